@@ -1,0 +1,61 @@
+"""The literals of COMMAND rows, and the notices with which the predictor answers.
+
+A command is addressed by its row: to one series or, with an empty event type, to a room's
+subtree. Delivery is at least once, so each command says enough to be harmless the second time.
+"""
+
+from typing import Any, Literal, NotRequired, TypeAlias, TypedDict
+
+
+class ProposeModel(TypedDict):
+    """The learner offers a model for one series.
+
+    It is adopted if its version is above every version offered before, and if its error is below
+    that of the forecasts really made over the same held-out readings.
+    """
+
+    command: Literal["propose_model"]
+    version: int  # from 1; version 0 is the online model with which every series starts
+    family: str
+    model: dict[str, Any]  # the fitted parameters, as `collective_ai.models` reads them
+    error: float
+    incumbent_error: float
+    details: NotRequired[dict[str, Any]]  # anything else worth publishing with the version
+
+
+class RollBack(TypedDict):
+    """Withdraw `version` if it is the one in use, and go back to the one that it replaced."""
+
+    command: Literal["roll_back"]
+    version: int
+
+
+class AcceptLevel(TypedDict):
+    """Take the present level as normal, if the series left its old one by event time `until`."""
+
+    command: Literal["accept_level"]
+    until: float
+
+
+class Retire(TypedDict):
+    """Stop judging a series or a subtree, or start again. The latest `issued_at` decides."""
+
+    command: Literal["retire", "unretire"]
+    issued_at: float
+
+
+Command: TypeAlias = ProposeModel | RollBack | AcceptLevel | Retire
+
+
+class ModelDecision(TypedDict):
+    """What the predictor made of a `ProposeModel` or a `RollBack`. A repeat gets no answer."""
+
+    notice: Literal["model"]
+    decision: Literal["adopted", "rejected", "rolled_back"]
+    reason: str
+    version: int  # the version that was offered or withdrawn
+    active_version: int  # the version in use from now on
+    family: str | None
+    error: float | None
+    incumbent_error: float | None
+    details: dict[str, Any]

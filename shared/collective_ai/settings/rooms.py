@@ -1,0 +1,160 @@
+"""Per-room settings: matched by subject pattern, and inherited down the tree.
+
+A pattern is a reading's subject without `readings.`, such as `plant1.*.temperature`. It covers
+what it names and everything below. Where several patterns set one key, the deepest wins, then
+the one with fewer wildcards, then the later one.
+"""
+
+import datetime as dt
+from collections.abc import Mapping
+from functools import lru_cache
+from typing import Annotated, Any, Literal, Self
+from urllib.parse import unquote
+from zoneinfo import ZoneInfo, ZoneInfoNotFoundError
+
+from pydantic import (
+    AfterValidator,
+    BaseModel,
+    BeforeValidator,
+    ConfigDict,
+    Field,
+    SerializerFunctionWrapHandler,
+    model_serializer,
+    model_validator,
+)
+
+Weekday = Literal["mon", "tue", "wed", "thu", "fri", "sat", "sun"]
+Kind = Literal[
+    "sensor", "model", "predictor", "comparator", "glue", "level", "bridge", "training", "inference"
+]
+
+
+def _listed(value: object) -> object:
+    return value if isinstance(value, list | tuple) else [value]
+
+
+def _known_timezone(name: str) -> str:
+    try:
+        ZoneInfo(name)
+    except (ZoneInfoNotFoundError, ValueError, OSError):
+        raise ValueError(f"unknown timezone {name!r}: use a name such as Europe/Berlin") from None
+    return name
+
+
+@lru_cache(maxsize=4096)
+def _tokens(pattern: str) -> tuple[str | None, ...]:
+    """A pattern's tokens, with None for `*`. A last `>` adds nothing to inheritance."""
+    tokens = pattern.replace("/", ".").split(".")
+    if tokens[-1] == ">":
+        tokens.pop()
+    if "" in tokens or ">" in tokens:
+        raise ValueError(f"bad room pattern {pattern!r}: no token is empty, and '>' comes last")
+    return tuple(None if token == "*" else unquote(token) for token in tokens)
+
+
+def _valid_pattern(pattern: str) -> str:
+    _tokens(pattern)
+    return pattern
+
+
+RoomPattern = Annotated[str, AfterValidator(_valid_pattern)]
+Values = Annotated[tuple[bool | float | str, ...], BeforeValidator(_listed)]
+
+
+class OffWhen(BaseModel):
+    """One way to tell that a machine is off: by a field of its room, or by the local calendar."""
+
+    model_config = ConfigDict(extra="forbid", frozen=True, allow_inf_nan=False)
+
+    field: str | None = None
+    equals: Values = ()
+    below: float | None = None
+    between: tuple[dt.time, dt.time] | None = None
+    days: tuple[Weekday, ...] = ()
+    dates: tuple[dt.date, ...] = ()
+
+    @model_validator(mode="after")
+    def _one_way(self) -> Self:
+        has_test = bool(self.equals) or self.below is not None
+        by_calendar = bool(self.between or self.days or self.dates)
+        if bool(self.field) != has_test or has_test == by_calendar:
+            raise ValueError(
+                "give either `field` with `equals` or `below`, or any of `between`, `days`, `dates`"
+            )
+        return self
+
+
+class RoomSettings(BaseModel):
+    """What a user can say about the series under a pattern. docs/rooms.md explains each key."""
+
+    model_config = ConfigDict(extra="forbid", frozen=True, allow_inf_nan=False)
+
+    kind: Kind | None = None
+    type: Literal["auto", "gauge", "counter", "state"] = "auto"
+    timezone: Annotated[str, AfterValidator(_known_timezone)] = "UTC"
+    time_key: str | None = None
+
+    sensitivity: float = Field(default=1.0, gt=0)
+    direction: Literal["both", "up", "down"] = "both"
+    min_deviation: float = Field(default=0.0, ge=0)
+    lower_limit: float | None = None
+    upper_limit: float | None = None
+    invalid_values: Values = ()
+    silent_after_seconds: Annotated[float, Field(gt=0)] | Literal["auto", "never"] = "auto"
+    tolerance: float = Field(default=0.1, ge=0, lt=2)
+
+    mode_from: str | None = None
+    settling_seconds: float = Field(default=60.0, ge=0)
+    off_when: Annotated[tuple[OffWhen, ...], BeforeValidator(_listed)] = ()
+    on_shift: Literal["hold", "adapt"] = "hold"
+
+    forecasts: bool = False
+
+    @property
+    def control_fields(self) -> frozenset[str]:
+        """The fields that say how the room's others are judged: in one message, they go first."""
+        fields = (self.mode_from, *(rule.field for rule in self.off_when))
+        return frozenset(field for field in fields if field)
+
+    @model_validator(mode="after")
+    def _limits_in_order(self) -> Self:
+        lower, upper = self.lower_limit, self.upper_limit
+        if lower is not None and upper is not None and lower > upper:
+            raise ValueError(f"lower_limit {lower} is above upper_limit {upper}")
+        return self
+
+    @model_serializer(mode="wrap")
+    def _only_what_was_set(self, dump: SerializerFunctionWrapHandler) -> dict[str, Any]:
+        # A default that was written out would, once read back, override what is inherited.
+        return {key: value for key, value in dump(self).items() if key in self.model_fields_set}
+
+
+DEFAULTS = RoomSettings()
+
+
+def resolve(rooms: Mapping[str, RoomSettings], room: str, event_type: str = "") -> RoomSettings:
+    """The settings of a series or, with no event type, of a room."""
+    if not rooms:
+        return DEFAULTS
+    path = [*room.split("/"), event_type] if event_type else room.split("/")
+    matching = sorted((pattern for pattern in rooms if _covers(pattern, path)), key=_specificity)
+    return _merged(tuple(rooms[pattern] for pattern in matching))
+
+
+def _covers(pattern: str, path: list[str]) -> bool:
+    tokens = _tokens(pattern)
+    return len(tokens) <= len(path) and all(
+        token is None or token == segment for token, segment in zip(tokens, path, strict=False)
+    )
+
+
+def _specificity(pattern: str) -> tuple[int, int]:
+    tokens = _tokens(pattern)
+    return len(tokens), -tokens.count(None)
+
+
+def _merged(layers: tuple[RoomSettings, ...]) -> RoomSettings:
+    if len(layers) == 1:
+        return layers[0]
+    keys = {key: getattr(layer, key) for layer in layers for key in layer.model_fields_set}
+    return DEFAULTS.model_copy(update=keys) if keys else DEFAULTS
