@@ -1,0 +1,1 @@
+"""Forecasting models, as kernels over rows of plain arrays."""

@@ -1,0 +1,104 @@
+"""The one form in which a fitted model reaches the forecaster, whatever family produced it.
+
+    forecast = template(time) + level + sum(weights[k] * residual[k])
+
+The template is one cycle of any period. `level` follows the series' slow offset from it, and the
+residuals are what the two left unexplained in the latest readings, newest first.
+"""
+
+from collections.abc import Sequence
+
+import numpy as np
+from numpy.typing import NDArray
+
+from collective_ai.kernels import kernel
+from collective_ai.models.forecast import VALUE_MAX, Record
+
+#: Six hours of readings that come every ten seconds, each in a bin of its own.
+BINS_MAX = 2160
+#: Every reading scans the bins within the slack, so their number is bounded.
+SLACK_BINS_MAX = 16
+LAGS_MAX = 8
+PERIOD_SECONDS_MIN = 1e-3
+#: The level moves over about a hundred readings, which leaves faster change to the weights.
+LEVEL_RATE = 0.01
+
+LEARNED = np.dtype(
+    [
+        ("period_seconds", "f8"),
+        ("origin", "f8"),  # a time at which bin 0 begins
+        ("center", "f8"),  # the template is stored as offsets from this, to keep its precision
+        ("level", "f8"),
+        ("error", "f8"),  # recent mean absolute error, by which it competes with the online model
+        ("weights", "f8", LAGS_MAX),
+        ("residuals", "f8", LAGS_MAX),
+        ("readings", "u4"),
+        ("bins", "u2"),
+        ("slack_bins", "u1"),  # how early or late the template's features may come
+        ("on_local_time", "?"),
+        ("template", "f4", BINS_MAX),
+    ],
+    align=True,
+)
+
+
+def learned_model(
+    *,
+    template: Sequence[float] | NDArray[np.float64] = (0.0,),
+    period_seconds: float = 1.0,
+    origin: float = 0.0,
+    on_local_time: bool = False,
+    slack_bins: int = 0,
+    weights: Sequence[float] | NDArray[np.float64] = (),
+) -> NDArray[np.void]:
+    """Check a model's parts and pack them as an array of one `LEARNED` record."""
+    cycle, lags = np.asarray(template, np.float64), np.asarray(weights, np.float64)
+    if cycle.ndim != 1 or not 1 <= len(cycle) <= BINS_MAX:
+        raise ValueError(f"a template needs 1 to {BINS_MAX} bins")
+    if lags.ndim != 1 or len(lags) > LAGS_MAX:
+        raise ValueError(f"a model takes at most {LAGS_MAX} weights")
+    if not 0 <= slack_bins <= SLACK_BINS_MAX:
+        raise ValueError(f"slack_bins must be 0 to {SLACK_BINS_MAX}, not {slack_bins}")
+    if not (np.abs(np.r_[cycle, lags, period_seconds, origin]) <= VALUE_MAX).all():
+        raise ValueError(f"a model's numbers must be finite and within {VALUE_MAX:g}")
+    if period_seconds < PERIOD_SECONDS_MIN:
+        raise ValueError(f"period_seconds must be at least {PERIOD_SECONDS_MIN}")
+    model = np.zeros(1, LEARNED)
+    model["period_seconds"], model["origin"] = period_seconds, origin
+    model["on_local_time"], model["slack_bins"] = on_local_time, slack_bins
+    model["bins"], model["center"] = len(cycle), np.median(cycle)
+    model["template"][0, : len(cycle)] = cycle - model["center"]
+    model["weights"][0, : len(lags)] = lags
+    return model
+
+
+@kernel
+def bin_at(model: Record, ts: float, local_ts: float) -> int:
+    """The template's bin at a time."""
+    cycles = ((local_ts if model.on_local_time else ts) - model.origin) / model.period_seconds
+    return int(min(int((cycles - np.floor(cycles)) * model.bins), model.bins - 1))
+
+
+@kernel
+def usual_value(model: Record, at: int) -> float:
+    """The forecast without its short memory."""
+    return float(model.center + model.template[at] + model.level)
+
+
+@kernel
+def carried_over(model: Record) -> float:
+    """The part of the latest residuals that is expected to last into the next reading."""
+    total = 0.0
+    for lag in range(LAGS_MAX):
+        total += model.weights[lag] * model.residuals[lag]
+    return total
+
+
+@kernel
+def follow(model: Record, at: int, value: float) -> None:
+    """Take in a reading. The template and the weights change only with a new version."""
+    model.readings += 1
+    model.level += max(LEVEL_RATE, 1 / model.readings) * (value - usual_value(model, at))
+    for lag in range(LAGS_MAX - 1, 0, -1):
+        model.residuals[lag] = model.residuals[lag - 1]
+    model.residuals[0] = value - usual_value(model, at)
