@@ -79,7 +79,7 @@ def delta_between(predicted: Any, actual: Any) -> float:
 
 def _relative_difference(predicted: Any, actual: Any) -> float:
     try:
-        delta: float = abs(predicted - actual) / (max(SCALE_MIN, scale))
+        delta: float = abs(predicted - actual) / max(abs(predicted), abs(actual), SCALE_MIN)
     except OverflowError:
         delta = math.inf
     return delta if delta < math.inf else _extreme_difference(predicted, actual)
