@@ -1,0 +1,1 @@
+"""The five services, the replay that wires their cores together, and the command line."""

@@ -1,0 +1,3 @@
+from collective_services.cli import main
+
+main()

@@ -1,0 +1,101 @@
+"""Frames as bytes: a header, the columns as they lie in memory, then JSON for the rare parts."""
+
+import struct
+from dataclasses import replace
+from typing import Any
+
+import numpy as np
+import orjson
+
+from collective_ai.frames import COLUMNS, FIRST_LITERAL_FORM, Frame
+from collective_ai.name_table import Names
+
+FORMAT = 1
+# nats-server's default `max_payload` is 1 MiB, headers included.
+FRAME_BYTES_MAX = 1000 * 1024
+
+_MAGIC = b"CF"
+_HEADER = struct.Struct("<2sHIIIII")  # magic, format, rows, names, bytes of: text, forecast, JSON
+_ROW_BYTES = sum(np.dtype(code).itemsize for code in COLUMNS.values())
+_DTYPES = {name: np.dtype(code) for name, code in COLUMNS.items()}
+
+
+def pack(frame: Frame) -> list[bytes]:
+    """The frame's rows in order, in as many messages as they need."""
+    if not len(frame):
+        return []
+    row_bytes = _ROW_BYTES + (0 if frame.forecasts is None else frame.forecasts.itemsize)
+    size = len(frame) * row_bytes
+    if size <= FRAME_BYTES_MAX:
+        frame = _trimmed(frame)
+        encoded = _encode(frame)
+        size = len(encoded)
+        if size <= FRAME_BYTES_MAX:
+            return [encoded]
+        if len(frame) == 1:
+            raise ValueError(f"one row of {size} bytes is over the limit of {FRAME_BYTES_MAX}")
+    # Half as many pieces again as the size asks for, since each repeats some names.
+    step = max(1, 2 * len(frame) * FRAME_BYTES_MAX // (3 * size))
+    pieces = (frame.select(slice(start, start + step)) for start in range(0, len(frame), step))
+    return [message for piece in pieces for message in pack(piece)]
+
+
+def unpack(message: bytes, forecast: np.dtype[Any] | None = None) -> Frame:
+    """The inverse of `pack`, given the type of the frame's forecasts if it has them."""
+    if len(message) < _HEADER.size or not message.startswith(_MAGIC):
+        raise ValueError("not a frame")
+    _, version, rows, names, text_bytes, forecast_bytes, json_bytes = _HEADER.unpack_from(message)
+    if version != FORMAT or forecast_bytes != (forecast.itemsize if forecast else 0):
+        raise ValueError(f"a frame of format {version}; this release reads format {FORMAT}")
+    buffer, at = bytearray(message), _HEADER.size  # kernels are compiled for writable arrays
+
+    def take(dtype: Any, count: int) -> Any:
+        nonlocal at
+        array = np.frombuffer(buffer, dtype, count, at)
+        at += array.nbytes
+        return array
+
+    offsets, keys, room_keys = take("i8", names + 1), take("u8", names), take("u8", names)
+    forecasts = take(forecast, rows) if forecast else None
+    at += -at % 8
+    columns = {name: take(dtype, rows) for name, dtype in _DTYPES.items()}
+    frame = Frame(Names(take("u1", text_bytes), offsets, keys, room_keys), **columns)
+    frame.forecasts = forecasts
+    if json_bytes:
+        literals, frame.units, traces = orjson.loads(message[at:])
+        frame.literals, frame.traces = dict(literals), dict(traces)
+    return frame
+
+
+def _encode(frame: Frame) -> bytes:
+    names, rare = frame.names, b""
+    if frame.literals or frame.units or frame.traces:
+        rare = orjson.dumps([list(frame.literals.items()), frame.units, list(frame.traces.items())])
+    forecasts = b"" if frame.forecasts is None else frame.forecasts.view("u1").data
+    sizes = (len(frame), len(names), len(names.text), len(forecasts) // len(frame), len(rare))
+    return b"".join(
+        [
+            _HEADER.pack(_MAGIC, FORMAT, *sizes),
+            *(array.data for array in (names.offsets, names.keys, names.room_keys)),
+            forecasts,
+            bytes(-len(forecasts) % 8),
+            *(getattr(frame, name).data for name in COLUMNS),
+            names.text.data,
+            rare,
+        ]
+    )
+
+
+def _trimmed(frame: Frame) -> Frame:
+    """The frame with only the names, literals, units and traces that its rows use."""
+    names, series = frame.names.distinct(frame.series)
+    frame = replace(frame, names=names, series=series)
+    if literals := frame.literals:
+        codes = set(frame.value[frame.form >= FIRST_LITERAL_FORM].tolist())
+        frame.literals = {code: literals[code] for code in codes & literals.keys()}
+    if units := frame.units:
+        frame.units = {name: units[name] for name in names if name in units}
+    if traces := frame.traces:
+        traced = np.intersect1d(frame.position, list(traces)).tolist()
+        frame.traces = {position: traces[position] for position in traced}
+    return frame

@@ -1,0 +1,218 @@
+"""Many series names in a few arrays, so that no Python object exists per series.
+
+Names are found by a 64-bit hash and then compared byte for byte, so a crafted collision cannot
+make one publisher's series stand for another's.
+"""
+
+from collections.abc import Iterable, Iterator, Sequence
+from dataclasses import dataclass
+from typing import Self
+
+import numpy as np
+
+from collective_ai.arrays import Bytes, Ints, Keys, Mask, Rows, grown
+from collective_ai.kernels import kernel
+from collective_ai.names import SEPARATOR
+
+_SEPARATOR_BYTE = ord(SEPARATOR)
+_SLASH_BYTE = ord("/")
+# FNV-1a, finished as in SplitMix64 so that low bits are fit for slots and partitions.
+# Stored state depends on these.
+_FNV_BASIS, _FNV_PRIME = np.uint64(0xCBF29CE484222325), np.uint64(0x100000001B3)
+_MIX_FIRST, _MIX_SECOND = np.uint64(0xBF58476D1CE4E5B9), np.uint64(0x94D049BB133111EB)
+_UNSEEN = -2
+
+
+@dataclass(frozen=True, slots=True)
+class Names:
+    """Name `i` is the UTF-8 bytes `text[offsets[i]:offsets[i + 1]]`."""
+
+    text: Bytes
+    offsets: Ints
+    keys: Keys
+    room_keys: Keys
+
+    @classmethod
+    def hashed(cls, text: Bytes, offsets: Ints) -> Self:
+        keys, room_keys = np.empty((2, len(offsets) - 1), np.uint64)
+        _hash(text, offsets, keys, room_keys)
+        return cls(text, offsets, keys, room_keys)
+
+    @classmethod
+    def of(cls, names: Iterable[str]) -> Self:
+        encoded = [name.encode() for name in names]
+        offsets = np.cumsum([0, *map(len, encoded)], dtype=np.int64)
+        return cls.hashed(np.frombuffer(bytearray().join(encoded), np.uint8), offsets)
+
+    @classmethod
+    def concat(cls, parts: Sequence[Self]) -> Self:
+        offsets, start = [np.zeros(1, np.int64)], 0
+        for part in parts:
+            offsets.append(part.offsets[1:] + start)
+            start += len(part.text)
+        return cls(
+            np.concatenate([part.text for part in parts]),
+            np.concatenate(offsets),
+            np.concatenate([part.keys for part in parts]),
+            np.concatenate([part.room_keys for part in parts]),
+        )
+
+    def __len__(self) -> int:
+        return len(self.keys)
+
+    def __getitem__(self, index: int | np.integer) -> str:
+        return self.text[self.offsets[index] : self.offsets[index + 1]].tobytes().decode()
+
+    def __iter__(self) -> Iterator[str]:
+        text, offsets = self.text.tobytes(), self.offsets.tolist()
+        return (text[offsets[i] : offsets[i + 1]].decode() for i in range(len(self)))
+
+    def distinct(self, wanted: Rows | None = None) -> tuple["Names", Rows]:
+        """The wanted names (all by default) once each, and where each one went."""
+        index = NameIndex()
+        rows = index.place(self, self._all() if wanted is None else wanted, len(self))
+        return index.names, rows
+
+    def under(self, root: str) -> Mask:
+        """Which names are in the room `root` or below it."""
+        found = np.ones(len(self), np.bool_)
+        if root:
+            _under(self.text, self.offsets, np.frombuffer(bytearray(root, "utf-8"), "u1"), found)
+        return found
+
+    def partitions(self, count: int) -> Ints:
+        """The partition of each name. A room's series stay together."""
+        return (self.room_keys % np.uint64(count)).astype(np.int64)
+
+    def _all(self) -> Rows:
+        return np.arange(len(self), dtype=np.int32)
+
+
+class NameIndex:
+    """A growing set of names, numbered in the order in which they were added."""
+
+    def __init__(self) -> None:
+        self.size = 0
+        self._text = np.zeros(0, np.uint8)
+        self._offsets = np.zeros(1, np.int64)
+        self._keys = np.zeros(0, np.uint64)
+        self._room_keys = np.zeros(0, np.uint64)
+        self._slots = np.zeros(2, np.int32)  # open addressing; a name's number plus one
+
+    @property
+    def names(self) -> Names:
+        size = self.size
+        return Names(
+            self._text[: self._offsets[size]],
+            self._offsets[: size + 1],
+            self._keys[:size],
+            self._room_keys[:size],
+        )
+
+    def place(self, names: Names, wanted: Rows, size_max: int) -> Rows:
+        """The number of each `names[wanted[i]]`; new ones are added up to `size_max`, then -1."""
+        most = max(self.size, min(size_max, self.size + min(len(names), len(wanted))))
+        if most > self.size:
+            self._reserve(most, self._offsets[self.size] + len(names.text))
+        numbers = np.empty(len(wanted), np.int32)
+        self.size = _place(
+            (self._text, self._offsets, self._keys, self._room_keys),
+            self._slots,
+            self.size,
+            most,
+            (names.text, names.offsets, names.keys, names.room_keys),
+            np.ascontiguousarray(wanted, np.int32),
+            np.full(len(names), _UNSEEN, np.int32),
+            numbers,
+        )
+        return numbers
+
+    def _reserve(self, count: int, text_bytes: int) -> None:
+        self._text = grown(self._text, text_bytes)
+        self._offsets = grown(self._offsets, count + 1)
+        self._keys = grown(self._keys, count)
+        self._room_keys = grown(self._room_keys, count)
+        if 2 * count > len(self._slots):
+            self._slots = np.zeros(1 << (2 * count).bit_length(), np.int32)
+            _refill(self._slots, self._keys, self.size)
+
+
+@kernel
+def _hash(text: Bytes, offsets: Ints, keys: Keys, room_keys: Keys) -> None:
+    for name in range(len(keys)):
+        running = at_room_end = _FNV_BASIS
+        for at in range(offsets[name], offsets[name + 1]):
+            if text[at] == _SEPARATOR_BYTE:
+                at_room_end = running
+            running = (running ^ np.uint64(text[at])) * _FNV_PRIME
+        keys[name], room_keys[name] = _mixed(running), _mixed(at_room_end)
+
+
+@kernel
+def _mixed(bits: np.uint64) -> np.uint64:
+    bits = (bits ^ (bits >> np.uint64(30))) * _MIX_FIRST
+    bits = (bits ^ (bits >> np.uint64(27))) * _MIX_SECOND
+    return bits ^ (bits >> np.uint64(31))
+
+
+@kernel
+def _refill(slots: Rows, keys: Keys, size: int) -> None:
+    last = len(slots) - 1
+    for number in range(size):
+        slot = np.int64(keys[number]) & last
+        while slots[slot]:
+            slot = (slot + 1) & last
+        slots[slot] = number + 1
+
+
+@kernel
+def _place(
+    held: tuple[Bytes, Ints, Keys, Keys],
+    slots: Rows,
+    size: int,
+    size_max: int,
+    offered: tuple[Bytes, Ints, Keys, Keys],
+    wanted: Rows,
+    found: Rows,
+    numbers: Rows,
+) -> int:
+    text, offsets, keys, room_keys = held
+    new_text, new_offsets, new_keys, new_room_keys = offered
+    last = len(slots) - 1
+    for row in range(len(wanted)):
+        name = wanted[row]
+        if found[name] == _UNSEEN:
+            start, length = new_offsets[name], new_offsets[name + 1] - new_offsets[name]
+            slot = np.int64(new_keys[name]) & last
+            while slots[slot]:
+                other = slots[slot] - 1
+                if keys[other] == new_keys[name] and offsets[other + 1] - offsets[other] == length:
+                    differing, other_start = 0, offsets[other]
+                    for at in range(length):
+                        differing |= text[other_start + at] ^ new_text[start + at]
+                    if not differing:
+                        break
+                slot = (slot + 1) & last
+            if not slots[slot] and size < size_max:
+                end = offsets[size]
+                for at in range(length):
+                    text[end + at] = new_text[start + at]
+                keys[size], room_keys[size] = new_keys[name], new_room_keys[name]
+                size += 1
+                offsets[size], slots[slot] = end + length, size
+            found[name] = slots[slot] - 1
+        numbers[row] = found[name]
+    return size
+
+
+@kernel
+def _under(text: Bytes, offsets: Ints, root: Bytes, found: Mask) -> None:
+    for name in range(len(found)):
+        start, at = offsets[name], 0
+        if offsets[name + 1] - start <= len(root):
+            found[name] = False
+            continue
+        while at < len(root) and text[start + at] == root[at]:
+            at += 1
+        after = text[start + at]
+        found[name] = at == len(root) and (after == _SLASH_BYTE) | (after == _SEPARATOR_BYTE)

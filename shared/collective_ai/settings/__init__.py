@@ -1,0 +1,87 @@
+"""Settings: one TOML file, overridden by `COLLECTIVE_*` variables, then by flags."""
+
+import os
+import tomllib
+from pathlib import Path
+from typing import Any, Self
+
+from pydantic import Field, ValidationError
+from pydantic_settings import BaseSettings, EnvSettingsSource
+
+from collective_ai.settings.deployment import (
+    HttpSettings,
+    LimitSettings,
+    NatsSettings,
+    Section,
+    StorageSettings,
+)
+from collective_ai.settings.focus import FocusSettings
+from collective_ai.settings.learner import LearnerSettings
+from collective_ai.settings.peers import PeerSettings
+from collective_ai.settings.rooms import RoomPattern, RoomSettings, resolve
+from collective_ai.settings.sources import SensorSettings, SourceSettings
+from collective_ai.subjects import Subjects
+
+
+class SettingsError(ValueError):
+    """The settings cannot be used; the message names the setting and the cause."""
+
+
+class Settings(Section):
+    prefix: str = Field("", pattern=r"^([\w-]+(\.[\w-]+)*)?$")
+    partitions: int = Field(4, ge=1, le=1024)
+    nats: NatsSettings = NatsSettings()
+    http: HttpSettings = HttpSettings()
+    storage: StorageSettings = StorageSettings()
+    limits: LimitSettings = LimitSettings()
+    rooms: dict[RoomPattern, RoomSettings] = {}
+    sources: list[SourceSettings] = []
+    sensor: SensorSettings = SensorSettings()
+    learner: LearnerSettings = LearnerSettings()
+    focus: FocusSettings = FocusSettings()
+    peers: PeerSettings = PeerSettings()
+
+    @classmethod
+    def load(cls, config: Path | None = None, **flags: Any) -> Self:
+        """Flags are named like variables (`http__port`); one that is None was not given."""
+        path = config or os.environ.get("COLLECTIVE_CONFIG")
+        try:
+            values = tomllib.loads(Path(path).read_text("utf-8-sig")) if path else {}
+        except (OSError, ValueError) as error:
+            raise SettingsError(f"cannot read the settings in {path}: {error}") from error
+        values = _merged(values, _variables())
+        for name, value in flags.items():
+            if value is not None:
+                for part in reversed(name.split("__")):
+                    value = {part: value}
+                values = _merged(values, value)
+        try:
+            return cls.model_validate(values)
+        except ValidationError as error:
+            faults = (
+                f"{'.'.join(map(str, each['loc']))}: {each['msg']}" for each in error.errors()
+            )
+            raise SettingsError("bad settings: " + "; ".join(faults)) from None
+
+    @property
+    def subjects(self) -> Subjects:
+        return Subjects(self.prefix)
+
+    def rooms_for(self, room: str, event_type: str = "") -> RoomSettings:
+        return resolve(self.rooms, room, event_type)
+
+
+def _variables() -> dict[str, Any]:
+    class Shape(BaseSettings, Settings):  # type: ignore[misc]
+        pass
+
+    return EnvSettingsSource(Shape, env_prefix="COLLECTIVE_", env_nested_delimiter="__")()
+
+
+def _merged(under: dict[str, Any], over: dict[str, Any]) -> dict[str, Any]:
+    both = {
+        key: _merged(under[key], value)
+        for key, value in over.items()
+        if isinstance(value, dict) and isinstance(under.get(key), dict)
+    }
+    return under | over | both

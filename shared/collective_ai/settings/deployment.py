@@ -1,0 +1,62 @@
+"""Settings that say where the services run and how much they may store."""
+
+from pathlib import Path
+
+from pydantic import BaseModel, ByteSize, ConfigDict, Field, FilePath, SecretStr
+
+_MIB = 1024**2
+_GIB = 1024**3
+
+
+class Section(BaseModel):
+    # Errors must not quote their input, which may be a secret.
+    model_config = ConfigDict(extra="forbid", hide_input_in_errors=True, coerce_numbers_to_str=True)
+
+
+class NatsSettings(Section):
+    url: SecretStr = SecretStr("nats://127.0.0.1:4222")  # or several, joined by commas
+    user: str | None = None
+    password: SecretStr | None = None
+    password_file: FilePath | None = None
+    credentials_file: FilePath | None = None
+    nkey_file: FilePath | None = None
+    ca_file: FilePath | None = None
+    cert_file: FilePath | None = None
+    key_file: FilePath | None = None
+    replicas: int = Field(1, ge=1, le=5)
+
+    def secret_password(self) -> str | None:
+        return _secret(self.password, self.password_file)
+
+
+class HttpSettings(Section):
+    host: str = "127.0.0.1"
+    port: int = Field(8470, ge=1, le=65535)
+    token: SecretStr | None = None
+    token_file: FilePath | None = None
+    advertise_url: str | None = None  # how other services reach this one
+
+    def secret_token(self) -> str | None:
+        return _secret(self.token, self.token_file)
+
+
+class StorageSettings(Section):
+    """The most that each stream may hold. Partitions share their log's budget equally."""
+
+    input_bytes: ByteSize = ByteSize(2 * _GIB)
+    log_bytes: ByteSize = ByteSize(4 * _GIB)  # for each of the two logs of frames
+    results_bytes: ByteSize = ByteSize(512 * _MIB)
+    public_bytes: ByteSize = ByteSize(512 * _MIB)  # for each public output stream
+    rejects_bytes: ByteSize = ByteSize(16 * _MIB)
+    state_bytes: ByteSize = ByteSize(12 * _GIB)
+
+
+class LimitSettings(Section):
+    series_per_partition: int = Field(500_000, ge=1)
+    room_labels: int = Field(500, ge=2)
+
+
+def _secret(value: SecretStr | None, file: Path | None) -> str | None:
+    if value is not None:
+        return value.get_secret_value() or None
+    return file.read_text().strip() or None if file else None
