@@ -20,15 +20,15 @@ _ROW_BYTES = sum(np.dtype(code).itemsize for code in COLUMNS.values())
 _DTYPES = {name: np.dtype(code) for name, code in COLUMNS.items()}
 
 
-def pack(frame: Frame) -> list[bytes]:
-    """The frame's rows in order, in as many messages as they need."""
+def pack(frame: Frame, trailer: bytes = b"") -> list[bytes]:
+    """The frame's rows in order, in as many messages as they need; each ends with `trailer`."""
     if not len(frame):
         return []
     row_bytes = _ROW_BYTES + (0 if frame.forecasts is None else frame.forecasts.itemsize)
     size = len(frame) * row_bytes
     if size <= FRAME_BYTES_MAX:
         frame = _trimmed(frame)
-        encoded = _encode(frame)
+        encoded = _encode(frame, trailer)
         size = len(encoded)
         if size <= FRAME_BYTES_MAX:
             return [encoded]
@@ -37,7 +37,7 @@ def pack(frame: Frame) -> list[bytes]:
     # Half as many pieces again as the size asks for, since each repeats some names.
     step = max(1, 2 * len(frame) * FRAME_BYTES_MAX // (3 * size))
     pieces = (frame.select(slice(start, start + step)) for start in range(0, len(frame), step))
-    return [message for piece in pieces for message in pack(piece)]
+    return [message for piece in pieces for message in pack(piece, trailer)]
 
 
 def unpack(message: bytes, forecast: np.dtype[Any] | None = None) -> Frame:
@@ -62,12 +62,12 @@ def unpack(message: bytes, forecast: np.dtype[Any] | None = None) -> Frame:
     frame = Frame(Names(take("u1", text_bytes), offsets, keys, room_keys), **columns)
     frame.forecasts = forecasts
     if json_bytes:
-        literals, frame.units, traces = orjson.loads(message[at:])
+        literals, frame.units, traces = orjson.loads(message[at : at + json_bytes])
         frame.literals, frame.traces = dict(literals), dict(traces)
     return frame
 
 
-def _encode(frame: Frame) -> bytes:
+def _encode(frame: Frame, trailer: bytes) -> bytes:
     names, rare = frame.names, b""
     if frame.literals or frame.units or frame.traces:
         rare = orjson.dumps([list(frame.literals.items()), frame.units, list(frame.traces.items())])
@@ -82,6 +82,7 @@ def _encode(frame: Frame) -> bytes:
             *(getattr(frame, name).data for name in COLUMNS),
             names.text.data,
             rare,
+            trailer,
         ]
     )
 

@@ -3,7 +3,7 @@
 import os
 import tomllib
 from pathlib import Path
-from typing import Any, Self
+from typing import Any, Literal, Self
 
 from pydantic import Field, ValidationError
 from pydantic_settings import BaseSettings, EnvSettingsSource
@@ -30,6 +30,7 @@ class SettingsError(ValueError):
 class Settings(Section):
     prefix: str = Field("", pattern=r"^([\w-]+(\.[\w-]+)*)?$")
     partitions: int = Field(4, ge=1, le=1024)
+    log_level: Literal["debug", "info", "warning", "error"] = "info"
     nats: NatsSettings = NatsSettings()
     http: HttpSettings = HttpSettings()
     storage: StorageSettings = StorageSettings()

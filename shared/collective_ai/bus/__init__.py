@@ -1,0 +1,1 @@
+"""The runtime that the five services share. Everything that touches NATS is here."""

@@ -1,0 +1,59 @@
+"""The two logs of frames: from sensors to predictors, and from predictors onward."""
+
+import struct
+from collections.abc import Iterator
+from itertools import groupby
+from typing import Any, NamedTuple
+
+import numpy as np
+
+from collective_ai.bus.connection import Bus
+from collective_ai.bus.marks import NOTHING_SEEN, Marks
+from collective_ai.frame_codec import pack, unpack
+from collective_ai.frames import Form, Frame
+from collective_ai.messages import Messages
+from collective_ai.models.forecast import FORECAST
+
+# Ends each message, after the writer's name. NATS headers would cost more than a small frame.
+_TRAILER = struct.Struct("<IB")  # the writer's epoch, the length of its name
+
+
+class Entry(NamedTuple):
+    frame: Frame
+    source: str
+    epoch: int
+    sequence: int
+
+
+async def write_frame(bus: Bus, subject: str, frame: Frame, source: str, epoch: int) -> None:
+    """One message at a time: a full stream could refuse one and store the next."""
+    name = source.encode()
+    for message in pack(frame, name + _TRAILER.pack(epoch, len(name))):
+        await bus.append(subject, message)
+
+
+def fresh_entries(
+    messages: Messages, marks: Marks, forecast: np.dtype[Any] | None = None
+) -> Iterator[Entry]:
+    """The frames of these messages, less the rows that were seen before.
+
+    A sensor's ticks share positions when it is idle, so they are all passed on.
+    """
+    for payload, sequence in zip(messages.payloads, messages.sequences.tolist(), strict=True):
+        epoch, length = _TRAILER.unpack_from(payload, -_TRAILER.size)
+        source = payload[-_TRAILER.size - length : -_TRAILER.size].decode()
+        frame = unpack(payload, forecast)
+        seen = marks.get(source, NOTHING_SEEN)
+        marks[source] = max(seen, (epoch, int(frame.position[-1])))
+        if (epoch, frame.position[0]) <= seen:
+            fresh = (frame.position > seen[1]) & (epoch == seen[0])
+            frame = frame.select(fresh | (frame.form == Form.TICK) if forecast is None else fresh)
+        if len(frame):
+            yield Entry(frame, source, epoch, sequence)
+
+
+def predicted_frames(messages: Messages, marks: Marks) -> Iterator[tuple[int, Frame]]:
+    """A predictor's new rows as one frame (or one per epoch), each with its epoch."""
+    entries = fresh_entries(messages, marks, FORECAST)
+    for epoch, run in groupby(entries, lambda entry: entry.epoch):
+        yield epoch, Frame.concat([entry.frame for entry in run])

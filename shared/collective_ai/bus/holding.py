@@ -1,0 +1,212 @@
+"""One shard while this replica holds it: claim, load, then read, handle and checkpoint."""
+
+import asyncio
+import logging
+import random
+import time
+from contextlib import suppress
+from typing import TYPE_CHECKING, Any
+
+from nats.errors import Error as NatsError
+
+from collective_ai import metrics
+from collective_ai.bus.checkpoints import Checkpoints, LeaseLost
+from collective_ai.bus.layout import Shard, shards
+from collective_ai.bus.questions import answering
+from collective_ai.bus.reader import Position, Reader
+from collective_ai.bus.service import Worker
+from collective_ai.bus.tasks import patiently, until_one_ends
+
+if TYPE_CHECKING:
+    from collective_ai.bus.runtime import Runtime
+
+log = logging.getLogger(__name__)
+
+CHECKPOINT_SECONDS = 30.0
+# About a second of reading again after a crash. Large states wait for more, so that saving
+# stays a small share of the work.
+CHECKPOINT_LOG_BYTES, LOG_BYTES_PER_STATE_BYTE = 64 * 2**20, 2
+# Two checkpoints must fit into a log with room to spare, or it could never be trimmed.
+CHECKPOINTS_PER_LOG = 5
+# What a stream stores, and a reader pays, for a message beside its payload.
+MESSAGE_OVERHEAD_BYTES = 100
+SURVEY_SECONDS = 3.0
+# A log this full is trimmed without waiting for readers that merely follow it.
+FOLLOWER_SHARE_MAX = 0.6
+
+
+class Holding:
+    def __init__(self, runtime: "Runtime", shard: Shard) -> None:
+        self.shard = shard
+        self.claim = 0  # the manifest's revision when it was taken: the higher claim is the holder
+        self.worker: Worker | None = None
+        self.log_used = 0.0
+        self.reader = Reader(runtime.bus, shard, Position())
+        self._runtime, self._bus = runtime, runtime.bus
+        self._checkpoints = Checkpoints(runtime.bus, shard)
+        self._stepping, self._saving = asyncio.Lock(), asyncio.Lock()
+        self._handled = Position()
+        self._leaving = False
+        self._checkpoint_due = asyncio.Event()
+        self._unsaved_bytes = self._state_bytes = self._log_capacity = self._log_end = 0
+        self._save_error = ""
+
+    @property
+    def backlog(self) -> int:
+        if self.shard.foreign:
+            return self.reader.backlog
+        return max(self.reader.backlog, self._log_end - self.reader.position.sequence)
+
+    def leave(self) -> None:
+        """Finish the step in hand, save, and give up the lease."""
+        self._leaving = True
+        self.reader.interrupt()
+
+    async def run(self) -> None:
+        try:
+            if await self._take_lease():
+                await self._work()
+        except LeaseLost:
+            log.warning("another replica took %s", self.shard.id)
+        finally:
+            self.worker = None
+            await self.reader.close()
+            with suppress(KeyError):
+                metrics.BACKLOG.remove(self.shard.service, self.shard.name)
+                metrics.SERIES.remove(self.shard.service, self.shard.name)
+
+    async def checkpoint(self) -> None:
+        """Save now. Not to be called from `handle`, `idle` or `save`."""
+        assert self.worker
+        async with self._saving, self._runtime.checkpoint_turn:
+            async with self._stepping:
+                position, self._unsaved_bytes = self._handled, 0
+                state = await self.worker.save()
+            sizes = (
+                len(part) if isinstance(part, bytes) else part.nbytes for part in state.values()
+            )
+            self._state_bytes = sum(sizes)
+            await self._checkpoints.save(state, position)
+        metrics.CHECKPOINTS.labels(self.shard.service, "saved").inc()
+
+    def report(self) -> dict[str, Any]:
+        """This shard's part of a heartbeat."""
+        name, reader = self.shard.id, self.reader
+        found = {
+            f"{reader.lost} messages left {self.shard.stream} before {name} read them": reader.lost,
+            f"{self.shard.stream} lost messages that {name} had read": reader.rewinds,
+            f"{name} found a damaged checkpoint": self._checkpoints.damaged,
+            f"{name} cannot save its state: {self._save_error}": self._save_error,
+        }
+        warnings = [warning for warning, applies in found.items() if applies]
+        return {
+            "claim": self.claim,
+            "working": self.worker is not None,
+            "backlog": self.backlog,
+            "log": self.shard.stream,
+            "log_used": round(self.log_used, 3),
+            "warnings": warnings + (self.worker.warnings() if self.worker else []),
+        }
+
+    async def _take_lease(self) -> bool:
+        await patiently(self._checkpoints.look)
+        if not self._runtime.members.may_replace(self._checkpoints.owner):
+            await asyncio.sleep(0.25)
+            return False
+        await self._checkpoints.hand_to(self._runtime.members.id)
+        self.claim = self._checkpoints.revision
+        return True
+
+    async def _work(self) -> None:
+        state, position = await self._checkpoints.load()
+        self.reader.position = self._handled = position
+        worker = self.worker = await self._runtime.service.open(self, state)
+        del state
+        log.info("%s resumes after message %d", self.shard.id, position.sequence)
+        self._runtime.members.changed.set()
+        await until_one_ends(
+            self._consume(worker),
+            self._save_when_due(),
+            self._survey(),
+            worker.run(),
+            answering(self._bus, self.shard, worker),
+        )
+
+    async def _consume(self, worker: Worker) -> None:
+        latency = metrics.LATENCY.labels(self.shard.service)
+        while not self._leaving:
+            messages = await self.reader.read(worker.idle_seconds)
+            async with self._stepping:
+                if messages:
+                    await worker.handle(messages)
+                    latency.observe(time.time() - messages.arrivals[0])
+                    self._note_read(sum(map(len, messages.payloads)), len(messages))
+                else:
+                    await worker.idle()
+                self._handled = self.reader.position
+        await patiently(self.checkpoint)
+        async with self._saving:
+            await self._checkpoints.hand_to(None)
+
+    def _note_read(self, payload_bytes: int, count: int) -> None:
+        self._unsaved_bytes += payload_bytes + count * MESSAGE_OVERHEAD_BYTES
+        due = max(CHECKPOINT_LOG_BYTES, LOG_BYTES_PER_STATE_BYTE * self._state_bytes)
+        if self._log_capacity > 0:
+            due = min(due, self._log_capacity // CHECKPOINTS_PER_LOG)
+        if self._unsaved_bytes >= due:
+            self._checkpoint_due.set()
+
+    async def _save_when_due(self) -> None:
+        while True:
+            # The jitter keeps shards from all saving at once.
+            with suppress(TimeoutError):
+                async with asyncio.timeout(CHECKPOINT_SECONDS * random.uniform(0.75, 1.25)):
+                    await self._checkpoint_due.wait()
+            try:
+                await self.checkpoint()
+                self._checkpoint_due.clear()
+                self._save_error = ""
+                await self._trim()
+            except NatsError as error:
+                self._save_error = str(error)
+                metrics.CHECKPOINTS.labels(self.shard.service, "failed").inc()
+                log.warning("%s could not save and trim: %s", self.shard.id, error)
+                await asyncio.sleep(1)
+
+    async def _trim(self) -> None:
+        """Drop the part of the log that is behind both checkpoints of all its readers."""
+        if self.shard.foreign or self.shard.follows:
+            return
+        await self._measure_log()
+        needed = []
+        for shard in shards(self._bus.settings):
+            pressed = shard.follows and self.log_used > FOLLOWER_SHARE_MAX
+            if shard.stream == self.shard.stream and not pressed:
+                theirs = Checkpoints(self._bus, shard)
+                await theirs.look()
+                needed.append(theirs.needs_from)
+        if min(needed) > 1:
+            await self._bus.api(f"STREAM.PURGE.{self.shard.stream}", {"seq": min(needed)})
+            await self._measure_log()
+
+    async def _survey(self) -> None:
+        while True:
+            with suppress(NatsError):
+                await self._measure_log()
+            metrics.BACKLOG.labels(self.shard.service, self.shard.name).set(self.backlog)
+            # A full log brings no more bytes to trigger the checkpoints that would free it.
+            if self.log_used > FOLLOWER_SHARE_MAX:
+                self._checkpoint_due.set()
+            await asyncio.sleep(SURVEY_SECONDS)
+
+    async def _measure_log(self) -> None:
+        info = await self._bus.stream_info(self.shard.stream)
+        if info is None:
+            await self._runtime.create_streams()
+        elif not self.shard.foreign:
+            self._log_capacity, self._log_end = (
+                info["config"]["max_bytes"],
+                info["state"]["last_seq"],
+            )
+            self.log_used = max(0.0, info["state"]["bytes"] / self._log_capacity)
+            metrics.LIMIT_USED.labels(self.shard.stream).set(self.log_used)
