@@ -1,5 +1,6 @@
 """Settings of the sensor, and of the sources that it watches."""
 
+from hashlib import blake2b
 from string import Formatter
 from typing import Annotated, Literal, Self
 
@@ -47,6 +48,11 @@ class SourceSettings(NamingSettings):
     format: Format = "json"
     start: Literal["all", "new"] = "all"
     """Whether the first read of `stream` takes the history that it already holds."""
+
+    @property
+    def key(self) -> str:
+        """A subject token for this source that outlasts changes to its other settings."""
+        return blake2b(f"{self.stream} {self.subject}".encode(), digest_size=4).hexdigest()
 
     @model_validator(mode="after")
     def _names_something_to_watch(self) -> Self:

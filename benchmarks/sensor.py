@@ -1,0 +1,105 @@
+"""CPU time that the sensor's decoding takes per reading, for each form of input.
+
+Run `python benchmarks/sensor.py [SERIES]`. No server is involved.
+"""
+
+import json
+import sys
+import time
+from datetime import UTC, datetime
+
+import numpy as np
+
+from collective_ai.messages import Messages
+from collective_ai.settings import Settings
+from collective_ai.settings.sources import SourceSettings
+from collective_services.sensor.core import Sensor
+
+NOW = 1_772_352_000
+BATCH = 1000
+READINGS_PER_STEP = 10_000
+
+
+def readings(series):
+    values = np.random.default_rng(0).normal(50, 5, series).tolist()
+    return [
+        {"room": f"line{i // 100}/m{i // 10}", "event_type": f"v{i % 10}", "value": v, "ts": NOW}
+        for i, v in enumerate(values)
+    ]
+
+
+def chunks(items, size):
+    return [items[start : start + size] for start in range(0, len(items), size)]
+
+
+def batched(items):
+    return [("readings.plant", json.dumps(batch)) for batch in chunks(items, BATCH)]
+
+
+def singly(items, payload):
+    return [
+        (f"readings.plant.{each['room'].replace('/', '.')}.{each['event_type']}", payload(each))
+        for each in items
+    ]
+
+
+def lines(items, fields):
+    text = [
+        f"pump,host=gateway,machine={group[0]['room']}{group[0]['event_type']} "
+        + ",".join(f"{each['event_type']}={each['value']}" for each in group)
+        + f" {NOW}000000000"
+        for group in chunks(items, fields)
+    ]
+    return [("telegraf", "\n".join(batch)) for batch in chunks(text, BATCH // fields)]
+
+
+def native_forms(precise):
+    short = [each | {"value": round(each["value"], 3)} for each in precise]
+    iso = datetime.fromtimestamp(NOW, UTC).isoformat()
+    wide = [
+        {"room": group[0]["room"], "ts": NOW} | {each["event_type"]: each["value"] for each in group}
+        for group in chunks(short, 10)
+    ]
+    return {
+        "JSON batches, 3 decimals": batched(short),
+        "JSON batches, 17 digits": batched(precise),
+        "JSON batches, ISO times": batched([each | {"ts": iso} for each in short]),
+        "JSON batches, with a unit": batched([each | {"unit": "bar"} for each in short]),
+        "JSON objects of 10 fields": [("readings.plant", json.dumps(each)) for each in wide],
+        "bare values": singly(short, lambda each: str(each["value"])),
+        "value and ts": singly(short, lambda each: json.dumps({"value": each["value"], "ts": NOW})),
+    }
+
+
+def as_messages(pairs):
+    subjects, payloads = [pair[0] for pair in pairs], [pair[1].encode() for pair in pairs]
+    return Messages(subjects, payloads, np.arange(len(pairs)), np.full(len(pairs), float(NOW)))
+
+
+def report(label, series, run):
+    """`run` gives the number of readings that it decoded. Its first pass warms caches."""
+    seconds = []
+    for _ in range(6):
+        started = time.process_time()
+        assert run() == series
+        seconds.append(time.process_time() - started)
+    print(f"{label:32} {np.median(seconds[1:]) / series * 1e6:6.2f} µs a reading")
+
+
+def report_messages(label, series, sensor, pairs):
+    per_step = max(1, len(pairs) * READINGS_PER_STEP // series)
+    steps = [as_messages(step) for step in chunks(pairs, per_step)]
+    report(label, series, lambda: sum(len(sensor.decode(step).frame) for step in steps))
+
+
+def main(series=10_000):
+    items = readings(series)
+    for label, pairs in native_forms(items).items():
+        report_messages(label, series, Sensor(Settings()), pairs)
+    for fields in (1, 10):
+        sensor = Sensor(Settings(), SourceSettings(stream="TELEGRAF", format="line"))
+        report_messages(f"line protocol, {fields} a line", series, sensor, lines(items, fields))
+
+
+if __name__ == "__main__":
+    main(*map(int, sys.argv[1:]))

@@ -1,0 +1,110 @@
+"""The sensor's core: messages in, one frame out. It keeps no state."""
+
+import re
+from collections import Counter
+
+import numpy as np
+
+from collective_ai.arrays import Mask
+from collective_ai.frames import ROW_BITS, Frame
+from collective_ai.messages import Messages
+from collective_ai.settings import Settings
+from collective_ai.settings.sources import SourceSettings
+from collective_services.sensor.formats.internal import read_command, read_packed
+from collective_services.sensor.formats.predictions import read_predictions
+from collective_services.sensor.formats.readings import read_readings
+from collective_services.sensor.limits import MESSAGE_BYTES_MAX
+from collective_services.sensor.refusals import Refusal
+from collective_services.sensor.rooms import Place
+from collective_services.sensor.rows import Decoded, Rows
+from collective_services.sensor.scanner import scan_plain
+from collective_services.sensor.sources import Source
+
+__all__ = ["Decoded", "Sensor"]
+
+
+class Sensor:
+    """Decodes the input stream or, given a `source`, the stream that the source names."""
+
+    def __init__(self, settings: Settings, source: SourceSettings | None = None) -> None:
+        self._settings = settings
+        self._subjects = settings.subjects
+        self._in_place = Source(source) if source else None
+        self._relayed = {each.key: Source(each) for each in settings.sources if not each.stream}
+        rooms = settings.rooms.values()
+        self._local_is_utc = all(room.timezone == "UTC" for room in rooms)
+        keys = {key for room in rooms for key in (room.time_key, *room.control_fields) if key}
+        quoted = b"|".join(re.escape(f'"{key}"'.encode()) for key in keys)
+        self._keys_with_settings = re.compile(quoted, re.IGNORECASE) if keys else None
+
+    def decode(self, messages: Messages) -> Decoded:
+        """A row's position is its message's sequence, then its place in that message."""
+        plain = self._may_be_plain(messages)
+        root = "" if self._in_place else self._subjects.readings + "."
+        frame = scan_plain(messages, root, plain, self._local_is_utc)
+        if plain.all():
+            decoded = Decoded(frame, [], Counter())
+        else:
+            others = self.decode_in_full(messages.select((~plain).nonzero()[0]))
+            decoded = others._replace(frame=_merged([frame, others.frame]))
+        for index, headers in messages.headers.items():
+            if trace := headers.get("traceparent"):
+                decoded.frame.traces[int(messages.sequences[index]) << ROW_BITS] = trace[:128]
+        return decoded
+
+    def decode_in_full(self, messages: Messages) -> Decoded:
+        """The same as `decode`, without the scanner's shortcut."""
+        rows, packed = Rows(self._settings), []
+        columns = (messages.sequences.tolist(), messages.payloads, messages.arrivals.tolist())
+        for subject, sequence, payload, arrival in zip(messages.subjects, *columns, strict=True):
+            source, subject = self._source_of(subject)
+            rows.begin(subject, sequence, payload, arrival)
+            try:
+                if len(payload) > MESSAGE_BYTES_MAX:
+                    raise Refusal("too_large", f"a message is at most {MESSAGE_BYTES_MAX} bytes")
+                if source:
+                    source.read(rows, subject, payload)
+                elif subject == self._subjects.packed:
+                    packed.append(read_packed(payload, sequence, arrival))
+                else:
+                    self._read(rows, subject, payload)
+            except Refusal as refusal:
+                rows.refuse(refusal)
+            rows.end()
+        decoded = rows.decoded()
+        return decoded._replace(frame=_merged([decoded.frame, *packed]))
+
+    def _may_be_plain(self, messages: Messages) -> Mask:
+        if self._in_place and not self._in_place.is_native:
+            return np.zeros(len(messages), np.bool_)
+        if keys := self._keys_with_settings:
+            return np.array([not keys.search(payload) for payload in messages.payloads], np.bool_)
+        return np.ones(len(messages), np.bool_)
+
+    def _source_of(self, subject: str) -> tuple[Source | None, str]:
+        """The source that a message came from, if any, and the subject that its sender used."""
+        if self._in_place or not subject.startswith(self._subjects.relayed):
+            return self._in_place, subject
+        key, _, original = subject[len(self._subjects.relayed) + 1 :].partition(".")
+        return (self._relayed[key], original) if key in self._relayed else (None, subject)
+
+    def _read(self, rows: Rows, subject: str, payload: bytes) -> None:
+        root, *tokens = subject.removeprefix(self._subjects.prefix).split(".")
+        root = self._subjects.prefix + root
+        if root == self._subjects.readings:
+            read_readings(rows, Place.of(tokens), payload)
+        elif root == self._subjects.predictions:
+            read_predictions(rows, Place.of(tokens), payload)
+        elif subject == self._subjects.commands:
+            read_command(rows, payload)
+        else:
+            raise Refusal("unknown_subject", "no source in the settings watches this subject")
+
+
+def _merged(frames: list[Frame]) -> Frame:
+    """The frames' rows in order of position."""
+    filled = [frame for frame in frames if len(frame)] or frames[:1]
+    merged = Frame.concat(filled)
+    if (merged.position[:-1] < merged.position[1:]).all():
+        return merged
+    return merged.select(merged.position.argsort(kind="stable"))

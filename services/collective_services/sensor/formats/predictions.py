@@ -1,0 +1,61 @@
+"""Explicit predictions."""
+
+import math
+from typing import Any
+
+import orjson
+from pydantic import BaseModel, ConfigDict, Field, JsonValue, ValidationError
+
+from collective_ai.frames import Form
+from collective_services.sensor.formats.readings import Fields, read_batch, take_time
+from collective_services.sensor.limits import PREDICTION_BYTES_MAX
+from collective_services.sensor.refusals import Refusal
+from collective_services.sensor.rooms import Place, checked_name
+from collective_services.sensor.rows import Rows
+from collective_services.sensor.values import check_nesting, load_json, typed_value
+
+_YEAR_SECONDS = 366 * 86_400
+
+
+class _Prediction(BaseModel):
+    model_config = ConfigDict(allow_inf_nan=False)
+
+    predicted_value: Any
+    confidence: float = Field(ge=0, le=1)
+    horizon_seconds: float = Field(default=60.0, gt=0, le=10 * _YEAR_SECONDS)
+    tolerance: float | None = Field(default=None, ge=0, lt=2)  # no delta is above 2
+    abs_tolerance: float | None = Field(default=None, ge=0)
+    context: dict[str, JsonValue] | None = None
+    predictor: str | None = None
+
+
+def read_predictions(rows: Rows, place: Place, payload: bytes) -> None:
+    document = load_json(payload)
+    if isinstance(document, list):
+        read_batch(rows, document, lambda fields: _prediction(rows, place, fields))
+    elif isinstance(document, dict):
+        _prediction(rows, place, document)
+    else:
+        raise Refusal("bad_prediction", "a prediction is an object with a predicted_value")
+
+
+def _prediction(rows: Rows, place: Place, fields: Fields) -> None:
+    room, event_type = place.series(fields)
+    name = checked_name(room, event_type)
+    ts = take_time(rows, fields, room, event_type, rows.arrival)
+    _check_size(fields)
+    try:
+        literal = _Prediction.model_validate(fields).model_dump(exclude_none=True)
+    except ValidationError as error:
+        first = error.errors()[0]
+        raise Refusal("bad_prediction", f"{first['loc'][0]}: {first['msg']}") from None
+    value, form = typed_value(fields["predicted_value"])
+    if form is Form.NUMBER and not math.isfinite(value):
+        raise Refusal("bad_prediction", "predicted_value: a number must be finite")
+    rows.add(name, ts, literal | {"predicted_value": value}, Form.PREDICTION)
+
+
+def _check_size(fields: Fields) -> None:
+    check_nesting(fields)
+    if (size := len(orjson.dumps(fields))) > PREDICTION_BYTES_MAX:
+        raise Refusal("too_large", f"a prediction of {size} bytes is over {PREDICTION_BYTES_MAX}")

@@ -1,0 +1,77 @@
+"""Telegraf's metrics, and their JSON form. `line` reads the other form."""
+
+import math
+from functools import lru_cache
+from typing import Any, NamedTuple
+
+from collective_ai.frames import Form
+from collective_ai.labels import Namer
+from collective_services.sensor.formats.readings import Fields, read_batch
+from collective_services.sensor.refusals import Refusal, shown
+from collective_services.sensor.rooms import checked_name
+from collective_services.sensor.rows import Rows
+from collective_services.sensor.times import parse_time
+from collective_services.sensor.values import is_good, load_json, typed_value
+
+ROOMS_CACHED = 100_000
+
+Pairs = tuple[tuple[str, str], ...]
+
+
+class Tokens(NamedTuple):
+    """A subject's tokens by position: those that its source spells out, and the others."""
+
+    fixed: Pairs
+    varying: Pairs
+
+
+class Measurements:
+    """Names the room of a measurement and its tags. Each field is an event type in it."""
+
+    def __init__(self, namer: Namer) -> None:
+        self._namer = namer
+        self.cached_room = lru_cache(maxsize=ROOMS_CACHED)(self.room)
+
+    def room(self, tokens: Tokens, measurement: str, tags: Pairs) -> str:
+        if not measurement:
+            raise Refusal("bad_name", "the measurement has no name")
+        labels = dict(tags)
+        if "measurement" in labels:
+            labels["measurement tag"] = labels["measurement"]
+        labels["measurement"] = measurement
+        default = "{host}/{measurement}" if labels.get("host") else "{measurement}"
+        return self._namer.room(labels, default, dict(tokens.varying), dict(tokens.fixed))
+
+
+def add_fields(rows: Rows, room: str, ts: float, fields: dict[str, Any]) -> None:
+    # The OPC UA input repeats the last good value, and says so here.
+    good = "Quality" not in fields or is_good(fields.pop("Quality"))
+    for key, given in fields.items():
+        if given is None:
+            continue
+        try:
+            value, form = typed_value(given)
+            if not good:
+                value, form = value if form is Form.NUMBER else math.nan, Form.INVALID
+            rows.add(checked_name(room, key), ts, value, form)
+        except Refusal as refusal:
+            rows.refuse(refusal, f"field {shown(key)}")
+
+
+def read_telegraf_json(
+    rows: Rows, measurements: Measurements, tokens: Tokens, payload: bytes
+) -> None:
+    def read(metric: Fields) -> None:
+        name, tags, fields = metric.get("name"), metric.get("tags") or {}, metric.get("fields")
+        if not (isinstance(name, str) and isinstance(tags, dict) and isinstance(fields, dict)):
+            raise Refusal("malformed", "a Telegraf metric has a name, tags and fields")
+        given = metric.get("timestamp")
+        ts = rows.arrival if given is None else parse_time(given, "UTC")
+        pairs = tuple((key, str(value)) for key, value in tags.items())
+        add_fields(rows, measurements.cached_room(tokens, name, pairs), ts, fields)
+
+    match load_json(payload):
+        case {"metrics": list(metrics)}:
+            read_batch(rows, metrics, read)
+        case metric:
+            read_batch(rows, [metric], read)

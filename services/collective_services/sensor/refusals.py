@@ -1,0 +1,63 @@
+"""Why input is refused, and what its sender is told."""
+
+import reprlib
+from dataclasses import dataclass
+from typing import Literal, TypeAlias
+
+import orjson
+
+Reason: TypeAlias = Literal[
+    "malformed",
+    "too_large",
+    "too_deep",
+    "no_room",
+    "bad_name",
+    "bad_value",
+    "bad_time",
+    "future",
+    "too_old",
+    "bad_prediction",
+    "unknown_subject",
+]
+
+PAYLOAD_START_BYTES = 256
+
+_SHORT = reprlib.Repr()
+_SHORT.maxstring, _SHORT.maxlevel = 60, 2
+
+
+class Refusal(ValueError):
+    """Raised for one reading or one whole message; whatever surrounds it is kept."""
+
+    def __init__(self, reason: Reason, detail: str) -> None:
+        super().__init__(detail)
+        self.reason = reason
+
+
+@dataclass(slots=True)
+class Reject:
+    """Everything in one message that was refused for one reason."""
+
+    reason: Reason
+    detail: str  # about the first
+    subject: str
+    sequence: int
+    payload_start: bytes
+    count: int = 1
+
+    def to_json(self) -> bytes:
+        return orjson.dumps(
+            {
+                "reason": self.reason,
+                "detail": self.detail,
+                "count": self.count,
+                "subject": self.subject,
+                "sequence": self.sequence,
+                "payload": self.payload_start.decode(errors="replace"),
+            }
+        )
+
+
+def shown(value: object) -> str:
+    """A sender's value, short enough to quote in a refusal."""
+    return _SHORT.repr(value)

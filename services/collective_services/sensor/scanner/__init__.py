@@ -1,0 +1,71 @@
+"""The fast way through plain readings: from bytes to columns, with no Python object between.
+
+A plain message is a bare value, a flat object, or an array of flat objects, in unescaped ASCII,
+with nothing to refuse. The scanner takes a message whole or leaves it whole to
+`formats.readings`, which defines what every message means; a property test holds the two together.
+"""
+
+from functools import lru_cache
+from typing import Any
+
+import numpy as np
+import orjson
+
+from collective_ai.arrays import Mask, Records
+from collective_ai.frames import COLUMNS, Form, Frame, literal_code
+from collective_ai.messages import Messages
+from collective_ai.name_table import Names
+from collective_services.sensor.scanner.objects import MEMBER, MEMBERS_MAX
+from collective_services.sensor.scanner.scan import NAME_BYTES_PER_BYTE, ROW, Output, scan
+from collective_services.sensor.values import typed_value
+
+_ROW_BYTES_MIN = len('"a":1,')
+
+
+def scan_plain(messages: Messages, root: str, wanted: Mask, local_is_utc: bool) -> Frame:
+    """The rows of the plain messages under `root`. Narrows `wanted` to those messages."""
+    count = len(messages)
+    text = bytearray(b"\0").join([*messages.payloads, b""])
+    subjects = bytearray("\n".join([*messages.subjects, ""]), "utf-8", "replace")
+    rows_max = count + len(text) // _ROW_BYTES_MIN
+    output = Output(
+        np.empty(rows_max, ROW),
+        np.empty(NAME_BYTES_PER_BYTE * len(text) + len(subjects), np.uint8),
+        np.empty(rows_max + 1, np.int64),
+    )
+    size = scan(
+        np.frombuffer(text, np.uint8),
+        np.fromiter(map(len, messages.payloads), np.int64, count),
+        np.frombuffer(subjects, np.uint8),
+        np.frombuffer(root.encode(), np.uint8),
+        np.ascontiguousarray(messages.sequences),
+        np.ascontiguousarray(messages.arrivals),
+        local_is_utc,
+        np.empty(MEMBERS_MAX, MEMBER),
+        output,
+        wanted,
+    )
+    rows, offsets = output.rows[:size], output.offsets[: size + 1]
+    names, series = Names.hashed(output.names[: offsets[-1]], offsets).distinct()
+    columns: dict[str, Any] = {name: rows[name].copy() for name in COLUMNS if name != "series"}
+    frame = Frame(names, series=series, **columns)
+    if frame.form.any():
+        _type_words(frame, rows, bytes(text))
+    return frame
+
+
+def _type_words(frame: Frame, rows: Records, text: bytes) -> None:
+    """The kernel only finds booleans and strings, and calls them all states."""
+    words = frame.form.nonzero()[0]
+    spans = zip(rows["start"][words].tolist(), rows["end"][words].tolist(), strict=True)
+    typed = [_typed_word(text[start:end]) for start, end in spans]
+    frame.value[words], frame.form[words], _ = zip(*typed, strict=True)
+    frame.literals = {code: literal for code, _, literal in typed if literal is not None}
+
+
+@lru_cache(maxsize=4096)
+def _typed_word(word: bytes) -> tuple[float, int, Any]:
+    value, form = typed_value(orjson.loads(word))
+    if form is Form.NUMBER:
+        return value, form.value, None
+    return literal_code(value), form.value, value

@@ -1,0 +1,92 @@
+"""Kernels that read a flat JSON object into a table of its members."""
+
+import numpy as np
+
+from collective_ai.arrays import Bytes, Records
+from collective_ai.kernels import kernel
+from collective_services.sensor.limits import STATE_CHARS_MAX
+from collective_services.sensor.scanner.tokens import (
+    COLON,
+    FAILED,
+    QUOTE,
+    byte,
+    read_number,
+    skip_space,
+    skip_string,
+    skip_word,
+)
+
+# A key's span leaves out its quotes, and a value's does not.
+MEMBER = np.dtype(
+    [(field, "i8") for field in ("role", "key_start", "key_end", "kind", "start", "end")]
+    + [("number", "f8")]
+)
+MEMBERS_MAX = 4096
+
+FIELD, VALUE, ROOM, EVENT_TYPE, TIME = range(5)  # roles
+NUMBER, STRING, BOOLEAN = range(3)  # kinds
+
+COMMA, OPEN_OBJECT, CLOSE_OBJECT, OPEN_ARRAY, CLOSE_ARRAY = b",{}[]"
+_EXACT_CASE, _ANY_CASE = np.int64(0), np.int64(32)
+_VALUE, _ROOM, _EVENT_TYPE, _TS, _TIME, _TIMESTAMP, _TRUE, _FALSE = (
+    np.frombuffer(word, np.uint8)
+    for word in b'value" room" event_type" ts" time" timestamp" true false'.split()
+)
+
+
+@kernel
+def read_scalar(text: Bytes, at: int, member: Records) -> int:
+    member["start"] = at
+    if byte(text, at) == QUOTE:
+        member["kind"], end = STRING, skip_string(text, at)
+        if end - at > STATE_CHARS_MAX:
+            end = FAILED
+    elif byte(text, at) in (_TRUE[0], _FALSE[0]):
+        end = skip_word(text, at, _TRUE if byte(text, at) == _TRUE[0] else _FALSE, _EXACT_CASE)
+        member["kind"] = BOOLEAN
+    else:
+        end, member["number"] = read_number(text, at)
+        member["kind"] = NUMBER
+    member["end"] = end
+    return end
+
+
+@kernel
+def read_object(text: Bytes, at: int, members: Records) -> tuple[int, int]:
+    """Also gives the number of members."""
+    if byte(text, at) != OPEN_OBJECT:
+        return FAILED, 0
+    for index in range(len(members)):
+        member = members[index]
+        key = skip_space(text, at + 1)
+        at = skip_string(text, key)
+        if at == FAILED:
+            break
+        member["key_start"], member["key_end"] = key + 1, at - 1
+        member["role"] = _role(text, key + 1)
+        at = skip_space(text, at)
+        if byte(text, at) != COLON:
+            break
+        at = read_scalar(text, skip_space(text, at + 1), member)
+        if at == FAILED:
+            break
+        at = skip_space(text, at)
+        if byte(text, at) == CLOSE_OBJECT:
+            return at + 1, index + 1
+        if byte(text, at) != COMMA:
+            break
+    return FAILED, 0
+
+
+@kernel
+def _role(text: Bytes, key: int) -> int:
+    if skip_word(text, key, _VALUE, _EXACT_CASE) != FAILED:
+        return VALUE
+    if skip_word(text, key, _ROOM, _EXACT_CASE) != FAILED:
+        return ROOM
+    if skip_word(text, key, _EVENT_TYPE, _EXACT_CASE) != FAILED:
+        return EVENT_TYPE
+    for word in (_TS, _TIME, _TIMESTAMP):
+        if skip_word(text, key, word, _ANY_CASE) != FAILED:
+            return TIME
+    return FIELD
