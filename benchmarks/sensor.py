@@ -57,7 +57,8 @@ def native_forms(precise):
     short = [each | {"value": round(each["value"], 3)} for each in precise]
     iso = datetime.fromtimestamp(NOW, UTC).isoformat()
     wide = [
-        {"room": group[0]["room"], "ts": NOW} | {each["event_type"]: each["value"] for each in group}
+        {"room": group[0]["room"], "ts": NOW}
+        | {each["event_type"]: each["value"] for each in group}
         for group in chunks(short, 10)
     ]
     return {

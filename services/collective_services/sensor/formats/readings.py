@@ -64,7 +64,9 @@ def _single(rows: Rows, place: Place, fields: Fields, ts: float) -> None:
     good = is_good(fields.get("quality"))
     if fields["value"] is None and good:
         return
-    value, form = (math.nan, Form.NUMBER) if fields["value"] is None else typed_value(fields["value"])
+    value, form = (
+        (math.nan, Form.NUMBER) if fields["value"] is None else typed_value(fields["value"])
+    )
     if not good:
         value, form = value if form is Form.NUMBER else math.nan, Form.INVALID
     rows.add(checked_name(room, event_type), ts, value, form, fields.get("unit"))

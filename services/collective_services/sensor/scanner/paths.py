@@ -29,13 +29,14 @@ def read_subject(subjects: Bytes, at: int, root: Bytes) -> Subject:
             break
     plain, depth = start - at == len(root), 1
     at = start
-    while (code := byte(subjects, at)) != NEWLINE:
+    while byte(subjects, at) != NEWLINE:
+        code = byte(subjects, at)
         if code == DOT:
             plain &= at > last
             last, depth = at + 1, depth + 1
         plain &= SPACE < code <= TILDE and code not in (SLASH, _PERCENT, _STAR, _GREATER)
         at += 1
-    return Subject(start, last, at, depth if plain and at > last else 0)
+    return Subject(start, last, at, depth * (plain & (at > last)))
 
 
 @kernel
