@@ -13,6 +13,7 @@ from collective_ai.frame_codec import pack, unpack
 from collective_ai.frames import Form, Frame
 from collective_ai.messages import Messages
 from collective_ai.models.forecast import FORECAST
+from collective_ai.names import series_name
 
 # Ends each message, after the writer's name. NATS headers would cost more than a small frame.
 _TRAILER = struct.Struct("<IB")  # the writer's epoch, the length of its name
@@ -57,3 +58,12 @@ def predicted_frames(messages: Messages, marks: Marks) -> Iterator[tuple[int, Fr
     entries = fresh_entries(messages, marks, FORECAST)
     for epoch, run in groupby(entries, lambda entry: entry.epoch):
         yield epoch, Frame.concat([entry.frame for entry in run])
+
+
+def sample_frame(forecast: np.dtype[Any] | None = None) -> Frame:
+    """A reading and a tick, to warm up a core's kernels."""
+    frame = Frame.concat(
+        [Frame.of([series_name("room", "value")], 0, 1e9, 1.0), Frame.tick(1e9, 1)]
+    )
+    frame.forecasts = np.zeros(len(frame), forecast) if forecast else None
+    return unpack(pack(frame)[0], forecast)

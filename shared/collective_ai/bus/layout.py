@@ -43,7 +43,7 @@ def shards(settings: Settings) -> list[Shard]:
         Shard("sensor", str(lane), stream("READINGS")) for lane in range(settings.sensor.lanes)
     ]
     found += [
-        Shard("sensor", f"source-{source.name}", source.stream, False, True, source.subject)
+        Shard("sensor", f"source-{source.key}", source.stream, False, True, source.subject)
         for source in settings.sources
         if source.stream
     ]

@@ -1,0 +1,78 @@
+"""The predictor as a process: merges the sensors' frames, forecasts, and writes them on."""
+
+from typing import Any, cast
+
+import numpy as np
+import orjson
+
+from collective_ai import metrics
+from collective_ai.arrays import State
+from collective_ai.bus.frame_log import Entry, fresh_entries, sample_frame, write_frame
+from collective_ai.bus.holding import Holding
+from collective_ai.bus.layout import shards
+from collective_ai.bus.marks import Marks
+from collective_ai.bus.runtime import Runtime
+from collective_ai.bus.service import Service, Worker
+from collective_ai.frames import ROW_BITS, Form, Frame
+from collective_ai.messages import Messages
+from collective_services.predictor.core import Predictor
+
+PROGRESS_KEY = "runtime/progress"
+
+
+class PredictorService(Service):
+    name = "predictor"
+
+    def warm_up(self) -> None:
+        Predictor(self.settings, Predictor(self.settings).save()).step(sample_frame())
+
+    async def open(self, holding: Holding, state: State | None) -> Worker:
+        return Partition(self.runtime, holding, state)
+
+
+class Partition(Worker):
+    def __init__(self, runtime: Runtime, holding: Holding, state: State | None) -> None:
+        self._runtime, self._holding = runtime, holding
+        self._marks = Marks(state)
+        saved = orjson.loads(cast(bytes, state.pop(PROGRESS_KEY, b"{}"))) if state else {}
+        lanes = [shard.name for shard in shards(runtime.settings) if shard.service == "sensor"]
+        known = min(saved.values(), default=0.0)
+        self._progress: dict[str, float] = {lane: saved.get(lane, known) for lane in lanes}
+        self._core = Predictor(runtime.settings, state)
+        self._subject = f"{runtime.subjects.predicted}.{holding.shard.name}"
+        self._series = metrics.SERIES.labels("predictor", holding.shard.name)
+
+    async def handle(self, messages: Messages) -> None:
+        frames = [self._in_log_order(entry) for entry in fresh_entries(messages, self._marks)]
+        if not any(map(len, frames)):
+            return
+        frame = self._core.step(Frame.concat(frames))
+        frame.traces = self._runtime.tracer.follow(frame.traces, messages.arrivals[0])
+        epoch = self._holding.reader.position.epoch
+        await write_frame(self._runtime.bus, self._subject, frame, "", epoch)
+        self._series.set(self._core.table.size)
+
+    async def save(self) -> State:
+        return self._core.save() | self._marks.save() | {PROGRESS_KEY: orjson.dumps(self._progress)}
+
+    async def answer(self, topic: str, question: Any) -> Any:
+        if topic == "forecast":
+            return self._core.forecast(question["name"], question["horizon_seconds"])
+        return await super().answer(topic, question)
+
+    def _in_log_order(self, entry: Entry) -> Frame:
+        """Positions in this log replace the sensors' own, and a tick is the slowest sensor's."""
+        frame = entry.frame
+        positions = np.arange(len(frame)) + (entry.sequence << ROW_BITS)
+        if frame.traces:
+            moved = dict(zip(frame.position.tolist(), positions.tolist(), strict=True))
+            frame.traces = {moved[at]: trace for at, trace in frame.traces.items() if at in moved}
+        frame.position = positions
+        if frame.form[-1] == Form.TICK:  # a sensor puts a tick nowhere else
+            if entry.source in self._progress:
+                reported = float(frame.arrival[-1])
+                self._progress[entry.source] = max(self._progress[entry.source], reported)
+            frame.ts[-1] = frame.arrival[-1] = slowest = min(self._progress.values())
+            if not slowest:
+                return frame.select(slice(-1))
+        return frame

@@ -1,0 +1,126 @@
+"""The sensor as a process: reads input, and writes each partition's frames and ticks."""
+
+import asyncio
+import time
+import zlib
+from contextlib import suppress
+
+import numpy as np
+from nats.errors import Error as NatsError
+
+from collective_ai import metrics
+from collective_ai.arrays import State
+from collective_ai.bus.frame_log import write_frame
+from collective_ai.bus.holding import Holding
+from collective_ai.bus.runtime import Runtime
+from collective_ai.bus.service import Service, Worker
+from collective_ai.frame_codec import pack
+from collective_ai.frames import ROW_BITS, Frame
+from collective_ai.messages import Messages
+from collective_ai.names import from_token, to_token
+from collective_services.sensor.core import Sensor
+from collective_services.sensor.refusals import Reject
+from collective_services.sensor.routing import by_partition
+
+# Ticks follow readings this closely, so that `status` is fresh; an idle sensor sends one a second.
+TICK_SECONDS = 0.1
+# An idle sensor's progress moves every second. A longer leap may hide an outage of the server.
+OUTAGE_SECONDS = 5.0
+TRACED_ROWS_MAX = 10_000
+# A flood of bad input is counted in full, and shown in part.
+REJECTS_PER_STEP_MAX = 1000
+# Even if every character is escaped, this keeps within the server's 4 KiB for a protocol line.
+REJECT_SUBJECT_MAX = 300
+
+
+class SensorService(Service):
+    name = "sensor"
+
+    def warm_up(self) -> None:
+        subject = f"{self.runtime.subjects.readings}.room.value"
+        messages = Messages([subject], [b"1"], np.ones(1, np.int64), np.array([time.time()]))
+        pack(Sensor(self.settings).decode(messages).frame)
+
+    async def open(self, holding: Holding, state: State | None) -> Worker:
+        return Lane(self.runtime, holding)
+
+
+class Lane(Worker):
+    """Has no state but its position: what it writes again, the predictor drops by position."""
+
+    def __init__(self, runtime: Runtime, holding: Holding) -> None:
+        self._runtime, self._bus = runtime, runtime.bus
+        self._shard, self._reader = holding.shard, holding.reader
+        self._core = Sensor(runtime.settings)
+        self._ticked_at = self._progress = 0.0
+        self._reconnects = self._bus.reconnects
+
+    async def handle(self, messages: Messages) -> None:
+        messages = self._mine(messages)
+        frame, rejects, skipped = self._core.decode(messages)
+        self._trace(frame, messages)
+        for reason, count in skipped.items():
+            metrics.SKIPPED.labels(reason).inc(count)
+        await self._publish_rejects(rejects)
+        self.idle_seconds = TICK_SECONDS
+        if time.monotonic() - self._ticked_at >= TICK_SECONDS:
+            frame = Frame.concat([frame, self._tick()])
+        await self._write(frame)
+
+    async def idle(self) -> None:
+        if self.idle_seconds or self._reader.caught_up_to > self._progress:
+            await self._write(self._tick())
+
+    def _mine(self, messages: Messages) -> Messages:
+        """Every lane reads the whole stream, and decodes the first room segments that are its."""
+        lanes = self._runtime.settings.sensor.lanes
+        if lanes == 1 or self._shard.foreign:
+            return messages
+        skipped = self._bus.subjects.prefix.count(".") + 1
+        firsts = [subject.split(".", skipped + 1)[skipped] for subject in messages.subjects]
+        lane = int(self._shard.name)
+        mine = {first for first in set(firsts) if zlib.crc32(first.encode()) % lanes == lane}
+        return messages.select(np.flatnonzero([first in mine for first in firsts]))
+
+    def _tick(self) -> Frame:
+        progress = max(self._progress, self._reader.caught_up_to)
+        leapt = progress - self._progress > OUTAGE_SECONDS
+        after_outage = leapt or self._reconnects != self._bus.reconnects
+        self._progress, self._reconnects = progress, self._bus.reconnects
+        self._ticked_at, self.idle_seconds = time.monotonic(), None
+        after_all_rows = (self._reader.position.sequence + 1 << ROW_BITS) - 1
+        return Frame.tick(progress, after_all_rows, after_outage)
+
+    async def _write(self, frame: Frame) -> None:
+        root, source, epoch = (
+            self._bus.subjects.frames,
+            self._shard.name,
+            self._reader.position.epoch,
+        )
+        await asyncio.gather(
+            *(
+                write_frame(self._bus, f"{root}.{partition}", part, source, epoch)
+                for partition, part in by_partition(frame, self._runtime.settings.partitions)
+            )
+        )
+
+    def _trace(self, frame: Frame, messages: Messages) -> None:
+        """Each row of a sampled message carries the trace, since any of them may be the gap."""
+        parents, frame.traces = frame.traces, {}
+        if parents and (spans := self._runtime.tracer.follow(parents, messages.arrivals[0])):
+            firsts = frame.position >> ROW_BITS << ROW_BITS
+            rows = np.isin(firsts, list(spans)).nonzero()[0][:TRACED_ROWS_MAX]
+            frame.traces = {int(frame.position[row]): spans[firsts[row]] for row in rows}
+
+    async def _publish_rejects(self, rejects: list[Reject]) -> None:
+        subjects = self._bus.subjects
+        for reject in rejects:
+            metrics.REJECTED.labels(reject.reason).inc(reject.count)
+        for reject in rejects[:REJECTS_PER_STEP_MAX]:
+            original = reject.subject.removeprefix(subjects.prefix)
+            tokens = original[:REJECT_SUBJECT_MAX].split(".")
+            subject = ".".join(
+                [subjects.rejects, *(to_token(from_token(t)) or "_" for t in tokens)]
+            )
+            with suppress(NatsError):
+                await self._bus.client.publish(subject, reject.to_json())
