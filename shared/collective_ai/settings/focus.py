@@ -15,8 +15,8 @@ class FocusSettings(BaseModel):
     """Past this, the least deserving open incidents close as `expired`."""
     closed_incidents_max: int = Field(default=10_000, ge=0)
     """How many closed incidents the API remembers."""
-    members_max: int = Field(default=1_000_000, ge=1)
-    """Series followed in all open incidents together; past it, the least deserving expire."""
+    members_max: int = Field(default=400_000, ge=2)
+    """Members of all remembered incidents together. One incident may hold half of them."""
     recent_gaps_max: int = Field(default=20_000, ge=1)
     """How many gaps the API remembers."""
 

@@ -1,0 +1,45 @@
+"""Where the comparator's partitions stand, from their progress events."""
+
+from collections import Counter
+from typing import Any
+
+import orjson
+
+from collective_ai.events import ProgressEvent
+
+
+class Fleet:
+    def __init__(self, state: bytes | None) -> None:
+        self.partitions: dict[int, ProgressEvent] = dict(orjson.loads(state)) if state else {}
+        self._sum_up()
+
+    def note(self, progress: ProgressEvent) -> None:
+        # The runtime says which of how many partitions this is; a replay has only one.
+        placed: dict[str, Any] = dict(progress)
+        count = placed.get("partitions", 1)
+        self.partitions = {key: each for key, each in self.partitions.items() if key < count}
+        self.partitions[placed.get("partition", 0)] = progress
+        self._sum_up()
+
+    @property
+    def totals(self) -> dict[str, int]:
+        totals: Counter[str] = Counter()
+        for each in self.partitions.values():
+            totals.update(each["totals"])
+        return dict(totals)
+
+    @property
+    def flooding_rooms(self) -> list[str]:
+        return sorted(
+            {room for each in self.partitions.values() if (room := each["flooding_room"])}
+        )
+
+    def save(self) -> bytes:
+        return orjson.dumps(sorted(self.partitions.items()))
+
+    def _sum_up(self) -> None:
+        latest = self.partitions.values()
+        self.series = sum(each["series"] for each in latest)
+        self.readings = sum(each["readings"] for each in latest)
+        # Every reading that arrived before this has been judged, so a backlog is never a wait.
+        self.judged_until = min((each["arrival"] for each in latest), default=0.0)

@@ -1,0 +1,62 @@
+"""The entries of focus' log that do not come from the comparator.
+
+Whatever changes focus' state is an entry, so a restart that reads the log again loses nothing.
+"""
+
+from typing import Any, Literal, NotRequired, TypeAlias, TypedDict
+
+from collective_ai.events import Event
+
+Verb: TypeAlias = Literal["acknowledge", "expect", "accept", "dismiss", "silence", "retire"]
+
+
+class Window(TypedDict):
+    """When a silence holds. A repeat keeps the local time of day of `starts`."""
+
+    starts: float
+    seconds: float
+    repeat: Literal["daily", "weekly"] | None
+    timezone: str
+
+
+class ActionEvent(TypedDict):
+    """An operator acts on an incident or, with `silence` and `retire`, on a subtree or series."""
+
+    type: Literal["action"]
+    action_id: str
+    action: Verb
+    time: float
+    by: NotRequired[str]
+    comment: NotRequired[str]
+    incident_id: NotRequired[str]
+    room: NotRequired[str]
+    event_type: NotRequired[str]
+    window: NotRequired[Window]
+
+
+class UndoEvent(TypedDict):
+    """An operator takes an action back."""
+
+    type: Literal["undo"]
+    action_id: str
+    time: float
+
+
+class FactEvent(TypedDict):
+    """Something found out about an incident, such as a diagnosis. It never changes a page."""
+
+    type: Literal["fact"]
+    incident_id: str
+    name: str  # its key among the incident's `facts`; a later fact of that name replaces it
+    data: dict[str, Any]
+    sentence: str  # for the story
+
+
+class DeliveredEvent(TypedDict):
+    """Letters of the outbox have reached their receiver."""
+
+    type: Literal["delivered"]
+    letter_ids: list[str]
+
+
+Entry: TypeAlias = Event | ActionEvent | UndoEvent | FactEvent | DeliveredEvent

@@ -1,0 +1,203 @@
+"""Puts each gap into exactly one incident, and follows what its series does afterwards."""
+
+from collective_ai.core.compare import severity_of
+from collective_ai.events import DepartureEvent, GapEvent, Value
+from collective_ai.names import series_name
+from collective_ai.settings import Settings
+from collective_services.focus import paging
+from collective_services.focus.announcer import Announcer, GroupingChange
+from collective_services.focus.book import Book
+from collective_services.focus.grouping import Departure, Trails, common_room
+from collective_services.focus.incident import Incident, Member, family_of
+from collective_services.focus.lifecycle import Lifecycle
+from collective_services.focus.rules import Rules
+
+MEMBER_GAP_IDS_MAX = 10
+UNKNOWN_CADENCE_SECONDS = 10.0
+# Faster series count as this fast: a departure of a few milliseconds is not a long one.
+CADENCE_SECONDS_MIN = 1.0
+SWING_MAX = 1e300  # The difference of two finite numbers need not be finite.
+
+
+class Tracker:
+    def __init__(
+        self,
+        settings: Settings,
+        book: Book,
+        trails: Trails,
+        rules: Rules,
+        lifecycle: Lifecycle,
+        announcer: Announcer,
+    ) -> None:
+        self._settings = settings
+        self._book = book
+        self._trails = trails
+        self._rules = rules
+        self._lifecycle = lifecycle
+        self._announcer = announcer
+
+    def gap(self, event: GapEvent) -> Incident:
+        gap, time = event["gap"], event["time"]
+        name = series_name(gap["room"], gap["event_type"])
+        muting = self._rules.muting(gap["room"], gap["event_type"], time)
+        left_behind = self._left_behind(name, event)
+        incident = left_behind or self._troubled(name, event)
+        incident = incident or self._join(name, event, muting.action_id if muting else None)
+        severity = severity_of(incident.delta)
+        _count_gap(incident, event)
+        member = incident.members.get(name)
+        if member:
+            member.gap_ids = [*member.gap_ids, gap["gap_id"]][-MEMBER_GAP_IDS_MAX:]
+        if member and not left_behind:
+            _take_gap(incident, name, member, event)
+            self._weigh(incident, name, member)
+            if muting and muting.action == "retire":
+                incident.move(member, "retired")
+        self._lifecycle.advance(incident, is_small_change=severity_of(incident.delta) == severity)
+        return incident
+
+    def departure(self, event: DepartureEvent) -> None:
+        name = series_name(event["room"], event["event_type"])
+        incidents = self._book.following(name)
+        latest_shift = next(
+            (i for i in incidents[::-1] if i.members[name].state == "shifted"), None
+        )
+        for incident in incidents:
+            member = incident.members[name]
+            news = _news_for(member, event, is_latest_shift=incident is latest_shift)
+            was_departed = member.state == "departed"
+            if not (incident.move(member, news) or (was_departed and news == "ongoing")):
+                continue
+            member.last_time = max(member.last_time, event["time"])
+            _hear(incident, event["time"], event["arrival"])
+            if was_departed and news in ("ongoing", "settled"):
+                member.level = event["actual"]
+                _swing(member, event["actual"])
+                self._weigh(incident, name, member)
+            self._lifecycle.advance(incident, is_small_change=True)
+
+    def retired(self, name: str) -> None:
+        for incident in self._book.following(name):
+            if incident.move(incident.members[name], "retired"):
+                self._lifecycle.advance(incident, is_small_change=True)
+
+    def _left_behind(self, name: str, event: GapEvent) -> Incident | None:
+        """The incident in which a series shifted, if this gap is its way back."""
+        for incident in reversed(self._book.following(name)):
+            member = incident.members[name]
+            is_back = event["returning"] or _is_in_old_band(member, event["gap"]["actual"])
+            if (
+                incident.is_open
+                and member.state == "shifted"
+                and is_back
+                and not event["requested"]
+            ):
+                return incident
+        return None
+
+    def _troubled(self, name: str, event: GapEvent) -> Incident | None:
+        """The incident in which a series is still departed in the same way."""
+        family = family_of(event["gap"]["kind"])
+        for incident in reversed(self._book.following(name)):
+            is_departed = incident.members[name].state == "departed"
+            if incident.is_open and incident.family == family and is_departed:
+                return incident
+        return None
+
+    def _join(self, name: str, event: GapEvent, muted_by: str | None) -> Incident:
+        gap, time = event["gap"], event["time"]
+        cadence = max(event["cadence_seconds"] or UNKNOWN_CADENCE_SECONDS, CADENCE_SECONDS_MIN)
+        room, event_type = gap["room"], gap["event_type"]
+        departure = Departure(room, event_type, family_of(gap["kind"]), muted_by, time, cadence)
+        incident, share = self._trails.place(
+            departure, self._book.open.get, lambda: self._open(name, event)
+        )
+        if name in incident.members:
+            return incident
+        incident.room = common_room(incident.room, room)
+        incident.opened = min(incident.opened, time)
+        if len(incident.members) >= self._settings.focus.members_max // 2:
+            incident.unfollowed += 1
+            return incident
+        unit = f"{event['unit'] or ''} per second".lstrip() if event["is_rate"] else event["unit"]
+        holds = self._settings.rooms_for(room, event_type).on_shift == "hold"
+        change = GroupingChange("join", incident.incident_id, [name], time, gap["gap_id"])
+        self._announcer.grouping(change if incident.members else change._replace(change="form"))
+        incident.add(
+            name, Member(room, event_type, gap["kind"], time, time, cadence, unit, holds, share)
+        )
+        self._book.follow(name, incident)
+        return incident
+
+    def _open(self, name: str, event: GapEvent) -> Incident:
+        gap = event["gap"]
+        incident = Incident(
+            incident_id=self._book.new_id(gap["gap_id"]),
+            serial=self._book.next_serial,
+            room=gap["room"],
+            family=family_of(gap["kind"]),
+            timezone=self._settings.rooms_for(gap["room"]).timezone,
+            opened=event["time"],
+            last_time=event["time"],
+            last_arrival=event["arrival"],
+            lead=name,
+        )
+        self._book.add(incident)
+        return incident
+
+    def _weigh(self, incident: Incident, name: str, member: Member) -> None:
+        if self._rules.expects(name, member):
+            self._lifecycle.note(incident, "expected", "This was marked as expected before.")
+        else:
+            incident.requested |= member.requested
+            paging.reweigh(incident, member)
+
+
+def _count_gap(incident: Incident, event: GapEvent) -> None:
+    gap = event["gap"]
+    incident.gaps += 1
+    incident.unannounced_gap_ids.append(gap["gap_id"])
+    incident.delta = max(incident.delta, gap["delta"])
+    incident.gap_score = max(incident.gap_score, gap["focus_score"])
+    _hear(incident, event["time"], event["arrival"])
+
+
+def _hear(incident: Incident, time: float, arrival: float) -> None:
+    if time >= incident.last_time:
+        incident.last_time, incident.last_arrival = time, arrival
+
+
+def _take_gap(incident: Incident, name: str, member: Member, event: GapEvent) -> None:
+    gap = event["gap"]
+    incident.move(member, "gap")
+    member.last_time = max(member.last_time, event["time"])
+    member.trusted |= not (event["warming_up"] or event["returning"])
+    member.requested |= event["requested"]
+    if gap["delta"] > member.delta or not member.delta:
+        member.kind, member.delta, member.worst_time = gap["kind"], gap["delta"], event["time"]
+        member.predicted, member.actual = gap["predicted"], gap["actual"]
+        member.lower, member.upper = gap["lower"], gap["upper"]
+        if member.delta > incident.members[incident.lead].delta:
+            incident.lead = name
+    _swing(member, gap["actual"])
+
+
+def _swing(member: Member, actual: Value) -> None:
+    if isinstance(actual, int | float) and isinstance(member.predicted, int | float):
+        swing = min(max(actual - member.predicted, -SWING_MAX), SWING_MAX)
+        member.swing = max(member.swing, float(swing), key=abs)
+
+
+def _news_for(member: Member, event: DepartureEvent, *, is_latest_shift: bool) -> str:
+    """A series can shift twice, so a shift is over only if it is the latest or its band is met."""
+    status = event["status"]
+    if member.state != "shifted" or status not in ("settled", "returned"):
+        return status
+    is_back = _is_in_old_band(member, event["actual"]) or (status == "returned" and is_latest_shift)
+    return "returned" if is_back else "settled"
+
+
+def _is_in_old_band(member: Member, value: Value) -> bool:
+    if member.lower is None or member.upper is None or not isinstance(value, int | float):
+        return False
+    return member.kind == "deviation" and member.lower <= value <= member.upper

@@ -1,0 +1,103 @@
+"""An incident as people and programs see it, on `incidents.>` and in the API."""
+
+import datetime as dt
+from itertools import islice
+from typing import Any, Literal, TypedDict
+
+from collective_ai.core.compare import severity_of
+from collective_ai.events import GapKind, Value
+from collective_services.focus.incident import Incident, Member, MemberState, Outcome
+from collective_services.focus.story import headline_of, story_of
+
+
+class MemberView(TypedDict):
+    room: str
+    event_type: str
+    kind: GapKind
+    severity: str
+    state: MemberState
+    first_ts: str
+    last_ts: str
+    predicted: Value
+    actual: Value
+    unit: str | None
+    gap_ids: list[str]
+
+
+class IncidentSummary(TypedDict):
+    incident_id: str
+    room: str
+    state: Literal["open", "closed"]
+    outcome: Outcome | None
+    opened: str
+    closed: str | None
+    paged: str | None
+    severity: str
+    focus_score: float
+    headline: str
+    story: str
+    member_count: int
+    gap_count: int
+    acknowledged: bool
+    silenced: bool
+    revision: int
+
+
+class IncidentView(IncidentSummary):
+    members: list[MemberView]
+    facts: dict[str, dict[str, Any]]
+
+
+class IncidentMessage(IncidentView):
+    new_gap_ids: list[str]  # those that joined since the message before
+    moved_to: str | None  # in the last message on a subject: the one on which it goes on
+
+
+def summary_of(incident: Incident) -> IncidentSummary:
+    return {
+        "incident_id": incident.incident_id,
+        "room": incident.room,
+        "state": "open" if incident.is_open else "closed",
+        "outcome": incident.outcome,
+        "opened": iso(incident.opened),
+        "closed": None if incident.closed is None else iso(incident.closed),
+        "paged": None if incident.paged is None else iso(incident.paged),
+        "severity": severity_of(incident.delta).value,
+        "focus_score": incident.focus_score,
+        "headline": headline_of(incident),
+        "story": story_of(incident),
+        "member_count": incident.member_count,
+        "gap_count": incident.gaps,
+        "acknowledged": bool(incident.acknowledged_by),
+        "silenced": incident.withheld,
+        "revision": incident.revision,
+    }
+
+
+def view_of(incident: Incident, members_max: int, offset: int = 0) -> IncidentView:
+    members = islice(incident.members.values(), offset, offset + members_max)
+    return {
+        **summary_of(incident),
+        "members": [_member_view(member) for member in members],
+        "facts": dict(incident.facts),
+    }
+
+
+def iso(time: float) -> str:
+    return dt.datetime.fromtimestamp(time, dt.UTC).isoformat().replace("+00:00", "Z")
+
+
+def _member_view(member: Member) -> MemberView:
+    return {
+        "room": member.room,
+        "event_type": member.event_type,
+        "kind": member.kind,
+        "severity": severity_of(member.delta).value,
+        "state": member.state,
+        "first_ts": iso(member.first_time),
+        "last_ts": iso(member.last_time),
+        "predicted": member.predicted,
+        "actual": member.actual,
+        "unit": member.unit,
+        "gap_ids": list(member.gap_ids),
+    }
