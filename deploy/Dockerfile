@@ -1,0 +1,31 @@
+# Build from the repository's root: docker build -f deploy/Dockerfile -t collective .
+ARG BASE_IMAGE=docker.io/library/python:3.11.14-slim-bookworm
+
+FROM ${BASE_IMAGE} AS base
+# Kernels are cached per CPU model. Those built for "generic" load on every node.
+ENV PATH=/opt/collective/bin:$PATH \
+    NUMBA_CPU_NAME=generic
+
+FROM base AS build
+# Optional parts of the package, such as "peers".
+ARG EXTRAS=""
+COPY . /source
+RUN python3 -m venv /opt/collective \
+ && pip install --no-cache-dir "/source[${EXTRAS}]" \
+ && pip uninstall --yes pip setuptools
+# Of Plotly, the dashboard needs one script. Nothing needs the libraries' own tests.
+RUN cd /opt/collective/lib/python3*/site-packages \
+ && find plotly -type f ! -name plotly.min.js -delete \
+ && rm -rf _plotly_utils numba/tests numba/cuda/tests numpy/*/tests /opt/collective/share
+RUN NUMBA_CACHE_DIR=/opt/kernels collective compile && chmod -R a+rX /opt/kernels
+
+FROM base
+COPY --from=build /opt /opt
+COPY deploy/entrypoint.sh /opt/entrypoint.sh
+# /dev/shm is writable in a container even when its file system is read-only.
+ENV NUMBA_CACHE_DIR=/dev/shm/kernels \
+    COLLECTIVE_HTTP__HOST=0.0.0.0
+USER 10001:10001
+EXPOSE 8470
+ENTRYPOINT ["/bin/sh", "/opt/entrypoint.sh"]
+CMD ["--help"]

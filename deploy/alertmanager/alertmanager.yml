@@ -1,0 +1,11 @@
+# Alerts show at http://localhost:9093. To be notified, give the receiver an integration:
+# https://prometheus.io/docs/alerting/latest/configuration/#receiver
+route:
+  receiver: people
+  # Focus has already grouped gaps into incidents, and has waited before paging.
+  group_by: ["..."]
+  group_wait: 5s
+  group_interval: 1m
+
+receivers:
+  - name: people

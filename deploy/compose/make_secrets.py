@@ -1,0 +1,92 @@
+"""Makes the secrets of docker-compose.yml: `make_secrets.py FOLDER [show]`.
+
+FOLDER has a subfolder per container. A secret that exists is kept. $PUBLISHERS lists the NATS
+users that may publish to one subtree only, as in `plant1=plant1 line3=plant2/line3`.
+"""
+
+import json
+import os
+import re
+import secrets
+import sys
+from pathlib import Path
+
+from collective_ai.names import subject_of
+
+SERVICES = ("sensor", "predictor", "comparator", "focus", "learner")
+ACCOUNT_USERS = (*SERVICES, "reader", "admin")
+OTHER_SECRETS = ("publisher", "token", "grafana")
+
+
+def kept_secret(path: Path) -> str:
+    if not path.exists():
+        # NATS would read a value that starts with a digit as a number.
+        write(path, "s" + secrets.token_hex(24))
+    return path.read_text()
+
+
+def write(path: Path, text: str) -> None:
+    """Replace the file whole. Anyone may read it: only its own container mounts the folder."""
+    path.parent.mkdir(parents=True, exist_ok=True)
+    draft = path.with_name("draft")
+    draft.write_text(text)
+    draft.chmod(0o644)
+    draft.replace(path)
+
+
+def publisher_rooms(listing: str) -> dict[str, str]:
+    rooms: dict[str, str] = {}
+    for entry in listing.split():
+        user, _, room = entry.partition("=")
+        if not re.fullmatch(r"[a-z][a-z0-9-]*", user) or not all(room.split("/")):
+            sys.exit(f"PUBLISHERS: {entry!r} is not user=room, such as line3=plant2/line3")
+        if user in (*ACCOUNT_USERS, *OTHER_SECRETS, *rooms):
+            sys.exit(f"PUBLISHERS: the name {user!r} is taken")
+        rooms[user] = room
+    return rooms
+
+
+def publisher_account(user: str, password: str, room: str) -> str:
+    """An account of its own, in which any reply subject that the publisher names then stays."""
+    tree = subject_of(room)
+    tails = (tree, f"{tree}.>") if room else (">",)
+    subjects = [f"{kind}.{tail}" for kind in ("readings", "predictions") for tail in tails]
+    permissions = {"publish": subjects, "subscribe": [">"]}
+    account = {
+        "users": [{"user": user, "password": password, "permissions": permissions}],
+        "imports": [{"service": {"account": "COLLECTIVE", "subject": each}} for each in subjects],
+    }
+    return f"{user}: {json.dumps(account, ensure_ascii=False)}\n"
+
+
+def make_secrets(folder: Path, rooms: dict[str, str]) -> dict[str, str]:
+    made = {
+        name: kept_secret(folder / "nats" / "users" / name)
+        for name in (*ACCOUNT_USERS, "publisher", *rooms)
+    }
+    made["token"] = kept_secret(folder / "prometheus" / "token")
+    made["grafana"] = kept_secret(folder / "grafana" / "password")
+    for service in SERVICES:
+        write(folder / service / "password", made[service])
+        write(folder / service / "token", made["token"])
+    write(folder / "publisher" / "password", made["publisher"])
+    write(
+        folder / "nats" / "passwords.env",
+        "".join(f"{user.upper()}_PASSWORD={made[user]}\n" for user in ACCOUNT_USERS),
+    )
+    write(
+        folder / "nats" / "publishers.conf",
+        "".join(
+            publisher_account(user, made[user], room)
+            for user, room in {"publisher": "", **rooms}.items()
+        ),
+    )
+    return made
+
+
+if __name__ == "__main__":
+    made = make_secrets(Path(sys.argv[1]), publisher_rooms(os.environ.get("PUBLISHERS", "")))
+    if sys.argv[2:] == ["show"]:
+        for name, secret in made.items():
+            if name not in SERVICES:
+                print(f"{name:<12} {secret}")

@@ -1,0 +1,49 @@
+{{- if not .Values.nats.existing.url }}
+{{- $name := include "collective.name" . }}
+apiVersion: v1
+kind: ConfigMap
+metadata:
+  {{- include "collective.metadata" (list . "nats") | nindent 2 }}
+data:
+  account.conf: {{ .Files.Get "files/account.conf" | quote }}
+  server.conf: |
+    server_name: $POD_NAME
+    listen: 0.0.0.0:4222
+    http: 0.0.0.0:8222
+    lame_duck_duration: 30s
+    jetstream { store_dir: /data }
+    {{- if gt (int .Values.nats.replicas) 1 }}
+    cluster {
+      name: {{ $name }}
+      listen: 0.0.0.0:6222
+      no_advertise: true
+      authorization { user: route, password: $ROUTE_PASSWORD }
+      routes: $ROUTES
+    }
+    {{- end }}
+    accounts {
+      include account.conf
+      {{- /* Each publisher has an account of its own: account.conf says why. */}}
+      {{- range $user, $room := merge (dict "publisher" "") .Values.nats.publishers }}
+      {{- $tree := replace "/" "." $room }}
+      {{- $subjects := list }}
+      {{- range $kind := list "readings" "predictions" }}
+      {{- range ternary (list ">") (list $tree (printf "%s.>" $tree)) (eq $room "") }}
+      {{- $subjects = append $subjects (printf "%s.%s" $kind .) }}
+      {{- end }}
+      {{- end }}
+      {{ $user }} {
+        users: [{
+          user: {{ quote $user }}
+          password: ${{ include "collective.passwordVariable" $user }}
+          permissions { publish: {{ toRawJson $subjects }}, subscribe: [">"] }
+        }]
+        imports: [
+          {{- range $subjects }}
+          { service: { account: COLLECTIVE, subject: {{ quote . }} } }
+          {{- end }}
+        ]
+      }
+      {{- end }}
+    }
+{{- end }}

@@ -1,0 +1,216 @@
+# docker compose up                    the system, with Prometheus, Alertmanager and Grafana
+# docker compose --profile demo up     the same, with a simulated fleet
+# docker compose run --rm secrets show the dashboard's token and the passwords
+name: collective
+
+x-hardened: &hardened
+  read_only: true
+  cap_drop: [ALL]
+  security_opt: ["no-new-privileges:true"]
+  restart: unless-stopped
+  logging:
+    driver: local
+
+x-image: &image
+  <<: *hardened
+  image: collective:local
+  pull_policy: never
+
+x-service: &service
+  <<: *image
+  tmpfs: [/tmp]
+  stop_grace_period: 30s
+  depends_on:
+    nats: { condition: service_healthy }
+  healthcheck:
+    test:
+      - CMD
+      - python3
+      - -Sc
+      - import urllib.request as web; web.urlopen("http://127.0.0.1:8470/readyz", timeout=3)
+    interval: 10s
+    start_period: 60s
+
+x-environment: &environment
+  COLLECTIVE_CONFIG: /etc/collective.toml
+  COLLECTIVE_NATS__URL: nats://nats:4222
+  COLLECTIVE_NATS__PASSWORD_FILE: /run/secrets/password
+  COLLECTIVE_HTTP__HOST: 0.0.0.0
+  COLLECTIVE_HTTP__TOKEN_FILE: /run/secrets/token
+  OTEL_EXPORTER_OTLP_ENDPOINT:
+
+x-settings: &settings ${COLLECTIVE_CONFIG:-./deploy/compose/collective.toml}:/etc/collective.toml:ro
+
+services:
+  # Makes the secrets on first start, and gives each container a volume with only its own.
+  secrets:
+    <<: *image
+    pull_policy: build
+    build: { context: ., dockerfile: deploy/Dockerfile }
+    entrypoint: [python3, /make_secrets.py, /secrets]
+    user: root
+    network_mode: none
+    restart: "no"
+    logging: { driver: none }
+    environment:
+      PUBLISHERS: ${PUBLISHERS:-}
+    volumes:
+      - ./deploy/compose/make_secrets.py:/make_secrets.py:ro
+      - secrets-nats:/secrets/nats
+      - secrets-sensor:/secrets/sensor
+      - secrets-predictor:/secrets/predictor
+      - secrets-comparator:/secrets/comparator
+      - secrets-focus:/secrets/focus
+      - secrets-learner:/secrets/learner
+      - secrets-publisher:/secrets/publisher
+      - secrets-prometheus:/secrets/prometheus
+      - secrets-grafana:/secrets/grafana
+
+  nats:
+    <<: *hardened
+    image: nats:2.14.5-alpine
+    command:
+      - sh
+      - -ac
+      - . /etc/nats/secrets/passwords.env && exec nats-server --config /etc/nats/server.conf
+    depends_on:
+      secrets: { condition: service_completed_successfully }
+    ports: ["127.0.0.1:4222:4222"]
+    volumes:
+      - ./deploy/nats/server.conf:/etc/nats/server.conf:ro
+      - ./deploy/nats/account.conf:/etc/nats/account.conf:ro
+      - secrets-nats:/etc/nats/secrets:ro
+      - nats:/data
+    stop_grace_period: 30s
+    healthcheck:
+      test: [CMD, wget, -qO-, "http://127.0.0.1:8222/healthz"]
+      interval: 5s
+      start_period: 5m
+
+  sensor:
+    <<: *service
+    command: [serve, sensor]
+    environment:
+      <<: *environment
+      COLLECTIVE_NATS__USER: sensor
+      COLLECTIVE_HTTP__ADVERTISE_URL: http://sensor:8470
+    ports: ["127.0.0.1:8471:8470"]
+    volumes: [*settings, "secrets-sensor:/run/secrets:ro"]
+
+  predictor:
+    <<: *service
+    command: [serve, predictor]
+    environment:
+      <<: *environment
+      COLLECTIVE_NATS__USER: predictor
+      COLLECTIVE_HTTP__ADVERTISE_URL: http://predictor:8470
+    volumes: [*settings, "secrets-predictor:/run/secrets:ro"]
+
+  comparator:
+    <<: *service
+    command: [serve, comparator]
+    environment:
+      <<: *environment
+      COLLECTIVE_NATS__USER: comparator
+      COLLECTIVE_HTTP__ADVERTISE_URL: http://comparator:8470
+    volumes: [*settings, "secrets-comparator:/run/secrets:ro"]
+
+  focus:
+    <<: *service
+    command: [serve, focus]
+    environment:
+      <<: *environment
+      COLLECTIVE_NATS__USER: focus
+      COLLECTIVE_HTTP__ADVERTISE_URL: http://focus:8470
+      COLLECTIVE_FOCUS__ALERTMANAGER_URLS: '["http://alertmanager:9093"]'
+      COLLECTIVE_FOCUS__DASHBOARD_URL: http://localhost:8470
+    ports: ["127.0.0.1:8470:8470"]
+    volumes: [*settings, "secrets-focus:/run/secrets:ro"]
+
+  learner:
+    <<: *service
+    command: [serve, learner]
+    environment:
+      <<: *environment
+      COLLECTIVE_NATS__USER: learner
+      COLLECTIVE_HTTP__ADVERTISE_URL: http://learner:8470
+    volumes: [*settings, "secrets-learner:/run/secrets:ro"]
+
+  fleet:
+    <<: *image
+    profiles: [demo]
+    command: [simulate]
+    environment:
+      COLLECTIVE_NATS__URL: nats://nats:4222
+      COLLECTIVE_NATS__USER: publisher
+      COLLECTIVE_NATS__PASSWORD_FILE: /run/secrets/password
+    depends_on:
+      sensor: { condition: service_healthy }
+    volumes: ["secrets-publisher:/run/secrets:ro"]
+
+  prometheus:
+    <<: *hardened
+    image: prom/prometheus:v3.5.0
+    command:
+      - --config.file=/etc/prometheus/prometheus.yml
+      - --storage.tsdb.path=/prometheus
+      - --storage.tsdb.retention.size=2GB
+      - --web.cors.origin=http://localhost:9090
+    depends_on:
+      secrets: { condition: service_completed_successfully }
+    ports: ["127.0.0.1:9090:9090"]
+    volumes:
+      - ./deploy/prometheus:/etc/prometheus:ro
+      - secrets-prometheus:/run/secrets:ro
+      - prometheus:/prometheus
+    healthcheck:
+      test: [CMD, wget, -qO-, "http://127.0.0.1:9090/-/ready"]
+
+  alertmanager:
+    <<: *hardened
+    image: prom/alertmanager:v0.28.1
+    command:
+      - --config.file=/etc/alertmanager/alertmanager.yml
+      - --storage.path=/alertmanager
+      - --cluster.listen-address=
+    ports: ["127.0.0.1:9093:9093"]
+    volumes:
+      - ./deploy/alertmanager:/etc/alertmanager:ro
+      - alertmanager:/alertmanager
+    healthcheck:
+      test: [CMD, wget, -qO-, "http://127.0.0.1:9093/-/ready"]
+
+  grafana:
+    <<: *hardened
+    image: grafana/grafana:12.1.0
+    environment:
+      GF_SECURITY_ADMIN_PASSWORD__FILE: /run/secrets/password
+      GF_DASHBOARDS_DEFAULT_HOME_DASHBOARD_PATH: /etc/grafana/dashboards/fleet.json
+      GF_ANALYTICS_REPORTING_ENABLED: "false"
+    depends_on:
+      secrets: { condition: service_completed_successfully }
+    ports: ["127.0.0.1:3000:3000"]
+    tmpfs: [/tmp]
+    volumes:
+      - ./deploy/grafana/provisioning/datasources:/etc/grafana/provisioning/datasources:ro
+      - ./deploy/grafana/provisioning/dashboards:/etc/grafana/provisioning/dashboards:ro
+      - ./deploy/grafana/dashboards:/etc/grafana/dashboards:ro
+      - secrets-grafana:/run/secrets:ro
+      - grafana:/var/lib/grafana
+    healthcheck:
+      test: [CMD, wget, -qO-, "http://127.0.0.1:3000/api/health"]
+
+volumes:
+  nats:
+  prometheus:
+  alertmanager:
+  grafana:
+  secrets-nats:
+  secrets-sensor:
+  secrets-predictor:
+  secrets-comparator:
+  secrets-focus:
+  secrets-learner:
+  secrets-publisher:
+  secrets-prometheus:
+  secrets-grafana:

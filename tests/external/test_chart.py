@@ -1,0 +1,171 @@
+"""The Helm chart, against a real API server. There is no kubelet, so no pod runs."""
+
+import base64
+import json
+import secrets
+import subprocess
+from functools import partial
+
+import httpx
+import pytest
+import yaml
+from cryptography.hazmat.primitives import serialization
+from cryptography.hazmat.primitives.asymmetric import ec
+
+from collective_ai.settings import Settings
+from tests.external.programs import ROOT, eventually, free_port, run
+
+CHART = ROOT / "deploy" / "helm" / "collective"
+EVERYTHING = {
+    "config": "partitions = 8",
+    "env": [{"name": "OTEL_SERVICE_NAME", "value": "collective"}],
+    "podAnnotations": {"team": "plant"},
+    "nats": {"publishers": {"line3": "plant2/line3"}, "storage": {"className": "fast"}},
+    "ingress": {"enabled": True, "host": "gaps.example", "tlsSecret": "tls", "className": "web"},
+    "serviceMonitor": {"enabled": True, "labels": {"release": "prometheus"}},
+    "prometheusRule": {"enabled": True},
+    "grafanaDashboards": {"enabled": True},
+}
+EXISTING_NATS = {
+    "existingSecret": "ours",
+    "nats": {
+        "existing": {
+            "url": "tls://nats.example:4222",
+            "auth": "credentials",
+            "tlsSecret": "nats-tls",
+            "clientCertificate": True,
+        }
+    },
+}
+VALUES = {"defaults": {}, "everything": EVERYTHING, "existing": EXISTING_NATS}
+
+
+def helm(*arguments, values):
+    return run("helm", *arguments, "--values=-", input=json.dumps(values))
+
+
+def rendered(values, kind):
+    objects = yaml.safe_load_all(helm("template", "test", CHART, values=values))
+    return [each for each in objects if each and each["kind"] == kind]
+
+
+def operator_resource(kind):
+    """Stands in for the Prometheus operator's definition, without its schema."""
+    plural = f"{kind.lower()}s"
+    schema = {"openAPIV3Schema": {"type": "object", "x-kubernetes-preserve-unknown-fields": True}}
+    return {
+        "metadata": {"name": f"{plural}.monitoring.coreos.com"},
+        "spec": {
+            "group": "monitoring.coreos.com",
+            "scope": "Namespaced",
+            "names": {"kind": kind, "plural": plural},
+            "versions": [{"name": "v1", "served": True, "storage": True, "schema": schema}],
+        },
+    }
+
+
+@pytest.fixture(scope="module")
+def cluster(programs):
+    """A client of the API server, and `helm` pointed at it."""
+    folder, token, port = programs.folder, secrets.token_hex(), free_port()
+    etcd = f"http://127.0.0.1:{free_port()}"
+    programs.start(
+        *("etcd", "etcd", f"--data-dir={folder}/etcd", "--unsafe-no-fsync"),
+        *(f"--listen-client-urls={etcd}", f"--advertise-client-urls={etcd}"),
+        f"--listen-peer-urls=http://127.0.0.1:{free_port()}",
+    )
+    (folder / "tokens").write_text(f"{token},admin,1,system:masters\n")
+    (folder / "key").write_bytes(
+        ec.generate_private_key(ec.SECP256R1()).private_bytes(
+            serialization.Encoding.PEM,
+            serialization.PrivateFormat.TraditionalOpenSSL,
+            serialization.NoEncryption(),
+        )
+    )
+    programs.start(
+        *("apiserver", "kube-apiserver", f"--etcd-servers={etcd}", f"--cert-dir={folder}"),
+        *("--bind-address=127.0.0.1", "--advertise-address=127.0.0.1", f"--secure-port={port}"),
+        *("--endpoint-reconciler-type=none", f"--token-auth-file={folder}/tokens"),
+        f"--service-account-key-file={folder}/key",
+        f"--service-account-signing-key-file={folder}/key",
+        *("--service-account-issuer=test", "--service-cluster-ip-range=10.0.0.0/24"),
+    )
+    url, headers = f"https://127.0.0.1:{port}", {"Authorization": f"Bearer {token}"}
+    with httpx.Client(base_url=url, headers=headers, verify=False, timeout=30) as api:
+        eventually(lambda: api.get("/readyz").is_success)
+        for kind in ("ServiceMonitor", "PrometheusRule"):
+            definitions = "/apis/apiextensions.k8s.io/v1/customresourcedefinitions"
+            api.post(definitions, json=operator_resource(kind)).raise_for_status()
+        eventually(lambda: api.get("/apis/monitoring.coreos.com/v1/prometheusrules").is_success)
+        flags = ["--kubeconfig=/dev/null", f"--kube-apiserver={url}", f"--kube-token={token}"]
+        yield api, partial(helm, *flags, "--kube-insecure-skip-tls-verify")
+
+
+@pytest.mark.parametrize("name", VALUES)
+def test_lint_passes(name):
+    helm("lint", "--strict", CHART, values=VALUES[name])
+
+
+@pytest.mark.parametrize("name", VALUES)
+def test_the_api_server_accepts_it_and_its_pods_are_restricted(cluster, name):
+    api, helm = cluster
+    labels = {"pod-security.kubernetes.io/enforce": "restricted"}
+    api.post("/api/v1/namespaces", json={"metadata": {"name": name, "labels": labels}})
+    namespace = f"/api/v1/namespaces/{name}"
+    api.post(f"{namespace}/serviceaccounts", json={"metadata": {"name": "default"}})
+
+    helm("install", "test", CHART, f"--namespace={name}", values=VALUES[name])
+
+    apps = f"/apis/apps/v1/namespaces/{name}"
+    deployments = api.get(f"{apps}/deployments").json()["items"]
+    servers = api.get(f"{apps}/statefulsets").json()["items"]
+    assert len(deployments) == 5
+    assert [each["spec"]["replicas"] for each in servers] == ([] if name == "existing" else [3])
+    for each in servers:  # as its controller would
+        each["spec"]["template"]["spec"]["volumes"].append({"name": "data", "emptyDir": {}})
+    for each in deployments + servers:
+        pod = {"metadata": {"name": "pod"}, "spec": each["spec"]["template"]["spec"]}
+        answer = api.post(f"{namespace}/pods", params={"dryRun": "All"}, json=pod)
+        assert answer.is_success, answer.text
+
+
+def test_secrets_are_random_and_outlast_an_upgrade(cluster):
+    api, helm = cluster
+    release = ("collective", CHART, "--namespace=upgraded")
+    secret = "/api/v1/namespaces/upgraded/secrets/collective"
+    helm("install", *release, "--create-namespace", values={})
+    before = api.get(secret).json()["data"]
+
+    helm("upgrade", *release, values={"nats": {"publishers": {"line3": "plant2/line3"}}})
+
+    after = api.get(secret).json()["data"]
+    assert after == before | {"line3-password": after["line3-password"]}
+    assert len({base64.b64decode(each) for each in after.values()}) == len(after)
+
+
+@pytest.mark.parametrize("name", VALUES)
+def test_the_services_understand_their_variables(name, monkeypatch, tmp_path):
+    file = tmp_path / "mounted"
+    file.touch()
+    for deployment in rendered(VALUES[name], "Deployment"):
+        for variable in deployment["spec"]["template"]["spec"]["containers"][0]["env"]:
+            value = variable.get("value", "")
+            monkeypatch.setenv(variable["name"], str(file) if value.startswith("/") else value)
+        settings = Settings.load()
+        assert (settings.nats.replicas, settings.http.token_file) == (3, file)
+        assert file in (settings.nats.password_file, settings.nats.credentials_file)
+
+
+@pytest.mark.parametrize(
+    ("setting", "complaint"),
+    [
+        ("nats.replicas=2", "replicas"),
+        ("nats.publishers.focus=plant1", "is taken"),
+        ("nats.publishers.all=*", "publishers"),
+        ("nats.existing.url=nats://nats:4222", "needs existingSecret"),
+        ("ingress.enabled=true", "ingress.host is needed"),
+    ],
+)
+def test_unusable_values_are_refused(setting, complaint):
+    done = subprocess.run(["helm", "template", CHART, "--set", setting], capture_output=True)
+    assert done.returncode and complaint in done.stderr.decode()
