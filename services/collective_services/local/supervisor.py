@@ -33,7 +33,7 @@ class Child:
     _young_failures: int = 0
 
     def start(self) -> None:
-        # In a session of its own, so that Ctrl-C reaches only the parent, which stops them in order.
+        # Its own process group: Ctrl-C reaches only the parent, which stops children in order.
         self.process = subprocess.Popen(
             self.command,
             env=self.variables,
