@@ -6,6 +6,8 @@ from typing import Literal, TypeAlias
 
 import orjson
 
+from collective_services.sensor.limits import INFLATED_BYTES_MAX
+
 Reason: TypeAlias = Literal[
     "malformed",
     "too_large",
@@ -61,3 +63,8 @@ class Reject:
 def shown(value: object) -> str:
     """A sender's value, short enough to quote in a refusal."""
     return _SHORT.repr(value)
+
+
+def check_inflated(size: int) -> None:
+    if size > INFLATED_BYTES_MAX:
+        raise Refusal("too_large", f"the body is over {INFLATED_BYTES_MAX} bytes once decompressed")

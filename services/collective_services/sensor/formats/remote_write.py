@@ -1,0 +1,96 @@
+"""Prometheus remote write 1.0."""
+
+from itertools import compress
+
+import cramjam
+import numpy as np
+
+from collective_ai.frames import Form, Frame
+from collective_ai.name_table import Names
+from collective_ai.names import split_name
+from collective_ai.prometheus import FamilyType, Identity, PrometheusSeries
+from collective_ai.settings.sources import NamingSettings
+from collective_services.sensor.formats.write_request import WriteRequest, labels
+from collective_services.sensor.limits import (
+    AHEAD_SECONDS_MAX,
+    EARLIEST_TS,
+    SERIES_CACHED,
+)
+from collective_services.sensor.refusals import Refusal, check_inflated
+from collective_services.sensor.rooms import checked_name
+from collective_services.sensor.rows import Rows
+
+_STALE_BITS = 0x7FF0000000000002
+_TYPES: dict[int, FamilyType] = {1: "counter", 2: "gauge", 3: "distribution", 5: "distribution"}
+_UNWANTED = Identity(None, Form.NUMBER)
+
+
+class RemoteWriteReader:
+    def __init__(self, settings: NamingSettings) -> None:
+        self._series = PrometheusSeries(settings)
+        # By the hash of a series' encoded labels. Ordinary series, being most, are kept apart.
+        self._direct: dict[int, tuple[str, int]] = {}
+        self._others: dict[int, Identity] = {}
+
+    def read(self, rows: Rows, body: bytes) -> Frame:
+        """Gives the samples that are readings as they stand, and adds the rest to `rows`."""
+        request = WriteRequest(_inflated(body))
+        self._declare(request.metadata())
+        rows.skipped["native_histogram"] += request.native_histograms
+        encoded, samples = request.label_bytes(), request.samples
+        ts, value = samples["ts_ms"] / 1e3, samples["bits"].view(np.float64)
+        stale = samples["bits"] == _STALE_BITS
+        known = list(map(self._direct.get, map(hash, encoded)))
+        direct = np.fromiter(map(bool, known), np.bool_, len(known))
+        direct &= (ts >= EARLIEST_TS) & (ts <= rows.arrival + AHEAD_SECONDS_MAX)
+        columns = (column[~direct].tolist() for column in (ts, value, stale))
+        for series, at, number, is_stale in zip(compress(encoded, ~direct), *columns, strict=True):
+            try:
+                self._add(rows, self._identify(series), at, None if is_stale else number)
+            except Refusal as refusal:
+                rows.refuse(refusal)
+        chosen = [each for each in compress(known, direct.tolist()) if each]
+        names, series_of_row = Names.of([name for name, _ in chosen]).distinct()
+        form = np.where(stale[direct], Form.STALE, [form for _, form in chosen])
+        return Frame.of(names, series_of_row, ts[direct], value[direct], form=form)
+
+    def _add(self, rows: Rows, series: Identity, ts: float, value: float | None) -> None:
+        if series is _UNWANTED:
+            rows.skipped["excluded"] += 1
+            return
+        for name, number, form in self._series.readings(series, ts, value):
+            rows.add(name, ts, number, form)
+
+    def _identify(self, encoded: bytes) -> Identity:
+        key = hash(encoded)
+        if series := self._others.get(key):
+            return series
+        if direct := self._direct.get(key):
+            return Identity(direct[0], Form(direct[1]))
+        series = self._series.identify(labels(encoded)) or _UNWANTED
+        for name in filter(None, (series.name, series.mean_name)):
+            checked_name(*split_name(name))
+        if len(self._direct) + len(self._others) >= SERIES_CACHED:
+            self._forget()
+        if series.name and series.is_direct:
+            self._direct[key] = series.name, series.form.value
+        else:
+            self._others[key] = series
+        return series
+
+    def _declare(self, metadata: list[tuple[str, int]]) -> None:
+        news = [self._series.declare(name, _TYPES.get(kind, "unknown")) for name, kind in metadata]
+        if any(news):
+            self._forget()
+
+    def _forget(self) -> None:
+        self._direct.clear()
+        self._others.clear()
+
+
+def _inflated(body: bytes) -> bytes:
+    try:
+        check_inflated(cramjam.snappy.decompress_raw_len(body))
+        return bytes(cramjam.snappy.decompress_raw(body))
+    except cramjam.DecompressionError:
+        raise Refusal("malformed", "the body is not compressed in Snappy's block format") from None

@@ -1,0 +1,169 @@
+"""The protobuf of a remote write request.
+
+Each sample comes with all its labels, and the protobuf library takes microseconds to hand them
+over. So a kernel finds the samples, and the library reads only labels that were not seen before.
+"""
+
+from typing import Any
+
+import numpy as np
+from google.protobuf import descriptor_pb2, message_factory
+from google.protobuf.descriptor_pool import DescriptorPool
+from google.protobuf.message import DecodeError
+
+from collective_ai.arrays import Bytes, Records
+from collective_ai.kernels import kernel
+from collective_services.sensor.limits import ROWS_MAX
+from collective_services.sensor.refusals import Refusal
+
+# A sample's labels are the bytes from `labels_start` to `labels_end`.
+SAMPLE = np.dtype([(field, "i8") for field in ("labels_start", "labels_end", "bits", "ts_ms")])
+
+_VARINT, _FIXED_64, _BYTES, _FIXED_32 = 0, 1, 2, 5
+_SERIES = _LABEL = 1 << 3 | _BYTES
+_SAMPLE, _METADATA, _HISTOGRAM = 2 << 3 | _BYTES, 3 << 3 | _BYTES, 4 << 3 | _BYTES
+_VALUE, _TIMESTAMP = 1 << 3 | _FIXED_64, 2 << 3 | _VARINT
+_BROKEN, _TOO_MANY = -1, -2
+
+
+class WriteRequest:
+    def __init__(self, body: bytes) -> None:
+        self._body = body
+        samples = np.empty(min(ROWS_MAX, len(body) // 2), SAMPLE)
+        count, self.native_histograms, self._has_metadata = _walk(
+            np.frombuffer(body, np.uint8), samples
+        )
+        if count == _BROKEN:
+            raise _malformed()
+        if count == _TOO_MANY:
+            raise Refusal("too_large", f"a request holds at most {ROWS_MAX} samples")
+        self.samples = samples[:count]
+
+    def label_bytes(self) -> list[bytes]:
+        """For each sample; `labels` reads them."""
+        spans = map(slice, self.samples["labels_start"].tolist(), self.samples["labels_end"].tolist())
+        return list(map(self._body.__getitem__, spans))
+
+    def metadata(self) -> list[tuple[str, int]]:
+        """Each family's name, and the number of its type."""
+        found = _parsed("Request", self._body).metadata if self._has_metadata else []
+        return [(each.family, each.type) for each in found]
+
+
+def labels(encoded: bytes) -> dict[str, str]:
+    return {label.name: label.value for label in _parsed("Series", encoded).labels}
+
+
+def _parsed(message: str, encoded: bytes) -> Any:
+    try:
+        return _MESSAGES[message].FromString(encoded)
+    except DecodeError:
+        raise _malformed() from None
+
+
+def _malformed() -> Refusal:
+    return Refusal("malformed", "the body is not a remote write 1.0 request")
+
+
+def _message_classes() -> dict[str, Any]:
+    field = descriptor_pb2.FieldDescriptorProto
+    file = descriptor_pb2.FileDescriptorProto(name="write", syntax="proto3")
+
+    def scalar(name: str, number: int, kind: Any = field.TYPE_STRING) -> Any:
+        return field(name=name, number=number, type=kind)
+
+    def repeated(name: str, number: int, message: str) -> Any:
+        return field(name=name, number=number, type_name=message, label=field.LABEL_REPEATED)
+
+    for name, fields in {
+        "Label": [scalar("name", 1), scalar("value", 2)],
+        "Series": [repeated("labels", 1, ".Label")],
+        "Metadata": [scalar("type", 1, field.TYPE_INT32), scalar("family", 2)],
+        "Request": [repeated("metadata", 3, ".Metadata")],
+    }.items():
+        file.message_type.add(name=name, field=fields)
+    return message_factory.GetMessages([file], DescriptorPool())
+
+
+_MESSAGES = _message_classes()
+
+
+@kernel
+def _varint(body: Bytes, at: int, end: int) -> tuple[int, int]:
+    """The number and the offset after it, which is past `end` if the number is cut short."""
+    number = 0
+    for shift in range(0, 70, 7):
+        if at >= end:
+            break
+        number |= (body[at] & 0x7F) << shift
+        at += 1
+        if body[at - 1] < 0x80:
+            return number, at
+    return 0, end + 1
+
+
+@kernel
+def _field(body: Bytes, at: int, end: int) -> tuple[int, int, int]:
+    """A field's tag, and where its content starts and ends. A broken field has the tag 0."""
+    tag, start = _varint(body, at, end)
+    wire, length = tag & 7, -1
+    if wire == _VARINT:
+        length = _varint(body, start, end)[1] - start
+    elif wire == _BYTES:
+        length, start = _varint(body, start, end)
+    elif wire in (_FIXED_64, _FIXED_32):
+        length = 8 if wire == _FIXED_64 else 4
+    return (tag, start, start + length) if 0 <= length <= end - start else (0, end, end)
+
+
+@kernel
+def _read_sample(body: Bytes, at: int, end: int, sample: Records) -> bool:
+    sample["bits"] = sample["ts_ms"] = 0
+    while at < end:
+        tag, start, at = _field(body, at, end)
+        if tag == _VALUE:
+            bits = 0
+            for index in range(8):
+                bits |= np.int64(body[start + index]) << (8 * index)
+            sample["bits"] = bits
+        elif tag == _TIMESTAMP:
+            sample["ts_ms"] = _varint(body, start, at)[0]
+        elif not tag:
+            return False
+    return True
+
+
+@kernel
+def _read_series(body: Bytes, at: int, end: int, samples: Records, count: int) -> tuple[int, int]:
+    """The new number of samples, and the number of native histograms."""
+    first, histograms = count, 0
+    labels_start = labels_end = 0
+    while at < end:
+        field_start = at
+        tag, start, at = _field(body, at, end)
+        if tag == _LABEL:
+            labels_start, labels_end = labels_start or field_start, at
+        elif tag == _SAMPLE and count == len(samples):
+            return _TOO_MANY, 0
+        elif not tag or (tag == _SAMPLE and not _read_sample(body, start, at, samples[count])):
+            return _BROKEN, 0
+        count += tag == _SAMPLE
+        histograms += tag == _HISTOGRAM
+    for index in range(first, count):
+        samples[index]["labels_start"], samples[index]["labels_end"] = labels_start, labels_end
+    return count, histograms
+
+
+@kernel
+def _walk(body: Bytes, samples: Records) -> tuple[int, int, bool]:
+    at = count = histograms = np.int64(0)
+    has_metadata = False
+    while at < len(body) and count >= 0:
+        tag, start, at = _field(body, at, len(body))
+        if tag == _SERIES:
+            count, more = _read_series(body, start, at, samples, count)
+            histograms += more
+        elif not tag:
+            count = _BROKEN
+        has_metadata |= tag == _METADATA
+    return count, histograms, has_metadata

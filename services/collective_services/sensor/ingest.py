@@ -1,0 +1,69 @@
+"""HTTP bodies in, frames out. A format's libraries are loaded when it is first used."""
+
+import zlib
+from functools import cached_property
+from typing import TYPE_CHECKING
+
+from collective_ai.frames import Frame
+from collective_ai.settings import Settings
+from collective_services.sensor.limits import INFLATED_BYTES_MAX
+from collective_services.sensor.refusals import Refusal, check_inflated
+from collective_services.sensor.rows import Decoded, Rows
+
+if TYPE_CHECKING:
+    from collective_services.sensor.formats.otlp import OtlpReader
+    from collective_services.sensor.formats.remote_write import RemoteWriteReader
+
+# Where their refusals appear under `rejects.`.
+REMOTE_WRITE_SUBJECT, OTLP_SUBJECT = "api.v1.write", "v1.metrics"
+
+
+class Ingest:
+    """Each method raises `Refusal` if the body as a whole is unusable."""
+
+    def __init__(self, settings: Settings) -> None:
+        self._settings = settings
+
+    def remote_write(self, body: bytes, arrival: float) -> Decoded:
+        rows = self._rows(REMOTE_WRITE_SUBJECT, arrival)
+        direct = self._remote_write.read(rows, body)
+        rows.end()
+        others = rows.decoded()
+        return others._replace(frame=Frame.concat([others.frame, direct]))
+
+    def otlp(self, body: bytes, arrival: float, is_json: bool, is_gzipped: bool) -> Decoded:
+        from collective_services.sensor.formats.otlp import parse_request
+
+        rows = self._rows(OTLP_SUBJECT, arrival)
+        self._otlp.read(rows, parse_request(_gunzipped(body) if is_gzipped else body, is_json))
+        rows.end()
+        return rows.decoded()
+
+    def _rows(self, subject: str, arrival: float) -> Rows:
+        rows = Rows(self._settings)
+        rows.begin(subject, 0, b"", arrival)
+        return rows
+
+    @cached_property
+    def _remote_write(self) -> "RemoteWriteReader":
+        from collective_services.sensor.formats.remote_write import RemoteWriteReader
+
+        return RemoteWriteReader(self._settings.sensor.prometheus)
+
+    @cached_property
+    def _otlp(self) -> "OtlpReader":
+        from collective_services.sensor.formats.otlp import OtlpReader
+
+        return OtlpReader(self._settings.sensor.otlp)
+
+
+def _gunzipped(body: bytes) -> bytes:
+    inflater = zlib.decompressobj(wbits=zlib.MAX_WBITS | 16)
+    try:
+        inflated = inflater.decompress(body, INFLATED_BYTES_MAX + 1)
+    except zlib.error:
+        raise Refusal("malformed", "the body is not gzip") from None
+    check_inflated(len(inflated))
+    if not inflater.eof or inflater.unused_data:
+        raise Refusal("malformed", "the gzip body is cut short, or has bytes after its end")
+    return inflated
