@@ -32,7 +32,7 @@ class Ingest:
         return others._replace(frame=Frame.concat([others.frame, direct]))
 
     def otlp(self, body: bytes, arrival: float, is_json: bool, is_gzipped: bool) -> Decoded:
-        from collective_services.sensor.formats.otlp import parse_request
+        from collective_services.sensor.formats.otlp_wire import parse_request
 
         rows = self._rows(OTLP_SUBJECT, arrival)
         self._otlp.read(rows, parse_request(_gunzipped(body) if is_gzipped else body, is_json))

@@ -11,16 +11,16 @@ from collective_services.sensor.values import spelled_number
 TIME_KEYS = ("ts", "time", "timestamp")
 
 # As seconds this is the year 5138, and as milliseconds 1973.
-_SECONDS_MAX = 1e11
+EPOCH_SECONDS_MAX = 1e11
 
 
 def epoch_seconds(count: float) -> float:
     """Seconds, milliseconds, microseconds and nanoseconds are told apart by size."""
-    if count < _SECONDS_MAX:
+    if count < EPOCH_SECONDS_MAX:
         return count
-    if count < _SECONDS_MAX * 1e3:
+    if count < EPOCH_SECONDS_MAX * 1e3:
         return count / 1e3
-    return count / 1e6 if count < _SECONDS_MAX * 1e6 else count / 1e9
+    return count / 1e6 if count < EPOCH_SECONDS_MAX * 1e6 else count / 1e9
 
 
 compiled_epoch_seconds = kernel(epoch_seconds)

@@ -1,10 +1,8 @@
-"""OpenTelemetry metrics (OTLP), in protobuf or JSON."""
+"""OpenTelemetry metrics (OTLP)."""
 
 from collections.abc import Iterable, Iterator
 from typing import Any, NamedTuple
 
-from google.protobuf import json_format
-from google.protobuf.message import DecodeError
 from opentelemetry.proto.collector.metrics.v1.metrics_service_pb2 import (
     ExportMetricsServiceRequest,
 )
@@ -19,7 +17,6 @@ from collective_services.sensor.limits import SERIES_CACHED
 from collective_services.sensor.refusals import Refusal, shown
 from collective_services.sensor.rooms import checked_name
 from collective_services.sensor.rows import Rows
-from collective_services.sensor.values import load_json
 
 _NO_VALUE = metrics_pb2.DATA_POINT_FLAGS_NO_RECORDED_VALUE_MASK
 _DELTA = metrics_pb2.AGGREGATION_TEMPORALITY_DELTA
@@ -42,20 +39,6 @@ class _Metric(NamedTuple):
     kind: str
     is_delta: bool
     is_monotonic: bool
-
-
-def parse_request(body: bytes, is_json: bool) -> ExportMetricsServiceRequest:
-    request = ExportMetricsServiceRequest()
-    try:
-        if not is_json:
-            request.ParseFromString(body)
-        elif isinstance(document := load_json(body), dict):
-            json_format.ParseDict(document, request, ignore_unknown_fields=True)
-        else:
-            raise Refusal("malformed", "an OTLP request is a JSON object")
-    except (DecodeError, json_format.ParseError, OverflowError) as error:
-        raise Refusal("malformed", f"not an OTLP metrics request: {str(error)[:200]}") from None
-    return request
 
 
 class OtlpReader:
@@ -91,7 +74,9 @@ class OtlpReader:
             return
         data = getattr(metric, kind)
         is_delta = getattr(data, "aggregation_temporality", None) == _DELTA
-        about = _Metric(metric.name, metric.unit, kind, is_delta, kind == "sum" and data.is_monotonic)
+        about = _Metric(
+            metric.name, metric.unit, kind, is_delta, kind == "sum" and data.is_monotonic
+        )
         for point in data.data_points:
             origin = hash((scope.key, *map(KeyValue.SerializeToString, point.attributes)))
             room = self._rooms.get(origin) or self._room(scope, point, origin)

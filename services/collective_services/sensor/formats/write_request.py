@@ -41,7 +41,9 @@ class WriteRequest:
 
     def label_bytes(self) -> list[bytes]:
         """For each sample; `labels` reads them."""
-        spans = map(slice, self.samples["labels_start"].tolist(), self.samples["labels_end"].tolist())
+        spans = map(
+            slice, self.samples["labels_start"].tolist(), self.samples["labels_end"].tolist()
+        )
         return list(map(self._body.__getitem__, spans))
 
     def metadata(self) -> list[tuple[str, int]]:

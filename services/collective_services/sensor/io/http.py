@@ -1,0 +1,140 @@
+"""Prometheus remote write and OTLP. Success means that JetStream has stored the readings."""
+
+import asyncio
+import time
+from collections.abc import Callable
+from concurrent.futures import ThreadPoolExecutor
+from functools import partial
+
+from nats.errors import Error as NatsError
+from starlette.applications import Starlette
+from starlette.requests import ClientDisconnect, Request
+from starlette.responses import PlainTextResponse, Response
+from starlette.routing import Route
+
+from collective_ai import metrics
+from collective_ai.bus.connection import Bus
+from collective_ai.frame_codec import pack
+from collective_services.sensor.ingest import OTLP_SUBJECT, REMOTE_WRITE_SUBJECT, Ingest
+from collective_services.sensor.io.rejects import report
+from collective_services.sensor.limits import MESSAGE_BYTES_MAX
+from collective_services.sensor.refusals import Refusal, Reject
+from collective_services.sensor.rows import Decoded
+
+# Past either of these, a request is answered 503 at once.
+REQUESTS_MAX = 64
+BYTES_HELD_MAX = 32 * 1024**2
+BODY_SECONDS_MAX = 30.0
+
+_PROTOBUF, _JSON = "application/x-protobuf", "application/json"
+_WRITE_1_0 = (_PROTOBUF, f"{_PROTOBUF};proto=prometheus.writerequest")
+# Both senders try again after 503. Prometheus drops what gets 429.
+_TRY_AGAIN = 503
+
+
+class _Failure(Exception):
+    def __init__(self, status: int, detail: str) -> None:
+        super().__init__(detail)
+        self.status = status
+        self.headers = {"Retry-After": "1"} if status == _TRY_AGAIN else None
+
+
+class HttpIngest:
+    def __init__(self, bus: Bus) -> None:
+        self._bus = bus
+        self._ingest = Ingest(bus.settings)
+        # One thread: `Ingest` is not shared, and a large body does not hold up leases or ticks.
+        self._decoder = ThreadPoolExecutor(1, "ingest")
+        self._requests = self._bytes_held = 0
+
+    def app(self) -> Starlette:
+        routes = {"/api/v1/write": self._remote_write, "/v1/metrics": self._otlp}
+        return Starlette(routes=[Route(path, to, methods=["POST"]) for path, to in routes.items()])
+
+    async def _remote_write(self, request: Request) -> Response:
+        try:
+            if _header(request, "content-type", _PROTOBUF) not in _WRITE_1_0:
+                raise _Failure(415, f"only remote write 1.0 is served: send {_PROTOBUF}")
+            if _header(request, "content-encoding", "snappy") != "snappy":
+                raise _Failure(415, "the body must be compressed with snappy")
+            rejects = await self._take(request, REMOTE_WRITE_SUBJECT, self._ingest.remote_write)
+        except _Failure as failure:
+            return PlainTextResponse(str(failure), failure.status, failure.headers)
+        if rejects:
+            count = sum(reject.count for reject in rejects)
+            detail = f"{count} samples were refused, and the rest stored: {rejects[0].detail}"
+            return PlainTextResponse(detail, 400)
+        return Response(status_code=204)
+
+    async def _otlp(self, request: Request) -> Response:
+        from collective_services.sensor.formats.otlp_wire import failure_reply, success_reply
+
+        kind = _header(request, "content-type", "").partition(";")[0]
+        encoding = _header(request, "content-encoding", "identity")
+        is_json = kind == _JSON
+        reply_kind = _JSON if is_json else _PROTOBUF
+        try:
+            if kind != reply_kind or encoding not in ("identity", "gzip"):
+                raise _Failure(415, f"send {_PROTOBUF} or {_JSON}, plain or with gzip")
+            decode = partial(self._ingest.otlp, is_json=is_json, is_gzipped=encoding == "gzip")
+            rejects = await self._take(request, OTLP_SUBJECT, decode)
+        except _Failure as failure:
+            reply = failure_reply(str(failure), is_json)
+            return Response(reply, failure.status, failure.headers, reply_kind)
+        return Response(success_reply(rejects, is_json), media_type=reply_kind)
+
+    async def _take(
+        self, request: Request, subject: str, decode: Callable[[bytes, float], Decoded]
+    ) -> list[Reject]:
+        """Store a request's readings, and give what was refused of them."""
+        body = bytearray()
+        self._requests += 1
+        try:
+            await self._read(request, body)
+            decoded, messages = await asyncio.get_running_loop().run_in_executor(
+                self._decoder, _packed, decode, bytes(body)
+            )
+            for message in messages:
+                await self._bus.store(self._bus.subjects.packed, message)
+        except Refusal as refusal:
+            await report(self._bus, [Reject(refusal.reason, str(refusal), subject, 0, b"")], {})
+            raise _Failure(413 if refusal.reason == "too_large" else 400, str(refusal)) from None
+        except NatsError as error:
+            raise _overloaded(f"JetStream did not store the readings: {error}") from None
+        finally:
+            self._requests -= 1
+            self._bytes_held -= len(body)
+        await report(self._bus, decoded.rejects, decoded.skipped)
+        return decoded.rejects
+
+    async def _read(self, request: Request, body: bytearray) -> None:
+        declared = int(request.headers.get("content-length", 0))
+        self._admit(declared)
+        try:
+            async with asyncio.timeout(BODY_SECONDS_MAX):
+                async for chunk in request.stream():
+                    body += chunk
+                    self._bytes_held += len(chunk)
+                    self._admit(len(body))
+        except (TimeoutError, ClientDisconnect):
+            raise _Failure(408, "the body did not arrive in time") from None
+
+    def _admit(self, body_bytes: int) -> None:
+        if body_bytes > MESSAGE_BYTES_MAX:
+            raise Refusal("too_large", f"a body is at most {MESSAGE_BYTES_MAX} bytes")
+        if self._requests > REQUESTS_MAX or self._bytes_held > BYTES_HELD_MAX:
+            raise _overloaded("too many requests are waiting")
+
+
+def _packed(decode: Callable[[bytes, float], Decoded], body: bytes) -> tuple[Decoded, list[bytes]]:
+    decoded = decode(body, time.time())
+    return decoded, pack(decoded.frame)
+
+
+def _overloaded(detail: str) -> _Failure:
+    metrics.REJECTED.labels("overloaded").inc()
+    return _Failure(_TRY_AGAIN, detail)
+
+
+def _header(request: Request, name: str, default: str) -> str:
+    return request.headers.get(name, default).replace(" ", "").lower()
