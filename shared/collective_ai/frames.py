@@ -48,6 +48,7 @@ class Form(IntEnum):
 
 LAST_READING_FORM = Form.STATE.value
 FIRST_LITERAL_FORM = Form.STATE.value
+_LITERAL_FORMS = frozenset({Form.STATE, Form.PREDICTION, Form.COMMAND, Form.NOTICE})
 
 
 def literal_code(literal: Any) -> float:
@@ -196,7 +197,7 @@ class FrameBuilder:
         position: int | None = None,
     ) -> None:
         """For a form that has a literal, `value` is that literal."""
-        if form in (Form.STATE, Form.PREDICTION, Form.COMMAND, Form.NOTICE):
+        if form in _LITERAL_FORMS:
             literal, value = value, literal_code(value)
             self._literals[value] = literal
         series = self._series.setdefault(name, len(self._series))

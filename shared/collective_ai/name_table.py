@@ -11,7 +11,7 @@ from typing import Self
 import numpy as np
 
 from collective_ai.arrays import Bytes, Ints, Keys, Mask, Rows, grown
-from collective_ai.kernels import kernel
+from collective_ai.kernels import borrowing_kernel
 from collective_ai.names import SEPARATOR
 
 _SEPARATOR_BYTE = ord(SEPARATOR)
@@ -137,7 +137,7 @@ class NameIndex:
             _refill(self._slots, self._keys, self.size)
 
 
-@kernel
+@borrowing_kernel
 def _hash(text: Bytes, offsets: Ints, keys: Keys, room_keys: Keys) -> None:
     for name in range(len(keys)):
         running = at_room_end = _FNV_BASIS
@@ -148,14 +148,14 @@ def _hash(text: Bytes, offsets: Ints, keys: Keys, room_keys: Keys) -> None:
         keys[name], room_keys[name] = _mixed(running), _mixed(at_room_end)
 
 
-@kernel
+@borrowing_kernel
 def _mixed(bits: np.uint64) -> np.uint64:
     bits = (bits ^ (bits >> np.uint64(30))) * _MIX_FIRST
     bits = (bits ^ (bits >> np.uint64(27))) * _MIX_SECOND
     return bits ^ (bits >> np.uint64(31))
 
 
-@kernel
+@borrowing_kernel
 def _refill(slots: Rows, keys: Keys, size: int) -> None:
     last = len(slots) - 1
     for number in range(size):
@@ -165,7 +165,7 @@ def _refill(slots: Rows, keys: Keys, size: int) -> None:
         slots[slot] = number + 1
 
 
-@kernel
+@borrowing_kernel
 def _place(
     held: tuple[Bytes, Ints, Keys, Keys],
     slots: Rows,
@@ -205,7 +205,7 @@ def _place(
     return size
 
 
-@kernel
+@borrowing_kernel
 def _under(text: Bytes, offsets: Ints, root: Bytes, found: Mask) -> None:
     for name in range(len(found)):
         start, at = offsets[name], 0

@@ -13,7 +13,7 @@ import orjson
 
 from collective_ai.arrays import Floats, Mask, Records, Rows, State, grown
 from collective_ai.frames import Frame
-from collective_ai.kernels import kernel
+from collective_ai.kernels import borrowing_kernel
 from collective_ai.name_table import NameIndex, Names
 
 LIFE = np.dtype([("last_arrival", "f8"), ("rows_seen", "i8")])
@@ -223,7 +223,7 @@ def _assign(column: Records, rows: Rows, saved: Records) -> None:
         column[field][rows] = saved[field]
 
 
-@kernel
+@borrowing_kernel
 def _note_arrivals(life: Records, rows: Rows, arrivals: Floats) -> None:
     for at in range(len(rows)):
         if rows[at] >= 0:
