@@ -10,6 +10,7 @@ it lasts, and it ends with `recovered`, `settled` or a `retired` event:
                             -> settled -> returned    (only if it ever goes back)
 """
 
+import math
 from typing import Any, Literal, TypeAlias, TypedDict
 
 GapKind: TypeAlias = Literal[
@@ -24,6 +25,7 @@ GapKind: TypeAlias = Literal[
     "limit",
 ]
 Severity: TypeAlias = Literal["low", "medium", "high", "critical"]
+Retirer: TypeAlias = Literal["source", "operator", "eviction"]
 Value: TypeAlias = float | bool | str | list[Any] | None
 
 
@@ -68,8 +70,8 @@ DepartureStatus: TypeAlias = Literal["ongoing", "recovered", "settled", "returne
 class DepartureEvent(TypedDict):
     """News of a series that has had a gap of any kind.
 
-    - `ongoing`: still wrong. Sent ever more rarely as a departure lasts, and not for silence.
-    - `recovered`: nothing is wrong with the series any more, or its machine was switched off.
+    - `ongoing`: still wrong. Sent ever more rarely as a departure lasts.
+    - `recovered`: nothing is wrong with the series any more.
     - `settled`: it stayed away so long that the new level is now what is predicted.
     - `returned`: after `settled`, it is back at the level that it left.
     """
@@ -92,7 +94,7 @@ class RetiredEvent(TypedDict):
     position: int
     room: str
     event_type: str
-    by: Literal["source", "operator", "eviction"]
+    by: Retirer
     arrival: float
 
 
@@ -117,8 +119,13 @@ class ProgressEvent(TypedDict):
     event_time: float | None  # the newest timestamp of any reading
     readings: int  # late, repeated and invalid ones included; refused ones not
     series: int
-    totals: dict[str, int]  # "late", "repeated", "invalid", "refused", "evicted", "gaps"
+    totals: dict[str, int]  # "late", "repeated", "invalid", "refused", "evicted", "gaps", ...
     flooding_room: str | None  # where new series come from, while the table is nearly full
 
 
 Event: TypeAlias = GapEvent | DepartureEvent | RetiredEvent | NoticeEvent | ProgressEvent
+
+
+def finite(number: float | None) -> float | None:
+    """A number as JSON can hold it."""
+    return float(number) if number is not None and math.isfinite(number) else None

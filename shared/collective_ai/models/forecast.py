@@ -19,6 +19,8 @@ FORECAST = np.dtype(
         ("usual", "f8"),  # what is normal at this time, whatever the last few readings did
         ("confidence", "f4"),  # in [0, 1], earned from the track record
         ("verdict", "u1"),  # the predictor core's: what became of the row
+        ("flags", "u1"),  # see `collective_ai.verdicts` for both
+        ("mode", "u1"),  # which of the series' baselines judged it; 0 where there are no modes
     ],
     align=True,
 )

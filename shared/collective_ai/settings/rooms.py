@@ -23,6 +23,8 @@ from pydantic import (
     model_validator,
 )
 
+VALUES_MAX = 16
+
 Weekday = Literal["mon", "tue", "wed", "thu", "fri", "sat", "sun"]
 Kind = Literal[
     "sensor", "model", "predictor", "comparator", "glue", "level", "bridge", "training", "inference"
@@ -58,7 +60,9 @@ def _valid_pattern(pattern: str) -> str:
 
 
 RoomPattern = Annotated[str, AfterValidator(_valid_pattern)]
-Values = Annotated[tuple[bool | float | str, ...], BeforeValidator(_listed)]
+Values = Annotated[
+    tuple[bool | float | str, ...], Field(max_length=VALUES_MAX), BeforeValidator(_listed)
+]
 
 
 class OffWhen(BaseModel):
@@ -111,10 +115,19 @@ class RoomSettings(BaseModel):
     forecasts: bool = False
 
     @property
+    def off_field(self) -> str | None:
+        return next((rule.field for rule in self.off_when if rule.field), None)
+
+    @property
     def control_fields(self) -> frozenset[str]:
         """The fields that say how the room's others are judged: in one message, they go first."""
-        fields = (self.mode_from, *(rule.field for rule in self.off_when))
-        return frozenset(field for field in fields if field)
+        return frozenset(field for field in (self.mode_from, self.off_field) if field)
+
+    @model_validator(mode="after")
+    def _one_off_field(self) -> Self:
+        if sum(bool(rule.field) for rule in self.off_when) > 1:
+            raise ValueError("only one rule of `off_when` may name a field")
+        return self
 
     @model_validator(mode="after")
     def _limits_in_order(self) -> Self:

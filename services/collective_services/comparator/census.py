@@ -1,0 +1,108 @@
+"""Counts what passes through a partition, for `status` and the metrics."""
+
+from collections import Counter
+
+import numpy as np
+
+from collective_ai.arrays import Floats, Ints, Records, Rows, grown
+from collective_ai.events import ProgressEvent
+from collective_ai.frames import Frame
+from collective_ai.kernels import kernel
+from collective_ai.names import split_name
+from collective_ai.series import CROWDED_SHARE, SeriesTable
+from collective_ai.verdicts import Verdict
+
+#: The newest series show where a flood comes from.
+FLOOD_SAMPLE_SERIES = 64
+
+_TOTALS = {
+    "late": Verdict.LATE,
+    "repeated": Verdict.REPEATED,
+    "invalid": Verdict.INVALID,
+    "refused": Verdict.REFUSED,
+}
+_REPORTED = (*_TOTALS, "predictions_refused", "evicted", "gaps")
+
+
+class Census:
+    """Keeps a table's `totals`. Counts by room are not state: a restart begins them again."""
+
+    def __init__(self, table: SeriesTable) -> None:
+        self._table = table
+        self._by_series: Ints = np.zeros(table.size, np.int64)
+        self._by_room: Counter[str] = Counter()
+        self._names, self._generation = table.names, table.generation
+
+    def count(self, frame: Frame, rows: Rows, forecasts: Records) -> list[int]:
+        """Returns how many of these readings have each verdict."""
+        table = self._table
+        if table.generation != self._generation:
+            self._gather()
+        if len(self._names) != table.size or table.generation != self._generation:
+            self._names, self._generation = table.names, table.generation
+            self._by_series = grown(self._by_series, table.size)
+        counted = np.zeros(len(Verdict), np.int64)
+        newest_ts = _count(rows, frame.ts, forecasts, self._by_series, counted)
+        if newest_ts > table.marks.get("event_time", -np.inf):
+            table.marks["event_time"] = newest_ts
+        tally: list[int] = counted.tolist()
+        table.totals["readings"] += len(rows) - tally[Verdict.REFUSED]
+        for name, verdict in _TOTALS.items():
+            table.totals[name] += tally[verdict]
+        return tally
+
+    def take_room_counts(self) -> dict[str, int]:
+        self._gather()
+        counts, self._by_room = self._by_room, Counter()
+        return counts
+
+    def progress(self, position: int, now: float, after_outage: bool) -> ProgressEvent:
+        table = self._table
+        return {
+            "type": "progress",
+            "position": position,
+            "arrival": now,
+            "after_outage": after_outage,
+            "event_time": table.marks.get("event_time"),
+            "readings": table.totals["readings"],
+            "series": table.size,
+            "totals": {name: table.totals[name] for name in _REPORTED},
+            "flooding_room": self._flooding_room(),
+        }
+
+    def _gather(self) -> None:
+        """Move the counts from rows, which eviction renumbers, to rooms."""
+        rows = self._by_series.nonzero()[0]
+        _, first, which = np.unique(
+            self._names.room_keys[rows], return_index=True, return_inverse=True
+        )
+        sums = np.bincount(which, self._by_series[rows])
+        for row, count in zip(rows[first].tolist(), sums.tolist(), strict=True):
+            self._by_room[split_name(self._names[row])[0]] += int(count)
+        self._by_series[rows] = 0
+
+    def _flooding_room(self) -> str | None:
+        """The deepest room that holds most of the newest series, if the table is crowded."""
+        table = self._table
+        if table.size <= CROWDED_SHARE * table.series_max:
+            return None
+        names, newest = table.names, range(table.size)[-FLOOD_SAMPLE_SERIES:]
+        holding: Counter[str] = Counter()
+        for row in newest:
+            segments = split_name(names[row])[0].split("/")
+            holding.update("/".join(segments[: depth + 1]) for depth in range(len(segments)))
+        rooms = (room for room, count in holding.items() if 2 * count > len(newest))
+        return max(rooms, key=len, default=None)
+
+
+@kernel
+def _count(rows: Rows, times: Floats, forecasts: Records, by_series: Ints, tally: Ints) -> float:
+    newest_ts = -np.inf
+    for at in range(len(rows)):
+        if rows[at] < 0 or forecasts[at].verdict == Verdict.REFUSED:
+            tally[Verdict.REFUSED.value] += 1
+        else:
+            tally[forecasts[at].verdict] += 1
+            by_series[rows[at]] += 1
+            newest_ts = max(newest_ts, times[at])
+    return newest_ts

@@ -1,0 +1,229 @@
+"""The comparator's core: a frame with forecasts in, events for focus out."""
+
+from collections.abc import Callable, Iterable
+from itertools import groupby
+from operator import itemgetter
+from typing import Any
+
+import numpy as np
+
+from collective_ai.arrays import Ints, Records, State
+from collective_ai.baselines import per_mode
+from collective_ai.commands import Command, Retire
+from collective_ai.events import Event, NoticeEvent, Retirer, finite
+from collective_ai.frames import LAST_READING_FORM, Form, Frame
+from collective_ai.names import split_name
+from collective_ai.series import SeriesTable
+from collective_ai.series_rules import SeriesRules
+from collective_ai.settings import Settings
+from collective_ai.verdicts import Verdict
+from collective_services.comparator.bounds import BOUNDS, Bounds
+from collective_services.comparator.census import Census
+from collective_services.comparator.departures import DEPARTURE, Departures
+from collective_services.comparator.detector import DETECTOR
+from collective_services.comparator.explicit import EXPECTATION, ExplicitPredictions
+from collective_services.comparator.pace import PACE
+from collective_services.comparator.report import STANDING, Check, Finding, Report, Run
+from collective_services.comparator.silence import Silence
+from collective_services.comparator.states import STATES, States
+
+COLUMNS: dict[str, np.dtype[Any]] = {
+    "standing": STANDING,
+    "pace": PACE,
+    "bounds": BOUNDS,
+    "expectation": EXPECTATION,
+    "detector": DETECTOR,
+    "departure": DEPARTURE,
+}
+SPARSE_COLUMNS: dict[str, np.dtype[Any]] = {"detector": per_mode(DETECTOR), "states": STATES}
+
+
+class Comparator:
+    """One partition's checks. Output depends on the rows, never on how they were framed."""
+
+    def __init__(self, settings: Settings, state: State | None = None) -> None:
+        series_max = settings.limits.series_per_partition
+        table = self.table = SeriesTable(COLUMNS, SPARSE_COLUMNS, series_max, state)
+        rules = self._rules = SeriesRules(settings, table)
+        self._census = Census(table)
+        self._silence = Silence(table, rules)
+        self._explicit = ExplicitPredictions(table, rules)
+        self._departures = Departures(table, rules)
+        self._states = States(table)
+        self._checks: list[Check] = [
+            self._silence,
+            Bounds(table, rules),
+            self._explicit,
+            self._departures,
+            self._states,
+        ]
+        self._handlers: dict[int, Callable[[Frame], Iterable[Event]]] = {
+            **dict.fromkeys(range(LAST_READING_FORM + 1), self._compare),
+            Form.STALE: self._retire_stale,
+            Form.PREDICTION: self._expect,
+            Form.COMMAND: self._obey,
+            Form.NOTICE: _forward,
+            Form.TICK: self._tick,
+        }
+
+    def step(self, frame: Frame) -> list[Event]:
+        """`frame` has been through the predictor."""
+        events: list[Event] = []
+        for run in frame.runs():
+            events += self._handlers[int(run.form[0])](run)
+        return events
+
+    def save(self) -> State:
+        return self.table.save()
+
+    def take_room_counts(self) -> dict[str, int]:
+        """The readings finished in each room since the last call. Call it every few seconds."""
+        return self._census.take_room_counts()
+
+    def _compare(self, frame: Frame) -> Iterable[Event]:
+        if (forecasts := frame.forecasts) is None:
+            raise ValueError("the comparator needs a frame that the predictor has seen")
+        rows = self.table.rows_for(frame)
+        self._rules.refresh()
+        run = Run(frame, rows, forecasts, self._census.count(frame, rows, forecasts))
+        if run.tally[Verdict.REFUSED]:
+            rows[forecasts["verdict"] == Verdict.REFUSED] = -1
+        findings = [finding for check in self._checks for finding in check.examine(run)]
+        return self._told(findings, lambda at: self._report_on_reading(run, at))
+
+    def _tick(self, tick: Frame) -> Iterable[Event]:
+        now, after_outage = float(tick.arrival[0]), bool(tick.value[0])
+        self._rules.refresh()
+        findings = [*self._silence.tick(now, after_outage), *self._explicit.tick(now, after_outage)]
+        yield from self._told_by_name(findings, tick)
+        yield from self._evict(tick)
+        yield self._census.progress(int(tick.position[0]), now, after_outage)
+
+    def _evict(self, tick: Frame) -> Iterable[Event]:
+        before = self.table.names, self.table.columns["standing"]
+        if self.table.evict(float(tick.arrival[0])) is None:
+            return
+        names, standings = before
+        troubled = _troubled(standings).nonzero()[0].astype(np.int32)
+        gone = troubled[self.table.find(names, troubled) < 0].tolist()
+        position, now = int(tick.position[0]), float(tick.arrival[0])
+        for name, row in sorted((names[row], row) for row in gone):
+            report = Report(name, row, standings[row], position, now, now, 0, 0.0)
+            report.retire("eviction")
+            yield from report.close()
+
+    def _expect(self, prediction: Frame) -> Iterable[Event]:
+        row = int(self.table.rows_for(prediction)[0])
+        if row < 0:
+            self.table.totals["predictions_refused"] += 1
+        else:
+            self._explicit.add(row, prediction)
+        return ()
+
+    def _retire_stale(self, marker: Frame) -> Iterable[Event]:
+        row = int(self.table.find(marker.names, marker.series)[0])
+        if row < 0:
+            return ()
+        self._silence.release(row)
+        return self._told_by_name([(row, lambda report: self._retire(report, "source"))], marker)
+
+    def _obey(self, frame: Frame) -> Iterable[Event]:
+        command: Command = frame.literal(0)
+        room, event_type = split_name(frame.name(0))
+        if event_type:
+            rows = self.table.find(frame.names, frame.series).astype(np.int64)
+        else:
+            rows = self.table.names.under(room).nonzero()[0]
+        rows = rows[rows >= 0]
+        if command["command"] == "accept_level":
+            return self._accept(rows, command["until"], frame)
+        if command["command"] == "retire" or command["command"] == "unretire":
+            return self._set_retired(rows, command, frame)
+        return ()
+
+    def _accept(self, rows: Ints, until: float, frame: Frame) -> Iterable[Event]:
+        def accept(report: Report) -> None:
+            self._departures.accept(until, report)
+            self._states.accept(until, report)
+
+        troubled = rows[_troubled(self.table.columns["standing"][rows])]
+        return self._told_by_name([(row, accept) for row in troubled.tolist()], frame)
+
+    def _set_retired(self, rows: Ints, command: Retire, frame: Frame) -> Iterable[Event]:
+        standings, retired = self.table.columns["standing"], command["command"] == "retire"
+        rows = rows[standings["retirement_issued_at"][rows] < command["issued_at"]]
+        standings["retirement_issued_at"][rows] = command["issued_at"]
+        standings["retired"][rows] = retired
+        troubled = rows[_troubled(standings[rows])].tolist() if retired else []
+        findings = [(row, lambda report: self._retire(report, "operator")) for row in troubled]
+        return self._told_by_name(findings, frame)
+
+    def _retire(self, report: Report, by: Retirer) -> None:
+        self.table.columns["bounds"][report.row] = 0, 0  # If it goes on, that is news again.
+        report.retire(by)
+
+    def _told(self, findings: list[Finding], begin: Callable[[int], Report]) -> list[Event]:
+        events: list[Event] = []
+        for index, together in groupby(sorted(findings, key=itemgetter(0)), itemgetter(0)):
+            report = begin(index)
+            for _, tell in together:
+                tell(report)
+            events += report.close()
+        if events:
+            self.table.totals["gaps"] += sum(event["type"] == "gap" for event in events)
+        return events
+
+    def _told_by_name(self, findings: list[Finding], cause: Frame) -> list[Event]:
+        """For findings by table row. Row numbers differ between replicas, and names do not."""
+        if not findings:
+            return []
+        names = self.table.names
+        rows = sorted({row for row, _ in findings}, key=names.__getitem__)
+        ranks = {row: rank for rank, row in enumerate(rows)}
+        ranked = [(ranks[row], tell) for row, tell in findings]
+        return self._told(ranked, lambda rank: self._report_on_series(rows[rank], cause))
+
+    def _report_on_reading(self, run: Run, at: int) -> Report:
+        frame, row, name = run.frame, int(run.rows[at]), run.frame.name(at)
+        return Report(
+            name,
+            row,
+            self.table.columns["standing"][row],
+            int(frame.position[at]),
+            float(frame.ts[at]),
+            float(frame.arrival[at]),
+            *self._silence.moments[at].item(),
+            unit=frame.units.get(name),
+            actual=finite(run.forecasts["observed"][at]),
+        )
+
+    def _report_on_series(self, row: int, cause: Frame) -> Report:
+        pace = self.table.columns["pace"][row]
+        return Report(
+            self.table.names[row],
+            row,
+            self.table.columns["standing"][row],
+            int(cause.position[0]),
+            float(pace["ts"]),
+            float(cause.arrival[0]),
+            int(pace["readings"]),
+            float(pace["cadence"]),
+        )
+
+
+def _troubled(standings: Records) -> Records:
+    return np.logical_or(standings["troubles"], standings["settled"])
+
+
+def _forward(frame: Frame) -> list[NoticeEvent]:
+    room, event_type = split_name(frame.name(0))
+    return [
+        {
+            "type": "notice",
+            "position": int(frame.position[0]),
+            "room": room,
+            "event_type": event_type,
+            "arrival": float(frame.arrival[0]),
+            "notice": frame.literal(0),
+        }
+    ]

@@ -1,0 +1,1 @@
+"""The predictor: forecasts each reading from earlier ones."""

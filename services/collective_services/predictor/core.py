@@ -1,0 +1,148 @@
+"""The predictor's core: a frame in, the same rows out with a verdict and a forecast each."""
+
+from dataclasses import replace
+from typing import Any
+
+import numpy as np
+
+from collective_ai.arrays import Records, State
+from collective_ai.baselines import Baselines, per_mode
+from collective_ai.commands import Command, ModelDecision
+from collective_ai.frames import LAST_READING_FORM, Form, Frame
+from collective_ai.local_time import local_times
+from collective_ai.models.forecast import FORECAST
+from collective_ai.models.forecaster import FORECASTER, forecast_ahead, forecast_readings
+from collective_ai.models.learned import LEARNED
+from collective_ai.series import SeriesTable
+from collective_ai.series_rules import SeriesRules
+from collective_ai.settings import Settings
+from collective_ai.verdicts import RATE, Verdict
+from collective_services.predictor.intake import INTAKE, take_in
+from collective_services.predictor.machines import MACHINE, MODES, place_in_machine
+from collective_services.predictor.outlook import Outlook, outlook
+from collective_services.predictor.versions import VERSIONS, Versions
+
+COLUMNS: dict[str, np.dtype[Any]] = {
+    "intake": INTAKE,
+    "machine": MACHINE,
+    "forecaster": FORECASTER,
+    "versions": VERSIONS,
+}
+SPARSE_COLUMNS: dict[str, np.dtype[Any]] = {
+    "modes": MODES,
+    "forecaster": per_mode(FORECASTER),
+    "model": LEARNED,
+    "previous_model": LEARNED,
+}
+
+
+class Predictor:
+    """One partition's forecasters. Output depends on the rows, never on how they were framed."""
+
+    def __init__(self, settings: Settings, state: State | None = None) -> None:
+        series_max = settings.limits.series_per_partition
+        self.table = SeriesTable(COLUMNS, SPARSE_COLUMNS, series_max, state)
+        self._rules = SeriesRules(settings, self.table)
+        self._forecasters = Baselines(self.table, "forecaster")
+        self._versions = Versions(self.table)
+        self._publishes = any(room.forecasts for room in settings.rooms.values())
+
+    def step(self, frame: Frame) -> Frame:
+        """A model's proposal or rollback comes out as a NOTICE. `frame` is left as it was."""
+        forecasts = np.zeros(len(frame), FORECAST)
+        decisions: dict[int, ModelDecision] = {}
+        start = 0
+        for run in frame.runs():
+            form = int(run.form[0])
+            if form <= LAST_READING_FORM:
+                self._predict(run, forecasts[start : start + len(run)])
+            elif form == Form.TICK:
+                self.table.evict(float(run.arrival[0]))
+            elif form == Form.PREDICTION:
+                self.table.rows_for(run)  # As the comparator does, so that both fill alike.
+            elif form == Form.COMMAND and (decision := self._obey(run.name(0), run.literal(0))):
+                decisions[start] = decision
+            start += len(run)
+        return _with_notices(replace(frame, forecasts=forecasts), decisions)
+
+    def save(self) -> State:
+        return self.table.save()
+
+    def forecast(self, name: str, horizon_seconds: float) -> Outlook | None:
+        """What is expected that long after the series' newest reading; None if it has no number."""
+        row = self.table.row(name)
+        if row < 0 or not self.table.columns["intake"][row]["counter"]["readings"]:
+            return None
+        self._rules.refresh()
+        intake, models = self.table.columns["intake"][row], self.table.sparse["model"]
+        mode, slot = self.table.columns["machine"]["mode"][row], models.slots[row]
+        ts = np.array([intake["ts"] + horizon_seconds])
+        ahead = forecast_ahead(
+            self._forecasters.of(row)[mode],
+            models.records[slot : slot + 1] if slot and not mode else models.records[:0],
+            ts,
+            local_times(ts, self._rules.of(row).timezone),
+        )
+        ahead["flags"] = RATE if intake["counter"]["is_counter"] else 0
+        return outlook(name, ts[0], ahead[0])
+
+    def outlooks(self, stepped: Frame) -> list[Outlook]:
+        """Of a frame that `step` has just returned, the rows for `forecasts.>`."""
+        if not self._publishes or stepped.forecasts is None:
+            return []
+        self._rules.refresh()
+        judged = (stepped.forecasts["verdict"] == Verdict.JUDGED).nonzero()[0]
+        wanted = np.zeros(len(judged), np.bool_)
+        rows = self.table.find(stepped.names, stepped.series[judged])
+        for room, chosen in self._rules.groups(rows):
+            wanted[chosen] = room.forecasts
+        return [
+            outlook(stepped.name(at), stepped.ts[at], stepped.forecasts[at])
+            for at in judged[wanted].tolist()
+        ]
+
+    def _predict(self, run: Frame, forecasts: Records) -> None:
+        table, rules = self.table, self._rules
+        rows = table.rows_for(run)
+        rules.refresh()
+        observed = np.empty(len(run))
+        readings = run.form, run.ts, run.value, run.arrival
+        intakes = table.columns["intake"]
+        take_in(intakes, rules.records, rules.links, rows, readings, forecasts, observed)
+        local_ts = rules.local_times(rows, run.ts)
+        if rules.has_modes or rules.can_be_off:
+            place_in_machine(table, rules, run, rows, local_ts, forecasts)
+        models = table.sparse["model"]
+        for states, indexes, by_mode in self._forecasters.batches(
+            rows, forecasts, self._versions.forget
+        ):
+            slots = np.zeros_like(rows) if by_mode else models.slots.take(rows)
+            model_rows = np.subtract(slots, 1, dtype=np.int64)  # Slot 0 stands for none.
+            forecast_readings(
+                states,
+                indexes,
+                models.records[1:],
+                model_rows,
+                run.ts,
+                local_ts,
+                observed,
+                forecasts,
+            )
+
+    def _obey(self, name: str, command: Command) -> ModelDecision | None:
+        row = self.table.row(name)
+        if row >= 0 and command["command"] == "propose_model":
+            self._rules.refresh()
+            return self._versions.consider(row, command, bool(self._rules.of(row).mode_from))
+        if row >= 0 and command["command"] == "roll_back":
+            return self._versions.roll_back(row, command)
+        return None
+
+
+def _with_notices(frame: Frame, decisions: dict[int, ModelDecision]) -> Frame:
+    if decisions:
+        frame.form, frame.value = frame.form.copy(), frame.value.copy()
+        frame.literals = dict(frame.literals)
+        for row, decision in decisions.items():
+            frame.rewrite(row, Form.NOTICE, decision)
+    return frame

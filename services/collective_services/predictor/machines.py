@@ -1,0 +1,123 @@
+"""What a reading's machine was doing: off, settling, or running in one of its modes.
+
+This runs only where a room has `off_when` or `mode_from`.
+"""
+
+import numpy as np
+
+from collective_ai.arrays import Floats, Mask, Records, Rows
+from collective_ai.baselines import MODES_MAX, give_records
+from collective_ai.frames import Frame
+from collective_ai.kernels import kernel
+from collective_ai.models.forecast import Record
+from collective_ai.series import SeriesTable
+from collective_ai.series_rules import SeriesRules, means_off
+from collective_ai.verdicts import FRESH, Verdict
+
+#: Many machines say nothing while they are off, so a pause of this many steps is a start.
+PAUSE_STEPS_MIN = 4
+STEP_RATE = 0.1
+
+MACHINE = np.dtype(
+    [
+        ("value", "f8"),  # the latest valid one, for the series that depend on this one
+        ("changed_ts", "f8"),
+        ("ts", "f8"),
+        ("started_ts", "f8"),
+        ("step_seconds", "f4"),
+        ("mode", "u1"),  # of the latest judged reading
+        ("has_value", "?"),
+        ("was_off", "?"),
+    ],
+    align=True,
+)
+#: The modes for which a series has a baseline. A place is free while its `used` is 0.
+MODES = np.dtype([("codes", "f8", MODES_MAX), ("used", "i8", MODES_MAX), ("uses", "i8")])
+
+
+def place_in_machine(
+    table: SeriesTable,
+    rules: SeriesRules,
+    run: Frame,
+    rows: Rows,
+    local_ts: Floats,
+    forecasts: Records,
+) -> None:
+    """Overrule verdicts with OFF or SETTLING, and choose the baseline for the rest."""
+    modes, known = table.sparse["modes"], rows[rows >= 0]
+    give_records(modes, known[rules.records["has_modes"][rules.links["rule"][known]]])
+    _place(
+        table.columns["machine"],
+        (modes.records, modes.slots),
+        (rules.records, rules.links),
+        rows,
+        (run.ts, run.value, rules.off_by_calendar(rows, local_ts)),
+        forecasts,
+    )
+
+
+@kernel
+def _place(
+    machines: Records,
+    mode_column: tuple[Records, Rows],
+    ruling: tuple[Records, Records],
+    rows: Rows,
+    readings: tuple[Floats, Floats, Mask],
+    forecasts: Records,
+) -> None:
+    (modes, slots), (rules, links), (times, values, off_by_calendar) = mode_column, ruling, readings
+    for at in range(len(rows)):
+        forecast, row, ts = forecasts[at], rows[at], times[at]
+        verdict = forecast.verdict
+        if row < 0 or verdict == Verdict.LATE or verdict == Verdict.REPEATED:
+            continue
+        machine, link = machines[row], links[row]
+        rule = rules[link.rule]
+        if rule.can_be_off:
+            _notice_start(machine, ts)
+        if verdict != Verdict.INVALID and not (machine.has_value and machine.value == values[at]):
+            machine.changed_ts = ts if machine.has_value else -np.inf
+            machine.value, machine.has_value = values[at], True
+        if rule.has_modes and forecast["flags"] & FRESH:
+            modes[slots[row]].used[:] = 0
+
+        switch, selector = machines[max(link.off_from - 1, 0)], machines[max(link.mode_from - 1, 0)]
+        switched_off = link.off_from > 0 and switch.has_value and means_off(rule, switch.value)
+        in_mode = link.mode_from > 0 and selector.has_value
+        machine.was_off = switched_off or off_by_calendar[at]
+        if machine.was_off:
+            forecast.verdict = Verdict.OFF
+        elif link.mode_from - 1 == row and verdict != Verdict.INVALID:
+            forecast.verdict = Verdict.UNJUDGED
+        elif verdict == Verdict.JUDGED:
+            unsettled_ts = max(machine.started_ts, selector.changed_ts if in_mode else -np.inf)
+            if (rule.can_be_off or in_mode) and ts < unsettled_ts + rule.settling_seconds:
+                forecast.verdict = Verdict.SETTLING
+            elif in_mode:
+                _choose_baseline(modes[slots[row]], selector.value, forecast)
+                machine.mode = forecast.mode
+
+
+@kernel
+def _notice_start(machine: Record, ts: float) -> None:
+    step, usual = ts - machine.ts, machine.step_seconds
+    if machine.was_off or 0 < PAUSE_STEPS_MIN * usual < step:
+        machine.started_ts = ts
+    if machine.has_value and step > 0:
+        learned = usual + STEP_RATE * (min(step, 2 * PAUSE_STEPS_MIN * usual) - usual)
+        machine.step_seconds = learned if usual else step
+    machine.ts = ts
+
+
+@kernel
+def _choose_baseline(modes: Record, code: float, forecast: Record) -> None:
+    place = oldest = 0
+    while place < MODES_MAX and not (modes.used[place] and modes.codes[place] == code):
+        if modes.used[place] < modes.used[oldest]:
+            oldest = place
+        place += 1
+    if place == MODES_MAX:
+        place, modes.codes[oldest] = oldest, code
+        forecast["flags"] |= FRESH
+    modes.uses += 1
+    modes.used[place], forecast.mode = modes.uses, place + 1

@@ -1,0 +1,36 @@
+"""A forecast as users see it, on `forecasts.>` and from the API."""
+
+from typing import TypedDict
+
+from collective_ai.events import finite
+from collective_ai.models.forecast import Record
+from collective_ai.names import split_name
+from collective_ai.times import iso
+from collective_ai.verdicts import RATE
+
+
+class Outlook(TypedDict):
+    room: str
+    event_type: str
+    ts: str
+    actual: float | None  # None for a time still to come
+    predicted: float | None
+    lower: float | None
+    upper: float | None
+    confidence: float
+    is_rate: bool  # the series is a counter, so the numbers are per second
+
+
+def outlook(name: str, ts: float, forecast: Record) -> Outlook:
+    room, event_type = split_name(name)
+    return {
+        "room": room,
+        "event_type": event_type,
+        "ts": iso(float(ts)),
+        "actual": finite(forecast["observed"]),
+        "predicted": finite(forecast["predicted"]),
+        "lower": finite(forecast["lower"]),
+        "upper": finite(forecast["upper"]),
+        "confidence": float(forecast["confidence"]),
+        "is_rate": bool(forecast["flags"] & RATE),
+    }

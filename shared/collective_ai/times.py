@@ -1,0 +1,12 @@
+"""Times as they are published."""
+
+import datetime as dt
+
+# 9999-12-31: a deadline can be put further off than any calendar reaches.
+_SECONDS_MAX = 253402214400.0
+
+
+def iso(time: float) -> str:
+    """Epoch seconds as ISO 8601 in UTC, with a fraction only if there is one."""
+    moment = dt.datetime.fromtimestamp(min(time, _SECONDS_MAX), dt.UTC)
+    return moment.isoformat().replace("+00:00", "Z")
