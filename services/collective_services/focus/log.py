@@ -3,7 +3,9 @@
 Whatever changes focus' state is an entry, so a restart that reads the log again loses nothing.
 """
 
-from typing import Any, Literal, NotRequired, TypeAlias, TypedDict
+from typing import Any, Literal, NotRequired, TypeAlias
+
+from typing_extensions import TypedDict  # the one that pydantic reads on Python 3.11
 
 from collective_ai.events import Event
 

@@ -2,7 +2,9 @@
 
 import datetime as dt
 from itertools import islice
-from typing import Any, Literal, TypedDict
+from typing import Any, Literal
+
+from typing_extensions import TypedDict  # the one that pydantic reads on Python 3.11
 
 from collective_ai.core.compare import severity_of
 from collective_ai.events import GapKind, Value
