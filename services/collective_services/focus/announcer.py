@@ -1,22 +1,23 @@
 """Turns changes into publications and alerts."""
 
 from collections.abc import Callable
-from typing import Any, Literal, NamedTuple
+from typing import Literal, NamedTuple
 
 import orjson
 
 from collective_ai.events import Gap, NoticeEvent
 from collective_ai.publications import Publication, PublicStream
 from collective_ai.settings import Settings
+from collective_ai.times import iso
+from collective_services.focus.alerts import alert_of
 from collective_services.focus.book import Book, by_age
 from collective_services.focus.incident import Incident
 from collective_services.focus.outbox import Outbox, Receiver
-from collective_services.focus.views import IncidentMessage, iso, view_of
+from collective_services.focus.views import Change, IncidentMessage, view_of
 
 MESSAGE_MEMBERS_MAX = 1_000
 MESSAGE_GAP_IDS_MAX = 5_000
 MESSAGE_BYTES_MAX = 900_000  # NATS takes 1 MiB by default, headers included.
-ALERT_MEMBERS_MAX = 20
 # A message lists members, so an incident of n waits for n / 4 small changes, or the next tick.
 MEMBERS_PER_SMALL_CHANGE = 4
 
@@ -97,24 +98,30 @@ class Announcer:
     def _publish_incident(self, incident: Incident) -> None:
         subject = self._subject(incident, incident.room)
         old_room, gap_ids = incident.announced_room, incident.unannounced_gap_ids
+        change = _change_in(incident)
         incident.revision += 1
         incident.announced_room = incident.room
+        incident.announced_paged = incident.paged is not None
         incident.unannounced_changes, incident.unannounced_gap_ids = 0, []
         self._behind.pop(incident.incident_id, None)
         view = view_of(incident, MESSAGE_MEMBERS_MAX)
         if old_room and old_room != incident.room:
-            farewell = _encode({**view, "new_gap_ids": [], "moved_to": subject})
+            farewell = _encode({**view, "change": "moved", "new_gap_ids": [], "moved_to": subject})
             self.publish("INCIDENTS", self._subject(incident, old_room), farewell)
-        message = _encode({**view, "new_gap_ids": gap_ids, "moved_to": None})
+        message = _encode({**view, "change": change, "new_gap_ids": gap_ids, "moved_to": None})
         self.publish("INCIDENTS", subject, message)
 
     def _subject(self, incident: Incident, room: str) -> str:
         return self._subjects.of(self._subjects.incidents, room, incident.incident_id)
 
 
-def alert_of(incident: Incident) -> dict[str, Any]:
-    """What a receiver is told. The room at the time of the page is part of an alert's identity."""
-    return {**view_of(incident, ALERT_MEMBERS_MAX), "paged_room": incident.paged_room}
+def _change_in(incident: Incident) -> Change:
+    """The weightiest thing that has happened since the last message."""
+    if not incident.is_open and incident.revision:
+        return "crowded_out" if incident.ending == "crowded_out" else "closed"
+    if incident.paged is not None and not incident.announced_paged:
+        return "paged"
+    return "updated" if incident.revision else "opened"
 
 
 def _encode(message: IncidentMessage) -> bytes:

@@ -3,7 +3,7 @@
 The log holds the comparator's events from every partition, and the entries of `log`. The same log
 gives the same publications, however it is cut into steps and wherever state is saved and loaded.
 Grouping and paging go by the times of the events, so old history gives the incidents that it would
-have given live. Only waits (for a silent series, for a silence to end) go by progress events.
+have given live. Only expiry and the end of a silence go by progress events.
 """
 
 from collections.abc import Mapping, Sequence

@@ -43,6 +43,8 @@ class Desk:
             return
         action = Action(**{key: value for key, value in event.items() if key != "type"})  # type: ignore[arg-type]
         incident = self._book.get(action.incident_id or "")
+        if incident:
+            action.room = incident.room
         if incident and action.action == "expect":
             action.shapes = {name: Shape.of(member) for name, member in incident.members.items()}
         action.refused = self._refusal(action, incident)

@@ -113,7 +113,7 @@ class Incident:
     paged: float | None = None
     paged_room: str | None = None
     page_reason: str | None = None
-    alerted: bool = False
+    alerted_arrival: float | None = None
 
     closed: float | None = None
     closed_arrival: float | None = None
@@ -126,6 +126,7 @@ class Incident:
 
     revision: int = 0
     announced_room: str | None = None
+    announced_paged: bool = False
     unannounced_changes: int = 0
     unannounced_gap_ids: list[str] = field(default_factory=list)
 

@@ -40,11 +40,11 @@ class Lifecycle:
             self._announce(incident, is_small_change=is_small_change and not is_news)
 
     def review(self, arrival: float) -> None:
-        """Do what waits for time to pass: a silence lasts, a silenced room wakes, news stops."""
+        """Do what waits for time to pass: a silence ends, or an incident grows stale."""
         for incident in sorted(self._book.open.values(), key=by_age):
             time = incident.time_at(arrival)
-            if incident.paged is None and (incident.withheld or incident.family == "absence"):
-                self._wait(incident, time)
+            if incident.withheld and self._page(incident, time):
+                self._announce(incident)
             if _is_stale(incident, arrival):
                 self.close(incident, "stale", time, arrival)
 
@@ -58,14 +58,14 @@ class Lifecycle:
         change = GroupingChange("dissolve", incident.incident_id, [], time, by or ending)
         self._announcer.grouping(change)
         self._announcer.incident(incident)
-        if incident.alerted:
+        if incident.alerted_arrival is not None:
             self._announcer.alert(incident)
 
     def reopen(self, incident: Incident, cause: str, arrival: float) -> None:
         """Take back an operator's closing. What has ended meanwhile closes as it would have."""
         self._book.reopen(incident)
         incident.ending = incident.closed = incident.closed_arrival = incident.closed_by = None
-        incident.alerted = False
+        incident.alerted_arrival = None
         series, time = list(incident.members), incident.time_at(arrival)
         self._announcer.grouping(GroupingChange("form", incident.incident_id, series, time, cause))
         self.advance(incident)
@@ -95,18 +95,6 @@ class Lifecycle:
         ):
             self.close(incident, "crowded_out", incident.last_time, arrival)
 
-    def _wait(self, incident: Incident, time: float) -> None:
-        if incident.family == "absence" and not incident.withheld:
-            for name, member in incident.members.items():
-                if member.state == "departed":
-                    member.last_time = max(member.last_time, time)
-                    if not self._rules.expects(name, member):
-                        paging.reweigh(incident, member)
-            self._book.touch(incident)
-        was_withheld = incident.withheld
-        if self._page(incident, time) or incident.withheld != was_withheld:
-            self._announce(incident)
-
     def _page(self, incident: Incident, time: float) -> bool:
         """Apply the rule, and say whether the incident pages now."""
         if incident.paged is not None:
@@ -123,10 +111,11 @@ class Lifecycle:
         return not incident.withheld
 
     def _announce(self, incident: Incident, *, is_small_change: bool = False) -> None:
-        alerts = incident.paged is not None and not incident.alerted and _is_live(incident)
+        is_due = incident.paged is not None and incident.alerted_arrival is None
+        alerts = is_due and _is_live(incident)
         self._announcer.incident(incident, is_small_change=is_small_change and not alerts)
         if alerts:
-            incident.alerted = True
+            incident.alerted_arrival = max(incident.last_arrival, self._fleet.judged_until)
             self._announcer.alert(incident)
 
 

@@ -15,6 +15,7 @@ from collective_services.focus.log import Verb, Window
 
 RULES_MAX = 100_000  # Silences, retirements and expected shapes together.
 PAST_ACTIONS_MAX = 10_000
+PERIOD_DAYS = {"daily": 1, "weekly": 7}
 EXPECTED_MARGIN = 2.0  # A repeat may be this many times as large, and as long, as what was marked.
 
 
@@ -61,11 +62,17 @@ class Action:
     undone: float | None = None
 
     @property
+    def is_rule(self) -> bool:
+        """Whether it bears on pages to come."""
+        is_void = self.refused or self.undone is not None
+        return not is_void and self.action in ("silence", "retire", "expect")
+
+    @property
     def subjects(self) -> list[str]:
-        """The series, or the room, on which it is a standing rule."""
-        if self.refused or self.undone is not None:
+        """The series, or the room, on which it is a rule."""
+        if not self.is_rule:
             return []
-        return [series_name(self.room, self.event_type or "")] if self.room else list(self.shapes)
+        return list(self.shapes) or [series_name(self.room or "", self.event_type or "")]
 
 
 _STORED = TypeAdapter(list[Action])
@@ -85,8 +92,8 @@ class Rules:
     def add(self, action: Action) -> None:
         self._index(action)
         self._encoded = None
-        if len(self.actions) > PAST_ACTIONS_MAX:
-            past = [key for key, each in self.actions.items() if not each.subjects]
+        if len(self.actions) > PAST_ACTIONS_MAX and len(self.actions) % 100 == 0:
+            past = [key for key, each in self.actions.items() if not each.is_rule]
             for key in past[:-PAST_ACTIONS_MAX]:
                 del self.actions[key]
 
@@ -103,7 +110,7 @@ class Rules:
         """Say whether `wanted` more rules fit, after lifting the silences that are over."""
         if self.count + wanted > RULES_MAX:
             for action in self.actions.values():
-                if action.window and action.subjects and is_over(action.window, time):
+                if action.window and action.is_rule and is_over(action.window, time):
                     self.undo(action, time)
         return self.count + wanted <= RULES_MAX
 
@@ -147,7 +154,7 @@ def is_within(window: Window, time: float) -> bool:
     # Sums of local times keep the time of day across a daylight-saving change.
     zone = ZoneInfo(window["timezone"])
     first = dt.datetime.fromtimestamp(window["starts"], zone)
-    period = dt.timedelta(days=1 if window["repeat"] == "daily" else 7)
+    period = dt.timedelta(days=PERIOD_DAYS[window["repeat"]])
     latest = first + (dt.datetime.fromtimestamp(time, zone) - first) // period * period
     return 0 <= time - latest.timestamp() < window["seconds"]
 

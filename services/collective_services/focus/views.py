@@ -1,15 +1,19 @@
-"""An incident as people and programs see it, on `incidents.>` and in the API."""
+"""Incidents and actions as people and programs see them, on `incidents.>` and in the API."""
 
-import datetime as dt
 from itertools import islice
-from typing import Any, Literal
+from typing import Any, Literal, TypeAlias
 
 from typing_extensions import TypedDict  # the one that pydantic reads on Python 3.11
 
 from collective_ai.core.compare import severity_of
 from collective_ai.events import GapKind, Value
+from collective_ai.times import iso
 from collective_services.focus.incident import Incident, Member, MemberState, Outcome
+from collective_services.focus.log import Verb, Window
+from collective_services.focus.rules import Action
 from collective_services.focus.story import headline_of, story_of
+
+Change: TypeAlias = Literal["opened", "paged", "updated", "moved", "closed", "crowded_out"]
 
 
 class MemberView(TypedDict):
@@ -51,8 +55,30 @@ class IncidentView(IncidentSummary):
 
 
 class IncidentMessage(IncidentView):
+    change: Change
     new_gap_ids: list[str]  # those that joined since the message before
     moved_to: str | None  # in the last message on a subject: the one on which it goes on
+
+
+class WindowView(TypedDict):
+    starts: str
+    duration_seconds: float
+    repeat: str | None
+    timezone: str
+
+
+class ActionView(TypedDict):
+    action_id: str
+    action: Verb
+    ts: str
+    by: str | None
+    comment: str | None
+    incident_id: str | None
+    room: str | None
+    event_type: str | None
+    window: WindowView | None
+    refused: str | None
+    undone: str | None
 
 
 def summary_of(incident: Incident) -> IncidentSummary:
@@ -85,8 +111,29 @@ def view_of(incident: Incident, members_max: int, offset: int = 0) -> IncidentVi
     }
 
 
-def iso(time: float) -> str:
-    return dt.datetime.fromtimestamp(time, dt.UTC).isoformat().replace("+00:00", "Z")
+def action_view(action: Action) -> ActionView:
+    return {
+        "action_id": action.action_id,
+        "action": action.action,
+        "ts": iso(action.time),
+        "by": action.by,
+        "comment": action.comment,
+        "incident_id": action.incident_id,
+        "room": action.room,
+        "event_type": action.event_type,
+        "window": _window_view(action.window) if action.window else None,
+        "refused": action.refused,
+        "undone": None if action.undone is None else iso(action.undone),
+    }
+
+
+def _window_view(window: Window) -> WindowView:
+    return {
+        "starts": iso(window["starts"]),
+        "duration_seconds": window["seconds"],
+        "repeat": window["repeat"],
+        "timezone": window["timezone"],
+    }
 
 
 def _member_view(member: Member) -> MemberView:

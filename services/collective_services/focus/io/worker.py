@@ -1,0 +1,96 @@
+"""The active focus: steps the core through its log, and does what the core asks for."""
+
+import asyncio
+from collections.abc import Mapping
+from contextlib import suppress
+from typing import Any, cast
+
+import orjson
+from nats.errors import Error as NatsError
+
+from collective_ai.arrays import State
+from collective_ai.bus.holding import Holding
+from collective_ai.bus.marks import Marks
+from collective_ai.bus.public_writer import PublicWriter
+from collective_ai.bus.results_log import fresh_results
+from collective_ai.bus.runtime import Runtime
+from collective_ai.bus.service import Worker
+from collective_ai.bus.tasks import patiently, until_one_ends
+from collective_ai.messages import Messages
+from collective_services.focus.core import Focus
+from collective_services.focus.io.couriers import Couriers
+from collective_services.focus.io.gauges import Gauges
+from collective_services.focus.log import DeliveredEvent, Entry
+
+SHARD = "0"
+EVENTS_PER_STEP = 500  # The API is answered between steps.
+BROADCAST_SECONDS = 2.0
+
+
+class FocusWorker(Worker):
+    def __init__(self, runtime: Runtime, holding: Holding, state: State | None) -> None:
+        self._runtime, self._holding = runtime, holding
+        self.settings = runtime.settings
+        self._marks = Marks(state)
+        self.core = Focus(runtime.settings, state)
+        self.is_caught_up = False
+        # The log's sequence when a gap, an incident or a model was last published.
+        self.version = self._applied = holding.reader.position.sequence
+        self.stepped = asyncio.Condition()
+        self._writer = PublicWriter(runtime.bus, runtime.tracer)
+        self._gauges = Gauges(runtime.settings, self.core)
+        self._couriers = Couriers(runtime, self.core, self.stepped, self.record)
+
+    async def handle(self, messages: Messages) -> None:
+        fresh = fresh_results(messages, self._marks, self._runtime.settings.partitions)
+        epoch, sequence = self._holding.reader.position.epoch, int(messages.sequences[-1])
+        for start in range(0, len(fresh), EVENTS_PER_STEP):
+            results = fresh[start : start + EVENTS_PER_STEP]
+            events = [cast(Entry, result.event) for result in results]
+            if publications := self.core.step(events):
+                new = await self._writer.write(publications, results, epoch, messages.arrivals[0])
+                self._gauges.count(new, events)
+                self.version = sequence
+        self._applied = sequence
+        async with self.stepped:
+            self.stepped.notify_all()
+
+    async def record(self, entry: Mapping[str, Any]) -> None:
+        """Append to the log, and return once the core has taken the entry in."""
+        sequence = await self._runtime.report(entry)
+        async with self.stepped:
+            await self.stepped.wait_for(lambda: self._applied >= sequence)
+
+    async def save(self) -> State:
+        return self.core.save() | self._marks.save()
+
+    async def run(self) -> None:
+        # The log after the checkpoint may say that letters were delivered: read it all first.
+        await patiently(lambda: self.record(DeliveredEvent(type="delivered", letter_ids=[])))
+        self.is_caught_up = True
+        try:
+            await until_one_ends(self._couriers.run(), self._broadcast())
+        finally:
+            self._gauges.clear()
+
+    def warnings(self) -> list[str]:
+        return self._gauges.warnings() + self._couriers.warnings()
+
+    async def _broadcast(self) -> None:
+        """Tell the learner where to look first."""
+        version, names = -1, list[str]()
+        while True:
+            if version != self.version:
+                version, names = self.version, self.core.ranked_series()
+            self._gauges.measure()
+            with suppress(NatsError):
+                client = self._runtime.bus.client
+                if client.is_connected:
+                    await client.publish(self._runtime.subjects.queue, orjson.dumps(names))
+            await asyncio.sleep(BROADCAST_SECONDS)
+
+
+def active_worker(runtime: Runtime) -> FocusWorker | None:
+    """None on a standby."""
+    holding = runtime.holdings.get(SHARD)
+    return cast(FocusWorker | None, holding.worker if holding else None)
