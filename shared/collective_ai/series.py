@@ -150,10 +150,10 @@ class SeriesTable:
 
     def save(self) -> State:
         """A copy of everything."""
-        return self.export(np.ones(self.size, np.bool_)) | {"totals": orjson.dumps(self.totals)}
+        return self.export(np.ones(self.size, np.bool_), with_totals=True)
 
-    def export(self, chosen: Mask) -> State:
-        """A copy of those series, for `absorb`. Totals stay behind."""
+    def export(self, chosen: Mask, with_totals: bool = False) -> State:
+        """A copy of those series, for `absorb`."""
         rows, names, notes = _chosen(chosen), self.names, self.notes
         if len(rows) < self.size:
             names, _ = names.distinct(rows)
@@ -166,6 +166,7 @@ class SeriesTable:
             "names/offsets": names.offsets.copy(),
             "notes": orjson.dumps(notes),
             "marks": orjson.dumps(self.marks),
+            "totals": orjson.dumps(self.totals if with_totals else {}),
         }
         for name, column in self.columns.items():
             state[f"column/{name}"] = column.take(rows)
@@ -193,7 +194,7 @@ class SeriesTable:
             if f"sparse/{name}" in parts:
                 sparse.extend(rows[parts[f"owners/{name}"]], parts[f"sparse/{name}"])
         self.notes |= orjson.loads(parts["notes"])
-        self.totals.update(orjson.loads(parts.get("totals", b"{}")))
+        self.totals.update(orjson.loads(parts["totals"]))
         for name, mark in orjson.loads(parts["marks"]).items():
             self.marks[name] = max(mark, self.marks.get(name, mark))
 

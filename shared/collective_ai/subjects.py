@@ -32,7 +32,8 @@ class Subjects:
         self.results = f"{internal}.results"  # .<the service that wrote>
 
         # Stored state.
-        self.leases = f"{internal}.leases"  # .<service>.<shard>, and .layout
+        self.leases = f"{internal}.leases"  # .<service>.<shard>
+        self.layout = f"{self.leases}.layout"
         self.state = f"{internal}.state"  # .<service>.<shard>
         self.history = f"{internal}.history"
         self.groupings = f"{internal}.groupings"

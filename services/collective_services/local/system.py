@@ -34,6 +34,7 @@ class LocalSystem:
     ) -> None:
         self.settings = settings
         self.data = data
+        self.services: tuple[str, ...] = SERVICES
         self.url = f"http://127.0.0.1:{settings.http.port}"
         self.runs_nats = "url" not in settings.nats.model_fields_set
         # The standard port by default, so that any client finds it; else beside the others.
@@ -53,7 +54,7 @@ class LocalSystem:
             self._check_ports()
             if self.runs_nats:
                 self._start([self._nats_server()])
-            self._start([self._service(name) for name in SERVICES])
+            self._start([self._service(name) for name in self.services])
             self._cleanup = cleanup.pop_all()
         return self
 
@@ -102,7 +103,7 @@ class LocalSystem:
     def _check_ports(self) -> None:
         first = self.settings.http.port
         advice = dict.fromkeys(
-            range(first, first + len(SERVICES)), "choose other ports with --port"
+            range(first, first + len(self.services)), "choose other ports with --port"
         )
         if self.runs_nats:
             advice[self.nats_port] = (

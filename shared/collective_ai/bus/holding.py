@@ -46,6 +46,8 @@ class Holding:
         self._checkpoints = Checkpoints(runtime.bus, shard)
         self._stepping, self._saving = asyncio.Lock(), asyncio.Lock()
         self._handled = Position()
+        self._saved: Position | None = None
+        self._paused_until = 0.0
         self._leaving = False
         self._checkpoint_due = asyncio.Event()
         self._unsaved_bytes = self._state_bytes = self._log_capacity = self._log_end = 0
@@ -87,6 +89,7 @@ class Holding:
             )
             self._state_bytes = sum(sizes)
             await self._checkpoints.save(state, position)
+            self._saved = position
         metrics.CHECKPOINTS.labels(self.shard.service, "saved").inc()
 
     def report(self) -> dict[str, Any]:
@@ -129,13 +132,37 @@ class Holding:
             self._save_when_due(),
             self._survey(),
             worker.run(),
-            answering(self._bus, self.shard, worker),
+            answering(self._bus, self.shard, self._answer),
         )
+
+    async def _answer(self, topic: str, question: Any) -> Any:
+        assert self.worker
+        if topic == "pause":
+            return await self._pause(question["after"], question["seconds"])
+        return await self.worker.answer(topic, question)
+
+    async def _pause(self, after: int, seconds: float) -> int | None:
+        """For a backup: once past a sequence, stand still and save.
+
+        Returns the sequence at which it stands, once that is saved. The pause runs out by itself.
+        """
+        async with self._stepping:
+            if self._handled.sequence < after:
+                return None
+            if self._paused_until < time.monotonic():
+                self._saved = None
+            self._paused_until = time.monotonic() + seconds
+        if self._saved == self._handled:
+            return self._handled.sequence
+        self._checkpoint_due.set()
+        return None
 
     async def _consume(self, worker: Worker) -> None:
         latency = metrics.LATENCY.labels(self.shard.service)
         while not self._leaving:
             messages = await self.reader.read(worker.idle_seconds)
+            while time.monotonic() < self._paused_until and not self._leaving:
+                await asyncio.sleep(0.05)
             async with self._stepping:
                 if messages:
                     await worker.handle(messages)
@@ -163,7 +190,8 @@ class Holding:
                 async with asyncio.timeout(CHECKPOINT_SECONDS * random.uniform(0.75, 1.25)):
                     await self._checkpoint_due.wait()
             try:
-                await self.checkpoint()
+                if time.monotonic() >= self._paused_until or self._saved != self._handled:
+                    await self.checkpoint()
                 self._checkpoint_due.clear()
                 self._save_error = ""
                 await self._trim()

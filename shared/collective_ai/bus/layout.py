@@ -121,20 +121,27 @@ def layout_record(settings: Settings, verified: bool = True) -> bytes:
     return orjson.dumps({"format": STATE_FORMAT, "shape": shape, "verified": verified})
 
 
+async def read_layout(bus: Bus) -> dict[str, Any] | None:
+    stored = await bus.get(bus.subjects.stream("LEASES"), bus.subjects.layout)
+    if stored is None:
+        return None
+    layout: dict[str, Any] = orjson.loads(stored.data)
+    check_format(layout["format"], "the stored state")
+    return layout
+
+
 async def check_layout(bus: Bus) -> None:
     """Record the layout of a new deployment, or check that of an old one. Waits out a restore."""
-    subject, ours = f"{bus.subjects.leases}.layout", layout_record(bus.settings)
+    ours = layout_record(bus.settings)
     while True:
-        stored = await bus.get(bus.subjects.stream("LEASES"), subject)
-        if stored is None:
+        layout = await read_layout(bus)
+        if layout is None:
             try:
-                await bus.store(subject, ours, {FENCE: "0"})
+                await bus.store(bus.subjects.layout, ours, {FENCE: "0"})
             except JetStreamError as error:
                 if error.code != WRONG_LAST_SEQUENCE:
                     raise
             continue
-        layout = orjson.loads(stored.data)
-        check_format(layout["format"], "the stored state")
         for setting, value in orjson.loads(ours)["shape"].items():
             if layout["shape"][setting] != value:
                 raise Incompatible(

@@ -2,6 +2,7 @@
 
 import asyncio
 import logging
+from collections.abc import Awaitable, Callable
 from contextlib import suppress
 from typing import Any
 
@@ -12,7 +13,6 @@ from nats.errors import Error as NatsError
 
 from collective_ai.bus.connection import Bus
 from collective_ai.bus.layout import Shard
-from collective_ai.bus.service import Worker
 from collective_ai.bus.tasks import forever, stop
 
 log = logging.getLogger(__name__)
@@ -41,14 +41,16 @@ async def ask(bus: Bus, service: str, shard: int | str, topic: str, question: An
     return answer
 
 
-async def answering(bus: Bus, shard: Shard, worker: Worker) -> None:
+async def answering(
+    bus: Bus, shard: Shard, answer_to: Callable[[str, Any], Awaitable[Any]]
+) -> None:
     """Answer the shard's questions until cancelled."""
     running: set[asyncio.Task[None]] = set()
 
     async def reply(message: Msg) -> None:
         try:
             topic = message.subject.rpartition(".")[2]
-            answer = _packed("ok", await worker.answer(topic, orjson.loads(message.data)))
+            answer = _packed("ok", await answer_to(topic, orjson.loads(message.data)))
             if len(answer) > ANSWER_BYTES_MAX:
                 raise ValueError("the answer is too large: ask for less")
         except (LookupError, ValueError) as error:

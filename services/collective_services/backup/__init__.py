@@ -1,0 +1,1 @@
+"""`collective backup` and `restore`."""

@@ -1,0 +1,110 @@
+"""Takes a backup of a running system.
+
+The shards pause in the order in which readings flow, each once it has read all that the ones
+before it wrote. Their checkpoints then agree, and the logs between them hold nothing unread.
+Input keeps arriving meanwhile, and waits in its stream.
+"""
+
+import asyncio
+from contextlib import suppress
+from dataclasses import asdict
+from datetime import UTC, datetime
+from pathlib import Path
+from typing import Any
+
+from collective_ai.bus.checkpoints import Checkpoints
+from collective_ai.bus.connection import Bus
+from collective_ai.bus.layout import SERVICES, Shard, shards
+from collective_ai.bus.questions import Unanswered, ask
+from collective_ai.bus.tasks import until_one_ends
+from collective_services.backup.folder import (
+    BackupError,
+    state_file,
+    stream_file,
+    write_manifest,
+    write_state,
+)
+from collective_services.backup.snapshots import save_stream
+
+PAUSE_SECONDS = 15.0
+PUBLIC_STREAMS = ("GAPS", "INCIDENTS", "MODELS", "GROUPINGS")
+
+
+async def take_backup(bus: Bus, folder: Path) -> None:
+    if folder.exists() and any(folder.iterdir()):
+        raise BackupError(f"{folder} is not empty: name a new folder")
+    folder.mkdir(mode=0o700, parents=True, exist_ok=True)
+    taking = _Taking(bus, folder)
+    try:
+        await until_one_ends(taking.copy_while_paused(), taking.keep_paused())
+    except Unanswered as error:
+        raise BackupError(
+            f"{error}: a backup needs all five services, with these settings"
+        ) from error
+    finally:
+        await taking.resume()
+    await taking.copy_stream("HISTORY")  # its chunks never change, so it needs no pause
+    write_manifest(folder, taking.contents)
+
+
+class _Taking:
+    def __init__(self, bus: Bus, folder: Path) -> None:
+        self._bus, self._folder = bus, folder
+        self._shards = sorted(shards(bus.settings), key=lambda shard: SERVICES.index(shard.service))
+        self._paused: dict[Shard, int] = {}
+        self.contents: dict[str, Any] = {
+            "taken": datetime.now(UTC).isoformat(timespec="seconds"),
+            "prefix": bus.settings.prefix,
+            "partitions": bus.settings.partitions,
+            "shards": {},
+            "streams": {},
+        }
+
+    async def copy_while_paused(self) -> None:
+        for service in SERVICES:
+            await asyncio.gather(*(self._pause(s) for s in self._shards if s.service == service))
+        for shard in self._shards:
+            await self._copy_state(shard)
+        for name in PUBLIC_STREAMS:
+            await self.copy_stream(name)
+        await self._renew()
+
+    async def keep_paused(self) -> None:
+        while True:
+            await asyncio.sleep(PAUSE_SECONDS / 5)
+            await self._renew()
+
+    async def resume(self) -> None:
+        for shard in self._shards:
+            with suppress(Unanswered):
+                await self._ask(shard, 0, 0)
+
+    async def copy_stream(self, name: str) -> None:
+        stream = self._bus.subjects.stream(name)
+        path = stream_file(self._folder, stream)
+        self.contents["streams"][stream] = await save_stream(self._bus, stream, path)
+
+    async def _pause(self, shard: Shard) -> None:
+        info = None if shard.foreign else await self._bus.stream_info(shard.stream)
+        end = info["state"]["last_seq"] if info and info["state"]["messages"] else 0
+        while (position := await self._ask(shard, end, PAUSE_SECONDS)) is None:
+            await asyncio.sleep(0.05)
+        self._paused[shard] = position
+
+    async def _renew(self) -> None:
+        for shard, position in list(self._paused.items()):
+            if await self._ask(shard, 0, PAUSE_SECONDS) != position:
+                raise BackupError(f"{shard.id} restarted or moved during the backup: take it again")
+
+    async def _ask(self, shard: Shard, after: int, seconds: float) -> Any:
+        question = {"after": after, "seconds": seconds}
+        return await ask(self._bus, shard.service, shard.name, "pause", question)
+
+    async def _copy_state(self, shard: Shard) -> None:
+        checkpoints = Checkpoints(self._bus, shard)
+        await checkpoints.look()
+        state, position = await checkpoints.load()
+        if state is None or checkpoints.damaged:
+            raise BackupError(f"the checkpoint of {shard.id} is damaged: take the backup again")
+        parts = await asyncio.to_thread(write_state, state_file(self._folder, shard.id), state)
+        self.contents["shards"][shard.id] = {"position": asdict(position), "parts": parts}
