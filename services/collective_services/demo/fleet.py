@@ -72,9 +72,9 @@ class Fleet:
         visitors = 1 + 0.45 * _wave(times - 9 * 3600, DAY_SECONDS)
         for service, requests, latency in (("checkout", 240, 180), ("search", 1300, 45)):
             room = f"shop/{service}"
-            yield (room, "requests"), 1.0 * self._random.poisson(requests * visitors)
+            yield (room, "requests"), self._random.poisson(requests * visitors).astype(np.float64)
             yield (room, "latency_ms"), latency * visitors**0.3 * np.exp(self._noise(times, 0.05))
-            yield (room, "errors"), 1.0 * self._random.poisson(4 * visitors)
+            yield (room, "errors"), self._random.poisson(4 * visitors).astype(np.float64)
         yield ("shop/database", "cpu_percent"), 32 * visitors + self._noise(times, 1.2)
         yield ("shop/database", "connections"), np.rint(90 * visitors + self._noise(times, 2.5))
 

@@ -116,7 +116,7 @@ class LocalSystem:
             try:
                 socket.create_server(("127.0.0.1", port)).close()
             except (OSError, OverflowError) as error:
-                cause = os.strerror(error.errno) if isinstance(error, OSError) else error
+                cause = os.strerror(error.errno or 0) if isinstance(error, OSError) else error
                 raise SettingsError(
                     f"cannot listen on port {port} ({cause}). Stop what is using it, or {remedy}."
                 ) from None

@@ -30,7 +30,7 @@ def share_out(shards: Sequence[str], held: Mapping[str, Sequence[str]]) -> dict[
     def load(replica: str) -> int:
         return len(plan[replica])
 
-    unheld = []
+    unheld: list[str] = []
     for shard in shards:
         holder = next((replica for replica in plan if shard in held[replica]), None)
         (plan[holder] if holder else unheld).append(shard)
