@@ -130,5 +130,6 @@ def _is_stale(incident: Incident, arrival: float) -> bool:
     if arrival - incident.last_arrival < STALE_SECONDS:
         return False
     lead = incident.members[incident.lead]
-    stands = (incident.paged is not None or incident.withheld) and lead.kind != "mismatch"
+    was_prediction = lead.requested and lead.kind != "limit"
+    stands = (incident.paged is not None or incident.withheld) and not was_prediction
     return not stands and arrival - incident.last_arrival > STALE_READINGS * lead.cadence_seconds

@@ -191,6 +191,8 @@ def _swing(member: Member, actual: Value) -> None:
 def _news_for(member: Member, event: DepartureEvent, *, is_latest_shift: bool) -> str:
     """A series can shift twice, so a shift is over only if it is the latest or its band is met."""
     status = event["status"]
+    if status == "settled" and family_of(member.kind) != "value":
+        return "recovered"  # It speaks again, and its level is another incident's matter.
     if member.state != "shifted" or status not in ("settled", "returned"):
         return status
     is_back = _is_in_old_band(member, event["actual"]) or (status == "returned" and is_latest_shift)
