@@ -1,6 +1,6 @@
 """CPU time that the sensor's decoding takes per reading, for each form of input.
 
-Run `python benchmarks/sensor.py [SERIES]`. No server is involved.
+Run `python -m benchmarks.sensor [SERIES]`. No server is involved.
 """
 
 import json
@@ -9,11 +9,16 @@ import time
 from datetime import UTC, datetime
 
 import numpy as np
+from google.protobuf import json_format
+from opentelemetry.proto.collector.metrics.v1.metrics_service_pb2 import ExportMetricsServiceRequest
 
+from collective_ai.frame_codec import pack
 from collective_ai.messages import Messages
 from collective_ai.settings import Settings
 from collective_ai.settings.sources import SourceSettings
 from collective_services.sensor.core import Sensor
+from collective_services.sensor.ingest import Ingest
+from tests.sensor import wire
 
 NOW = 1_772_352_000
 BATCH = 1000
@@ -51,6 +56,29 @@ def lines(items, fields):
         for group in chunks(items, fields)
     ]
     return [("telegraf", "\n".join(batch)) for batch in chunks(text, BATCH // fields)]
+
+
+def remote_write(items):
+    def series(each):
+        labels = {"instance": each["room"], "cluster": "eu-1", "namespace": "shop", "mode": "idle"}
+        return wire.series(each["event_type"], [(NOW, each["value"])], **labels)
+
+    return [wire.write_request(*map(series, batch)) for batch in chunks(items, BATCH)]
+
+
+def otlp(items):
+    def point(each):
+        labels = wire.attributes(machine=each["room"], probe=each["event_type"])
+        return NOW, {"asDouble": each["value"], "attributes": labels}
+
+    def metric(group):
+        return wire.otlp_metric("temperature", "gauge", *map(point, group))
+
+    return [wire.otlp_request(*map(metric, chunks(batch, 10))) for batch in chunks(items, BATCH)]
+
+
+def as_protobuf(request):
+    return json_format.ParseDict(request, ExportMetricsServiceRequest()).SerializeToString()
 
 
 def native_forms(precise):
@@ -93,6 +121,16 @@ def report_messages(label, series, sensor, pairs):
     report(label, series, lambda: sum(len(sensor.decode(step).frame) for step in steps))
 
 
+def report_bodies(label, series, decode, bodies, **options):
+    """Packing is included, since HTTP ingest stores a frame that the sensor then reads."""
+
+    def run():
+        frames = [decode(body, NOW, **options).frame for body in bodies]
+        return sum(len(frame) for frame in frames if pack(frame))
+
+    report(label, series, run)
+
+
 def main(series=10_000):
     items = readings(series)
     for label, pairs in native_forms(items).items():
@@ -100,6 +138,11 @@ def main(series=10_000):
     for fields in (1, 10):
         sensor = Sensor(Settings(), SourceSettings(stream="TELEGRAF", format="line"))
         report_messages(f"line protocol, {fields} a line", series, sensor, lines(items, fields))
+    ingest, requests = Ingest(Settings()), otlp(items)
+    report_bodies("remote write", series, ingest.remote_write, remote_write(items))
+    for label, encode in {"protobuf": as_protobuf, "JSON": wire.encoded}.items():
+        options = {"is_json": label == "JSON", "is_gzipped": False}
+        report_bodies(f"OTLP, {label}", series, ingest.otlp, [*map(encode, requests)], **options)
 
 
 if __name__ == "__main__":

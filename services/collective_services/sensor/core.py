@@ -1,7 +1,6 @@
 """The sensor's core: messages in, one frame out. It keeps no state."""
 
 import re
-from collections import Counter
 
 import numpy as np
 
@@ -41,12 +40,10 @@ class Sensor:
         """A row's position is its message's sequence, then its place in that message."""
         plain = self._may_be_plain(messages)
         root = "" if self._in_place else self._subjects.readings + "."
-        frame = scan_plain(messages, root, plain, self._local_is_utc)
-        if plain.all():
-            decoded = Decoded(frame, [], Counter())
-        else:
-            others = self.decode_in_full(messages.select((~plain).nonzero()[0]))
-            decoded = others._replace(frame=_merged([frame, others.frame]))
+        decoded = scan_plain(messages, root, plain, self._local_is_utc)
+        if not plain.all():
+            frame, rejects, skipped = self.decode_in_full(messages.select((~plain).nonzero()[0]))
+            decoded = Decoded(_merged([decoded.frame, frame]), rejects, decoded.skipped + skipped)
         for index, headers in messages.headers.items():
             if trace := headers.get("traceparent"):
                 decoded.frame.traces[int(messages.sequences[index]) << ROW_BITS] = trace[:128]

@@ -3,23 +3,23 @@
 import asyncio
 import time
 import zlib
-from contextlib import suppress
 
 import numpy as np
-from nats.errors import Error as NatsError
+from starlette.types import ASGIApp
 
-from collective_ai import metrics
 from collective_ai.arrays import State
 from collective_ai.bus.frame_log import write_frame
 from collective_ai.bus.holding import Holding
+from collective_ai.bus.reader import Position
 from collective_ai.bus.runtime import Runtime
 from collective_ai.bus.service import Service, Worker
 from collective_ai.frame_codec import pack
 from collective_ai.frames import ROW_BITS, Frame
 from collective_ai.messages import Messages
-from collective_ai.names import from_token, to_token
 from collective_services.sensor.core import Sensor
-from collective_services.sensor.refusals import Reject
+from collective_services.sensor.io.http import HttpIngest
+from collective_services.sensor.io.rejects import report
+from collective_services.sensor.io.relay import Relay
 from collective_services.sensor.routing import by_partition
 
 # Ticks follow readings this closely, so that `status` is fresh; an idle sensor sends one a second.
@@ -27,10 +27,6 @@ TICK_SECONDS = 0.1
 # An idle sensor's progress moves every second. A longer leap may hide an outage of the server.
 OUTAGE_SECONDS = 5.0
 TRACED_ROWS_MAX = 10_000
-# A flood of bad input is counted in full, and shown in part.
-REJECTS_PER_STEP_MAX = 1000
-# Even if every character is escaped, this keeps within the server's 4 KiB for a protocol line.
-REJECT_SUBJECT_MAX = 300
 
 
 class SensorService(Service):
@@ -41,17 +37,27 @@ class SensorService(Service):
         messages = Messages([subject], [b"1"], np.ones(1, np.int64), np.array([time.time()]))
         pack(Sensor(self.settings).decode(messages).frame)
 
+    def app(self) -> ASGIApp:
+        return HttpIngest(self.runtime.bus).app()
+
+    async def run(self) -> None:
+        await Relay(self.runtime.bus).run()
+
     async def open(self, holding: Holding, state: State | None) -> Worker:
-        return Lane(self.runtime, holding)
+        sources = {f"source-{source.key}": source for source in self.settings.sources}
+        source = sources.get(holding.shard.name)
+        if source and source.start == "new" and holding.reader.position == Position():
+            holding.reader.position = Position(0, time.time())
+        return Lane(self.runtime, holding, Sensor(self.settings, source))
 
 
 class Lane(Worker):
     """Has no state but its position: what it writes again, the predictor drops by position."""
 
-    def __init__(self, runtime: Runtime, holding: Holding) -> None:
+    def __init__(self, runtime: Runtime, holding: Holding, core: Sensor) -> None:
         self._runtime, self._bus = runtime, runtime.bus
         self._shard, self._reader = holding.shard, holding.reader
-        self._core = Sensor(runtime.settings)
+        self._core = core
         self._ticked_at = self._progress = 0.0
         self._reconnects = self._bus.reconnects
 
@@ -59,9 +65,7 @@ class Lane(Worker):
         messages = self._mine(messages)
         frame, rejects, skipped = self._core.decode(messages)
         self._trace(frame, messages)
-        for reason, count in skipped.items():
-            metrics.SKIPPED.labels(reason).inc(count)
-        await self._publish_rejects(rejects)
+        await report(self._bus, rejects, skipped)
         self.idle_seconds = TICK_SECONDS
         if time.monotonic() - self._ticked_at >= TICK_SECONDS:
             frame = Frame.concat([frame, self._tick()])
@@ -111,16 +115,3 @@ class Lane(Worker):
             firsts = frame.position >> ROW_BITS << ROW_BITS
             rows = np.isin(firsts, list(spans)).nonzero()[0][:TRACED_ROWS_MAX]
             frame.traces = {int(frame.position[row]): spans[firsts[row]] for row in rows}
-
-    async def _publish_rejects(self, rejects: list[Reject]) -> None:
-        subjects = self._bus.subjects
-        for reject in rejects:
-            metrics.REJECTED.labels(reject.reason).inc(reject.count)
-        for reject in rejects[:REJECTS_PER_STEP_MAX]:
-            original = reject.subject.removeprefix(subjects.prefix)
-            tokens = original[:REJECT_SUBJECT_MAX].split(".")
-            subject = ".".join(
-                [subjects.rejects, *(to_token(from_token(t)) or "_" for t in tokens)]
-            )
-            with suppress(NatsError):
-                await self._bus.client.publish(subject, reject.to_json())

@@ -40,7 +40,8 @@ class Source:
                 read_telegraf_json(rows, self._lines.measurements, self._tokens(subject), payload)
 
     def _split(self, subject: str) -> Tokens:
-        fixed, varying = [], []
+        fixed: list[tuple[str, str]] = []
+        varying: list[tuple[str, str]] = []
         for index, token in enumerate(subject.split(".")):
             wild = self._pattern[min(index, len(self._pattern) - 1)] in ("*", ">")
             (varying if wild else fixed).append((str(index + 1), from_token(token)))

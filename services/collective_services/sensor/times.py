@@ -3,7 +3,7 @@
 from datetime import datetime
 from zoneinfo import ZoneInfo
 
-from collective_ai.kernels import kernel
+from collective_ai.kernels import borrowing_kernel
 from collective_services.sensor.limits import AHEAD_SECONDS_MAX, EARLIEST_TS
 from collective_services.sensor.refusals import Refusal, shown
 from collective_services.sensor.values import spelled_number
@@ -23,7 +23,7 @@ def epoch_seconds(count: float) -> float:
     return count / 1e6 if count < EPOCH_SECONDS_MAX * 1e6 else count / 1e9
 
 
-compiled_epoch_seconds = kernel(epoch_seconds)
+compiled_epoch_seconds = borrowing_kernel(epoch_seconds)
 
 
 def parse_time(given: object, timezone: str) -> float:

@@ -12,9 +12,10 @@ from google.protobuf.descriptor_pool import DescriptorPool
 from google.protobuf.message import DecodeError
 
 from collective_ai.arrays import Bytes, Records
-from collective_ai.kernels import kernel
+from collective_ai.kernels import borrowing_kernel
 from collective_services.sensor.limits import ROWS_MAX
 from collective_services.sensor.refusals import Refusal
+from collective_services.sensor.scanner.tokens import int64
 
 # A sample's labels are the bytes from `labels_start` to `labels_end`.
 SAMPLE = np.dtype([(field, "i8") for field in ("labels_start", "labels_end", "bits", "ts_ms")])
@@ -90,7 +91,7 @@ def _message_classes() -> dict[str, Any]:
 _MESSAGES = _message_classes()
 
 
-@kernel
+@borrowing_kernel
 def _varint(body: Bytes, at: int, end: int) -> tuple[int, int]:
     """The number and the offset after it, which is past `end` if the number is cut short."""
     number = 0
@@ -104,7 +105,7 @@ def _varint(body: Bytes, at: int, end: int) -> tuple[int, int]:
     return 0, end + 1
 
 
-@kernel
+@borrowing_kernel
 def _field(body: Bytes, at: int, end: int) -> tuple[int, int, int]:
     """A field's tag, and where its content starts and ends. A broken field has the tag 0."""
     tag, start = _varint(body, at, end)
@@ -118,15 +119,15 @@ def _field(body: Bytes, at: int, end: int) -> tuple[int, int, int]:
     return (tag, start, start + length) if 0 <= length <= end - start else (0, end, end)
 
 
-@kernel
-def _read_sample(body: Bytes, at: int, end: int, sample: Records) -> bool:
+@borrowing_kernel
+def _read_sample(body: Bytes, at: int, end: int, sample: Any) -> bool:
     sample["bits"] = sample["ts_ms"] = 0
     while at < end:
         tag, start, at = _field(body, at, end)
         if tag == _VALUE:
             bits = 0
             for index in range(8):
-                bits |= np.int64(body[start + index]) << (8 * index)
+                bits |= int64(body[start + index]) << (8 * index)
             sample["bits"] = bits
         elif tag == _TIMESTAMP:
             sample["ts_ms"] = _varint(body, start, at)[0]
@@ -135,7 +136,7 @@ def _read_sample(body: Bytes, at: int, end: int, sample: Records) -> bool:
     return True
 
 
-@kernel
+@borrowing_kernel
 def _read_series(body: Bytes, at: int, end: int, samples: Records, count: int) -> tuple[int, int]:
     """The new number of samples, and the number of native histograms."""
     first, histograms = count, 0
@@ -156,9 +157,9 @@ def _read_series(body: Bytes, at: int, end: int, samples: Records, count: int) -
     return count, histograms
 
 
-@kernel
+@borrowing_kernel
 def _walk(body: Bytes, samples: Records) -> tuple[int, int, bool]:
-    at = count = histograms = np.int64(0)
+    at = count = histograms = int64(0)
     has_metadata = False
     while at < len(body) and count >= 0:
         tag, start, at = _field(body, at, len(body))

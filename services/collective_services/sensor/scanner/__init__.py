@@ -5,6 +5,7 @@ with nothing to refuse. The scanner takes a message whole or leaves it whole to
 `formats.readings`, which defines what every message means; a property test holds the two together.
 """
 
+from collections import Counter
 from functools import lru_cache
 from typing import Any
 
@@ -15,6 +16,8 @@ from collective_ai.arrays import Mask, Records
 from collective_ai.frames import COLUMNS, Form, Frame, literal_code
 from collective_ai.messages import Messages
 from collective_ai.name_table import Names
+from collective_services.sensor.limits import UNIT_CHARS_MAX
+from collective_services.sensor.rows import Decoded
 from collective_services.sensor.scanner.objects import MEMBER, MEMBERS_MAX
 from collective_services.sensor.scanner.scan import NAME_BYTES_PER_BYTE, ROW, Output, scan
 from collective_services.sensor.values import typed_value
@@ -22,7 +25,7 @@ from collective_services.sensor.values import typed_value
 _ROW_BYTES_MIN = len('"a":1,')
 
 
-def scan_plain(messages: Messages, root: str, wanted: Mask, local_is_utc: bool) -> Frame:
+def scan_plain(messages: Messages, root: str, wanted: Mask, local_is_utc: bool) -> Decoded:
     """The rows of the plain messages under `root`. Narrows `wanted` to those messages."""
     count = len(messages)
     text = bytearray(b"\0").join([*messages.payloads, b""])
@@ -51,7 +54,19 @@ def scan_plain(messages: Messages, root: str, wanted: Mask, local_is_utc: bool) 
     frame = Frame(names, series=series, **columns)
     if frame.form.any():
         _type_words(frame, rows, bytes(text))
-    return frame
+    if rows["unit_end"].any():
+        _note_units(frame, rows, text)
+    ignored = int(rows["ignored_keys"].sum())
+    return Decoded(frame, [], Counter({"ignored_key": ignored} if ignored else {}))
+
+
+def _note_units(frame: Frame, rows: Records, text: bytearray) -> None:
+    given = rows["unit_end"].nonzero()[0]
+    names, characters = list(frame.names), text.decode("latin-1")
+    starts = rows["unit_start"][given]
+    ends = np.minimum(rows["unit_end"][given], starts + UNIT_CHARS_MAX)
+    spans = zip(frame.series[given].tolist(), starts.tolist(), ends.tolist(), strict=True)
+    frame.units = {names[series]: characters[start:end] for series, start, end in spans}
 
 
 def _type_words(frame: Frame, rows: Records, text: bytes) -> None:

@@ -1,15 +1,18 @@
 """Kernels that read a flat JSON object into a table of its members."""
 
+from typing import Any
+
 import numpy as np
 
 from collective_ai.arrays import Bytes, Records
-from collective_ai.kernels import kernel
+from collective_ai.kernels import borrowing_kernel
 from collective_services.sensor.limits import STATE_CHARS_MAX
 from collective_services.sensor.scanner.tokens import (
     COLON,
     FAILED,
     QUOTE,
     byte,
+    int64,
     read_number,
     skip_space,
     skip_string,
@@ -23,19 +26,25 @@ MEMBER = np.dtype(
 )
 MEMBERS_MAX = 4096
 
-FIELD, VALUE, ROOM, EVENT_TYPE, TIME = range(5)  # roles
+VALUE, ROOM, EVENT_TYPE, TIME, UNIT, QUALITY, OTHER = range(7)  # roles, by key
 NUMBER, STRING, BOOLEAN = range(3)  # kinds
 
 COMMA, OPEN_OBJECT, CLOSE_OBJECT, OPEN_ARRAY, CLOSE_ARRAY = b",{}[]"
-_EXACT_CASE, _ANY_CASE = np.int64(0), np.int64(32)
-_VALUE, _ROOM, _EVENT_TYPE, _TS, _TIME, _TIMESTAMP, _TRUE, _FALSE = (
-    np.frombuffer(word, np.uint8)
-    for word in b'value" room" event_type" ts" time" timestamp" true false'.split()
-)
+_EXACT_CASE, _ANY_CASE = int64(0), int64(32)
 
 
-@kernel
-def read_scalar(text: Bytes, at: int, member: Records) -> int:
+def _words(text: bytes) -> tuple[Bytes, ...]:
+    return tuple(np.frombuffer(word, np.uint8) for word in text.split())
+
+
+# With its closing quote, a word matches a whole string only.
+_VALUE, _ROOM, _EVENT_TYPE, _UNIT, _QUALITY = _words(b'value" room" event_type" unit" quality"')
+_TS, _TIME, _TIMESTAMP = _words(b'ts" time" timestamp"')
+_TRUE, _FALSE, _GOOD = _words(b'true false "good"')
+
+
+@borrowing_kernel
+def read_scalar(text: Bytes, at: int, member: Any) -> int:
     member["start"] = at
     if byte(text, at) == QUOTE:
         member["kind"], end = STRING, skip_string(text, at)
@@ -51,7 +60,7 @@ def read_scalar(text: Bytes, at: int, member: Records) -> int:
     return end
 
 
-@kernel
+@borrowing_kernel
 def read_object(text: Bytes, at: int, members: Records) -> tuple[int, int]:
     """Also gives the number of members."""
     if byte(text, at) != OPEN_OBJECT:
@@ -78,7 +87,7 @@ def read_object(text: Bytes, at: int, members: Records) -> tuple[int, int]:
     return FAILED, 0
 
 
-@kernel
+@borrowing_kernel
 def _role(text: Bytes, key: int) -> int:
     if skip_word(text, key, _VALUE, _EXACT_CASE) != FAILED:
         return VALUE
@@ -89,4 +98,11 @@ def _role(text: Bytes, key: int) -> int:
     for word in (_TS, _TIME, _TIMESTAMP):
         if skip_word(text, key, word, _ANY_CASE) != FAILED:
             return TIME
-    return FIELD
+    if skip_word(text, key, _UNIT, _EXACT_CASE) != FAILED:
+        return UNIT
+    return QUALITY if skip_word(text, key, _QUALITY, _EXACT_CASE) != FAILED else OTHER
+
+
+@borrowing_kernel
+def says_good(text: Bytes, member: Any) -> bool:
+    return skip_word(text, member["start"], _GOOD, _ANY_CASE) != FAILED

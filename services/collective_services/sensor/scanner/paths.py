@@ -5,7 +5,7 @@ from typing import NamedTuple
 import numpy as np
 
 from collective_ai.arrays import Bytes
-from collective_ai.kernels import kernel
+from collective_ai.kernels import borrowing_kernel
 from collective_services.sensor.scanner.tokens import DOT, NEWLINE, SPACE, TILDE, byte
 
 SLASH, _PERCENT, _STAR, _GREATER = b"/%*>"
@@ -20,7 +20,7 @@ class Subject(NamedTuple):
     depth: int
 
 
-@kernel
+@borrowing_kernel
 def read_subject(subjects: Bytes, at: int, root: Bytes) -> Subject:
     start = last = at + len(root)
     for index in range(len(root)):
@@ -39,7 +39,7 @@ def read_subject(subjects: Bytes, at: int, root: Bytes) -> Subject:
     return Subject(start, last, at, depth * (plain & (at > last)))
 
 
-@kernel
+@borrowing_kernel
 def room_depth(text: Bytes, start: int, end: int) -> int:
     """The number of segments, or 0 if one is empty or begins with a dot."""
     depth, before = 0, SLASH
@@ -53,7 +53,7 @@ def room_depth(text: Bytes, start: int, end: int) -> int:
     return 0 if before == SLASH else depth
 
 
-@kernel
+@borrowing_kernel
 def is_last_token(subjects: Bytes, subject: Subject, text: Bytes, start: int, end: int) -> bool:
     same = end - start == subject.end - subject.last
     for index in range(end - start if same else 0):
@@ -61,7 +61,7 @@ def is_last_token(subjects: Bytes, subject: Subject, text: Bytes, start: int, en
     return same
 
 
-@kernel
+@borrowing_kernel
 def copy(source: Bytes, start: int, end: int, names: Bytes, to: int, dot: int) -> int:
     """Writes `dot` for each dot, and gives the offset after the copy."""
     for index in range(end - start):

@@ -3,17 +3,17 @@
 Those that add rows take the number of rows so far and give the new number, or `FAILED`.
 """
 
-from typing import NamedTuple
+from typing import Any, NamedTuple
 
 import numpy as np
 
 from collective_ai.arrays import Bytes, Floats, Ints, Mask, Records
 from collective_ai.frames import ROW_BITS, Form
-from collective_ai.kernels import kernel
+from collective_ai.kernels import borrowing_kernel
 from collective_ai.names import SEPARATOR
 from collective_services.sensor import limits
 from collective_services.sensor.scanner import objects
-from collective_services.sensor.scanner.objects import read_object, read_scalar
+from collective_services.sensor.scanner.objects import read_object, read_scalar, says_good
 from collective_services.sensor.scanner.paths import (
     SLASH,
     Subject,
@@ -22,19 +22,28 @@ from collective_services.sensor.scanner.paths import (
     read_subject,
     room_depth,
 )
-from collective_services.sensor.scanner.tokens import DOT, FAILED, byte, iso_seconds, skip_space
+from collective_services.sensor.scanner.tokens import (
+    DOT,
+    FAILED,
+    byte,
+    int64,
+    iso_seconds,
+    skip_space,
+)
 from collective_services.sensor.times import compiled_epoch_seconds
 
 # `start` and `end` are where the value is written in the text.
 ROW = np.dtype(
     [(field, "f8") for field in ("ts", "value", "arrival")]
-    + [(field, "i8") for field in ("position", "start", "end")]
-    + [("form", "u1")],
+    + [(field, "i8") for field in ("position", "start", "end", "unit_start", "unit_end")]
+    + [("ignored_keys", "i4"), ("form", "u1")],
     align=True,
 )
 # A message whose names would take more room than this is not plain.
 NAME_BYTES_PER_BYTE = 16
 
+Span = tuple[int, int]
+_ABSENT = (int64(0), int64(0))
 _SEPARATOR = ord(SEPARATOR)
 _NUMBER_FORM, _STATE_FORM = Form.NUMBER.value, Form.STATE.value
 
@@ -54,7 +63,18 @@ class _Message(NamedTuple):
     names_end: int  # how far its names may reach in the output
 
 
-@kernel
+class _Head(NamedTuple):
+    """What an object says of its value or values."""
+
+    ts: float  # NaN if the object is not plain
+    has_value: bool  # otherwise each field is a reading
+    room: Span
+    event_type: Span
+    unit: Span
+    other_keys: int
+
+
+@borrowing_kernel
 def scan(
     text: Bytes,
     lengths: Ints,
@@ -68,7 +88,7 @@ def scan(
     plain: Mask,
 ) -> int:
     """A NUL follows each payload in `text`, and a newline each subject."""
-    size = start = subject_start = output.offsets[0] = np.int64(0)
+    size = start = subject_start = output.offsets[0] = int64(0)
     for index in range(len(lengths)):
         length, subject = lengths[index], read_subject(subjects, subject_start, root)
         grown = FAILED
@@ -88,7 +108,7 @@ def scan(
     return size
 
 
-@kernel
+@borrowing_kernel
 def _payload(
     text: Bytes,
     at: int,
@@ -117,7 +137,7 @@ def _payload(
             return at + 1 if byte(text, at) == objects.CLOSE_ARRAY else FAILED, size
 
 
-@kernel
+@borrowing_kernel
 def _object(
     text: Bytes,
     subjects: Bytes,
@@ -127,42 +147,55 @@ def _object(
     output: Output,
     size: int,
 ) -> int:
-    ts, roles = message.arrival, 0
-    room = event_type = (np.int64(0), np.int64(0))
-    for index in range(count):
-        member = members[index]
-        role, inside = member["role"], (member["start"] + 1, member["end"] - 1)
-        if role != objects.FIELD and roles & (1 << role):
-            return FAILED
-        roles |= 1 << role
-        if role == objects.TIME:
-            ts = _time(text, member, message.local_is_utc)
-        elif role in (objects.ROOM, objects.EVENT_TYPE):
-            if member["kind"] != objects.STRING or inside[0] == inside[1]:
-                return FAILED
-            room, event_type = (inside, event_type) if role == objects.ROOM else (room, inside)
-    wanted = objects.VALUE if roles & (1 << objects.VALUE) else objects.FIELD
-    unexpected = objects.FIELD if wanted == objects.VALUE else objects.EVENT_TYPE
-    timely = limits.EARLIEST_TS <= ts <= message.arrival + limits.AHEAD_SECONDS_MAX
-    if not timely or roles & (1 << unexpected) or not roles & (1 << wanted):
+    head = _head(text, members, count, message)
+    if not limits.EARLIEST_TS <= head.ts <= message.arrival + limits.AHEAD_SECONDS_MAX:
         return FAILED
     for index in range(count):
         member = members[index]
-        if member["role"] == wanted:
-            if wanted == objects.FIELD:
-                event_type = member["key_start"], member["key_end"]
-            if not _name(text, subjects, message, room, event_type, wanted, output, size):
+        role = member["role"]
+        if role == objects.VALUE or not (head.has_value or role in (objects.ROOM, objects.TIME)):
+            key = member["key_start"], member["key_end"]
+            event_type = head.event_type if head.has_value else key
+            if not _name(text, subjects, message, head, event_type, output, size):
                 return FAILED
             row = output.rows[size]
-            row["ts"], row["arrival"], row["value"] = ts, message.arrival, member["number"]
+            row["ts"], row["arrival"], row["value"] = head.ts, message.arrival, member["number"]
             row["start"], row["end"] = member["start"], member["end"]
             row["form"] = _NUMBER_FORM if member["kind"] == objects.NUMBER else _STATE_FORM
+            row["unit_start"], row["unit_end"] = head.unit if head.has_value else _ABSENT
+            row["ignored_keys"] = head.other_keys if head.has_value else 0
             size += 1
     return size
 
 
-@kernel
-def _time(text: Bytes, member: Records, local_is_utc: bool) -> float:
+@borrowing_kernel
+def _head(text: Bytes, members: Records, count: int, message: _Message) -> _Head:
+    ts, plain, roles, other_keys = message.arrival, True, 0, 0
+    room = event_type = unit = _ABSENT
+    for index in range(count):
+        member = members[index]
+        role, inside = member["role"], (member["start"] + 1, member["end"] - 1)
+        if role == objects.OTHER:
+            other_keys += 1
+            continue
+        plain &= not roles & (1 << role)
+        roles |= 1 << role
+        if role == objects.TIME:
+            ts = _time(text, member, message.local_is_utc)
+        elif role == objects.QUALITY:
+            plain &= says_good(text, member)
+        elif role != objects.VALUE:
+            plain &= member["kind"] == objects.STRING and inside[0] < inside[1]
+            room = inside if role == objects.ROOM else room
+            event_type = inside if role == objects.EVENT_TYPE else event_type
+            unit = inside if role == objects.UNIT else unit
+    has_value = bool(roles & (1 << objects.VALUE))
+    plain &= has_value or other_keys > 0
+    return _Head(ts if plain else np.nan, has_value, room, event_type, unit, other_keys)
+
+
+@borrowing_kernel
+def _time(text: Bytes, member: Any, local_is_utc: bool) -> float:
     if member["kind"] == objects.NUMBER:
         return compiled_epoch_seconds(member["number"])
     if member["kind"] == objects.STRING:
@@ -170,25 +203,24 @@ def _time(text: Bytes, member: Records, local_is_utc: bool) -> float:
     return np.nan
 
 
-@kernel
+@borrowing_kernel
 def _name(
     text: Bytes,
     subjects: Bytes,
     message: _Message,
-    room: tuple[int, int],
-    event_type: tuple[int, int],
-    role: int,
+    head: _Head,
+    event_type: Span,
     output: Output,
     size: int,
 ) -> bool:
-    """Writes the name of row `size`, as `rooms.Place` would give it. A span of (0, 0) is absent."""
-    subject, names = message.subject, output.names
+    """Writes the name of row `size`, as `rooms.Place` would give it."""
+    subject, room, names = message.subject, head.room, output.names
     has_room, has_type = room[1] > 0, event_type[1] > 0
     subject_end, depth = subject.end, subject.depth
     if has_room:
         below = room_depth(text, room[0], room[1])
         depth = depth + below if below else 0
-    elif role == objects.VALUE and (
+    elif head.has_value and (
         not has_type or is_last_token(subjects, subject, text, event_type[0], event_type[1])
     ):
         subject_end, depth = subject.last - 1, depth - 1
@@ -198,10 +230,10 @@ def _name(
     fits = length <= limits.NAME_CHARS_MAX and to + length <= message.names_end
     if not (fits and end > start and 0 < depth <= limits.ROOM_DEPTH_MAX):
         return False
-    to = copy(subjects, subject.start, subject_end, names, to, np.int64(SLASH))
+    to = copy(subjects, subject.start, subject_end, names, to, int64(SLASH))
     if has_room:
         names[to] = SLASH
-        to = copy(text, room[0], room[1], names, to + 1, np.int64(DOT))
+        to = copy(text, room[0], room[1], names, to + 1, int64(DOT))
     names[to] = _SEPARATOR
-    output.offsets[size + 1] = copy(source, start, end, names, to + 1, np.int64(DOT))
+    output.offsets[size + 1] = copy(source, start, end, names, to + 1, int64(DOT))
     return True

@@ -4,13 +4,18 @@ Each takes the offset at which to start, and gives the offset after what it read
 None checks a length: the text ends in a NUL, which no token holds.
 """
 
+from collections.abc import Callable
+from typing import cast
+
 import numpy as np
 from numba import types
 
 from collective_ai.arrays import Bytes
-from collective_ai.kernels import kernel
+from collective_ai.kernels import borrowing_kernel
 
 FAILED = -1
+# Numba compiles a kernel anew for each constant that is passed to it, unless it goes through this.
+int64 = cast(Callable[[int], int], np.int64)
 
 SPACE, TAB, NEWLINE, RETURN, QUOTE, BACKSLASH, TILDE = b' \t\n\r"\\~'
 PLUS, MINUS, DOT, COLON, ZERO, NINE, LOWER_E, UPPER_E, UPPER_T, UPPER_Z = b"+-.:09eETZ"
@@ -27,13 +32,13 @@ _DAYS_BEFORE_MONTH = np.cumsum(_DAYS_IN_MONTH) - _DAYS_IN_MONTH
 _ISO_SHAPE = np.frombuffer(b"0000-00-00T00:00:00", np.uint8)
 
 
-@kernel
+@borrowing_kernel
 def byte(text: Bytes, at: int) -> int:
     """An unsigned index spares Numba its test for a negative one."""
     return text[np.uint64(at)]  # type: ignore[no-any-return]
 
 
-@kernel
+@borrowing_kernel
 def skip_space(text: Bytes, at: int) -> int:
     while True:
         code = byte(text, at)
@@ -42,7 +47,7 @@ def skip_space(text: Bytes, at: int) -> int:
         at += 1
 
 
-@kernel
+@borrowing_kernel
 def skip_string(text: Bytes, at: int) -> int:
     """Only printable ASCII with no escape, so that the bytes are the string."""
     code = byte(text, at)
@@ -57,7 +62,7 @@ def skip_string(text: Bytes, at: int) -> int:
             return FAILED
 
 
-@kernel
+@borrowing_kernel
 def skip_word(text: Bytes, at: int, word: Bytes, case_bit: int) -> int:
     """With a `case_bit` of 32, capitals match too."""
     for index in range(len(word)):
@@ -66,7 +71,7 @@ def skip_word(text: Bytes, at: int, word: Bytes, case_bit: int) -> int:
     return at + len(word)
 
 
-@kernel
+@borrowing_kernel
 def _digits(text: Bytes, at: int, whole: int) -> tuple[int, int]:
     while ZERO <= byte(text, at) <= NINE:
         whole = 10 * whole + (byte(text, at) - ZERO)
@@ -74,11 +79,11 @@ def _digits(text: Bytes, at: int, whole: int) -> tuple[int, int]:
     return at, whole
 
 
-@kernel
+@borrowing_kernel
 def read_number(text: Bytes, start: int) -> tuple[int, float]:
     negative = byte(text, start) == MINUS
     first = start + negative
-    at, whole = _digits(text, first, np.int64(0))
+    at, whole = _digits(text, first, int64(0))
     digits, decimals = at - first, 0
     sound = digits == 1 or (digits > 1 and byte(text, first) != ZERO)
     if byte(text, at) == DOT:
@@ -99,12 +104,12 @@ def read_number(text: Bytes, start: int) -> tuple[int, float]:
     return at if sound and np.isfinite(number) else FAILED, number
 
 
-@kernel
+@borrowing_kernel
 def _pair(text: Bytes, at: int) -> int:
     return 10 * (byte(text, at) - ZERO) + byte(text, at + 1) - ZERO
 
 
-@kernel
+@borrowing_kernel
 def iso_seconds(text: Bytes, start: int, local_is_utc: bool) -> float:
     """The string at `start` as `2026-03-01T08:00:00[.5][Z|+01:00]`, or NaN if it is not."""
     for index in range(len(_ISO_SHAPE)):
@@ -125,10 +130,10 @@ def iso_seconds(text: Bytes, start: int, local_is_utc: bool) -> float:
     days += leap and month > 2
     at, microseconds = _fraction(text, start + len(_ISO_SHAPE))
     minutes = (24 * days + hour) * 60 + minute - _offset_minutes(text, at, local_is_utc)
-    return ((60 * minutes + second) * 1e6 + microseconds) / 1e6
+    return float((60 * minutes + second) * 1e6 + microseconds) / 1e6
 
 
-@kernel
+@borrowing_kernel
 def _fraction(text: Bytes, at: int) -> tuple[int, int]:
     microseconds, place = 0, 100_000
     if byte(text, at) == DOT and ZERO <= byte(text, at + 1) <= NINE:
@@ -139,15 +144,15 @@ def _fraction(text: Bytes, at: int) -> tuple[int, int]:
     return at, microseconds
 
 
-@kernel
+@borrowing_kernel
 def _offset_minutes(text: Bytes, at: int, local_is_utc: bool) -> float:
     sign = byte(text, at)
     if (sign == QUOTE and local_is_utc) or (sign == UPPER_Z and byte(text, at + 1) == QUOTE):
         return 0.0
     if sign in (PLUS, MINUS):
-        colon, hours = _digits(text, at + 1, np.int64(0))
+        colon, hours = _digits(text, at + 1, int64(0))
         if colon == at + 3 and byte(text, colon) == COLON:
-            end, minutes = _digits(text, colon + 1, np.int64(0))
+            end, minutes = _digits(text, colon + 1, int64(0))
             if end == colon + 3 and byte(text, end) == QUOTE and hours < 24 and minutes < 60:
                 return (60.0 * hours + minutes) * (1 if sign == PLUS else -1)
     return np.nan

@@ -1,0 +1,41 @@
+"""Debian's Prometheus, node exporter and Mosquitto, on ports and folders of their own."""
+
+import socket
+
+from tests.system import Process, free_ports, wait_for
+
+
+def listening(port):
+    wait_for(lambda: socket.create_connection(("127.0.0.1", port)).close() or True)
+
+
+class NodeExporter(Process):
+    def __init__(self, folder):
+        self.address = f"127.0.0.1:{(port := free_ports())}"
+        command = ["prometheus-node-exporter", f"--web.listen-address={self.address}"]
+        super().__init__(command, folder / "node-exporter.log")
+        listening(port)
+
+
+class Prometheus(Process):
+    """Scrapes one node exporter and writes to a sensor. Debian's own file scrapes every 15 s."""
+
+    def __init__(self, folder, target, sensor_url, scrape_seconds=15):
+        config = folder / "prometheus.yml"
+        config.write_text(
+            f"global: {{scrape_interval: {scrape_seconds}s}}\n"
+            f"scrape_configs: [{{job_name: node, static_configs: [{{targets: ['{target}']}}]}}]\n"
+            f"remote_write: [{{url: '{sensor_url}/api/v1/write'}}]\n"
+        )
+        flags = [f"--config.file={config}", f"--storage.tsdb.path={folder / 'tsdb'}"]
+        flags.append(f"--web.listen-address=127.0.0.1:{free_ports()}")
+        super().__init__(["prometheus", *flags], folder / "prometheus.log")
+
+
+class Mosquitto(Process):
+    def __init__(self, folder, more_config):
+        self.port = free_ports()
+        config = folder / "mosquitto.conf"
+        config.write_text(f"listener {self.port} 127.0.0.1\nallow_anonymous true\n{more_config}")
+        super().__init__(["/usr/sbin/mosquitto", "-c", config], folder / "mosquitto.log")
+        listening(self.port)
