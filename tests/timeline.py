@@ -9,13 +9,13 @@ import json
 from datetime import UTC, datetime
 
 import numpy as np
-from collective_services.comparator.core import Comparator
-from collective_services.predictor.core import Predictor
 
 from collective_ai.frames import LAST_READING_FORM, Form, Frame, FrameBuilder
 from collective_ai.names import series_name
 from collective_ai.settings import Settings
+from collective_services.comparator.core import Comparator
 from collective_services.focus.core import Focus
+from collective_services.predictor.core import Predictor
 from collective_services.replay.loop import Loop
 
 START = datetime(2026, 1, 5, tzinfo=UTC).timestamp()  # a Monday

@@ -10,6 +10,7 @@ from decimal import Decimal
 
 import numpy as np
 import pytest
+
 from collective_ai import GapSeverity, GapSignal, RoomAddress, TMinusEvent
 from collective_ai.core.compare import delta_between, severity_of
 
@@ -28,9 +29,7 @@ def test_the_library_loads_only_the_standard_library():
         "import sys; before = set(sys.modules); import collective_ai;"
         "print(*{m.split('.')[0] for m in set(sys.modules) - before} - sys.stdlib_module_names)"
     )
-    assert subprocess.check_output([sys.executable, "-c", script]).split() == [
-        b"collective_ai"
-    ]
+    assert subprocess.check_output([sys.executable, "-c", script]).split() == [b"collective_ai"]
 
 
 def test_an_address_walks_up_and_down():
@@ -44,9 +43,7 @@ def test_an_address_walks_up_and_down():
     assert pump.parent().parent() is None
 
 
-@pytest.mark.parametrize(
-    "address", ["", "plant", "plant/", "/pump", "plant//pump", None, 7]
-)
+@pytest.mark.parametrize("address", ["", "plant", "plant/", "/pump", "plant//pump", None, 7])
 def test_a_bad_address_is_refused(address):
     with pytest.raises(ValueError, match="address|must be"):
         RoomAddress.parse(address)
@@ -90,11 +87,7 @@ def test_a_prediction_survives_a_dict_and_may_be_expired():
     prediction = TMinusEvent.from_dict(PREDICTION | {"extra": 1})
     assert prediction.to_dict() == PREDICTION | {"context": {}}
     assert (prediction.is_expired, prediction.time_until_event) == (True, 0)
-    assert (
-        0
-        < TMinusEvent(**PREDICTION | {"event_time": time.time() + 60}).time_until_event
-        <= 60
-    )
+    assert 0 < TMinusEvent(**PREDICTION | {"event_time": time.time() + 60}).time_until_event <= 60
 
 
 @pytest.mark.parametrize(

@@ -12,8 +12,8 @@ import pytest
 from collective_ai.frames import Form, Frame
 from collective_ai.settings import Settings
 from collective_services.replay.files import reader
-from collective_services.replay.files.options import FileOptions
 from collective_services.replay.files.reader import FileReader
+from collective_services.replay.options import FileOptions
 from collective_services.replay.recording import RecordingError
 
 TIMES = [datetime(2026, 3, 12, 14, 30, tzinfo=UTC) + timedelta(days=day) for day in range(3)]

@@ -14,7 +14,8 @@ class RecordingError(ValueError):
 class Recording:
     """Frames in time order, in which each reading arrives at its own time."""
 
-    room: str  # holds every series
+    name: str  # a file's stem, or "prometheus"
+    room: str  # holds every series; may be empty
     first_ts: float
     last_ts: float
     frames: Iterator[Frame]

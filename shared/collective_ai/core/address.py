@@ -31,9 +31,7 @@ class RoomAddress:
 
     def __post_init__(self) -> None:
         if not isinstance(self.path, (list, tuple)) or not self.path:
-            raise ValueError(
-                f"path must be a non-empty list of names, not {self.path!r}"
-            )
+            raise ValueError(f"path must be a non-empty list of names, not {self.path!r}")
         _require_segment("instance", self.instance)
         for name in self.path:
             _require_segment("a name in a path", name)
@@ -45,9 +43,7 @@ class RoomAddress:
         require_text("address", address)
         instance, *path = address.split("/")
         if not path:
-            raise ValueError(
-                f"address needs an instance and at least one more part: {address!r}"
-            )
+            raise ValueError(f"address needs an instance and at least one more part: {address!r}")
         return cls(instance, path)
 
     @property
@@ -66,9 +62,7 @@ class RoomAddress:
 
     def parent(self) -> RoomAddress | None:
         """The address one level up, or None for a path of one."""
-        return (
-            RoomAddress(self.instance, self.path[:-1]) if len(self.path) > 1 else None
-        )
+        return RoomAddress(self.instance, self.path[:-1]) if len(self.path) > 1 else None
 
     def __hash__(self) -> int:
         return hash(self.full_address)

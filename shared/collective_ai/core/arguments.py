@@ -12,9 +12,7 @@ def require_text(name: str, value: object) -> None:
         raise ValueError(f"{name} must be a non-empty string, not {value!r}")
 
 
-def require_number(
-    name: str, value: object, low: float = -LARGEST, high: float = LARGEST
-) -> float:
+def require_number(name: str, value: object, low: float = -LARGEST, high: float = LARGEST) -> float:
     """Return `value` as a float in [low, high]. NaN is in no range."""
     if isinstance(value, bool) or not isinstance(value, (float, int, Real)):
         raise ValueError(f"{name} must be a number, not {value!r}")
@@ -22,11 +20,7 @@ def require_number(
         if low == -LARGEST:
             wanted = "finite"
         else:
-            wanted = (
-                f"{low:g} or more"
-                if high >= LARGEST
-                else f"between {low:g} and {high:g}"
-            )
+            wanted = f"{low:g} or more" if high >= LARGEST else f"between {low:g} and {high:g}"
         raise ValueError(f"{name} must be {wanted}, not {value!r}")
     return float(value)
 

@@ -18,9 +18,7 @@ class FocusQueue:
     def __init__(self) -> None:
         self._lock = threading.Lock()
         self._gaps: list[GapSignal] = []
-        self._ranks: list[
-            float
-        ] = []  # Each gap's negated score, so that bisect runs in C.
+        self._ranks: list[float] = []  # Each gap's negated score, so that bisect runs in C.
 
     @property
     def gaps(self) -> list[GapSignal]:
@@ -54,9 +52,7 @@ class FocusQueue:
         subtree = room.rstrip("/") + "/"
         return [gap for gap in self.gaps if f"{gap.room}/".startswith(subtree)]
 
-    def by_severity(
-        self, min_severity: GapSeverity = GapSeverity.MEDIUM
-    ) -> list[GapSignal]:
+    def by_severity(self, min_severity: GapSeverity = GapSeverity.MEDIUM) -> list[GapSignal]:
         """The gaps of this severity or worse."""
         mildest_first = list(GapSeverity)
         wanted = mildest_first[mildest_first.index(GapSeverity(min_severity)) :]
@@ -80,8 +76,7 @@ class FocusQueue:
             "critical": severities.count(GapSeverity.CRITICAL),
             "high": severities.count(GapSeverity.HIGH),
             "top_focus": [
-                {"room": gap.room, "delta": gap.delta, "focus": gap.focus_score}
-                for gap in gaps[:3]
+                {"room": gap.room, "delta": gap.delta, "focus": gap.focus_score} for gap in gaps[:3]
             ],
         }
 

@@ -30,15 +30,11 @@ class GapSignal:
     focus_score: float
 
     @classmethod
-    def create(
-        cls, room: str, prediction: TMinusEvent, actual: Any, delta: float
-    ) -> GapSignal:
+    def create(cls, room: str, prediction: TMinusEvent, actual: Any, delta: float) -> GapSignal:
         """A gap detected now, with the severity, focus score and id that follow from the inputs."""
         require_text("room", room)
         require_instance("prediction", prediction, TMinusEvent)
-        return gap_of(
-            room, prediction, actual, require_number("delta", delta, 0.0, math.inf)
-        )
+        return gap_of(room, prediction, actual, require_number("delta", delta, 0.0, math.inf))
 
     def to_dict(self) -> dict[str, Any]:
         """The fields, with the prediction nested and the severity as text."""
@@ -58,14 +54,10 @@ class GapSignal:
 def gap_of(room: str, prediction: TMinusEvent, actual: Any, delta: float) -> GapSignal:
     """`GapSignal.create`, for arguments that are known to be good."""
     identity = _pack_numbers(prediction.predicted_at, prediction.event_time, delta) + (
-        f"{room}\x1f{prediction.event_type}\x1f{actual!r}".encode(
-            errors="surrogatepass"
-        )
+        f"{room}\x1f{prediction.event_type}\x1f{actual!r}".encode(errors="surrogatepass")
     )
     gap_id = blake2b(identity).digest()[:6].hex()
-    focus_score = (
-        prediction.confidence and prediction.confidence * delta
-    )  # 0 * inf is 0 here.
+    focus_score = prediction.confidence and prediction.confidence * delta  # 0 * inf is 0 here.
     return GapSignal(
         gap_id,
         room,

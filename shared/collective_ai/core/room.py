@@ -47,9 +47,7 @@ class SimulationRoom:
         self.lamport = 0
         self._name = address.full_address
         self._lock = threading.Lock()
-        self._by_type: dict[
-            str, list[TMinusEvent]
-        ] = {}  # Each list is in order of deadline.
+        self._by_type: dict[str, list[TMinusEvent]] = {}  # Each list is in order of deadline.
         self._held = 0
         self._observed: deque[tuple[Any, ...]] = deque(maxlen=OBSERVATIONS_MAX)
 
@@ -87,14 +85,10 @@ class SimulationRoom:
         if type(horizon_seconds) not in (float, int):
             horizon_seconds = require_number("horizon_seconds", horizon_seconds)
         if not 0 < horizon_seconds < math.inf:
-            raise ValueError(
-                f"horizon_seconds must be positive and finite, not {horizon_seconds}"
-            )
+            raise ValueError(f"horizon_seconds must be positive and finite, not {horizon_seconds}")
         now = time.time()
         due = now + horizon_seconds
-        event = TMinusEvent(
-            self._name, event_type, predicted_value, confidence, now, due, context
-        )
+        event = TMinusEvent(self._name, event_type, predicted_value, confidence, now, due, context)
         with self._lock:
             if self._held == PREDICTIONS_MAX:
                 self._make_space(now)
@@ -114,9 +108,7 @@ class SimulationRoom:
     ) -> GapSignal | None:
         """Compare a value with the prediction due nearest to it; queue and return any gap."""
         require_text("event_type", event_type)
-        at = (
-            time.time() if timestamp is None else require_number("timestamp", timestamp)
-        )
+        at = time.time() if timestamp is None else require_number("timestamp", timestamp)
         with self._lock:
             prediction = nearest_due(self._by_type.get(event_type, ()), at, _deadline)
             if prediction is None:
@@ -124,18 +116,14 @@ class SimulationRoom:
                 return None
             predicted = prediction.predicted_value
             delta = delta_between(predicted, actual_value)
-            self._observed.append(
-                (event_type, actual_value, at, True, predicted, delta)
-            )
+            self._observed.append((event_type, actual_value, at, True, predicted, delta))
         if delta <= self.tolerance:
             return None
         gap = gap_of(self._name, prediction, actual_value, delta)
         self.gaps.add(gap)
         return gap
 
-    def add_child(
-        self, name: str, kind: RoomKind = RoomKind.PREDICTOR
-    ) -> SimulationRoom:
+    def add_child(self, name: str, kind: RoomKind = RoomKind.PREDICTOR) -> SimulationRoom:
         """A room below this one, with its tolerance. A name already in use gives that room."""
         child = SimulationRoom(self.address.child(name), kind, self.tolerance)
         with self._lock:
@@ -143,9 +131,7 @@ class SimulationRoom:
 
     def get_child(self, path: list[str]) -> SimulationRoom | None:
         """The room at this path below this one, if there is one."""
-        if not isinstance(path, (list, tuple)) or not all(
-            isinstance(name, str) for name in path
-        ):
+        if not isinstance(path, (list, tuple)) or not all(isinstance(name, str) for name in path):
             raise ValueError(f"path must be a list of names, not {path!r}")
         if not path:
             return self
@@ -184,9 +170,7 @@ class SimulationRoom:
         keep = PREDICTIONS_MAX * 3 // 4
         for standing in self._by_type.values():
             del standing[: bisect_left(standing, now, key=_deadline)]
-        by_type = {
-            name: standing for name, standing in self._by_type.items() if standing
-        }
+        by_type = {name: standing for name, standing in self._by_type.items() if standing}
         share = max(map(len, by_type.values()), default=0)
         while share > 1 and sum(map(len, by_type.values())) > keep:
             share = share * 3 // 4

@@ -17,8 +17,8 @@ from collective_services.replay.files.headers import (
     keyword,
     split_unit,
 )
-from collective_services.replay.files.options import FileOptions
 from collective_services.replay.files.tables import Column, Table
+from collective_services.replay.options import FileOptions
 from collective_services.replay.recording import RecordingError
 
 _DATE = re.compile(

@@ -13,10 +13,10 @@ from collective_ai.settings import Settings
 from collective_services.replay.files.catalogue import MISSING, Catalogue
 from collective_services.replay.files.layout import Layout, layout_of
 from collective_services.replay.files.numbers import decimal_mark, number_sql, refuse_other_mark
-from collective_services.replay.files.options import FileOptions
 from collective_services.replay.files.sql import listed, matches, quoted
 from collective_services.replay.files.tables import Column, Table
 from collective_services.replay.files.times import Times, localize, time_cell, unreadable
+from collective_services.replay.options import FileOptions
 from collective_services.replay.recording import RecordingError
 from collective_services.sensor.limits import STATE_CHARS_MAX
 from collective_services.sensor.values import is_good

@@ -14,8 +14,8 @@ from collective_ai.frames import Form, Frame
 from collective_ai.settings import Settings
 from collective_services.replay.files.catalogue import value_of
 from collective_services.replay.files.loading import Loaded, load
-from collective_services.replay.files.options import FileOptions
-from collective_services.replay.files.tables import open_table
+from collective_services.replay.files.tables import open_table, stem_of
+from collective_services.replay.options import FileOptions
 from collective_services.replay.recording import Recording, RecordingError
 
 MEMORY_BYTES = 2**30  # Past this, DuckDB works on disk.
@@ -59,7 +59,8 @@ class FileReader:
             raise RecordingError(error.strerror or str(error)) from error
         except duckdb.Error as error:
             raise RecordingError(_cause(error)) from error
-        return Recording(room, loaded.first_ts, loaded.last_ts, self._frames(loaded), loaded.notes)
+        frames = self._frames(loaded)
+        return Recording(stem_of(path), room, loaded.first_ts, loaded.last_ts, frames, loaded.notes)
 
     def _load(self, path: Path, room: str, parallel: bool) -> Loaded:
         copy = Path(self._scratch.name, "plain")

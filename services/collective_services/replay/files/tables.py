@@ -14,8 +14,8 @@ from typing import Any, Literal
 from duckdb import DuckDBPyConnection
 
 from collective_services.replay.files.headers import TIME_NAMES, clean, keyword
-from collective_services.replay.files.options import FileOptions
 from collective_services.replay.files.sql import identifier, quoted
+from collective_services.replay.options import FileOptions
 from collective_services.replay.recording import RecordingError
 
 SAMPLE_ROWS = 200
@@ -91,7 +91,7 @@ def _plain(path: Path, scratch: Path, encoding: str | None) -> Path:
                     shutil.copyfileobj(source, copy)
         except (EOFError, zlib.error) as error:
             raise RecordingError(f"the gzip file is damaged: {error}") from error
-        except (UnicodeError, LookupError) as error:
+        except UnicodeError as error:
             raise RecordingError(f"--encoding {encoding} does not fit: {error}") from error
     return scratch
 

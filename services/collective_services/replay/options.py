@@ -1,0 +1,62 @@
+"""What a user can say about recorded data. Each field is the command-line option of its name."""
+
+import codecs
+from dataclasses import dataclass, field
+from typing import Any, Literal
+from zoneinfo import ZoneInfo, ZoneInfoNotFoundError
+
+
+def _option(metavar: str, text: str, default: object = None) -> Any:
+    return field(default=default, metadata={"metavar": metavar, "help": text})
+
+
+@dataclass(frozen=True)
+class FileOptions:
+    """None or empty leaves the matter to the file."""
+
+    time_column: tuple[str, ...] = _option(
+        "NAME", "The column of times. Give it twice for a date and a time of day.", ()
+    )
+    timezone: str | None = _option(
+        "ZONE", "Of times with no offset, such as Europe/Berlin. By default the room's, or UTC."
+    )
+    time_format: str | None = _option(
+        "FORMAT", "day-first, month-first, spreadsheet, elapsed, or a pattern like '%d.%m.%Y'."
+    )
+    room_column: tuple[str, ...] = _option(
+        "NAME", "A column that names each row's room. Repeat it for deeper rooms.", ()
+    )
+    event_column: str | None = _option("NAME", "The column that names each row's event type.")
+    value_column: tuple[str, ...] = _option("NAME", "Read only this column. May be repeated.", ())
+    decimal: Literal[".", ","] | None = _option("MARK", "The decimal mark: . or ,")
+    delimiter: str | None = _option("TEXT", "What separates the cells of a line.")
+    skip: int = _option("N", "Lines to pass over at the top.", 0)
+    encoding: str | None = _option("NAME", "Such as cp1252 or utf-16, if it is not UTF-8.")
+    format: Literal["csv", "jsonl", "parquet"] | None = _option(
+        "KIND", "csv, jsonl or parquet, if the name does not say."
+    )
+
+    def __post_init__(self) -> None:
+        if self.skip < 0:
+            raise ValueError("--skip cannot be negative")
+        try:
+            codecs.lookup(self.encoding or "utf-8")
+        except LookupError:
+            raise ValueError(f"--encoding {self.encoding} is unknown") from None
+        try:
+            ZoneInfo(self.timezone or "UTC")
+        except (ZoneInfoNotFoundError, ValueError, OSError):
+            raise ValueError(
+                f"--timezone {self.timezone} is unknown: use a name such as Europe/Berlin"
+            ) from None
+
+
+@dataclass(frozen=True)
+class PrometheusOptions:
+    prometheus: str | None = _option("URL", "Read a range from this server.")
+    query: str | None = _option("PROMQL", "What to read, such as '{job=\"node\"}'.")
+    start: str = _option("TIME", "ISO 8601, epoch seconds, or a span before now like 12h.", "7d")
+    end: str = _option("TIME", "Spelled as --start is.", "0s")
+    step: str | None = _option(
+        "SPAN", "Evaluate the query this often, such as 1m. Without it, raw samples are read."
+    )

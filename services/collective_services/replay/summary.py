@@ -1,0 +1,59 @@
+"""A backtest's figures in words, for the terminal and for the HTML report."""
+
+from typing import Any
+
+Figures = dict[str, Any]
+
+
+def headline(figures: Figures) -> list[tuple[str, str]]:
+    """Each line's title and text."""
+    kinds = ", ".join(f"{count:,} {kind}" for kind, count in figures["gaps_by_kind"].items())
+    lines = [
+        ("Readings", "{readings:,} in {series:,} series, over {days:,.1f} days".format(**figures)),
+        ("Gaps", f"{figures['gaps']:,}" + (f" ({kinds})" if kinds else "")),
+        ("Incidents", f"{figures['incidents']:,}"),
+        ("Pages", f"{figures['pages']:,} ({_ratio(figures['pages_per_day'])} a day)"),
+        ("Band coverage", f"{_share(figures['band_coverage'], 1)} of readings in the 99% band"),
+        (
+            "Forecast error",
+            f"{_ratio(figures['error_vs_last_value'])} × that of the last value, "
+            f"{_ratio(figures['error_vs_yesterday'])} × yesterday's, "
+            f"{_ratio(figures['error_vs_best_naive'])} × the better one's",
+        ),
+        ("Models adopted", f"{figures['models_adopted']:,}"),
+    ]
+    return lines + [
+        (
+            f"{alerts.capitalize()} vs labels",
+            f"precision {_share(hits['precision'])} ({hits['true_alerts']:,} of {hits['alerts']:,}),"
+            f" recall {_share(hits['recall'])} ({hits['caught']:,} of {hits['periods']:,} periods)",
+        )
+        for alerts, hits in (figures["labelled"] or {}).items()
+    ]
+
+
+def table(figures: Figures) -> list[dict[str, str]]:
+    """A row for each recording, by column title."""
+    rows = []
+    for each in figures["recordings"]:
+        row = {
+            "Room": each["room"],
+            "Readings": f"{each['readings']:,}",
+            "Gaps": f"{each['gaps']:,}",
+            "Pages": f"{each['pages']:,}",
+            "In band": _share(each["band_coverage"], 1),
+            "Error": _ratio(each["error_vs_best_naive"]),
+        }
+        if figures["labelled"]:
+            hits = each["labelled"] and each["labelled"]["gaps"]
+            row["Caught"] = f"{hits['caught']}/{hits['periods']}" if hits else "–"
+        rows.append(row)
+    return rows
+
+
+def _share(share: float | None, decimals: int = 0) -> str:
+    return "–" if share is None else f"{share:.{decimals}%}"
+
+
+def _ratio(ratio: float | None) -> str:
+    return "–" if ratio is None else f"{ratio:.2f}"
