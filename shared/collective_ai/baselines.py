@@ -10,7 +10,7 @@ from typing import Any, NamedTuple
 import numpy as np
 
 from collective_ai.arrays import Ints, Records, Rows
-from collective_ai.kernels import kernel
+from collective_ai.kernels import borrowing_kernel
 from collective_ai.series import SeriesTable, SparseColumn
 from collective_ai.verdicts import FRESH, Verdict
 
@@ -97,7 +97,7 @@ def _between_restarts(
     yield np.where(judged, pending, -1)
 
 
-@kernel
+@borrowing_kernel
 def _plain_rows(rows: Rows, forecasts: Records, plain: Ints) -> tuple[int, int]:
     in_modes = restarts = 0
     for at in range(len(rows)):

@@ -26,7 +26,8 @@ def local_times(ts: Floats, timezone: str) -> Floats:
         return ts + _offset_seconds(timezone, int(quarters[0]))
     distinct, which = np.unique(quarters, return_inverse=True)
     offsets = np.array([_offset_seconds(timezone, quarter) for quarter in distinct.tolist()])
-    return np.add(ts, offsets[which], dtype=np.float64)
+    local_ts: Floats = ts + offsets[which]
+    return local_ts
 
 
 def in_calendar(rule: OffWhen, local_ts: Floats) -> Mask:

@@ -13,7 +13,7 @@ import numpy as np
 
 from collective_ai.arrays import Floats, Mask, Records, Rows, grown
 from collective_ai.frames import literal_code
-from collective_ai.kernels import kernel
+from collective_ai.kernels import borrowing_kernel
 from collective_ai.local_time import in_calendar, local_times
 from collective_ai.models.forecast import Record
 from collective_ai.names import series_name, split_name
@@ -133,7 +133,7 @@ class SeriesRules:
         return 0
 
 
-@kernel
+@borrowing_kernel
 def is_listed(codes: Floats, value: float) -> bool:
     at = 0
     while not np.isnan(codes[at]) and codes[at] != value:
@@ -141,7 +141,7 @@ def is_listed(codes: Floats, value: float) -> bool:
     return bool(codes[at] == value)
 
 
-@kernel
+@borrowing_kernel
 def means_off(rule: Record, value: float) -> bool:
     """Whether this value of the `off_when` field says that the machine is off."""
     return bool(value < rule.off_below) or is_listed(rule.off_codes, value)

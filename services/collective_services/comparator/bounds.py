@@ -7,7 +7,7 @@ import numpy as np
 
 from collective_ai.arrays import Bytes, Floats, Records, Rows
 from collective_ai.frames import Form
-from collective_ai.kernels import kernel
+from collective_ai.kernels import borrowing_kernel
 from collective_ai.series import SeriesTable
 from collective_ai.series_rules import SeriesRules
 from collective_ai.verdicts import DECLARED, Verdict
@@ -51,7 +51,7 @@ class Bounds:
         )
 
 
-@kernel
+@borrowing_kernel
 def _follow(
     streaks: Records,
     ruling: tuple[Records, Records],

@@ -1,16 +1,18 @@
 """Counts what passes through a partition, for `status` and the metrics."""
 
 from collections import Counter
+from collections.abc import Callable
 
 import numpy as np
 
-from collective_ai.arrays import Floats, Ints, Records, Rows, grown
+from collective_ai.arrays import Floats, Ints, Records, Rows
 from collective_ai.events import ProgressEvent
 from collective_ai.frames import Frame
-from collective_ai.kernels import kernel
+from collective_ai.kernels import borrowing_kernel
 from collective_ai.names import split_name
 from collective_ai.series import CROWDED_SHARE, SeriesTable
 from collective_ai.verdicts import Verdict
+from collective_services.comparator.room_counts import RoomCounts
 
 #: The newest series show where a flood comes from.
 FLOOD_SAMPLE_SERIES = 64
@@ -25,24 +27,17 @@ _REPORTED = (*_TOTALS, "predictions_refused", "evicted", "gaps")
 
 
 class Census:
-    """Keeps a table's `totals`. Counts by room are not state: a restart begins them again."""
+    """Keeps a table's `totals` and `event_time`."""
 
-    def __init__(self, table: SeriesTable) -> None:
+    def __init__(self, table: SeriesTable, room_label: Callable[[str], str]) -> None:
         self._table = table
-        self._by_series: Ints = np.zeros(table.size, np.int64)
-        self._by_room: Counter[str] = Counter()
-        self._names, self._generation = table.names, table.generation
+        self.rooms = RoomCounts(table, room_label)
 
     def count(self, frame: Frame, rows: Rows, forecasts: Records) -> list[int]:
         """Returns how many of these readings have each verdict."""
         table = self._table
-        if table.generation != self._generation:
-            self._gather()
-        if len(self._names) != table.size or table.generation != self._generation:
-            self._names, self._generation = table.names, table.generation
-            self._by_series = grown(self._by_series, table.size)
         counted = np.zeros(len(Verdict), np.int64)
-        newest_ts = _count(rows, frame.ts, forecasts, self._by_series, counted)
+        newest_ts = _count(rows, frame.ts, forecasts, self.rooms.by_row(), counted)
         if newest_ts > table.marks.get("event_time", -np.inf):
             table.marks["event_time"] = newest_ts
         tally: list[int] = counted.tolist()
@@ -50,11 +45,6 @@ class Census:
         for name, verdict in _TOTALS.items():
             table.totals[name] += tally[verdict]
         return tally
-
-    def take_room_counts(self) -> dict[str, int]:
-        self._gather()
-        counts, self._by_room = self._by_room, Counter()
-        return counts
 
     def progress(self, position: int, now: float, after_outage: bool) -> ProgressEvent:
         table = self._table
@@ -70,17 +60,6 @@ class Census:
             "flooding_room": self._flooding_room(),
         }
 
-    def _gather(self) -> None:
-        """Move the counts from rows, which eviction renumbers, to rooms."""
-        rows = self._by_series.nonzero()[0]
-        _, first, which = np.unique(
-            self._names.room_keys[rows], return_index=True, return_inverse=True
-        )
-        sums = np.bincount(which, self._by_series[rows])
-        for row, count in zip(rows[first].tolist(), sums.tolist(), strict=True):
-            self._by_room[split_name(self._names[row])[0]] += int(count)
-        self._by_series[rows] = 0
-
     def _flooding_room(self) -> str | None:
         """The deepest room that holds most of the newest series, if the table is crowded."""
         table = self._table
@@ -95,7 +74,7 @@ class Census:
         return max(rooms, key=len, default=None)
 
 
-@kernel
+@borrowing_kernel
 def _count(rows: Rows, times: Floats, forecasts: Records, by_series: Ints, tally: Ints) -> float:
     newest_ts = -np.inf
     for at in range(len(rows)):

@@ -7,7 +7,7 @@ from typing import Any
 
 import numpy as np
 
-from collective_ai.arrays import Ints, Records, State
+from collective_ai.arrays import Ints, Mask, Records, State
 from collective_ai.baselines import per_mode
 from collective_ai.commands import Command, Retire
 from collective_ai.events import Event, NoticeEvent, Retirer, finite
@@ -41,11 +41,17 @@ SPARSE_COLUMNS: dict[str, np.dtype[Any]] = {"detector": per_mode(DETECTOR), "sta
 class Comparator:
     """One partition's checks. Output depends on the rows, never on how they were framed."""
 
-    def __init__(self, settings: Settings, state: State | None = None) -> None:
+    def __init__(
+        self,
+        settings: Settings,
+        state: State | None = None,
+        room_label: Callable[[str], str] = lambda _: "",
+    ) -> None:
+        """`room_label` names the label under which `take_room_counts` counts a room."""
         series_max = settings.limits.series_per_partition
         table = self.table = SeriesTable(COLUMNS, SPARSE_COLUMNS, series_max, state)
         rules = self._rules = SeriesRules(settings, table)
-        self._census = Census(table)
+        self._census = Census(table, room_label)
         self._silence = Silence(table, rules)
         self._explicit = ExplicitPredictions(table, rules)
         self._departures = Departures(table, rules)
@@ -77,8 +83,8 @@ class Comparator:
         return self.table.save()
 
     def take_room_counts(self) -> dict[str, int]:
-        """The readings finished in each room since the last call. Call it every few seconds."""
-        return self._census.take_room_counts()
+        """The readings finished since the last call, by their rooms' labels."""
+        return self._census.rooms.take()
 
     def _compare(self, frame: Frame) -> Iterable[Event]:
         if (forecasts := frame.forecasts) is None:
@@ -185,6 +191,7 @@ class Comparator:
 
     def _report_on_reading(self, run: Run, at: int) -> Report:
         frame, row, name = run.frame, int(run.rows[at]), run.frame.name(at)
+        readings_seen, cadence_seconds = self._silence.moments[at].item()
         return Report(
             name,
             row,
@@ -192,7 +199,8 @@ class Comparator:
             int(frame.position[at]),
             float(frame.ts[at]),
             float(frame.arrival[at]),
-            *self._silence.moments[at].item(),
+            readings_seen,
+            cadence_seconds,
             unit=frame.units.get(name),
             actual=finite(run.forecasts["observed"][at]),
         )
@@ -211,8 +219,9 @@ class Comparator:
         )
 
 
-def _troubled(standings: Records) -> Records:
-    return np.logical_or(standings["troubles"], standings["settled"])
+def _troubled(standings: Records) -> Mask:
+    troubled: Mask = (standings["troubles"] > 0) | standings["settled"]
+    return troubled
 
 
 def _forward(frame: Frame) -> list[NoticeEvent]:

@@ -6,7 +6,7 @@ Steadiness is learned from event time, so that history teaches it at any speed.
 
 import numpy as np
 
-from collective_ai.kernels import kernel
+from collective_ai.kernels import borrowing_kernel
 from collective_ai.models.forecast import Record
 
 #: Two steps keep the beat if neither is more than this many times the other.
@@ -46,7 +46,7 @@ PACE = np.dtype(
 )
 
 
-@kernel
+@borrowing_kernel
 def learn_step(pace: Record, step: float, lag: float, can_be_off: bool) -> None:
     """`step` is the time since the last reading by its timestamps, and `lag` by its arrival."""
     usual_wait = _usual_wait(pace)
@@ -72,7 +72,7 @@ def learn_step(pace: Record, step: float, lag: float, can_be_off: bool) -> None:
     pace.step = step
 
 
-@kernel
+@borrowing_kernel
 def learn_value(pace: Record, value: float, is_state: bool) -> None:
     """A state that never repeats, or a number that only flips, may be sent on change alone."""
     repeats = pace.values > 0 and value == pace.value
@@ -81,21 +81,21 @@ def learn_value(pace: Record, value: float, is_state: bool) -> None:
     pace.value_before, pace.value, pace.values = pace.value, value, min(pace.values + 1, 2)
 
 
-@kernel
+@borrowing_kernel
 def wait_seconds(pace: Record) -> float:
     return _usual_wait(pace) if pace.on_a_timer and _is_steady(pace) else np.inf
 
 
-@kernel
+@borrowing_kernel
 def _usual_wait(pace: Record) -> float:
     return float(max(WAIT_STEPS * pace.cadence, WAIT_PAUSES * pace.longest_pause, WAIT_SECONDS_MIN))
 
 
-@kernel
+@borrowing_kernel
 def _is_steady(pace: Record) -> bool:
     return bool(pace.steps >= STEADY_STEPS_MIN and pace.steady_share >= STEADY_SHARE_MIN)
 
 
-@kernel
+@borrowing_kernel
 def _in_beat(first: float, second: float) -> bool:
     return first <= BEAT_RATIO_MAX * second and second <= BEAT_RATIO_MAX * first

@@ -1,5 +1,7 @@
 """The comparator as a process: judges a partition's forecasts, and tells focus."""
 
+from collections import Counter
+
 from collective_ai import metrics
 from collective_ai.arrays import State
 from collective_ai.bus.frame_log import predicted_frames, sample_frame
@@ -10,32 +12,77 @@ from collective_ai.bus.runtime import Runtime
 from collective_ai.bus.service import Service, Worker
 from collective_ai.messages import Messages
 from collective_ai.models.forecast import FORECAST
+from collective_ai.series import CROWDED_SHARE
+from collective_ai.verdicts import Verdict
 from collective_services.comparator.core import Comparator
+
+REASONS = {
+    "late": (metrics.SKIPPED, "late"),
+    "repeated": (metrics.SKIPPED, "repeated"),
+    "evicted": (metrics.SKIPPED, "series_evicted"),
+    "refused": (metrics.REJECTED, "too_many_series"),
+    "predictions_refused": (metrics.REJECTED, "too_many_predictions"),
+}
 
 
 class ComparatorService(Service):
     name = "comparator"
 
+    def __init__(self, runtime: Runtime) -> None:
+        super().__init__(runtime)
+        self._labels = metrics.RoomLabels(self.settings.limits.room_labels)
+
     def warm_up(self) -> None:
-        Comparator(self.settings, Comparator(self.settings).save()).step(sample_frame(FORECAST))
+        core = Comparator(self.settings, Comparator(self.settings).save())
+        frame = sample_frame(FORECAST)
+        if frame.forecasts is not None:
+            frame.forecasts["verdict"] = Verdict.STATE  # which takes every kernel to judge
+        core.step(frame)
+        core.table.names.under("room")
 
     async def open(self, holding: Holding, state: State | None) -> Worker:
-        return Partition(self.runtime, int(holding.shard.name), state)
+        return Partition(self.runtime, int(holding.shard.name), state, self._labels)
 
 
 class Partition(Worker):
-    def __init__(self, runtime: Runtime, partition: int, state: State | None) -> None:
+    def __init__(
+        self, runtime: Runtime, partition: int, state: State | None, labels: metrics.RoomLabels
+    ) -> None:
         self._runtime, self._partition = runtime, partition
         self._marks = Marks(state)
-        self._core = Comparator(runtime.settings, state)
+        self._core = Comparator(runtime.settings, state, labels.label)
+        self._counted = Counter(self._core.table.totals)
         self._series = metrics.SERIES.labels("comparator", partition)
 
     async def handle(self, messages: Messages) -> None:
         for epoch, frame in predicted_frames(messages, self._marks):
             events = self._core.step(frame)
+            if any(event["type"] == "progress" for event in events):
+                self._update_metrics()
             traces = self._runtime.tracer.follow(frame.traces, messages.arrivals[0])
             await write_events(self._runtime.bus, self._partition, epoch, events, traces)
-        self._series.set(self._core.table.size)
 
     async def save(self) -> State:
         return self._core.save() | self._marks.save()
+
+    def warnings(self) -> list[str]:
+        if self._share_used() <= CROWDED_SHARE:
+            return []
+        return [
+            f"partition {self._partition} holds {self._core.table.size} series, near "
+            "limits.series_per_partition: past it, readings of new series are refused"
+        ]
+
+    def _update_metrics(self) -> None:
+        table = self._core.table
+        self._series.set(table.size)
+        metrics.LIMIT_USED.labels(f"series_{self._partition}").set(self._share_used())
+        for room, count in self._core.take_room_counts().items():
+            metrics.READINGS.labels(room).inc(count)
+        for total, (metric, reason) in REASONS.items():
+            if more := table.totals[total] - self._counted[total]:
+                metric.labels(reason).inc(more)
+                self._counted[total] += more
+
+    def _share_used(self) -> float:
+        return self._core.table.size / self._core.table.series_max

@@ -11,7 +11,7 @@ import numpy as np
 
 from collective_ai.arrays import Bytes, Floats, Mask, Records, Rows
 from collective_ai.frames import Form
-from collective_ai.kernels import kernel
+from collective_ai.kernels import borrowing_kernel
 from collective_ai.models.forecast import Record
 from collective_ai.series import SeriesTable
 from collective_ai.series_rules import SeriesRules, means_off
@@ -25,6 +25,8 @@ from collective_services.comparator.pace import (
 from collective_services.comparator.report import Evidence, Finding, Report, Run, Trouble
 
 DELTA_MIN = 0.1
+#: Ticks come faster than it is worth looking at every series.
+ROLL_CALL_SECONDS = 1.0
 
 #: A series' pace as it stood at one reading.
 MOMENT = np.dtype([("readings", "i8"), ("cadence", "f4")], align=True)
@@ -57,8 +59,10 @@ class Silence:
             yield at, partial(self._end, *silence)
 
     def tick(self, now: float, after_outage: bool) -> Iterator[Finding]:
-        paces = self._table.columns["pace"][: self._table.size]
-        self._table.marks |= {"heard": now, "longest_lull": 0.0}
+        paces, marks = self._table.columns["pace"][: self._table.size], self._table.marks
+        if now < marks.get("roll_call", 0) + ROLL_CALL_SECONDS and not after_outage:
+            return
+        marks |= {"roll_call": now, "heard": now, "longest_lull": 0.0}
         if after_outage:
             _restart_waits(paces, np.ones(len(paces), np.bool_), now)
         if self._rules.can_be_off:
@@ -107,7 +111,7 @@ class Silence:
         report.end(Trouble.SILENT)
 
 
-@kernel
+@borrowing_kernel
 def _listen(
     paces: Records,
     ruling: tuple[Records, Records],
@@ -145,7 +149,7 @@ def _listen(
     return count, heard, longest_lull
 
 
-@kernel
+@borrowing_kernel
 def _note_silence(silence: Record, at: int, pace: Record, waited: float) -> None:
     silence["index"], silence.last_ts, silence.waited = at, pace.ts, waited
     silence.wait, silence.steady_share = 0 if pace.silent else pace.wait, pace.steady_share
@@ -156,7 +160,7 @@ def _restart_waits(paces: Records, chosen: Mask, now: float) -> None:
     paces["heard"][rows], paces["due"][rows] = now, now + paces["wait"][rows].astype(np.float64)
 
 
-@kernel
+@borrowing_kernel
 def _add_switched_off(
     paces: Records, rules: Records, links: Records, rows: Rows, off: Mask
 ) -> None:

@@ -9,7 +9,7 @@ import numpy as np
 from collective_ai.arrays import Bytes, Floats, Records, Rows
 from collective_ai.baselines import give_records
 from collective_ai.events import Value
-from collective_ai.kernels import kernel
+from collective_ai.kernels import borrowing_kernel
 from collective_ai.local_time import DAY_SECONDS
 from collective_ai.models.forecast import Record
 from collective_ai.series import SeriesTable
@@ -71,9 +71,9 @@ class States:
         found = np.zeros((2, len(chosen)), np.uint8)
         ts, codes = run.frame.ts[chosen], run.frame.value[chosen]
         _follow(column.records, column.slots[rows], ts, codes, found)
-        for index in found.any(axis=0).nonzero()[0].tolist():
-            at = int(chosen[index])
-            yield at, partial(self._report, *found[:, index].tolist(), run.value(at))
+        for index in np.flatnonzero(found[0] | found[1]).tolist():
+            at, (turn, news) = int(chosen[index]), found[:, index].tolist()
+            yield at, partial(self._report, turn, news, run.value(at))
 
     def accept(self, until: float, report: Report) -> None:
         """Take the present state as usual."""
@@ -111,7 +111,7 @@ def _shortened(value: Value) -> Value:
     return value if len(text) <= SHOWN_CHARACTERS_MAX else text[:SHOWN_CHARACTERS_MAX] + "…"
 
 
-@kernel
+@borrowing_kernel
 def _follow(records: Records, slots: Rows, times: Floats, codes: Floats, found: Bytes) -> None:
     for at in range(len(slots)):
         states = records[slots[at]]
@@ -128,7 +128,7 @@ def _follow(records: Records, slots: Rows, times: Floats, codes: Floats, found: 
         found[1, at] = News.SETTLED if states.unusual == SETTLE_READINGS else news
 
 
-@kernel
+@borrowing_kernel
 def _enter(states: Record, ts: float, code: float) -> News:
     if states.count == 0:
         states.first_ts = ts

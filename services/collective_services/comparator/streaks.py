@@ -3,7 +3,7 @@
 from collections.abc import Callable
 from enum import IntEnum
 
-from collective_ai.kernels import kernel
+from collective_ai.kernels import borrowing_kernel
 from collective_services.comparator.report import Evidence, Report, Trouble
 
 
@@ -16,7 +16,7 @@ class Turn(IntEnum):
     ENDS = 3
 
 
-@kernel
+@borrowing_kernel
 def next_turn(length: int, is_bad: bool) -> tuple[int, int]:
     """A streak's new length, and the turn that it takes."""
     if not is_bad:

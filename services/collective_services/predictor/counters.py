@@ -6,7 +6,7 @@ The guess is withdrawn at the first fall that no reset explains.
 
 import numpy as np
 
-from collective_ai.kernels import kernel
+from collective_ai.kernels import borrowing_kernel
 from collective_ai.models.forecast import Record
 
 #: Noise rises this often in a row about once in 10**25 tries.
@@ -35,7 +35,7 @@ COUNTER = np.dtype(
 )
 
 
-@kernel
+@borrowing_kernel
 def looks_like_counter(counter: Record, ts: float, value: float) -> bool:
     """Take in a reading of an undeclared series, and guess."""
     counter.fractional |= value != np.floor(value)
@@ -55,13 +55,13 @@ def looks_like_counter(counter: Record, ts: float, value: float) -> bool:
     )
 
 
-@kernel
+@borrowing_kernel
 def _is_reset(counter: Record, value: float) -> bool:
     after_a_rise = counter.rises >= RISES_MIN and counter.before_reset == 0
     return bool(after_a_rise and value < RESET_SHARE_MAX * counter.base_value)
 
 
-@kernel
+@borrowing_kernel
 def advance(counter: Record, ts: float, value: float) -> float:
     """Move on to a reading. Returns the rise per second, or NaN where that cannot be known."""
     rise, seconds = value - counter.base_value, ts - counter.base_ts

@@ -4,7 +4,7 @@ import numpy as np
 
 from collective_ai.arrays import Bytes, Floats, Records, Rows
 from collective_ai.frames import Form
-from collective_ai.kernels import kernel
+from collective_ai.kernels import borrowing_kernel
 from collective_ai.models.forecast import VALUE_MAX, Record
 from collective_ai.series_rules import Type, is_listed
 from collective_ai.verdicts import DECLARED, FRESH, RATE, Verdict
@@ -25,7 +25,7 @@ INTAKE = np.dtype(
 )
 
 
-@kernel
+@borrowing_kernel
 def take_in(
     intakes: Records,
     rules: Records,
@@ -64,7 +64,7 @@ def take_in(
                 observed[at] = forecast.observed
 
 
-@kernel
+@borrowing_kernel
 def _is_repeat(intake: Record, ts: float, value: float, arrival: float) -> bool:
     """The newest reading again, or an old one in a message that is being delivered again."""
     opens_alike = ts == intake.opening_ts and _same(value, intake.opening_value)
@@ -78,12 +78,12 @@ def _is_repeat(intake: Record, ts: float, value: float, arrival: float) -> bool:
     return bool(intake.redelivered or (ts == intake.ts and _same(value, intake.value)))
 
 
-@kernel
+@borrowing_kernel
 def _same(first: float, second: float) -> bool:
     return bool(first == second or (np.isnan(first) and np.isnan(second)))
 
 
-@kernel
+@borrowing_kernel
 def _take_number(
     counter: Record, rule: Record, form: int, ts: float, value: float, forecast: Record
 ) -> None:

@@ -8,7 +8,7 @@ import numpy as np
 from collective_ai.arrays import Floats, Mask, Records, Rows
 from collective_ai.baselines import MODES_MAX, give_records
 from collective_ai.frames import Frame
-from collective_ai.kernels import kernel
+from collective_ai.kernels import borrowing_kernel
 from collective_ai.models.forecast import Record
 from collective_ai.series import SeriesTable
 from collective_ai.series_rules import SeriesRules, means_off
@@ -56,7 +56,7 @@ def place_in_machine(
     )
 
 
-@kernel
+@borrowing_kernel
 def _place(
     machines: Records,
     mode_column: tuple[Records, Rows],
@@ -98,7 +98,7 @@ def _place(
                 machine.mode = forecast.mode
 
 
-@kernel
+@borrowing_kernel
 def _notice_start(machine: Record, ts: float) -> None:
     step, usual = ts - machine.ts, machine.step_seconds
     if machine.was_off or 0 < PAUSE_STEPS_MIN * usual < step:
@@ -109,7 +109,7 @@ def _notice_start(machine: Record, ts: float) -> None:
     machine.ts = ts
 
 
-@kernel
+@borrowing_kernel
 def _choose_baseline(modes: Record, code: float, forecast: Record) -> None:
     place = oldest = 0
     while place < MODES_MAX and not (modes.used[place] and modes.codes[place] == code):

@@ -24,7 +24,9 @@ class PredictorService(Service):
     name = "predictor"
 
     def warm_up(self) -> None:
-        Predictor(self.settings, Predictor(self.settings).save()).step(sample_frame())
+        core, frame = Predictor(self.settings, Predictor(self.settings).save()), sample_frame()
+        core.step(frame)
+        core.forecast(frame.name(0), 60.0)
 
     async def open(self, holding: Holding, state: State | None) -> Worker:
         return Partition(self.runtime, holding, state)
@@ -51,6 +53,10 @@ class Partition(Worker):
         epoch = self._holding.reader.position.epoch
         await write_frame(self._runtime.bus, self._subject, frame, "", epoch)
         self._series.set(self._core.table.size)
+        subjects = self._runtime.subjects
+        for outlook in self._core.outlooks(frame):
+            subject = subjects.of(subjects.forecasts, outlook["room"], outlook["event_type"])
+            await self._runtime.bus.client.publish(subject, orjson.dumps(outlook))
 
     async def save(self) -> State:
         return self._core.save() | self._marks.save() | {PROGRESS_KEY: orjson.dumps(self._progress)}
