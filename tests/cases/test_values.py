@@ -165,7 +165,7 @@ def test_an_unseen_state_is_one_gap(rng):
 
 def test_an_unusual_state_is_a_gap_again_until_it_has_become_a_habit():
     usual = [True, False] * 30
-    assert len(after((usual + ["fault"]) * 8).gaps) == 4
+    assert len(after([*usual, "fault"] * 8).gaps) == 4
 
 
 def test_an_unusual_state_that_lasts_settles_and_can_still_return():
