@@ -4,7 +4,7 @@ route:
   receiver: people
   # Focus has already grouped gaps into incidents, and has waited before paging.
   group_by: ["..."]
-  group_wait: 5s
+  group_wait: 0s
   group_interval: 1m
 
 receivers:

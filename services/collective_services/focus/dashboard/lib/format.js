@@ -1,0 +1,33 @@
+const NONE = "–";
+const SIGNIFICANT = new Intl.NumberFormat("en", { maximumSignificantDigits: 4 });
+const COMPACT = new Intl.NumberFormat("en", { notation: "compact", maximumSignificantDigits: 3 });
+const UNITS = [["d", 86400], ["h", 3600], ["min", 60], ["s", 1]];
+
+export const count = (number) => (number == null ? NONE : Math.round(number).toLocaleString("en"));
+export const compact = (number) => (number == null ? NONE : COMPACT.format(number));
+export const percent = (share) => `${Math.round(share * 100)}%`;
+export const plural = (number, one, many = `${one}s`) => `${count(number)} ${number === 1 ? one : many}`;
+export const words = (name) => name.replaceAll("_", " ");
+
+/** A reading or a prediction, of any type. */
+export function value(given) {
+  if (given == null) return NONE;
+  if (typeof given !== "number") return typeof given === "string" ? given : JSON.stringify(given);
+  const size = Math.abs(given);
+  if (size >= 1e12 || (size > 0 && size < 1e-4)) return given.toExponential(3);
+  return size >= 1000 ? count(given) : SIGNIFICANT.format(given);
+}
+
+/** Epoch seconds from those or from ISO 8601. */
+export const seconds = (moment) => (typeof moment === "number" ? moment : Date.parse(moment) / 1000);
+
+export function duration(totalSeconds) {
+  const [unit, size] = UNITS.find(([, size]) => totalSeconds >= 2 * size) ?? UNITS.at(-1);
+  return `${Math.max(0, Math.round(totalSeconds / size))} ${unit}`;
+}
+
+/** "2026-03-01 08:00:00.000", in the browser's time zone. */
+export function localTime(moment) {
+  const date = new Date(seconds(moment) * 1000);
+  return new Date(date - date.getTimezoneOffset() * 60000).toISOString().replace("T", " ").slice(0, -1);
+}

@@ -1,0 +1,25 @@
+// Every page. To add one, write a module in pages/ and list it here.
+//
+// `render` takes the place that `currentPlace` gives, and returns elements. Whatever needs the API
+// goes inside `live`, which keeps it up to date.
+
+import { gapsPage } from "./pages/gaps.js";
+import { healthPage } from "./pages/health.js";
+import { incidentPage } from "./pages/incident.js";
+import { incidentsPage } from "./pages/incidents.js";
+import { queuePage } from "./pages/queue.js";
+import { roomsPage } from "./pages/rooms.js";
+import { searchPage } from "./pages/search.js";
+import { seriesPage } from "./pages/series.js";
+import { silencesPage } from "./pages/silences.js";
+
+export const PAGES = [
+  { path: "", title: "Focus", isTab: true, render: queuePage },
+  { path: "rooms", title: "Rooms", isTab: true, render: roomsPage },
+  { path: "incidents", title: "Incidents", isTab: true, render: (place) => (place.id ? incidentPage : incidentsPage)(place) },
+  { path: "gaps", title: "Gaps", isTab: true, render: gapsPage },
+  { path: "silences", title: "Silences", isTab: true, render: silencesPage },
+  { path: "health", title: "Health", isTab: true, render: healthPage },
+  { path: "series", title: "Series", render: seriesPage },
+  { path: "search", title: "Search", render: searchPage },
+];

@@ -1,0 +1,91 @@
+// One incident: its story, a chart of one member, all its members, and what operators did.
+
+import { get } from "../lib/api.js";
+import { h } from "../lib/dom.js";
+import { count, duration, plural, seconds, value } from "../lib/format.js";
+import { linkWith, offsetOf, seriesLink } from "../lib/links.js";
+import { live } from "../lib/live.js";
+import { actionTable, incidentButtons, silenceButton } from "../parts/actions.js";
+import { chart } from "../parts/chart.js";
+import { incidentBadges } from "../parts/tables.js";
+import { badge, breadcrumbs, card, heading, pager, seriesName, table, timestamp } from "../parts/widgets.js";
+
+const MEMBERS = 25;
+const CONTEXT_SECONDS_MIN = 1800;
+const SEVERITIES = ["critical", "high", "medium", "low"];
+const MEMBER_TONES = { departed: "high", shifted: "medium", recovered: "good", retired: "plain" };
+
+export function incidentPage({ id, query }) {
+  const offset = offsetOf(query);
+  let latest;
+  let zoom;
+
+  function summary() {
+    latest = get(`incidents/${encodeURIComponent(id)}`, { offset, limit: MEMBERS });
+    return latest.then((incident) => [
+      heading(breadcrumbs(incident.room), incident.headline, [incidentButtons(incident), silenceButton({ room: incident.room })]),
+      h("div.columns", card("Story", h("p.story.padded", incident.story)), facts(incident)),
+    ]);
+  }
+
+  async function view() {
+    const incident = await latest;
+    const { room, event_type } = charted(incident, query);
+    return { room, event_type, ...(zoom ?? rangeOf(incident)) };
+  }
+
+  async function caption() {
+    const series = await view();
+    return h("header.row.spread", h("h2", seriesName(series)), h("a.link", { href: seriesLink(series, zoom ?? {}) }, "Open series"));
+  }
+
+  async function details() {
+    const incident = await latest;
+    return [
+      card("Members", [memberTable(incident), pager(offset, MEMBERS, incident.member_count)]),
+      card("Actions", actionTable(incident.actions, "Nobody has acted on it yet.", false)),
+    ];
+  }
+
+  return [live(summary), h("section.card.dependent", live(caption), chart(view, (range) => (zoom = range))), h("div.stack.dependent", live(details))];
+}
+
+/** The member that the address names, else the most severe. */
+function charted({ members }, query) {
+  if (query.room && query.event_type) return query;
+  return members.toSorted((a, b) => SEVERITIES.indexOf(a.severity) - SEVERITIES.indexOf(b.severity))[0];
+}
+
+/** The incident, with enough before it to show what was normal. */
+function rangeOf({ opened, closed, members }) {
+  const end = closed ? seconds(closed) : Math.max(...members.map((member) => seconds(member.last_ts)));
+  const context = Math.max(CONTEXT_SECONDS_MIN, 2 * (end - seconds(opened)));
+  const until = Math.ceil(end + context / 2);
+  return { since: Math.floor(seconds(opened) - context), until: until < Date.now() / 1000 ? until : undefined };
+}
+
+function facts(incident) {
+  const { opened, paged, closed } = incident;
+  const rows = [
+    ["State", h("span.badges", badge(incident.severity), incidentBadges(incident))],
+    ["Score", `${incident.focus_score.toFixed(2)}, from ${plural(incident.gap_count, "gap")} in ${count(incident.member_count)} series`],
+    ["Opened", timestamp(opened)],
+    paged && ["Paged", timestamp(paged)],
+    closed && ["Closed", [timestamp(closed), `, after ${duration(seconds(closed) - seconds(opened))}`]],
+  ];
+  return h("dl.card.padded.facts", rows.filter(Boolean).map(([label, fact]) => [h("dt.muted", label), h("dd", fact)]));
+}
+
+function memberTable(incident) {
+  const amount = (given, unit) => [value(given), given !== null && unit && h("span.muted", ` ${unit}`)];
+  return table(incident.members, [
+    ["Series", (member) => seriesName(member, incident.room, rangeOf(incident)), "wide"],
+    ["Kind", (member) => member.kind],
+    ["Severity", (member) => badge(member.severity)],
+    ["State", (member) => badge(member.state, MEMBER_TONES[member.state])],
+    ["Actual", (member) => amount(member.actual, member.unit), "number"],
+    ["Predicted", (member) => amount(member.predicted, member.unit), "number"],
+    ["Since", (member) => timestamp(member.first_ts), "muted"],
+    ["", ({ room, event_type }) => h("a.link", { href: linkWith({ room, event_type }) }, "Chart")],
+  ], "No members.");
+}

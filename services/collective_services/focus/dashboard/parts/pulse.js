@@ -1,0 +1,19 @@
+// The state of the whole system, in the top bar.
+
+import { get } from "../lib/api.js";
+import { h } from "../lib/dom.js";
+import { plural } from "../lib/format.js";
+import { link } from "../lib/links.js";
+import { badge } from "./widgets.js";
+
+export async function pulse() {
+  const status = await get("status").catch(() => null);
+  return h("a", { href: link("health") }, badge(...verdict(status)));
+}
+
+function verdict(status) {
+  if (!status) return ["Offline", "critical"];
+  if (!status.ready) return ["Not ready", "high"];
+  if (status.warnings.length) return [plural(status.warnings.length, "warning"), "medium"];
+  return ["Live", "good"];
+}

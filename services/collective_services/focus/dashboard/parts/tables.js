@@ -1,0 +1,61 @@
+// Incidents, gaps and series, as they are listed on any page.
+
+import { h } from "../lib/dom.js";
+import { count, value, words } from "../lib/format.js";
+import { incidentLink } from "../lib/links.js";
+import { ago, badge, bar, seriesName, table, timestamp } from "./widgets.js";
+
+const CONTEXT_SECONDS = 3 * 3600;
+
+export function incidentBadges(incident) {
+  const isOpen = incident.state === "open";
+  return [
+    incident.paged && badge("paged", isOpen ? "critical" : "plain"),
+    isOpen && incident.acknowledged && badge("acknowledged", "accent"),
+    isOpen && incident.silenced && badge("silenced", "plain"),
+    isOpen ? !incident.paged && badge("open", "accent") : outcomeBadge(incident.outcome),
+  ];
+}
+
+const outcomeBadge = (outcome) => badge(words(outcome), outcome === "recovered" ? "good" : "plain");
+
+export function incidentTable(incidents, whenEmpty) {
+  const title = ({ incident_id, room, headline }) =>
+    h("a", { href: incidentLink(incident_id) }, h("span.strong", room), h("small", headline));
+  return table(incidents, [
+    ["Score", (each) => bar(each.focus_score, each.severity, each.focus_score.toFixed(2))],
+    ["Incident", title, "wide"],
+    ["Severity", (each) => badge(each.severity)],
+    ["State", (each) => h("span.badges", incidentBadges(each))],
+    ["Series", (each) => count(each.member_count), "number"],
+    ["Opened", (each) => ago(each.opened), "number muted"],
+  ], whenEmpty);
+}
+
+/** Series are named as seen from the room `within`. */
+export function gapTable(gaps, within = "") {
+  const band = (gap) => (gap.lower === null && gap.upper === null ? "" : `${value(gap.lower)} to ${value(gap.upper)}`);
+  return table(gaps, [
+    ["Time", (gap) => timestamp(gap.ts), "muted"],
+    ["Series", (gap) => seriesName(gap, within, around(gap.ts)), "wide"],
+    ["Kind", (gap) => gap.kind],
+    ["Severity", (gap) => badge(gap.severity)],
+    ["Actual", (gap) => value(gap.actual), "number strong"],
+    ["Predicted", (gap) => value(gap.predicted), "number"],
+    ["Band", band, "number muted"],
+    ["", (gap) => h("a.link", { href: incidentLink(gap.incident_id) }, "Incident")],
+  ], "No gaps.");
+}
+
+function around(ts) {
+  const moment = Math.round(Date.parse(ts) / 1000);
+  return { since: moment - CONTEXT_SECONDS, until: Math.min(moment + CONTEXT_SECONDS, Math.ceil(Date.now() / 1000)) };
+}
+
+export function seriesTable(series, within, whenEmpty) {
+  return table(series, [
+    ["Series", (each) => seriesName(each, within), "wide"],
+    ["Unit", (each) => each.unit, "muted"],
+    ["Last reading", (each) => each.last_ts && ago(each.last_ts), "number muted"],
+  ], whenEmpty);
+}

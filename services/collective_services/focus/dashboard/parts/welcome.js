@@ -1,0 +1,29 @@
+// What is shown until the first reading has arrived.
+
+import { h } from "../lib/dom.js";
+
+const PYTHON = `import asyncio, nats
+
+async def main():
+    async with await nats.connect(NATS_URL) as client:
+        await client.jetstream().publish("readings.plant1.pump.temperature", b"61.2")
+
+asyncio.run(main())`;
+
+export function welcome() {
+  const way = (title, code) => h("div", h("p.muted", title), h("pre", code));
+  return h(
+    "section.card.stack.welcome",
+    h("h1", "Waiting for a first reading"),
+    h(
+      "p",
+      "Publish a value with any NATS client. The subject names the room and the event type, and nothing needs registering. ",
+      h("code", "collective up"),
+      " prints the server's address as it starts.",
+    ),
+    way("With the nats command", "nats --server $NATS_URL request readings.plant1.pump.temperature 61.2"),
+    way("From Python", PYTHON),
+    way("From a CSV, JSON Lines or Parquet file", "collective publish pump.csv --room plant1/pump"),
+    way("Or a simulated fleet that develops faults", "collective simulate"),
+  );
+}

@@ -1,0 +1,80 @@
+// The small pieces from which pages are made.
+
+import { h } from "../lib/dom.js";
+import { duration, localTime, seconds } from "../lib/format.js";
+import { link, linkWith, roomLink, seriesLink } from "../lib/links.js";
+
+const BAR_PIXELS = 56;
+
+/** `tone` is a severity, or one of good, accent and plain. */
+export const badge = (text, tone = text) => h(`span.badge.${tone}`, text);
+export const empty = (...text) => h("p.empty", ...text);
+export const notice = (text, tone = "medium") => h(`p.notice.${tone}`, text);
+
+export const card = (title, content, controls) =>
+  h("section.card", { "aria-label": title }, h("header.row.spread", h("h2", title), controls), content);
+
+/** Takes [label, figure, tone] for each; the tone is optional. */
+export const figures = (...items) =>
+  h("dl.figures", items.map(([label, figure, tone]) => h("div", h("dt", label), h("dd", { class: tone }, figure))));
+
+/** A column is [heading, row => content, class]; the class is optional. */
+export function table(rows, columns, whenEmpty) {
+  if (!rows.length) return empty(whenEmpty);
+  const head = columns.map(([heading, , kind]) => h("th", { class: kind }, heading));
+  const cells = (row) => columns.map(([, cell, kind]) => h("td", { class: kind }, cell(row)));
+  return h("div.scrolls", h("table", h("thead", h("tr", head)), h("tbody", rows.map((row) => h("tr", cells(row))))));
+}
+
+export function bar(share, tone, label) {
+  const width = Math.round(BAR_PIXELS * Math.min(share, 1));
+  const rect = (width) => h("rect", { width, height: 6, rx: 3 });
+  return h(`span.bar.${tone}`, h("svg", { width: BAR_PIXELS, height: 6 }, rect(BAR_PIXELS), rect(width)), label);
+}
+
+/** Links that set the query's `key`. `options` maps its values to their labels. */
+export function choices(key, options, chosen, alsoChanged = { offset: null }) {
+  const choice = ([value, label]) =>
+    h("a", { href: linkWith({ [key]: value, ...alsoChanged }), "aria-current": value === chosen && "true" }, label);
+  return h("nav.choices", Object.entries(options).map(choice));
+}
+
+/** Links to the rows before and after those shown, if there are any. */
+export function pager(offset, size, total) {
+  if (!offset && total <= size) return null;
+  return h(
+    "footer.row.spread.muted",
+    `${offset + 1} to ${Math.min(offset + size, total)} of ${total.toLocaleString("en")}`,
+    h(
+      "span.row",
+      offset > 0 && h("a.link", { href: linkWith({ offset: Math.max(0, offset - size) }) }, "Previous"),
+      offset + size < total && h("a.link", { href: linkWith({ offset: offset + size }) }, "Next"),
+    ),
+  );
+}
+
+export function timestamp(moment) {
+  return h("time", { title: new Date(seconds(moment) * 1000).toISOString() }, localTime(moment).slice(0, 19));
+}
+
+export function ago(moment) {
+  const age = Date.now() / 1000 - seconds(moment);
+  return h("time", { title: localTime(moment).slice(0, 19) }, `${duration(age)} ago`);
+}
+
+export function breadcrumbs(room) {
+  const segments = room ? room.split("/") : [];
+  const crumb = (name, index) => h("a", { href: roomLink(segments.slice(0, index + 1).join("/")) }, name);
+  return h("nav.crumbs", h("a", { href: link("rooms") }, "All rooms"), segments.map(crumb));
+}
+
+/** A link to a series, named as seen from the room `within`. */
+export function seriesName(series, within = "", range = {}) {
+  const path = within ? series.room.slice(within.length + 1) : series.room;
+  const name = [path && h("span.muted", `${path}/`), h("span.strong", series.event_type)];
+  return h("a", { href: seriesLink(series, range) }, name);
+}
+
+/** The top of a page: a small line, the title under it, and controls at the side. */
+export const heading = (above, title, controls) =>
+  h("header.row.spread", h("div", above, h("h1", title)), h("div.row", controls));
