@@ -45,7 +45,7 @@ def test_an_address_walks_up_and_down():
 
 @pytest.mark.parametrize("address", ["", "plant", "plant/", "/pump", "plant//pump", None, 7])
 def test_a_bad_address_is_refused(address):
-    with pytest.raises(ValueError, match="address|must be"):
+    with pytest.raises(ValueError, match=r"address|must be"):
         RoomAddress.parse(address)
 
 

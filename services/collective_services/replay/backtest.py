@@ -115,7 +115,7 @@ class Backtest:
                 self._take(step)
             now, self._units = float(frame.ts[-1]), self._units | frame.units
         self._take(self._loop.tick(now))
-        return self._result()
+        return self._result(now)
 
     def _take(self, step: Step) -> None:
         frame = step.frame
@@ -154,7 +154,7 @@ class Backtest:
             del change["change"]
             self._incidents[change["incident_id"]] = change | {"gap_ids": gap_ids}
 
-    def _result(self) -> Result:
+    def _result(self, last_ts: float) -> Result:
         recording, tally = self._recording, self._tally
         incidents = list(self._incidents.values())
         if self._outputs.incidents:
@@ -162,7 +162,7 @@ class Backtest:
         paged = [datetime.fromisoformat(each["paged"]) for each in incidents if each["paged"]]
         page_times = [moment.timestamp() for moment in paged]
         tally.series, tally.accuracy = self._scorer.table.size, self._scorer.accuracy()
-        tally.days = (recording.last_ts - recording.first_ts) / DAY_SECONDS
+        tally.days = (last_ts - recording.first_ts) / DAY_SECONDS
         tally.incidents, tally.pages = len(incidents), len(page_times)
         if self._labels:
             tally.gap_hits = self._labels.hits(self._gap_times)

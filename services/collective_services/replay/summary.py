@@ -25,7 +25,8 @@ def headline(figures: Figures) -> list[tuple[str, str]]:
     return lines + [
         (
             f"{alerts.capitalize()} vs labels",
-            f"precision {_share(hits['precision'])} ({hits['true_alerts']:,} of {hits['alerts']:,}),"
+            f"precision {_share(hits['precision'])}"
+            f" ({hits['true_alerts']:,} of {hits['alerts']:,}),"
             f" recall {_share(hits['recall'])} ({hits['caught']:,} of {hits['periods']:,} periods)",
         )
         for alerts, hits in (figures["labelled"] or {}).items()

@@ -1,0 +1,1 @@
+"""The parts of replay and publish that use a network."""

@@ -1,0 +1,215 @@
+"""A connection to a running system."""
+
+import asyncio
+from collections.abc import AsyncGenerator, Generator, Iterable
+from typing import Any, Self
+
+import orjson
+from nats.errors import Error as NatsError
+
+from collective_ai.bus import questions
+from collective_ai.bus.connection import Bus, connect_options
+from collective_ai.client.following import Message, follow, position_of
+from collective_ai.client.payloads import (
+    Reading,
+    Room,
+    Time,
+    batches,
+    encode,
+    room_path,
+    sendable,
+    time_field,
+)
+from collective_ai.client.writer import Writer
+from collective_ai.core.arguments import require_instance, require_number, require_text
+from collective_ai.core.compare import DEFAULT_HORIZON_SECONDS
+from collective_ai.names import series_name
+from collective_ai.settings import Settings
+
+
+def connect(
+    url: str | None = None,
+    *,
+    prefix: str | None = None,
+    settings: Settings | None = None,
+    timeout_seconds: float = 10.0,
+    **nats_options: Any,
+) -> "Client":
+    """A client, to be awaited or used in `async with`.
+
+    Without `settings`, whatever is not given comes from `COLLECTIVE_*` variables, as it does for
+    the services. `nats_options` go to nats-py's `connect`.
+    """
+    settings = settings or Settings.load(nats__url=url, prefix=prefix)
+    return Client(settings, timeout_seconds, nats_options)
+
+
+class Client:
+    """A call that sends returns once JetStream has stored what it sent.
+
+    A bad argument raises `ValueError`, and a system that is out of reach `ConnectionError`.
+    """
+
+    def __init__(
+        self, settings: Settings, timeout_seconds: float, nats_options: dict[str, Any]
+    ) -> None:
+        self._bus = Bus(settings)
+        self._subjects = settings.subjects
+        self._nats_options = connect_options(settings.nats) | nats_options
+        self.writer = Writer(self._bus, require_number("timeout_seconds", timeout_seconds, 0.0))
+
+    async def open(self) -> Self:
+        """Fails at once if no server answers. From then on, reconnects for as long as it takes."""
+        bus = self._bus
+        if bus.client.is_connected:
+            return self
+
+        async def on_error(error: Exception) -> None:
+            self.writer.server_error = str(error) or type(error).__name__
+
+        async def on_reconnect() -> None:
+            bus.reconnects += 1
+
+        async def on_close() -> None:
+            bus.closed.set()
+
+        callbacks = {"error_cb": on_error, "reconnected_cb": on_reconnect, "closed_cb": on_close}
+        first_try = {"max_reconnect_attempts": 1, "reconnect_time_wait": 0.25, "ping_interval": 5}
+        try:
+            await bus.client.connect(**first_try | self._nats_options | callbacks)
+        except (NatsError, OSError) as error:
+            cause = self.writer.server_error or error
+            raise ConnectionError(
+                f"cannot connect to NATS ({cause}): is Collective running, and is the URL right?"
+            ) from error
+        bus.client.options["max_reconnect_attempts"] = -1
+        return self
+
+    async def close(self) -> None:
+        """Iterators over gaps and incidents end."""
+        await self._bus.client.close()
+
+    def __await__(self) -> Generator[Any, None, Self]:
+        return self.open().__await__()
+
+    async def __aenter__(self) -> Self:
+        return await self.open()
+
+    async def __aexit__(self, *_: object) -> None:
+        await self.close()
+
+    async def predict(
+        self,
+        room: Room,
+        event_type: str,
+        predicted_value: Any,
+        confidence: float,
+        horizon_seconds: float = DEFAULT_HORIZON_SECONDS,
+        context: dict[str, Any] | None = None,
+        *,
+        tolerance: float | None = None,
+        abs_tolerance: float | None = None,
+        predictor: str | None = None,
+        timestamp: Time | None = None,
+    ) -> None:
+        """Say what a series will read until the horizon. No reading by then is a gap too."""
+        if predicted_value is None or sendable(predicted_value) is not predicted_value:
+            raise ValueError(f"predicted_value cannot be {predicted_value}")
+        if not require_number("horizon_seconds", horizon_seconds, 0.0):
+            raise ValueError("horizon_seconds must be positive")
+        if tolerance is not None and require_number("tolerance", tolerance, 0.0) >= 2:
+            raise ValueError("tolerance must be under 2, since no delta is greater")
+        require_number("abs_tolerance", abs_tolerance or 0.0, 0.0)
+        require_instance("context", context or {}, dict)
+        prediction = {
+            "predicted_value": predicted_value,
+            "confidence": require_number("confidence", confidence, 0.0, 1.0),
+            "horizon_seconds": horizon_seconds,
+            "tolerance": tolerance,
+            "abs_tolerance": abs_tolerance,
+            "context": context,
+            "predictor": predictor,
+        }
+        await self._send(self._subjects.predictions, room, event_type, prediction, timestamp)
+
+    async def observe(
+        self,
+        room: Room,
+        event_type: str,
+        actual_value: Any,
+        timestamp: Time | None = None,
+        *,
+        unit: str | None = None,
+    ) -> None:
+        """Send one reading. Any gap that it causes comes from `gaps`."""
+        if actual_value is None:
+            raise ValueError("actual_value cannot be None")
+        reading = {"value": sendable(actual_value), "unit": unit}
+        await self._send(self._subjects.readings, room, event_type, reading, timestamp)
+
+    async def observe_many(self, room: Room, readings: Iterable[Reading]) -> None:
+        """Send any number of readings, in order and in batches.
+
+        Each is `(event_type, value)`, `(event_type, value, timestamp)`, or a dict of `event_type`,
+        `value` and, if wanted, `ts`, `unit`, `quality` and a `room` below this one.
+        """
+        path, subjects = room_path(room), self._subjects
+        for token, payload in batches(readings, path.rpartition("/")[2], self.writer.bytes_max):
+            await self.writer.store(subjects.of(subjects.readings, path, token), payload)
+
+    async def forecast(
+        self, room: Room, event_type: str, horizon_seconds: float = DEFAULT_HORIZON_SECONDS
+    ) -> dict[str, Any] | None:
+        """What is expected that long after the series' newest reading; None if it has no number."""
+        require_text("event_type", event_type)
+        question = {
+            "name": series_name(room_path(room), event_type),
+            "horizon_seconds": require_number("horizon_seconds", horizon_seconds, 0.0),
+        }
+        try:
+            asked = [
+                questions.ask(self._bus, "predictor", partition, "forecast", question)
+                for partition in range(await self._partitions())
+            ]
+            return next(filter(None, await asyncio.gather(*asked)), None)
+        except (NatsError, questions.Unanswered) as error:
+            raise ConnectionError(str(error)) from error
+
+    def gaps(
+        self, room: Room = "", *, after: str | None = None, since: float | None = None
+    ) -> AsyncGenerator[Message, None]:
+        """The gaps of a subtree: those that are stored, and then each new one.
+
+        `after` is the cursor of the last one handled. Failing that, `since` (epoch seconds) passes
+        over those that were published before it.
+        """
+        return self._follow("GAPS", self._subjects.gaps, room, after, since)
+
+    def incidents(
+        self, room: Room = "", *, after: str | None = None, since: float | None = None
+    ) -> AsyncGenerator[Message, None]:
+        """Every change to the incidents of a subtree. The arguments are those of `gaps`."""
+        return self._follow("INCIDENTS", self._subjects.incidents, room, after, since)
+
+    def _follow(
+        self, stream: str, root: str, room: Room, after: str | None, since: float | None
+    ) -> AsyncGenerator[Message, None]:
+        subtree = self._subjects.of(root, room_path(room)) if room else root
+        position = position_of(after, since)
+        return follow(self._bus, self._subjects.stream(stream), f"{subtree}.>", position)
+
+    async def _send(
+        self, root: str, room: Room, event_type: str, fields: dict[str, Any], timestamp: Time | None
+    ) -> None:
+        require_text("event_type", event_type)
+        given = {key: value for key, value in fields.items() if value is not None}
+        subject = self._subjects.of(root, room_path(room), event_type)
+        await self.writer.store(subject, encode(given | time_field(timestamp)))
+
+    async def _partitions(self) -> int:
+        """The deployment's own number, which the client's settings need not know."""
+        subjects = self._subjects
+        layout = await self._bus.get(subjects.stream("LEASES"), f"{subjects.leases}.layout")
+        if layout is None:
+            raise ConnectionError("Collective has not started on this server")
+        return int(orjson.loads(layout.data)["shape"]["partitions"])
