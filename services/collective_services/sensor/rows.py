@@ -5,13 +5,18 @@ from itertools import groupby
 from operator import itemgetter
 from typing import Any, NamedTuple
 
-from collective_ai.frames import ROW_BITS, Form, Frame, FrameBuilder
+import numpy as np
+
+from collective_ai.frames import ROW_BITS, Form, Frame, literal_code
 from collective_ai.labels import Namer
+from collective_ai.name_table import Names
 from collective_ai.names import split_name
 from collective_ai.settings import Settings
 from collective_services.sensor.limits import ROWS_MAX, UNIT_CHARS_MAX
 from collective_services.sensor.refusals import PAYLOAD_START_BYTES, Reason, Refusal, Reject
 from collective_services.sensor.times import check_time
+
+_Row = tuple[str, float, float, Form]  # name, ts, value, form
 
 
 class Decoded(NamedTuple):
@@ -26,20 +31,26 @@ class Rows:
     def __init__(self, settings: Settings) -> None:
         self.settings = settings
         self.arrival = 0.0
+        self.item: int | None = None  # the place in a batch, for refusals to name
         self.namer: Namer | None = None  # of the message's source, if that filters or types series
-        self.rejects: list[Reject] = []
         self.skipped: Counter[str] = Counter()
-        self._builder = FrameBuilder()
+        self._rejects: list[Reject] = []
+        self._rows: list[_Row] = []
+        self._positions: list[int] = []
+        self._arrivals: list[float] = []
+        self._literals: dict[float, Any] = {}
+        self._units: dict[str, str] = {}
         self._has_control_fields = any(room.control_fields for room in settings.rooms.values())
-        self._pending: list[tuple[str, float, Any, Form]] = []
-        self._refused: dict[Reason, Reject] = {}
         self._message = ("", 0, b"")
+        self._pending: list[_Row] = []
+        self._refused: dict[Reason, Reject] = {}
 
     def begin(self, subject: str, sequence: int, payload: bytes, arrival: float) -> None:
-        self._message, self.arrival, self.namer = (subject, sequence, payload), arrival, None
+        self._message, self.arrival = (subject, sequence, payload), arrival
+        self.item = self.namer = None
 
     def add(self, name: str, ts: float, value: Any, form: Form, unit: object = None) -> None:
-        """`name` has been checked. For a form that has a literal, `value` is that literal."""
+        """`name` has been checked. `value` is a float, or else the literal of its form."""
         if namer := self.namer:
             if not namer.wants(name):
                 self.skipped["excluded"] += 1
@@ -49,35 +60,49 @@ class Rows:
         check_time(ts, self.arrival)
         if len(self._pending) == ROWS_MAX:
             raise Refusal("too_large", f"a message holds at most {ROWS_MAX} readings")
+        if type(value) is not float:
+            literal, value = value, literal_code(value)
+            self._literals[value] = literal
         self._pending.append((name, ts, value, form))
         if unit and isinstance(unit, str):
-            self._builder.units[name] = unit[:UNIT_CHARS_MAX]
+            self._units[name] = unit[:UNIT_CHARS_MAX]
 
     def refuse(self, refusal: Refusal, where: str = "") -> None:
         if reject := self._refused.get(refusal.reason):
             reject.count += 1
             return
         subject, sequence, payload = self._message
-        detail = f"{where}: {refusal}" if where else str(refusal)
+        item = "" if self.item is None else f"item {self.item}"
+        detail = ": ".join(filter(None, [item, where, str(refusal)]))
         reject = Reject(refusal.reason, detail, subject, sequence, payload[:PAYLOAD_START_BYTES])
         self._refused[refusal.reason] = reject
-        self.rejects.append(reject)
+        self._rejects.append(reject)
 
     def end(self) -> None:
-        rows = self._controls_first() if self._has_control_fields else self._pending
-        add, arrival = self._builder.add, self.arrival
-        for position, (name, ts, value, form) in enumerate(rows, self._message[1] << ROW_BITS):
-            add(name, ts, value, form, arrival, position)
+        first, count = self._message[1] << ROW_BITS, len(self._pending)
+        self._rows += self._controls_first() if self._has_control_fields else self._pending
+        self._positions += range(first, first + count)
+        self._arrivals += [self.arrival] * count
         self._pending.clear()
         self._refused.clear()
 
     def decoded(self) -> Decoded:
-        return Decoded(self._builder.build(), self.rejects, self.skipped)
+        named, ts, value, form = ([*map(itemgetter(column), self._rows)] for column in range(4))
+        frame = Frame.of(
+            *Names.of(named).distinct(),
+            ts,
+            value,
+            form=np.frombuffer(bytes(form), np.uint8),
+            arrival=self._arrivals,
+            position=self._positions,
+        )
+        frame.literals, frame.units = self._literals, self._units
+        return Decoded(frame, self._rejects, +self.skipped)
 
-    def _controls_first(self) -> list[tuple[str, float, Any, Form]]:
+    def _controls_first(self) -> list[_Row]:
         """A machine's mode must be known before the readings that were taken with it."""
 
-        def is_ordinary(row: tuple[str, float, Any, Form]) -> bool:
+        def is_ordinary(row: _Row) -> bool:
             room, event_type = split_name(row[0])
             return event_type not in self.settings.rooms_for(room).control_fields
 

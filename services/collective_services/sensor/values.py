@@ -14,6 +14,7 @@ _NUMBER = re.compile(
     r" *+[-+]?(?:(?:\d++\.?\d*+|\.\d++)(?:e[-+]?\d++)?|nan|inf(?:inity)?) *+", re.I | re.ASCII
 )
 _STRING_OR_NOT_FINITE = re.compile(rb'"(?:[^"\\]++|\\.)*+"?|(NaN|-?Infinity)', re.DOTALL)
+_NUMBER_FORM = Form.NUMBER  # looking a member up costs as much as typing a number
 _WORD = re.compile(r'[^\s{}\[\]",\x00-\x1f\x7f\ufffd]+')
 
 
@@ -52,7 +53,7 @@ def spelled_number(text: str) -> float | None:
 def typed_value(value: object) -> tuple[Any, Form]:
     """A number, also a quoted one, as a float; anything else that is allowed, as a state."""
     if type(value) is float or type(value) is int:
-        return float(value), Form.NUMBER
+        return float(value), _NUMBER_FORM
     if isinstance(value, bool):
         return value, Form.STATE
     if isinstance(value, str):

@@ -30,12 +30,13 @@ def read_readings(rows: Rows, place: Place, payload: bytes) -> None:
 def read_batch(rows: Rows, items: list[Any], read: Callable[[Fields], None]) -> None:
     """Read each object of a batch; one that is refused costs the others nothing."""
     for index, item in enumerate(items):
+        rows.item = index
         try:
             if not isinstance(item, dict):
                 raise Refusal("malformed", f"a batch holds objects, not {shown(item)}")
             read(item)
         except Refusal as refusal:
-            rows.refuse(refusal, f"item {index}")
+            rows.refuse(refusal)
 
 
 def take_time(rows: Rows, fields: Fields, room: str, event_type: str, otherwise: float) -> float:

@@ -45,11 +45,11 @@ def _checked(record: Fields) -> Fields:
 
 def _record(rows: Rows, room: str, record: Fields) -> None:
     if "v" in record:
-        value, form = record.get("bv", 0.0) + record["v"], Form.NUMBER
+        value, form = float(record.get("bv", 0) + record["v"]), Form.NUMBER
     elif "vb" in record or "vs" in record:
         value, form = typed_value(record.get("vb", record.get("vs")))
     elif "s" in record:
-        value, form = record.get("bs", 0.0) + record["s"], Form.COUNTER
+        value, form = float(record.get("bs", 0) + record["s"]), Form.COUNTER
     else:
         rows.skipped["no_value"] += 1
         return

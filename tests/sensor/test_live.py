@@ -1,0 +1,200 @@
+"""The sensor as a process, on a real server: HTTP ingest, sources, rejects and permissions."""
+
+import asyncio
+import gzip
+import json
+import time
+
+import httpx
+import nats
+import pytest
+from opentelemetry.exporter.otlp.proto.http.metric_exporter import OTLPMetricExporter
+from opentelemetry.sdk.metrics import MeterProvider
+from opentelemetry.sdk.metrics.export import PeriodicExportingMetricReader
+from opentelemetry.sdk.resources import Resource
+
+from collective_ai.frame_codec import unpack
+from collective_ai.frames import Form
+from collective_ai.names import split_name
+from collective_services.sensor.limits import MESSAGE_BYTES_MAX
+from tests.sensor import wire
+from tests.system import NatsServer, Replica, publish, stored, wait_for
+
+TOKEN = "a-token-for-this-test"
+PROTOBUF = {"Content-Type": "application/x-protobuf"}
+SOURCES = [
+    {"subject": "telegraf", "format": "line"},
+    {"subject": "*.wide.>"},
+    {"stream": "OLD", "subject": "old.kept.>"},
+    {"stream": "OLD", "subject": "old.recent.>", "start": "new"},
+]
+USERS = """
+no_auth_user: anyone
+authorization { users: [
+  {user: anyone, password: none}
+  {user: mine, password: mine, permissions: {publish: ["readings.mine", "readings.mine.>"]}}
+] }
+"""
+
+
+class Live:
+    def __init__(self, url, sensor):
+        self.url = url
+        self.http = httpx.Client(base_url=sensor.url, headers={"Authorization": f"Bearer {TOKEN}"})
+
+    def jetstream(self, use):
+        async def run():
+            async with await nats.connect(self.url) as client:
+                return await use(client.jetstream())
+
+        return asyncio.run(run())
+
+    def send(self, *pairs, **login):
+        """As a publisher that waits for no stream."""
+
+        async def run():
+            async with await nats.connect(self.url, **login) as client:
+                for subject, payload in pairs:
+                    await client.publish(subject, wire.encoded(payload))
+                await client.flush()
+
+        asyncio.run(run())
+
+    def readings(self, first_segment):
+        frames = [unpack(message.data) for message in stored(self.url, "FRAMES_0")]
+        return [
+            (*split_name(frame.name(row)), frame.value[row])
+            for frame in frames
+            for row in (frame.form != Form.TICK).nonzero()[0]
+            if split_name(frame.name(row))[0].split("/")[0] == first_segment
+        ]
+
+    def wait_for(self, first_segment, count):
+        wait_for(lambda: len(self.readings(first_segment)) >= count)
+        return self.readings(first_segment)
+
+    def write(self, *parts):
+        return self.http.post("/api/v1/write", content=wire.write_request(*parts), headers=PROTOBUF)
+
+
+@pytest.fixture(scope="module")
+def live(tmp_path_factory):
+    folder = tmp_path_factory.mktemp("sensor")
+
+    async def fill(jetstream):
+        await jetstream.add_stream(name="OLD", subjects=["old.>"])
+        for subject in ("old.kept.a", "old.other.a", "old.recent.a"):
+            await jetstream.publish(subject, b"1")
+
+    settings = {"partitions": 1, "http__token": TOKEN, "sources": json.dumps(SOURCES)}
+    with NatsServer(folder, USERS) as server, Replica("sensor", server.url, folder, **settings) as sensor:
+        found = Live(server.url, sensor)
+        found.jetstream(fill)
+        held = 'collective_shards{service="sensor"} 3.0'
+        wait_for(lambda: held in found.http.get("/metrics").text)
+        wait_for(lambda: found.jetstream(lambda js: js.stream_info("OLD")).state.consumer_count == 2)
+        yield found
+
+
+def test_remote_write_is_stored_before_it_succeeds(live):
+    def stored_count():
+        return live.jetstream(lambda js: js.stream_info("READINGS")).state.last_seq
+
+    before, now = stored_count(), time.time()
+    assert live.write(wire.series("load", [(now, 1)])).status_code == 204
+    assert stored_count() == before + 1
+    partly = live.write(wire.series("load", [(now + 1, 2), (now + 9999, 3)]))
+    assert (partly.status_code, "future" in partly.text) == (400, True)
+    assert live.wait_for("node", 2) == [("node/a:9100", "load", value) for value in (1, 2)]
+
+
+def test_a_full_stream_is_answered_with_503(live):
+    config = live.jetstream(lambda js: js.stream_info("READINGS")).config
+    live.jetstream(lambda js: js.update_stream(config.evolve(max_bytes=100)))
+    sample = wire.series("load", [(time.time(), 1)], job="full")
+    try:
+        refused = live.write(sample)
+    finally:
+        live.jetstream(lambda js: js.update_stream(config))
+    assert (refused.status_code, refused.headers["Retry-After"]) == (503, "1")
+    assert live.write(sample).status_code == 204
+    assert len(live.wait_for("full", 1)) == 1
+
+
+@pytest.mark.parametrize("path", ["/api/v1/write", "/v1/metrics"])
+@pytest.mark.parametrize(
+    ("headers", "size", "status"),
+    [
+        (PROTOBUF, 9, 400),
+        (PROTOBUF, MESSAGE_BYTES_MAX + 1, 413),
+        (PROTOBUF | {"Content-Encoding": "br"}, 9, 415),
+        ({"Content-Type": "text/csv"}, 9, 415),
+        (PROTOBUF | {"Authorization": "Bearer wrong"}, 9, 401),
+    ],
+)
+def test_http_refusals(live, path, headers, size, status):
+    assert live.http.post(path, content=b"\x0f" * size, headers=headers).status_code == status
+
+
+def test_remote_write_2_is_refused_rather_than_read_as_empty(live):
+    kind = {"Content-Type": "application/x-protobuf;proto=io.prometheus.write.v2.Request"}
+    assert live.http.post("/api/v1/write", content=b"\0", headers=kind).status_code == 415
+
+
+def test_otlp_json_reports_partial_success(live):
+    points = [(time.time() + ahead, {"asDouble": 1}) for ahead in (0, 9999)]
+    request = wire.otlp_request(wire.otlp_metric("queue", "gauge", *points))
+    headers = {"Content-Type": "application/json; charset=utf-8", "Content-Encoding": "gzip"}
+    reply = live.http.post("/v1/metrics", content=gzip.compress(wire.encoded(request)), headers=headers)
+    assert reply.json()["partialSuccess"]["rejectedDataPoints"] == "1"
+    assert live.wait_for("shop", 1) == [("shop", "queue", 1)]
+
+
+def test_the_opentelemetry_sdk_is_understood(live):
+    headers = {"Authorization": f"Bearer {TOKEN}"}
+    exporter = OTLPMetricExporter(f"{live.http.base_url}/v1/metrics", headers=headers)
+    provider = MeterProvider([PeriodicExportingMetricReader(exporter)], Resource({"service.name": "sdk"}))
+    histogram = provider.get_meter("web").create_histogram("wait")
+    histogram.record(1)
+    provider.force_flush()
+    histogram.record(5)
+    provider.shutdown()
+    assert live.wait_for("sdk", 3) == [
+        ("sdk/scope=web", "wait_count", 1),
+        ("sdk/scope=web", "wait_count", 2),
+        ("sdk/scope=web", "wait_mean", 5),
+    ]
+
+
+def test_a_subject_is_relayed_and_its_bad_lines_are_shown(live):
+    live.send(("telegraf", b"pump temp=1\nbroken"))
+    assert live.wait_for("pump", 1) == [("pump", "temp", 1)]
+    (reject,) = wait_for(lambda: stored(live.url, "REJECTS", "rejects.telegraf"))
+    assert "broken" in json.loads(reject.data)["detail"]
+    assert 'collective_rejected_total{reason="malformed"}' in live.http.get("/metrics").text
+
+
+def test_a_wide_pattern_does_not_feed_our_own_subjects_back(live):
+    live.send(("readings.wide.a", 1), ("gaps.wide.a", 2), ("their.wide.a", 3))
+    assert live.wait_for("their", 1) == [("their/wide", "a", 3)]
+    assert (live.readings("readings"), live.readings("gaps")) == ([], [])
+
+
+def test_a_stream_is_read_in_place_and_left_as_it_was(live):
+    publish(live.url, [("old.recent.a", 2)])
+    assert sorted(live.wait_for("old", 2)) == [("old/kept", "a", 1), ("old/recent", "a", 2)]
+    assert len(stored(live.url, "OLD")) == 4
+
+
+def test_a_publisher_cannot_write_outside_its_subtree(live):
+    live.send(
+        ("readings.theirs.a", 1),
+        ("readings.mine", {"room": "../theirs", "a": 2}),
+        ("readings.mine", {"room": "theirs", "event_type": "mine", "value": 3}),
+        ("readings.mine", {"..": {"theirs": {"a": 4}}}),
+        ("readings.mine.a", 5),
+        user="mine",
+        password="mine",
+    )
+    assert live.wait_for("mine", 2) == [("mine/theirs", "mine", 3), ("mine", "a", 5)]
+    assert live.readings("theirs") == []
