@@ -87,12 +87,17 @@ def live(tmp_path_factory):
             await jetstream.publish(subject, b"1")
 
     settings = {"partitions": 1, "http__token": TOKEN, "sources": json.dumps(SOURCES)}
-    with NatsServer(folder, USERS) as server, Replica("sensor", server.url, folder, **settings) as sensor:
+    with (
+        NatsServer(folder, USERS) as server,
+        Replica("sensor", server.url, folder, **settings) as sensor,
+    ):
         found = Live(server.url, sensor)
         found.jetstream(fill)
         held = 'collective_shards{service="sensor"} 3.0'
         wait_for(lambda: held in found.http.get("/metrics").text)
-        wait_for(lambda: found.jetstream(lambda js: js.stream_info("OLD")).state.consumer_count == 2)
+        wait_for(
+            lambda: found.jetstream(lambda js: js.stream_info("OLD")).state.consumer_count == 2
+        )
         yield found
 
 
@@ -145,7 +150,9 @@ def test_otlp_json_reports_partial_success(live):
     points = [(time.time() + ahead, {"asDouble": 1}) for ahead in (0, 9999)]
     request = wire.otlp_request(wire.otlp_metric("queue", "gauge", *points))
     headers = {"Content-Type": "application/json; charset=utf-8", "Content-Encoding": "gzip"}
-    reply = live.http.post("/v1/metrics", content=gzip.compress(wire.encoded(request)), headers=headers)
+    reply = live.http.post(
+        "/v1/metrics", content=gzip.compress(wire.encoded(request)), headers=headers
+    )
     assert reply.json()["partialSuccess"]["rejectedDataPoints"] == "1"
     assert live.wait_for("shop", 1) == [("shop", "queue", 1)]
 
@@ -153,7 +160,9 @@ def test_otlp_json_reports_partial_success(live):
 def test_the_opentelemetry_sdk_is_understood(live):
     headers = {"Authorization": f"Bearer {TOKEN}"}
     exporter = OTLPMetricExporter(f"{live.http.base_url}/v1/metrics", headers=headers)
-    provider = MeterProvider([PeriodicExportingMetricReader(exporter)], Resource({"service.name": "sdk"}))
+    provider = MeterProvider(
+        [PeriodicExportingMetricReader(exporter)], Resource({"service.name": "sdk"})
+    )
     histogram = provider.get_meter("web").create_histogram("wait")
     histogram.record(1)
     provider.force_flush()
