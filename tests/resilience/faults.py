@@ -6,6 +6,7 @@ import random
 import signal
 import threading
 import time
+import uuid
 from collections import Counter
 from contextlib import suppress
 
@@ -52,6 +53,7 @@ def publish_surely(url, pending, may_send=lambda _: True):
 
     async def send():
         options = {"max_reconnect_attempts": -1, "reconnect_time_wait": 0.2, "error_cb": ignore}
+        run = uuid.uuid4().hex
         client = await nats.connect(url.split(","), **options)
         for number, (subject, payload) in enumerate(pending):
             while not may_send(number):
@@ -59,7 +61,7 @@ def publish_surely(url, pending, may_send=lambda _: True):
             while True:
                 with suppress(nats.errors.Error):
                     if client.is_connected:
-                        once = {"Nats-Msg-Id": str(number)}
+                        once = {"Nats-Msg-Id": f"{run}-{number}"}
                         await client.jetstream().publish(subject, payload, 2, headers=once)
                         break
                 await asyncio.sleep(0.1)

@@ -1,0 +1,103 @@
+import asyncio
+import socket
+
+from collective_ai.bus.frame_log import fresh_entries, write_frame
+from collective_ai.bus.layout import Shard, ensure_streams, streams
+from collective_ai.bus.marks import Marks
+from collective_ai.bus.public_writer import PublicWriter
+from collective_ai.bus.reader import Position, Reader
+from collective_ai.bus.results_log import Result, fresh_results, write_events
+from collective_ai.bus.tracing import Tracer
+from collective_ai.frames import Frame
+from collective_ai.publications import Publication
+
+INPUT = Shard("sensor", "0", "READINGS")
+
+
+async def read(reader, count):
+    """Steps until `count` messages have come."""
+    steps = []
+    async with asyncio.timeout(30):
+        while sum(map(len, steps)) < count:
+            steps += filter(None, [await reader.read()])
+    return steps
+
+
+async def payloads(reader, count):
+    return [payload for step in await read(reader, count) for payload in step.payloads]
+
+
+async def fill(bus, *numbers):
+    for number in numbers:
+        await bus.store("readings.a.b", b"%d" % number)
+
+
+async def test_no_stored_message_can_stop_a_reader(bus, nats_server):
+    with socket.create_connection(("127.0.0.1", nats_server.port)) as raw:
+        raw.sendall(
+            b'CONNECT {"verbose":false,"headers":true}\r\nPUB readings.\xff.x 1\r\n1\r\n'
+            b"HPUB readings.a.x 25 26\r\nNATS/1.0\r\nStatus: 408\r\n\r\n2\r\nPUB readings.a.x 1\r\n3\r\n"
+        )
+        assert await payloads(Reader(bus, INPUT, Position()), 3) == [b"1", b"2", b"3"]
+
+
+async def test_a_reader_outlives_its_consumer(bus):
+    reader = Reader(bus, INPUT, Position())
+    await fill(bus, 1)
+    await read(reader, 1)
+    (name,) = (await bus.api("CONSUMER.NAMES.READINGS"))["consumers"]
+    await bus.api(f"CONSUMER.DELETE.READINGS.{name}")
+    await fill(bus, 2)
+    assert await payloads(reader, 1) == [b"2"]
+
+
+async def test_a_log_trimmed_past_its_reader_is_counted(bus):
+    first = Reader(bus, INPUT, Position())
+    await fill(bus, 1)
+    await read(first, 1)
+    await fill(bus, 2, 3, 4)
+    await bus.api("STREAM.PURGE.READINGS", {"seq": 4})
+    reader = Reader(bus, INPUT, first.position)
+    assert (await payloads(reader, 1), reader.lost) == ([b"4"], 2)
+
+
+async def test_a_log_that_started_over_is_read_from_its_new_start(bus):
+    first = Reader(bus, INPUT, Position())
+    await fill(bus, 1, 2)
+    await read(first, 2)
+    await first.close()
+    await bus.api("STREAM.DELETE.READINGS")
+    await ensure_streams(bus, streams(bus.settings, "sensor"))
+    await fill(bus, 3, 4, 5)
+    reader = Reader(bus, INPUT, first.position)
+    assert (await payloads(reader, 3), reader.position.epoch) == ([b"3", b"4", b"5"], 1)
+
+
+async def test_rows_written_again_in_other_frames_are_read_once(bus):
+    frame = Frame.of(["a\x1fb"], 0, range(10), range(10))
+    for cut in (slice(0, 4), slice(4, 6), slice(2, 5), slice(5, 10)):
+        await write_frame(bus, "collective.frames.0", frame.select(cut), "0", 0)
+    marks, steps = Marks(None), await read(Reader(bus, Shard("p", "0", "FRAMES_0"), Position()), 4)
+    values = [v for step in steps for entry in fresh_entries(step, marks) for v in entry.frame.value]
+    assert values == list(range(10))
+
+
+async def test_events_of_one_row_survive_being_split_and_repeated(bus):
+    events = [{"type": "gap", "position": 5, "number": n, "pad": "x" * 900} for n in range(2000)]
+    for _ in range(2):
+        await write_events(bus, 0, 0, events, {})
+    count = (await bus.stream_info("RESULTS"))["state"]["messages"]
+    marks, steps = Marks(None), await read(Reader(bus, Shard("f", "0", "RESULTS"), Position()), count)
+    assert count > 2
+    assert [result.event for step in steps for result in fresh_results(step, marks, 1)] == events
+
+
+async def test_two_writers_at_once_store_each_publication_once(bus):
+    results = [Result({}, sequence, 0, None) for sequence in range(1, 601)]
+    publications = [Publication("GAPS", "gaps.a.b", b"%d" % n, n) for n in range(600)]
+    writers = [PublicWriter(bus, Tracer("focus")) for _ in range(2)]
+    await writers[0].write(publications[:100], results, 0, 0)
+    await asyncio.gather(*(writer.write(publications, results, 0, 0) for writer in writers))
+    assert (await bus.stream_info("GAPS"))["state"]["messages"] == 600
+    reader = Reader(bus, Shard("test", "0", "GAPS"), Position())
+    assert await payloads(reader, 600) == [each.payload for each in publications]

@@ -1,0 +1,50 @@
+import json
+import shutil
+import subprocess
+import threading
+from pathlib import Path
+
+import pytest
+
+from tests.resilience import faults as seeded
+from tests.system import COLLECTIVE, System, free_ports
+
+ROUNDS = 600
+FORMAT_1 = Path(__file__).parent / "format-1"
+
+
+def restore(backup, folder, config=""):
+    folder.mkdir(exist_ok=True)
+    (folder / "restore.toml").write_text(config)
+    options = ["--data", folder / "data", "--port", str(free_ports(6)), "--config", folder / "restore.toml"]
+    return subprocess.run([*COLLECTIVE, "restore", backup, *options], capture_output=True, text=True)
+
+
+def test_a_backup_under_load_carries_on_with_other_partitions(tmp_path):
+    pending, readings = list(seeded.messages(ROUNDS, seed=5)), ROUNDS * seeded.SERIES
+    half, may_finish = len(pending) // 2, threading.Event()
+    with System(tmp_path / "first", "--no-refit") as first:
+        seeded.publish_surely(first.nats_url, pending[:half])
+
+        def may_send(number):
+            return may_finish.wait(0.005) or number < half // 2
+
+        publisher = threading.Thread(target=seeded.publish_surely, args=(first.nats_url, pending[half:], may_send))
+        publisher.start()
+        taken = first.collective("backup", tmp_path / "backup")
+        may_finish.set()
+        publisher.join()
+        assert taken.returncode == 0, taken.stderr
+        first.wait_for_readings(readings)
+        expected = seeded.judged_gaps(first)
+
+    restored = restore(tmp_path / "backup", tmp_path / "second", "partitions = 3")
+    assert restored.returncode == 0, restored.stderr
+    assert "overwrites nothing" in restore(tmp_path / "backup", tmp_path / "second").stderr
+    with System(tmp_path / "second", "--no-refit", config="partitions = 3") as second:
+        sent = second.get("/status")["readings"] * len(pending) // readings
+        assert half <= sent < len(pending)
+        seeded.publish_surely(second.nats_url, pending[sent:])
+        second.wait_for_readings(readings)
+        assert seeded.judged_gaps(second) == expected
+        assert second.get("/status")["readings"] == readings
