@@ -56,7 +56,10 @@ class Checkpoints:
     @property
     def needs_from(self) -> int:
         """The first sequence of its log that the shard may have to read again."""
-        return self._kept[1]["position"]["sequence"] if len(self._kept) > 1 else 0
+        positions = [Position(**checkpoint["position"]) for checkpoint in self._kept]
+        if len(positions) < 2 or positions[0].epoch != positions[1].epoch:
+            return 0
+        return positions[1].sequence
 
     async def look(self) -> None:
         stored = await self._bus.get(self._leases, self._manifest_subject)
@@ -111,7 +114,7 @@ class Checkpoints:
         kept = {at for at, _ in _blocks(self._kept)}
         floor = min(kept, default=0)
         with suppress(NatsError):
-            if floor:
+            if floor > 1:  # to the server, 1 means no limit
                 await self._bus.api(
                     f"STREAM.PURGE.{self._state}", {"filter": self._block_subject, "seq": floor}
                 )
