@@ -38,7 +38,9 @@ async def test_an_nkey_is_accepted_and_its_absence_is_not(tmp_path):
 async def test_mutual_tls_needs_a_trusted_server_and_a_certificate(tmp_path):
     cert, key = tmp_path / "cert.pem", tmp_path / "key.pem"
     request = "openssl req -x509 -newkey rsa:2048 -nodes -subj /CN=test -addext subjectAltName=IP:127.0.0.1"
-    subprocess.run([*request.split(), "-keyout", key, "-out", cert], check=True, capture_output=True)
+    subprocess.run(
+        [*request.split(), "-keyout", key, "-out", cert], check=True, capture_output=True
+    )
     tls = f'tls {{ cert_file: "{cert}", key_file: "{key}", ca_file: "{cert}", verify: true }}'
     own = {"nats__cert_file": cert, "nats__key_file": key}
     with NatsServer(tmp_path, tls) as server:
@@ -93,7 +95,9 @@ def test_a_caller_with_no_token_gets_nothing_and_no_secret_is_shown(tmp_path):
         ("GET", {"Host": "rebound.example"}, True),
     ],
 )
-def test_on_loopback_other_origins_can_neither_read_nor_act(shared_system, method, headers, refused):
+def test_on_loopback_other_origins_can_neither_read_nor_act(
+    shared_system, method, headers, refused
+):
     reply = shared_system.http.request(method, "/status", headers=headers)
     assert reply.status_code == (403 if refused else 200)
 

@@ -78,7 +78,9 @@ async def test_rows_written_again_in_other_frames_are_read_once(bus):
     for cut in (slice(0, 4), slice(4, 6), slice(2, 5), slice(5, 10)):
         await write_frame(bus, "collective.frames.0", frame.select(cut), "0", 0)
     marks, steps = Marks(None), await read(Reader(bus, Shard("p", "0", "FRAMES_0"), Position()), 4)
-    values = [v for step in steps for entry in fresh_entries(step, marks) for v in entry.frame.value]
+    values = [
+        v for step in steps for entry in fresh_entries(step, marks) for v in entry.frame.value
+    ]
     assert values == list(range(10))
 
 
@@ -87,7 +89,10 @@ async def test_events_of_one_row_survive_being_split_and_repeated(bus):
     for _ in range(2):
         await write_events(bus, 0, 0, events, {})
     count = (await bus.stream_info("RESULTS"))["state"]["messages"]
-    marks, steps = Marks(None), await read(Reader(bus, Shard("f", "0", "RESULTS"), Position()), count)
+    marks, steps = (
+        Marks(None),
+        await read(Reader(bus, Shard("f", "0", "RESULTS"), Position()), count),
+    )
     assert count > 2
     assert [result.event for step in steps for result in fresh_results(step, marks, 1)] == events
 

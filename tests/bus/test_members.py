@@ -10,7 +10,10 @@ def test_a_new_replica_takes_its_share_and_no_more_moves():
 
 
 def test_a_dead_replicas_shards_go_to_the_rest():
-    assert share_out(SHARDS, {"a": list("01"), "b": list("34")}) == {"a": list("012"), "b": list("345")}
+    assert share_out(SHARDS, {"a": list("01"), "b": list("34")}) == {
+        "a": list("012"),
+        "b": list("345"),
+    }
 
 
 def test_a_standby_does_not_displace_the_active_replica():
@@ -20,4 +23,12 @@ def test_a_standby_does_not_displace_the_active_replica():
 def test_past_the_limit_deep_rooms_count_under_their_parents():
     labels = RoomLabels(4)
     rooms = ["a/1", "a/2", "a/3", "a/1/x", "b/1", "c", "a/2"]
-    assert [labels.label(room) for room in rooms] == ["a/1", "a/2", "a", "a/1", "b", "(other)", "a/2"]
+    assert [labels.label(room) for room in rooms] == [
+        "a/1",
+        "a/2",
+        "a",
+        "a/1",
+        "b",
+        "(other)",
+        "a/2",
+    ]

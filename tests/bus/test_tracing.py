@@ -26,7 +26,9 @@ async def publish_with_a_traced_spike(url):
     calm = [{"event_type": "t", "value": 20 + n % 3, "ts": now - 500 + n} for n in range(500)]
     async with await nats.connect(url) as client:
         unsampled = {"traceparent": f"00-{'1' * 32}-{PUBLISHER_SPAN}-00"}
-        await client.jetstream().publish("readings.pump", json.dumps(calm).encode(), headers=unsampled)
+        await client.jetstream().publish(
+            "readings.pump", json.dumps(calm).encode(), headers=unsampled
+        )
         sampled = {"traceparent": f"00-{TRACE}-{PUBLISHER_SPAN}-01"}
         await client.jetstream().publish("readings.pump.t", b"900", headers=sampled)
 

@@ -1,10 +1,6 @@
-import json
-import shutil
 import subprocess
 import threading
 from pathlib import Path
-
-import pytest
 
 from tests.resilience import faults as seeded
 from tests.system import COLLECTIVE, System, free_ports
@@ -16,8 +12,17 @@ FORMAT_1 = Path(__file__).parent / "format-1"
 def restore(backup, folder, config=""):
     folder.mkdir(exist_ok=True)
     (folder / "restore.toml").write_text(config)
-    options = ["--data", folder / "data", "--port", str(free_ports(6)), "--config", folder / "restore.toml"]
-    return subprocess.run([*COLLECTIVE, "restore", backup, *options], capture_output=True, text=True)
+    options = [
+        "--data",
+        folder / "data",
+        "--port",
+        str(free_ports(6)),
+        "--config",
+        folder / "restore.toml",
+    ]
+    return subprocess.run(
+        [*COLLECTIVE, "restore", backup, *options], capture_output=True, text=True
+    )
 
 
 def test_a_backup_under_load_carries_on_with_other_partitions(tmp_path):
@@ -29,7 +34,9 @@ def test_a_backup_under_load_carries_on_with_other_partitions(tmp_path):
         def may_send(number):
             return may_finish.wait(0.005) or number < half // 2
 
-        publisher = threading.Thread(target=seeded.publish_surely, args=(first.nats_url, pending[half:], may_send))
+        publisher = threading.Thread(
+            target=seeded.publish_surely, args=(first.nats_url, pending[half:], may_send)
+        )
         publisher.start()
         taken = first.collective("backup", tmp_path / "backup")
         may_finish.set()

@@ -26,7 +26,9 @@ def test_full_streams_push_back_and_every_acknowledged_reading_is_judged(tmp_pat
                 pass
             assert error["description"] == "maximum bytes exceeded"
             warnings = " ".join(deployment.status()["warnings"])
-            return "waiting to write to collective.frames.0" in warnings and "READINGS is" in warnings
+            return (
+                "waiting to write to collective.frames.0" in warnings and "READINGS is" in warnings
+            )
 
         wait_for(is_pushed_back)
         metrics = httpx.get(deployment.named("sensor")[0].url + "/metrics").text

@@ -13,7 +13,7 @@ import numpy as np
 
 from collective_ai.arrays import State
 from collective_ai.bus.layout import STATE_FORMAT, check_format
-from collective_ai.bus.state_codec import flattened, restored
+from collective_ai.state_codec import flattened, restored
 
 MANIFEST = "manifest.json"
 

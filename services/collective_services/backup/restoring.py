@@ -23,8 +23,8 @@ from collective_ai.bus.layout import (
     streams,
 )
 from collective_ai.bus.reader import Position
-from collective_ai.bus.state_codec import flattened
 from collective_ai.series import SeriesTable
+from collective_ai.state_codec import flattened
 from collective_services.backup.folder import (
     BackupError,
     read_state,

@@ -22,8 +22,8 @@ from collective_ai.arrays import Bytes, State
 from collective_ai.bus.connection import WRONG_LAST_SEQUENCE, Bus, JetStreamError
 from collective_ai.bus.layout import FENCE, STATE_FORMAT, Shard, check_format
 from collective_ai.bus.reader import Position
-from collective_ai.bus.state_codec import flattened, restored
 from collective_ai.bus.tasks import patiently
+from collective_ai.state_codec import flattened, restored
 
 log = logging.getLogger(__name__)
 
