@@ -1,5 +1,6 @@
 """Readings that are late, repeated, on a schedule or absent."""
 
+import json
 from datetime import UTC, datetime
 from zoneinfo import ZoneInfo
 
@@ -7,7 +8,9 @@ import numpy as np
 import pytest
 
 from collective_ai.frames import Frame
+from collective_ai.messages import Messages
 from collective_ai.verdicts import Verdict
+from collective_services.sensor.core import Sensor
 from tests.timeline import SERIES, START, Timeline, name_of
 
 HOUR, DAY = 3600, 86400
@@ -56,6 +59,20 @@ def test_late_readings_are_counted_and_harm_nothing():
     assert progress(timeline)["totals"]["late"] == 2
     assert timeline.gaps == []
     assert timeline.forecasts()[-1] == orderly.forecasts()[-1]
+
+
+def test_readings_from_ten_years_ahead_or_1970_are_refused_and_the_next_is_judged(rng):
+    timeline = Timeline()
+    timeline.readings({SERIES: rng.normal(50, 1, 300), "plant/fan/x": rng.normal(50, 1, 300)})
+    now = timeline.now
+    sent = [(now + 3650 * DAY, 50), ("1970-01-01T00:00:00Z", 50), (now, 90)]
+    payloads = [json.dumps({"value": value, "ts": ts}).encode() for ts, value in sent]
+    subjects = ["readings.plant.pump.temperature"] * 3
+    messages = Messages(subjects, payloads, np.arange(1, 4), np.full(3, now))
+    decoded = Sensor(timeline.loop.settings).decode(messages)
+    timeline.feed(decoded.frame)
+    assert len({reject.reason for reject in decoded.rejects}) == 2
+    assert [(gap["room"], gap["actual"]) for gap in timeline.gaps] == [("plant/pump", 90)]
 
 
 def test_office_hours_follow_the_local_clock(rng):

@@ -8,7 +8,7 @@ from bisect import bisect_left, insort
 from collections.abc import Iterator
 from functools import partial
 from operator import itemgetter
-from typing import Any, TypedDict
+from typing import Any, TypedDict, TypeGuard
 
 import numpy as np
 
@@ -30,7 +30,7 @@ EXPECTATION = np.dtype([("next_deadline", "f8"), ("expecting", "?")], align=True
 _due = itemgetter("due")
 
 
-class Standing(TypedDict):
+class Prediction(TypedDict):
     """A prediction in force, as kept in a series' notes, sorted by `due`."""
 
     due: float  # in event time
@@ -53,8 +53,10 @@ class ExplicitPredictions:
     def add(self, row: int, frame: Frame) -> None:
         """Take in the PREDICTION that is this frame's one row."""
         readings = int(self._table.columns["pace"]["readings"][row])
-        new = _standing(frame.literal(0), float(frame.ts[0]), float(frame.arrival[0]), readings)
+        new = _in_force(frame.literal(0), float(frame.ts[0]), float(frame.arrival[0]), readings)
         held = self._held(frame.name(0))
+        if len(held) >= PREDICTIONS_MAX and held[0]["deadline"] < frame.arrival[0]:
+            del held[0]  # It was only in its grace.
         if len(held) >= PREDICTIONS_MAX:
             self._table.totals["predictions_refused"] += 1
         elif not any(_same(new, old) for old in held[bisect_left(held, new["due"], key=_due) :]):
@@ -96,7 +98,7 @@ class ExplicitPredictions:
             report.end(Trouble.MISPREDICTED)
         self._tidy(report)
 
-    def _miss(self, prediction: Standing, actual: Value, row: int) -> float | None:
+    def _miss(self, prediction: Prediction, actual: Value, row: int) -> float | None:
         """The delta, if it is outside every tolerance that was given, or else the room's."""
         relative, absolute = prediction["tolerance"], prediction["abs_tolerance"]
         if absolute is not None and _within(prediction["value"], actual, absolute):
@@ -125,8 +127,10 @@ class ExplicitPredictions:
         column["next_deadline"][report.row] = min(deadlines, default=np.inf)
         self._tidy(report)
 
-    def _held(self, name: str) -> list[Standing]:
-        held: list[Standing] = self._table.notes.setdefault(name, {}).setdefault("predictions", [])
+    def _held(self, name: str) -> list[Prediction]:
+        held: list[Prediction] = self._table.notes.setdefault(name, {}).setdefault(
+            "predictions", []
+        )
         return held
 
     def _tidy(self, report: Report) -> None:
@@ -139,7 +143,7 @@ class ExplicitPredictions:
             self._table.columns["expectation"][report.row] = np.inf, expecting
 
 
-def _standing(given: dict[str, Any], ts: float, arrival: float, readings: int) -> Standing:
+def _in_force(given: dict[str, Any], ts: float, arrival: float, readings: int) -> Prediction:
     horizon_seconds = given.get("horizon_seconds", DEFAULT_HORIZON_SECONDS)
     due = ts + horizon_seconds
     return {
@@ -155,19 +159,23 @@ def _standing(given: dict[str, Any], ts: float, arrival: float, readings: int) -
     }
 
 
-def _same(first: Standing, second: Standing) -> bool:
+def _same(first: Prediction, second: Prediction) -> bool:
     return first["due"] == second["due"] and first["value"] == second["value"]
 
 
 def _within(predicted: Value, actual: Value, tolerance: float) -> bool:
     if isinstance(predicted, list) and isinstance(actual, list) and len(predicted) == len(actual):
         return all(_within(*pair, tolerance) for pair in zip(predicted, actual, strict=True))
-    if type(predicted) in (int, float) and type(actual) in (int, float):
-        return bool(abs(np.subtract(predicted, actual, dtype=float)) <= tolerance)  # type: ignore
+    if _is_number(predicted) and _is_number(actual):
+        return abs(predicted - actual) <= tolerance
     return predicted == actual
 
 
-def _unanswered(prediction: Standing) -> Evidence:
+def _is_number(value: Value) -> TypeGuard[float]:
+    return type(value) in (int, float)
+
+
+def _unanswered(prediction: Prediction) -> Evidence:
     return Evidence(
         "silent",
         1.0,

@@ -19,6 +19,11 @@ class RoomCounts:
         self._by_label: Counter[str] = Counter()
         self._begin()
 
+    def _begin(self) -> None:
+        self._names, self._generation = self._table.names, self._table.generation
+        self._counts: Ints = np.zeros(self._table.size, np.int64)
+        self._labels: Rows = np.zeros(self._table.size, np.int32)
+
     def by_row(self) -> Ints:
         """The array in which to count, for the table as it is now."""
         table = self._table
@@ -35,11 +40,6 @@ class RoomCounts:
         self._add_up()
         counts, self._by_label = self._by_label, Counter()
         return counts
-
-    def _begin(self) -> None:
-        self._names, self._generation = self._table.names, self._table.generation
-        self._counts: Ints = np.zeros(self._table.size, np.int64)
-        self._labels: Rows = np.zeros(self._table.size, np.int32)
 
     def _add_up(self) -> None:
         rows = self._counts[: len(self._names)].nonzero()[0]
