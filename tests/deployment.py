@@ -21,6 +21,7 @@ class Deployment(ExitStack):
         self.servers = self._cluster(cluster_program) if cluster_program else [self._server("nats")]
         self.nats_url = ",".join(server.url for server in self.servers)
         self.replicas = []
+        self.http = self.enter_context(httpx.Client())
         self.callback(self._kill_replicas)
 
     def start(self, names=SERVICES):
@@ -41,7 +42,7 @@ class Deployment(ExitStack):
         return [replica for replica in self.replicas if replica.name == name]
 
     def status(self):
-        reply = httpx.get(f"{self.named('focus')[-1].url}/api/v1/status", timeout=5)
+        reply = self.http.get(f"{self.named('focus')[-1].url}/api/v1/status", timeout=5)
         return reply.raise_for_status().json()
 
     def wait_until_ready(self):

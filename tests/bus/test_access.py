@@ -4,7 +4,6 @@ import asyncio
 import base64
 import subprocess
 
-import httpx
 import nkeys
 import pytest
 
@@ -37,7 +36,8 @@ async def test_an_nkey_is_accepted_and_its_absence_is_not(tmp_path):
 
 async def test_mutual_tls_needs_a_trusted_server_and_a_certificate(tmp_path):
     cert, key = tmp_path / "cert.pem", tmp_path / "key.pem"
-    request = "openssl req -x509 -newkey rsa:2048 -nodes -subj /CN=test -addext subjectAltName=IP:127.0.0.1"
+    request = "openssl req -x509 -newkey rsa:2048 -nodes -subj /CN=test"
+    request += " -addext subjectAltName=IP:127.0.0.1"
     subprocess.run(
         [*request.split(), "-keyout", key, "-out", cert], check=True, capture_output=True
     )
@@ -64,16 +64,18 @@ def test_a_caller_with_no_token_gets_nothing_and_no_secret_is_shown(tmp_path):
         deployment.nats_url = deployment.nats_url.replace("//", f"//user:{SECRET}@")
         focus, sensor = deployment.add("focus"), deployment.add("sensor")
         for replica in (focus, sensor):
-            wait_for(lambda: httpx.get(f"{replica.url}/readyz").is_success)  # noqa: B023
+            wait_for(lambda: deployment.http.get(f"{replica.url}/readyz").is_success)  # noqa: B023
         paths = ["/", "/metrics", "/api/v1/status", "/api/v1/openapi.json", "/api/v1/incidents"]
         for headers in ({}, {"Authorization": "Bearer wrong"}, {"Authorization": "Bearer"}):
-            replies = [httpx.get(focus.url + path, headers=headers) for path in paths]
+            replies = [deployment.http.get(focus.url + path, headers=headers) for path in paths]
             for path in ("/api/v1/write", "/v1/metrics"):
-                replies.append(httpx.post(sensor.url + path, headers=headers))
+                replies.append(deployment.http.post(sensor.url + path, headers=headers))
             assert {reply.status_code for reply in replies} == {401}
         basic = base64.b64encode(f"anyone:{SECRET}".encode()).decode()
         for credential in (f"Bearer {SECRET}", f"Basic {basic}"):
-            shown = httpx.get(f"{focus.url}/api/v1/status", headers={"Authorization": credential})
+            shown = deployment.http.get(
+                f"{focus.url}/api/v1/status", headers={"Authorization": credential}
+            )
             assert shown.status_code != 401
             assert SECRET not in shown.text
         deployment.servers[0].stop()

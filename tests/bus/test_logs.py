@@ -36,7 +36,8 @@ async def test_no_stored_message_can_stop_a_reader(bus, nats_server):
     with socket.create_connection(("127.0.0.1", nats_server.port)) as raw:
         raw.sendall(
             b'CONNECT {"verbose":false,"headers":true}\r\nPUB readings.\xff.x 1\r\n1\r\n'
-            b"HPUB readings.a.x 25 26\r\nNATS/1.0\r\nStatus: 408\r\n\r\n2\r\nPUB readings.a.x 1\r\n3\r\n"
+            b"HPUB readings.a.x 25 26\r\nNATS/1.0\r\nStatus: 408\r\n\r\n2\r\n"
+            b"PUB readings.a.x 1\r\n3\r\n"
         )
         assert await payloads(Reader(bus, INPUT, Position()), 3) == [b"1", b"2", b"3"]
 
