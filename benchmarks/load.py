@@ -13,14 +13,14 @@ SPIKE_SHARE = 1e-4
 WINDOW_BYTES = 256 * 1024
 
 
-def rounds(series, count, seed=0):
+def rounds(series, count, seed=0, spikes=SPIKE_SHARE):
     """`(ts, values)` for `count` rounds of every series: a wave, noise, and a rare spike."""
     random = np.random.default_rng(seed)
     level, phase = random.uniform(20, 200, series), random.uniform(0, 2 * np.pi, series)
     start = int(time.time()) - count * CADENCE_SECONDS
     for ts in range(start, start + count * CADENCE_SECONDS, CADENCE_SECONDS):
         values = level + 5 * np.sin(phase + ts * 2 * np.pi / 86400) + random.normal(0, 1, series)
-        yield ts, (values + 30 * (random.random(series) < SPIKE_SHARE)).round(3).tolist()
+        yield ts, (values + 30 * (random.random(series) < spikes)).round(3).tolist()
 
 
 def names(series):
@@ -32,42 +32,53 @@ def names(series):
     ]
 
 
-def batches(series, count, seed=0):
-    """`(subject, payload)`: JSON batches of 1,000."""
+def subject(root, name):
+    site, room, event_type = name
+    return f"{root}.{site}.{room.replace('/', '.')}.{event_type}"
+
+
+def as_batches(known, values, ts):
+    """`(subject, payload)`: JSON batches of up to 1,000."""
+    for start in range(0, len(known), 1000):
+        rows = zip(known[start : start + 1000], values[start : start + 1000], strict=True)
+        batch = [
+            {"room": r, "event_type": e, "value": value, "ts": ts} for (_, r, e), value in rows
+        ]
+        yield f"readings.{known[start][0]}", orjson.dumps(batch)
+
+
+def as_singles(known, values, ts):
+    """`(subject, payload)`: one reading a message."""
+    for name, value in zip(known, values, strict=True):
+        yield subject("readings", name), orjson.dumps({"value": value, "ts": ts})
+
+
+def batches(series, count, seed=0, encode=as_batches):
     known = names(series)
     for ts, values in rounds(series, count, seed):
-        for start in range(0, series, 1000):
-            rows = zip(known[start : start + 1000], values[start : start + 1000], strict=True)
-            batch = [
-                {"room": r, "event_type": e, "value": value, "ts": ts} for (_, r, e), value in rows
-            ]
-            yield f"readings.{known[start][0]}", orjson.dumps(batch)
+        yield from encode(known, values, ts)
 
 
 def singles(series, count, seed=0):
-    """`(subject, payload)`: one reading a message."""
-    subjects = [f"readings.{s}.{r.replace('/', '.')}.{e}" for s, r, e in names(series)]
-    for ts, values in rounds(series, count, seed):
-        for subject, value in zip(subjects, values, strict=True):
-            yield subject, orjson.dumps({"value": value, "ts": ts})
+    return batches(series, count, seed, as_singles)
 
 
 def windows(messages, window_bytes=WINDOW_BYTES):
     """The messages in NATS's wire format. The last of each window asks for an acknowledgement."""
     window, size = [], 0
-    for subject, payload in messages:
+    for target, payload in messages:
         if size >= window_bytes:
             yield _joined(window)
             window, size = [], 0
-        window.append((subject.encode(), payload))
-        size += len(subject) + len(payload)
+        window.append((target.encode(), payload))
+        size += len(target) + len(payload)
     yield _joined(window)
 
 
 def _joined(window):
-    *most, (subject, payload) = window
+    *most, (last, payload) = window
     wire = [b"PUB %b %d\r\n%b\r\n" % (each, len(data), data) for each, data in most]
-    return b"".join([*wire, b"PUB %b _INBOX.load %d\r\n%b\r\n" % (subject, len(payload), payload)])
+    return b"".join([*wire, b"PUB %b _INBOX.load %d\r\n%b\r\n" % (last, len(payload), payload)])
 
 
 class Publisher:
