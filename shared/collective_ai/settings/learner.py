@@ -1,6 +1,6 @@
 """The `[learner]` section: history, refits and warm starts."""
 
-from pydantic import BaseModel, ConfigDict, Field
+from pydantic import BaseModel, ByteSize, ConfigDict, Field
 
 
 class LearnerSettings(BaseModel):
@@ -8,6 +8,9 @@ class LearnerSettings(BaseModel):
 
     refit: bool = Field(True, description="Whether the learner changes models in any way.")
     warm_start: bool = Field(True, description="Whether new series borrow from their siblings.")
-    history_bytes: int = Field(
-        10 * 2**30, ge=2**20, description="Disk for history; past it, the oldest is thinned."
+    history_bytes: ByteSize = Field(
+        ByteSize(10 * 2**30), ge=2**20, description="Past it, old history is thinned or dropped."
+    )
+    cpu_share: float = Field(
+        0.1, gt=0, le=1, description="About how much of a core a live replica spends on refits."
     )

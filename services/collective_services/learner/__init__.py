@@ -1,0 +1,1 @@
+"""The learner: keeps history, refits models in focus order, and proposes new versions."""

@@ -1,0 +1,92 @@
+"""What a partition can be asked, by topic. Questions and answers are JSON.
+
+A question about one series is put to every partition; those that lack it raise LookupError.
+"""
+
+from collections.abc import Callable
+from typing import Any, TypeAlias
+
+from collective_ai.names import split_name
+from collective_services.learner import browse
+from collective_services.learner.core import Learner
+from collective_services.learner.fitting.periods import DAY_SECONDS
+from collective_services.learner.history.points import downsampled
+from collective_services.learner.jobs import Job, Worked
+
+Answer: TypeAlias = Callable[[Learner, Any], Job[Any]]
+
+# Unless told otherwise, a chart shows a day, or so many readings if they take longer.
+_CHART_READINGS = 500
+
+
+def history(learner: Learner, question: dict[str, Any]) -> Job[dict[str, Any]]:
+    row = learner.row_of(question["name"])
+    facts, known = _series(learner, row), learner.studies[row]
+    since, until = question.get("since"), question.get("until")
+    until = float(known["last_ts"]) if until is None else until
+    if since is None:
+        cadence = (known["last_ts"] - known["first_ts"]) / max(known["readings"] - 1, 1)
+        since = until - (
+            question.get("last_seconds") or max(DAY_SECONDS, _CHART_READINGS * cadence)
+        )
+    found = yield from learner.history_of(question["name"], since, until)
+    points = downsampled(found, question["points"])
+    predicted = points["value"] + points["error"]
+    columns = {
+        "ts": points["ts"],
+        "actual": points["value"],
+        "predicted": predicted,
+        "lower": predicted - points["below"],
+        "upper": predicted + points["above"],
+    }
+    lists = {name: column.tolist() for name, column in columns.items()}  # NaN is sent as null
+    return facts | {"points_in_range": len(found)} | lists
+
+
+def search(learner: Learner, question: dict[str, Any]) -> Job[dict[str, Any]]:
+    yield Worked(0)
+    rows, total = browse.search(learner.table.names, **question)
+    return {"total": total, "series": [_series(learner, row) for row in rows.tolist()]}
+
+
+def tree(learner: Learner, question: dict[str, Any]) -> Job[dict[str, Any]]:
+    yield Worked(0)
+    children, total = browse.children(learner.table.names, **question)
+    return {"series_count": total, "children": children}
+
+
+def versions(learner: Learner, name: str) -> Job[dict[str, Any]]:
+    yield Worked(0)
+    learner.row_of(name)
+    active = learner.versions.active(name)
+    room, event_type = split_name(name)
+    return {
+        "room": room,
+        "event_type": event_type,
+        "active_version": active["version"] if active else 0,
+        "versions": learner.versions.of(name),
+    }
+
+
+def lend(learner: Learner, question: dict[str, Any]) -> Job[Any]:
+    return learner.siblings.lend(**question)
+
+
+ANSWERS: dict[str, Answer] = {
+    answer.__name__: answer for answer in (history, search, tree, versions, lend)
+}
+
+
+def _series(learner: Learner, row: int) -> dict[str, Any]:
+    """Readings are those in history, so a series of states has none."""
+    known, (room, event_type) = learner.studies[row], split_name(learner.table.names[row])
+    readings = int(known["readings"])
+    return {
+        "room": room,
+        "event_type": event_type,
+        "unit": known["unit"].decode(errors="ignore") or None,
+        "is_rate": bool(known["is_rate"]),
+        "readings": readings,
+        "first_ts": float(known["first_ts"]) if readings else None,
+        "last_ts": float(known["last_ts"]) if readings else None,
+    }

@@ -1,0 +1,146 @@
+"""Which periods a series may have. The backtest decides whether any is worth having.
+
+There are two witnesses. Jumps that recur on time reveal a job from its third run, however rare.
+The autocorrelation of the forecasts' errors reveals any shape that the predictor has not learned.
+"""
+
+import numpy as np
+
+from collective_ai.arrays import Floats, Mask
+from collective_ai.families import Readings
+from collective_ai.kernels import kernel
+from collective_services.learner.fitting.robust import nth_largest, spread, typical
+
+DAY_SECONDS = 86400.0
+WEEK_SECONDS = 7 * DAY_SECONDS
+# Schedules are written in round numbers, and a period that is a little off drifts for ever.
+_ROUND_SECONDS = (DAY_SECONDS, 3600.0, 300.0, 60.0, 10.0, 1.0)
+# Two occurrences are always some time apart; a third on time is evidence.
+OCCURRENCES_MIN = 3
+PERIOD_READINGS_MIN = 3
+
+_JUMP_SIGMAS = 4.0
+_JUMPS_MAX = 48
+_JITTER_SHARE = 0.01  # of the period
+_COINCIDENCE_MAX = 0.02
+
+_GRID_POINTS_MAX = 4096
+_CORRELATION_MIN = 0.12
+_CORRELATION_SIGMAS = 4.5
+# A multiple of the period correlates as well as the period, give or take noise.
+_FUNDAMENTAL_SHARE = 0.75
+# Noise moves the broad peak of a smooth shape by about this share of its period.
+_PEAK_DOUBT = 0.03
+
+
+def suspected_periods(readings: Readings) -> list[float]:
+    recent = readings[-_GRID_POINTS_MAX:]
+    found = [_of_jumps(readings), _of_errors(recent)]
+    if len(readings) > 2 * len(recent):
+        found.append(_of_errors(readings))
+    return [period for period in found if period]
+
+
+def _rounded(period: float, doubt: float, cadence: float) -> float:
+    for unit in sorted((*_ROUND_SECONDS, cadence), reverse=True):
+        if abs((nearest := round(period / unit) * unit) - period) <= doubt and nearest:
+            return nearest
+    return period
+
+
+def _of_jumps(readings: Readings) -> float | None:
+    steps, cadence = np.diff(readings.values), readings.cadence_seconds
+    floor = _JUMP_SIGMAS * spread(steps)
+    for sizes in (steps, -steps):
+        at = (sizes > floor).nonzero()[0]
+        if len(at) < OCCURRENCES_MIN:
+            continue
+        at = at[sizes[at] >= nth_largest(sizes[at], _JUMPS_MAX // 3) / 2]
+        at = at[np.diff(at, prepend=-2) > 1][-_JUMPS_MAX:]  # a ramp is one jump
+        chain = _best_chain(readings.ts[at + 1], sizes[at], readings.ts[-1], cadence)
+        if len(chain):
+            period = (chain[0] - chain[-1]) / (len(chain) - 1)
+            jitter = np.abs(np.diff(chain) + period).max()
+            return _rounded(period, (cadence / 2 + 2 * jitter) / (len(chain) - 1), cadence)
+    return None
+
+
+@kernel
+def _best_chain(times: Floats, sizes: Floats, now: float, cadence: float) -> Floats:
+    """The evenly spaced times, newest first and still going on, least likely to be chance."""
+    best, least_chance = times[:0].copy(), _COINCIDENCE_MAX
+    chain = np.empty(len(times))
+    for newest in range(len(times)):
+        for second in range(newest):
+            period = times[newest] - times[second]
+            if period < PERIOD_READINGS_MIN * cadence or now - times[newest] > 1.5 * period:
+                continue
+            chain[0], chain[1], length = times[newest], times[second], 2
+            weakest, worst_miss = min(sizes[newest], sizes[second]), cadence / 2
+            for at in range(second - 1, -1, -1):
+                miss = abs(chain[length - 1] - period - times[at])
+                if miss <= 1.5 * cadence + _JITTER_SHARE * period and sizes[at] >= weakest / 2:
+                    chain[length], length = times[at], length + 1
+                    period = (chain[0] - times[at]) / (length - 1)
+                    weakest, worst_miss = min(weakest, sizes[at]), max(worst_miss, miss)
+            if length < OCCURRENCES_MIN:
+                continue
+            rivals = 0  # jumps as strong, any of which might have lined up by luck
+            for at in range(len(times)):
+                rivals += sizes[at] >= 0.8 * weakest and times[at] >= chain[length - 1]
+            on_time = 2 * worst_miss * rivals / (now - chain[length - 1])
+            chance = (1 + rivals - length) ** 2 * on_time ** (length - 2)
+            if chance < least_chance:
+                best, least_chance = chain[:length].copy(), chance
+    return best
+
+
+def _of_errors(readings: Readings) -> float | None:
+    errors = readings.values - readings.predicted
+    if (unjudged := np.isnan(errors)).any():
+        errors[unjudged] = np.diff(readings.values, prepend=readings.values[0])[unjudged]
+    errors -= typical(errors)
+    # What happened once or twice must not outweigh what recurs.
+    if not (limit := nth_largest(np.abs(errors), max(OCCURRENCES_MIN, len(errors) // 500))):
+        return None
+    cadence = readings.cadence_seconds
+    step = cadence * np.ceil(readings.span_seconds / cadence / _GRID_POINTS_MAX - 0.01)
+    places = ((readings.ts - readings.ts[0] + cadence / 2) / step).astype(np.int64)
+    grid = np.bincount(places, (errors / limit).clip(-1, 1))
+    spectrum = np.fft.rfft(grid - grid.mean(), 1 << int(1.75 * len(grid)).bit_length())
+    products = np.fft.irfft(spectrum.real**2 + spectrum.imag**2)[: 3 * len(grid) // 4]
+    lag, cycles = _repeating_lag(products, len(grid))
+    return (
+        _rounded(lag * step, (0.75 + _PEAK_DOUBT * lag) * step / cycles, cadence) if lag else None
+    )
+
+
+def _repeating_lag(products: Floats, count: int) -> tuple[float, int]:
+    """The fundamental lag of an autocovariance (0 for none), and over how many it was measured."""
+    if not products[0] > 0:
+        return 0.0, 0
+    correlation = products / products[0] * count / (count - np.arange(len(products)))
+    memory = int((correlation <= 0).argmax())  # which is not a period
+    start, stop = max(memory, PERIOD_READINGS_MIN), min(count // 2 + 2, len(products))
+    if start >= stop:
+        return 0.0, 0
+    # Bartlett's formula: memory in the errors widens the scatter of every later lag.
+    scatter = 1 + 2 * correlation[1 : memory + 1] @ correlation[1 : memory + 1]
+    strongest = _peak(products, start, stop)
+    needed = max(_CORRELATION_MIN, _CORRELATION_SIGMAS * (scatter / (count - strongest)) ** 0.5)
+    if correlation[strongest] < needed:
+        return 0.0, 0
+    first = _peak(correlation >= _FUNDAMENTAL_SHARE * correlation[strongest], start, stop)
+    cycles = max(round(strongest / _peak(correlation, first, min(3 * first // 2, stop))), 1)
+    lag = strongest / cycles
+    # The peak twice as far out measures the period twice as well.
+    while (further := min(2 * cycles, int((len(products) - 2) / lag - 0.25))) > cycles:
+        peak = _peak(correlation, round((further - 0.25) * lag), round((further + 0.25) * lag) + 1)
+        if correlation[peak] < needed:
+            break
+        lag, cycles = peak / further, further
+    return lag, cycles
+
+
+def _peak(curve: Floats | Mask, start: int, stop: int) -> int:
+    return start + int(curve[start:stop].argmax())

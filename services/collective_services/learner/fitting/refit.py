@@ -1,0 +1,120 @@
+"""One refit: every family at every suspected period, against the forecasts really made."""
+
+import logging
+from collections import Counter
+from collections.abc import Mapping
+from dataclasses import dataclass, replace
+
+import orjson
+
+from collective_ai.families import Family, Model, Readings
+from collective_ai.models.learned import learned_model
+from collective_services.learner.fitting.backtest import HELD_OUT_MAX, Backtest
+from collective_services.learner.fitting.cycles import RECENT_CYCLES
+from collective_services.learner.fitting.periods import suspected_periods
+from collective_services.learner.jobs import Job, Worked
+
+log = logging.getLogger(__name__)
+
+READINGS_MIN = 24
+# A period has had to show itself before its backtest, so it needs a smaller margin than a model
+# whose only evidence is the backtest.
+_GAIN_MIN_WITH_PERIOD, _GAIN_MIN = 0.05, 0.15
+_HELD_OUT_WITH_PERIOD, _HELD_OUT = 256, 1024
+_WORK_TO_SEARCH, _WORK_TO_FIT, _WORK_PER_READING = 400.0, 400.0, 0.03
+
+
+@dataclass(frozen=True)
+class Choice:
+    family: str
+    model: Model
+    error: float
+    incumbent_error: float
+    held_out: int
+
+    @property
+    def gain(self) -> float:
+        return 1 - self.error / self.incumbent_error if self.incumbent_error else 0.0
+
+
+def period_of(model: Model | None) -> float | None:
+    return model.get("period_seconds") if model else None
+
+
+def contest(test: Backtest, family: str, model: Model, active: Model | None) -> Job[Choice]:
+    """The incumbent's error is the lower of its record and of its own run in the same backtest.
+
+    The record may predate the active model, and a backtest starts afresh: neither alone is fair.
+    """
+    choice = Choice(family, model, test.error_of(model), test.recorded_error(), test.held_out)
+    yield Worked(test.work)
+    if choice.error < choice.incumbent_error:
+        choice = replace(choice, incumbent_error=min(choice.incumbent_error, test.error_of(active)))
+        yield Worked(test.work)
+    return choice
+
+
+class Refitter:
+    def __init__(self, families: Mapping[str, Family], totals: Counter[str]) -> None:
+        self._families, self._totals = families, totals
+        self._failed: set[str] = set()
+
+    def refit(self, readings: Readings, active: Model | None) -> Job[Choice | None]:
+        """The model that beats the incumbent by most, fitted anew on all the readings."""
+        active_period = period_of(active) or 0.0
+        best = (yield from _without_model(readings, active)) if active else None
+        # A borrowed cycle knows of days that the series has not seen, and no backtest can say so.
+        if readings.span_seconds < 2 * active_period:
+            return best
+        periods: list[float | None] = [*suspected_periods(readings), period_of(active), None]
+        yield Worked(_WORK_TO_SEARCH + _WORK_PER_READING * len(readings))
+        best_period = None
+        for period in dict.fromkeys(periods):
+            choice = yield from self._best_at(period, readings, active)
+            if choice and (best is None or choice.gain > best.gain):
+                best, best_period = choice, period
+        if best is None or not best.model:
+            return best
+        model = yield from self._fitted(best.family, readings, best_period)
+        return replace(best, model=model or best.model)
+
+    def _best_at(
+        self, period: float | None, readings: Readings, active: Model | None
+    ) -> Job[Choice | None]:
+        longest = max(period or 0.0, period_of(active) or 0.0)
+        least = min(len(readings) // 4, _HELD_OUT_WITH_PERIOD if period else _HELD_OUT)
+        test = Backtest(readings, min(max(len(readings.latest(longest)), least), HELD_OUT_MAX))
+        training, best = test.training, None
+        if len(training) < READINGS_MIN // 2 or training.span_seconds < (period or 0.0):
+            return None
+        gain_min = _GAIN_MIN_WITH_PERIOD if period else _GAIN_MIN
+        for family in self._families:
+            if model := (yield from self._fitted(family, training, period)):
+                choice = yield from contest(test, family, model, active)
+                if choice.gain > gain_min:
+                    best, gain_min = choice, choice.gain
+        return best
+
+    def _fitted(self, family: str, readings: Readings, period: float | None) -> Job[Model | None]:
+        """A family may be a user's code, so nothing that it does may stop the learner."""
+        try:
+            if not (model := self._families[family](readings, period)):
+                return None
+            learned_model(**model)
+            plain: Model = orjson.loads(orjson.dumps(model, option=orjson.OPT_SERIALIZE_NUMPY))
+        except Exception:
+            self._totals["family_failed"] += 1
+            if family not in self._failed:
+                log.exception("the family %s failed; further failures are only counted", family)
+            self._failed.add(family)
+            return None
+        yield Worked(_WORK_TO_FIT + _WORK_PER_READING * len(readings))
+        return plain
+
+
+def _without_model(readings: Readings, active: Model) -> Job[Choice | None]:
+    """The empty model, if the active one has done harm for long enough to call it a new regime."""
+    recent = len(readings.latest(RECENT_CYCLES * (period_of(active) or 0.0)))
+    held_out = min(max(recent, _HELD_OUT_WITH_PERIOD), HELD_OUT_MAX, 3 * len(readings) // 4)
+    choice = yield from contest(Backtest(readings, held_out), "online", {}, active)
+    return choice if choice.gain > _GAIN_MIN_WITH_PERIOD else None

@@ -1,0 +1,132 @@
+"""One partition of the live learner: runs the core's jobs against NATS."""
+
+import asyncio
+import logging
+from collections import Counter
+from typing import Any
+
+from nats.errors import Error as NatsError
+
+from collective_ai import metrics
+from collective_ai.arrays import State
+from collective_ai.bus.frame_log import predicted_frames
+from collective_ai.bus.holding import Holding
+from collective_ai.bus.marks import Marks
+from collective_ai.bus.questions import Unanswered
+from collective_ai.bus.runtime import Runtime
+from collective_ai.bus.service import Worker
+from collective_ai.messages import Messages
+from collective_ai.names import split_name
+from collective_services.learner.answers import ANSWERS
+from collective_services.learner.core import Learner
+from collective_services.learner.io.pace import Pace
+from collective_services.learner.io.store import StreamStore
+from collective_services.learner.jobs import AskSiblings, Job, Result, Worked
+
+log = logging.getLogger(__name__)
+
+_LOOK_SECONDS = 0.5
+_REFITS_PER_LOOK = 32
+_WORK_PER_QUESTION = 300.0
+# With more messages than this unread, keeping history comes first.
+_BEHIND_MESSAGES = 16
+
+
+class Partition(Worker):
+    def __init__(
+        self,
+        runtime: Runtime,
+        holding: Holding,
+        state: State | None,
+        store: StreamStore,
+        pace: Pace,
+    ) -> None:
+        self._runtime, self._holding, self._store, self._pace = runtime, holding, store, pace
+        self._marks = Marks(state)
+        settings = runtime.settings
+        self.core = Learner(settings, state, int(holding.shard.name), settings.partitions)
+        self._counted = Counter(self.core.table.totals)
+        self._changed = asyncio.Event()
+        self._changed.set()
+
+    async def handle(self, messages: Messages) -> None:
+        for _, frame in predicted_frames(messages, self._marks):
+            await self.perform(self.core.step(frame))
+        self._changed.set()
+
+    async def save(self) -> State:
+        await self.perform(self.core.history.flush())
+        return self.core.save() | self._marks.save()
+
+    async def answer(self, topic: str, question: Any) -> Any:
+        if topic not in ANSWERS:
+            return await super().answer(topic, question)
+        return await self.perform(ANSWERS[topic](self.core, question))
+
+    async def run(self) -> None:
+        while True:
+            await self._changed.wait()
+            self._measure()
+            self._changed.clear()
+            names = self.core.due(self._pace.queue, _REFITS_PER_LOOK)
+            queue = self._pace.queue
+            for name in names:
+                self._changed.set()
+                async with self._pace.turn(
+                    behind=self._holding.backlog > _BEHIND_MESSAGES
+                ) as spent:
+                    metrics.REFITS.labels(await self._refit(name, spent)).inc()
+                if self._pace.queue != queue:
+                    break
+            if len(names) < _REFITS_PER_LOOK:
+                await asyncio.sleep(_LOOK_SECONDS)
+
+    async def perform(self, job: Job[Result], spent: list[float] | None = None) -> Result:
+        """Run a job to its end, adding the work of its steps to `spent`."""
+        spent = [] if spent is None else spent
+        reply: Any = None
+        while True:
+            try:
+                request = job.send(reply)
+            except StopIteration as finished:
+                result: Result = finished.value
+                return result
+            if isinstance(request, Worked):
+                spent.append(request.work)
+                reply = None
+                await asyncio.sleep(0)
+            elif isinstance(request, AskSiblings):
+                spent.append(_WORK_PER_QUESTION * self._runtime.settings.partitions)
+                reply = await self._ask_siblings(request)
+            else:
+                reply = await self._store.answer(request)
+
+    async def _refit(self, name: str, spent: list[float]) -> str:
+        """Returns the outcome. One series' trouble must not stop history for all."""
+        try:
+            if not (command := await self.perform(self.core.refit(name), spent)):
+                return "unchanged"
+            await self._runtime.send_command(*split_name(name), command)
+        except NatsError:
+            return "unsent"
+        except Exception:
+            log.exception("could not refit %r", split_name(name))
+            return "failed"
+        return "proposed"
+
+    async def _ask_siblings(self, request: AskSiblings) -> list[Any]:
+        question = {"name": request.name, "age_seconds": request.age_seconds}
+        try:
+            answers = await self._runtime.ask_all("learner", "lend", question)
+        except Unanswered:
+            return []
+        return [loan for loans in answers for loan in loans]
+
+    def _measure(self) -> None:
+        table, history = self.core.table, self.core.history
+        metrics.SERIES.labels("learner", self._holding.shard.name).set(table.size)
+        metrics.LIMIT_USED.labels("history").set(history.stored_bytes / history.bytes_max)
+        for reason, count in (table.totals - self._counted).items():
+            if reason.startswith(("history_", "family_")):
+                metrics.SKIPPED.labels(reason).inc(count)
+        self._counted = Counter(table.totals)

@@ -1,0 +1,55 @@
+"""Work that needs the outside world, written without I/O.
+
+A job is a generator. It yields a request, is sent the reply, and returns its result; jobs compose
+with `yield from`. Replay answers from memory and the live service from NATS.
+"""
+
+from collections.abc import Generator
+from dataclasses import dataclass
+from typing import Any, TypeAlias, TypeVar
+
+
+@dataclass(frozen=True)
+class ListChunks:
+    """The reply is the name of every stored chunk."""
+
+
+@dataclass(frozen=True)
+class GetChunks:
+    """The reply is each chunk's bytes, or None for one that is gone."""
+
+    names: list[str]
+
+
+@dataclass(frozen=True)
+class PutChunks:
+    """The reply, once they are safe, is the bytes that the whole store holds."""
+
+    chunks: dict[str, bytes]
+
+
+@dataclass(frozen=True)
+class DeleteChunks:
+    names: list[str]
+
+
+@dataclass(frozen=True)
+class AskSiblings:
+    """The reply is what `Siblings.lend` gives in every partition, as one list."""
+
+    name: str
+    age_seconds: float
+
+
+@dataclass(frozen=True)
+class Worked:
+    """A step is done, and others may have a turn. A unit of work is about a microsecond."""
+
+    work: float
+
+
+StoreRequest: TypeAlias = ListChunks | GetChunks | PutChunks | DeleteChunks
+Request: TypeAlias = StoreRequest | AskSiblings | Worked
+
+Result = TypeVar("Result")
+Job: TypeAlias = Generator[Request, Any, Result]

@@ -1,0 +1,32 @@
+"""One pass through everything that the learner does, so that its kernels are ready."""
+
+import numpy as np
+
+from collective_ai.frames import Frame
+from collective_ai.models.forecast import FORECAST
+from collective_ai.names import series_name
+from collective_ai.settings import Settings
+from collective_ai.verdicts import Verdict
+from collective_services.learner import answers
+from collective_services.learner.fitting.cycles import job
+from collective_services.learner.offline import OfflineLearner
+
+
+def rehearse() -> None:
+    name, steps = series_name("room", "value"), np.arange(200)
+    values = np.sin(steps**2.0) + 50.0 * (steps % 20 == 0)
+    # The first reading comes twice, which history must put in order.
+    frame = Frame.of([name], 0, 1e9 + 600.0 * steps.clip(1), values)
+    frame.forecasts = forecasts = np.zeros(len(frame), FORECAST)
+    forecasts["observed"], forecasts["verdict"] = values, Verdict.JUDGED
+    forecasts["lower"], forecasts["upper"] = -3, 3
+    offline = OfflineLearner(Settings.model_construct())
+    offline.step(frame)
+    offline.restart()
+    offline.round([name])
+    learner = offline.core
+    if readings := offline.run(learner.readings_of(name)):
+        job(readings, 12_000.0)
+    offline.run(answers.history(learner, {"name": name, "points": 2}))
+    offline.run(answers.search(learner, {"words": "value", "root": "room", "limit": 1}))
+    offline.run(answers.tree(learner, {"room": "", "limit": 1}))

@@ -1,0 +1,40 @@
+"""The learner as a process."""
+
+from importlib import import_module
+
+from collective_ai.arrays import State
+from collective_ai.bus.holding import Holding
+from collective_ai.bus.runtime import Runtime
+from collective_ai.bus.service import Service, Worker
+from collective_services.learner.io.pace import Pace
+from collective_services.learner.io.partition import Partition
+from collective_services.learner.io.store import StreamStore
+from collective_services.learner.rehearsal import rehearse
+
+
+class LearnerService(Service):
+    name = "learner"
+
+    def __init__(self, runtime: Runtime) -> None:
+        super().__init__(runtime)
+        self._store = StreamStore(runtime.bus)
+        self._pace = Pace(self.settings.learner.cpu_share)
+
+    def warm_up(self) -> None:
+        rehearse()
+
+    async def start(self) -> None:
+        await self._store.create()
+        await self.runtime.bus.client.subscribe(
+            self.runtime.subjects.queue, cb=self._pace.hear_queue
+        )
+
+    async def open(self, holding: Holding, state: State | None) -> Worker:
+        if holding.shard.name == "peers":
+            # Imported only here, so that a lone deployment needs none of its dependencies.
+            peers = import_module("collective_services.learner.io.peers")
+            worker: Worker = await peers.open_worker(self.runtime, holding, state)
+            return worker
+        partition = Partition(self.runtime, holding, state, self._store, self._pace)
+        await partition.perform(partition.core.history.open())
+        return partition
