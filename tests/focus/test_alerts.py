@@ -1,0 +1,47 @@
+import json
+import signal
+import time
+
+from tests.focus.entries import PUMP, fault, gap, news
+from tests.focus.live import LiveFocus, Receiver
+from tests.system import stored, wait_for
+
+
+def test_an_alert_is_retried_across_a_crash_and_resolved_once(nats_server, tmp_path):
+    with Receiver() as receiver:
+        receiver.status = 503
+        settings = {
+            "focus__webhook_url": f"{receiver.url}/hook/s3cret",
+            "focus__webhook_token": "t0ken",
+            "focus__alertmanager_urls": json.dumps([receiver.url]),
+            "focus__dashboard_url": "https://collective.example",
+        }
+        with LiveFocus(nats_server, tmp_path, **settings) as focus:
+            now = time.time() - 300
+            focus.tell(*fault(PUMP, now))
+            wait_for(lambda: "webhook (status 503); 1 waiting" in str(focus.get("/status")))
+            assert "s3cret" not in str(focus.get("/status"))
+            focus.stop(signal.SIGKILL)
+            receiver.status = 200
+            focus.start()
+            wait_for(lambda: receiver.bodies("/hook/s3cret"))
+
+            other = "plant/fan/temperature"
+            focus.tell(gap(other, now), *(news("recovered", s, time.time()) for s in (PUMP, other)))
+            wait_for(lambda: not any(focus.get("/status")["undelivered"].values()))
+            assert "s3cret" not in focus.log.read_text()
+
+    firing, resolved = receiver.bodies("/hook/s3cret")
+    incident_id = firing["incident"]["incident_id"]
+    assert (firing["status"], resolved["status"]) == ("firing", "resolved")
+    assert resolved["url"] == f"https://collective.example/#/incidents/{incident_id}"
+    headers = next(headers for _, headers, body in receiver.posts if body is firing)
+    assert (headers["Authorization"], headers["Idempotency-Key"]) == ("Bearer t0ken", firing["id"])
+
+    first, *_, last = (alert for body in receiver.bodies("/api/v2/alerts") for alert in body)
+    assert (first["labels"], first["startsAt"]) == (last["labels"], last["startsAt"])
+    assert (first["annotations"]["room"], last["annotations"]["room"]) == ("plant/pump", "plant")
+    assert last["endsAt"] < first["endsAt"]
+
+    changes = [json.loads(each.data)["change"] for each in stored(nats_server.url, "INCIDENTS")]
+    assert (changes.count("paged"), changes.count("closed")) == (1, 1)

@@ -1,0 +1,136 @@
+import pytest
+
+from collective_ai.times import iso
+from tests.focus.entries import PUMP, START, Desk, about, fault, gap, news, progress
+
+DAY = 86_400
+
+
+def test_a_small_short_departure_closes_as_recovered_and_never_pages():
+    desk = Desk()
+    desk.tell(gap(delta=0.3), news("recovered", at=START + 40))
+    [incident] = desk.incidents
+    assert (incident["state"], incident["outcome"]) == ("closed", "recovered")
+    assert (incident["opened"], incident["closed"]) == (iso(START), iso(START + 40))
+    assert incident["paged"] is None
+
+
+def test_duration_and_breadth_each_earn_a_page_and_raise_the_score():
+    long, broad = Desk(), Desk()
+    long.tell(gap(delta=0.3), *(news("ongoing", at=START + 10 * 2**n) for n in range(12)))
+    broad.tell(*(gap(f"plant/pump/{n}", delta=0.3) for n in range(40)), progress(START))
+    for desk in (long, broad):
+        scores = [message["focus_score"] for message in desk.messages]
+        assert scores[0] == 0.9 * 0.3
+        assert scores == sorted(scores)
+        assert scores[-1] > 0.7
+        assert [message["change"] for message in desk.messages].count("paged") == 1
+
+
+def test_the_bar_rises_with_the_fleet():
+    def pages(series):
+        desk = Desk()
+        desk.tell(progress(START, series), gap(delta=0.95), news("ongoing", at=START + 10))
+        return len(desk.pages)
+
+    assert (pages(series=1), pages(series=100_000)) == (1, 0)
+
+
+@pytest.mark.parametrize("flag", ["warming_up", "returning"])
+def test_a_gap_that_rests_on_little_does_not_page(flag):
+    desk = Desk()
+    desk.tell(*fault(**{flag: True}))
+    assert not desk.pages
+
+
+@pytest.mark.parametrize("kind", ["limit", "mismatch"])
+def test_what_the_user_asked_for_pages_at_once(kind):
+    desk = Desk()
+    desk.tell(progress(START, 10**6), gap(delta=0.11, kind=kind, requested=True, warming_up=True))
+    assert desk.pages[0]["paged"] == iso(START)
+
+
+def test_a_second_shift_and_its_return_leave_the_first_alarm_open():
+    desk = Desk()
+    desk.tell(*fault(), news("settled", at=START + 900, actual=95))
+    second = fault(at=START + DAY, actual=130)
+    second[0]["gap"] |= {"predicted": 95, "lower": 93, "upper": 97}
+    desk.tell(*second, news("settled", at=START + DAY + 900, actual=130))
+    desk.tell(news("returned", at=START + 2 * DAY, actual=95))
+    assert [each["outcome"] for each in desk.incidents] == [None, "recovered"]
+
+    desk.tell(news("settled", at=START + 3 * DAY, actual=60.2))
+    assert desk.incidents[0]["outcome"] == "recovered"
+
+
+def test_without_news_only_a_page_about_the_present_stays_open():
+    desk = Desk()
+    desk.tell(gap("a/x", delta=0.2), *fault("b/x"), gap("c/x", kind="mismatch", requested=True))
+    desk.tell(progress(START + 2 * DAY))
+    assert [each["outcome"] for each in desk.incidents] == ["expired", None, "expired"]
+
+
+def test_a_lagging_partition_holds_back_expiry():
+    desk = Desk()
+    desk.tell(progress(START, partition=0, partitions=2), gap(delta=0.2))
+    desk.tell(progress(START + 2 * DAY, partition=1, partitions=2))
+    assert desk.incidents[0]["state"] == "open"
+
+
+def test_an_incident_whose_series_is_evicted_expires():
+    desk = Desk()
+    desk.tell(gap(), {"type": "retired", "by": "eviction", **about(PUMP, START)})
+    assert desk.incidents[0]["outcome"] == "expired"
+
+
+def test_limits_crowd_out_the_least_deserving():
+    desk = Desk(focus={"open_incidents_max": 50, "closed_incidents_max": 20})
+    desk.tell(*fault())
+    desk.tell(*(gap(f"site{n}/x", delta=0.1 + n % 7 / 10) for n in range(500)))
+    book = desk.focus.book
+    assert len(book.open) <= 50
+    assert len(book.closed) == 20
+    assert desk.incidents[0]["state"] == "open"
+    assert {each["outcome"] for each in desk.incidents} == {None, "expired"}
+
+
+def test_an_incident_past_the_limit_on_members_stays_one_incident():
+    desk = Desk(focus={"members_max": 100})
+    desk.tell(*(gap(f"plant/x{n}", kind="silent") for n in range(400)), progress(START))
+    assert [each["member_count"] for each in desk.pages] == [400]
+    assert desk.focus.book.member_count == 50
+
+
+def test_the_story_tells_what_happened_in_the_rooms_units_and_time():
+    desk = Desk(rooms={"plant": {"timezone": "Europe/Berlin"}})
+    desk.tell(*fault(), gap("plant/pump/flow", START + 10, 0.2))
+    decision = {"notice": "model", "decision": "adopted", "active_version": 2, "family": "cycle"}
+    errors = {"error": 0.4, "incumbent_error": 1.1, "details": {"summary": "a cycle of 47 min"}}
+    desk.tell({"type": "notice", "notice": decision | errors, **about(PUMP, START)})
+    fact = {"name": "council", "data": {"cause": "sensor"}, "sentence": "Probably the sensor."}
+    desk.tell({"type": "fact", "incident_id": desk.incidents[0]["incident_id"], **fact})
+    desk.restart()
+    desk.tell(*(news("recovered", series, START + 600) for series in (PUMP, "plant/pump/flow")))
+
+    [incident] = desk.incidents
+    for part in (
+        "At 2026-01-05 01:00:00 CET, temperature in plant/pump read 95 °C",
+        "where 60 °C (58.5 to 61.5 °C) was expected",
+        "flow departed",
+        "a cycle of 47 min",
+        "Probably the sensor.",
+        "back to normal after 10 minutes",
+    ):
+        assert part in incident["story"]
+    assert incident["facts"] == {"council": {"cause": "sensor"}}
+    assert "models.plant.pump.temperature" in [each.subject for each in desk.publications]
+
+
+def test_old_history_pages_but_sends_no_alert():
+    desk = Desk(focus={"webhook_url": "http://127.0.0.1/hook"})
+    old = [*fault("old/x"), news("recovered", "old/x", START + 400)]
+    desk.tell(*(each | {"arrival": START + 30 * DAY} for each in old))
+    assert (len(desk.pages), desk.letters("webhook")) == (1, [])
+
+    desk.tell(*fault("live/x"), news("recovered", "live/x", START + 400))
+    assert [each["incident"]["state"] for each in desk.letters("webhook")] == ["open", "closed"]
