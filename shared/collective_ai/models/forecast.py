@@ -7,8 +7,10 @@ import numpy as np
 #: One item of a structured array inside a kernel, where its fields are attributes.
 Record: TypeAlias = Any
 
-#: Profiles are stored as float32, and the difference of two values must still fit.
-VALUE_MAX = 1e36
+#: Profiles and spreads are stored as float32, and multiples of a difference must still fit.
+VALUE_MAX = 1e30
+#: As good as zero. Added to what decays, it keeps that from becoming subnormal, which is slow.
+TINY = 1e-30
 
 FORECAST = np.dtype(
     [
@@ -17,6 +19,10 @@ FORECAST = np.dtype(
         ("lower", "f8"),  # the nominal 99% band
         ("upper", "f8"),
         ("usual", "f8"),  # what is normal at this time, whatever the last few readings did
+        ("profile", "f4"),  # what past cycles alone say of this time, as an offset from `usual`
+        ("season_step", "f4"),  # how far the season moved `usual` since the previous reading
+        ("excused", "f4"),  # the part of the error that a job running early or late explains
+        ("noise", "f4"),  # the recent mean absolute error
         ("confidence", "f4"),  # in [0, 1], earned from the track record
         ("verdict", "u1"),  # the predictor core's: what became of the row
         ("flags", "u1"),  # see `collective_ai.verdicts` for both

@@ -1,67 +1,128 @@
-"""The online forecaster: each reading is predicted from earlier ones, then learned from."""
+"""The online forecaster: each reading is predicted from earlier ones, then learned from.
+
+A series is one `FORECASTER` record, and a record of zeros is a new series. Its parts are the
+seasonal profiles (`seasons`), the forecasts made from them (`experts`) and the band (`band`). A
+series may also have a learned model (`learned`), which then competes with all that (`contest`).
+"""
 
 import numpy as np
-from numpy.typing import NDArray
 
-from collective_ai.kernels import kernel
-from collective_ai.models import learned
-from collective_ai.models.forecast import FORECAST
+from collective_ai.arrays import Floats, Ints, Records
+from collective_ai.kernels import borrowing_kernel
+from collective_ai.models import band, contest, experts, seasons
+from collective_ai.models.forecast import FORECAST, Record
 
 FORECASTER = np.dtype(
-    [("level", "f8"), ("slow", "f8"), ("error", "f8"), ("readings", "u4")], align=True
+    [
+        ("origin", "f8"),  # the first reading, from which everything else is an offset
+        ("ts", "f8"),  # of the latest reading
+        ("readings", "f8"),
+        ("interval", "f4"),  # the usual seconds between readings
+        ("profile", "f4"),  # at the latest reading; NaN if there was none
+        ("experts", experts.EXPERTS),
+        ("band", band.BAND),
+        ("seasons", seasons.SEASONS),
+    ],
+    align=True,
 )
+#: The interval only scales the band of a forecast ahead, so a rough mean will do.
+INTERVAL_RATE = 0.1
 
 
-@kernel
+@borrowing_kernel
 def forecast_readings(
-    states: NDArray[np.void],
-    rows: NDArray[np.int64],
-    models: NDArray[np.void],
-    model_rows: NDArray[np.int64],
-    ts: NDArray[np.float64],
-    local_ts: NDArray[np.float64],
-    values: NDArray[np.float64],
-    forecasts: NDArray[np.void],
+    states: Records,
+    rows: Ints,
+    models: Records,
+    model_rows: Ints,
+    ts: Floats,
+    local_ts: Floats,
+    values: Floats,
+    forecasts: Records,
 ) -> None:
-    """Fill `forecasts[i]`, all but its verdict, for each reading whose row is not -1."""
+    """Forecast each reading whose row is not -1 into `forecasts`, and learn from it.
+
+    `rows` and `model_rows` give each reading's record in `states` and in `models` (-1 for none).
+    Values are finite and within `VALUE_MAX`, and no series' time runs backwards.
+    """
     for i in range(len(rows)):
         if rows[i] < 0:
             continue
-        state, out, value = states[rows[i]], forecasts[i], values[i]
+        state, out = states[rows[i]], forecasts[i]
         if state.readings == 0:
-            state.level = state.slow = value
-        state.readings += 1
-        rate = max(0.01, 1 / state.readings)
-        predicted, usual = state.level, state.slow
+            state.origin, state.ts, state.profile = values[i], ts[i], np.nan
+            state.band.multiple = band.MULTIPLE_FIRST
+        value, limit = values[i] - state.origin, band.outlier_limit(state.band)
+        out.observed = values[i]
+        profile = _predict(state, out, seasons.advance(state.seasons, local_ts[i], value))
         if model_rows[i] >= 0:
-            model = models[model_rows[i]]
-            at = learned.bin_at(model, ts[i], local_ts[i])
-            rival = learned.usual_value(model, at) + learned.carried_over(model)
-            if model.readings > 0:
-                model.error += max(0.01, 1 / model.readings) * (abs(value - rival) - model.error)
-                predicted, usual = rival, learned.usual_value(model, at)
-            learned.follow(model, at, value)
-        out.observed, out.predicted, out.usual = value, predicted, usual
-        out.lower, out.upper = predicted - 3.3 * state.error, predicted + 3.3 * state.error
-        out.confidence = state.readings / (state.readings + 30)
-        state.error += rate * (abs(value - predicted) - state.error)
-        state.level += 0.3 * (value - state.level)
-        state.slow += rate * (value - state.slow)
+            contest.compete(models[model_rows[i]], out, ts[i], local_ts[i], limit)
+        if state.readings > 0:
+            error = abs(out.observed - out.excused - out.predicted)
+            band.calibrate(state.band, error, state.readings, value == state.experts.plain.last)
+            experts.learn(state.experts, value, profile, state.readings, limit)
+            rate = max(INTERVAL_RATE, 1 / state.readings)
+            state.interval += rate * (ts[i] - state.ts - state.interval)
+        state.ts = ts[i]
+        state.readings += 1
 
 
-def forecast_ahead(
-    state: NDArray[np.void],
-    model: NDArray[np.void],
-    ts: NDArray[np.float64],
-    local_ts: NDArray[np.float64],
-) -> NDArray[np.void]:
+@borrowing_kernel
+def _predict(state: Record, out: Record, profile: float) -> float:
+    """Write the online forecast, and return the profile that the seasonal experts stand on."""
+    known, was_known = not np.isnan(profile), not np.isnan(state.profile)
+    applies = known and not seasons.is_first_weekend(state.seasons)
+    trust = state.seasons.trust if applies else 0.0
+    out.season_step = trust * (profile - state.profile) if known and was_known else 0.0
+    state.profile = profile
+    profile = profile if known else 0.0
+    if known != was_known:
+        experts.restart(state.experts.seasonal, state.experts.plain.fast - profile)
+    usual, width = experts.usual(state.experts, profile, trust), band.half_width(state.band)
+    out.predicted = state.origin + experts.blend(state.experts, profile, trust)
+    out.lower, out.upper = out.predicted - width, out.predicted + width
+    out.usual, out.profile = state.origin + usual, profile - usual if applies else 0.0
+    out.excused, out.noise = 0.0, state.band.noise
+    out.confidence = band.confidence(state.band, state.readings)
+    return profile
+
+
+def forecast_ahead(state: Records, model: Records, ts: Floats, local_ts: Floats) -> Records:
     """Forecast one series at future times, changing nothing.
 
-    `state` holds one `FORECASTER` record and `model` one `LEARNED` record or none.
+    `state` holds one `FORECASTER` record and `model` one `LEARNED` record or none. The band grows
+    as a random walk's does, until it is as wide as the series' scatter around its profile.
     """
     ahead = np.zeros(len(ts), FORECAST)
-    ahead["observed"] = np.nan
-    ahead["predicted"] = ahead["usual"] = state["level"]
-    ahead["lower"] = state["level"] - 3.3 * state["error"]
-    ahead["upper"] = state["level"] + 3.3 * state["error"]
+    _forecast_ahead(state, model, ts, local_ts, ahead)
     return ahead
+
+
+@borrowing_kernel
+def _forecast_ahead(
+    states: Records, models: Records, ts: Floats, local_ts: Floats, ahead: Records
+) -> None:
+    state = states[0]
+    trust, noise = state.seasons.trust, np.float64(state.band.noise)
+    plain, seasonal = state.experts.plain, state.experts.seasonal
+    spread = plain.spread + trust * (seasonal.spread - plain.spread)
+    far_error = max(noise, np.hypot(spread, state.seasons.day.miss))
+    for i in range(len(ts)):
+        out, profile = ahead[i], seasons.profile_at(state.seasons, local_ts[i])
+        trusted = 0.0 if np.isnan(profile) or np.isnan(state.profile) else trust
+        profile = 0.0 if np.isnan(profile) else profile
+        out.usual = state.origin + experts.usual(state.experts, profile, trusted)
+        lately = plain.fast - plain.slow
+        lately += trusted * (seasonal.fast - seasonal.slow - lately)
+        if len(models) > 0 and contest.leads(models[0]):
+            model = models[0]
+            shape = model.template[contest.bin_at(model, ts[i], local_ts[i]) % model.bins]
+            out.usual, lately = model.center + model.level + shape, 0.0
+        steps = max(1.0, (ts[i] - state.ts) / state.interval) if state.interval > 0 else 1.0
+        error = min(far_error, noise * np.sqrt(steps))
+        # What is left of the recent offset is what the band does not yet have to allow for.
+        lasting = np.sqrt(1 - (error / far_error) ** 2) if far_error > 0 else 0.0
+        out.observed, out.predicted, out.noise = np.nan, out.usual + lasting * lately, error
+        width = error * state.band.multiple
+        out.lower, out.upper = out.predicted - width, out.predicted + width
+        out.confidence = band.confidence(state.band, state.readings)

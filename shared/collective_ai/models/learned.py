@@ -11,13 +11,13 @@ from collections.abc import Sequence
 import numpy as np
 from numpy.typing import NDArray
 
-from collective_ai.kernels import kernel
-from collective_ai.models.forecast import VALUE_MAX, Record
+from collective_ai.models.forecast import VALUE_MAX
 
 #: Six hours of readings that come every ten seconds, each in a bin of its own.
 BINS_MAX = 2160
 #: Every reading scans the bins within the slack, so their number is bounded.
 SLACK_BINS_MAX = 16
+RECENT_BINS = 2 * SLACK_BINS_MAX + 2
 LAGS_MAX = 8
 PERIOD_SECONDS_MIN = 1e-3
 #: The level moves over about a hundred readings, which leaves faster change to the weights.
@@ -29,11 +29,16 @@ LEARNED = np.dtype(
         ("origin", "f8"),  # a time at which bin 0 begins
         ("center", "f8"),  # the template is stored as offsets from this, to keep its precision
         ("level", "f8"),
-        ("error", "f8"),  # recent mean absolute error, by which it competes with the online model
+        ("loss", "f8"),  # recent mean absolute error: its own, and the online forecast's
+        ("rival_loss", "f8"),
+        ("bin", "i8"),  # of the latest reading, counted from the origin
         ("weights", "f8", LAGS_MAX),
         ("residuals", "f8", LAGS_MAX),
         ("readings", "u4"),
+        ("highs", "f4", RECENT_BINS),  # of the readings in the latest bins, net of the level
+        ("lows", "f4", RECENT_BINS),
         ("bins", "u2"),
+        ("doubt", "u1"),  # grows when the online model is right and the template wrong
         ("slack_bins", "u1"),  # how early or late the template's features may come
         ("on_local_time", "?"),
         ("template", "f4", BINS_MAX),
@@ -70,35 +75,3 @@ def learned_model(
     model["template"][0, : len(cycle)] = cycle - model["center"]
     model["weights"][0, : len(lags)] = lags
     return model
-
-
-@kernel
-def bin_at(model: Record, ts: float, local_ts: float) -> int:
-    """The template's bin at a time."""
-    cycles = ((local_ts if model.on_local_time else ts) - model.origin) / model.period_seconds
-    return int(min(int((cycles - np.floor(cycles)) * model.bins), model.bins - 1))
-
-
-@kernel
-def usual_value(model: Record, at: int) -> float:
-    """The forecast without its short memory."""
-    return float(model.center + model.template[at] + model.level)
-
-
-@kernel
-def carried_over(model: Record) -> float:
-    """The part of the latest residuals that is expected to last into the next reading."""
-    total = 0.0
-    for lag in range(LAGS_MAX):
-        total += model.weights[lag] * model.residuals[lag]
-    return total
-
-
-@kernel
-def follow(model: Record, at: int, value: float) -> None:
-    """Take in a reading. The template and the weights change only with a new version."""
-    model.readings += 1
-    model.level += max(LEVEL_RATE, 1 / model.readings) * (value - usual_value(model, at))
-    for lag in range(LAGS_MAX - 1, 0, -1):
-        model.residuals[lag] = model.residuals[lag - 1]
-    model.residuals[0] = value - usual_value(model, at)

@@ -1,0 +1,178 @@
+"""Daily and weekly profiles on local time, and how far each has earned trust.
+
+A profile holds the mean of each bin of its cycle. Inside a bin it is a line whose slope is limited
+by both neighbours, as in finite-volume schemes, so that ramps stay ramps and steps stay steps. The
+arrays are touched only when a series moves to another bin.
+
+Values here are offsets from the series' first reading, which float32 holds well enough.
+"""
+
+import numpy as np
+from numpy.typing import NDArray
+
+from collective_ai.kernels import borrowing_kernel
+from collective_ai.models.forecast import TINY, Record
+from collective_ai.models.smoothing import clipped, rate_after
+
+DAY_BINS = 48
+WEEK_BINS = 168
+DAY_BIN_SECONDS = 86_400 / DAY_BINS
+WEEK_BIN_SECONDS = 3_600.0
+#: The epoch fell on a Thursday, so these bins of the week are Saturday and Sunday.
+WEEKEND_BINS = (48, 96)
+#: A bin remembers about five days, or two to three weeks.
+DAY_RATE = 0.2
+WEEK_RATE = 0.4
+#: One odd day moves a bin as if it were at most this many typical misses off, so it leaves no echo.
+MISSES_MAX = 3.0
+#: Until so many bins have been revisited, the typical miss is not known.
+VISITS_MIN = 8
+#: Profiles are rated over a week of hours, so that one weekend is always in the rating.
+RATING_RATE = 1 / WEEK_BINS
+#: Hours of rating after which a profile gets half the trust that its record would earn.
+RATED_HOURS_HALF = 4.0
+#: The share of a flat forecast's squared error at which a profile is trusted by half.
+ERROR_SHARE_HALF = 1.0
+
+CYCLE = np.dtype(
+    [
+        ("bin", "i4"),  # counted from the epoch
+        ("readings", "u4"),  # in this bin so far
+        ("mean", "f4"),  # of those, with the slope taken out
+        ("expected", "f4"),  # the profile at the middle of this bin; 0 at a first visit
+        ("slope", "f4"),  # per bin
+        ("miss", "f4"),  # the mean distance of a bin's mean from the profile
+        ("visits", "u4"),  # to bins that were already known
+    ]
+)
+
+#: How well a way of forecasting foresees the change from one hour's mean to the next.
+RATING = np.dtype([("mean", "f4"), ("previous_mean", "f4"), ("error", "f4")])
+
+SEASONS = np.dtype(
+    [
+        ("day", CYCLE),
+        ("week", CYCLE),
+        ("flat_rating", RATING),
+        ("day_rating", RATING),
+        ("week_rating", RATING),
+        ("rated_readings", "u4"),  # in this hour
+        ("rated_hours", "u4"),
+        ("week_share", "f4"),  # of the weekly profile, in its blend with the daily one
+        ("trust", "f4"),  # in that blend, against no season at all
+        ("day_means", "f4", DAY_BINS),  # exactly 0 until visited
+        ("week_means", "f4", WEEK_BINS),
+    ]
+)
+
+
+@borrowing_kernel
+def advance(seasons: Record, local_ts: float, value: float) -> float:
+    """Return the profile at this time, or NaN if there is none yet. Then learn from `value`."""
+    days, hours = local_ts / DAY_BIN_SECONDS, local_ts / WEEK_BIN_SECONDS
+    if np.floor(hours) != seasons.week.bin or seasons.week.readings == 0:
+        _rate_hour(seasons)
+        _move(seasons.week, seasons.week_means, int(np.floor(hours)), WEEK_RATE)
+    if np.floor(days) != seasons.day.bin or seasons.day.readings == 0:
+        _move(seasons.day, seasons.day_means, int(np.floor(days)), DAY_RATE)
+    daily, weekly = _take(seasons.day, days, value), _take(seasons.week, hours, value)
+    if np.isnan(daily):
+        return np.nan
+    if np.isnan(weekly):
+        weekly = 0.0 if is_first_weekend(seasons) else daily
+    seasons.rated_readings += 1
+    rate = 1 / seasons.rated_readings
+    seasons.flat_rating.mean += rate * (value - seasons.flat_rating.mean)
+    seasons.day_rating.mean += rate * (value - daily - seasons.day_rating.mean)
+    seasons.week_rating.mean += rate * (value - weekly - seasons.week_rating.mean)
+    if seasons.week.expected == 0:
+        return daily
+    return float(daily + seasons.week_share * (weekly - daily))
+
+
+@borrowing_kernel
+def is_first_weekend(seasons: Record) -> bool:
+    """Weekdays say little about a weekend, so the daily profile has no authority on the first."""
+    unknown = seasons.week.expected == 0
+    return bool(unknown and WEEKEND_BINS[0] <= seasons.week.bin % WEEK_BINS < WEEKEND_BINS[1])
+
+
+@borrowing_kernel
+def profile_at(seasons: Record, local_ts: float) -> float:
+    """The profile at any time, or NaN if there is none yet."""
+    daily = _value_at(seasons.day_means, local_ts / DAY_BIN_SECONDS)
+    weekly = _value_at(seasons.week_means, local_ts / WEEK_BIN_SECONDS)
+    return daily if np.isnan(weekly) else float(daily + seasons.week_share * (weekly - daily))
+
+
+@borrowing_kernel
+def _value_at(means: NDArray[np.float32], bins: float) -> float:
+    at = int(np.floor(bins))
+    mean = means[at % len(means)]
+    return np.nan if mean == 0 else float(mean + _slope(means, at) * (bins - at - 0.5))
+
+
+@borrowing_kernel
+def _slope(means: NDArray[np.float32], at: int) -> float:
+    before, after = means[(at - 1) % len(means)], means[(at + 1) % len(means)]
+    rise_in, rise_out = means[at % len(means)] - before, after - means[at % len(means)]
+    if before == 0 or after == 0 or (rise_in > 0) != (rise_out > 0):
+        return 0.0
+    return clipped((rise_in + rise_out) / 2, 2.0 * min(abs(rise_in), abs(rise_out)))
+
+
+@borrowing_kernel
+def _take(cycle: Record, bins: float, value: float) -> float:
+    tilt = cycle.slope * (bins - cycle.bin - 0.5)
+    cycle.readings += 1
+    cycle.mean += (value - tilt - cycle.mean) / cycle.readings
+    return np.nan if cycle.expected == 0 else float(cycle.expected + tilt)
+
+
+@borrowing_kernel
+def _move(cycle: Record, means: NDArray[np.float32], to_bin: int, rate: float) -> None:
+    if cycle.readings > 0:
+        mean = cycle.mean if cycle.expected == 0 else _revised(cycle, len(means), rate)
+        means[cycle.bin % len(means)] = mean if abs(mean) > TINY else TINY
+    cycle.bin, cycle.readings, cycle.mean = to_bin, 0, 0.0
+    cycle.expected = means[to_bin % len(means)]
+    cycle.slope = 0.0 if cycle.expected == 0 else _slope(means, to_bin)
+
+
+@borrowing_kernel
+def _revised(cycle: Record, bins: int, rate: float) -> float:
+    miss = cycle.mean - cycle.expected
+    limit = MISSES_MAX * cycle.miss if cycle.visits >= VISITS_MIN else np.inf
+    rate = max(rate, 1 / (2 + cycle.visits // bins))
+    cycle.visits += 1
+    cycle.miss += max(1 / cycle.visits, 1 / bins) * (abs(miss) + TINY - cycle.miss)
+    return float(cycle.expected + rate * clipped(miss, limit))
+
+
+@borrowing_kernel
+def _rate_hour(seasons: Record) -> None:
+    if seasons.rated_readings == 0:
+        return
+    rate = rate_after(seasons.rated_hours - 1.0, RATING_RATE) if seasons.rated_hours else 0.0
+    seasons.rated_readings = 0
+    seasons.rated_hours += 1
+    flat = _rated(seasons.flat_rating, rate)
+    daily, weekly = _rated(seasons.day_rating, rate), _rated(seasons.week_rating, rate)
+    seasons.week_share = _preference(weekly, daily)
+    proven = (seasons.rated_hours - 1) / (seasons.rated_hours - 1 + RATED_HOURS_HALF)
+    seasons.trust = _preference(min(daily, weekly), proven * ERROR_SHARE_HALF * flat)
+
+
+@borrowing_kernel
+def _rated(rating: Record, rate: float) -> float:
+    """Close an hour, and return the mean squared error. The root is stored, to fit float32."""
+    change, error = np.float64(rating.mean - rating.previous_mean), np.float64(rating.error)
+    squared = (1 - rate) * error**2 + rate * change**2 + TINY**2
+    rating.error, rating.previous_mean = np.sqrt(squared), rating.mean
+    return float(squared)
+
+
+@borrowing_kernel
+def _preference(error: float, rival_error: float) -> float:
+    """Near 1 if `error` is clearly the smaller, near 0 if clearly the larger."""
+    return 1 / (1 + (error / rival_error) ** 4)
