@@ -31,6 +31,7 @@ TYPICAL_MARGIN = 2.7
 #: The outlier bar is a multiple of typical^(1 - this) × record^this.
 RECORD_EXPONENT = 0.33
 #: The first move of a series that was flat is learned at this share, so that the next is found too.
+YW = 2.0
 FIRST_MOVE_SHARE = 0.1
 
 ENVELOPE = np.dtype(
@@ -60,7 +61,7 @@ def learn(envelope: Record, blocks: float, floor: float, is_suspect: bool) -> No
     else:
         record = max(record, peak)
     counted = min(peak, TYPICAL_RISE_MAX * typical) if is_suspect else peak
-    envelope.typical += max(TYPICAL_RATE, 2 / (blocks + 2)) * (counted - typical)
+    envelope.typical += max(TYPICAL_RATE, YW / (blocks + YW)) * (counted - typical)
     # A record far beyond what so few blocks could hold was a start-up transient.
     envelope.record = min(max(record, envelope.typical), (blocks + 1) * envelope.typical)
 

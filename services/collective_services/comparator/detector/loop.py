@@ -18,6 +18,7 @@ from collective_services.comparator.detector.findings import FINDING, Kind, Stag
 #: that cries wolf must cry louder.
 WARINESS_STEP = 0.09
 WARINESS_FADE = 0.0005
+WARINESS_BLOCK = 0.0
 DELTA_MIN = 0.1
 _NOTHING = -1
 
@@ -59,6 +60,7 @@ def accept_level(states: Records, row: int) -> None:
 def _accept_level(states: Records, row: int) -> None:
     state = states[row]
     if state.departure.readings > 0:
+        views.mute(state.watch, np.inf)
         views.recentre(state.watch, state.level, np.float64(state.watch.roughness))
     if state.departure.stuck:
         state.repeats.longest = state.repeats.run
@@ -98,11 +100,12 @@ def _judge(state: Record, seen: Record, tuned: Record, ts: float, out: Record) -
         watch.first_ts = watch.block_ts = ts
     elif views.is_block_over(watch, ts):
         views.close_block(watch, ts)
+        state.wariness *= 1 - WARINESS_BLOCK
     is_repeat = stuck.count(state.repeats, seen.observed, watch.changes)
     is_near = views.observe(watch, seen, tuned.sensitivity, is_repeat)
     state.level += life.LEVEL_RATE * (seen.observed + TINY - state.level)
     state.wariness += TINY - WARINESS_FADE * state.wariness
-    if state.shifts[0].tolerance > 0 and _has_returned(state, seen, ts, out):
+    if state.shifts[0].tolerance > 0 and _has_returned(state, seen, ts, tuned.sensitivity, out):
         return True
     score, sudden, view = views.score(watch, seen, tuned, is_repeat) if is_near else (0.0, 0.0, 0)
     score, sudden = score / (1 + state.wariness), sudden / (1 + state.wariness)
@@ -115,17 +118,18 @@ def _judge(state: Record, seen: Record, tuned: Record, ts: float, out: Record) -
     _describe(state, seen, stage, max(score, stuckness), view, out)
     if stage in (Stage.RECOVERED.value, Stage.SETTLED.value):
         state.departure.readings = 0
+        views.mute(watch, tuned.sensitivity)
     return True
 
 
 @borrowing_kernel
-def _has_returned(state: Record, seen: Record, ts: float, out: Record) -> bool:
+def _has_returned(state: Record, seen: Record, ts: float, sensitivity: float, out: Record) -> bool:
     for at in range(life.SHIFTS_MAX):
         shift = state.shifts[at]
         if shift.tolerance == 0 or not life.follow_shift(shift, seen, ts, state.level):
             continue
         if shift.old_roughness == 0:  # The way back is no new departure.
-            views.mute(state.watch)
+            views.mute(state.watch, sensitivity)
         if shift.readings_back >= life.CALM_READINGS:
             views.recentre(
                 state.watch, state.level, np.float64(shift.old_roughness or state.watch.roughness)
@@ -155,6 +159,7 @@ def _advance(
     departure.readings += departure.readings < 1 << 31
     distance = abs(seen.observed - departure.old_level)
     is_anew = sudden > 1 and departure.smooth >= life.CALM_READINGS
+    is_anew |= score > 1 and departure.calm >= life.CALM_READINGS
     is_worse = score > 1 and distance > life.WORSE * departure.gap_distance
     has_stuck = stuckness > 1 and not departure.stuck
     departure.stuck = stuckness > 1

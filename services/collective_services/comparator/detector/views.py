@@ -226,16 +226,17 @@ def _learn(watch: Record, floor: float) -> None:
 
 
 @borrowing_kernel
-def mute(watch: Record) -> None:
-    """Ignore every view until it is next well within its bars."""
+def mute(watch: Record, sensitivity: float) -> None:
+    """Ignore the views that are near or past a bar, until they are next well within."""
     for at in range(VIEW_COUNT):
-        watch.envelopes[at].muted, watch.envelopes[at].peak = 1, 0.0
+        view = watch.envelopes[at]
+        if sensitivity * abs(view.value) > AGREEMENT * min(view.record_bar, view.outlier_bar):
+            view.muted, view.peak = 1, 0.0
 
 
 @borrowing_kernel
 def recentre(watch: Record, level: float, roughness: float) -> None:
     """Take a level and a size of errors as the long-run ones, where they are out of the ordinary."""
-    mute(watch)
     envelopes = watch.envelopes
     if abs(level - watch.centre) > 2 * envelopes[LEVEL].typical:
         watch.centre, watch.block_value = level, 0.0
