@@ -1,0 +1,87 @@
+"""What the agent and the learner's partitions say to each other."""
+
+from collective_services.learner.peers.records import Plain, Reference, Scope
+
+
+class Loan(Plain):
+    """An admitted model, for any series in its scope that has none of its own yet."""
+
+    digest: str
+    reference: Reference
+    scope: Scope
+    model: str
+
+
+class Errand(Plain):
+    lend: tuple[Loan, ...] = ()
+    recall: tuple[str, ...] = ()  # digests of offers that no series may go on using
+
+
+class Exemplar(Plain):
+    """A series whose model is worth offering."""
+
+    series: str
+    model_version: int
+    model: str
+    derived_from: str | None = None  # an offer's digest
+
+
+class Stock(Plain):
+    """The local series that have one scope, and are shared with the same peers."""
+
+    scope: Scope
+    audience: tuple[str, ...]
+    series: int
+    young: int
+    exemplars: tuple[Exemplar, ...] = ()
+
+
+class Borrowers(Plain):
+    count: int
+    examples: tuple[str, ...]
+
+
+class Survey(Plain):
+    stocks: tuple[Stock, ...] = ()
+    borrowers: dict[str, Borrowers] = {}  # by the offer's digest
+
+
+class Trial(Plain):
+    """A backtest to run on series in `scope`: all of them, or those shared with one peer."""
+
+    job: str
+    lease: int
+    scope: Scope
+    model: str
+    shared_with: str | None
+
+
+EXEMPLARS_PER_STOCK = 3
+BORROWERS_NAMED_MAX = 20
+STOCKS_MAX = 1024
+
+
+def merged(surveys: list[Survey]) -> Survey:
+    """One survey from those of all partitions."""
+    groups: dict[tuple[str, tuple[str, ...]], list[Stock]] = {}
+    borrowers: dict[str, Borrowers] = {}
+    for survey in surveys:
+        for stock in survey.stocks:
+            groups.setdefault((stock.scope.model_dump_json(), stock.audience), []).append(stock)
+        for digest, more in survey.borrowers.items():
+            known = borrowers.get(digest, Borrowers(count=0, examples=()))
+            examples = (known.examples + more.examples)[:BORROWERS_NAMED_MAX]
+            borrowers[digest] = Borrowers(count=known.count + more.count, examples=examples)
+    stocks = tuple(_joined(groups[key]) for key in sorted(groups)[:STOCKS_MAX])
+    return Survey(stocks=stocks, borrowers=borrowers)
+
+
+def _joined(stocks: list[Stock]) -> Stock:
+    exemplars = sorted((e for stock in stocks for e in stock.exemplars), key=lambda e: e.series)
+    return Stock(
+        scope=stocks[0].scope,
+        audience=stocks[0].audience,
+        series=sum(stock.series for stock in stocks),
+        young=sum(stock.young for stock in stocks),
+        exemplars=tuple(exemplars[:EXEMPLARS_PER_STOCK]),
+    )
