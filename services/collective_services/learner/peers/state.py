@@ -114,12 +114,14 @@ class Handoff(BaseModel):
     terms: Terms
     peer: str
     role: Literal["sender", "receiver"]
-    order: int  # among this peer's handoffs; where rooms overlap, the later one rules
+    order: int = 0  # among this peer's handoffs; where rooms overlap, the later one rules
     phase: Phase = Phase.PROPOSED
     history: list[tuple[float, Phase]] = []
     problem: str | None = None
     peer_phase: Phase | None = None
     reported: set[str] = set()  # the stages and partitions that have answered
+    cut_at: int | None = None  # the place in focus's log by which every partition had cut
+    said: float = 0
     series: int = 0
     series_free: int = 0
     state_parcels: int | None = None
@@ -150,6 +152,6 @@ class Memory(BaseModel):
     asked: dict[str, Asked] = {}
     troubles: dict[str, Trouble] = {}
     handoffs: dict[str, Handoff] = {}
-    handoffs_begun: int = 0
+    last_order: int = 0
     entries: list[Entry] = []
     refused: dict[str, int] = {}

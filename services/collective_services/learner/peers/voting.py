@@ -2,7 +2,7 @@
 
 from dataclasses import asdict
 
-from collective_ai.consensus import Consensus, Vote, decide
+from collective_ai.consensus import Consensus, Outcome, Vote, decide
 from collective_services.learner.peers.envelope import RefusedError
 from collective_services.learner.peers.messages import EVENT_TYPES_MAX, Answer, Extent, Question
 from collective_services.learner.peers.records import TEXT_CHARACTERS_MAX, Context
@@ -130,7 +130,8 @@ def _close(site: Site, poll: Poll) -> None:
     trust = {vote.voter: site.trust_in(vote.voter, "votes") for vote in votes}
     result = decide(votes, trust, site.settings.strategy)
     poll.result = _described(result, trust)
-    body = {"type": "consensus", "incident_id": poll.incident, "consensus": poll.result}
+    fact = {"type": "fact", "incident_id": poll.incident, "name": "consensus"}
+    body = fact | {"data": poll.result, "sentence": _sentence(result)}
     site.memory.entries.append(Entry(log="results", room=poll.trouble.room, body=body))
     # A vote is measured against the others, so that no weight vouches for itself.
     for vote in votes:
@@ -148,3 +149,14 @@ def _described(result: Consensus, trust: dict[str, float]) -> dict[str, object]:
         "measure": result.measure,
         "votes": [asdict(vote) | {"trust": trust[vote.voter]} for vote in result.votes],
     }
+
+
+def _sentence(result: Consensus) -> str:
+    if result.outcome is Outcome.INSUFFICIENT_VOTES:
+        return "Too few peers voted to tell whether this is fleet-wide."
+    if result.decision is None:
+        return "Peers disagree on whether this is fleet-wide."
+    voters = ", ".join(vote.voter for vote in result.votes if vote.decision == result.decision)
+    if result.decision == "fleet_wide":
+        return f"Peers see this too ({voters}): it looks fleet-wide."
+    return f"Peers do not see this ({voters}): it looks local."

@@ -1,0 +1,175 @@
+"""The sender's side of a handoff."""
+
+from typing import Any
+
+from collective_ai.handover.parcels import packed_items
+from collective_ai.names import in_subtree
+from collective_services.learner.peers.handoff import (
+    AGE_SECONDS_MAX,
+    ENDED,
+    HANDOFFS_MAX,
+    PARCELS_BYTES_MAX,
+    advance,
+    batch_of,
+    bytes_held,
+    command,
+    register,
+    take_in,
+    tell_focus,
+)
+from collective_services.learner.peers.messages import (
+    HandoffReason,
+    Handover,
+    Parcel,
+    Phase,
+    Receipt,
+    Terms,
+)
+from collective_services.learner.peers.records import Context
+from collective_services.learner.peers.site import CONTEXT_TRUST_MIN, Site, audience_of, short_id
+from collective_services.learner.peers.state import Handoff
+
+STAGES = 2  # the predictor and the comparator each report their cut
+REPEAT_SECONDS = 1.0
+
+
+def begin(site: Site, room: str, peer: str, reason: HandoffReason, context: Context) -> Handoff:
+    if peer not in audience_of(room, site.settings):
+        raise ValueError(f"{room} is not shared with {peer}: see peers.known.{peer}.share")
+    if not site.may_have(peer, "handoff"):
+        raise ValueError(
+            f"a handoff needs a trust of {CONTEXT_TRUST_MIN['handoff']}, and {peer} has "
+            f"{site.trust_in(peer):.2f}: it can earn more, or `collective peers vouch {peer}`"
+        )
+    if len(site.memory.handoffs) >= HANDOFFS_MAX:
+        raise ValueError(f"a peer keeps at most {HANDOFFS_MAX} handoffs")
+    for other in site.memory.handoffs.values():
+        overlaps = in_subtree(room, other.terms.room) or in_subtree(other.terms.room, room)
+        if overlaps and other.phase not in ENDED:
+            raise ValueError(f"a handoff of {other.terms.room} is under way")
+    if away := forwarded_to(site, room):
+        raise ValueError(f"{room} has been handed to {away}")
+    terms = Terms(
+        id=short_id(site.name, room, site.now, site.memory.last_order),
+        room=room,
+        reason=reason,
+        began=site.now,
+        context=context.model_copy(update={"path": (site.name,)}),
+    )
+    handoff = Handoff(terms=terms, peer=peer, role="sender")
+    register(site, handoff)
+    return handoff
+
+
+def forwarded_to(site: Site, room: str) -> str | None:
+    """The peer that judges a room in this one's place."""
+    moves = [
+        handoff
+        for handoff in site.memory.handoffs.values()
+        if handoff.phase is Phase.INTEGRATED and in_subtree(room, handoff.terms.room)
+    ]
+    latest = max(moves, key=lambda handoff: handoff.order, default=None)
+    return latest.peer if latest and latest.role == "sender" else None
+
+
+def cancel(site: Site, handoff: Handoff, problem: str) -> None:
+    """Roll back; during the cut, as soon as the checkpoint is whole."""
+    if handoff.role != "sender" or handoff.phase in (Phase.RECEIVED, *ENDED):
+        raise ValueError(f"only its sender can roll a handoff back, before it is {Phase.RECEIVED}")
+    handoff.problem = problem
+
+
+def on_report(site: Site, handoff: Handoff, report: dict[str, Any], sequence: int) -> None:
+    """A partition's word on the cut."""
+    if handoff.phase is not Phase.PREPARING:
+        return
+    if "parcel" in report:
+        handoff.parcels.append(Parcel(holds=report["stage"], data=report["parcel"]))
+    elif "cut" in report:
+        handoff.reported.add(f"{report['stage']}.{report['partition']}")
+        handoff.series += report["cut"] if report["stage"] == "predictor" else 0
+        if len(handoff.reported) == STAGES * site.partitions:
+            handoff.cut_at = sequence
+
+
+def on_incidents(site: Site, handoff: Handoff, incidents: list[Any]) -> None:
+    """The room's open incidents, which focus gave after it had seen all before the cut."""
+    if advance(site, handoff, "cut"):
+        handoff.parcels += [Parcel(holds="focus", data=data) for data in packed_items(incidents)]
+        handoff.state_parcels = len(handoff.parcels)
+        if not handoff.series:
+            handoff.problem = f"there are no series in {handoff.terms.room}"
+        elif bytes_held(handoff) > PARCELS_BYTES_MAX:
+            handoff.problem = "its state is over 64 MiB: hand over smaller rooms"
+
+
+def on_readings(handoff: Handoff, readings: list[Any]) -> None:
+    if bytes_held(handoff) > PARCELS_BYTES_MAX:
+        handoff.readings_dropped += len(readings)
+        return
+    if not handoff.parcels:
+        handoff.said = 0
+    handoff.parcels += [Parcel(holds="readings", data=data) for data in packed_items(readings)]
+
+
+def on_receipt(site: Site, receipt: Receipt) -> None:
+    handoff = site.memory.handoffs.get(receipt.id)
+    if handoff is None or (handoff.role, handoff.peer) != ("sender", receipt.issuer):
+        return
+    if handoff.peer_phase not in ENDED:
+        handoff.peer_phase = receipt.phase
+    if handoff.acknowledged < receipt.parcels <= handoff.first + len(handoff.parcels):
+        handoff.acknowledged, handoff.said = receipt.parcels, 0
+    if receipt.phase is Phase.ROLLED_BACK:
+        handoff.problem = handoff.problem or f"{handoff.peer} refused: {receipt.problem}"
+        _roll_back(site, handoff)
+    elif receipt.phase is Phase.INTEGRATED:
+        _let_go(site, handoff)
+    elif handoff.problem is None:
+        if receipt.phase is Phase.PREPARED and advance(site, handoff, "ready"):
+            command(site, handoff, "cut")
+        elif receipt.phase is Phase.RECEIVED:
+            advance(site, handoff, "stored")
+
+
+def tick(site: Site, handoff: Handoff) -> None:
+    if handoff.phase not in (Phase.RECEIVED, *ENDED):
+        if site.now > handoff.terms.began + min(site.settings.handoff_seconds, AGE_SECONDS_MAX):
+            handoff.problem = handoff.problem or f"{handoff.peer} had not received it in time"
+        if handoff.problem:
+            _roll_back(site, handoff)
+    advance(site, handoff, "sending")
+    is_settled = handoff.phase in ENDED and handoff.peer_phase in ENDED and not handoff.parcels
+    if is_settled or handoff.phase is Phase.PREPARING or site.now - handoff.said < REPEAT_SECONDS:
+        return
+    handoff.said = site.now
+    is_shared = handoff.peer in audience_of(handoff.terms.room, site.settings)
+    waiting = handoff.parcels[handoff.acknowledged - handoff.first :] if is_shared else []
+    site.say(
+        handoff.peer,
+        Handover,
+        terms=handoff.terms,
+        phase=handoff.phase,
+        series=handoff.series,
+        state_parcels=handoff.state_parcels,
+        first=handoff.acknowledged,
+        parcels=batch_of(waiting),
+    )
+
+
+def _let_go(site: Site, handoff: Handoff) -> None:
+    if advance(site, handoff, "integrated"):
+        command(site, handoff, "forward")
+        tell_focus(site, handoff, "incidents_out")
+        site.judge(handoff.peer, "handoffs", True, f"it took over {handoff.terms.room}")
+    if handoff.phase is Phase.INTEGRATED:
+        del handoff.parcels[: handoff.acknowledged - handoff.first]
+        handoff.first = handoff.acknowledged
+
+
+def _roll_back(site: Site, handoff: Handoff) -> None:
+    was_cut = handoff.phase is not Phase.PROPOSED
+    if advance(site, handoff, "failed") and was_cut:
+        take_in(site, handoff, handoff.parcels, 0)
+        command(site, handoff, "resume")
+        handoff.parcels = []

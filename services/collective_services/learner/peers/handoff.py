@@ -1,0 +1,114 @@
+"""Moving a room's subtree to another peer, as a two-phase commit that the sender decides.
+
+    sender                                         receiver
+    proposed    --- may I? ----------------------> proposed: is the room free here?
+    preparing   <-- yes -------------------------- prepared
+      every partition cuts the room out, and holds its later readings
+    prepared, sent --- state --------------------> stored, not yet used
+    received    <-- all stored ------------------- received
+      the commit: from here on the sender cannot roll back by itself
+                --- go ahead --------------------> imports the state
+    integrated  <-- done ------------------------- integrated
+      held and later readings are forwarded, and judged there
+
+Until `integrated` the sender keeps what it cut out. That is its checkpoint: a rollback imports it
+again and judges the held readings. The receiver's checkpoint is its live state, untouched before
+the commit. Each side says where it stands until the other has caught up, and every entry in a log
+is harmless the second time, so either side may be killed at any step.
+"""
+
+from typing import Any, Literal
+
+from collective_services.learner.peers.messages import Parcel, Phase
+from collective_services.learner.peers.site import Site
+from collective_services.learner.peers.state import Entry, Handoff
+
+HANDOFFS_MAX = 64
+AGE_SECONDS_MAX = 2 * 3600
+BATCH_BYTES_MAX = 160 * 1024  # signed, this still fits an envelope
+PARCELS_BYTES_MAX = 64 * 2**20
+
+Role = Literal["sender", "receiver"]
+News = Literal["ready", "cut", "sending", "stored", "committed", "integrated", "failed"]
+
+# A pair that is not here changes nothing.
+LIFE: dict[Role, dict[tuple[Phase, News], Phase]] = {
+    "sender": {
+        (Phase.PROPOSED, "ready"): Phase.PREPARING,
+        (Phase.PREPARING, "cut"): Phase.PREPARED,
+        (Phase.PREPARED, "sending"): Phase.SENT,
+        (Phase.SENT, "stored"): Phase.RECEIVED,
+        (Phase.RECEIVED, "integrated"): Phase.INTEGRATED,
+        (Phase.PROPOSED, "failed"): Phase.ROLLED_BACK,
+        (Phase.PREPARED, "failed"): Phase.ROLLED_BACK,
+        (Phase.SENT, "failed"): Phase.ROLLED_BACK,
+        (Phase.RECEIVED, "failed"): Phase.ROLLED_BACK,  # only on the receiver's word
+    },
+    "receiver": {
+        (Phase.PROPOSED, "ready"): Phase.PREPARED,
+        (Phase.PREPARED, "stored"): Phase.RECEIVED,
+        (Phase.RECEIVED, "committed"): Phase.INTEGRATED,
+        (Phase.PROPOSED, "failed"): Phase.ROLLED_BACK,
+        (Phase.PREPARED, "failed"): Phase.ROLLED_BACK,
+        (Phase.RECEIVED, "failed"): Phase.ROLLED_BACK,  # only on the sender's word
+    },
+}
+ENDED = (Phase.INTEGRATED, Phase.ROLLED_BACK)
+
+
+def advance(site: Site, handoff: Handoff, news: News) -> bool:
+    """Apply `LIFE`, and say whether the phase changed."""
+    phase = LIFE[handoff.role].get((handoff.phase, news))
+    if phase:
+        handoff.phase, handoff.said = phase, 0
+        handoff.history.append((site.now, phase))
+    return phase is not None
+
+
+def register(site: Site, handoff: Handoff) -> None:
+    memory = site.memory
+    # It follows the clock, so that it still rises after this peer has lost its state.
+    memory.last_order = handoff.order = max(memory.last_order + 1, int(site.now))
+    handoff.history.append((site.now, handoff.phase))
+    memory.handoffs[handoff.terms.id] = handoff
+
+
+def forget_the_undone(site: Site) -> None:
+    """Once a repeat would be too old to be taken, a handoff that moved nothing can go."""
+    for name, handoff in list(site.memory.handoffs.items()):
+        if handoff.phase is Phase.ROLLED_BACK and site.now > handoff.terms.began + AGE_SECONDS_MAX:
+            del site.memory.handoffs[name]
+
+
+def command(site: Site, handoff: Handoff, step: str, **more: Any) -> None:
+    """A step for every partition: see `collective_ai.handover`."""
+    body = {"command": "handoff", "step": step, "id": handoff.terms.id, "order": handoff.order}
+    site.memory.entries.append(Entry(log="input", room=handoff.terms.room, body=body | more))
+
+
+def tell_focus(site: Site, handoff: Handoff, kind: str, **more: Any) -> None:
+    room = handoff.terms.room
+    body = {"type": kind, "id": handoff.terms.id, "room": room, "peer": handoff.peer}
+    site.memory.entries.append(Entry(log="results", room=room, body=body | more))
+
+
+def take_in(site: Site, handoff: Handoff, parcels: list[Parcel], first: int) -> None:
+    """Put parcels into this deployment's logs. Their numbers let a partition skip repeats."""
+    while batch := batch_of(parcels):
+        numbered = [[first + n, p.holds, p.data] for n, p in enumerate(batch) if p.holds != "focus"]
+        command(site, handoff, "take", parcels=numbered)
+        parcels, first = parcels[len(batch) :], first + len(batch)
+
+
+def batch_of(parcels: list[Parcel]) -> list[Parcel]:
+    """As many from the front as fit one message, and at least one."""
+    size = 0
+    for count, parcel in enumerate(parcels):
+        size += len(parcel.data) + 64
+        if size > BATCH_BYTES_MAX:
+            return parcels[: max(count, 1)]
+    return parcels[:]
+
+
+def bytes_held(handoff: Handoff) -> int:
+    return sum(len(parcel.data) for parcel in handoff.parcels)
