@@ -47,8 +47,9 @@ def begin(site: Site, room: str, peer: str, reason: HandoffReason, context: Cont
         overlaps = in_subtree(room, other.terms.room) or in_subtree(other.terms.room, room)
         if overlaps and other.phase not in ENDED:
             raise ValueError(f"a handoff of {other.terms.room} is under way")
-    if away := forwarded_to(site, room):
-        raise ValueError(f"{room} has been handed to {away}")
+        part = max(room, other.terms.room, key=len)
+        if overlaps and (away := forwarded_to(site, part)):
+            raise ValueError(f"{part} has been handed to {away}")
     terms = Terms(
         id=short_id(site.name, room, site.now, site.memory.last_order),
         room=room,
