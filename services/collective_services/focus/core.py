@@ -21,6 +21,7 @@ from collective_services.focus.book import Book
 from collective_services.focus.desk import Desk
 from collective_services.focus.fleet import Fleet
 from collective_services.focus.grouping import Trails
+from collective_services.focus.handover import Handover
 from collective_services.focus.lifecycle import Lifecycle
 from collective_services.focus.log import Entry, FactEvent
 from collective_services.focus.outbox import Outbox
@@ -48,6 +49,7 @@ class Focus:
         )
         self._tracker = Tracker(settings, self.book, self._trails, self.rules, life, announcer)
         self._desk = Desk(self.book, self.rules, self.outbox, self._tracker, life, announcer)
+        self._handover = Handover(self.book, self._tracker, life, announcer)
 
     def step(self, events: Sequence[Entry]) -> list[Publication]:
         """Entries of a type that focus does not know are meant for others, and are skipped."""
@@ -96,6 +98,10 @@ class Focus:
             self._desk.undo(event)
         elif event["type"] == "fact":
             self._fact(event)
+        elif event["type"] == "incidents_out":
+            self._handover.leave(event)
+        elif event["type"] == "incidents_in":
+            self._handover.arrive(event)
         elif event["type"] == "delivered":
             self.outbox.delivered(event["letter_ids"])
 

@@ -33,6 +33,7 @@ INCIDENT_ENDINGS: dict[str, Outcome] = {
     "retired": "expired",  # otherwise, all were retired
     "stale": "expired",  # no news for long
     "crowded_out": "expired",  # a limit was reached
+    "handed_over": "expired",  # it goes on at a peer
     "accept": "new_normal",
     "expect": "dismissed",
     "dismiss": "dismissed",

@@ -61,4 +61,14 @@ class DeliveredEvent(TypedDict):
     letter_ids: list[str]
 
 
-Entry: TypeAlias = Event | ActionEvent | UndoEvent | FactEvent | DeliveredEvent
+class HandoverEvent(TypedDict):
+    """A room has gone to a peer, or has come from one with these open incidents."""
+
+    type: Literal["incidents_out", "incidents_in"]
+    id: str
+    room: str
+    peer: str
+    incidents: NotRequired[list[Any]]
+
+
+Entry: TypeAlias = Event | ActionEvent | UndoEvent | FactEvent | DeliveredEvent | HandoverEvent

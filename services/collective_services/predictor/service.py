@@ -15,6 +15,7 @@ from collective_ai.bus.runtime import Runtime
 from collective_ai.bus.service import Service, Worker
 from collective_ai.frames import ROW_BITS, Form, Frame
 from collective_ai.messages import Messages
+from collective_ai.settings import Settings
 from collective_services.predictor.core import Predictor
 
 PROGRESS_KEY = "runtime/progress"
@@ -32,6 +33,14 @@ class PredictorService(Service):
         return Partition(self.runtime, holding, state)
 
 
+def _core(settings: Settings, partition: int, state: State | None) -> Predictor:
+    if not settings.peers.enabled:
+        return Predictor(settings, state)
+    from collective_services.predictor.handover import PeeredPredictor
+
+    return PeeredPredictor(settings, partition, state)
+
+
 class Partition(Worker):
     def __init__(self, runtime: Runtime, holding: Holding, state: State | None) -> None:
         self._runtime, self._holding = runtime, holding
@@ -40,7 +49,7 @@ class Partition(Worker):
         lanes = [shard.name for shard in shards(runtime.settings) if shard.service == "sensor"]
         known = min(saved.values(), default=0.0)
         self._progress: dict[str, float] = {lane: saved.get(lane, known) for lane in lanes}
-        self._core = Predictor(runtime.settings, state)
+        self._core = _core(runtime.settings, int(holding.shard.name), state)
         self._subject = f"{runtime.subjects.predicted}.{holding.shard.name}"
         self._series = metrics.SERIES.labels("predictor", holding.shard.name)
 

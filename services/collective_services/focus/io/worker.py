@@ -18,6 +18,7 @@ from collective_ai.bus.service import Worker
 from collective_ai.bus.tasks import patiently, until_one_ends
 from collective_ai.messages import Messages
 from collective_services.focus.core import Focus
+from collective_services.focus.handover import open_within
 from collective_services.focus.io.couriers import Couriers
 from collective_services.focus.io.gauges import Gauges
 from collective_services.focus.log import DeliveredEvent, Entry
@@ -72,6 +73,13 @@ class FocusWorker(Worker):
             await until_one_ends(self._couriers.run(), self._broadcast())
         finally:
             self._gauges.clear()
+
+    async def answer(self, topic: str, question: Any) -> Any:
+        if topic == "open_incidents":
+            async with self.stepped:
+                await self.stepped.wait_for(lambda: self._applied >= question["after"])
+            return open_within(self.core.book, question["room"])
+        return await super().answer(topic, question)
 
     def warnings(self) -> list[str]:
         return self._gauges.warnings() + self._couriers.warnings()

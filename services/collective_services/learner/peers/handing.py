@@ -104,6 +104,13 @@ def on_incidents(site: Site, handoff: Handoff, incidents: list[Any]) -> None:
             handoff.problem = "its state is over 64 MiB: hand over smaller rooms"
 
 
+def on_no_incidents(site: Site, handoff: Handoff, cause: str) -> None:
+    """Focus is tried until the handoff is overdue; then the room must be judged again."""
+    if handoff.problem or site.now > handoff.terms.began + site.settings.handoff_seconds:
+        on_incidents(site, handoff, [])
+        handoff.problem = f"its incidents could not be fetched: {cause}"
+
+
 def on_readings(handoff: Handoff, readings: list[Any]) -> None:
     if bytes_held(handoff) > PARCELS_BYTES_MAX:
         handoff.readings_dropped += len(readings)

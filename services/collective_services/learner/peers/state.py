@@ -88,7 +88,6 @@ class Trouble(BaseModel):
     room: str
     event_types: tuple[str, ...]
     opened: float
-    closed: float | None
     paged: bool
 
 

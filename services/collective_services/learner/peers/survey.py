@@ -1,6 +1,6 @@
 """What the agent and the learner's partitions say to each other."""
 
-from collective_services.learner.peers.records import Plain, Reference, Scope
+from collective_services.learner.peers.records import Finding, Plain, Reference, Scope
 
 
 class Loan(Plain):
@@ -74,6 +74,12 @@ def merged(surveys: list[Survey]) -> Survey:
             borrowers[digest] = Borrowers(count=known.count + more.count, examples=examples)
     stocks = tuple(_joined(groups[key]) for key in sorted(groups)[:STOCKS_MAX])
     return Survey(stocks=stocks, borrowers=borrowers)
+
+
+def combined(findings: list[Finding]) -> Finding:
+    """A model that helps any series passes; otherwise one failure outweighs too little data."""
+    order = {"PASS": 0, "FAIL": 1, "UNKNOWN": 2}
+    return min(findings, key=lambda each: (order[each.verdict], -each.figures.get("readings", 0)))
 
 
 def _joined(stocks: list[Stock]) -> Stock:

@@ -1,6 +1,9 @@
 """Consensus on incidents: is the trouble local, or fleet-wide? The page never waits for it."""
 
+from collections.abc import Mapping
 from dataclasses import asdict
+from datetime import datetime
+from typing import Any
 
 from collective_ai.consensus import Consensus, Outcome, Vote, decide
 from collective_services.learner.peers.envelope import RefusedError
@@ -15,19 +18,26 @@ TOGETHER_SECONDS = 900
 PAGED_CONFIDENCE, UNPAGED_CONFIDENCE, QUIET_CONFIDENCE = 0.9, 0.6, 0.7
 
 
-def on_incident(site: Site, incident: str, trouble: Trouble, story: str, is_news: bool) -> None:
-    """Note a change to an incident here. Old history pages nobody, and asks nobody."""
-    memory, voters = site.memory, audience_of(trouble.room, site.settings)
+def on_incident(site: Site, view: Mapping[str, Any]) -> None:
+    """Note a message of `incidents.>`. Old history pages nobody, and asks nobody."""
+    memory, incident, voters = site.memory, view["incident_id"], audience_of(view["room"], site.settings)
     memory.troubles.pop(incident, None)
     if not voters:
         return
-    memory.troubles[incident] = trouble
+    event_types = tuple(dict.fromkeys(member["event_type"] for member in view["members"]))
+    memory.troubles[incident] = trouble = Trouble(
+        room=view["room"],
+        event_types=event_types[:EVENT_TYPES_MAX],
+        opened=_epoch(view["opened"]),
+        paged=view["paged"] is not None,
+    )
     name = short_id(site.name, incident)
-    if trouble.paged and trouble.closed is None and is_news and name not in memory.polls:
+    is_news = trouble.paged and site.now - _epoch(view["paged"]) <= TOGETHER_SECONDS
+    if is_news and name not in memory.polls:
         memory.polls[name] = poll = Poll(
             incident=incident,
             trouble=trouble,
-            story=story[:TEXT_CHARACTERS_MAX],
+            story=view["story"][:TEXT_CHARACTERS_MAX],
             deadline=site.now + site.settings.vote_seconds,
             voters=voters,
         )
@@ -80,7 +90,7 @@ def _ask(site: Site, name: str, poll: Poll) -> None:
             Question,
             id=name,
             room=poll.trouble.room,
-            event_types=poll.trouble.event_types[:EVENT_TYPES_MAX],
+            event_types=poll.trouble.event_types,
             opened=poll.trouble.opened,
             deadline=poll.deadline,
             context=context if site.may_have(peer, "question") else None,
@@ -160,3 +170,7 @@ def _sentence(result: Consensus) -> str:
     if result.decision == "fleet_wide":
         return f"Peers see this too ({voters}): it looks fleet-wide."
     return f"Peers do not see this ({voters}): it looks local."
+
+
+def _epoch(time: str) -> float:
+    return datetime.fromisoformat(time).timestamp()

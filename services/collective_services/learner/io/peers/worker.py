@@ -1,0 +1,184 @@
+"""The one active peer agent of a deployment: a shard of the learner, under a fenced lease."""
+
+import asyncio
+import logging
+import time
+from collections.abc import Awaitable, Callable
+from contextlib import AsyncExitStack, suppress
+from functools import partial
+from typing import Any
+
+import orjson
+from nats.errors import Error as NatsError
+from pydantic import BaseModel
+
+from collective_ai import metrics
+from collective_ai.arrays import State
+from collective_ai.bus.holding import Holding
+from collective_ai.bus.marks import Marks
+from collective_ai.bus.questions import Unanswered
+from collective_ai.bus.results_log import fresh_results
+from collective_ai.bus.runtime import Runtime
+from collective_ai.bus.service import Worker
+from collective_ai.bus.tasks import patiently, until_one_ends
+from collective_ai.messages import Messages
+from collective_ai.settings import Settings, SettingsError
+from collective_services.learner.io.peers import gauges
+from collective_services.learner.io.peers.keys import load_key
+from collective_services.learner.peers import advice, checks, handing, orders, view, voting
+from collective_services.learner.peers.admission import errand
+from collective_services.learner.peers.agent import Agent
+from collective_services.learner.peers.link import link_subject
+from collective_services.learner.peers.messages import Phase
+from collective_services.learner.peers.records import Finding
+from collective_services.learner.peers.site import Site
+from collective_services.learner.peers.state import Entry
+from collective_services.learner.peers.survey import Survey, combined, merged
+
+log = logging.getLogger(__name__)
+
+# Each turn that has something to send saves the state first, so turns are kept apart.
+TURN_SECONDS_MIN, TURN_SECONDS_MAX = 0.02, 0.5
+INBOX_MAX = 1024
+
+
+def open_agent(settings: Settings, state: State | None = None) -> Agent:
+    """Raises SettingsError if the key, the policy or the `peers` extra is missing."""
+    peers = settings.peers
+    assert peers.key_file
+    try:
+        policy = peers.policy_file.read_text() if peers.policy_file else None
+        return Agent(settings, load_key(peers.key_file), policy, state)
+    except (OSError, ImportError) as error:
+        raise SettingsError(f"cannot start peers: {error}") from None
+
+
+class PeerWorker(Worker):
+    def __init__(self, runtime: Runtime, holding: Holding, state: State | None) -> None:
+        self._runtime, self._holding, self._settings = runtime, holding, runtime.settings
+        self._marks = Marks(state)
+        self._agent = open_agent(runtime.settings, state)
+        self._load = advice.Load(runtime.settings.limits.series_per_partition)
+        self._inbox: list[bytes] = []
+        self._news = asyncio.Event()
+
+    @property
+    def _site(self) -> Site:
+        return self._agent.at(time.time())
+
+    async def handle(self, messages: Messages) -> None:
+        results = fresh_results(messages, self._marks, self._settings.partitions)
+        for result in results:
+            if result.event["type"] == "progress":
+                self._load.note(result.event, float(messages.arrivals[-1]))
+        if self._agent.on_results([(r.event, r.sequence) for r in results], time.time()):
+            self._news.set()
+
+    async def save(self) -> State:
+        return self._agent.save() | self._marks.save()
+
+    async def run(self) -> None:
+        client, subjects = self._runtime.bus.client, self._runtime.subjects
+        known = self._settings.peers.known
+        wanted = {link_subject(self._site.name, peer): self._on_link for peer in known}
+        shared = {room.partition("/")[0] for peer in known.values() for room in peer.share}
+        wanted |= {subjects.of(subjects.incidents, root) + ".>": self._on_incident for root in shared}
+        async with AsyncExitStack() as cleanup:
+            cleanup.callback(gauges.clear)
+            for subject, handler in wanted.items():
+                cleanup.push_async_callback(await client.subscribe_raw(subject, handler))
+            await until_one_ends(
+                self._converse(),
+                _repeat(self._review, self._settings.peers.hello_seconds),
+                _repeat(self._fetch_incidents, 0.1),
+            )
+
+    async def answer(self, topic: str, question: Any) -> Any:
+        if topic == "overview":
+            return view.overview(self._site)
+        if topic == "offers":
+            return view.offers(self._site, question["limit"], question["offset"])
+        answer = orders.obey(self._site, topic, question)
+        await self._holding.checkpoint()
+        self._news.set()
+        return answer
+
+    def warnings(self) -> list[str]:
+        problem = self._agent.policy.problem
+        broken = [f"no offer is admitted, because of the policy: {problem}"] if problem else []
+        return broken + list(advice.warnings(self._site, self._load))
+
+    def _on_link(self, _subject: bytes, _reply: bytes, data: bytes, _headers: bytes | None) -> None:
+        if len(self._inbox) < INBOX_MAX:
+            self._inbox.append(data)
+            self._news.set()
+        else:
+            metrics.PEER_REFUSED.labels("busy").inc()
+
+    def _on_incident(self, _subject: bytes, _reply: bytes, data: bytes, _: bytes | None) -> None:
+        voting.on_incident(self._site, orjson.loads(data))
+
+    async def _converse(self) -> None:
+        """Listen, save, then speak. The save is fenced, so a replaced agent falls silent."""
+        agent, client = self._agent, self._runtime.bus.client
+        while True:
+            self._news.clear()
+            inbox, self._inbox = self._inbox, []
+            for envelope in inbox:
+                if refusal := agent.receive(envelope, time.time()):
+                    metrics.PEER_REFUSED.labels(refusal.reason).inc()
+                    log.info("refused a peer's message: %s", refusal)
+                await asyncio.sleep(0)
+            outbox, entries = agent.speak(time.time()), agent.site.memory.entries[:]
+            if outbox or entries:
+                await patiently(self._holding.checkpoint)
+            for entry in entries:
+                await patiently(partial(self._append, entry))
+                del agent.site.memory.entries[0]
+            for peer, envelope in outbox if client.is_connected else ():
+                with suppress(NatsError):
+                    await client.publish(link_subject(peer, agent.site.name), envelope)
+            await asyncio.sleep(TURN_SECONDS_MIN)
+            with suppress(TimeoutError):
+                async with asyncio.timeout(TURN_SECONDS_MAX):
+                    await self._news.wait()
+
+    async def _append(self, entry: Entry) -> int:
+        if entry.log == "input":
+            return await self._runtime.send_command(entry.room, "", entry.body)
+        return await self._runtime.report(entry.body)
+
+    async def _review(self) -> None:
+        """Decide, have the partitions act on the decisions, and run the backtests that wait."""
+        self._agent.review(time.time())
+        gauges.measure(self._site)
+        surveys = await self._ask_partitions("peers_survey", errand(self._site))
+        self._site.memory.survey = merged([Survey.model_validate(each) for each in surveys])
+        while trial := checks.lease_trial(self._site):
+            findings = await self._ask_partitions("peers_trial", trial)
+            finding = combined([Finding.model_validate(each) for each in findings])
+            checks.conclude(self._site, trial.job, trial.lease, finding)
+
+    async def _ask_partitions(self, topic: str, question: BaseModel) -> list[Any]:
+        return await self._runtime.ask_all("learner", topic, question.model_dump(mode="json"))
+
+    async def _fetch_incidents(self) -> None:
+        for handoff in list(self._site.memory.handoffs.values()):
+            if handoff.phase is Phase.PREPARING and handoff.cut_at is not None:
+                question = {"room": handoff.terms.room, "after": handoff.cut_at}
+                try:
+                    incidents = await self._runtime.ask("focus", 0, "open_incidents", question)
+                except (Unanswered, ValueError) as error:
+                    handing.on_no_incidents(self._site, handoff, str(error))
+                else:
+                    handing.on_incidents(self._site, handoff, incidents)
+                self._news.set()
+
+
+async def _repeat(work: Callable[[], Awaitable[None]], pause_seconds: float) -> None:
+    while True:
+        try:
+            await work()
+        except (Unanswered, ValueError) as error:
+            log.info("the peer agent will try again: %s", error)
+        await asyncio.sleep(pause_seconds)
