@@ -1,5 +1,6 @@
 """The comparator of a deployment that has peers: its share of a handoff's steps."""
 
+from collections.abc import Callable
 from typing import Any, cast
 
 import numpy as np
@@ -15,9 +16,9 @@ from collective_services.comparator.core import Comparator
 class PeeredComparator(Comparator):
     """Reports to the agent are events of type `handoff`, which focus skips."""
 
-    def __init__(self, settings: Settings, partition: int, state: State | None = None) -> None:
-        super().__init__(settings, state)
-        self._settings = settings
+    def __init__(self, settings: Settings, partition: int, state: State | None = None, room_label: Callable[[str], str] = lambda _: "") -> None:
+        super().__init__(settings, state, room_label)
+        self._settings, self._room_label = settings, room_label
         self._transit = Transit("comparator", partition, settings.partitions, state)
 
     def step(self, frame: Frame) -> list[Event]:
@@ -44,7 +45,8 @@ class PeeredComparator(Comparator):
         elif step.step == "resume" and (blocks := self._transit.resume(table, step)):
             for block in blocks:
                 table.absorb(self._waiting_anew(block, float(frame.arrival[at])))
-            super().__init__(self._settings, table.save())  # Its caches follow from the table.
+            # Its caches follow from the table.
+            super().__init__(self._settings, table.save(), self._room_label)
         return []
 
     def _waiting_anew(self, block: State, now: float) -> State:

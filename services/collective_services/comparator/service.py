@@ -13,6 +13,7 @@ from collective_ai.bus.service import Service, Worker
 from collective_ai.messages import Messages
 from collective_ai.models.forecast import FORECAST
 from collective_ai.series import CROWDED_SHARE
+from collective_ai.settings import Settings
 from collective_ai.verdicts import Verdict
 from collective_services.comparator.core import Comparator
 
@@ -44,13 +45,23 @@ class ComparatorService(Service):
         return Partition(self.runtime, int(holding.shard.name), state, self._labels)
 
 
+def _core(
+    settings: Settings, partition: int, state: State | None, labels: metrics.RoomLabels
+) -> Comparator:
+    if not settings.peers.enabled:
+        return Comparator(settings, state, labels.label)
+    from collective_services.comparator.handover import PeeredComparator
+
+    return PeeredComparator(settings, partition, state, labels.label)
+
+
 class Partition(Worker):
     def __init__(
         self, runtime: Runtime, partition: int, state: State | None, labels: metrics.RoomLabels
     ) -> None:
         self._runtime, self._partition = runtime, partition
         self._marks = Marks(state)
-        self._core = Comparator(runtime.settings, state, labels.label)
+        self._core = _core(runtime.settings, partition, state, labels)
         self._counted = Counter(self._core.table.totals)
         self._series = metrics.SERIES.labels("comparator", partition)
 

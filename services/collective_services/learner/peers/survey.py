@@ -1,5 +1,7 @@
 """What the agent and the learner's partitions say to each other."""
 
+from collections import Counter
+
 from collective_services.learner.peers.records import Finding, Plain, Reference, Scope
 
 
@@ -44,6 +46,7 @@ class Borrowers(Plain):
 class Survey(Plain):
     stocks: tuple[Stock, ...] = ()
     borrowers: dict[str, Borrowers] = {}  # by the offer's digest
+    rooms: dict[str, int] = {}  # how many series each shared room has
 
 
 class Trial(Plain):
@@ -65,7 +68,9 @@ def merged(surveys: list[Survey]) -> Survey:
     """One survey from those of all partitions."""
     groups: dict[tuple[str, tuple[str, ...]], list[Stock]] = {}
     borrowers: dict[str, Borrowers] = {}
+    rooms: Counter[str] = Counter()
     for survey in surveys:
+        rooms.update(survey.rooms)
         for stock in survey.stocks:
             groups.setdefault((stock.scope.model_dump_json(), stock.audience), []).append(stock)
         for digest, more in survey.borrowers.items():
@@ -73,7 +78,7 @@ def merged(surveys: list[Survey]) -> Survey:
             examples = (known.examples + more.examples)[:BORROWERS_NAMED_MAX]
             borrowers[digest] = Borrowers(count=known.count + more.count, examples=examples)
     stocks = tuple(_joined(groups[key]) for key in sorted(groups)[:STOCKS_MAX])
-    return Survey(stocks=stocks, borrowers=borrowers)
+    return Survey(stocks=stocks, borrowers=borrowers, rooms=rooms)
 
 
 def combined(findings: list[Finding]) -> Finding:
