@@ -16,7 +16,13 @@ from collective_services.comparator.core import Comparator
 class PeeredComparator(Comparator):
     """Reports to the agent are events of type `handoff`, which focus skips."""
 
-    def __init__(self, settings: Settings, partition: int, state: State | None = None, room_label: Callable[[str], str] = lambda _: "") -> None:
+    def __init__(
+        self,
+        settings: Settings,
+        partition: int,
+        state: State | None = None,
+        room_label: Callable[[str], str] = lambda _: "",
+    ) -> None:
         super().__init__(settings, state, room_label)
         self._settings, self._room_label = settings, room_label
         self._transit = Transit("comparator", partition, settings.partitions, state)

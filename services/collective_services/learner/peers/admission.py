@@ -94,7 +94,8 @@ class Review:
             },
             "issuer": {
                 "name": offer.issuer,
-                "permitted": site.is_pinned(digest) and site.settings.known[offer.issuer].take_models,
+                "permitted": site.is_pinned(digest)
+                and site.settings.known[offer.issuer].take_models,
                 "fresh": site.is_fresh(offer.issuer),
                 "trust": site.trust_in(offer.issuer, "offers"),
             },
@@ -125,7 +126,10 @@ class Review:
         inputs = digest_of(orjson.dumps([facts, policy.digest]))
         if not decisions or decisions[-1].inputs != inputs:
             ruling = policy.rule(facts)
-            if decisions and (decisions[-1].ruling, decisions[-1].policy) == (ruling, policy.digest):
+            if decisions and (decisions[-1].ruling, decisions[-1].policy) == (
+                ruling,
+                policy.digest,
+            ):
                 decisions[-1].inputs = inputs
             else:
                 decisions.append(
@@ -169,5 +173,8 @@ def forget_the_expired(site: Site) -> None:
         if site.now > _fresh_until(site, evidence):
             del memory.records[digest]
     for digest, note in site.held(Note):
-        if note.offer not in memory.records and site.now > note.issued + site.settings.offer_seconds:
+        if (
+            note.offer not in memory.records
+            and site.now > note.issued + site.settings.offer_seconds
+        ):
             del memory.records[digest]

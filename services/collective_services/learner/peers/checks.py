@@ -1,4 +1,4 @@
-"""Backtests that this peer runs: of offers that it could use, and on request within an allowance."""
+"""Backtests that this peer runs: of offers it could use, and on request within an allowance."""
 
 from collective_services.learner.peers.admission import nearest_scope
 from collective_services.learner.peers.exchange import Withdrawn
@@ -86,7 +86,9 @@ def conclude(site: Site, name: str, lease: int, finding: Finding) -> None:
     if job is None or job.evidence or job.lease != lease:
         return
     expires = site.now + site.settings.evidence_seconds
-    evidence = site.make(Evidence, offer=job.offer, scope=job.scope, finding=finding, expires=expires)
+    evidence = site.make(
+        Evidence, offer=job.offer, scope=job.scope, finding=finding, expires=expires
+    )
     if job.requester:
         job.evidence = site.sign(evidence).decode()
         site.say(job.requester, CheckReply, id=job.request, status="done", evidence=job.evidence)

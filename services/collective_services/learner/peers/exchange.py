@@ -9,7 +9,14 @@ from collections import Counter
 
 from collective_services.learner.peers.envelope import RefusedError, digest_of
 from collective_services.learner.peers.messages import RECORDS_PER_PEER_MAX, WANTS_MAX, Hello
-from collective_services.learner.peers.records import Evidence, Note, Offer, Record, Reference, Withdrawal
+from collective_services.learner.peers.records import (
+    Evidence,
+    Note,
+    Offer,
+    Record,
+    Reference,
+    Withdrawal,
+)
 from collective_services.learner.peers.site import Site, audience_of
 from collective_services.learner.peers.state import Held
 

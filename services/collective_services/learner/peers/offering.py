@@ -21,13 +21,17 @@ def renew_offers(site: Site) -> None:
             line = site.memory.offered.get(line_id)
             offer = site.record(line.digest, Offer) if line else None
             if line is None or offer is None:
-                live = sum(line.digest in site.memory.records for line in site.memory.offered.values())
+                live = sum(
+                    line.digest in site.memory.records for line in site.memory.offered.values()
+                )
                 is_due = live < OFFERED_SERIES_MAX
             elif withdrawn.has(line.digest, offer):
                 is_due = exemplar.model_version > line.model_version
             else:
                 site.memory.records[line.digest].audience.update(stock.audience)
-                is_old = site.now - offer.issued > site.settings.offer_seconds / VERSIONS_PER_LIFETIME
+                is_old = (
+                    site.now - offer.issued > site.settings.offer_seconds / VERSIONS_PER_LIFETIME
+                )
                 is_due = is_old or bool(offer.scope.differences(stock.scope))
             if is_due:
                 _offer(site, line_id, exemplar, stock)

@@ -42,7 +42,12 @@ def short_id(*parts: object) -> str:
 
 class Site:
     def __init__(
-        self, settings: PeerSettings, partitions: int, key: Ed25519PrivateKey, memory: Memory, trust: Trust
+        self,
+        settings: PeerSettings,
+        partitions: int,
+        key: Ed25519PrivateKey,
+        memory: Memory,
+        trust: Trust,
     ) -> None:
         assert settings.name is not None
         self.name, self.settings, self.memory, self.trust = settings.name, settings, memory, trust

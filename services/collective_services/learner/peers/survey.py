@@ -2,6 +2,8 @@
 
 from collections import Counter
 
+from pydantic import Field
+
 from collective_services.learner.peers.records import Finding, Plain, Reference, Scope
 
 
@@ -45,8 +47,8 @@ class Borrowers(Plain):
 
 class Survey(Plain):
     stocks: tuple[Stock, ...] = ()
-    borrowers: dict[str, Borrowers] = {}  # by the offer's digest
-    rooms: dict[str, int] = {}  # how many series each shared room has
+    borrowers: dict[str, Borrowers] = Field(default={})  # by the offer's digest
+    rooms: dict[str, int] = Field(default={})  # how many series each shared room has
 
 
 class Trial(Plain):

@@ -82,7 +82,7 @@ def _objection(site: Site, handover: Handover) -> str | None:
 
 def _store(site: Site, handoff: Handoff, handover: Handover) -> None:
     if handover.first > handoff.acknowledged:
-        return
+        return None
     parcels = list(handover.parcels[handoff.acknowledged - handover.first :])
     try:
         for parcel in parcels:
@@ -91,7 +91,8 @@ def _store(site: Site, handoff: Handoff, handover: Handover) -> None:
         if handoff.phase is Phase.INTEGRATED:
             raise RefusedError("malformed", str(error)) from error
         site.judge(handoff.peer, "handoffs", False, f"it sent a bad parcel: {error}")
-        return _fail(site, handoff, str(error))
+        _fail(site, handoff, str(error))
+        return
     if handoff.phase is Phase.INTEGRATED:
         take_in(site, handoff, parcels, handoff.acknowledged)
     else:

@@ -20,7 +20,11 @@ PAGED_CONFIDENCE, UNPAGED_CONFIDENCE, QUIET_CONFIDENCE = 0.9, 0.6, 0.7
 
 def on_incident(site: Site, view: Mapping[str, Any]) -> None:
     """Note a message of `incidents.>`. Old history pages nobody, and asks nobody."""
-    memory, incident, voters = site.memory, view["incident_id"], audience_of(view["room"], site.settings)
+    memory, incident, voters = (
+        site.memory,
+        view["incident_id"],
+        audience_of(view["room"], site.settings),
+    )
     memory.troubles.pop(incident, None)
     if not voters:
         return
@@ -47,7 +51,9 @@ def on_incident(site: Site, view: Mapping[str, Any]) -> None:
 def on_question(site: Site, question: Question) -> None:
     if site.now > question.deadline:
         raise RefusedError("late")
-    asked = site.memory.asked.setdefault(f"{question.issuer}/{question.id}", Asked(question=question))
+    asked = site.memory.asked.setdefault(
+        f"{question.issuer}/{question.id}", Asked(question=question)
+    )
     asked.answer = asked.answer or _opinion(site, asked.question)
     _answer(site, asked)
 

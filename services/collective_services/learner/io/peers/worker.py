@@ -82,7 +82,9 @@ class PeerWorker(Worker):
         known = self._settings.peers.known
         wanted = {link_subject(self._site.name, peer): self._on_link for peer in known}
         shared = {room.partition("/")[0] for peer in known.values() for room in peer.share}
-        wanted |= {subjects.of(subjects.incidents, root) + ".>": self._on_incident for root in shared}
+        wanted |= {
+            subjects.of(subjects.incidents, root) + ".>": self._on_incident for root in shared
+        }
         async with AsyncExitStack() as cleanup:
             cleanup.callback(gauges.clear)
             for subject, handler in wanted.items():
