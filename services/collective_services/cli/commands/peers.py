@@ -129,10 +129,10 @@ def offers(
     found = Api(url, port, config).call("GET", "/peers/offers", limit=limit)
     if as_json:
         return print_json(found)
-    rows = []
+    rows: list[tuple[str, ...]] = []
     for offer in found["offers"]:
-        own = {"tier": "withdrawn" if offer["withdrawn"] else "offered", "reasons": []}
-        decision = offer["decision"] or own
+        own = "withdrawn" if offer["withdrawn"] else "offered"
+        decision = offer["decision"] or {"tier": own, "reasons": []}
         series = f"{offer['room']} {offer['scope']['event_type']}"
         about = offer["digest"][:SHORT_DIGEST], offer["issuer"], series, str(offer["used_by"])
         rows.append((*about, decision["tier"], "; ".join(decision["reasons"])))

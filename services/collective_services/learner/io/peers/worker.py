@@ -14,6 +14,7 @@ from pydantic import BaseModel
 
 from collective_ai import metrics
 from collective_ai.arrays import State
+from collective_ai.bus.connection import RawHandler
 from collective_ai.bus.holding import Holding
 from collective_ai.bus.marks import Marks
 from collective_ai.bus.questions import Unanswered
@@ -80,7 +81,7 @@ class PeerWorker(Worker):
     async def run(self) -> None:
         client, subjects = self._runtime.bus.client, self._runtime.subjects
         known = self._settings.peers.known
-        wanted = {link_subject(self._site.name, peer): self._on_link for peer in known}
+        wanted: dict[str, RawHandler] = {link_subject(self._site.name, peer): self._on_link for peer in known}
         shared = {room.partition("/")[0] for peer in known.values() for room in peer.share}
         wanted |= {
             subjects.of(subjects.incidents, root) + ".>": self._on_incident for root in shared

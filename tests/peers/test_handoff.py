@@ -1,0 +1,253 @@
+"""A room moves in mid-stream, and its readings give the gaps of a run that nobody interrupted."""
+
+import functools
+import random
+
+import numpy as np
+import pytest
+
+from collective_ai.frames import Form, Frame, FrameBuilder
+from collective_ai.handover.parcels import check_readings, packed_items, packed_series
+from collective_ai.names import series_name
+from collective_services.learner.peers import advice
+from collective_services.learner.peers.messages import Handover, Phase
+from collective_services.learner.peers.survey import Survey
+from tests.peers.world import World, names_on_the_link, settings_of
+from tests.timeline import START
+
+ROOM = "plant/line1"
+NAMES = [
+    series_name(room, event_type)
+    for room in ("plant/line1/pump", "plant/line1/fan", "plant/line1", "plant/line10", "secret")
+    for event_type in ("heat", "flow")
+]
+PAST_STEPS, STEPS, SECONDS = 600, 40, 2
+BEGINS_AT = 4
+
+
+@functools.cache
+def values():
+    """Noise, with a fault that is open at the handoff and a spike somewhere at every step."""
+    grid = 50 + np.random.default_rng(1).normal(0, 1, (PAST_STEPS + STEPS, len(NAMES)))
+    grid[PAST_STEPS - 10 : PAST_STEPS + 25, 0] += 60
+    for step in range(STEPS):
+        grid[PAST_STEPS + step, 1 + step % 9] += 40 + 10 * step
+    grid[PAST_STEPS + 9, 3] = np.nan
+    return grid
+
+
+class Run:
+    def __init__(self, **settings):
+        self.world = World("north", "south", **{"partitions": 2, **settings})
+        self.north, self.south = self.world
+        self.north.order("vouch", peer="south", held_up=True, context="handoffs", reason="test")
+        times = START + SECONDS * np.arange(1 - PAST_STEPS, 1).repeat(len(NAMES))
+        series = np.tile(range(len(NAMES)), PAST_STEPS)
+        self.north.feed(Frame.of(NAMES, series, times, values()[:PAST_STEPS].ravel()))
+
+    def play(self, at_each_step=lambda step: None, hands_off=True):
+        for step in range(STEPS):
+            if hands_off and step == BEGINS_AT:
+                self.begin()
+            at_each_step(step)
+            now, builder = self.world.now + SECONDS, FrameBuilder()
+            for name, value in zip(NAMES, values()[PAST_STEPS + step], strict=True):
+                builder.add(name, now, value)
+            if step % 5 == 0:
+                expected = {"predicted_value": 5.0, "confidence": 0.9, "horizon_seconds": 9.0}
+                builder.add(NAMES[2], now, expected, Form.PREDICTION)
+            self.north.feed(builder.build())
+            self.world.turns(1, SECONDS)
+        self.world.mend()
+        self.world.turns(4, 1)
+        return self
+
+    def begin(self, room=ROOM, sender=None, peer="south"):
+        sender = sender or self.north
+        return sender.order("hand_off", room=room, peer=peer, reason="pause", context={})
+
+    @property
+    def gaps(self):
+        found = [gap for peer in self.world for gap in peer.published("GAPS")]
+        return sorted(found, key=lambda gap: (gap["ts"], gap["gap_id"]))
+
+    @property
+    def phases(self):
+        return [each.phase for peer in self.world for each in peer.site.memory.handoffs.values()]
+
+    @property
+    def handoff(self):
+        return list(self.north.site.memory.handoffs.values())[-1]
+
+    def readings_judged(self):
+        return sum(c.table.totals["readings"] for peer in self.world for c in peer.comparators)
+
+
+@functools.cache
+def calm_gaps():
+    gaps = Run().play(hands_off=False).gaps
+    assert len({gap["ts"] for gap in gaps if gap["room"].startswith(ROOM + "/")}) > 15
+    return gaps
+
+
+def assert_nothing_was_missed(run):
+    assert run.gaps == calm_gaps()
+    assert run.readings_judged() == values().size
+
+
+def test_a_room_moves_with_its_models_and_its_open_incident():
+    run = Run().play()
+    assert_nothing_was_missed(run)
+    assert [phase for _, phase in run.handoff.history] == list(Phase)[:-1]
+    assert {gap["room"] for gap in run.south.published("GAPS")} == {
+        "plant/line1",
+        "plant/line1/pump",
+        "plant/line1/fan",
+    }
+    came = next(each for each in run.south.published("INCIDENTS") if "handoff" in each["facts"])
+    left = [e for e in run.north.published("INCIDENTS") if e["incident_id"] == came["incident_id"]]
+    assert (came["state"], came["opened"]) == ("open", left[0]["opened"])
+    assert "It came from north" in came["story"]
+    assert left[-1]["state"] == "closed" and "It was handed to south" in left[-1]["story"]
+
+
+@pytest.mark.parametrize("after_saving", [False, True])
+@pytest.mark.parametrize("side", ["north", "south"])
+@pytest.mark.parametrize("when", range(BEGINS_AT, BEGINS_AT + 9))
+def test_either_side_may_be_killed_at_any_step(when, side, after_saving):
+    run = Run()
+
+    def kill(step):
+        peer = run.world.peers[side]
+        if step == when and after_saving:
+            peer.crashes_after_saving = True
+        elif step == when:
+            peer.crash()
+
+    run.play(kill)
+    assert run.phases == [Phase.INTEGRATED] * 2
+    assert_nothing_was_missed(run)
+    came = [each for each in run.south.published("INCIDENTS") if "handoff" in each["facts"]]
+    assert len({each["incident_id"] for each in came}) == len({each["opened"] for each in came})
+
+
+@pytest.mark.parametrize("seed", range(3))
+def test_a_link_that_loses_and_repeats_changes_nothing(seed):
+    run, chance = Run(), random.Random(seed)
+    run.world.copies = lambda *_: chance.choice([0, 1, 2, 3])
+    assert_nothing_was_missed(run.play())
+
+
+@pytest.mark.parametrize("when", range(BEGINS_AT, BEGINS_AT + 4))
+def test_a_link_cut_before_the_commit_rolls_both_sides_back(when):
+    run = Run(handoff_seconds=16)
+    run.play(lambda step: step == when and run.world.cut())
+    assert set(run.phases) == {Phase.ROLLED_BACK}
+    assert_nothing_was_missed(run)
+    assert not any(predictor.table.size for predictor in run.south.predictors)
+
+
+def test_a_room_can_come_back():
+    run = Run()
+
+    def hand_back(step):
+        if step == 15:
+            run.begin(sender=run.south, peer="north")
+            run.world.turns(12, 0.1)
+            run.world.now = round(run.world.now - 1.2)
+
+    run.play(hand_back)
+    assert run.phases == [Phase.INTEGRATED] * 4
+    assert_nothing_was_missed(run)
+
+
+def test_the_link_holds_readings_only_of_the_room_that_moved():
+    run = Run().play()
+    assert names_on_the_link(envelope for _, _, envelope in run.world.captured) == set(NAMES[:6])
+
+
+@pytest.mark.parametrize(
+    ("spoil", "problem"),
+    [
+        (lambda run: run.south.restart(taking_nothing()), "take_rooms does not hold"),
+        (lambda run: distrust(run.south, "north"), "trusts north too little"),
+        (lambda run: run.south.feed(Frame.of(NAMES, 0, START, 1.0)), "series of its own"),
+    ],
+)
+def test_a_receiver_refuses_before_anything_is_cut(spoil, problem):
+    run = Run()
+    spoil(run)
+    run.begin()
+    run.world.turns(4, 1)
+    assert [phase for _, phase in run.handoff.history] == [Phase.PROPOSED, Phase.ROLLED_BACK]
+    assert problem in run.handoff.problem
+
+
+def taking_nothing():
+    return settings_of("south", ["north"], 2, {"take_rooms": []})
+
+
+def distrust(peer, other):
+    for _ in range(2):
+        peer.order("vouch", peer=other, held_up=False, context="offers", reason="test")
+
+
+@pytest.mark.parametrize(
+    ("to", "age_seconds", "reason"), [("west", 0, "misaddressed"), ("south", 7201, "handoff")]
+)
+def test_a_handoff_for_another_or_an_old_one_is_refused(to, age_seconds, reason):
+    run = Run()
+    run.begin()
+    terms = run.handoff.terms.model_copy(update={"began": run.world.now - age_seconds})
+    fields = {"phase": Phase.PROPOSED, "series": 0, "state_parcels": None, "first": 0}
+    message = run.north.site.make(Handover, to=to, terms=terms, parcels=(), **fields)
+    refusal = run.south.agent.receive(run.north.site.sign(message), run.world.now)
+    assert refusal.reason == reason
+    assert not run.south.site.memory.handoffs
+
+
+def test_state_from_outside_the_room_is_refused_and_costs_trust():
+    run = Run()
+    run.begin()
+    while run.handoff.phase is not Phase.SENT:
+        run.world.copies = lambda *_: run.handoff.phase is Phase.PROPOSED
+        run.world.turns(1, 1)
+    table = run.north.predictors[0].table
+    stray = next(packed_series(table, np.ones(table.size, bool)))
+    run.handoff.parcels[0] = run.handoff.parcels[0].model_copy(update={"data": stray})
+    run.world.mend()
+    run.world.turns(3, 1)
+    assert run.phases == [Phase.ROLLED_BACK] * 2
+    assert run.south.site.trust_in("north", "handoffs") == 0.3
+
+
+def test_a_command_is_never_taken_for_a_reading():
+    (parcel,) = packed_items([[NAMES[0], Form.COMMAND, START, {"command": "retire"}, None]])
+    with pytest.raises(ValueError):
+        check_readings(parcel, ROOM)
+
+
+def test_a_sender_keeps_to_its_own_rules():
+    run = Run()
+    with pytest.raises(ValueError, match="secret is not shared with south"):
+        run.begin("secret")
+    with pytest.raises(ValueError, match=r"needs a trust of 0\.6"):
+        run.begin(sender=run.south, peer="north")
+    run.begin()
+    with pytest.raises(ValueError, match="is under way"):
+        run.begin("plant")
+    run.world.turns(8, 1)
+    with pytest.raises(ValueError, match="plant/line1 has been handed to south"):
+        run.begin("plant")
+
+
+def test_a_crowded_peer_says_what_to_hand_over():
+    world = World("north", "south")
+    world.turns(3)
+    site, load = world.peers["north"].site, advice.Load(1000)
+    site.memory.survey = Survey(rooms={"plant/line1": 700, "plant/line2": 100})
+    load.note({"partition": 0, "series": 700, "arrival": world.now}, world.now)
+    assert not list(advice.warnings(site, load))
+    load.note({"partition": 0, "series": 850, "arrival": world.now}, world.now)
+    (warning,) = advice.warnings(site, load)
+    assert "85%" in warning and "collective peers handoff plant/line1 --to south" in warning

@@ -1,0 +1,195 @@
+"""Several peers' real cores in one process, on one clock, with a link that a test can spoil."""
+
+import json
+from base64 import b64decode
+from dataclasses import replace
+from hashlib import sha256
+
+import numpy as np
+from cryptography.hazmat.primitives.asymmetric.ed25519 import Ed25519PrivateKey
+
+from collective_ai.frames import ROW_BITS, Form, Frame, FrameBuilder
+from collective_ai.handover.parcels import unpacked_items, unpacked_series
+from collective_ai.names import series_name
+from collective_ai.settings import Settings
+from collective_services.comparator.handover import PeeredComparator
+from collective_services.focus.core import Focus
+from collective_services.focus.handover import open_within
+from collective_services.learner.peers import handing, orders, view, voting
+from collective_services.learner.peers.agent import Agent
+from collective_services.learner.peers.envelope import public_hex
+from collective_services.predictor.handover import PeeredPredictor
+from tests.timeline import START
+
+
+def key_of(name):
+    return Ed25519PrivateKey.from_private_bytes(sha256(name.encode()).digest())
+
+
+def settings_of(name, others, partitions=1, known=None, **peers):
+    each = {"share": ["plant"], "take_rooms": ["plant"], **(known or {})}
+    pinned = {other: {"public_key": public_hex(key_of(other)), **each} for other in others}
+    section = {"name": name, "key_file": "unused", "known": pinned, **peers}
+    return Settings(partitions=partitions, peers=section)
+
+
+def payload_of(envelope):
+    return json.loads(b64decode(json.loads(envelope)["payload"]))
+
+
+def names_on_the_link(envelopes):
+    """The series whose readings, state or incidents these messages carry."""
+    names = set()
+    for payload in map(payload_of, envelopes):
+        for parcel in payload["parcels"] if payload["kind"] == "handover" else ():
+            if parcel["holds"] == "readings":
+                names |= {row[0] for row in unpacked_items(parcel["data"])}
+            elif parcel["holds"] == "focus":
+                names |= {n for each in unpacked_items(parcel["data"]) for n in each["members"]}
+            else:
+                names |= set(unpacked_series(parcel["data"]).names)
+    return names
+
+
+class Peer:
+    """A deployment. Its agent saves before it speaks, and `crash` takes it back to that save."""
+
+    def __init__(self, world, name, settings):
+        self.world, self.name, self.settings, self.policy = world, name, settings, None
+        self.agent = Agent(settings, key_of(name))
+        self.predictors = [PeeredPredictor(settings, n) for n in range(settings.partitions)]
+        self.comparators = [PeeredComparator(settings, n) for n in range(settings.partitions)]
+        self.focus = Focus(settings)
+        self.inbox, self.results, self.publications = [], [], []
+        self.crashes_after_saving = False
+        self._sequence = self._results_read = 0
+        self._saved = self.agent.save(), 0
+
+    @property
+    def site(self):
+        return self.agent.at(self.world.now)
+
+    def order(self, name, **order):
+        answer = orders.obey(self.site, name, order)
+        self._save()
+        return answer
+
+    def feed(self, frame):
+        """As the sensor does: readings to their room's partition, and all else to each."""
+        self._sequence += 1
+        frame = replace(frame, position=np.arange(len(frame)) + (self._sequence << ROW_BITS))
+        owners = frame.names.partitions(self.settings.partitions)[frame.series]
+        to_all = np.array([name.endswith("\x1f") for name in frame.names])[frame.series]
+        for number, predictor in enumerate(self.predictors):
+            predicted = predictor.step(frame.select(to_all | (owners == number)))
+            self._follow(number, predicted)
+            where = {"partition": number, "partitions": self.settings.partitions}
+            events = self.comparators[number].step(predicted)
+            self._report([e | where if e["type"] == "progress" else e for e in events])
+
+    def command(self, name, literal):
+        builder = FrameBuilder()
+        builder.add(name, self.world.now, json.loads(json.dumps(literal)), Form.COMMAND)
+        self.feed(builder.build())
+
+    def turn(self):
+        now, agent = self.world.now, self.agent
+        self.feed(Frame.tick(now))
+        unread = list(enumerate(self.results))[self._results_read :]
+        agent.on_results([(event, sequence) for sequence, event in unread], now)
+        self._results_read = len(self.results)
+        while self.inbox:
+            agent.receive(self.inbox.pop(0), now)
+        for handoff in agent.site.memory.handoffs.values():
+            if handoff.cut_at is not None:
+                handing.on_incidents(
+                    self.site, handoff, open_within(self.focus.book, handoff.terms.room)
+                )
+        self._review()
+        outbox = agent.speak(now)
+        self._save()
+        while entries := agent.site.memory.entries:
+            entry = entries.pop(0)
+            if entry.log == "input":
+                self.command(series_name(entry.room), entry.body)
+            else:
+                self._report([entry.body])
+        if self.crashes_after_saving:
+            self.crashes_after_saving = False
+            self.crash()
+            return
+        for to, envelope in outbox:
+            self.world.carry(self.name, to, envelope)
+
+    def crash(self):
+        """The agent forgets all since its last save; the other cores are saved and loaded."""
+        state, self._results_read = self._saved
+        settings, self.inbox = self.settings, []
+        self.agent = Agent(settings, key_of(self.name), self.policy, state)
+        for number in range(settings.partitions):
+            saved = self.predictors[number].save(), self.comparators[number].save()
+            self.predictors[number] = PeeredPredictor(settings, number, saved[0])
+            self.comparators[number] = PeeredComparator(settings, number, saved[1])
+        self.focus = Focus(settings, self.focus.save())
+
+    def restart(self, settings=None, policy=None):
+        self._save()
+        self.settings, self.policy = settings or self.settings, policy
+        self.crash()
+
+    def published(self, stream):
+        return [json.loads(each.payload) for each in self.publications if each.stream == stream]
+
+    def offers(self, issuer=None):
+        listed = view.offers(self.site, 1000, 0)["offers"]
+        return [offer for offer in listed if issuer in (None, offer["issuer"])]
+
+    def _follow(self, partition, predicted):
+        """What a learner does with the predictor's output."""
+
+    def _review(self):
+        self.agent.review(self.world.now)
+
+    def _report(self, events):
+        events = json.loads(json.dumps(events))
+        self.results += [event for event in events if event["type"] == "handoff"]
+        for publication in self.focus.step(events):
+            self.publications.append(publication)
+            if publication.stream == "INCIDENTS":
+                voting.on_incident(self.site, json.loads(publication.payload))
+
+    def _save(self):
+        self._saved = self.agent.save(), self._results_read
+
+
+class World:
+    """Keywords go to each peer's `settings_of`."""
+
+    def __init__(self, *names, kind=Peer, start=START, **settings):
+        self.now = float(start)
+        self.captured = []  # (sender, receiver, envelope)
+        self.copies = lambda sender, to, envelope: 1  # how many times a message arrives
+        self.peers = {
+            name: kind(self, name, settings_of(name, set(names) - {name}, **settings))
+            for name in names
+        }
+
+    def __iter__(self):
+        return iter(self.peers.values())
+
+    def carry(self, sender, to, envelope):
+        self.captured.append((sender, to, envelope))
+        if to in self.peers:
+            self.peers[to].inbox += [envelope] * self.copies(sender, to, envelope)
+
+    def cut(self):
+        self.copies = lambda *_: 0
+
+    def mend(self):
+        self.copies = lambda *_: 1
+
+    def turns(self, count=12, seconds=5):
+        for _ in range(count):
+            self.now += seconds
+            for peer in self:
+                peer.turn()
