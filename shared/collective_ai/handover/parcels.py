@@ -10,10 +10,10 @@ import orjson
 from pydantic import Field, FiniteFloat, TypeAdapter
 
 from collective_ai.arrays import Mask, State
-from collective_ai.state_codec import flattened, restored
 from collective_ai.frames import Form, Frame, FrameBuilder
 from collective_ai.names import in_subtree, split_name
 from collective_ai.series import SeriesTable
+from collective_ai.state_codec import flattened, restored
 
 PARCEL_BYTES = 128 * 1024
 UNPACKED_BYTES_MAX = 16 * 2**20

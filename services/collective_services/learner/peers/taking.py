@@ -82,7 +82,7 @@ def _objection(site: Site, handover: Handover) -> str | None:
 
 def _store(site: Site, handoff: Handoff, handover: Handover) -> None:
     if handover.first > handoff.acknowledged:
-        return None
+        return
     parcels = list(handover.parcels[handoff.acknowledged - handover.first :])
     try:
         for parcel in parcels:

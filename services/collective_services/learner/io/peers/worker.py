@@ -81,7 +81,9 @@ class PeerWorker(Worker):
     async def run(self) -> None:
         client, subjects = self._runtime.bus.client, self._runtime.subjects
         known = self._settings.peers.known
-        wanted: dict[str, RawHandler] = {link_subject(self._site.name, peer): self._on_link for peer in known}
+        wanted: dict[str, RawHandler] = {
+            link_subject(self._site.name, peer): self._on_link for peer in known
+        }
         shared = {room.partition("/")[0] for peer in known.values() for room in peer.share}
         wanted |= {
             subjects.of(subjects.incidents, root) + ".>": self._on_incident for root in shared
