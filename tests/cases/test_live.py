@@ -29,7 +29,7 @@ def test_forecasts_and_counts_reach_a_plain_client(nats_server, tmp_path):
     with ExitStack() as running:
         replicas = [
             running.enter_context(Replica(name, nats_server.url, tmp_path, config=config))
-            for name in ("sensor", "predictor", "comparator")
+            for name in ("focus", "comparator", "predictor", "sensor")
         ]
         wait_for(lambda: all(httpx.get(f"{each.url}/readyz").is_success for each in replicas))
         messages = asyncio.run(forecasts_for_the_batch(nats_server.url))
@@ -40,5 +40,5 @@ def test_forecasts_and_counts_reach_a_plain_client(nats_server, tmp_path):
             'collective_skipped_total{reason="late"} 2.0',
         ):
             wait_for(
-                lambda line=line: line in httpx.get(f"{replicas[2].url}/metrics").text, 30, line
+                lambda line=line: line in httpx.get(f"{replicas[1].url}/metrics").text, 30, line
             )

@@ -16,6 +16,7 @@ from collective_ai.series import CROWDED_SHARE
 from collective_ai.settings import Settings
 from collective_ai.verdicts import Verdict
 from collective_services.comparator.core import Comparator
+from collective_services.comparator.detector import accept_level
 
 REASONS = {
     "late": (metrics.SKIPPED, "late"),
@@ -40,6 +41,7 @@ class ComparatorService(Service):
             frame.forecasts["verdict"] = Verdict.STATE  # which takes every kernel to judge
         core.step(frame)
         core.table.names.under("room")
+        accept_level(core.table.columns["detector"], 0)
 
     async def open(self, holding: Holding, state: State | None) -> Worker:
         return Partition(self.runtime, int(holding.shard.name), state, self._labels)
