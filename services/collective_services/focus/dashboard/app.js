@@ -1,6 +1,7 @@
 // Shows the page that the address names.
 
 import { h, update } from "./lib/dom.js";
+import { TIME_ZONE } from "./lib/format.js";
 import { currentPlace, link } from "./lib/links.js";
 import { live } from "./lib/live.js";
 import { startTheme } from "./lib/theme.js";
@@ -48,5 +49,6 @@ function startSearch() {
 startTheme(document.querySelector("#theme"));
 startSearch();
 document.querySelector("#pulse").append(live(pulse));
+document.querySelector("#zone").append(`Charts and tables show ${TIME_ZONE} time.`);
 addEventListener("hashchange", showPage);
 showPage();

@@ -1,6 +1,7 @@
 const NONE = "–";
 const SIGNIFICANT = new Intl.NumberFormat("en", { maximumSignificantDigits: 4 });
 const COMPACT = new Intl.NumberFormat("en", { notation: "compact", maximumSignificantDigits: 3 });
+export const TIME_ZONE = Intl.DateTimeFormat().resolvedOptions().timeZone;
 const UNITS = [["d", 86400], ["h", 3600], ["min", 60], ["s", 1]];
 
 export const count = (number) => (number == null ? NONE : Math.round(number).toLocaleString("en"));
@@ -8,6 +9,7 @@ export const compact = (number) => (number == null ? NONE : COMPACT.format(numbe
 export const percent = (share) => `${Math.round(share * 100)}%`;
 export const plural = (number, one, many = `${one}s`) => `${count(number)} ${number === 1 ? one : many}`;
 export const words = (name) => name.replaceAll("_", " ");
+export const unitOf = ({ unit, is_rate }) => `${unit ?? ""}${is_rate ? "/s" : ""}`;
 
 /** A reading or a prediction, of any type. */
 export function value(given) {

@@ -11,7 +11,7 @@ import { incidentBadges } from "../parts/tables.js";
 import { badge, breadcrumbs, card, heading, pager, seriesName, table, timestamp } from "../parts/widgets.js";
 
 const MEMBERS = 25;
-const CONTEXT_SECONDS_MIN = 1800;
+const CONTEXT_SECONDS_MIN = 600;
 const SEVERITIES = ["critical", "high", "medium", "low"];
 const MEMBER_TONES = { departed: "high", shifted: "medium", recovered: "good", retired: "plain" };
 

@@ -6,12 +6,13 @@ import { compact, count } from "../lib/format.js";
 import { link, offsetOf } from "../lib/links.js";
 import { live } from "../lib/live.js";
 import { gapRate, roomLevel, tiles } from "../parts/rooms.js";
-import { incidentTable } from "../parts/tables.js";
+import { gapTable, incidentTable } from "../parts/tables.js";
 import { card, choices, figures, notice, pager } from "../parts/widgets.js";
 import { welcome } from "../parts/welcome.js";
 
 const ROWS = 25;
 const ROOMS = 12;
+const GAPS = 8;
 
 export function queuePage({ query }) {
   const { paged = "" } = query;
@@ -19,7 +20,11 @@ export function queuePage({ query }) {
   return live(async () => {
     const status = await get("status");
     if (status.ready && !status.readings) return welcome();
-    const [queue, root] = await Promise.all([get("queue", { paged, offset, limit: ROWS }), roomLevel("", ROOMS)]);
+    const [queue, root, { gaps }] = await Promise.all([
+      get("queue", { paged, offset, limit: ROWS }),
+      roomLevel("", ROOMS),
+      get("gaps", { limit: GAPS }),
+    ]);
     const rows = incidentTable(queue.incidents, "Nothing needs attention.");
     return [
       figures(
@@ -35,6 +40,7 @@ export function queuePage({ query }) {
         card("Focus queue", [rows, pager(offset, ROWS, queue.total)], choices("paged", { "": "All", true: "Paged" }, paged)),
         card("Rooms", tiles(root), h("a.link", { href: link("rooms") }, "Browse")),
       ),
+      card("Latest gaps", gapTable(gaps), h("a.link", { href: link("gaps") }, "See all")),
     ];
   });
 }

@@ -7,8 +7,8 @@ import { link, offsetOf } from "../lib/links.js";
 import { live } from "../lib/live.js";
 import { retireButton, silenceButton } from "../parts/actions.js";
 import { gapRate, lastSegment, roomLevel, tiles, tree } from "../parts/rooms.js";
-import { gapTable, incidentTable, seriesTable } from "../parts/tables.js";
-import { breadcrumbs, card, figures, heading, pager } from "../parts/widgets.js";
+import { gapTable, incidentTable, seriesList } from "../parts/tables.js";
+import { breadcrumbs, card, figures, heading } from "../parts/widgets.js";
 
 const ROOMS = 48;
 const SERIES = 25;
@@ -53,6 +53,6 @@ export function roomsPage({ query }) {
 }
 
 async function seriesCard(room, offset) {
-  const { series, total } = await get("series", { room, offset, limit: SERIES });
-  return card("Series", [seriesTable(series, room, "No series."), pager(offset, SERIES, total)]);
+  const [list] = await seriesList({ room }, offset, SERIES, "No series.");
+  return card("Series", list);
 }

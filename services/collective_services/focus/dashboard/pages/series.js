@@ -1,4 +1,4 @@
-// One series: its chart, and its gaps and incidents.
+// One series: its chart, and its gaps, incidents and models.
 
 import { get } from "../lib/api.js";
 import { h } from "../lib/dom.js";
@@ -6,12 +6,13 @@ import { currentPlace, linkWith } from "../lib/links.js";
 import { live } from "../lib/live.js";
 import { retireButton, silenceButton } from "../parts/actions.js";
 import { chart } from "../parts/chart.js";
+import { modelTable } from "../parts/models.js";
 import { gapTable, incidentTable } from "../parts/tables.js";
 import { breadcrumbs, card, choices, empty, heading } from "../parts/widgets.js";
 
-const SPANS = { 900: "15 min", 3600: "1 h", 21600: "6 h", 86400: "1 d", 604800: "7 d", 31536000: "1 y" };
-const SPAN = "21600";
+const SPANS = { 900: "15 min", 3600: "1 h", 21600: "6 h", 86400: "1 d", 604800: "7 d", 2592000: "30 d", "": "Auto" };
 const ROWS = 20;
+const MODELS_PERIOD_MS = 10000;
 
 export function seriesPage({ query: { room, event_type } }) {
   if (!room || !event_type) return empty("This address names no series.");
@@ -37,11 +38,12 @@ export function seriesPage({ query: { room, event_type } }) {
   return [
     heading(breadcrumbs(room), event_type, [silenceButton(series), retireButton(series)]),
     card("Readings", chart(() => ({ ...series, ...range() }), onZoom), h("div.row", hint, live(spans))),
-    live(lists),
+    h("div.stack", live(lists)),
+    card("Models", live(() => modelTable(series), MODELS_PERIOD_MS)),
   ];
 }
 
 function range() {
-  const { since, until, last = SPAN } = currentPlace().query;
+  const { since, until, last = "" } = currentPlace().query;
   return since ? { since: Number(since), until: until ? Number(until) : undefined } : { last };
 }

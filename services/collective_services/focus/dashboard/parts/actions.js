@@ -2,7 +2,7 @@
 
 import { post, remove } from "../lib/api.js";
 import { h } from "../lib/dom.js";
-import { duration, localTime } from "../lib/format.js";
+import { duration, localTime, TIME_ZONE } from "../lib/format.js";
 import { incidentLink, roomLink } from "../lib/links.js";
 import { actionButton, field, select } from "./dialog.js";
 import { badge, seriesName, table, timestamp } from "./widgets.js";
@@ -37,7 +37,6 @@ export function incidentButtons({ incident_id, state, acknowledged }) {
 
 /** `scope` is a room, and an event type if only one series is meant. */
 export function silenceButton(scope) {
-  const timezone = Intl.DateTimeFormat().resolvedOptions().timeZone;
   return actionButton({
     label: "Silence",
     effect: `Holds back pages for ${nameOf(scope)}. Gaps and incidents are still recorded.`,
@@ -47,7 +46,7 @@ export function silenceButton(scope) {
       field("Repeat", select("repeat", REPEATS)),
       signature(),
     ],
-    act: (answers) => post("silences", { ...scope, ...answers, timezone }),
+    act: (answers) => post("silences", { ...scope, ...answers, timezone: TIME_ZONE }),
   });
 }
 

@@ -8,6 +8,7 @@ import { layout, traces } from "./plot.js";
 import { empty } from "./widgets.js";
 
 const POINTS = 1500;
+const READINGS_SHOWN = 600;
 const GAPS_MAX = 500;
 const PERIOD_MS = 5000;
 const CONFIG = { displayModeBar: false, showTips: false, doubleClick: false, showAxisDragHandles: false };
@@ -28,7 +29,7 @@ function plotly() {
 }
 
 /**
- * `view` resolves to what to show: {room, event_type}, and either `since` and `until` in epoch
+ * `view` resolves to what to show: {room, event_type}, and perhaps `since` and `until` in epoch
  * seconds or the `last` so many seconds. `onZoom` gets such a range, or null for a reset.
  */
 export function chart(view, onZoom) {
@@ -59,13 +60,20 @@ export function chart(view, onZoom) {
       }
       drawn = asText;
     }
-    return !shown.history.ts.length && empty("History holds no readings of this series for this time.");
+    return !shown.history.ts.length && empty("History holds no numbers of this series for this time.");
   }
 
   return [plot, live(draw, PERIOD_MS)];
 }
 
+/** How long the series takes for as many readings as a chart shows well. */
+async function fittingSeconds(series) {
+  const { first_ts, last_ts, readings } = await get("series/history", { ...series, last_seconds: 1, points: 2 });
+  return readings > 1 ? (READINGS_SHOWN * (last_ts - first_ts)) / (readings - 1) : undefined;
+}
+
 async function fetchView({ room, event_type, since, until, last }) {
+  if (!since && !last) last = await fittingSeconds({ room, event_type });
   const history = await get("series/history", { room, event_type, since, until, last_seconds: last, points: POINTS });
   since ??= history.ts[0];
   const { gaps } = await get("gaps", { room, event_type, since, until, limit: GAPS_MAX });

@@ -1,6 +1,6 @@
 // How a chart looks, in Plotly's terms.
 
-import { localTime, seconds, value } from "../lib/format.js";
+import { localTime, seconds, unitOf, value } from "../lib/format.js";
 import { colour } from "../lib/theme.js";
 
 // Plotly reads a little HTML in its labels.
@@ -76,7 +76,7 @@ export function layout({ history, gaps, since, until }) {
       spikecolor: colour("muted"),
       spikethickness: -2,
     },
-    yaxis: { ...axis, type: "linear", fixedrange: true, exponentformat: "SI", title: { text: asLabel(history.unit ?? "") } },
+    yaxis: { ...axis, type: "linear", fixedrange: true, exponentformat: "SI", title: { text: asLabel(unitOf(history)) } },
     shapes: gaps.map(rule),
   };
 }

@@ -2,7 +2,7 @@
 
 import { get } from "../lib/api.js";
 import { h } from "../lib/dom.js";
-import { compact, count, plural } from "../lib/format.js";
+import { compact, count } from "../lib/format.js";
 import { roomLink } from "../lib/links.js";
 import { empty } from "./widgets.js";
 
@@ -18,7 +18,8 @@ export async function roomLevel(room, limit) {
   ]);
   const children = new Map(rates.children.map((child) => [child.room, child]));
   for (const child of known.children) children.set(child.room, { ...QUIET, ...children.get(child.room), ...child });
-  return { ...rates, ...known, children: [...children.values()].slice(0, limit) };
+  const more_children = known.more_children || Math.max(children.size, rates.child_count) > limit;
+  return { ...rates, ...known, more_children, children: [...children.values()].slice(0, limit) };
 }
 
 export const lastSegment = (room) => room.slice(room.lastIndexOf("/") + 1);
@@ -60,9 +61,7 @@ export function tree([level, ...deeper], chosen) {
   return h("ul.tree", shown.map(branch), unlisted(level) && h("li.muted", unlisted(level)));
 }
 
-function unlisted({ child_count, children }) {
-  return child_count > children.length && `${plural(child_count - children.length, "more room")}: search for them`;
-}
+const unlisted = (level) => level.more_children && "Search finds the rest";
 
 function legend() {
   const swatch = ([least, tone]) => h(`span.swatch.${tone}`, { title: `From ${least} gaps an hour for each series` });

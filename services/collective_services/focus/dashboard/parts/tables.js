@@ -1,11 +1,13 @@
 // Incidents, gaps and series, as they are listed on any page.
 
+import { get } from "../lib/api.js";
 import { h } from "../lib/dom.js";
-import { count, value, words } from "../lib/format.js";
+import { count, unitOf, value, words } from "../lib/format.js";
 import { incidentLink } from "../lib/links.js";
-import { ago, badge, bar, seriesName, table, timestamp } from "./widgets.js";
+import { ago, badge, bar, pager, seriesName, table, timestamp } from "./widgets.js";
 
-const CONTEXT_SECONDS = 3 * 3600;
+const CONTEXT_SECONDS = 3600;
+const SERIES_OFFSET_MAX = 2000; // The API lists no further.
 
 export function incidentBadges(incident) {
   const isOpen = incident.state === "open";
@@ -52,10 +54,16 @@ function around(ts) {
   return { since: moment - CONTEXT_SECONDS, until: Math.min(moment + CONTEXT_SECONDS, Math.ceil(Date.now() / 1000)) };
 }
 
-export function seriesTable(series, within, whenEmpty) {
+/** A page of the series that match `filter`, which the API takes, and their total. */
+export async function seriesList(filter, offset, limit, whenEmpty) {
+  const { series, total } = await get("series", { ...filter, offset, limit });
+  return [[seriesTable(series, filter.room, whenEmpty), pager(offset, limit, total, SERIES_OFFSET_MAX)], total];
+}
+
+function seriesTable(series, within, whenEmpty) {
   return table(series, [
     ["Series", (each) => seriesName(each, within), "wide"],
-    ["Unit", (each) => each.unit, "muted"],
+    ["Unit", unitOf, "muted"],
     ["Last reading", (each) => each.last_ts && ago(each.last_ts), "number muted"],
   ], whenEmpty);
 }

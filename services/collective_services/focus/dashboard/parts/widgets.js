@@ -40,7 +40,7 @@ export function choices(key, options, chosen, alsoChanged = { offset: null }) {
 }
 
 /** Links to the rows before and after those shown, if there are any. */
-export function pager(offset, size, total) {
+export function pager(offset, size, total, offsetMax = Infinity) {
   if (!offset && total <= size) return null;
   return h(
     "footer.row.spread.muted",
@@ -48,7 +48,7 @@ export function pager(offset, size, total) {
     h(
       "span.row",
       offset > 0 && h("a.link", { href: linkWith({ offset: Math.max(0, offset - size) }) }, "Previous"),
-      offset + size < total && h("a.link", { href: linkWith({ offset: offset + size }) }, "Next"),
+      offset + size < Math.min(total, offsetMax) && h("a.link", { href: linkWith({ offset: offset + size }) }, "Next"),
     ),
   );
 }

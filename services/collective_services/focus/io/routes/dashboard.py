@@ -3,6 +3,7 @@
 import base64
 import gzip
 import hashlib
+import re
 from functools import cache
 from importlib.metadata import distribution
 from pathlib import Path
@@ -16,13 +17,7 @@ MEDIA_TYPES = {
     ".js": "text/javascript",
     ".svg": "image/svg+xml",
 }
-# Plotly makes an empty <style>, and fills it through the CSS object model.
-_EMPTY_STYLE = f"'sha256-{base64.b64encode(hashlib.sha256().digest()).decode()}'"
 HEADERS = {
-    "Content-Security-Policy": (
-        f"default-src 'none'; script-src 'self'; style-src 'self' {_EMPTY_STYLE}; img-src 'self'; "
-        "connect-src 'self'; base-uri 'none'; form-action 'none'; frame-ancestors 'none'"
-    ),
     "X-Content-Type-Options": "nosniff",
     "Referrer-Policy": "same-origin",
     "Cache-Control": "no-cache",
@@ -56,10 +51,25 @@ def _assets() -> dict[str, Path]:
     }
 
 
+@cache
+def _policy() -> str:
+    """Nothing inline is allowed but Plotly's style elements: an empty one, and that of its maps."""
+    styles = [b"", *re.findall(rb"textContent=`(\.maplibregl[^`]*)`", plotly_path().read_bytes())]
+    allowed = " ".join(f"'sha256-{_digest(style)}'" for style in styles)
+    return (
+        f"default-src 'none'; script-src 'self'; style-src 'self' {allowed}; img-src 'self'; "
+        "connect-src 'self'; base-uri 'none'; form-action 'none'; frame-ancestors 'none'"
+    )
+
+
+def _digest(content: bytes) -> str:
+    return base64.b64encode(hashlib.sha256(content).digest()).decode()
+
+
 def _respond(request: Request, path: Path) -> Response:
     """Browsers keep a file and ask each time whether it changed, so an upgrade shows at once."""
     content = path.read_bytes()
-    headers = HEADERS | {"ETag": f'W/"{hashlib.sha256(content).hexdigest()}"'}
+    headers = HEADERS | {"Content-Security-Policy": _policy(), "ETag": f'W/"{_digest(content)}"'}
     if request.headers.get("if-none-match") == headers["ETag"]:
         return Response(status_code=304, headers=headers)
     if "gzip" in request.headers.get("accept-encoding", ""):
