@@ -4,6 +4,7 @@ import numpy as np
 
 from collective_ai.arrays import Floats, Keys, Records, Rows
 from collective_ai.kernels import borrowing_kernel
+from collective_ai.models.forecast import TINY
 from collective_ai.verdicts import FRESH, RATE, Verdict
 from collective_services.learner.fitting.periods import WEEK_SECONDS
 from collective_services.learner.fitting.refit import READINGS_MIN
@@ -19,7 +20,8 @@ STUDY = np.dtype(
         ("refit_readings", "i8"),
         ("routine_ts", "f8"),  # and at the latest one that read all three weeks
         ("routine_readings", "i8"),
-        ("unit", "S20"),
+        ("mean_error", "f4"),
+        ("unit", "S16"),
         ("surprised", "?"),  # since the latest refit
         ("fruitless", "u1"),  # refits in a row that a surprise caused and that found nothing
         ("is_rate", "?"),
@@ -31,6 +33,8 @@ WINDOW_SECONDS = 3 * WEEK_SECONDS
 
 # In widths of the band, beyond it: once in 10,000 readings of Gaussian noise.
 _SURPRISE = 0.25
+# Where a series is flat between spikes, its band can be as wide as they are.
+_SURPRISE_MEAN_ERRORS, _MEAN_ERROR_RATE = 12.0, 0.02
 # After a surprise, a series waits for so many readings, doubled for each fruitless refit.
 _PATIENCE_READINGS, FRUITLESS_MAX = 8, 9
 # A surprise is studied with enough history to show it three times, if the last was its twin.
@@ -74,6 +78,11 @@ def take_in(
             point["error"] = predicted - value
             point["below"], point["above"] = predicted - lower, upper - predicted
             study["surprised"] |= max(lower - value, value - upper) > _SURPRISE * (upper - lower)
+            error, mean_error = abs(predicted - value), study["mean_error"]
+            study["surprised"] |= (
+                study["readings"] > READINGS_MIN and error > _SURPRISE_MEAN_ERRORS * mean_error
+            )
+            study["mean_error"] += _MEAN_ERROR_RATE * (error + TINY - mean_error)
             study["is_rate"] = forecast["flags"] & RATE != 0
             study["has_modes"] |= forecast["mode"] > 0
     return count

@@ -29,8 +29,6 @@ _CORRELATION_MIN = 0.12
 _CORRELATION_SIGMAS = 4.5
 # A multiple of the period correlates as well as the period, give or take noise.
 _FUNDAMENTAL_SHARE = 0.75
-# Noise moves the broad peak of a smooth shape by about this share of its period.
-_PEAK_DOUBT = 0.03
 
 
 def suspected_periods(readings: Readings) -> list[float]:
@@ -104,32 +102,31 @@ def _of_errors(readings: Readings) -> float | None:
     if not (limit := nth_largest(np.abs(errors), max(OCCURRENCES_MIN, len(errors) // 500))):
         return None
     cadence = readings.cadence_seconds
-    step = cadence * np.ceil(readings.span_seconds / cadence / _GRID_POINTS_MAX - 0.01)
+    step = cadence * max(round(readings.span_seconds / cadence / _GRID_POINTS_MAX), 1)
     places = ((readings.ts - readings.ts[0] + cadence / 2) / step).astype(np.int64)
     grid = np.bincount(places, (errors / limit).clip(-1, 1))
     spectrum = np.fft.rfft(grid - grid.mean(), 1 << int(1.75 * len(grid)).bit_length())
     products = np.fft.irfft(spectrum.real**2 + spectrum.imag**2)[: 3 * len(grid) // 4]
-    lag, cycles = _repeating_lag(products, len(grid))
-    return (
-        _rounded(lag * step, (0.75 + _PEAK_DOUBT * lag) * step / cycles, cadence) if lag else None
-    )
+    lag, doubt = _repeating_lag(products, len(grid))
+    return _rounded(lag * step, doubt * step, cadence) if lag else None
 
 
-def _repeating_lag(products: Floats, count: int) -> tuple[float, int]:
-    """The fundamental lag of an autocovariance (0 for none), and over how many it was measured."""
+def _repeating_lag(products: Floats, count: int) -> tuple[float, float]:
+    """The fundamental lag of an autocovariance (0 for none), and how far off it may be."""
     if not products[0] > 0:
-        return 0.0, 0
+        return 0.0, 0.0
     correlation = products / products[0] * count / (count - np.arange(len(products)))
     memory = int((correlation <= 0).argmax())  # which is not a period
     start, stop = max(memory, PERIOD_READINGS_MIN), min(count // 2 + 2, len(products))
     if start >= stop:
-        return 0.0, 0
+        return 0.0, 0.0
     # Bartlett's formula: memory in the errors widens the scatter of every later lag.
     scatter = 1 + 2 * correlation[1 : memory + 1] @ correlation[1 : memory + 1]
     strongest = _peak(products, start, stop)
-    needed = max(_CORRELATION_MIN, _CORRELATION_SIGMAS * (scatter / (count - strongest)) ** 0.5)
+    noise = (scatter / (count - strongest)) ** 0.5
+    needed = max(_CORRELATION_MIN, _CORRELATION_SIGMAS * noise)
     if correlation[strongest] < needed:
-        return 0.0, 0
+        return 0.0, 0.0
     first = _peak(correlation >= _FUNDAMENTAL_SHARE * correlation[strongest], start, stop)
     cycles = max(round(strongest / _peak(correlation, first, min(3 * first // 2, stop))), 1)
     lag = strongest / cycles
@@ -139,7 +136,10 @@ def _repeating_lag(products: Floats, count: int) -> tuple[float, int]:
         if correlation[peak] < needed:
             break
         lag, cycles = peak / further, further
-    return lag, cycles
+    # A smooth shape has a broad peak, whose top noise moves about.
+    top = correlation[round((cycles - 0.25) * lag) : round((cycles + 0.25) * lag) + 1]
+    breadth = int((top >= top.max() - 2 * noise).sum())
+    return lag, (breadth / 2 + 0.25) / cycles
 
 
 def _peak(curve: Floats | Mask, start: int, stop: int) -> int:
