@@ -4,6 +4,7 @@ import asyncio
 import base64
 import logging
 import ssl
+import time
 from collections.abc import Callable
 from datetime import datetime
 from typing import Any, NamedTuple
@@ -85,11 +86,13 @@ class Bus:
 
     async def connect(self, name: str) -> None:
         """Waits for the server, and reconnects for as long as the process lives."""
+        began = time.monotonic()
 
         async def on_error(error: Exception) -> None:
-            if repr(error) != self._last_error:
+            # At a start, the server is often a moment behind.
+            if repr(error) != self._last_error and time.monotonic() > began + 1:
                 log.warning("NATS: %s", str(error) or type(error).__name__)
-            self._last_error = repr(error)
+                self._last_error = repr(error)
 
         async def on_reconnect() -> None:
             self.reconnects += 1

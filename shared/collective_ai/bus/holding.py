@@ -46,9 +46,8 @@ class Holding:
         self._checkpoints = Checkpoints(runtime.bus, shard)
         self._stepping, self._saving = asyncio.Lock(), asyncio.Lock()
         self._handled = Position()
-        self._saved: Position | None = None
         self._paused_until = 0.0
-        self._leaving = False
+        self._leaving = self._is_standing = False
         self._checkpoint_due = asyncio.Event()
         self._unsaved_bytes = self._state_bytes = self._log_capacity = self._log_end = 0
         self._save_error = ""
@@ -89,7 +88,6 @@ class Holding:
             )
             self._state_bytes = sum(sizes)
             await self._checkpoints.save(state, position)
-            self._saved = position
         metrics.CHECKPOINTS.labels(self.shard.service, "saved").inc()
 
     def report(self) -> dict[str, Any]:
@@ -138,31 +136,33 @@ class Holding:
     async def _answer(self, topic: str, question: Any) -> Any:
         assert self.worker
         if topic == "pause":
-            return await self._pause(question["after"], question["seconds"])
+            return self._pause(question["after"], question["seconds"])
         return await self.worker.answer(topic, question)
 
-    async def _pause(self, after: int, seconds: float) -> int | None:
+    def _pause(self, after: int, seconds: float) -> int | None:
         """For a backup: once past a sequence, stand still and save.
 
         Returns the sequence at which it stands, once that is saved. The pause runs out by itself.
         """
-        async with self._stepping:
-            if self._handled.sequence < after:
-                return None
-            if self._paused_until < time.monotonic():
-                self._saved = None
+        if self._handled.sequence >= after:
             self._paused_until = time.monotonic() + seconds
-        if self._saved == self._handled:
-            return self._handled.sequence
-        self._checkpoint_due.set()
-        return None
+            self.reader.interrupt()
+        return self._handled.sequence if self._is_standing else None
+
+    async def _stand_still(self, worker: Worker) -> None:
+        async with self._stepping:
+            await worker.idle()
+        await patiently(self.checkpoint)
+        async with self._saving:  # so that the checkpoint stays while it is being copied
+            self._is_standing = True
+            while time.monotonic() < self._paused_until and not self._leaving:
+                await asyncio.sleep(0.05)
+            self._is_standing = False
 
     async def _consume(self, worker: Worker) -> None:
         latency = metrics.LATENCY.labels(self.shard.service)
         while not self._leaving:
             messages = await self.reader.read(worker.idle_seconds)
-            while time.monotonic() < self._paused_until and not self._leaving:
-                await asyncio.sleep(0.05)
             async with self._stepping:
                 if messages:
                     await worker.handle(messages)
@@ -171,6 +171,8 @@ class Holding:
                 else:
                     await worker.idle()
                 self._handled = self.reader.position
+            if time.monotonic() < self._paused_until:
+                await self._stand_still(worker)
         await patiently(self.checkpoint)
         async with self._saving:
             await self._checkpoints.hand_to(None)
@@ -190,8 +192,7 @@ class Holding:
                 async with asyncio.timeout(CHECKPOINT_SECONDS * random.uniform(0.75, 1.25)):
                     await self._checkpoint_due.wait()
             try:
-                if time.monotonic() >= self._paused_until or self._saved != self._handled:
-                    await self.checkpoint()
+                await self.checkpoint()
                 self._checkpoint_due.clear()
                 self._save_error = ""
                 await self._trim()
