@@ -59,3 +59,20 @@ class ModelDecision(TypedDict):
     error: float | None
     incumbent_error: float | None
     details: dict[str, Any]
+
+
+class CoalitionChange(TypedDict):
+    """One step in the life of a coalition. The comparator sends it, for the coalition's room.
+
+    Series are named by their event types. Applied in order, the steps give the live coalitions,
+    and at no step is a series in two.
+    """
+
+    notice: Literal["coalition"]
+    change: Literal["form", "join", "leave", "merge", "dissolve"]
+    coalition_id: str
+    series: list[str]  # those that came or went
+    members: list[str]  # the coalition from now on; empty once it is dissolved
+    absorbed: list[str]  # for a merge, the ids of the coalitions that end by it
+    cause: str  # a sentence
+    time: float  # event time
