@@ -5,7 +5,7 @@ from typing import NamedTuple
 
 import numpy as np
 
-from collective_ai.arrays import Records, State
+from collective_ai.arrays import Records, Rows, State
 from collective_ai.commands import ProposeModel
 from collective_ai.families import Model, Readings
 from collective_ai.frames import LAST_READING_FORM, Form, Frame
@@ -30,7 +30,7 @@ from collective_services.learner.versions import Origin, Versions
 FIT_READINGS_MAX = 2**18
 # Without this, the next refit would propose again what an operator has just withdrawn.
 ROLLBACK_HOLD_SECONDS = WEEK_SECONDS
-_WORK_TO_READ, _WORK_PER_READING = 300.0, 0.03
+_WORK_TO_READ, _WORK_PER_READING = 200.0, 0.02
 
 
 class Tried(NamedTuple):
@@ -148,20 +148,24 @@ class Learner:
 
     def _take_in(self, run: Frame) -> Job[None]:
         assert run.forecasts is not None
-        table, size = self.table, self.table.size
+        table = self.table
         rows = table.rows_for(run)
         keys, points = np.empty(len(run), np.uint64), np.empty(len(run), POINT)
         count = study.take_in(
             table.columns["study"], table.names.keys, rows, run.ts, run.forecasts, keys, points
         )
-        if run.units and table.size > size:
-            found = table.find(Names.of(run.units))
-            units = np.array([unit.encode() for unit in run.units.values()])
-            self.studies["unit"][found[found >= 0]] = units[found >= 0]
+        if run.units:
+            self._note_units(run, rows)
         if table.notes:
             for at in (run.forecasts["flags"] & FRESH).nonzero()[0].tolist():
                 self.versions.forget(run.name(at))
         yield from self.history.append(keys[:count], points[:count])
+
+    def _note_units(self, run: Frame, rows: Rows) -> None:
+        units, fresh = self.studies["unit"], self.studies["unit_is_fresh"]
+        for row in np.unique(rows[(rows >= 0) & ~fresh[rows]]).tolist():
+            units[row] = run.units.get(self.table.names[row], "").encode() or units[row]
+            fresh[row] = True
 
     def _note_decision(self, run: Frame) -> None:
         if (row := self.table.row(run.name(0))) < 0:

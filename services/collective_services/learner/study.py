@@ -24,6 +24,7 @@ STUDY = np.dtype(
         ("unit", "S16"),
         ("surprised", "?"),  # since the latest refit
         ("fruitless", "u1"),  # refits in a row that a surprise caused and that found nothing
+        ("unit_is_fresh", "?"),
         ("is_rate", "?"),
         ("has_modes", "?"),
     ],
@@ -39,6 +40,9 @@ _SURPRISE_MEAN_ERRORS, _MEAN_ERROR_RATE = 12.0, 0.02
 _PATIENCE_READINGS, FRUITLESS_MAX = 8, 9
 # A surprise is studied with enough history to show it three times, if the last was its twin.
 _SURPRISE_WINDOWS, _SURPRISE_READINGS = 4, 8192
+
+# Looking a unit up costs more than all else, so it is done once in so many readings.
+_UNIT_READINGS = 64
 
 NOT_DUE, ROUTINE, SURPRISED = 0.0, 1.0, 2.0
 _JUDGED, _LATE = Verdict.JUDGED.value, Verdict.LATE.value
@@ -70,6 +74,7 @@ def take_in(
         study["first_ts"] = min(study["first_ts"], ts[at])
         study["last_ts"] = max(study["last_ts"], ts[at])
         study["readings"] += 1
+        study["unit_is_fresh"] &= study["readings"] % _UNIT_READINGS != 0
         keys[count], point["ts"], point["value"] = series_keys[rows[at]], ts[at], value
         point["error"] = point["below"] = point["above"] = np.nan
         count += 1

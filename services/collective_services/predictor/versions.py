@@ -34,8 +34,9 @@ class Versions:
             return self._decision(row, offer, "rejected", f"it is malformed: {error}")
         active = self._table.sparse["model"]
         _move(row, active, self._table.sparse["previous_model"])
-        slot = active.put(row)
-        active.records[slot] = model[0]
+        if offer["model"]:  # An empty one stands for the online model alone.
+            slot = active.put(row)
+            active.records[slot] = model[0]
         versions["previous"], versions["active"] = versions["active"], offer["version"]
         return self._decision(row, offer, "adopted", "its backtest is better")
 

@@ -6,6 +6,7 @@ score. So a model gains by foreseeing a rare spike, and loses by hiding faults i
 """
 
 from dataclasses import dataclass
+from functools import cached_property
 
 import numpy as np
 
@@ -24,7 +25,9 @@ _WARM_UP_READINGS = 256
 _MISS_WEIGHT, _GAUSSIAN_SCORE = 100.0, 3.62
 # One fault, which no model foresaw, must not drown all else. In typical half-widths.
 _MISS_MAX = 10.0
-_WORK_PER_RUN, _WORK_PER_READING = 100.0, 0.15
+# Of the series' range. On a flat stretch every model is exact, and none may win by rounding.
+_ERROR_MIN = 1e-6
+_WORK_PER_RUN, _WORK_PER_READING = 70.0, 0.1
 
 
 @dataclass(frozen=True)
@@ -33,6 +36,7 @@ class Backtest:
 
     readings: Readings
     held_out: int
+    warm_up: int = _WARM_UP_READINGS
 
     @property
     def training(self) -> Readings:
@@ -41,22 +45,25 @@ class Backtest:
     @property
     def work(self) -> float:
         """Of one call of `error_of`."""
-        return _WORK_PER_RUN + _WORK_PER_READING * (self.held_out + _WARM_UP_READINGS)
+        return _WORK_PER_RUN + _WORK_PER_READING * min(
+            self.held_out + self.warm_up, len(self.readings)
+        )
 
+    @cached_property
     def recorded_error(self) -> float:
         """The error of the forecasts really made; infinite if most readings had none."""
         test = self.readings[-self.held_out :]
         return self._error(test.predicted, test.lower, test.upper)
 
     def error_of(self, model: Model | None) -> float:
-        """None is the online model alone. Raises ValueError or TypeError for a malformed model."""
-        run = self.readings[-self.held_out - _WARM_UP_READINGS :]
+        """None, like the empty model, is the online model alone."""
+        run = self.readings[-self.held_out - self.warm_up :]
         rows, forecasts = np.zeros(len(run), np.int64), np.zeros(len(run), FORECAST)
         forecast_readings(
             np.zeros(1, FORECASTER),
             rows,
             learned_model(**model or {}),
-            rows - (model is None),
+            rows - (not model),
             run.ts,
             run.local_ts,
             run.values,
@@ -66,10 +73,18 @@ class Backtest:
         return self._error(test["predicted"].copy(), test["lower"].copy(), test["upper"].copy())
 
     def _error(self, predicted: Floats, lower: Floats, upper: Floats) -> float:
+        values = self.readings.values[-self.held_out :]
+        return max(_mean_error(values, predicted, lower, upper, self._miss_max), self._error_min)
+
+    @cached_property
+    def _miss_max(self) -> float:
         test = self.readings[-self.held_out :]
         widths = test.upper - test.lower
-        miss_max = _MISS_MAX * typical(widths[~np.isnan(widths)]) / 2
-        return _mean_error(test.values, predicted, lower, upper, miss_max)
+        return _MISS_MAX * typical(widths[~np.isnan(widths)]) / 2
+
+    @cached_property
+    def _error_min(self) -> float:
+        return _ERROR_MIN * float(np.ptp(self.readings.values))
 
 
 @kernel

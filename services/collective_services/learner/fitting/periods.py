@@ -13,6 +13,9 @@ from collective_services.learner.fitting.robust import nth_largest, spread, typi
 
 DAY_SECONDS = 86400.0
 WEEK_SECONDS = 7 * DAY_SECONDS
+CALENDAR_SECONDS = (DAY_SECONDS, WEEK_SECONDS)
+# A period this near to a day or a week is that.
+_CALENDAR_SHARE = 0.01
 # Schedules are written in round numbers, and a period that is a little off drifts for ever.
 _ROUND_SECONDS = (DAY_SECONDS, 3600.0, 300.0, 60.0, 10.0, 1.0)
 # Two occurrences are always some time apart; a third on time is evidence.
@@ -31,22 +34,23 @@ _CORRELATION_SIGMAS = 4.5
 _FUNDAMENTAL_SHARE = 0.75
 
 
-def suspected_periods(readings: Readings) -> list[float]:
-    recent = readings[-_GRID_POINTS_MAX:]
-    found = [_of_jumps(readings), _of_errors(recent)]
-    if len(readings) > 2 * len(recent):
-        found.append(_of_errors(readings))
-    return [period for period in found if period]
+def periods_of_errors(readings: Readings) -> list[float]:
+    """The latest readings are searched one by one, and a longer history more coarsely."""
+    windows = [readings[-_GRID_POINTS_MAX:]] + [readings] * (len(readings) > 2 * _GRID_POINTS_MAX)
+    return [period for period in map(_of_errors, windows) if period]
 
 
 def _rounded(period: float, doubt: float, cadence: float) -> float:
+    for calendar in CALENDAR_SECONDS:
+        if abs(period - calendar) <= 2 * doubt + _CALENDAR_SHARE * calendar:
+            return calendar
     for unit in sorted((*_ROUND_SECONDS, cadence), reverse=True):
         if abs((nearest := round(period / unit) * unit) - period) <= doubt and nearest:
             return nearest
     return period
 
 
-def _of_jumps(readings: Readings) -> float | None:
+def period_of_jumps(readings: Readings) -> float | None:
     steps, cadence = np.diff(readings.values), readings.cadence_seconds
     floor = _JUMP_SIGMAS * spread(steps)
     for sizes in (steps, -steps):
@@ -105,19 +109,20 @@ def _of_errors(readings: Readings) -> float | None:
     step = cadence * max(round(readings.span_seconds / cadence / _GRID_POINTS_MAX), 1)
     places = ((readings.ts - readings.ts[0] + cadence / 2) / step).astype(np.int64)
     grid = np.bincount(places, (errors / limit).clip(-1, 1))
-    spectrum = np.fft.rfft(grid - grid.mean(), 1 << int(1.75 * len(grid)).bit_length())
-    products = np.fft.irfft(spectrum.real**2 + spectrum.imag**2)[: 3 * len(grid) // 4]
-    lag, doubt = _repeating_lag(products, len(grid))
+    lag, doubt = _repeating_lag(grid - grid.mean())
     return _rounded(lag * step, doubt * step, cadence) if lag else None
 
 
-def _repeating_lag(products: Floats, count: int) -> tuple[float, float]:
-    """The fundamental lag of an autocovariance (0 for none), and how far off it may be."""
+def _repeating_lag(grid: Floats) -> tuple[float, float]:
+    """The fundamental lag (0 for none), and how far off it may be."""
+    count = len(grid)
+    spectrum = np.fft.rfft(grid, 1 << int(1.75 * count).bit_length())
+    products = np.fft.irfft(spectrum.real**2 + spectrum.imag**2)[: 3 * count // 4]
     if not products[0] > 0:
         return 0.0, 0.0
     correlation = products / products[0] * count / (count - np.arange(len(products)))
     memory = int((correlation <= 0).argmax())  # which is not a period
-    start, stop = max(memory, PERIOD_READINGS_MIN), min(count // 2 + 2, len(products))
+    start, stop = max(memory, PERIOD_READINGS_MIN), min(count // OCCURRENCES_MIN + 2, len(products))
     if start >= stop:
         return 0.0, 0.0
     # Bartlett's formula: memory in the errors widens the scatter of every later lag.
@@ -125,7 +130,7 @@ def _repeating_lag(products: Floats, count: int) -> tuple[float, float]:
     strongest = _peak(products, start, stop)
     noise = (scatter / (count - strongest)) ** 0.5
     needed = max(_CORRELATION_MIN, _CORRELATION_SIGMAS * noise)
-    if correlation[strongest] < needed:
+    if correlation[strongest] < needed or _without_best_cycle(grid, strongest) < needed / 2:
         return 0.0, 0.0
     first = _peak(correlation >= _FUNDAMENTAL_SHARE * correlation[strongest], start, stop)
     cycles = max(round(strongest / _peak(correlation, first, min(3 * first // 2, stop))), 1)
@@ -140,6 +145,13 @@ def _repeating_lag(products: Floats, count: int) -> tuple[float, float]:
     top = correlation[round((cycles - 0.25) * lag) : round((cycles + 0.25) * lag) + 1]
     breadth = int((top >= top.max() - 2 * noise).sum())
     return lag, (breadth / 2 + 0.25) / cycles
+
+
+def _without_best_cycle(grid: Floats, lag: int) -> float:
+    """The correlation that is left: any two bursts correlate at the distance between them."""
+    by_cycle = np.add.reduceat(grid[lag:] * grid[:-lag], np.arange(0, len(grid) - lag, lag))
+    pairs = max(len(grid) - 2 * lag, 1)
+    return float((by_cycle.sum() - by_cycle.max()) / pairs / (grid @ grid / len(grid)))
 
 
 def _peak(curve: Floats | Mask, start: int, stop: int) -> int:

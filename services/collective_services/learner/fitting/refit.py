@@ -11,17 +11,23 @@ from collective_ai.families import Family, Model, Readings
 from collective_ai.models.learned import learned_model
 from collective_services.learner.fitting.backtest import HELD_OUT_MAX, Backtest
 from collective_services.learner.fitting.cycles import RECENT_CYCLES
-from collective_services.learner.fitting.periods import suspected_periods
+from collective_services.learner.fitting.periods import (
+    CALENDAR_SECONDS,
+    period_of_jumps,
+    periods_of_errors,
+)
 from collective_services.learner.jobs import Job, Worked
 
 log = logging.getLogger(__name__)
 
 READINGS_MIN = 24
-# A period has had to show itself before its backtest, so it needs a smaller margin than a model
-# whose only evidence is the backtest.
-_GAIN_MIN_WITH_PERIOD, _GAIN_MIN = 0.05, 0.15
+# The share by which a model must lower the error. A job's spikes are rare, so foreseeing them
+# gains little, and they have proved their period already.
+_GAIN_MIN_FOR_JOB, _GAIN_MIN = 0.04, 0.15
+# The online model learns days and weeks by itself and keeps them fresh, so a lead seldom lasts.
+_GAIN_MIN_FOR_CALENDAR = 0.3
 _HELD_OUT_WITH_PERIOD, _HELD_OUT = 256, 1024
-_WORK_TO_SEARCH, _WORK_TO_FIT, _WORK_PER_READING = 400.0, 400.0, 0.03
+_WORK_TO_SEARCH, _WORK_TO_FIT, _WORK_PER_READING = 250.0, 300.0, 0.02
 
 
 @dataclass(frozen=True)
@@ -46,7 +52,7 @@ def contest(test: Backtest, family: str, model: Model, active: Model | None) -> 
 
     The record may predate the active model, and a backtest starts afresh: neither alone is fair.
     """
-    choice = Choice(family, model, test.error_of(model), test.recorded_error(), test.held_out)
+    choice = Choice(family, model, test.error_of(model), test.recorded_error, test.held_out)
     yield Worked(test.work)
     if choice.error < choice.incumbent_error:
         choice = replace(choice, incumbent_error=min(choice.incumbent_error, test.error_of(active)))
@@ -61,17 +67,16 @@ class Refitter:
 
     def refit(self, readings: Readings, active: Model | None) -> Job[Choice | None]:
         """The model that beats the incumbent by most, fitted anew on all the readings."""
-        active_period = period_of(active) or 0.0
         best = (yield from _without_model(readings, active)) if active else None
         # A borrowed cycle knows of days that the series has not seen, and no backtest can say so.
-        if readings.span_seconds < 2 * active_period:
+        if readings.span_seconds < 2 * (period_of(active) or 0.0):
             return best
-        periods: list[float | None] = [*suspected_periods(readings), period_of(active), None]
+        gains_min = _gains_needed(readings, active)
         yield Worked(_WORK_TO_SEARCH + _WORK_PER_READING * len(readings))
         best_period = None
-        for period in dict.fromkeys(periods):
-            choice = yield from self._best_at(period, readings, active)
-            if choice and (best is None or choice.gain > best.gain):
+        for period, gain_min in gains_min.items():
+            gain_min = max(gain_min, best.gain if best else 0.0)
+            if choice := (yield from self._best_at(period, gain_min, readings, active)):
                 best, best_period = choice, period
         if best is None or not best.model:
             return best
@@ -79,15 +84,17 @@ class Refitter:
         return replace(best, model=model or best.model)
 
     def _best_at(
-        self, period: float | None, readings: Readings, active: Model | None
+        self, period: float | None, gain_min: float, readings: Readings, active: Model | None
     ) -> Job[Choice | None]:
         longest = max(period or 0.0, period_of(active) or 0.0)
+        if active and active.get("slack_bins"):
+            # A job with jitter is now and then on time: one cycle cannot judge the need for slack.
+            longest = max(longest, min(RECENT_CYCLES * longest, readings.span_seconds / 2))
         least = min(len(readings) // 4, _HELD_OUT_WITH_PERIOD if period else _HELD_OUT)
         test = Backtest(readings, min(max(len(readings.latest(longest)), least), HELD_OUT_MAX))
         training, best = test.training, None
         if len(training) < READINGS_MIN // 2 or training.span_seconds < (period or 0.0):
             return None
-        gain_min = _GAIN_MIN_WITH_PERIOD if period else _GAIN_MIN
         for family in self._families:
             if model := (yield from self._fitted(family, training, period)):
                 choice = yield from contest(test, family, model, active)
@@ -100,8 +107,8 @@ class Refitter:
         try:
             if not (model := self._families[family](readings, period)):
                 return None
-            learned_model(**model)
             plain: Model = orjson.loads(orjson.dumps(model, option=orjson.OPT_SERIALIZE_NUMPY))
+            learned_model(**plain)
         except Exception:
             self._totals["family_failed"] += 1
             if family not in self._failed:
@@ -112,9 +119,23 @@ class Refitter:
         return plain
 
 
+def _gains_needed(readings: Readings, active: Model | None) -> dict[float | None, float]:
+    """The periods to try, None among them, and the margin by which each must win."""
+    gains: dict[float | None, float] = {
+        period: _GAIN_MIN_FOR_CALENDAR if period in CALENDAR_SECONDS else _GAIN_MIN
+        for period in periods_of_errors(readings)
+    }
+    gains |= {period_of(active): _GAIN_MIN, None: _GAIN_MIN}
+    if period := period_of_jumps(readings):
+        gains[period] = _GAIN_MIN if period == period_of(active) else _GAIN_MIN_FOR_JOB
+    return gains
+
+
 def _without_model(readings: Readings, active: Model) -> Job[Choice | None]:
-    """The empty model, if the active one has done harm for long enough to call it a new regime."""
+    """The empty model, if the online one alone would have done better for some cycles."""
     recent = len(readings.latest(RECENT_CYCLES * (period_of(active) or 0.0)))
-    held_out = min(max(recent, _HELD_OUT_WITH_PERIOD), HELD_OUT_MAX, 3 * len(readings) // 4)
-    choice = yield from contest(Backtest(readings, held_out), "online", {}, active)
-    return choice if choice.gain > _GAIN_MIN_WITH_PERIOD else None
+    held_out = min(max(recent, _HELD_OUT), HELD_OUT_MAX, len(readings) // 2)
+    # The online model needs days of readings to show what it can do.
+    test = Backtest(readings, held_out, warm_up=HELD_OUT_MAX)
+    choice = yield from contest(test, "online", {}, active)
+    return choice if choice.gain > 0 else None
