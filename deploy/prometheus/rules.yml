@@ -116,7 +116,7 @@ groups:
           description: docs/limits.md says what happens at the limit, and which setting raises it.
 
       - alert: CollectiveAlertsUndelivered
-        expr: sum by (receiver) (rate(collective_alerts_total{outcome!="delivered"}[5m])) > 0
+        expr: sum by (receiver) (rate(collective_alerts_total{outcome!="sent"}[5m])) > 0
         for: 10m
         labels: { severity: critical }
         annotations:

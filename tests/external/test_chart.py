@@ -2,18 +2,22 @@
 
 import base64
 import json
+import os
+import re
 import secrets
 import subprocess
 from functools import partial
 
 import httpx
+import nats
 import pytest
 import yaml
 from cryptography.hazmat.primitives import serialization
 from cryptography.hazmat.primitives.asymmetric import ec
 
 from collective_ai.settings import Settings
-from tests.external.programs import ROOT, eventually, free_port, run
+from tests.external.programs import ROOT, run
+from tests.system import free_ports, wait_for
 
 CHART = ROOT / "deploy" / "helm" / "collective"
 EVERYTHING = {
@@ -67,12 +71,12 @@ def operator_resource(kind):
 @pytest.fixture(scope="module")
 def cluster(programs):
     """A client of the API server, and `helm` pointed at it."""
-    folder, token, port = programs.folder, secrets.token_hex(), free_port()
-    etcd = f"http://127.0.0.1:{free_port()}"
+    folder, token, port = programs.folder, secrets.token_hex(), free_ports()
+    etcd = f"http://127.0.0.1:{free_ports()}"
     programs.start(
         *("etcd", "etcd", f"--data-dir={folder}/etcd", "--unsafe-no-fsync"),
         *(f"--listen-client-urls={etcd}", f"--advertise-client-urls={etcd}"),
-        f"--listen-peer-urls=http://127.0.0.1:{free_port()}",
+        f"--listen-peer-urls=http://127.0.0.1:{free_ports()}",
     )
     (folder / "tokens").write_text(f"{token},admin,1,system:masters\n")
     (folder / "key").write_bytes(
@@ -92,11 +96,11 @@ def cluster(programs):
     )
     url, headers = f"https://127.0.0.1:{port}", {"Authorization": f"Bearer {token}"}
     with httpx.Client(base_url=url, headers=headers, verify=False, timeout=30) as api:
-        eventually(lambda: api.get("/readyz").is_success)
+        wait_for(lambda: api.get("/readyz").is_success)
         for kind in ("ServiceMonitor", "PrometheusRule"):
             definitions = "/apis/apiextensions.k8s.io/v1/customresourcedefinitions"
             api.post(definitions, json=operator_resource(kind)).raise_for_status()
-        eventually(lambda: api.get("/apis/monitoring.coreos.com/v1/prometheusrules").is_success)
+        wait_for(lambda: api.get("/apis/monitoring.coreos.com/v1/prometheusrules").is_success)
         flags = ["--kubeconfig=/dev/null", f"--kube-apiserver={url}", f"--kube-token={token}"]
         yield api, partial(helm, *flags, "--kube-insecure-skip-tls-verify")
 
@@ -154,6 +158,54 @@ def test_the_services_understand_their_variables(name, monkeypatch, tmp_path):
         settings = Settings.load()
         assert (settings.nats.replicas, settings.http.token_file) == (3, file)
         assert file in (settings.nats.password_file, settings.nats.credentials_file)
+
+
+def start_nats(programs, secret):
+    """The StatefulSet's three servers, with each pod's name and ports moved to loopback."""
+    (files,) = (
+        each["data"] for each in rendered(EVERYTHING, "ConfigMap") if "account.conf" in each["data"]
+    )
+    (servers,) = rendered(EVERYTHING, "StatefulSet")
+    (programs.folder / "account.conf").write_text(files["account.conf"])
+    first = free_ports(9)
+    for pod in range(3):
+        name, variables = f"nats-{pod}", dict(os.environ)
+        for each in servers["spec"]["template"]["spec"]["containers"][0]["env"]:
+            key = each.get("valueFrom", {}).get("secretKeyRef", {}).get("key")
+            value = each.get("value") or secret.get(key, name)
+            value = re.sub(r"\$\((\w+)\)", lambda use, known=variables: known[use[1]], value)
+            variables[each["name"]] = re.sub(
+                r"test-collective-nats-(\d).test-collective-routes:6222",
+                lambda route: f"127.0.0.1:{first + 3 + int(route[1])}",
+                value,
+            )
+        config = files["server.conf"].replace("/data", str(programs.folder / name))
+        for offset, port in [(0, 4222), (3, 6222), (6, 8222)]:
+            config = config.replace(f"0.0.0.0:{port}", f"127.0.0.1:{first + offset + pod}")
+        path = programs.folder / f"{name}.conf"
+        path.write_text(config)
+        programs.start(name, "nats-server", "--config", path, variables=variables)
+    wait_for(
+        lambda: httpx.get(f"http://127.0.0.1:{first + 6}/jsz").json()["meta_cluster"].get("leader")
+    )
+    return [f"nats://127.0.0.1:{first + pod}" for pod in range(3)]
+
+
+async def test_its_nats_forms_a_cluster_and_confines_a_publisher(programs):
+    encoded = rendered(EVERYTHING, "Secret")[0]["data"]
+    secret = {key: base64.b64decode(value).decode() for key, value in encoded.items()}
+    urls = start_nats(programs, secret)
+    async with (
+        await nats.connect(urls[0], user="admin", password=secret["admin-password"]) as admin,
+        await nats.connect(urls[1], user="line3", password=secret["line3-password"]) as line3,
+    ):
+        streams = admin.jetstream(timeout=20)
+        await streams.add_stream(name="READINGS", subjects=["readings.>"], num_replicas=3)
+        await line3.publish("readings.plant2.line4.heat", b"1")
+        await line3.publish("readings.plant2.line3.heat", b"1", reply="readings.plant2.line4.heat")
+        await line3.jetstream().publish("readings.plant2.line3.heat", b"2")
+        stored = await streams.stream_info("READINGS", subjects_filter=">")
+    assert stored.state.subjects == {"readings.plant2.line3.heat": 2}
 
 
 @pytest.mark.parametrize(

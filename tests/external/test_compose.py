@@ -1,0 +1,155 @@
+"""docker-compose.yml, and the NATS users that it ships."""
+
+import asyncio
+import json
+import re
+import subprocess
+from contextlib import asynccontextmanager
+
+import httpx
+import nats
+import pytest
+
+from collective_ai.bus.layout import SERVICES
+from tests.external.composed import Composed
+from tests.external.programs import run
+
+
+@pytest.fixture(scope="module")
+def composed(programs):
+    return Composed(programs, PUBLISHERS="line3=plant1/line3")
+
+
+@pytest.fixture(scope="module")
+def running(composed):
+    composed.start_nats()
+    composed.start_services()
+    return composed
+
+
+@asynccontextmanager
+async def connected(composed, user, password=None):
+    """A client, and a queue of the server's complaints to it."""
+    complaints = asyncio.Queue()
+    client = await nats.connect(
+        composed.url("nats"),
+        user=user,
+        password=password or composed.secrets[user],
+        error_cb=complaints.put,
+    )
+    try:
+        yield client, complaints
+    finally:
+        await client.close()
+
+
+async def assert_refused(client, complaints, subject):
+    await client.publish(subject, b"1")
+    complaint = await asyncio.wait_for(complaints.get(), 10)
+    assert f'permissions violation for publish to "{subject.lower()}"' in str(complaint)
+
+
+def test_containers_are_pinned_confined_and_on_loopback(composed):
+    for name, service in composed.services.items():
+        assert re.fullmatch(r"collective:local|\S+:v?\d+\.\d+\.\d+(-alpine)?", service["image"])
+        assert service["read_only"] and service["cap_drop"] == ["ALL"]
+        assert all(port["host_ip"] == "127.0.0.1" for port in service.get("ports", []))
+        assert "healthcheck" in service or name in ("secrets", "fleet")
+
+
+def test_secrets_differ_and_are_made_once(composed):
+    assert len(set(composed.secrets.values())) == len(composed.secrets)
+    assert composed.make_secrets() == composed.secrets
+
+
+def test_health_checks_pass_only_while_the_services_run(composed, request):
+    assert subprocess.run(composed.healthcheck("focus"), capture_output=True).returncode
+    request.getfixturevalue("running")
+    for name in SERVICES:
+        run(*composed.healthcheck(name))
+
+
+def test_a_caller_with_no_token_gets_nothing(running):
+    for name in SERVICES:
+        for path in ("/", "/metrics", "/api/v1/status", "/assets/app.js"):
+            assert httpx.get(running.url(name) + path).status_code == 401
+
+
+async def test_a_subtrees_publisher_gets_a_gap_and_no_service_is_refused(running, programs):
+    async with connected(running, "reader") as (reader, _), connected(running, "line3") as (own, _):
+        gaps = await reader.subscribe("gaps.plant1.line3.>")
+        await reader.flush()
+        for row in range(300):
+            reading = {
+                "value": 90 if row == 299 else 20 + row * 7 % 10 / 10,
+                "ts": 1.7e9 + 60 * row,
+            }
+            await own.jetstream().publish(
+                "readings.plant1.line3.heat", json.dumps(reading).encode()
+            )
+        assert json.loads((await gaps.next_msg(60)).data)["actual"] == 90
+    assert "Violation" not in programs.log("nats")
+
+
+@pytest.mark.parametrize(
+    "subject",
+    [
+        "readings.plant2.heat",
+        "readings.plant1",
+        "readings.plant1.line30.heat",
+        "predictions.plant2.heat",
+        "gaps.plant1.line3.heat",
+        "collective.input.commands",
+        "$JS.API.STREAM.INFO.READINGS",
+    ],
+)
+async def test_a_publisher_cannot_leave_its_subtree_by_subject(running, subject):
+    async with connected(running, "line3") as (client, complaints):
+        await assert_refused(client, complaints, subject)
+
+
+async def test_a_publisher_cannot_leave_its_subtree_by_payload(running):
+    rooms = ["../../plant2", "/plant2", "plant2", "", ">"]
+    async with connected(running, "reader") as (reader, _), connected(running, "line3") as (own, _):
+        gaps = await reader.subscribe("gaps.>")
+        await reader.flush()
+        # A reading that is not a number is a gap at once, which shows where it went.
+        for room, event_type in [*((room, "stray") for room in rooms), ("pump", "last")]:
+            reading = {"room": room, "event_type": event_type, "value": float("nan")}
+            await own.jetstream().publish("readings.plant1.line3", json.dumps([reading]).encode())
+        seen = []
+        with pytest.raises(TimeoutError):
+            while True:
+                seen.append(json.loads((await gaps.next_msg(3)).data)["room"])
+    assert {"plant1/line3/pump", "plant1/line3/plant2"} <= set(seen)
+    assert all(f"{room}/".startswith("plant1/line3/") and ".." not in room for room in seen)
+
+
+@pytest.mark.parametrize(("user", "escapes"), [("line3", False), ("admin", True)])
+async def test_a_publisher_cannot_leave_its_subtree_by_reply(running, user, escapes):
+    """The admin shows what would happen if publishers shared the services' account."""
+    elsewhere = f"readings.plant2.{user}"
+    async with connected(running, "admin") as (admin, _), connected(running, user) as (client, _):
+        watched = await admin.subscribe(elsewhere)
+        acknowledgements = await client.subscribe(elsewhere)
+        await admin.flush()
+        await client.publish("readings.plant1.line3.flow", b"1", reply=elsewhere)
+        assert json.loads((await acknowledgements.next_msg(10)).data)["stream"] == "READINGS"
+        await admin.flush()
+        assert bool(watched.pending_msgs) == escapes
+
+
+@pytest.mark.parametrize(
+    ("user", "subject"),
+    [
+        ("sensor", "gaps.plant1.heat"),
+        ("predictor", "collective.leases.focus.0"),
+        ("comparator", "$JS.API.STREAM.PURGE.GAPS"),
+        ("focus", "readings.plant1.heat"),
+        ("learner", "$JS.API.STREAM.DELETE.STATE"),
+    ],
+)
+async def test_a_service_cannot_do_anothers_work(running, programs, user, subject):
+    password = (programs.folder / user / "run/secrets/password").read_text()
+    async with connected(running, user, password) as (client, complaints):
+        await assert_refused(client, complaints, subject)

@@ -1,0 +1,192 @@
+"""The dashboard in Chromium, against a running system. The tests share it, and run in order."""
+
+import re
+import shutil
+import time
+from concurrent.futures import ThreadPoolExecutor
+from urllib.parse import parse_qsl, urlencode
+
+import pytest
+from playwright.sync_api import expect, sync_playwright
+
+from collective_ai.names import subject_of
+from tests.system import Replica, System, wait_for
+
+MARKUP = "<img src=x onerror=alert(1)><b>&amp;#?"
+ROWS = 600
+
+expect.set_options(timeout=30_000)
+
+
+@pytest.fixture(scope="module")
+def system(tmp_path_factory):
+    with System(tmp_path_factory.mktemp("dashboard")) as system:
+        yield system
+
+
+@pytest.fixture(scope="module")
+def browser():
+    with sync_playwright() as playwright:
+        yield playwright.chromium.launch(executable_path=shutil.which("chromium"))
+
+
+@pytest.fixture
+def page(browser, system):
+    """Fails its test on a script error, a breach of the policy, or a request to another host."""
+    faults = []
+    with browser.new_context(base_url=system.url, timezone_id="Asia/Kolkata") as context:
+        page = context.new_page()
+        page.on("pageerror", faults.append)
+        page.on("console", lambda line: "Content Security" in line.text and faults.append(line))
+        page.on("request", lambda asked: "127.0.0.1" in asked.url or faults.append(asked))
+        yield page
+    assert faults == []
+
+
+def publish(system, room, payload):
+    with ThreadPoolExecutor() as thread:  # Playwright has this thread's event loop
+        thread.submit(system.publish, [(f"readings.{subject_of(room)}", payload)]).result()
+
+
+def break_down(system, room, event_type="heat", unit="°C"):
+    """Ten calm hours up to now, of which the last minutes are far off."""
+    start = time.time() - 60 * ROWS
+    values = [20 + row * 7 % 10 / 10 + (70 if row >= ROWS - 5 else 0) for row in range(ROWS)]
+    readings = [
+        {"event_type": event_type, "value": value, "unit": unit, "ts": start + 60 * row}
+        for row, value in enumerate(values)
+    ]
+    publish(system, room, readings)
+    return wait_for(lambda: system.get("/queue", room=room)["incidents"])[0]["incident_id"]
+
+
+def card(page, title):
+    return page.get_by_role("region", name=title, exact=True)
+
+
+def act(page, label, **answers):
+    page.get_by_role("button", name=label).first.click()
+    dialog = page.get_by_role("dialog")
+    for name, answer in answers.items():
+        dialog.locator(f"[name={name}]").fill(answer)
+    dialog.get_by_role("button", name=label).click()
+    expect(dialog).to_have_count(0)
+
+
+def charted(page, trace):
+    page.locator(".chart .js-line").first.wait_for(state="attached")
+    traces = page.locator(".chart").evaluate("plot => plot.data")
+    return next(each["y"] for each in traces if each["name"] == trace)
+
+
+def test_the_empty_state_gives_way_to_the_queue_without_a_reload(page, system):
+    page.goto("/")
+    expect(page.locator(".welcome")).to_contain_text("readings.plant1.pump.temperature")
+    break_down(system, "plant1/pump")
+    expect(card(page, "Focus queue")).to_contain_text("plant1/pump")
+    break_down(system, "plant2/fan")
+    expect(card(page, "Focus queue")).to_contain_text("plant2/fan")
+
+
+def test_an_incident_is_opened_acted_on_and_the_action_undone(page, system):
+    incident = f"/incidents/{break_down(system, 'plant3/press')}"
+    page.goto("/")
+    card(page, "Focus queue").get_by_text("plant3/press").click()
+    expect(card(page, "Story")).to_contain_text("heat in plant3/press read 90")
+    expect(card(page, "Members")).to_contain_text("departed")
+    assert max(charted(page, "Actual")) > 90
+
+    act(page, "Acknowledge", by="night shift", comment="on my way")
+    expect(card(page, "Actions")).to_contain_text("on my way")
+    assert system.get(incident)["acknowledged"]
+
+    act(page, "Undo")
+    expect(card(page, "Actions")).to_contain_text("undone")
+    assert not system.get(incident)["acknowledged"]
+
+    act(page, "Accept new level")
+    expect(page.locator(".facts")).to_contain_text("new normal")
+
+
+def test_a_zoomed_chart_has_a_link_that_shows_the_same(page, system):
+    break_down(system, "plant4/oven")
+    page.goto("/#/series?room=plant4/oven&event_type=heat")
+    whole = charted(page, "Actual")
+    assert any(charted(page, "Band")) and any(charted(page, "Forecast"))
+    assert 90 <= charted(page, "Gap")[-1] < 91
+
+    box = page.locator(".nsewdrag").bounding_box()
+    page.mouse.move(box["x"] + box["width"] / 2, box["y"] + 50)
+    page.mouse.down()
+    page.mouse.move(box["x"] + box["width"] * 3 / 4, box["y"] + 50, steps=5)
+    page.mouse.up()
+    expect(page).to_have_url(re.compile("since="))
+    since = float(dict(parse_qsl(page.url.partition("?")[2]))["since"])
+    assert time.time() - since == pytest.approx(60 * ROWS / 2, rel=0.1)
+    page.reload()
+    assert len(charted(page, "Actual")) == pytest.approx(len(whole) / 4, rel=0.1)
+
+    page.mouse.dblclick(box["x"] + 50, box["y"] + 50)
+    expect(page).not_to_have_url(re.compile("since="))
+
+
+def test_the_tree_leads_to_a_room_which_can_be_silenced(page, system):
+    break_down(system, "plant5/line1/mixer")
+    publish(system, "plant5/line2", {"heat": 20})
+    page.goto("/#/rooms")
+    tree = card(page, "Tree")
+    tree.get_by_text("plant5").click()
+    expect(tree.get_by_role("link", name="line2")).to_have_class("good")
+    expect(tree.get_by_role("link", name="line1")).not_to_have_class("good")
+    tree.get_by_text("line1").click()
+    expect(page.locator("h1")).to_have_text("line1")
+
+    act(page, "Silence")
+    page.get_by_role("link", name="Silences").click()
+    expect(page.locator("tbody")).to_contain_text("Silenced plant5/line1")
+
+
+def test_search_finds_a_series(page, system):
+    break_down(system, "plant6/kiln", "exhaust")
+    page.goto("/")
+    page.keyboard.press("/")
+    page.keyboard.type("exhau")
+    expect(page.locator("h1")).to_have_text("1 series with “exhau”")
+    page.get_by_role("link", name="exhaust").click()
+    expect(page.locator("h1")).to_have_text("exhaust")
+
+
+def test_users_text_stays_text_on_every_page(page, system):
+    room = f"plant7/{MARKUP}/pump"
+    incident = break_down(system, room, MARKUP, unit="<b>bar</b>")
+    page.goto(f"/#/incidents/{incident}")
+    act(page, "Acknowledge", by=MARKUP, comment=MARKUP)
+    expect(page.locator(".ytitle")).to_have_text("<b>bar</b>")
+    query = urlencode({"room": room, "event_type": MARKUP, "q": MARKUP, "standing": "false"})
+    for path in ("", "rooms", "incidents", "gaps", "silences", "series", "search"):
+        page.goto(f"/#/{path}?{query}")
+        expect(page.locator("main table").first).to_contain_text(MARKUP)
+        expect(page.locator("main img, main b")).to_have_count(0)
+
+
+def test_a_standby_with_a_token_serves_it_and_its_loss_is_shown(browser, system, tmp_path):
+    credentials = {"username": "anyone", "password": "the-token"}
+    with (
+        Replica("focus", system.nats_url, tmp_path, http__token="the-token") as standby,
+        browser.new_context(http_credentials=credentials) as context,
+    ):
+        wait_for(lambda: len(system.get("/status")["services"]) == 6)
+        page = context.new_page()
+        page.goto(f"{standby.url}/#/health")
+        expect(card(page, "Services").get_by_text("standby")).to_have_count(1)
+        expect(page.locator("#pulse")).to_have_text("Live")
+        standby.stop()
+        expect(page.locator("#pulse")).to_have_text("Offline")
+        expect(page.get_by_role("alert")).to_contain_text("may be out of date")
+
+
+def test_the_chosen_theme_outlasts_a_reload(page):
+    page.goto("/")
+    page.get_by_role("button", name="light and dark").click()
+    page.reload()
+    expect(page.locator("body")).to_have_css("background-color", "rgb(15, 18, 23)")
