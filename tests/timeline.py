@@ -95,11 +95,13 @@ class Timeline:
             focus.step([{"type": "delivered", "letter_ids": [each[0] for each in letters]}])
 
     def restart(self):
-        """Replace the predictor, comparator and focus by new ones, built from their saved state."""
+        """Replace each core by a new one, built from its saved state."""
         loop = self.loop
         loop.predictor = Predictor(loop.settings, loop.predictor.save())
         loop.comparator = Comparator(loop.settings, loop.comparator.save())
         loop.focus = Focus(loop.settings, loop.focus.save())
+        if loop.learner:
+            loop.learner.restart()
 
     @property
     def gaps(self):

@@ -141,6 +141,7 @@ def test_what_is_in_doubt_names_the_option_that_settles_it(read, content, messag
         ("", "empty"),
         (None, "No such file"),
         ("time,flow\n", "no rows"),
+        (f"ts,event_type,value\n{T0},,1\n", "no series has a usable name"),
         (CLEAN.replace("state", "flow"), "2 columns are called 'flow'"),
         (CLEAN.replace("1500.5", "1,500.5"), "more cells than the header"),
         (GERMAN.replace(";7;", ";7.5;"), "'7.5' is not a number with ','"),
@@ -190,6 +191,11 @@ def test_a_long_file_is_sorted_and_equal_times_keep_their_order(read, monkeypatc
     assert found.frame.units == {"r/line/pump\x1fflow": "l/s"}
     assert "'comment'" in found.notes
     assert "'r/../other'" in found.notes
+
+
+def test_two_spellings_of_one_word_are_pointed_out(read):
+    assert "'r/state = Idle.' and 'r/state = idle'" in read(CLEAN.replace("idle", "Idle.", 1)).notes
+    assert "two series" in read(f"ts,tag,value\n{T0},flow,1\n{T1},FLOW,1\n").notes
 
 
 def test_interleaved_series_are_pointed_out(read):

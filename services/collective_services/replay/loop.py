@@ -6,12 +6,13 @@ from typing import NamedTuple
 
 import numpy as np
 
-from collective_ai.frames import Frame
+from collective_ai.frames import Form, Frame, FrameBuilder
 from collective_ai.publications import Publication
 from collective_ai.settings import Settings
 from collective_services.comparator.core import Comparator
 from collective_services.focus.core import Focus
 from collective_services.focus.log import Entry
+from collective_services.learner.offline import OfflineLearner
 from collective_services.predictor.core import Predictor
 from collective_services.replay.ticks import Ticker
 
@@ -41,6 +42,7 @@ class Loop:
         self.predictor = Predictor(self.settings)
         self.comparator = Comparator(self.settings)
         self.focus = Focus(self.settings)
+        self.learner = OfflineLearner(self.settings) if settings.learner.refit else None
         self._ticker = Ticker()
         self._position = 1
 
@@ -58,12 +60,24 @@ class Loop:
         return self._step(Frame.tick(now, after_outage=after_outage))
 
     def _run(self, frame: Frame) -> Iterator[Step]:
-        for start in range(0, len(frame), PIECE_ROWS):
-            yield self._step(frame.select(slice(start, start + PIECE_ROWS)))
+        start, learner = 0, self.learner
+        while start < len(frame):
+            rows = min(PIECE_ROWS, learner.readings_until_round()) if learner else PIECE_ROWS
+            piece = frame.select(slice(start, start + rows))
+            yield self._step(piece)
+            start += rows
+            if learner and not learner.readings_until_round():
+                proposals = FrameBuilder()
+                for name, command in learner.round(self.focus.ranked_series()):
+                    proposals.add(name, float(piece.arrival[-1]), command, Form.COMMAND)
+                if proposals:
+                    yield self._step(proposals.build())
 
     def _step(self, frame: Frame) -> Step:
         positions = np.arange(self._position, self._position + len(frame))
         self._position += len(frame)
         predicted = self.predictor.step(replace(frame, position=positions))
+        if self.learner:
+            self.learner.step(predicted)
         events = self.comparator.step(predicted)
         return Step(predicted, events, self.focus.step(events))

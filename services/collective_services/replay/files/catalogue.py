@@ -17,9 +17,6 @@ from collective_services.sensor.refusals import Refusal
 from collective_services.sensor.rooms import checked_name, child_room
 from collective_services.sensor.values import typed_value
 
-# What programs and spreadsheets write where a number is missing. A state may be spelled so too.
-MISSING = r"(?i:n/?a|null|none|nil|nat|\\n|-+|[–—.?]|#[a-z/0_]+[!?]?)"
-
 
 class Catalogue:
     """A row's `index_sql` indexes `series`, which indexes `names` or is -1 for a refused name."""
@@ -44,6 +41,11 @@ class Catalogue:
                     self.units[name] = unit[:UNIT_CHARS_MAX]
         self.series = np.array(series, np.int32)
         self.names = Names.of(numbers)
+
+    def path(self, index: int) -> str:
+        """The series of an `index_sql` as people write it, or "" if its name is refused."""
+        series = self.series[index]
+        return self.names[series].replace(SEPARATOR, "/") if series >= 0 else ""
 
 
 def value_of(text: str, literals: dict[float, Any]) -> tuple[float, Form] | None:

@@ -7,7 +7,18 @@ from collective_services.replay.files.sql import BLANKS
 
 # Each is in order of preference.
 TIME_NAMES = ("ts", "timestamp", "datetime", "time", "date")
-EVENT_NAMES = ("eventtype", "metric", "field", "tag", "tagname", "signal", "variable", "sensor")
+EVENT_NAMES = (
+    "eventtype",
+    "metric",
+    "field",
+    "tag",
+    "tagname",
+    "signal",
+    "variable",
+    "sensor",
+    "series",
+    "name",
+)
 
 _WITH_UNIT = re.compile(r"(.*\S)\s*(?:\(([^()]+)\)|\[([^\[\]]*[^\[\]\d][^\[\]]*)\])")
 

@@ -10,20 +10,23 @@ from duckdb import DuckDBPyConnection
 
 from collective_ai.names import SEPARATOR, split_name
 from collective_ai.settings import Settings
-from collective_services.replay.files.catalogue import MISSING, Catalogue
+from collective_services.replay.files.catalogue import Catalogue
 from collective_services.replay.files.layout import Layout, layout_of
 from collective_services.replay.files.numbers import decimal_mark, number_sql, refuse_other_mark
 from collective_services.replay.files.sql import listed, matches, quoted
 from collective_services.replay.files.tables import Column, Table
+from collective_services.replay.files.texts import (
+    lookalike_notes,
+    refuse_swallowed_rows,
+    sift_texts,
+)
 from collective_services.replay.files.times import Times, localize, time_cell, unreadable
 from collective_services.replay.options import FileOptions
 from collective_services.replay.recording import RecordingError
-from collective_services.sensor.limits import STATE_CHARS_MAX
 from collective_services.sensor.values import is_good
 
 # A few bad times are faults of their rows. More than this share means that we misread the column.
 UNREADABLE_SHARE_MAX = 0.05
-SERIES_NOTED_MAX = 5
 
 
 @dataclass(frozen=True)
@@ -55,14 +58,17 @@ def load(
     if not timed:
         raise RecordingError("no row has both a time and a value")
     catalogue = _catalogue(database, layout, room, settings)
+    if not catalogue.names:
+        raise RecordingError(f"no series has a usable name: {catalogue.refusals[0]}")
     if catalogue.refusals:
         notes.append(f"{len(catalogue.refusals):,} series left out: {catalogue.refusals[0]}")
+    notes += lookalike_notes("series", (name.replace(SEPARATOR, "/") for name in catalogue.names))
     if texts and table.delimiter:
-        _refuse_swallowed_rows(database, table.delimiter)
+        refuse_swallowed_rows(database, table.delimiter)
     if texts and mark and not options.decimal:
         refuse_other_mark(database, mark)
     if texts:
-        notes += _text_notes(database, catalogue)
+        notes += sift_texts(database, catalogue)
     if layout.quality:
         _mark_bad(database)
     if has_zones:
@@ -116,14 +122,6 @@ def _overflow_check(table: Table) -> str:
         WHEN {matches(extra, "")} THEN true ELSE error({message}) END"""
 
 
-def _refuse_swallowed_rows(database: DuckDBPyConnection, delimiter: str) -> None:
-    """A quote that is not closed makes one cell of the rows that follow it."""
-    row_start = quoted(f"\n[0-9][-0-9/.:+ TZ]{{7,}}\\Q{delimiter}\\E")
-    query = f"SELECT text[:40] FROM readings WHERE regexp_matches(text, {row_start}) LIMIT 1"
-    for (text,) in database.sql(query).fetchall():
-        raise RecordingError(f"the quote before {text!r} is not closed on its line")
-
-
 def _time_notes(database: DuckDBPyConnection, rows: int, layout: Layout) -> list[str]:
     """A row whose time has no digit (a total, a line of units) says nothing of the column."""
     [(lost, example, misread, misread_example)] = database.sql("""
@@ -153,37 +151,6 @@ def _catalogue(
         CREATE TYPE labels AS ENUM (SELECT DISTINCT label FROM readings ORDER BY label)""")
     labels, units = zip(*found, strict=True)
     return Catalogue(room, layout, list(labels), list(units))
-
-
-def _text_notes(database: DuckDBPyConnection, catalogue: Catalogue) -> list[str]:
-    """Drops blanks, and marks of a missing number; tells of other text where numbers are due."""
-    database.execute(f"""
-        CREATE OR REPLACE TEMP TABLE worded AS
-        SELECT label, slot, count(value) AS numbers, count(*) FILTER (is_word) AS words,
-            count(*) FILTER (is_word AND regexp_matches(text, '^ *[-+$€£]?[0-9]')) AS near_numbers,
-            min(text) FILTER (is_word) AS example, max(length(text)) AS longest
-        FROM (SELECT *, NOT {matches("text", f"|{MISSING}")} AS is_word
-              FROM readings WHERE ts IS NOT NULL)
-        GROUP BY ALL HAVING count(text) > 0;
-
-        UPDATE readings SET ts = NULL FROM worded
-        WHERE readings.label = worded.label AND readings.slot = worded.slot AND text IS NOT NULL
-            AND ({matches("text", "")} OR numbers >= words AND {matches("text", MISSING)})""")
-    doubtful = database.sql(f"""
-        SELECT {catalogue.index_sql}, words, example, longest
-        FROM worded WHERE words > 0 AND (numbers > 0 OR near_numbers = words)
-            OR longest > {STATE_CHARS_MAX}
-        ORDER BY ALL LIMIT {SERIES_NOTED_MAX}""").fetchall()
-    notes = []
-    for index, words, example, longest in doubtful:
-        if (series := catalogue.series[index]) >= 0:
-            name = "/".join(split_name(catalogue.names[series]))
-            notes.append(
-                f"{name}: texts of over {STATE_CHARS_MAX} characters are left out"
-                if longest > STATE_CHARS_MAX
-                else f"{name}: {words:,} cells are read as states, not numbers, such as {example!r}"
-            )
-    return notes
 
 
 def _mark_bad(database: DuckDBPyConnection) -> None:

@@ -1,0 +1,89 @@
+"""Reading history from a real Prometheus, which is filled beforehand with promtool."""
+
+import time
+
+import httpx
+import numpy as np
+import pytest
+
+from collective_ai.frames import Form, Frame
+from collective_ai.settings import Settings
+from collective_services.replay.io.prometheus import read_range
+from collective_services.replay.options import PrometheusOptions
+from collective_services.replay.recording import RecordingError
+from tests.external.programs import Programs, eventually, free_port, run
+from tests.system import COLLECTIVE
+
+# More than the 11,000 points that one range query may give.
+TIMES = int(time.time()) - 13_000 + np.arange(12_000)
+HEAT = np.random.default_rng(0).normal(60, 0.5, len(TIMES)) + 30 * (TIMES[11_500] == TIMES)
+ROOM = "pumps/host:9100"
+
+
+@pytest.fixture(scope="module")
+def prometheus(tmp_path_factory):
+    folder, address = tmp_path_factory.mktemp("prometheus"), f"127.0.0.1:{free_port()}"
+    counts = 10 * np.arange(len(TIMES))
+    metrics = {"heat": HEAT, "litres_total": counts, "wait_sum": counts / 4, "wait_count": counts}
+    samples = (
+        f'{name}{{job="pumps",instance="host:9100"}} {value} {ts}\n'
+        for name, values in metrics.items()
+        for ts, value in zip(TIMES, values, strict=True)
+    )
+    (folder / "history").write_text("".join(samples) + "# EOF\n")
+    (folder / "empty.yml").touch()
+    run("promtool", "tsdb", "create-blocks-from", "openmetrics", "history", "data", cwd=folder)
+    with Programs(folder) as programs:
+        options = ["--config.file=empty.yml", "--storage.tsdb.path=data"]
+        programs.start(
+            "server", "prometheus", *options, f"--web.listen-address={address}", cwd=folder
+        )
+        eventually(lambda: httpx.get(f"http://{address}/-/ready").is_success)
+        yield f"http://{address}"
+
+
+def read(url, query, **options):
+    recording = read_range(PrometheusOptions(url, query, **options), Settings(), "", "UTC")
+    whole = Frame.concat(list(recording.frames))
+    assert (np.diff(whole.ts) >= 0).all()
+    paths = (name.replace("\x1f", "/") for name in whole.names)
+    return {path: whole.select(whole.series == index) for index, path in enumerate(paths)}
+
+
+def test_every_raw_sample_comes_once_under_its_remote_write_name(prometheus):
+    series = read(prometheus, '{job="pumps"}', start=str(TIMES[0] - 600))
+    assert series.keys() == {
+        f"{ROOM}/{n}" for n in ("heat", "litres_total", "wait_count", "wait_mean")
+    }
+    assert np.array_equal(series[f"{ROOM}/heat"].ts, TIMES)
+    assert np.array_equal(series[f"{ROOM}/heat"].value, HEAT)
+    assert set(series[f"{ROOM}/litres_total"].form) == {Form.COUNTER}
+    assert set(series[f"{ROOM}/wait_mean"].value) == {0.25}
+
+
+def test_an_expression_is_paged_under_the_point_limit(prometheus):
+    with pytest.raises(RecordingError, match="--step"):
+        read(prometheus, "2 * heat")
+    series = read(prometheus, "2 * heat", start=str(TIMES[0]), end=str(TIMES[-1]), step="1s")
+    assert np.array_equal(series[f"{ROOM}/value"].value, 2 * HEAT)
+
+
+def test_errors_name_their_cause(prometheus):
+    with pytest.raises(RecordingError, match="no readings"):
+        read(prometheus, "absent_metric")
+    with pytest.raises(RecordingError, match="not the API"):
+        read(f"{prometheus}/elsewhere", "heat")
+
+
+def test_replay_and_publish_find_the_spike(prometheus, shared_system):
+    source = ["--prometheus", prometheus, "--query", '{job="pumps"}']
+    assert f'"actual":{HEAT[11_500]}' in run(
+        *COLLECTIVE, "replay", *source, "--gaps", "/dev/stdout"
+    )
+    assert shared_system.collective("publish", *source).returncode == 0
+    eventually(
+        lambda: any(
+            (gap["room"], gap["actual"]) == (ROOM, HEAT[11_500])
+            for gap in shared_system.stored("GAPS")
+        )
+    )
