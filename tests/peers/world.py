@@ -3,6 +3,7 @@
 import json
 from base64 import b64decode
 from dataclasses import replace
+from functools import partial
 from hashlib import sha256
 
 import numpy as np
@@ -15,11 +16,14 @@ from collective_ai.settings import Settings
 from collective_services.comparator.handover import PeeredComparator
 from collective_services.focus.core import Focus
 from collective_services.focus.handover import open_within
-from collective_services.learner.peers import handing, orders, view, voting
+from collective_services.learner.offline import OfflineLearner
+from collective_services.learner.peers import checks, handing, lineage, orders, view, voting
+from collective_services.learner.peers.admission import errand
 from collective_services.learner.peers.agent import Agent
 from collective_services.learner.peers.envelope import public_hex
+from collective_services.learner.peers.steward import Steward
 from collective_services.predictor.handover import PeeredPredictor
-from tests.timeline import START
+from tests.timeline import START, name_of
 
 
 def key_of(name):
@@ -102,9 +106,9 @@ class Peer:
             agent.receive(self.inbox.pop(0), now)
         for handoff in agent.site.memory.handoffs.values():
             if handoff.cut_at is not None:
-                handing.on_incidents(
-                    self.site, handoff, open_within(self.focus.book, handoff.terms.room)
-                )
+                room = handoff.terms.room
+                incidents = open_within(self.focus.book, room)
+                handing.on_the_rest(self.site, handoff, incidents, self._versions(room))
         self._review()
         outbox = agent.speak(now)
         self._save()
@@ -147,6 +151,9 @@ class Peer:
     def _follow(self, partition, predicted):
         """What a learner does with the predictor's output."""
 
+    def _versions(self, room):
+        return []
+
     def _review(self):
         self.agent.review(self.world.now)
 
@@ -160,6 +167,52 @@ class Peer:
 
     def _save(self):
         self._saved = self.agent.save(), self._results_read
+
+
+class LearningPeer(Peer):
+    """With a learner, and so with one partition."""
+
+    def __init__(self, world, name, settings):
+        super().__init__(world, name, settings)
+        self.learner = OfflineLearner(settings)
+        self.learner.core.on_command = partial(lineage.take_in, self.learner.core, 0)
+        self.steward = Steward(self.learner.core)
+        self.forecasts = []  # frames of readings
+
+    def readings(self, times, columns):
+        """`columns` maps paths such as `plant/pump/flow` to values at those times."""
+        grid = np.column_stack(list(columns.values()))
+        series = np.tile(range(len(columns)), len(times))
+        self.feed(Frame.of(map(name_of, columns), series, times.repeat(len(columns)), grid.ravel()))
+
+    def origin(self, path):
+        active = self.learner.core.versions.active(name_of(path))
+        return active and active["origin"]
+
+    def restart(self, settings=None, policy=None):
+        super().restart(settings, policy)
+        self.learner.core.settings = self.settings
+        self.steward = Steward(self.learner.core)
+
+    def _follow(self, partition, predicted):
+        self.learner.step(predicted)
+        if (predicted.form == Form.NUMBER).any():
+            self.forecasts.append(predicted.select(predicted.form == Form.NUMBER))
+
+    def _versions(self, room):
+        return lineage.page_of(self.learner.core, room, "")
+
+    def _review(self):
+        super()._review()
+        core, run = self.learner.core, self.learner.run
+        for name in core.due([], 1000):
+            if command := run(core.refit(name)):
+                self.command(name, command)
+        report = run(self.steward.run_errand(errand(self.site)))
+        for name, command in self.agent.on_reports([report], self.world.now):
+            self.command(name, command)
+        while trial := checks.lease_trial(self.site):
+            checks.conclude(self.site, trial.job, trial.lease, run(self.steward.run_trial(trial)))
 
 
 class World:

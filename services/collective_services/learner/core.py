@@ -1,6 +1,6 @@
 """The learner's core: the predictor's frames in; history kept, and model versions proposed."""
 
-from collections.abc import Sequence
+from collections.abc import Callable, Sequence
 from typing import NamedTuple
 
 import numpy as np
@@ -58,6 +58,7 @@ class Learner:
         self.history = History(settings.learner.history_bytes, partition, partitions, totals)
         self.versions = Versions(self.table)
         self.siblings = siblings.Siblings(self)
+        self.on_command: Callable[[Frame], None] = lambda _: None
         self._refitter = Refitter(installed_families(), totals)
 
     @property
@@ -73,6 +74,8 @@ class Learner:
                 self.table.evict(float(run.arrival[0]))
             elif form == Form.NOTICE and run.literal(0).get("notice") == "model":
                 self._note_decision(run)
+            elif form == Form.COMMAND:
+                self.on_command(run)
 
     def save(self) -> State:
         return self.table.save()

@@ -1,7 +1,5 @@
 """The learner as a process."""
 
-from importlib import import_module
-
 from collective_ai.arrays import State
 from collective_ai.bus.holding import Holding
 from collective_ai.bus.runtime import Runtime
@@ -22,6 +20,11 @@ class LearnerService(Service):
 
     def warm_up(self) -> None:
         rehearse()
+        if self.settings.peers.enabled:
+            # Imported only then, so that a lone deployment needs none of its dependencies.
+            from collective_services.learner.io.peers.worker import open_agent
+
+            open_agent(self.settings)  # A missing key stops the start, whoever gets the lease.
 
     async def start(self) -> None:
         await self._store.create()
@@ -30,11 +33,14 @@ class LearnerService(Service):
         )
 
     async def open(self, holding: Holding, state: State | None) -> Worker:
-        if holding.shard.name == "peers":
-            # Imported only here, so that a lone deployment needs none of its dependencies.
-            peers = import_module("collective_services.learner.io.peers")
-            worker: Worker = await peers.open_worker(self.runtime, holding, state)
-            return worker
-        partition = Partition(self.runtime, holding, state, self._store, self._pace)
+        kind = Partition
+        if self.settings.peers.enabled:
+            from collective_services.learner.io.peers.partition import PeeredPartition
+            from collective_services.learner.io.peers.worker import PeerWorker
+
+            if holding.shard.name == "peers":
+                return PeerWorker(self.runtime, holding, state)
+            kind = PeeredPartition
+        partition = kind(self.runtime, holding, state, self._store, self._pace)
         await partition.perform(partition.core.history.open())
         return partition

@@ -8,6 +8,7 @@ from pydantic import AfterValidator, BaseModel, ConfigDict, Field, model_validat
 from collective_ai.consensus import Strategy
 
 PEERS_MAX = 32
+TAGS_MAX = 16
 
 
 def _room(path: str) -> str:
@@ -17,6 +18,7 @@ def _room(path: str) -> str:
 
 
 PeerName = Annotated[str, Field(pattern=r"^[a-z0-9][a-z0-9_-]{0,31}$")]
+Tag = Annotated[str, Field(max_length=128)]
 Room = Annotated[str, AfterValidator(_room)]
 
 
@@ -49,7 +51,7 @@ class PeerSettings(BaseModel):
     known: dict[PeerName, KnownPeer] = Field(default={}, max_length=PEERS_MAX)
     policy_file: Path | None = None
     """A Rego policy that replaces the shipped one."""
-    tags: dict[Room, dict[str, str]] = {}
+    tags: dict[Room, dict[Tag, Tag]] = {}
     """Scope tags such as firmware, by room, inherited down the tree."""
     strategy: Strategy = Strategy.WEIGHTED_VOTE
     hello_seconds: float = Field(default=5.0, gt=0)
@@ -74,6 +76,8 @@ class PeerSettings(BaseModel):
     def _has_identity(self) -> Self:
         if self.known and (self.name is None or self.key_file is None):
             raise ValueError("known peers need `name` and `key_file`: run `collective peers init`")
+        if len({tag for tags in self.tags.values() for tag in tags}) > TAGS_MAX:
+            raise ValueError(f"at most {TAGS_MAX} tags may be named")
         if self.name in self.known:
             raise ValueError(f"{self.name} cannot be its own peer")
         if len({peer.public_key for peer in self.known.values()}) < len(self.known):

@@ -140,6 +140,18 @@ def offers(
 
 
 @peers.command()
+def offer(
+    room: str, event_type: str, url: Url = None, port: Port = None, config: Config = None
+) -> None:
+    """Offer one series' model, beside those that are chosen automatically."""
+    body = {"room": room.strip("/"), "event_type": event_type}
+    Api(url, port, config).call("POST", "/peers/offers", body)
+    typer.echo(
+        "It is offered as soon as it runs on a learned cycle: see `collective peers offers`."
+    )
+
+
+@peers.command()
 def withdraw(
     digest: Digest, reason: str = "", url: Url = None, port: Port = None, config: Config = None
 ) -> None:

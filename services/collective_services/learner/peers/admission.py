@@ -7,15 +7,16 @@ import orjson
 
 from collective_services.learner.peers.envelope import digest_of
 from collective_services.learner.peers.exchange import Withdrawn
-from collective_services.learner.peers.offering import withdraw
+from collective_services.learner.peers.offering import due_offers, withdraw
 from collective_services.learner.peers.policy import Policy, Tier
 from collective_services.learner.peers.records import Evidence, Note, Offer, Reference, Scope
-from collective_services.learner.peers.site import Site
+from collective_services.learner.peers.site import Site, short_id
 from collective_services.learner.peers.state import Admission, Decision
 from collective_services.learner.peers.survey import Errand, Loan, Stock
 
 DECISIONS_KEPT = 10
 DEPENDENCY_DEPTH_MAX = 32
+SHAPES_PER_ERRAND_MAX = 16
 LOANS_BYTES_MAX = 512 * 1024
 
 
@@ -148,7 +149,9 @@ def errand(site: Site) -> Errand:
     survey = site.memory.survey
     young = [stock.scope for stock in survey.stocks if stock.young]
     loans = [
-        Loan(digest=digest, reference=offer.reference, scope=offer.scope, model=offer.model)
+        Loan(
+            digest=digest, peer=offer.issuer, room=offer.room, scope=offer.scope, model=offer.model
+        )
         for digest, offer in site.held(Offer)
         if tier_of(site, digest) == "ACCEPT"
         and any(not offer.scope.differences(scope) for scope in young)
@@ -157,7 +160,14 @@ def errand(site: Site) -> Errand:
         # Too many for one message: the rest have their turn in a later errand.
         del loans[int(site.now * 1000) % len(loans)]
     recall = [digest for digest in survey.borrowers if tier_of(site, digest) == "REJECT"]
-    return Errand(lend=tuple(loans), recall=tuple(recall))
+    # A series may have no shape to give yet, so those that are due take turns.
+    due = sorted(due_offers(site), key=lambda series: short_id(series, site.now))
+    return Errand(
+        lend=tuple(loans),
+        recall=tuple(recall),
+        shapes=tuple(due[:SHAPES_PER_ERRAND_MAX]),
+        chosen=tuple(sorted(site.memory.chosen)),
+    )
 
 
 def forget_the_expired(site: Site) -> None:

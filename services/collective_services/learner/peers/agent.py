@@ -39,6 +39,7 @@ from collective_services.learner.peers.messages import (
 from collective_services.learner.peers.policy import Policy, default_policy
 from collective_services.learner.peers.site import Site
 from collective_services.learner.peers.state import Memory
+from collective_services.learner.peers.survey import Report, merged
 
 
 class Agent:
@@ -91,16 +92,23 @@ class Agent:
         return mattered
 
     def review(self, now: float) -> None:
-        """Bring offers, decisions and requests up to date with all that is known."""
+        """Bring trust, decisions and requests up to date with all that is known."""
         site = self.at(now)
         admission.forget_the_expired(site)
         forget_the_undone(site)
-        offering.renew_offers(site)
         checks.weigh_claims(site)
         admission.Review(site, self.policy).run()
         checks.queue_own_checks(site)
         requests.ask_for_checks(site)
         requests.ask_after_the_lost(site)
+
+    def on_reports(self, reports: list[Report], now: float) -> list[tuple[str, Any]]:
+        """Take every partition's answer to an errand. Returns the commands to send, by series."""
+        site = self.at(now)
+        site.memory.survey = merged([report.survey for report in reports], site.memory.chosen)
+        shapes = {series: shape for report in reports for series, shape in report.shapes.items()}
+        offering.offer_shapes(site, shapes)
+        return [command for report in reports for command in report.commands]
 
     def speak(self, now: float) -> list[tuple[str, bytes]]:
         """What there is to send now, and to whom."""

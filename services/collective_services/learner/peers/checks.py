@@ -122,7 +122,10 @@ def _schedule_next(site: Site, digest: str, finding: Finding) -> None:
 
 
 def weigh_claims(site: Site) -> None:
-    """Move trust, once for each offer and each piece of evidence that was tested here."""
+    """Move trust, for each offer and each piece of evidence that was tested here.
+
+    A claim earns trust once. If it fails, then or later, it costs trust once.
+    """
     evidence = [(d, e) for d, e in site.held(Evidence) if e.finding.verdict != "UNKNOWN"]
     own = {e.offer: e for _, e in evidence if e.issuer == site.name}
     for digest, said in evidence:
@@ -130,16 +133,17 @@ def weigh_claims(site: Site) -> None:
         if offer is None or seen is None or said.scope.differences(seen.scope):
             continue
         claim = site.memory.records[said.offer if said is seen else digest]
-        if claim.judged:
-            continue
-        claim.judged = True
         name, verdict = f"{offer.room} {offer.scope.event_type}", seen.finding.verdict
+        held_up = verdict == ("PASS" if said is seen else said.finding.verdict)
+        if claim.held_up in (held_up, False):
+            continue
+        claim.held_up = held_up
         if said is seen:
             reason = f"its model of {name}: {seen.finding.reason}"
-            site.judge(offer.issuer, "offers", verdict == "PASS", reason)
-        elif said.issuer != offer.issuer or said.finding.verdict != verdict:
+            site.judge(offer.issuer, "offers", held_up, reason)
+        elif said.issuer != offer.issuer or not held_up:
             reason = f"it said {said.finding.verdict} of {name}, and this peer found {verdict}"
-            site.judge(said.issuer, "evidence", said.finding.verdict == verdict, reason)
+            site.judge(said.issuer, "evidence", held_up, reason)
 
 
 def _matching(offer: Offer, scope: Scope | None) -> Scope | None:

@@ -93,10 +93,11 @@ def on_report(site: Site, handoff: Handoff, report: dict[str, Any], sequence: in
             handoff.cut_at = sequence
 
 
-def on_incidents(site: Site, handoff: Handoff, incidents: list[Any]) -> None:
-    """The room's open incidents, which focus gave after it had seen all before the cut."""
+def on_the_rest(site: Site, handoff: Handoff, incidents: list[Any], versions: list[Any]) -> None:
+    """The room's open incidents, as of the cut, and its series' model versions."""
     if advance(site, handoff, "cut"):
         handoff.parcels += [Parcel(holds="focus", data=data) for data in packed_items(incidents)]
+        handoff.parcels += [Parcel(holds="learner", data=data) for data in packed_items(versions)]
         handoff.state_parcels = len(handoff.parcels)
         if not handoff.series:
             handoff.problem = f"there are no series in {handoff.terms.room}"
@@ -104,11 +105,11 @@ def on_incidents(site: Site, handoff: Handoff, incidents: list[Any]) -> None:
             handoff.problem = "its state is over 64 MiB: hand over smaller rooms"
 
 
-def on_no_incidents(site: Site, handoff: Handoff, cause: str) -> None:
-    """Focus is tried until the handoff is overdue; then the room must be judged again."""
+def on_no_answer(site: Site, handoff: Handoff, cause: str) -> None:
+    """Focus and the learner are asked until the handoff is overdue; then the room must be judged again."""
     if handoff.problem or site.now > handoff.terms.began + site.settings.handoff_seconds:
-        on_incidents(site, handoff, [])
-        handoff.problem = f"its incidents could not be fetched: {cause}"
+        on_the_rest(site, handoff, [], [])
+        handoff.problem = f"it could not be prepared: {cause}"
 
 
 def on_readings(handoff: Handoff, readings: list[Any]) -> None:

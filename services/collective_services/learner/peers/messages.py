@@ -107,7 +107,7 @@ HandoffReason: TypeAlias = Literal[
 class Parcel(Plain):
     """A piece of one service's state, or readings that came after the cut."""
 
-    holds: Literal["predictor", "comparator", "focus", "readings"]
+    holds: Literal["predictor", "comparator", "learner", "focus", "readings"]
     data: str
 
 

@@ -4,61 +4,88 @@ from collective_ai.names import split_name
 from collective_services.learner.peers.envelope import digest_of
 from collective_services.learner.peers.exchange import Withdrawn
 from collective_services.learner.peers.records import Context, Evidence, Note, Offer, Withdrawal
-from collective_services.learner.peers.site import Site
+from collective_services.learner.peers.site import Site, audience_of
 from collective_services.learner.peers.state import Offered
-from collective_services.learner.peers.survey import Exemplar, Stock
+from collective_services.learner.peers.survey import Exemplar, Shape, Stock
 
 OFFERED_SERIES_MAX = 256
 # A line has at most this many unexpired versions, which keeps all lines within a peer's limit.
 VERSIONS_PER_LIFETIME = 3
 
 
-def renew_offers(site: Site) -> None:
-    withdrawn = Withdrawn(site)
-    for stock in site.memory.survey.stocks:
+def due_offers(site: Site) -> dict[str, tuple[Exemplar, Stock]]:
+    """The series to offer now: for the first time, anew, or in a new scope."""
+    memory, withdrawn = site.memory, Withdrawn(site)
+    memory.offered = {
+        n: line for n, line in memory.offered.items() if line.digest in memory.records
+    }
+    due, free = {}, OFFERED_SERIES_MAX - len(memory.offered)
+    for stock in memory.survey.stocks:
         for exemplar in stock.exemplars if stock.audience else ():
-            line_id = site.opaque_id(exemplar.series)
-            line = site.memory.offered.get(line_id)
+            line = memory.offered.get(exemplar.series)
             offer = site.record(line.digest, Offer) if line else None
             if line is None or offer is None:
-                live = sum(
-                    line.digest in site.memory.records for line in site.memory.offered.values()
-                )
-                is_due = live < OFFERED_SERIES_MAX
-            elif withdrawn.has(line.digest, offer):
+                free -= 1
+                is_due = free >= 0
+            elif withdrawn.covers(offer):
                 is_due = exemplar.model_version > line.model_version
             else:
-                site.memory.records[line.digest].audience.update(stock.audience)
+                memory.records[line.digest].audience.update(stock.audience)
                 is_old = (
                     site.now - offer.issued > site.settings.offer_seconds / VERSIONS_PER_LIFETIME
                 )
-                is_due = is_old or bool(offer.scope.differences(stock.scope))
+                has_matured = line.is_young and not exemplar.is_young
+                is_due = is_old or has_matured or bool(offer.scope.differences(stock.scope))
             if is_due:
-                _offer(site, line_id, exemplar, stock)
+                due[exemplar.series] = exemplar, stock
+    return due
 
 
-def _offer(site: Site, line_id: str, exemplar: Exemplar, stock: Stock) -> None:
-    source = site.record(exemplar.derived_from or "", Offer)
+def offer_shapes(site: Site, shapes: dict[str, Shape]) -> None:
+    for series, (exemplar, stock) in due_offers(site).items():
+        if series in shapes:
+            _offer(site, exemplar, stock, shapes[series])
+
+
+def choose(site: Site, series: str) -> None:
+    """Offer one series' model from now on, even if it is borrowed or was withdrawn."""
+    room = split_name(series)[0]
+    if not audience_of(room, site.settings):
+        raise ValueError(f"{room} is not shared with any peer")
+    if len(site.memory.chosen) >= OFFERED_SERIES_MAX:
+        raise ValueError(f"a peer offers at most {OFFERED_SERIES_MAX} series")
+    site.memory.chosen.add(series)
+    if line := site.memory.offered.get(series):
+        line.model_version = 0
+
+
+def _offer(site: Site, exemplar: Exemplar, stock: Stock, shape: Shape) -> None:
+    source = site.record(shape.derived_from or "", Offer)
+    if shape.derived_from and source is None:
+        return
     # Versions follow the clock, so that they still rise after this peer has lost its state.
-    line = site.memory.offered.get(line_id)
+    line = site.memory.offered.get(exemplar.series)
     version = max(int(site.now), line.version + 1 if line else 1)
     offer = site.make(
         Offer,
-        id=line_id,
+        id=site.opaque_id(exemplar.series),
         version=version,
         room=split_name(exemplar.series)[0],
-        model=exemplar.model,
-        sha256=digest_of(exemplar.model.encode()),
+        model=shape.model,
+        sha256=digest_of(shape.model.encode()),
         scope=stock.scope,
         depends=(source.reference,) if source else (),
         expires=site.now + site.settings.offer_seconds,
     )
     digest = site.issue(offer, stock.audience)
-    site.memory.offered[line_id] = Offered(
-        version=version, model_version=exemplar.model_version, digest=digest
+    site.memory.offered[exemplar.series] = Offered(
+        version=version,
+        model_version=exemplar.model_version,
+        is_young=exemplar.is_young,
+        digest=digest,
     )
     if source:
-        earlier = context_of(site, exemplar.derived_from or "")
+        earlier = context_of(site, shape.derived_from or "")
         path = earlier.path if earlier and earlier.path else (source.issuer,)
         annotate(site, digest, Context(path=tuple(dict.fromkeys((*path, site.name)))))
 
@@ -70,6 +97,7 @@ def withdraw(site: Site, digest: str, reason: str) -> None:
     if record.issuer != site.name or not isinstance(record, Offer | Evidence):
         raise ValueError("only an offer or evidence of this peer's own can be withdrawn")
     target, version = (record.id, record.version) if isinstance(record, Offer) else (digest, 0)
+    site.memory.chosen -= {s for s in site.memory.chosen if site.opaque_id(s) == target}
     for earlier, withdrawal in site.held(Withdrawal):
         if (withdrawal.issuer, withdrawal.target) == (site.name, target):
             audience |= site.memory.records.pop(earlier).audience

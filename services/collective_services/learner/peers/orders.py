@@ -5,6 +5,7 @@ from typing import Any
 
 from pydantic import ValidationError
 
+from collective_ai.names import series_name
 from collective_services.learner.peers import handing, offering
 from collective_services.learner.peers.records import Context
 from collective_services.learner.peers.site import Site
@@ -21,6 +22,11 @@ def obey(site: Site, name: str, order: Json) -> Json:
     except ValidationError as error:
         first = error.errors()[0]
         raise ValueError(f"{'.'.join(map(str, first['loc']))}: {first['msg']}") from None
+
+
+def _offer(site: Site, room: str, event_type: str) -> Json:
+    offering.choose(site, series_name(room, event_type))
+    return {"room": room, "event_type": event_type}
 
 
 def _withdraw(site: Site, digest: str, reason: str) -> Json:
@@ -68,6 +74,7 @@ def _whole(site: Site, prefix: str) -> str:
 
 
 ORDERS: dict[str, Callable[..., Json]] = {
+    "offer": _offer,
     "withdraw": _withdraw,
     "annotate": _annotate,
     "vouch": _vouch,

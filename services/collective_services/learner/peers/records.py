@@ -4,7 +4,7 @@ from typing import Annotated, Literal, Self, TypeAlias
 
 from pydantic import BaseModel, ConfigDict, Field, model_validator
 
-from collective_ai.settings.peers import PEERS_MAX, PeerName
+from collective_ai.settings.peers import PEERS_MAX, TAGS_MAX, PeerName
 from collective_services.learner.peers.envelope import digest_of
 
 OFFER_SECONDS_MAX = 30 * 86_400
@@ -30,7 +30,7 @@ class Scope(Plain):
     event_type: Label
     unit: Label | None = None
     cadence_seconds: float = Field(gt=0)
-    tags: dict[Label, Label] = Field(default={}, max_length=16)
+    tags: dict[Label, Label] = Field(default={}, max_length=TAGS_MAX)
 
     def differences(self, other: "Scope") -> list[str]:
         slow, fast = sorted((self.cadence_seconds, other.cadence_seconds), reverse=True)

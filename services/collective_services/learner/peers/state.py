@@ -24,7 +24,7 @@ class Held(BaseModel):
     key: str  # the public key that signed it
     envelope: str | None = None  # kept for this peer's own records only
     audience: set[str] = set()  # who may be sent it, or has been
-    judged: bool = False  # whether it has moved its issuer's trust
+    held_up: bool | None = None  # how it has moved its issuer's trust
 
 
 class Contact(BaseModel):
@@ -56,6 +56,7 @@ class Offered(BaseModel):
 
     version: int
     model_version: int
+    is_young: bool
     digest: str
 
 
@@ -143,7 +144,8 @@ class Memory(BaseModel):
     records: dict[str, Held] = {}
     contacts: dict[str, Contact] = {}
     admissions: dict[str, Admission] = {}
-    offered: dict[str, Offered] = {}
+    offered: dict[str, Offered] = {}  # by series
+    chosen: set[str] = set()
     survey: Survey = Survey()
     jobs: dict[str, Job] = {}
     requests: dict[str, Request] = {}

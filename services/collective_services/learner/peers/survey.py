@@ -1,17 +1,19 @@
 """What the agent and the learner's partitions say to each other."""
 
 from collections import Counter
+from typing import Any
 
 from pydantic import Field
 
-from collective_services.learner.peers.records import Finding, Plain, Reference, Scope
+from collective_services.learner.peers.records import Finding, Plain, Scope
 
 
 class Loan(Plain):
     """An admitted model, for any series in its scope that has none of its own yet."""
 
     digest: str
-    reference: Reference
+    peer: str
+    room: str
     scope: Scope
     model: str
 
@@ -19,6 +21,8 @@ class Loan(Plain):
 class Errand(Plain):
     lend: tuple[Loan, ...] = ()
     recall: tuple[str, ...] = ()  # digests of offers that no series may go on using
+    shapes: tuple[str, ...] = ()  # series whose shapes are to be offered
+    chosen: tuple[str, ...] = ()  # series that an operator wants offered
 
 
 class Exemplar(Plain):
@@ -26,6 +30,10 @@ class Exemplar(Plain):
 
     series: str
     model_version: int
+    is_young: bool
+
+
+class Shape(Plain):
     model: str
     derived_from: str | None = None  # an offer's digest
 
@@ -51,6 +59,14 @@ class Survey(Plain):
     rooms: dict[str, int] = Field(default={})  # how many series each shared room has
 
 
+class Report(Plain):
+    """A partition's answer to an errand."""
+
+    survey: Survey
+    shapes: dict[str, Shape]
+    commands: list[tuple[str, Any]]  # by series, in order
+
+
 class Trial(Plain):
     """A backtest to run on series in `scope`: all of them, or those shared with one peer."""
 
@@ -66,7 +82,7 @@ BORROWERS_NAMED_MAX = 20
 STOCKS_MAX = 1024
 
 
-def merged(surveys: list[Survey]) -> Survey:
+def merged(surveys: list[Survey], chosen: set[str]) -> Survey:
     """One survey from those of all partitions."""
     groups: dict[tuple[str, tuple[str, ...]], list[Stock]] = {}
     borrowers: dict[str, Borrowers] = {}
@@ -79,7 +95,7 @@ def merged(surveys: list[Survey]) -> Survey:
             known = borrowers.get(digest, Borrowers(count=0, examples=()))
             examples = (known.examples + more.examples)[:BORROWERS_NAMED_MAX]
             borrowers[digest] = Borrowers(count=known.count + more.count, examples=examples)
-    stocks = tuple(_joined(groups[key]) for key in sorted(groups)[:STOCKS_MAX])
+    stocks = tuple(_joined(groups[key], chosen) for key in sorted(groups)[:STOCKS_MAX])
     return Survey(stocks=stocks, borrowers=borrowers, rooms=rooms)
 
 
@@ -89,12 +105,14 @@ def combined(findings: list[Finding]) -> Finding:
     return min(findings, key=lambda each: (order[each.verdict], -each.figures.get("readings", 0)))
 
 
-def _joined(stocks: list[Stock]) -> Stock:
-    exemplars = sorted((e for stock in stocks for e in stock.exemplars), key=lambda e: e.series)
+def _joined(stocks: list[Stock], chosen: set[str]) -> Stock:
+    exemplars = [each for stock in stocks for each in stock.exemplars]
+    exemplars.sort(key=lambda each: (each.series not in chosen, each.is_young, each.series))
+    count = max(EXEMPLARS_PER_STOCK, sum(each.series in chosen for each in exemplars))
     return Stock(
         scope=stocks[0].scope,
         audience=stocks[0].audience,
         series=sum(stock.series for stock in stocks),
         young=sum(stock.young for stock in stocks),
-        exemplars=tuple(exemplars[:EXEMPLARS_PER_STOCK]),
+        exemplars=tuple(exemplars[:count]),
     )

@@ -4,6 +4,7 @@ from typing import Any
 
 from collective_ai.handover.parcels import check_readings, check_series, unpacked_items
 from collective_ai.names import in_subtree
+from collective_services.learner.peers import lineage
 from collective_services.learner.peers.envelope import RefusedError
 from collective_services.learner.peers.handoff import (
     AGE_SECONDS_MAX,
@@ -112,6 +113,8 @@ def _check(parcel: Parcel, handoff: Handoff) -> None:
         check_readings(parcel.data, handoff.terms.room)
     elif parcel.holds == "focus":
         unpacked_items(parcel.data)
+    elif parcel.holds == "learner":
+        lineage.checked(parcel.data, handoff.terms.room)
     else:
         check_series(parcel.data, handoff.terms.room)
 

@@ -27,6 +27,11 @@ class Context(Body):
     expires: float | None = Field(None, description="In epoch seconds.")
 
 
+class Offering(Body):
+    room: str = Field(max_length=1024)
+    event_type: str = Field(max_length=1024)
+
+
 class Withdrawing(Body):
     reason: Text = ""
 
@@ -66,6 +71,12 @@ async def overview(runtime: TheRuntime) -> Json:
 async def offers(runtime: TheRuntime, limit: Limit = 100, offset: Offset = 0) -> Json:
     """Offers, newest first, each with its evidence, its decisions and the series that use it."""
     return await ask_agent(runtime, "offers", limit=limit, offset=offset)
+
+
+@router.post("/offers", status_code=202)
+async def offer(runtime: TheRuntime, body: Offering) -> Json:
+    """Offer one series' cycle, once it has one. If it is borrowed, it depends on its source."""
+    return await ask_agent(runtime, "offer", **body.model_dump())
 
 
 @router.post("/records/{digest}/withdraw")

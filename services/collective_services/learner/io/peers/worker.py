@@ -3,7 +3,6 @@
 import asyncio
 import logging
 import time
-from collections.abc import Awaitable, Callable
 from contextlib import AsyncExitStack, suppress
 from functools import partial
 from typing import Any
@@ -23,6 +22,7 @@ from collective_ai.bus.runtime import Runtime
 from collective_ai.bus.service import Worker
 from collective_ai.bus.tasks import patiently, until_one_ends
 from collective_ai.messages import Messages
+from collective_ai.names import split_name
 from collective_ai.settings import Settings, SettingsError
 from collective_services.learner.io.peers import gauges
 from collective_services.learner.io.peers.keys import load_key
@@ -34,13 +34,17 @@ from collective_services.learner.peers.messages import Phase
 from collective_services.learner.peers.records import Finding
 from collective_services.learner.peers.site import Site
 from collective_services.learner.peers.state import Entry
-from collective_services.learner.peers.survey import Survey, combined, merged
+from collective_services.learner.peers.survey import Report, combined
 
 log = logging.getLogger(__name__)
 
 # Each turn that has something to send saves the state first, so turns are kept apart.
 TURN_SECONDS_MIN, TURN_SECONDS_MAX = 0.02, 0.5
 INBOX_MAX = 1024
+# A review visits every series, so a large deployment rests longer between them.
+REST_PER_REVIEW, REST_SECONDS_MAX = 10, 120
+TRIALS_PER_REVIEW_MAX = 64
+PREPARE_SECONDS = 0.1
 
 
 def open_agent(settings: Settings, state: State | None = None) -> Agent:
@@ -92,11 +96,7 @@ class PeerWorker(Worker):
             cleanup.callback(gauges.clear)
             for subject, handler in wanted.items():
                 cleanup.push_async_callback(await client.subscribe_raw(subject, handler))
-            await until_one_ends(
-                self._converse(),
-                _repeat(self._review, self._settings.peers.hello_seconds),
-                _repeat(self._fetch_incidents, 0.1),
-            )
+            await until_one_ends(self._converse(), self._review_forever(), self._prepare_forever())
 
     async def answer(self, topic: str, question: Any) -> Any:
         if topic == "overview":
@@ -153,37 +153,56 @@ class PeerWorker(Worker):
             return await self._runtime.send_command(entry.room, "", entry.body)
         return await self._runtime.report(entry.body)
 
-    async def _review(self) -> None:
+    async def _review_forever(self) -> None:
+        while True:
+            began, has_acted = time.monotonic(), False
+            try:
+                has_acted = await self._review()
+            except (Unanswered, NatsError, ValueError) as error:
+                log.info("the peer agent will review its offers again: %s", error)
+            usual = TURN_SECONDS_MAX if has_acted else self._settings.peers.hello_seconds
+            rest = REST_PER_REVIEW * (time.monotonic() - began)
+            await asyncio.sleep(max(usual, min(rest, REST_SECONDS_MAX)))
+
+    async def _review(self) -> bool:
         """Decide, have the partitions act on the decisions, and run the backtests that wait."""
         self._agent.review(time.time())
         gauges.measure(self._site)
-        surveys = await self._ask_partitions("peers_survey", errand(self._site))
-        self._site.memory.survey = merged([Survey.model_validate(each) for each in surveys])
-        while trial := checks.lease_trial(self._site):
-            findings = await self._ask_partitions("peers_trial", trial)
-            finding = combined([Finding.model_validate(each) for each in findings])
-            checks.conclude(self._site, trial.job, trial.lease, finding)
+        answers = await self._ask_partitions("peers_errand", errand(self._site))
+        commands = self._agent.on_reports([Report(**each) for each in answers], time.time())
+        for series, command in commands:
+            await self._runtime.send_command(*split_name(series), command)
+        for _ in range(TRIALS_PER_REVIEW_MAX):
+            if trial := checks.lease_trial(self._site):
+                findings = await self._ask_partitions("peers_trial", trial)
+                finding = combined([Finding(**each) for each in findings])
+                checks.conclude(self._site, trial.job, trial.lease, finding)
+        return bool(commands)
 
     async def _ask_partitions(self, topic: str, question: BaseModel) -> list[Any]:
         return await self._runtime.ask_all("learner", topic, question.model_dump(mode="json"))
 
-    async def _fetch_incidents(self) -> None:
-        for handoff in list(self._site.memory.handoffs.values()):
-            if handoff.phase is Phase.PREPARING and handoff.cut_at is not None:
-                question = {"room": handoff.terms.room, "after": handoff.cut_at}
-                try:
-                    incidents = await self._runtime.ask("focus", 0, "open_incidents", question)
-                except (Unanswered, ValueError) as error:
-                    handing.on_no_incidents(self._site, handoff, str(error))
-                else:
-                    handing.on_incidents(self._site, handoff, incidents)
-                self._news.set()
+    async def _prepare_forever(self) -> None:
+        """Once every partition has cut a room out, fetch the rest of what leaves with it."""
+        while True:
+            await asyncio.sleep(PREPARE_SECONDS)
+            for handoff in list(self._site.memory.handoffs.values()):
+                if handoff.phase is Phase.PREPARING and handoff.cut_at is not None:
+                    room = handoff.terms.room
+                    try:
+                        question = {"room": room, "after": handoff.cut_at}
+                        incidents = await self._runtime.ask("focus", 0, "open_incidents", question)
+                        versions = await self._versions_in(room)
+                        handing.on_the_rest(self._site, handoff, incidents, versions)
+                    except (Unanswered, ValueError) as error:
+                        handing.on_no_answer(self._site, handoff, str(error))
+                    self._news.set()
 
-
-async def _repeat(work: Callable[[], Awaitable[None]], pause_seconds: float) -> None:
-    while True:
-        try:
-            await work()
-        except (Unanswered, ValueError) as error:
-            log.info("the peer agent will try again: %s", error)
-        await asyncio.sleep(pause_seconds)
+    async def _versions_in(self, room: str) -> list[Any]:
+        found: list[Any] = []
+        for partition in range(self._settings.partitions):
+            question = {"room": room, "after": ""}
+            while page := await self._runtime.ask("learner", partition, "peers_versions", question):
+                found += page
+                question["after"] = page[-1][0]
+        return found

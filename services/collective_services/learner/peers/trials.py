@@ -1,0 +1,83 @@
+"""Backtests that become evidence, and the shapes that become offers."""
+
+from dataclasses import replace
+
+import numpy as np
+import orjson
+
+from collective_ai.families import Model, Readings
+from collective_services.learner.fitting.borrowing import Trial, seasonal_shape, try_model
+from collective_services.learner.fitting.periods import DAY_SECONDS, WEEK_SECONDS
+from collective_services.learner.fitting.refit import period_of
+from collective_services.learner.jobs import Job
+from collective_services.learner.peers.records import TEXT_CHARACTERS_MAX, Finding
+
+# A shape from a single cycle would be the readings themselves.
+CYCLES_MIN = 2
+SHAPE_DECIMALS = 3  # in standard deviations
+# Slack widens the band, so it must not cost more error than this.
+SLACK_COST_MAX = 1.25
+
+
+def finding_on(readings: Readings, offered: str, has_borrowed: bool) -> Job[Finding]:
+    """Does the model beat the online forecaster alone?
+
+    Evidence does not depend on what the checker has learned itself, or a site with years of
+    history would fail every model that a new site needs.
+    """
+    model = parsed(offered)
+    alone = replace(readings, predicted=np.full(len(readings), np.nan))
+    trial = yield from try_model(alone, model, None)
+    if trial.choice and trial.verdict != "FAIL" and model.get("slack_bins"):
+        tight = (yield from try_model(alone, model | {"slack_bins": 0}, None)).choice
+        if tight and trial.choice.error > SLACK_COST_MAX * tight.error:
+            trial = Trial("FAIL", "its band is wider than the readings need", trial.choice)
+    elif trial.choice and trial.verdict == "FAIL" and not has_borrowed:
+        calm = yield from try_model(_without_surprises(alone), model, None)
+        if calm.verdict != "FAIL":
+            trial = Trial("UNKNOWN", "it missed only what the local model missed", trial.choice)
+    figures = {"readings": len(readings)} | _errors(trial)
+    reason = trial.reason[:TEXT_CHARACTERS_MAX]
+    return Finding(verdict=trial.verdict, reason=reason, figures=figures)
+
+
+def parsed(offered: str) -> Model:
+    """Anything but a JSON object becomes a model that fails as malformed."""
+    try:
+        model = orjson.loads(offered)
+    except orjson.JSONDecodeError:
+        model = None
+    return model if isinstance(model, dict) else {"template": [np.nan]}
+
+
+def shape_to_offer(readings: Readings, active: Model | None) -> Job[Model | None]:
+    """The longest cycle that the series has been through twice."""
+    if readings.span_seconds < CYCLES_MIN * WEEK_SECONDS:
+        readings = readings.latest(WEEK_SECONDS - DAY_SECONDS)
+    for shape in ((yield from seasonal_shape(readings, active)), active):
+        if CYCLES_MIN * (period_of(shape) or np.inf) <= readings.span_seconds:
+            return shape
+    return None
+
+
+def standardised(model: Model) -> str | None:
+    """A borrower rescales a shape anyway, so the series' level and size stay at home."""
+    template = np.asarray(model.get("template", [0.0]), np.float64)
+    if not template.std():
+        return None
+    shape = ((template - template.mean()) / template.std()).round(SHAPE_DECIMALS)
+    return orjson.dumps(model | {"template": shape.tolist()}).decode()
+
+
+def _errors(trial: Trial) -> dict[str, float]:
+    choice = trial.choice
+    errors = {"error": choice.error, "error_alone": choice.incumbent_error} if choice else {}
+    return {name: error for name, error in errors.items() if np.isfinite(error)}
+
+
+def _without_surprises(readings: Readings) -> Readings:
+    """Without the readings that missed the local band by more than its width."""
+    lower, upper, values = readings.lower, readings.upper, readings.values
+    kept = ~(np.maximum(lower - values, values - upper) > upper - lower)
+    columns = ("ts", "local_ts", "values", "predicted", "lower", "upper")
+    return replace(readings, **{name: getattr(readings, name)[kept] for name in columns})

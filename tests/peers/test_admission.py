@@ -1,0 +1,350 @@
+"""What is admitted, what never is, and what a withdrawal undoes."""
+
+import json
+from base64 import b64encode
+
+import numpy as np
+import pytest
+
+from collective_services.learner.peers.envelope import digest_of, seal, signed_bytes
+from collective_services.learner.peers.policy import default_policy
+from collective_services.learner.peers.records import (
+    Evidence,
+    Finding,
+    Offer,
+    Reference,
+    Scope,
+    Withdrawal,
+)
+from tests.peers.fleets import DAY, WEEK, Pattern, times_between
+from tests.peers.world import LearningPeer, World, key_of, payload_of, settings_of
+from tests.timeline import START
+
+FLOW = "plant/pump/flow"
+SCOPE = Scope(event_type="flow", cadence_seconds=900)
+PASS = Finding(verdict="PASS", reason="trust me")
+
+
+def fleet(*ages, seed=1, **settings):
+    """One peer per age, in seconds, each with one pump of the same kind."""
+    names = ("north", "south", "west")[: len(ages)]
+    world = World(*names, kind=LearningPeer, start=START + 2 * DAY, **settings)
+    world.pattern = Pattern(seed)
+    for peer, age in zip(world, ages, strict=True):
+        if age:
+            times = times_between(world.now - age, world.now)
+            peer.readings(times, {FLOW: world.pattern.machine()(times)})
+    return world
+
+
+def good_model(world, **changes):
+    template = world.pattern.shape(START + 900 * np.arange(672)).round(3).tolist()
+    return {"template": template, "period_seconds": WEEK, "origin": START} | changes
+
+
+def offer(peer, model, audience=("south", "west"), **changes):
+    text, site = json.dumps(model), peer.site
+    fields = {"id": "0" * 16, "version": 1, "room": "plant/pump", "scope": SCOPE, "model": text}
+    fields |= {"sha256": digest_of(text.encode()), "expires": site.now + DAY} | changes
+    return site.issue(site.make(Offer, **fields), audience)
+
+
+def vouch(peer, digest, finding=PASS):
+    site = peer.site
+    fields = {"offer": digest, "scope": SCOPE, "finding": finding, "expires": site.now + DAY}
+    return site.issue(site.make(Evidence, **fields), ("north", "south", "west"))
+
+
+def ruling(peer, digest):
+    decision = next(each for each in peer.offers() if each["digest"] == digest)["decision"]
+    return decision["tier"], "; ".join(decision["reasons"])
+
+
+def envelope_of(peer, digest):
+    return peer.site.memory.records[digest].envelope.encode()
+
+
+def test_a_new_site_starts_warm_from_an_old_one():
+    north, south = world = fleet(3 * WEEK, 1.5 * DAY)
+    world.turns()
+    (taken,) = south.offers("north")
+    assert ruling(south, taken["digest"]) == ("ACCEPT", "passed a backtest at south")
+    assert taken["decision"]["policy"] == digest_of(default_policy().encode())
+    assert taken["decision"]["evidence"] == [taken["evidence"][0]["digest"]]
+    assert (taken["used_by"], south.origin(FLOW)["offer"]) == (1, taken["digest"])
+    assert south.site.trust_in("north") == 0.6
+    assert north.origin(FLOW) is None
+
+    south.restart()
+    assert south.offers("north") == [taken]
+    north.order("withdraw", digest=taken["digest"][:8], reason="a bad sensor")
+    world.turns()
+    assert ruling(south, taken["digest"]) == ("REJECT", "withdrawn by its issuer")
+    assert south.origin(FLOW) is None
+    assert "rolled_back" in [model["decision"] for model in south.published("MODELS")]
+
+
+def test_accept_then_requalify_then_reject_and_roll_back():
+    north, south, west = world = fleet(0, 1.5 * DAY, 1.5 * DAY)
+    source = offer(
+        north, good_model(world), id="1" * 16, scope=SCOPE.model_copy(update={"unit": "l"})
+    )
+    needs = (north.site.record(source, Offer).reference,)
+    derived = offer(west, good_model(world), depends=needs)
+    world.turns()
+    assert ruling(south, derived)[0] == "ACCEPT"
+    assert south.origin(FLOW)["offer"] == derived
+
+    south.restart(settings_of("south", ["north", "west"], tags={"plant": {"firmware": "2"}}))
+    world.turns()
+    assert ruling(south, derived)[0] == "REQUALIFY"
+    assert "the scope differs in tag firmware" in ruling(south, derived)[1]
+    assert south.origin(FLOW)["offer"] == derived
+
+    world.copies = lambda sender, to, _: sender != "west"
+    north.order("withdraw", digest=source, reason="")
+    world.turns()
+    assert ruling(south, derived) == ("REJECT", f"depends on a rejected offer: {needs[0]}")
+    assert south.origin(FLOW) is None
+
+
+def test_a_borrowed_model_is_passed_on_only_by_choice_and_then_depends_on_its_source():
+    north, south, west = world = fleet(3 * WEEK, 1.5 * DAY, 0)
+    world.turns()
+    assert not west.offers("south")
+    south.order("offer", room="plant/pump", event_type="flow")
+    world.turns()
+    (source,), (derived,) = west.offers("north"), west.offers("south")
+    assert derived["depends"] == [source["reference"]]
+    assert derived["context"]["path"] == ("north", "south")
+    north.order("withdraw", digest=source["digest"], reason="")
+    world.turns()
+    assert west.offers("south")[0]["withdrawn"]
+
+
+def forged(world, digest):
+    payload = json.dumps(payload_of(envelope_of(world.peers["north"], digest))).encode()
+    return seal(payload, "north", key_of("west"))
+
+
+def for_another(world, digest):
+    payload = json.dumps(payload_of(envelope_of(world.peers["north"], digest))).encode()
+    return seal(payload, "west", key_of("west"))
+
+
+def altered(world, digest):
+    envelope = envelope_of(world.peers["north"], digest)
+    payload = json.dumps(payload_of(envelope) | {"version": 2}).encode()
+    return json.dumps(json.loads(envelope) | {"payload": b64encode(payload).decode()}).encode()
+
+
+def with_another_model(world, digest):
+    payload = payload_of(envelope_of(world.peers["north"], digest)) | {"model": "{}"}
+    return seal(json.dumps(payload).encode(), "north", key_of("north"))
+
+
+@pytest.mark.parametrize(
+    ("spoil", "reason"),
+    [
+        (forged, "bad_signature"),
+        (altered, "bad_signature"),
+        (for_another, "wrong_issuer"),
+        (with_another_model, "malformed"),
+        (lambda *_: seal(b"{}", "east", key_of("east")), "unknown_signer"),
+        (lambda *_: b'{"signatures": [7]}', "malformed"),
+        (lambda *_: b"\xff" * 100, "malformed"),
+    ],
+)
+def test_what_is_not_its_issuers_word_is_refused(spoil, reason):
+    north, south, _ = world = fleet(0, DAY, 0)
+    digest = offer(north, good_model(world))
+    envelope = spoil(world, digest)
+    north.site.memory.records[digest].envelope = envelope.decode("latin-1")
+    assert south.agent.receive(envelope, world.now).reason == reason
+    world.turns(5)
+    assert not south.offers("north")
+
+
+def test_an_oversized_offer_is_refused():
+    north, south = world = fleet(0, DAY)
+    offer(north, good_model(world, padding="x" * 200_000))
+    world.turns(5)
+    assert not south.offers("north") and south.site.memory.refused["oversized"]
+
+
+def test_an_offer_that_was_taken_back_cannot_be_played_again():
+    north, south = world = fleet(0, DAY)
+    digest = offer(north, good_model(world))
+    north.order("withdraw", digest=digest, reason="")
+    world.turns(5)
+    assert south.agent.receive(envelope_of(north, digest), world.now).reason == "replayed"
+    assert not south.offers("north")
+
+
+def test_an_expired_offer_is_not_admitted():
+    north, south = world = fleet(0, 1.5 * DAY)
+    digest = offer(north, good_model(world), expires=world.now + 100)
+    world.turns(10)
+    assert ruling(south, digest)[0] == "ACCEPT"
+    world.turns(12)
+    assert ruling(south, digest) == ("REQUALIFY", "the offer expired")
+
+
+def test_only_its_issuer_can_withdraw_an_offer():
+    north, south, west = world = fleet(0, 1.5 * DAY, 0)
+    digest = offer(north, good_model(world))
+    west.site.issue(west.site.make(Withdrawal, target="0" * 16, version=9), ["south"])
+    world.turns()
+    assert ruling(south, digest)[0] == "ACCEPT"
+
+
+def test_a_pass_counts_from_a_trusted_third_peer_and_never_from_the_producer():
+    north, south, west = world = fleet(0, 3600, 0)
+    digest = offer(north, good_model(world))
+    vouch(north, digest)
+    world.turns(6)
+    assert ruling(south, digest)[0] == "REQUALIFY"
+    evidence = vouch(west, digest)
+    world.turns(6)
+    assert ruling(south, digest) == ("ACCEPT", "passed a backtest at west")
+    south.order("vouch", peer="west", held_up=False, context="evidence", reason="")
+    world.turns(1)
+    assert ruling(south, digest)[0] == "REQUALIFY"
+    south.order("vouch", peer="west", held_up=True, context="evidence", reason="")
+    west.order("withdraw", digest=evidence, reason="")
+    world.turns(6)
+    assert ruling(south, digest)[0] == "REQUALIFY"
+
+
+@pytest.mark.parametrize(
+    "spoil",
+    [
+        lambda model: model | {"band": 1e9},
+        lambda model: model | {"slack_bins": 16},
+        lambda model: model | {"template": [np.nan] * 672},
+        lambda model: model | {"template": [model["template"]] * 2},
+        lambda model: model | {"template": np.roll(model["template"], 37).tolist()},
+        lambda model: model | {"period_seconds": "soon"},
+        lambda model: [model],
+    ],
+)
+def test_a_model_that_would_hide_faults_is_not_kept_and_costs_trust(spoil):
+    north, south, west = world = fleet(0, 1.5 * DAY, 0)
+    digest = offer(north, spoil(good_model(world)))
+    vouch(west, digest)
+    world.turns()
+    assert ruling(south, digest) == ("REJECT", "failed a backtest at south")
+    assert south.origin(FLOW) is None
+    assert south.site.trust_in("north", "offers") == south.site.trust_in("west", "evidence") == 0.3
+
+
+def test_a_surprise_that_every_model_missed_counts_against_nobody():
+    north, south = world = fleet(0, 0)
+    times = times_between(world.now - 2 * DAY, world.now)
+    values = world.pattern.machine()(times)
+    values[[-30, -10]] += 5000
+    south.readings(times, {FLOW: values})
+    digest = offer(north, good_model(world))
+    world.turns()
+    assert ruling(south, digest)[0] != "REJECT"
+    assert south.site.trust_in("north") >= 0.5
+
+
+def test_missing_and_cyclic_dependencies_are_unknown():
+    north, south = world = fleet(0, 1.5 * DAY)
+    sha256 = digest_of(json.dumps(good_model(world)).encode())
+    a, b, c = (Reference(issuer="north", id=n * 16, version=1, sha256=sha256) for n in "abc")
+    cyclic = [offer(north, good_model(world), id=x.id, depends=(y,)) for x, y in ((a, b), (b, a))]
+    lonely = offer(north, good_model(world), depends=(c,))
+    world.turns()
+    assert all(ruling(south, digest)[1].startswith("a dependency is cyclic") for digest in cyclic)
+    assert ruling(south, lonely) == ("UNKNOWN", f"a dependency is missing: {c}")
+
+
+def test_a_lost_link_blocks_admission_and_the_peers_converge_afterwards():
+    north, south = world = fleet(0, 1.5 * DAY)
+    first = offer(north, good_model(world))
+    world.turns()
+    world.cut()
+    world.turns(4, 100)
+    assert ruling(south, first) == ("UNKNOWN", "its issuer has not been heard from lately")
+    assert south.origin(FLOW)["offer"] == first
+    old_hello = next(e for _, to, e in world.captured if to == "south")
+    assert south.agent.receive(old_hello, world.now).reason == "replayed"
+
+    north.order("withdraw", digest=first, reason="")
+    second = offer(north, good_model(world), version=2)
+    world.mend()
+    world.turns()
+    tiers = [
+        d["tier"] for o in south.offers() if o["digest"] == first for d in o["earlier_decisions"]
+    ]
+    assert (ruling(south, first)[0], tiers[0]) == ("REJECT", "UNKNOWN")
+    assert south.origin(FLOW)["offer"] == second
+
+
+@pytest.mark.parametrize(
+    ("policy", "expected"),
+    [
+        ('decision := {"tier": "REJECT", "reasons": [input.offer.room]}', ("REJECT", 'a "room"')),
+        ('decision := {"tier": "YES"}', ("UNKNOWN", "the policy failed: its decision is not")),
+        ("other := 1", ("UNKNOWN", "the policy failed: data.collective.admission.decision")),
+        ("decision := {{", ("UNKNOWN", "the policy failed: it does not compile")),
+    ],
+)
+def test_a_new_policy_decides_again(policy, expected):
+    north, south = world = fleet(0, 1.5 * DAY, known={"share": ['a "room"']})
+    digest = offer(north, good_model(world), room='a "room"')
+    world.turns(8)
+    south.restart(policy=f"package collective.admission\n{policy}")
+    world.turns(1)
+    tier, reasons = ruling(south, digest)
+    assert tier == expected[0] and reasons.startswith(expected[1])
+
+
+@pytest.mark.parametrize("known", [{"take_models": False}, {"public_key": "0" * 64}])
+def test_a_peer_that_is_no_longer_permitted_takes_its_models_with_it(known):
+    north, south = world = fleet(0, 1.5 * DAY)
+    digest = offer(north, good_model(world))
+    world.turns()
+    south.restart(settings_of("south", ["north"], known=known))
+    world.turns(2)
+    assert ruling(south, digest) == ("REJECT", "its issuer is not permitted to offer models")
+    assert south.origin(FLOW) is None
+
+
+def test_nothing_of_an_unshared_room_leaves():
+    north, south = world = fleet(3 * WEEK, 1.5 * DAY)
+    south.restart(settings_of("south", ["north"], known={"share": []}))
+    times = times_between(world.now - 3 * WEEK, world.now)
+    north.readings(times, {"secret/pump/heat": world.pattern.machine()(times)})
+    world.turns()
+    assert south.origin(FLOW)
+    said = [(sender, payload_of(envelope)) for sender, _, envelope in world.captured]
+    assert {payload["kind"] for sender, payload in said if sender == "south"} == {"hello"}
+    assert not any(word in json.dumps(said) for word in ("secret", "heat"))
+
+
+def test_context_goes_only_to_a_peer_that_is_trusted_enough():
+    north, south, west = world = fleet(0, 0, 0)
+    digest = offer(north, good_model(world))
+    north.order("annotate", digest=digest, context={"lesson": "mind the weekend"})
+    for _ in range(2):
+        north.order("vouch", peer="west", held_up=False, context="votes", reason="")
+    world.turns(6)
+    assert south.offers()[0]["context"]["lesson"] == "mind the weekend"
+    assert west.offers()[0]["context"] is None
+
+
+def test_model_versions_follow_their_series_in_a_handoff():
+    north, south = world = fleet(3 * WEEK, 0)
+    world.turns(2)
+    north.order("vouch", peer="south", held_up=True, context="handoffs", reason="")
+    north.order("hand_off", room="plant", peer="south", reason="completion", context={})
+    world.turns(8)
+    left, came = (peer.learner.core.versions.active("plant/pump\x1fflow") for peer in world)
+    assert left and came == left
+
+
+def test_what_is_signed_is_dsse():
+    assert signed_bytes("a/b", b"hello world") == b"DSSEv1 3 a/b 11 hello world"

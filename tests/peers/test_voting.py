@@ -1,0 +1,66 @@
+"""A page asks the other peers whether they see it too."""
+
+import numpy as np
+
+from tests.peers.world import LearningPeer, World, payload_of
+from tests.timeline import START
+
+HEAT = "plant/pump/heat"
+NAMES = ("north", "south", "west", "east")
+
+
+def with_faults_at(*troubled, series=None, ago_seconds=0):
+    world = World(*NAMES, kind=LearningPeer)
+    times = START - ago_seconds + 10 * np.arange(-999.0, 1)
+    noise = np.random.default_rng(0).normal(50, 1, len(times))
+    paths = dict.fromkeys(NAMES, HEAT) | (series or {})
+    for peer in world:
+        peer.readings(times[:-30], {paths[peer.name]: noise[:-30]})
+    world.turns(1, 0)
+    for peer in world:
+        peer.readings(times[-30:], {paths[peer.name]: noise[-30:] + 100 * (peer.name in troubled)})
+    return world
+
+
+def latest(peer):
+    return [each for each in peer.published("INCIDENTS") if each["paged"]][-1]
+
+
+def test_trouble_that_others_have_too_is_fleet_wide():
+    world = with_faults_at("north", "south", "west")
+    north = world.peers["north"]
+    paged = latest(north)
+    assert "consensus" not in paged["facts"]
+    world.turns(7)
+    result = latest(north)["facts"]["consensus"]
+    assert (result["outcome"], result["decision"]) == ("ACCEPTED", "fleet_wide")
+    assert "Peers see this too (south, west)" in latest(north)["story"]
+    assert latest(north)["paged"] == paged["paged"]
+
+
+def test_trouble_of_one_site_is_local_and_a_restart_loses_no_vote():
+    world = with_faults_at("north", series={"east": "plant/pump/flow"})
+    world.turns(2)
+    for peer in world:
+        peer.crash()
+    world.turns(6)
+    result = latest(world.peers["north"])["facts"]["consensus"]
+    assert result["decision"] == "local"
+    assert [vote["decision"] for vote in result["votes"]] == [None, "local", "local"]
+
+
+def test_without_a_link_the_page_stands_and_the_votes_are_insufficient():
+    world = with_faults_at("north")
+    world.cut()
+    world.turns(8)
+    assert latest(world.peers["north"])["facts"]["consensus"]["outcome"] == "INSUFFICIENT_VOTES"
+
+
+def test_unshared_rooms_and_old_history_ask_nobody():
+    for world in (
+        with_faults_at("north", series={"north": "secret/pump/heat"}),
+        with_faults_at("north", ago_seconds=86_400),
+    ):
+        world.turns(2, 1)
+        assert latest(world.peers["north"])
+        assert "question" not in {payload_of(each)["kind"] for _, _, each in world.captured}
