@@ -31,7 +31,7 @@ def values():
     grid = 50 + np.random.default_rng(1).normal(0, 1, (PAST_STEPS + STEPS, len(NAMES)))
     grid[PAST_STEPS - 10 : PAST_STEPS + 25, 0] += 60
     for step in range(STEPS):
-        grid[PAST_STEPS + step, 1 + step % 9] += 40 + 10 * step
+        grid[PAST_STEPS + step, 1 + step % (5 if step < 15 else 9)] += 40 + 10 * step
     grid[PAST_STEPS + 9, 3] = np.nan
     return grid
 

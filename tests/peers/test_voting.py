@@ -10,13 +10,14 @@ NAMES = ("north", "south", "west", "east")
 
 
 def with_faults_at(*troubled, series=None, ago_seconds=0):
-    world = World(*NAMES, kind=LearningPeer)
-    times = START - ago_seconds + 10 * np.arange(-999.0, 1)
+    world = World(*NAMES, kind=LearningPeer, start=START - 600 - ago_seconds)
+    times = START - ago_seconds + 20 * np.arange(-999.0, 1)
     noise = np.random.default_rng(0).normal(50, 1, len(times))
     paths = dict.fromkeys(NAMES, HEAT) | (series or {})
     for peer in world:
         peer.readings(times[:-30], {paths[peer.name]: noise[:-30]})
     world.turns(1, 0)
+    world.now = START
     for peer in world:
         peer.readings(times[-30:], {paths[peer.name]: noise[-30:] + 100 * (peer.name in troubled)})
     return world

@@ -146,9 +146,7 @@ def offer(
     """Offer one series' model, beside those that are chosen automatically."""
     body = {"room": room.strip("/"), "event_type": event_type}
     Api(url, port, config).call("POST", "/peers/offers", body)
-    typer.echo(
-        "It is offered as soon as it runs on a learned cycle: see `collective peers offers`."
-    )
+    typer.echo("It is offered as soon as it shows a cycle: see `collective peers offers`.")
 
 
 @peers.command()

@@ -94,7 +94,7 @@ def on_report(site: Site, handoff: Handoff, report: dict[str, Any], sequence: in
 
 
 def on_the_rest(site: Site, handoff: Handoff, incidents: list[Any], versions: list[Any]) -> None:
-    """The room's open incidents, as of the cut, and its series' model versions."""
+    """The room's open incidents as of the cut, and its series' model versions."""
     if advance(site, handoff, "cut"):
         handoff.parcels += [Parcel(holds="focus", data=data) for data in packed_items(incidents)]
         handoff.parcels += [Parcel(holds="learner", data=data) for data in packed_items(versions)]
@@ -106,7 +106,7 @@ def on_the_rest(site: Site, handoff: Handoff, incidents: list[Any], versions: li
 
 
 def on_no_answer(site: Site, handoff: Handoff, cause: str) -> None:
-    """Focus and the learner are asked until the handoff is overdue; then the room must be judged again."""
+    """They are asked until the handoff is overdue; then the room must be judged here again."""
     if handoff.problem or site.now > handoff.terms.began + site.settings.handoff_seconds:
         on_the_rest(site, handoff, [], [])
         handoff.problem = f"it could not be prepared: {cause}"

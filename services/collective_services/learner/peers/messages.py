@@ -71,6 +71,7 @@ class Question(Message):
     id: ShortId
     room: Label
     event_types: tuple[Label, ...] = Field(max_length=EVENT_TYPES_MAX)
+    is_silence: bool
     opened: float
     deadline: float
     context: Context | None = None

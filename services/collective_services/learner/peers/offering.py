@@ -56,7 +56,7 @@ def choose(site: Site, series: str) -> None:
         raise ValueError(f"a peer offers at most {OFFERED_SERIES_MAX} series")
     site.memory.chosen.add(series)
     if line := site.memory.offered.get(series):
-        line.model_version = 0
+        line.model_version = -1
 
 
 def _offer(site: Site, exemplar: Exemplar, stock: Stock, shape: Shape) -> None:

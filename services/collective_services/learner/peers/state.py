@@ -88,6 +88,7 @@ class Trouble(BaseModel):
 
     room: str
     event_types: tuple[str, ...]
+    is_silence: bool
     opened: float
     paged: bool
 

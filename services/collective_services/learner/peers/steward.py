@@ -35,7 +35,7 @@ SERIES_PER_STEP = 1000
 SERIES_PER_TRIAL_MAX = 8
 LOANS_PER_ERRAND_MAX, LOANS_PER_SERIES_MAX = 12, 8
 RECALLS_PER_ERRAND_MAX = 2000
-# A young series tries the admitted models again whenever its history has grown by this factor.
+# A series tries again to borrow, or to offer, when its history has grown by this factor.
 RETRY_GROWTH = 1.25
 
 
@@ -51,12 +51,15 @@ class Group(NamedTuple):
 class Steward:
     def __init__(self, learner: Learner) -> None:
         self._learner, self._settings = learner, learner.settings.peers
+        self._generation = learner.table.generation
         self._groups: list[Group] = []  # as of the latest errand
         self._tried: dict[str, tuple[int, int]] = {}  # readings, and which loans
+        self._shapeless: dict[str, int] = {}  # readings when a series last had nothing to offer
 
     def run_errand(self, errand: Errand) -> Job[Report]:
         """The commands in the report are for the caller to send."""
         self._groups, rooms = yield from self._take_stock()
+        self._forget_the_departed()
         recalls = self._learner.versions.withdraw(lambda origin: _offer(origin) in errand.recall)
         loans = yield from self._lend(errand.lend)
         shapes = {}
@@ -108,6 +111,11 @@ class Steward:
         shared = {r: sum(n for room, n in sizes.items() if in_subtree(room, r)) for r in roots}
         return sorted(groups.values(), key=lambda g: not (g.audience or g.young)), shared
 
+    def _forget_the_departed(self) -> None:
+        """Eviction renumbers the table, and leaves names behind in these caches."""
+        if self._generation != self._learner.table.generation:
+            self._generation, self._tried, self._shapeless = self._learner.table.generation, {}, {}
+
     def _setting_of(self, room: str) -> tuple[tuple[str, ...], tuple[tuple[str, str], ...]]:
         tags: dict[str, str] = {}
         for root in sorted(self._settings.tags, key=len):
@@ -115,16 +123,14 @@ class Steward:
         return audience_of(room, self._settings), tuple(sorted(tags.items()))
 
     def _stock(self, group: Group, chosen: tuple[str, ...]) -> Stock:
-        """A series is worth offering once a cycle of its own has earned its place there."""
-        exemplars = []
-        for name in sorted(group.old) + sorted(group.young) if group.audience else ():
-            if name in chosen or len(exemplars) < EXEMPLARS_PER_STOCK:
+        exemplars, young = [], set(group.young)
+        for name in sorted(group.old) + sorted(young) if group.audience else ():
+            if name in chosen or (len(exemplars) < EXEMPLARS_PER_STOCK and self._may_lend(name)):
                 active = self._learner.versions.active(name)
-                if active and active["period_seconds"] and (name in chosen or not active["origin"]):
-                    is_young = name in group.young
-                    exemplars.append(
-                        Exemplar(series=name, model_version=active["version"], is_young=is_young)
-                    )
+                version = active["version"] if active else 0
+                exemplars.append(
+                    Exemplar(series=name, model_version=version, is_young=name in young)
+                )
         return Stock(
             scope=group.scope,
             audience=group.audience,
@@ -132,6 +138,16 @@ class Steward:
             young=len(group.young),
             exemplars=tuple(exemplars),
         )
+
+    def _may_lend(self, name: str) -> bool:
+        """A series on a borrowed model has nothing of its own to show yet."""
+        active = self._learner.versions.active(name)
+        has_grown = self._readings(name) >= RETRY_GROWTH * self._shapeless.get(name, READINGS_MIN)
+        return has_grown and not (active and active["origin"])
+
+    def _readings(self, name: str) -> int:
+        row = self._learner.table.row(name)
+        return int(self._learner.studies["readings"][row]) if row >= 0 else 0
 
     def _shape(self, name: str, is_chosen: bool) -> Job[Shape | None]:
         """Only an operator's choice passes a borrowed model on."""
@@ -142,18 +158,18 @@ class Steward:
             readings = yield from self._learner.readings_of(name)
             model = (yield from trials.shape_to_offer(readings, model)) if readings else None
         text = model and trials.standardised(model)
+        if not text and (count := self._readings(name)):
+            self._shapeless[name] = count
         return Shape(model=text, derived_from=source) if text else None
 
     def _lend(self, loans: tuple[Loan, ...]) -> Job[list[tuple[str, ProposeModel | RollBack]]]:
         learner, tried = self._learner, 0
         commands: list[tuple[str, ProposeModel | RollBack]] = []
-        self._tried = {n: self._tried[n] for g in self._groups for n in g.young if n in self._tried}
         for group in self._groups:
             fitting = [loan for loan in loans if not loan.scope.differences(group.scope)]
             which = hash(tuple(loan.digest for loan in fitting))
             for name in group.young if fitting and learner.settings.learner.refit else ():
-                row, (before, earlier) = learner.table.row(name), self._tried.get(name, (0, 0))
-                readings = int(learner.studies["readings"][row]) if row >= 0 else 0
+                readings, (before, earlier) = self._readings(name), self._tried.get(name, (0, 0))
                 if readings < READINGS_MIN or (
                     earlier == which and readings < RETRY_GROWTH * before
                 ):

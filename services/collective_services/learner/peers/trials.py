@@ -14,6 +14,7 @@ from collective_services.learner.peers.records import TEXT_CHARACTERS_MAX, Findi
 
 # A shape from a single cycle would be the readings themselves.
 CYCLES_MIN = 2
+SELF_TEST_SECONDS = 3 * DAY_SECONDS
 SHAPE_DECIMALS = 3  # in standard deviations
 # Slack widens the band, so it must not cost more error than this.
 SLACK_COST_MAX = 1.25
@@ -26,7 +27,7 @@ def finding_on(readings: Readings, offered: str, has_borrowed: bool) -> Job[Find
     history would fail every model that a new site needs.
     """
     model = parsed(offered)
-    alone = replace(readings, predicted=np.full(len(readings), np.nan))
+    alone = _alone(readings)
     trial = yield from try_model(alone, model, None)
     if trial.choice and trial.verdict != "FAIL" and model.get("slack_bins"):
         tight = (yield from try_model(alone, model | {"slack_bins": 0}, None)).choice
@@ -51,7 +52,15 @@ def parsed(offered: str) -> Model:
 
 
 def shape_to_offer(readings: Readings, active: Model | None) -> Job[Model | None]:
-    """The longest cycle that the series has been through twice."""
+    """The longest cycle that the series has been through twice.
+
+    An offer is a claim, so there is none unless the same fit on all but the latest readings
+    passes the backtest that a borrower would run on those.
+    """
+    latest = readings.latest(min(SELF_TEST_SECONDS, readings.span_seconds / 3))
+    earlier = yield from seasonal_shape(readings[: -len(latest)], active)
+    if earlier is None or (yield from try_model(_alone(latest), earlier, None)).verdict != "PASS":
+        return None
     if readings.span_seconds < CYCLES_MIN * WEEK_SECONDS:
         readings = readings.latest(WEEK_SECONDS - DAY_SECONDS)
     for shape in ((yield from seasonal_shape(readings, active)), active):
@@ -67,6 +76,11 @@ def standardised(model: Model) -> str | None:
         return None
     shape = ((template - template.mean()) / template.std()).round(SHAPE_DECIMALS)
     return orjson.dumps(model | {"template": shape.tolist()}).decode()
+
+
+def _alone(readings: Readings) -> Readings:
+    """With no record of forecasts, a backtest's incumbent is a fresh online forecaster."""
+    return replace(readings, predicted=np.full(len(readings), np.nan))
 
 
 def _errors(trial: Trial) -> dict[str, float]:

@@ -32,6 +32,7 @@ def on_incident(site: Site, view: Mapping[str, Any]) -> None:
     memory.troubles[incident] = trouble = Trouble(
         room=view["room"],
         event_types=event_types[:EVENT_TYPES_MAX],
+        is_silence=all(member["kind"] == "silent" for member in view["members"]),
         opened=_epoch(view["opened"]),
         paged=view["paged"] is not None,
     )
@@ -97,6 +98,7 @@ def _ask(site: Site, name: str, poll: Poll) -> None:
             id=name,
             room=poll.trouble.room,
             event_types=poll.trouble.event_types,
+            is_silence=poll.trouble.is_silence,
             opened=poll.trouble.opened,
             deadline=poll.deadline,
             context=context if site.may_have(peer, "question") else None,
@@ -116,6 +118,7 @@ def _opinion(site: Site, question: Question) -> Answer | None:
         trouble
         for trouble in site.memory.troubles.values()
         if abs(trouble.opened - question.opened) <= TOGETHER_SECONDS
+        and trouble.is_silence == question.is_silence
         and event_types & set(trouble.event_types)
         and peer in audience_of(trouble.room, site.settings)
     ]
