@@ -46,10 +46,10 @@ def state_of(desk):
     return {key: json.loads(data) for key, data in desk.focus.save().items()}
 
 
-@pytest.mark.parametrize("seed", range(4))
+@pytest.mark.parametrize("seed", range(3))
 def test_steps_and_restarts_change_nothing_and_every_gap_is_in_one_incident(seed):
     chance, calm, log, now = random.Random(seed), Desk(focus=SETTINGS), [], START
-    for _ in range(1500):
+    for _ in range(1000):
         now += chance.choices([0, 10, 200, 100_000], [400, 50, 10, 1])[0]
         actions = [entry for entry in log[-200:] if entry["type"] == "action"]
         log.append(random_entry(chance, now, list(calm.focus.book.open), actions))

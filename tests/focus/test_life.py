@@ -17,11 +17,11 @@ def test_a_small_short_departure_closes_as_recovered_and_never_pages():
 
 def test_duration_and_breadth_each_earn_a_page_and_raise_the_score():
     long, broad = Desk(), Desk()
-    long.tell(gap(delta=0.3), *(news("ongoing", at=START + 10 * 2**n) for n in range(12)))
-    broad.tell(*(gap(f"plant/pump/{n}", delta=0.3) for n in range(40)), progress(START))
+    long.tell(gap(delta=0.5), *(news("ongoing", at=START + 10 * 2**n) for n in range(12)))
+    broad.tell(*(gap(f"plant/pump/{n}", delta=0.5) for n in range(40)), progress(START))
     for desk in (long, broad):
         scores = [message["focus_score"] for message in desk.messages]
-        assert scores[0] == 0.9 * 0.3
+        assert scores[0] == 0.9 * 0.5
         assert scores == sorted(scores)
         assert scores[-1] > 0.7
         assert [message["change"] for message in desk.messages].count("paged") == 1
@@ -61,6 +61,12 @@ def test_a_second_shift_and_its_return_leave_the_first_alarm_open():
 
     desk.tell(news("settled", at=START + 3 * DAY, actual=60.2))
     assert desk.incidents[0]["outcome"] == "recovered"
+
+
+def test_the_way_back_is_never_the_headline():
+    desk = Desk()
+    desk.tell(gap(delta=0.4), gap(at=START + 80, delta=0.9, actual=60.1, returning=True))
+    assert "read 70 °C" in desk.incidents[0]["headline"]
 
 
 def test_without_news_only_a_page_about_the_present_stays_open():

@@ -19,7 +19,7 @@ import orjson
 from collective_ai.names import SEPARATOR
 from collective_services.focus.incident import Family, Incident
 
-WINDOW_READINGS = 5  # One cause shows in different series within a few readings.
+WINDOW_READINGS = 2  # One cause shows in different series within a few readings.
 WINDOW_SECONDS_MIN = 60.0  # Fast series still lag one another by the time that things take.
 SPAN_WINDOWS = 10  # Then an incident takes no new members, or steady trouble would never end it.
 MEMORY_WINDOWS = 500  # How far back a trail's usual rate looks.

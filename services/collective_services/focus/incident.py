@@ -57,7 +57,7 @@ class Member:
     cadence_seconds: float
     unit: str | None
     holds: bool  # a shift of this series keeps a paged incident open
-    share: float  # how much of its weight counts: little if it could have joined by chance
+    share: float  # what it adds to the breadth: little if it could have joined by chance
     state: MemberState = "departed"
     worst_time: float = 0.0
     predicted: Value = None
@@ -69,8 +69,14 @@ class Member:
     level: float | None = None  # where it settled
     trusted: bool = False  # it had a gap that was neither in warm-up nor a way back
     requested: bool = False  # it failed a user's own limit or prediction
-    weight: float = 0.0
+    counted: bool = False  # in its incident's breadth
+    reports: int = 0  # that it is still off
+    returning: bool = False  # all its gaps so far were a way back from a shift
     gap_ids: list[str] = field(default_factory=list)  # the newest few
+
+    @property
+    def strength(self) -> tuple[bool, float]:
+        return not self.returning, self.delta
 
     @property
     def readings(self) -> float:
@@ -107,8 +113,9 @@ class Incident:
     delta: float = 0.0
     gap_score: float = 0.0
 
-    shared_weight: float = 0.0
-    top_weight: float = 0.0
+    size: float = 0.0  # these three are the terms of `paging`
+    breadth: float = 0.0
+    lasting: float = 0.0
     requested: bool = False
     withheld: bool = False  # it deserves a page, but its room is silenced
     paged: float | None = None

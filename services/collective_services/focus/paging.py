@@ -1,48 +1,57 @@
 """The one rule for `paged`: an incident pages when its evidence reaches the bar.
 
-    weight of a member = size + duration,  0 during its series' warm-up
-    evidence           = the sum of its members' weights, less what chance explains
-    bar                = BAR_ONE_SERIES + BAR_PER_FLEET * ln(series in the fleet)
+    size     = ln(how many times its threshold a series is off)
+    evidence = the larger of  the greatest size   * (1 + BREADTH * ln(members))
+                         and  a member's size now * (1 + DURATION * ln(its readings off))
+    bar      = BAR * sqrt(1 + ln(series in the fleet))
 
-Size and duration are logarithms, and so is the bar: among more series, the largest and the longest
-of the harmless departures grow as a power of their number.
+Breadth and duration are logarithms because series that move together, like readings in a row,
+largely repeat one another. The bar grows as the largest of that many chance errors does.
 """
 
 import math
 
 from collective_services.focus.incident import Incident, Member
 
-BAR_ONE_SERIES = 2.5
-BAR_PER_FLEET = 0.5
-DURATION_WEIGHT = 1.0
-SIZE_MAX = 3.0  # Twenty times the band. Beyond it, size tells of a narrow band, not of more harm.
+BAR = 1.5  # In a fleet of one, a single reading must be 4.5 times its threshold.
+BREADTH = 10.0  # A second series is far better evidence than a larger error: it clears the sensor.
+DURATION = 0.3  # Much weaker, because many lasting shifts are someone's deliberate change.
+SIZE_MAX = 3.0  # Twenty times the threshold. Beyond, size tells of a narrow band, not of more harm.
 
 
-def weight_of(member: Member) -> float:
-    if not member.trusted:
-        return 0.0
-    # An invalid reading has a delta of 1 by definition, and no size.
-    size = (
-        0.0 if member.kind == "invalid" else -math.log(max(1 - member.delta, math.exp(-SIZE_MAX)))
-    )
-    return size + DURATION_WEIGHT * math.log(member.readings)
-
-
-def reweigh(incident: Incident, member: Member) -> None:
-    """Bring a member's weight up to date. Weights only grow."""
-    weight = weight_of(member)
-    if weight > member.weight:
-        incident.shared_weight += member.share * (weight - member.weight)
-        incident.top_weight = max(incident.top_weight, weight)
-        member.weight = weight
+def weigh(incident: Incident, member: Member, delta_now: float = 0.0) -> None:
+    """Take in a member's gap or, given `delta_now`, news that it is still off."""
+    if not member.counted:
+        member.counted = True
+        incident.breadth += member.share if incident.breadth else 1
+    size = _size_of(member, delta_now)
+    incident.size = max(incident.size, size)
+    if delta_now:
+        # Each report stands for a doubling, so a series that is only off now and then gains less.
+        member.reports += 1
+        log_readings = min(math.log(member.readings), member.reports * math.log(2))
+        lasting = min(size, _size(delta_now)) * (1 + DURATION * log_readings)
+        incident.lasting = max(incident.lasting, lasting)
 
 
 def evidence_of(incident: Incident) -> float:
-    """A member that joined by chance still counts in full on its own."""
-    return max(incident.shared_weight, incident.top_weight)
+    """It never falls."""
+    broad = incident.size * (1 + BREADTH * math.log(max(incident.breadth, 1)))
+    return max(broad, incident.lasting)
 
 
 def bar_for(fleet_series: int) -> float:
     """The fleet is rounded down to a power of two, so that the bar seldom depends on timing."""
     doublings = max(fleet_series, 1).bit_length() - 1
-    return BAR_ONE_SERIES + BAR_PER_FLEET * math.log(2) * doublings
+    return BAR * math.sqrt(1 + doublings * math.log(2))
+
+
+def _size_of(member: Member, delta_now: float) -> float:
+    """A series that is silent, stuck or invalid is off by how long it has been so."""
+    if member.kind == "invalid":
+        return _size(1 - 1 / member.readings)
+    return _size(max(member.delta, delta_now if member.kind in ("silent", "stuck") else 0))
+
+
+def _size(delta: float) -> float:
+    return -math.log(max(1 - delta, math.exp(-SIZE_MAX)))

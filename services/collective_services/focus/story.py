@@ -21,8 +21,6 @@ _HAPPENED: dict[GapKind, str] = {
     "relation": "read {actual}, where the series that it moves with implied {expected}",
     "mismatch": "read {actual}, against a prediction of {expected}",
     "limit": "read {actual}, past {limit}",
-    "invalid": "sent a reading that is not valid",
-    "silent": "had stopped reporting",
 }
 _ENDED = {
     "recovered": "It was back to normal after {span}.",
@@ -88,8 +86,10 @@ def _happened(member: Member) -> str:
         if member.predicted is not None and member.requested:
             return f"sent no reading by the deadline of the prediction {_say(member, 'predicted')}"
         return f"had stopped reporting; it usually does every {span(member.cadence_seconds)}"
-    if member.actual is None:
-        return _HAPPENED["invalid"]
+    if member.kind == "invalid" or member.actual is None:
+        return "sent a reading that is not valid"
+    if member.returning:
+        return f"went back to {_say(member, 'actual')}, about its level before it shifted"
     expected = _say(member, "predicted") if member.predicted is not None else "something else"
     if member.lower is not None and member.upper is not None and member.lower < member.upper:
         expected += f" ({_say(member, 'lower', with_unit=False)} to {_say(member, 'upper')})"

@@ -50,7 +50,7 @@ class Tracker:
             member.gap_ids = [*member.gap_ids, gap["gap_id"]][-MEMBER_GAP_IDS_MAX:]
         if member and not left_behind:
             _take_gap(incident, name, member, event)
-            self._weigh(incident, name, member)
+            self._weigh(incident, name)
             if muting and muting.action == "retire":
                 incident.move(member, "retired")
         self._lifecycle.advance(incident, is_small_change=severity_of(incident.delta) == severity)
@@ -73,7 +73,7 @@ class Tracker:
             if was_departed and news in ("ongoing", "settled"):
                 member.level = event["actual"]
                 _swing(member, event["actual"])
-                self._weigh(incident, name, member)
+                self._weigh(incident, name, event["delta"])
             self._lifecycle.advance(incident, is_small_change=True)
 
     def retired(self, name: str) -> None:
@@ -145,12 +145,14 @@ class Tracker:
         self._book.add(incident)
         return incident
 
-    def _weigh(self, incident: Incident, name: str, member: Member) -> None:
+    def _weigh(self, incident: Incident, name: str, delta_now: float = 0.0) -> None:
+        member = incident.members[name]
         if self._rules.expects(name, member):
             self._lifecycle.note(incident, "expected", "This was marked as expected before.")
-        else:
-            incident.requested |= member.requested
-            paging.reweigh(incident, member)
+            return
+        incident.requested |= member.requested
+        if member.trusted:
+            paging.weigh(incident, member, delta_now)
 
 
 def _count_gap(incident: Incident, event: GapEvent) -> None:
@@ -173,11 +175,13 @@ def _take_gap(incident: Incident, name: str, member: Member, event: GapEvent) ->
     member.last_time = max(member.last_time, event["time"])
     member.trusted |= not (event["warming_up"] or event["returning"])
     member.requested |= event["requested"]
-    if gap["delta"] > member.delta or not member.delta:
+    # A way back is the strongest gap only for want of any other.
+    if not member.delta or (not event["returning"], gap["delta"]) > member.strength:
+        member.returning = event["returning"]
         member.kind, member.delta, member.worst_time = gap["kind"], gap["delta"], event["time"]
         member.predicted, member.actual = gap["predicted"], gap["actual"]
         member.lower, member.upper = gap["lower"], gap["upper"]
-        if member.delta > incident.members[incident.lead].delta:
+        if member.strength > incident.members[incident.lead].strength:
             incident.lead = name
     _swing(member, gap["actual"])
 

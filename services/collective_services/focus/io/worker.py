@@ -35,6 +35,7 @@ class FocusWorker(Worker):
         self._marks = Marks(state)
         self.core = Focus(runtime.settings, state)
         self.is_caught_up = False
+        self.readings = self.core.fleet.readings  # judged, with all that they caused stored
         # The log's sequence when a gap, an incident or a model was last published.
         self.version = self._applied = holding.reader.position.sequence
         self.stepped = asyncio.Condition()
@@ -52,6 +53,7 @@ class FocusWorker(Worker):
                 new = await self._writer.write(publications, results, epoch, messages.arrivals[0])
                 self._gauges.count(new, events)
                 self.version = sequence
+            self.readings = self.core.fleet.readings
         self._applied = sequence
         async with self.stepped:
             self.stepped.notify_all()

@@ -1,12 +1,11 @@
 """What a series is expected to read."""
 
-import asyncio
 from typing import Annotated, Any
 
-from fastapi import APIRouter, HTTPException, Query
+from fastapi import APIRouter, Query
 
-from collective_ai.bus.questions import Unanswered
 from collective_ai.names import series_name
+from collective_services.focus.io.asking import ask_about_series
 from collective_services.focus.io.context import TheRuntime
 
 router = APIRouter(tags=["series"])
@@ -24,18 +23,5 @@ async def forecast(
     """The forecast and its band, `horizon_seconds` after the series' newest reading."""
     name = series_name(room.strip("/"), event_type)
     question = {"name": name, "horizon_seconds": horizon_seconds}
-    # Only one partition knows the series. Asking all spares focus the compiled hash of names.
-    asked = (
-        runtime.ask("predictor", partition, "forecast", question)
-        for partition in range(runtime.settings.partitions)
-    )
-    answers = await asyncio.gather(*asked, return_exceptions=True)
-    for answer in answers:
-        if isinstance(answer, dict):
-            return answer
-    for answer in answers:
-        if isinstance(answer, ValueError):
-            raise HTTPException(422, str(answer))
-        if isinstance(answer, Unanswered):
-            raise answer
-    raise HTTPException(404, f"there is no forecast for {event_type} in {room}")
+    answer: dict[str, Any] = await ask_about_series(runtime, "predictor", "forecast", question)
+    return answer

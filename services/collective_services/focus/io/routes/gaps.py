@@ -11,6 +11,7 @@ from typing_extensions import TypedDict
 
 from collective_ai.names import in_subtree
 from collective_services.focus.core import Focus
+from collective_services.focus.incident import Incident
 from collective_services.focus.io.context import Limit, Offset, Subtree, TheCore, epoch_of
 
 router = APIRouter(tags=["gaps"])
@@ -46,19 +47,20 @@ async def gaps(
     offset: Offset = 0,
 ) -> GapList:
     """The gaps that focus remembers, the last found first, each with its `incident_id`."""
-    start = epoch_of(since) if since else -math.inf
-    end = epoch_of(until) if until else math.inf
-    found = [
-        each
-        for each in core.recent_gaps.newest_first()
-        if start <= each.time <= end
-        and incident_id in (None, each.incident_id)
-        and kind in (None, each.gap["kind"])
-        and event_type in ("", each.gap["event_type"])
-        and (
-            each.gap["room"] == room if event_type and room else in_subtree(each.gap["room"], room)
-        )
-    ]
+    found = list(core.recent_gaps.newest_first())
+    if event_type:
+        found = [each for each in found if each.gap["event_type"] == event_type]
+    if room:
+        is_in = str.__eq__ if event_type else in_subtree
+        found = [each for each in found if is_in(each.gap["room"], room)]
+    if incident_id:
+        found = [each for each in found if each.incident_id == incident_id]
+    if kind:
+        found = [each for each in found if each.gap["kind"] == kind]
+    if since or until:
+        start = epoch_of(since) if since else -math.inf
+        end = epoch_of(until) if until else math.inf
+        found = [each for each in found if start <= each.time <= end]
     page = found[offset : offset + limit]
     return {"total": len(found), "gaps": [{**e.gap, "incident_id": e.incident_id} for e in page]}
 
@@ -84,11 +86,15 @@ async def rooms(core: TheCore, room: Subtree = "", limit: Limit = 100) -> RoomLe
 
 def _count_incidents(core: Focus, room: str) -> tuple[Counter[str], Counter[str]]:
     """The open incidents that lie within a room and within each child, and the paged ones."""
-    opened, paged = Counter[str](), Counter[str]()
-    for incident in core.book.open.values():
-        if in_subtree(incident.room, room):
-            end = incident.room.find("/", len(room) + 1)
-            for each in {room, incident.room if end < 0 else incident.room[:end]}:
-                opened[each] += 1
-                paged[each] += incident.paged is not None
-    return opened, paged
+    within = [each for each in core.book.open.values() if in_subtree(each.room, room)]
+    paged = [each for each in within if each.paged is not None]
+    return _count_by_child(within, room), _count_by_child(paged, room)
+
+
+def _count_by_child(incidents: list[Incident], room: str) -> Counter[str]:
+    start = len(room) + 1
+    counts = Counter(
+        each.room[: f"{each.room}/".find("/", start)] for each in incidents if each.room != room
+    )
+    counts[room] = len(incidents)
+    return counts

@@ -87,6 +87,7 @@ def _matching(
 
 def _reaches(incident: Incident, room: str) -> bool:
     """Whether an incident of a wider room has a member in this one."""
-    return in_subtree(room, incident.room) and any(
-        in_subtree(member.room, room) for member in incident.members.values()
-    )
+    if not in_subtree(room, incident.room):
+        return False
+    starts = (series_name(room), f"{room}/")
+    return any(name.startswith(starts) for name in incident.members)

@@ -25,7 +25,7 @@ async def status(runtime: TheRuntime) -> dict[str, Any]:
     limits = limits_of(runtime.settings, core)
     return found | {
         "ready": found["ready"] and worker.is_caught_up,
-        "readings": fleet.readings,
+        "readings": worker.readings,
         "series": fleet.series,
         "judged_until": iso(fleet.judged_until) if fleet.judged_until else None,
         "totals": fleet.totals,

@@ -1,0 +1,61 @@
+"""One fault, from readings through the five services to a real Alertmanager's receiver."""
+
+import random
+import time
+
+import httpx
+
+from tests.external.programs import eventually, free_port
+from tests.focus.live import Receiver
+from tests.system import System
+
+ROUTE = """
+route: {{receiver: test, group_by: [incident_id], group_wait: 0s, group_interval: 1s}}
+receivers:
+  - name: test
+    webhook_configs: [{{url: "{url}/notify", send_resolved: true}}]
+"""
+
+
+def readings(room, first_ts, levels):
+    noise = random.Random(first_ts)
+    return [
+        (f"readings.{room}.temperature", {"value": noise.gauss(level, 0.5), "ts": first_ts + n})
+        for n, level in enumerate(levels)
+    ]
+
+
+def test_one_fault_gives_one_alert_and_one_resolution(programs, tmp_path):
+    address = f"127.0.0.1:{free_port()}"
+    config = f"""
+        [focus]
+        alertmanager_urls = ["http://{address}"]
+        [rooms.">"]
+        silent_after_seconds = "never"
+    """
+    with Receiver() as receiver, System(tmp_path, "--no-refit", config=config) as system:
+        (tmp_path / "alertmanager.yml").write_text(ROUTE.format(url=receiver.url))
+        now = int(time.time())
+        system.publish(readings("history.pump", now - 86_400, [60] * 500 + [95] * 40))
+        system.publish(readings("plant.pump", now - 800, [60] * 500 + [95] * 40))
+        eventually(lambda: system.get("/queue", paged=True)["total"] == 2)
+
+        # It comes up only after the page, which is therefore delivered by a retry.
+        programs.start(
+            "alertmanager",
+            "prometheus-alertmanager",
+            f"--config.file={tmp_path / 'alertmanager.yml'}",
+            f"--storage.path={tmp_path / 'alerts'}",
+            f"--web.listen-address={address}",
+            "--cluster.listen-address=",
+        )
+        eventually(lambda: receiver.posts)
+        system.publish(readings("plant.pump", now - 260, [60] * 250))
+        eventually(lambda: len(receiver.posts) >= 2)
+        assert httpx.get(f"http://{address}/api/v2/alerts").json() == []
+
+    [firing], [resolved] = (body["alerts"] for body in receiver.bodies("/notify"))
+    assert (firing["status"], resolved["status"]) == ("firing", "resolved")
+    assert firing["labels"] == resolved["labels"]
+    assert firing["labels"]["room"] == "plant/pump"
+    assert resolved["annotations"]["outcome"] == "recovered"
