@@ -1,0 +1,102 @@
+"""Real senders into `collective up`: Prometheus, the OpenTelemetry SDK, and Mosquitto."""
+
+import random
+import re
+import time
+
+import httpx
+import pytest
+from opentelemetry.exporter.otlp.proto.http.metric_exporter import OTLPMetricExporter
+from opentelemetry.sdk.metrics import MeterProvider
+from opentelemetry.sdk.metrics.export import PeriodicExportingMetricReader
+from opentelemetry.sdk.resources import Resource
+
+from tests.external.programs import ROOT, run
+from tests.external.senders import Mosquitto, NodeExporter, Prometheus
+from tests.system import System, free_ports, wait_for
+
+
+@pytest.fixture(scope="module")
+def mqtt_port():
+    return free_ports()
+
+
+@pytest.fixture(scope="module")
+def system(tmp_path_factory, mqtt_port):
+    config = f'sensor.mqtt_port = {mqtt_port}\n[[sources]]\nsubject = "factory.>"\n'
+    with System(tmp_path_factory.mktemp("system"), config=config) as system:
+        yield system
+
+
+def steady_then_spike():
+    rng = random.Random(0)
+    return [*(round(rng.gauss(50, 1), 2) for _ in range(200)), 500]
+
+
+def metric(url, sample):
+    found = re.search(rf"^{re.escape(sample)} (\S+)", httpx.get(f"{url}/metrics").text, re.M)
+    return float(found[1]) if found else 0
+
+
+def mosquitto_pub(port, topic, *options, **more):
+    run("mosquitto_pub", "-h", "127.0.0.1", "-p", port, "-q", 1, "-t", topic, *options, **more)
+
+
+def has_spike(system, root):
+    return [gap for gap in system.stored("GAPS", f"gaps.{root}.>") if gap["actual"] == 500]
+
+
+def test_the_opentelemetry_sdk_produces_a_gap(system):
+    reader = PeriodicExportingMetricReader(OTLPMetricExporter(f"{system.sensor_url}/v1/metrics"))
+    provider = MeterProvider([reader], Resource({"service.name": "shop"}))
+    gauge = provider.get_meter("web").create_gauge("queue.length")
+    for value in steady_then_spike():
+        gauge.set(value)
+        provider.force_flush()
+    provider.shutdown()
+    (gap,) = wait_for(lambda: has_spike(system, "shop"), 30)
+    assert (gap["room"], gap["event_type"]) == ("shop/scope=web", "queue.length")
+
+
+@pytest.mark.parametrize("topic", ["readings/home/boiler/temp", "factory/boiler/temp"])
+def test_mosquitto_pub_produces_a_gap(system, mqtt_port, topic):
+    mosquitto_pub(mqtt_port, topic, "-l", input="\n".join(map(str, steady_then_spike())) + "\n")
+    room = topic.removeprefix("readings/").removesuffix("/temp")
+    wait_for(lambda: has_spike(system, room.replace("/", ".")), 30)
+
+
+def test_the_documented_bridge_counts_a_retained_value_once(system, mqtt_port, tmp_path):
+    page = (ROOT / "docs/sources/mqtt.md").read_text()
+    bridge = re.search(r"```\n(connection collective\n.*?)```", page, re.S)[1]
+    bridge = bridge.replace("collective.example:1883", f"127.0.0.1:{mqtt_port}")
+    config = f"user root\npersistence true\npersistence_location {tmp_path}/\n{bridge}"
+    before = system.get("/status")["readings"]
+    with Mosquitto(tmp_path, config) as broker:
+        mosquitto_pub(broker.port, "factory/tank/level", "-r", "-m", 7)
+        system.wait_for_readings(before + 1)
+        for repeats in (1, 2):
+            broker.stop()
+            broker.start()
+            skipped = 'collective_skipped_total{reason="retained"}'
+            wait_for(lambda: metric(system.sensor_url, skipped) >= repeats, 30)  # noqa: B023
+        mosquitto_pub(broker.port, "factory/tank/level", "-r", "-m", 7)
+        system.wait_for_readings(before + 2)
+    time.sleep(1)
+    assert system.get("/status")["readings"] == before + 2
+
+
+def test_a_prometheus_target_that_goes_down_is_one_gap(system, tmp_path):
+    before = system.get("/status")["readings"]
+    with (
+        NodeExporter(tmp_path) as exporter,
+        Prometheus(tmp_path, exporter.address, system.sensor_url, scrape_seconds=1),
+    ):
+        system.wait_for_readings(before + 5000)
+        earlier = len(system.stored("GAPS", "gaps.node.>"))
+        exporter.stop()
+        wait_for(lambda: any(g["kind"] == "invalid" for g in system.stored("GAPS", "gaps.node.>")))
+        time.sleep(20)  # long enough for every other series to be missed, had it not been retired
+        gaps = system.stored("GAPS", "gaps.node.>")[earlier:]
+    absent = [(g["room"], g["event_type"]) for g in gaps if g["kind"] in ("invalid", "silent")]
+    assert absent == [(f"node/{exporter.address}", "up")]
+    assert "collective_rejected_total{" not in httpx.get(f"{system.sensor_url}/metrics").text
