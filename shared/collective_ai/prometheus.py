@@ -34,14 +34,14 @@ class Identity(NamedTuple):
 class PrometheusSeries:
     def __init__(self, settings: NamingSettings) -> None:
         self._namer = Namer(settings)
-        self._types: dict[str, FamilyType] = {}
+        self._types: dict[int, FamilyType] = {}  # by the hash of a name, which may be long
         self._increments = Increments()
 
     def declare(self, family: str, kind: FamilyType) -> bool:
         """Take note of a metric's metadata, and say whether it is news."""
-        if family in self._types or len(self._types) >= FAMILIES_MAX:
+        if hash(family) in self._types or len(self._types) >= FAMILIES_MAX:
             return False
-        self._types[family] = kind
+        self._types[hash(family)] = kind
         return True
 
     def identify(self, labels: Mapping[str, str]) -> Identity | None:
@@ -54,14 +54,14 @@ class PrometheusSeries:
         room = self._namer.room(rest, FOLDED_ROOM if folded else ROOM)
         family, _, suffix = metric.rpartition("_")
         name, mean_name = self._wanted(room, metric), None
-        declared = self._types.get(metric)
+        declared = self._types.get(hash(metric))
         role: Literal["plain", "up", "sum", "count"] = "up" if metric == "up" else "plain"
         form = _FORMS.get(declared or "", Form.NUMBER)
         if suffix in ("sum", "count") and declared in (None, "unknown"):
             role = "sum" if suffix == "sum" else "count"
             name = name if role == "count" else None
             mean_name, metric = self._wanted(room, f"{family}_mean"), family
-            form = Form.COUNTER if self._types.get(family) == "distribution" else form
+            form = Form.COUNTER if self._types.get(hash(family)) == "distribution" else form
         if (suffix == "total" and form is Form.NUMBER) or (name and self._namer.is_counter(name)):
             form = Form.COUNTER
         if name is None and mean_name is None:

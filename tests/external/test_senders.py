@@ -3,6 +3,7 @@
 import random
 import re
 import time
+from functools import partial
 
 import httpx
 import pytest
@@ -70,19 +71,22 @@ def test_the_documented_bridge_counts_a_retained_value_once(system, mqtt_port, t
     bridge = re.search(r"```\n(connection collective\n.*?)```", page, re.S)[1]
     bridge = bridge.replace("collective.example:1883", f"127.0.0.1:{mqtt_port}")
     config = f"user root\npersistence true\npersistence_location {tmp_path}/\n{bridge}"
-    before = system.get("/status")["readings"]
+    (comparator,) = (
+        s["url"] for s in system.get("/status")["services"] if s["name"] == "comparator"
+    )
+    judged = partial(metric, comparator, 'collective_readings_total{room="factory/tank"}')
+    dropped = partial(metric, system.sensor_url, 'collective_skipped_total{reason="retained"}')
     with Mosquitto(tmp_path, config) as broker:
         mosquitto_pub(broker.port, "factory/tank/level", "-r", "-m", 7)
-        system.wait_for_readings(before + 1)
+        wait_for(judged, 30)
         for repeats in (1, 2):
             broker.stop()
             broker.start()
-            skipped = 'collective_skipped_total{reason="retained"}'
-            wait_for(lambda: metric(system.sensor_url, skipped) >= repeats, 30)  # noqa: B023
+            wait_for(lambda repeats=repeats: dropped() == repeats, 30)
         mosquitto_pub(broker.port, "factory/tank/level", "-r", "-m", 7)
-        system.wait_for_readings(before + 2)
-    time.sleep(1)
-    assert system.get("/status")["readings"] == before + 2
+        wait_for(lambda: judged() >= 2, 30)
+    time.sleep(2)
+    assert (judged(), dropped()) == (2, 2)
 
 
 def test_a_prometheus_target_that_goes_down_is_one_gap(system, tmp_path):

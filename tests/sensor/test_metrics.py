@@ -9,9 +9,20 @@ from collective_services.sensor.ingest import Ingest
 from collective_services.sensor.limits import INFLATED_BYTES_MAX, ROWS_MAX
 from collective_services.sensor.refusals import Refusal
 from tests.sensor import wire
-from tests.sensor.wire import NOW, STALE, forms, otlp_metric, otlp_request, reasons, rows, series
+from tests.sensor.wire import (
+    NOW,
+    STALE,
+    field,
+    forms,
+    otlp_metric,
+    otlp_request,
+    reasons,
+    rows,
+    series,
+)
 
 TARGET = "node/a:9100"
+MANY_POINTS = field(1, field(2, field(2, field(5, field(1, b"") * (ROWS_MAX + 1)))))
 
 
 def writer(**naming):
@@ -87,6 +98,12 @@ def test_folded_pods_give_their_own_rates_and_never_retire_their_workload():
     assert forms(decoded) == ["GAUGE", "GAUGE"]
 
 
+def test_long_labels_are_read_once_however_many_samples_share_them():
+    samples = [(NOW, 1)] * 20_000
+    decoded = writer()(series("x" * 10**6, samples), series("load", samples, note="x" * 10**6))
+    assert (len(decoded.frame), reasons(decoded)) == (20_000, ["bad_name"])
+
+
 def test_otlp_kinds():
     since = {"startTimeUnixNano": str(int((NOW - 10) * 1e9))}
     cumulative, delta = {"aggregationTemporality": 2}, {"aggregationTemporality": 1}
@@ -143,8 +160,10 @@ def test_otlp_rooms(resource, naming, room):
     [
         lambda ingest, huge: ingest.remote_write(wire.write_request(huge), NOW),
         lambda ingest, huge: ingest.otlp(gzip.compress(huge, 1), NOW, False, is_gzipped=True),
+        lambda ingest, _: exporter()(otlp_request(note="x" * 40_000)),
+        lambda ingest, _: ingest.otlp(MANY_POINTS, NOW, is_json=False, is_gzipped=False),
         lambda ingest, _: ingest.remote_write(
-            wire.write_request(wire.field(1, wire.field(2, b"") * (ROWS_MAX + 1))), NOW
+            wire.write_request(field(1, field(2, b"") * (ROWS_MAX + 1))), NOW
         ),
     ],
 )

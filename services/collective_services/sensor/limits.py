@@ -1,12 +1,13 @@
 """What one message may hold. docs/readings.md lists these for users."""
 
 MESSAGE_BYTES_MAX = 8 * 1024**2  # also an HTTP body, as sent
-INFLATED_BYTES_MAX = 32 * 1024**2  # an HTTP body, decompressed
+INFLATED_BYTES_MAX = 16 * 1024**2  # an HTTP body, decompressed
 ROWS_MAX = 100_000
 NAME_CHARS_MAX = 512  # room and event type together
 ROOM_DEPTH_MAX = 16  # which bounds the nesting of objects too
 NESTING_MAX = 16  # of a prediction or a command
 STATE_CHARS_MAX = 1024  # a string, or a list as JSON
+RESOURCE_BYTES_MAX = 32 * 1024  # the attributes that all of an OTLP resource's points share
 UNIT_CHARS_MAX = 32
 PREDICTION_BYTES_MAX = 8 * 1024
 COMMAND_BYTES_MAX = 512 * 1024

@@ -5,6 +5,7 @@ from functools import lru_cache, partial
 from typing import Any
 
 from collective_services.sensor.formats.telegraf import (
+    CACHED_CHARS_MAX,
     ROOMS_CACHED,
     Measurements,
     Tokens,
@@ -35,7 +36,6 @@ _unescape_key = partial(re.compile(r"\\([ ,=])").sub, r"\1")
 _unescape_string = partial(re.compile(r'\\(["\\])').sub, r"\1")
 _BOOLEANS = dict.fromkeys(["t", "T", "true", "True", "TRUE"], True)
 _BOOLEANS |= dict.fromkeys(["f", "F", "false", "False", "FALSE"], False)
-_CACHED_CHARS_MAX = 1024
 
 
 class LineReader:
@@ -51,7 +51,7 @@ class LineReader:
                     raise Refusal("malformed", "it is not line protocol")
                 if not series:
                     continue
-                name = self._cached_room if len(series) < _CACHED_CHARS_MAX else self._room
+                name = self._cached_room if len(series) < CACHED_CHARS_MAX else self._room
                 ts = epoch_seconds(float(time)) if time else rows.arrival
                 add_fields(rows, name(tokens, series), ts, _fields(key, value, more))
             except Refusal as refusal:

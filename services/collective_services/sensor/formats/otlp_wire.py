@@ -9,7 +9,9 @@ from opentelemetry.proto.collector.metrics.v1.metrics_service_pb2 import (
     ExportMetricsServiceRequest,
     ExportMetricsServiceResponse,
 )
+from opentelemetry.proto.metrics.v1.metrics_pb2 import Metric
 
+from collective_services.sensor.limits import RESOURCE_BYTES_MAX, ROWS_MAX
 from collective_services.sensor.refusals import Refusal, Reject
 from collective_services.sensor.values import load_json
 
@@ -25,7 +27,25 @@ def parse_request(body: bytes, is_json: bool) -> ExportMetricsServiceRequest:
             raise Refusal("malformed", "an OTLP request is a JSON object")
     except (DecodeError, json_format.ParseError, OverflowError) as error:
         raise Refusal("malformed", f"not an OTLP metrics request: {str(error)[:200]}") from None
+    _check_size(request)
     return request
+
+
+def _check_size(request: ExportMetricsServiceRequest) -> None:
+    points = 0
+    for resource in request.resource_metrics:
+        shared_bytes = resource.resource.ByteSize()
+        for group in resource.scope_metrics:
+            if shared_bytes + group.scope.ByteSize() > RESOURCE_BYTES_MAX:
+                raise Refusal("too_large", f"a resource is at most {RESOURCE_BYTES_MAX} bytes")
+            points += sum(map(_points, group.metrics)) or 1
+            if points > ROWS_MAX:
+                raise Refusal("too_large", f"a request holds at most {ROWS_MAX} points")
+
+
+def _points(metric: Metric) -> int:
+    kind = metric.WhichOneof("data")
+    return len(getattr(metric, kind).data_points) if kind else 0
 
 
 def success_reply(rejects: Sequence[Reject], is_json: bool) -> bytes:

@@ -30,7 +30,7 @@ class RemoteWriteReader:
         self._series = PrometheusSeries(settings)
         # By the hash of a series' encoded labels. Ordinary series, being most, are kept apart.
         self._direct: dict[int, tuple[str, int]] = {}
-        self._others: dict[int, Identity] = {}
+        self._others: dict[int, Identity | Refusal] = {}
 
     def read(self, rows: Rows, body: bytes) -> Frame:
         """Gives the samples that are readings as they stand, and adds the rest to `rows`."""
@@ -46,7 +46,7 @@ class RemoteWriteReader:
         columns = (column[~direct].tolist() for column in (ts, value, stale))
         for series, at, number, is_stale in zip(compress(encoded, ~direct), *columns, strict=True):
             try:
-                self._add(rows, self._identify(series), at, None if is_stale else number)
+                self._add(rows, series, at, None if is_stale else number)
             except Refusal as refusal:
                 rows.refuse(refusal)
         chosen = [each for each in compress(known, direct.tolist()) if each]
@@ -54,28 +54,38 @@ class RemoteWriteReader:
         form = np.where(stale[direct], Form.STALE, [form for _, form in chosen])
         return Frame.of(names, series_of_row, ts[direct], value[direct], form=form)
 
-    def _add(self, rows: Rows, series: Identity, ts: float, value: float | None) -> None:
-        if series is _UNWANTED:
+    def _add(self, rows: Rows, encoded: bytes, ts: float, value: float | None) -> None:
+        series = self._identify(encoded)
+        if isinstance(series, Refusal):
+            rows.refuse(series)
+        elif series is _UNWANTED:
             rows.skipped["excluded"] += 1
-            return
-        for name, number, form in self._series.readings(series, ts, value):
-            rows.add(name, ts, number, form)
+        else:
+            for name, number, form in self._series.readings(series, ts, value):
+                rows.add(name, ts, number, form)
 
-    def _identify(self, encoded: bytes) -> Identity:
+    def _identify(self, encoded: bytes) -> Identity | Refusal:
         key = hash(encoded)
         if series := self._others.get(key):
             return series
         if direct := self._direct.get(key):
             return Identity(direct[0], Form(direct[1]))
-        series = self._series.identify(labels(encoded)) or _UNWANTED
-        for name in filter(None, (series.name, series.mean_name)):
-            checked_name(*split_name(name))
         if len(self._direct) + len(self._others) >= SERIES_CACHED:
             self._forget()
-        if series.name and series.is_direct:
+        series = self._first_seen(encoded)
+        if isinstance(series, Identity) and series.name and series.is_direct:
             self._direct[key] = series.name, series.form.value
         else:
             self._others[key] = series
+        return series
+
+    def _first_seen(self, encoded: bytes) -> Identity | Refusal:
+        try:
+            series = self._series.identify(labels(encoded)) or _UNWANTED
+            for name in filter(None, (series.name, series.mean_name)):
+                checked_name(*split_name(name))
+        except Refusal as refusal:
+            return Refusal(refusal.reason, str(refusal))  # without its traceback's hold on the body
         return series
 
     def _declare(self, metadata: list[tuple[str, int]]) -> None:

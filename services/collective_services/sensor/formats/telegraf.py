@@ -2,6 +2,7 @@
 
 import math
 from functools import lru_cache
+from itertools import chain
 from typing import Any, NamedTuple
 
 from collective_ai.frames import Form
@@ -14,6 +15,7 @@ from collective_services.sensor.times import parse_time
 from collective_services.sensor.values import is_good, load_json, typed_value
 
 ROOMS_CACHED = 100_000
+CACHED_CHARS_MAX = 1024  # a longer measurement and tags are named anew each time
 
 Pairs = tuple[tuple[str, str], ...]
 
@@ -30,7 +32,11 @@ class Measurements:
 
     def __init__(self, namer: Namer) -> None:
         self._namer = namer
-        self.cached_room = lru_cache(maxsize=ROOMS_CACHED)(self.room)
+        self._cached_room = lru_cache(maxsize=ROOMS_CACHED)(self.room)
+
+    def cached_room(self, tokens: Tokens, measurement: str, tags: Pairs) -> str:
+        short = len(measurement) + sum(map(len, chain(*tags))) + len(tags) < CACHED_CHARS_MAX
+        return (self._cached_room if short else self.room)(tokens, measurement, tags)
 
     def room(self, tokens: Tokens, measurement: str, tags: Pairs) -> str:
         if not measurement:

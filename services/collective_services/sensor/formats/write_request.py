@@ -41,11 +41,12 @@ class WriteRequest:
         self.samples = samples[:count]
 
     def label_bytes(self) -> list[bytes]:
-        """For each sample; `labels` reads them."""
-        spans = map(
-            slice, self.samples["labels_start"].tolist(), self.samples["labels_end"].tolist()
-        )
-        return list(map(self._body.__getitem__, spans))
+        """For each sample; `labels` reads them. A series' samples share one copy."""
+        starts, ends = self.samples["labels_start"], self.samples["labels_end"]
+        is_first = np.diff(starts, prepend=-1) != 0
+        spans = map(slice, starts[is_first].tolist(), ends[is_first].tolist())
+        by_series = list(map(self._body.__getitem__, spans))
+        return list(map(by_series.__getitem__, (is_first.cumsum() - 1).tolist()))
 
     def metadata(self) -> list[tuple[str, int]]:
         """Each family's name, and the number of its type."""
