@@ -11,7 +11,7 @@ FROM base AS build
 ARG EXTRAS=""
 COPY . /source
 RUN python3 -m venv /opt/collective \
- && pip install --no-cache-dir "/source[${EXTRAS}]" \
+ && pip install --no-cache-dir "/source${EXTRAS:+[$EXTRAS]}" \
  && pip uninstall --yes pip setuptools
 # Of Plotly, the dashboard needs one script. Nothing needs the libraries' own tests.
 RUN cd /opt/collective/lib/python3*/site-packages \

@@ -51,7 +51,7 @@ nats:
   # Copies of each stream, and the size of the chart's own cluster: 1, 3 or 5.
   replicas: 3
 
-  # Set `url` to use a NATS that you already run. The rest of `nats` is then ignored.
+  # Set `url` to use a NATS that you already run. All that follows `existing` is then ignored.
   existing:
     url: ""
     # password: user `<service>`, key `<service>-password` of existingSecret.
@@ -63,6 +63,7 @@ nats:
 
   image: docker.io/library/nats:2.14.5-alpine
   storage:
+    # With default settings the streams reserve 35 GiB.
     size: 50Gi
     className: ""
   resources:

@@ -11,7 +11,7 @@ data:
     listen: 0.0.0.0:4222
     http: 0.0.0.0:8222
     lame_duck_duration: 30s
-    jetstream { store_dir: /data }
+    jetstream { store_dir: /data, max_file_store: {{ .Values.nats.storage.size }} }
     {{- if gt (int .Values.nats.replicas) 1 }}
     cluster {
       name: {{ $name }}
