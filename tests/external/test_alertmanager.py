@@ -5,9 +5,8 @@ import time
 
 import httpx
 
-from tests.external.programs import eventually, free_port
 from tests.focus.live import Receiver
-from tests.system import System
+from tests.system import System, free_ports, wait_for
 
 ROUTE = """
 route: {{receiver: test, group_by: [incident_id], group_wait: 0s, group_interval: 1s}}
@@ -26,7 +25,7 @@ def readings(room, first_ts, levels):
 
 
 def test_one_fault_gives_one_alert_and_one_resolution(programs, tmp_path):
-    address = f"127.0.0.1:{free_port()}"
+    address = f"127.0.0.1:{free_ports()}"
     config = f"""
         [focus]
         alertmanager_urls = ["http://{address}"]
@@ -38,7 +37,7 @@ def test_one_fault_gives_one_alert_and_one_resolution(programs, tmp_path):
         now = int(time.time())
         system.publish(readings("history.pump", now - 86_400, [60] * 500 + [95] * 40))
         system.publish(readings("plant.pump", now - 800, [60] * 500 + [95] * 40))
-        eventually(lambda: system.get("/queue", paged=True)["total"] == 2)
+        wait_for(lambda: system.get("/queue", paged=True)["total"] == 2)
 
         # It comes up only after the page, which is therefore delivered by a retry.
         programs.start(
@@ -49,9 +48,9 @@ def test_one_fault_gives_one_alert_and_one_resolution(programs, tmp_path):
             f"--web.listen-address={address}",
             "--cluster.listen-address=",
         )
-        eventually(lambda: receiver.posts)
+        wait_for(lambda: receiver.posts)
         system.publish(readings("plant.pump", now - 260, [60] * 250))
-        eventually(lambda: len(receiver.posts) >= 2)
+        wait_for(lambda: len(receiver.posts) >= 2)
         assert httpx.get(f"http://{address}/api/v2/alerts").json() == []
 
     [firing], [resolved] = (body["alerts"] for body in receiver.bodies("/notify"))

@@ -68,7 +68,6 @@ def for_webhook(letter: Letter, settings: FocusSettings) -> dict[str, Any]:
     return {
         "id": letter.letter_id,
         "status": status,
-        "text": f"[{status}] {incident['room']}: {incident['headline']}",
         "url": _link(incident["incident_id"], settings),
         "incident": incident,
     }
