@@ -16,6 +16,7 @@ from collective_ai.frames import LAST_READING_FORM
 from collective_ai.names import series_name
 from collective_ai.settings import Settings
 from collective_services.replay.accuracy import DAY_SECONDS, Accuracy, Scorer
+from collective_services.replay.ahead import one_ahead
 from collective_services.replay.labels import Hits, Labels
 from collective_services.replay.loop import Loop, Step
 from collective_services.replay.recording import Recording
@@ -109,11 +110,11 @@ class Backtest:
         self._units: dict[str, str] = {}
 
     def run(self) -> Result:
-        now = self._recording.first_ts
-        for frame in self._recording.frames:
-            for step in self._loop.feed(frame):
+        now, frames = self._recording.first_ts, one_ahead(self._recording.frames)
+        for frame, steps in one_ahead((each, list(self._loop.feed(each))) for each in frames):
+            for step in steps:
                 self._take(step)
-            now, self._units = float(frame.ts[-1]), self._units | frame.units
+            now, self._units = float(frame.ts[-1]), frame.units
         self._take(self._loop.tick(now))
         return self._result(now)
 

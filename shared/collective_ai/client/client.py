@@ -75,8 +75,9 @@ class Client:
 
         callbacks = {"error_cb": on_error, "reconnected_cb": on_reconnect, "closed_cb": on_close}
         first_try = {"max_reconnect_attempts": 1, "reconnect_time_wait": 0.25, "ping_interval": 5}
+        options: dict[str, Any] = first_try | self._nats_options | callbacks
         try:
-            await bus.client.connect(**first_try | self._nats_options | callbacks)
+            await bus.client.connect(**options)
         except (NatsError, OSError) as error:
             cause = self.writer.server_error or error
             raise ConnectionError(

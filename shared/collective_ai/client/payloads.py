@@ -1,7 +1,7 @@
 """Calls as subjects and JSON, in the forms that any NATS client could send."""
 
 import math
-from collections.abc import Iterable, Iterator, Mapping
+from collections.abc import Iterable, Iterator
 from datetime import datetime
 from itertools import islice
 from typing import Any, TypeAlias
@@ -17,7 +17,7 @@ _FLOATS = (float, np.floating)
 
 Room: TypeAlias = str | RoomAddress
 Time: TypeAlias = float | datetime
-Reading: TypeAlias = Mapping[str, Any] | tuple[str, Any] | tuple[str, Any, Time]
+Reading: TypeAlias = dict[str, Any] | tuple[str, Any] | tuple[str, Any, Time]
 
 
 def room_path(room: Room) -> str:
@@ -63,13 +63,11 @@ def batches(
         yield from (("", part) for part in _encoded_within(batch, bytes_max))
 
 
-def _item(reading: Reading) -> Mapping[str, Any]:
+def _item(reading: Reading) -> dict[str, Any]:
     match reading:
-        case {"event_type": str(), "value": value}:
+        case {"event_type": str(), "value": value} if isinstance(reading, dict):
             sent = sendable(value)
-            return (
-                reading if sent is value and type(reading) is dict else {**reading, "value": sent}
-            )
+            return reading if sent is value else {**reading, "value": sent}
         case (str(event_type), value, *timestamp) if len(timestamp) < 2:
             time = time_field(timestamp[0] if timestamp else None)
             return {"event_type": event_type, "value": sendable(value), **time}
@@ -79,11 +77,11 @@ def _item(reading: Reading) -> Mapping[str, Any]:
     )
 
 
-def _is_namesake(item: Mapping[str, Any], last_segment: str) -> bool:
+def _is_namesake(item: dict[str, Any], last_segment: str) -> bool:
     return item["event_type"] == last_segment and not item.get("room")
 
 
-def _encoded_within(items: list[Mapping[str, Any]], bytes_max: int) -> Iterator[bytes]:
+def _encoded_within(items: list[dict[str, Any]], bytes_max: int) -> Iterator[bytes]:
     payload = encode(items)
     if len(payload) > bytes_max and len(items) > 1:
         yield from _encoded_within(items[: len(items) // 2], bytes_max)
