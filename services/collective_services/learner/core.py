@@ -80,13 +80,16 @@ class Learner:
     def save(self) -> State:
         return self.table.save()
 
-    def due(self, queue: Sequence[str], count: int) -> list[str]:
+    def due(
+        self, queue: Sequence[str], count: int, urgency_min: float = study.ROUTINE
+    ) -> list[str]:
         """Whom to refit next: the focus queue in its order, then the surprised, then the rest."""
         if not self.settings.learner.refit:
             return []
         urgency = np.empty(self.table.size)
         study.rate_urgency(self.studies, urgency)
-        queued = self.table.find(Names.of(queue)).tolist() if queue else []
+        urgency[urgency < urgency_min] = study.NOT_DUE
+        queued = self.table.find(Names.of(queue)).tolist() if queue and urgency.any() else []
         others = urgency.nonzero()[0]
         if len(others) > count:
             others = others[urgency[others] >= nth_largest(urgency[others], count)]

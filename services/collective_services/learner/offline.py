@@ -13,17 +13,23 @@ from collective_ai.arrays import State
 from collective_ai.commands import ProposeModel
 from collective_ai.frames import LAST_READING_FORM, Frame
 from collective_ai.settings import Settings
+from collective_services.learner import study
 from collective_services.learner.core import Learner
 from collective_services.learner.history.memory import MemoryStore
 from collective_services.learner.jobs import AskSiblings, Job, Result, Worked
 
 HISTORY_BYTES_MAX = 512 * 2**20
-# The rest of the loop costs about half a microsecond a reading, and starting on a file far more.
-WORK_AT_START, WORK_PER_READING, WORK_SAVED_MAX = 25_000.0, 0.15, 250_000.0
+# Work is about microseconds. A file costs the rest of the loop some 50 ms, and its readings 2 µs
+# each in the small frames of a short file but 0.4 in a long one; refits get a fraction of that.
+_WORK_AT_START, _WORK_SAVED_MAX = 30_000.0, 500_000.0
+_SHORT_READINGS, _WORK_PER_READING_SHORT, _WORK_PER_READING = 500_000, 0.25, 0.08
+# For the warm starts of the first few series that join later than the others.
+_WORK_PER_NEWCOMER, _NEWCOMERS_MAX = 20_000.0, 25
+# Routine refits leave this much for promising surprises.
+_WORK_RESERVED = 10_000.0
 # Rounds are close together after news (a new series, or a surprise), and then thin out.
 _ROUND_READINGS_MIN, _ROUND_READINGS_MAX, _ROUND_GROWTH = 64, 8192, 0.25
 _ROUND_READINGS_PER_SERIES = 16
-_NEWS_FRUITLESS_MAX = 2
 _REFITS_PER_ROUND_MAX = 64
 
 
@@ -31,11 +37,10 @@ class OfflineLearner:
     def __init__(self, settings: Settings) -> None:
         self._settings = settings
         self._store = MemoryStore()
-        self._credit = WORK_AT_START
+        self._credit, self._earned = _WORK_AT_START, 0.0
         self._open(None)
-        self._readings = self._news_at = self._series_seen = 0
+        self._readings = self._news_at = self._series_seen = self._newcomers = 0
         self._next_round = _ROUND_READINGS_MIN
-        self._round_at = 0
 
     def readings_until_round(self) -> int:
         return max(self._next_round - self._readings, 0)
@@ -47,17 +52,16 @@ class OfflineLearner:
 
     def round(self, queue: Sequence[str]) -> list[tuple[str, ProposeModel]]:
         """Refit what is due and affordable. Returns the commands to send, by series name."""
-        earned = WORK_PER_READING * (self._readings - self._round_at)
-        self._credit = min(self._credit + earned, WORK_SAVED_MAX)
+        self._earn()
         commands = []
-        for name in self.core.due(queue, _REFITS_PER_ROUND_MAX) if self._credit > 0 else []:
-            known = self.core.studies[self.core.row_of(name)]
-            if known["surprised"] and known["fruitless"] <= _NEWS_FRUITLESS_MAX:
-                self._news_at = self._readings
-            if command := self._spend_on(self.core.refit(name)):
-                commands.append((name, command))
-            if self._credit <= 0:
-                break
+        for urgency_min, reserved in ((study.PROMISING, 0.0), (study.ROUTINE, _WORK_RESERVED)):
+            for name in self.core.due(queue, _REFITS_PER_ROUND_MAX, urgency_min):
+                if self._credit <= reserved:
+                    break
+                if urgency_min == study.PROMISING:
+                    self._news_at = self._readings
+                if command := self._spend_on(self.core.refit(name)):
+                    commands.append((name, command))
         self._plan_round()
         return commands
 
@@ -93,12 +97,23 @@ class OfflineLearner:
             else:
                 reply = self._store.answer(request)
 
-    def _plan_round(self) -> None:
+    def _earn(self) -> None:
         series = self.core.table.size
         if series > self._series_seen:
-            self._news_at = self._readings
-        quiet = int(_ROUND_GROWTH * (self._readings - self._news_at))
-        wait = min(quiet, _ROUND_READINGS_MAX) if self._credit > 0 else _ROUND_READINGS_MAX
-        wait = max(wait, _ROUND_READINGS_MIN, _ROUND_READINGS_PER_SERIES * series)
-        self._series_seen, self._round_at = series, self._readings
+            self._newcomers += (series - self._series_seen) * (self._series_seen > 0)
+            self._series_seen, self._news_at = series, self._readings
+        short = min(self._readings, _SHORT_READINGS)
+        earned = (
+            _WORK_PER_READING_SHORT * short
+            + _WORK_PER_READING * (self._readings - short)
+            + _WORK_PER_NEWCOMER * min(self._newcomers, _NEWCOMERS_MAX)
+        )
+        self._credit = min(self._credit + earned - self._earned, _WORK_SAVED_MAX)
+        self._earned = earned
+
+    def _plan_round(self) -> None:
+        quiet = _ROUND_GROWTH * (self._readings - self._news_at)
+        in_debt = -self._credit / _WORK_PER_READING_SHORT
+        wait = min(int(max(quiet, in_debt)), _ROUND_READINGS_MAX)
+        wait = max(wait, _ROUND_READINGS_MIN, _ROUND_READINGS_PER_SERIES * self._series_seen)
         self._next_round = self._readings + wait

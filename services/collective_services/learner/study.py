@@ -45,6 +45,8 @@ _SURPRISE_WINDOWS, _SURPRISE_READINGS = 4, 8192
 _UNIT_READINGS = 64
 
 NOT_DUE, ROUTINE, SURPRISED = 0.0, 1.0, 2.0
+# A job shows its period at its third surprise, so three fruitless refits say nothing yet.
+PROMISING = SURPRISED + 1 / (2 + 3)
 _JUDGED, _LATE = Verdict.JUDGED.value, Verdict.LATE.value
 
 
@@ -95,7 +97,7 @@ def take_in(
 
 @borrowing_kernel
 def rate_urgency(studies: Records, urgency: Floats) -> None:
-    """`ROUTINE` or `SURPRISED`, plus a fraction that grows with the readings not yet studied."""
+    """`ROUTINE` or `SURPRISED`, plus a fraction that orders the series within each."""
     for row in range(len(studies)):
         study, urgency[row] = studies[row], NOT_DUE
         unstudied = study["readings"] - study["refit_readings"]

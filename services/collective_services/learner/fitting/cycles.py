@@ -111,11 +111,10 @@ def _model(folded: _Folded, template: Floats) -> Model:
 def _common_shape(cycles: Floats) -> Floats:
     """One cycle from a table of them, with NaN where there was no reading."""
     shape, counts = _medians(cycles)
-    if len(cycles) > 1:
-        # The forecaster follows the level by itself, so each cycle's own is taken out.
-        shape, counts = _medians(
-            cycles - _medians(np.ascontiguousarray((cycles - shape).T))[0][:, None]
-        )
+    # The forecaster follows the level by itself, so each cycle's own is taken out.
+    offsets = cycles - shape
+    levels = np.nansum(offsets, axis=1) / np.maximum((~np.isnan(offsets)).sum(axis=1), 1)
+    shape, counts = _medians(cycles - levels[:, None])
     seen = counts.nonzero()[0]
     if len(seen) < len(shape):
         shape = np.interp(np.arange(len(shape)), seen, shape[seen], period=len(shape))
@@ -131,10 +130,10 @@ def _common_shape(cycles: Floats) -> Floats:
 def _medians(table: Floats) -> tuple[Floats, Ints]:
     """Each column's median without its NaNs, and how many values that left."""
     medians, counts = np.full(table.shape[1], np.nan), np.zeros(table.shape[1], np.int64)
-    ordered, stride = np.empty(len(table)), len(table) // (2 * CYCLES_MAX) | 1
+    ordered = np.empty(len(table))
     for column in range(table.shape[1]):
         count = 0
-        for row in range(0, len(table), stride):
+        for row in range(len(table)):
             value, place = table[row, column], count
             if np.isnan(value):
                 continue

@@ -121,7 +121,8 @@ def _repeating_lag(grid: Floats) -> tuple[float, float]:
     if not products[0] > 0:
         return 0.0, 0.0
     correlation = products / products[0] * count / (count - np.arange(len(products)))
-    memory = int((correlation <= 0).argmax())  # which is not a period
+    # Short memory is not a period. Noise alone can make lag 1 negative, so that is passed over.
+    memory = 2 + int(np.r_[correlation[2:] <= 0, True].argmax())
     start, stop = max(memory, PERIOD_READINGS_MIN), min(count // OCCURRENCES_MIN + 2, len(products))
     if start >= stop:
         return 0.0, 0.0

@@ -8,7 +8,7 @@ from dataclasses import dataclass, replace
 import orjson
 
 from collective_ai.families import Family, Model, Readings
-from collective_ai.models.learned import learned_model
+from collective_ai.models.learned import PERIOD_SECONDS_MIN, learned_model
 from collective_services.learner.fitting.backtest import HELD_OUT_MAX, Backtest
 from collective_services.learner.fitting.cycles import RECENT_CYCLES
 from collective_services.learner.fitting.periods import (
@@ -26,7 +26,8 @@ READINGS_MIN = 24
 _GAIN_MIN_FOR_JOB, _GAIN_MIN = 0.04, 0.15
 # The online model learns days and weeks by itself and keeps them fresh, so a lead seldom lasts.
 _GAIN_MIN_FOR_CALENDAR = 0.3
-_HELD_OUT_WITH_PERIOD, _HELD_OUT = 256, 1024
+_SAME_PERIOD_SHARE = 0.02
+_HELD_OUT_WITH_PERIOD, _HELD_OUT = 256, 512
 _WORK_TO_SEARCH, _WORK_TO_FIT, _WORK_PER_READING = 250.0, 300.0, 0.02
 
 
@@ -81,15 +82,12 @@ class Refitter:
         if best is None or not best.model:
             return best
         model = yield from self._fitted(best.family, readings, best_period)
-        return replace(best, model=model or best.model)
+        return replace(best, model=_with_slack_of(active, model)) if model else best
 
     def _best_at(
         self, period: float | None, gain_min: float, readings: Readings, active: Model | None
     ) -> Job[Choice | None]:
         longest = max(period or 0.0, period_of(active) or 0.0)
-        if active and active.get("slack_bins"):
-            # A job with jitter is now and then on time: one cycle cannot judge the need for slack.
-            longest = max(longest, min(RECENT_CYCLES * longest, readings.span_seconds / 2))
         least = min(len(readings) // 4, _HELD_OUT_WITH_PERIOD if period else _HELD_OUT)
         test = Backtest(readings, min(max(len(readings.latest(longest)), least), HELD_OUT_MAX))
         training, best = test.training, None
@@ -97,8 +95,8 @@ class Refitter:
             return None
         for family in self._families:
             if model := (yield from self._fitted(family, training, period)):
-                choice = yield from contest(test, family, model, active)
-                if choice.gain > gain_min:
+                choice = yield from contest(test, family, _with_slack_of(active, model), active)
+                if choice.gain > gain_min and not (active and (yield from _is_idle(test, choice))):
                     best, gain_min = choice, choice.gain
         return best
 
@@ -119,6 +117,20 @@ class Refitter:
         return plain
 
 
+def _with_slack_of(active: Model | None, model: Model) -> Model:
+    """A job that has been early or late keeps its slack, though its last few runs were on time."""
+    old, new = period_of(active), period_of(model)
+    if active and old and new and abs(new - old) <= _SAME_PERIOD_SHARE * old:
+        return {"slack_bins": active.get("slack_bins", 0)} | model
+    return model
+
+
+def _is_idle(test: Backtest, choice: Choice) -> Job[bool]:
+    """Whether it only beats a model that has gone bad, as no model at all would."""
+    yield Worked(test.work)
+    return choice.error > (1 - _GAIN_MIN_FOR_JOB) * test.error_of(None)
+
+
 def _gains_needed(readings: Readings, active: Model | None) -> dict[float | None, float]:
     """The periods to try, None among them, and the margin by which each must win."""
     gains: dict[float | None, float] = {
@@ -128,13 +140,13 @@ def _gains_needed(readings: Readings, active: Model | None) -> dict[float | None
     gains |= {period_of(active): _GAIN_MIN, None: _GAIN_MIN}
     if period := period_of_jumps(readings):
         gains[period] = _GAIN_MIN if period == period_of(active) else _GAIN_MIN_FOR_JOB
-    return gains
+    return {p: gain for p, gain in gains.items() if p is None or p >= PERIOD_SECONDS_MIN}
 
 
 def _without_model(readings: Readings, active: Model) -> Job[Choice | None]:
     """The empty model, if the online one alone would have done better for some cycles."""
     recent = len(readings.latest(RECENT_CYCLES * (period_of(active) or 0.0)))
-    held_out = min(max(recent, _HELD_OUT), HELD_OUT_MAX, len(readings) // 2)
+    held_out = min(max(recent, _HELD_OUT), HELD_OUT_MAX, 3 * len(readings) // 4)
     # The online model needs days of readings to show what it can do.
     test = Backtest(readings, held_out, warm_up=HELD_OUT_MAX)
     choice = yield from contest(test, "online", {}, active)
