@@ -54,6 +54,7 @@ services:
     logging: { driver: none }
     environment:
       PUBLISHERS: ${PUBLISHERS:-}
+      MQTT_PORT: ${MQTT_PORT:-}
     volumes:
       - ./deploy/compose/make_secrets.py:/make_secrets.py:ro
       - secrets-nats:/secrets/nats
@@ -75,7 +76,7 @@ services:
       - . /etc/nats/secrets/passwords.env && exec nats-server --config /etc/nats/server.conf
     depends_on:
       secrets: { condition: service_completed_successfully }
-    ports: ["127.0.0.1:4222:4222"]
+    ports: ["127.0.0.1:4222:4222", "127.0.0.1:${MQTT_PORT:-}:${MQTT_PORT:-1883}"]
     volumes:
       - ./deploy/nats/server.conf:/etc/nats/server.conf:ro
       - ./deploy/nats/account.conf:/etc/nats/account.conf:ro

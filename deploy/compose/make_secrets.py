@@ -2,6 +2,7 @@
 
 FOLDER has a subfolder per container. A secret that exists is kept. $PUBLISHERS lists the NATS
 users that may publish to one subtree only, as in `plant1=plant1 line3=plant2/line3`.
+$MQTT_PORT, if it is set, is where they may do so over MQTT too.
 """
 
 import json
@@ -16,6 +17,7 @@ from collective_ai.names import subject_of
 SERVICES = ("sensor", "predictor", "comparator", "focus", "learner")
 ACCOUNT_USERS = (*SERVICES, "reader", "admin")
 OTHER_SECRETS = ("publisher", "token", "grafana")
+MQTT_STORE_BYTES = 64 * 2**20  # The server keeps MQTT sessions and retained values in JetStream.
 
 
 def kept_secret(path: Path) -> str:
@@ -53,6 +55,7 @@ def publisher_account(user: str, password: str, room: str) -> str:
     subjects = [f"{kind}.{tail}" for kind in ("readings", "predictions") for tail in tails]
     permissions = {"publish": subjects, "subscribe": [">"]}
     account = {
+        "jetstream": {"max_file": MQTT_STORE_BYTES, "max_mem": 0},
         "users": [{"user": user, "password": password, "permissions": permissions}],
         "imports": [{"service": {"account": "COLLECTIVE", "subject": each}} for each in subjects],
     }
@@ -85,7 +88,10 @@ def make_secrets(folder: Path, rooms: dict[str, str]) -> dict[str, str]:
 
 
 if __name__ == "__main__":
-    made = make_secrets(Path(sys.argv[1]), publisher_rooms(os.environ.get("PUBLISHERS", "")))
+    folder, mqtt_port = Path(sys.argv[1]), os.environ.get("MQTT_PORT")
+    made = make_secrets(folder, publisher_rooms(os.environ.get("PUBLISHERS", "")))
+    listener = f"mqtt {{ listen: 0.0.0.0:{int(mqtt_port)} }}" if mqtt_port else "# MQTT is off."
+    write(folder / "nats" / "mqtt.conf", listener + "\n")
     if sys.argv[2:] == ["show"]:
         for name, secret in made.items():
             if name not in SERVICES:

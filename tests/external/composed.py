@@ -46,6 +46,8 @@ class Composed:
         config = self._root("nats") / "etc/nats/server.conf"
         text = config.read_text().replace("0.0.0.0:", "nats:").replace("8222", str(free_ports()))
         config.write_text(self._moved("nats", text))
+        mqtt = config.parent / "secrets/mqtt.conf"
+        mqtt.write_text(self._moved("nats", mqtt.read_text()))
         self._programs.start("nats", *command)
         wait_for(lambda: "Server is ready" in self._programs.log("nats"), 20)
 

@@ -24,7 +24,11 @@ EVERYTHING = {
     "config": "partitions = 8",
     "env": [{"name": "OTEL_SERVICE_NAME", "value": "collective"}],
     "podAnnotations": {"team": "plant"},
-    "nats": {"publishers": {"line3": "plant2/line3"}, "storage": {"className": "fast"}},
+    "nats": {
+        "mqttPort": 1883,
+        "publishers": {"line3": "plant2/line3"},
+        "storage": {"className": "fast"},
+    },
     "ingress": {"enabled": True, "host": "gaps.example", "tlsSecret": "tls", "className": "web"},
     "serviceMonitor": {"enabled": True, "labels": {"release": "prometheus"}},
     "prometheusRule": {"enabled": True},
@@ -167,7 +171,7 @@ def start_nats(programs, secret):
     )
     (servers,) = rendered(EVERYTHING, "StatefulSet")
     (programs.folder / "account.conf").write_text(files["account.conf"])
-    first = free_ports(9)
+    first = free_ports(12)
     for pod in range(3):
         name, variables = f"nats-{pod}", dict(os.environ)
         for each in servers["spec"]["template"]["spec"]["containers"][0]["env"]:
@@ -180,7 +184,7 @@ def start_nats(programs, secret):
                 value,
             )
         config = files["server.conf"].replace("/data", str(programs.folder / name))
-        for offset, port in [(0, 4222), (3, 6222), (6, 8222)]:
+        for offset, port in [(0, 4222), (3, 6222), (6, 8222), (9, 1883)]:
             config = config.replace(f"0.0.0.0:{port}", f"127.0.0.1:{first + offset + pod}")
         path = programs.folder / f"{name}.conf"
         path.write_text(config)

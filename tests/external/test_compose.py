@@ -13,11 +13,12 @@ import pytest
 from collective_ai.bus.layout import SERVICES
 from tests.external.composed import Composed
 from tests.external.programs import run
+from tests.system import free_ports
 
 
 @pytest.fixture(scope="module")
 def composed(programs):
-    return Composed(programs, PUBLISHERS="line3=plant1/line3")
+    return Composed(programs, PUBLISHERS="line3=plant1/line3", MQTT_PORT=str(free_ports()))
 
 
 @pytest.fixture(scope="module")
@@ -137,6 +138,29 @@ async def test_a_publisher_cannot_leave_its_subtree_by_reply(running, user, esca
         assert json.loads((await acknowledgements.next_msg(10)).data)["stream"] == "READINGS"
         await admin.flush()
         assert bool(watched.pending_msgs) == escapes
+
+
+async def test_the_same_publisher_is_as_confined_over_mqtt(running):
+    port = running.services["secrets"]["environment"]["MQTT_PORT"]
+    send = (
+        "mosquitto_pub",
+        "-h",
+        "127.0.0.1",
+        "-p",
+        port,
+        "-u",
+        "line3",
+        "-P",
+        running.secrets["line3"],
+    )
+    async with connected(running, "reader") as (reader, _):
+        gaps = await reader.subscribe("gaps.>")
+        await reader.flush()
+        for room in ("plant1/line4", "plant1/line3"):
+            run(*send, "-q", 1, "-r", "-t", f"readings/{room}/level", "-m", "NaN", timeout=30)
+        assert (await gaps.next_msg(30)).subject == "gaps.plant1.line3.level"
+        with pytest.raises(TimeoutError):
+            await gaps.next_msg(2)
 
 
 @pytest.mark.parametrize(

@@ -69,6 +69,8 @@ nats:
   resources:
     requests: { cpu: 500m, memory: 1Gi }
     limits: { memory: 4Gi }
+  # If set, publishers may also use MQTT, on this port.
+  mqttPort: null
   # Users who may publish to one subtree only, such as `line3: plant2/line3`.
   # The user `publisher` always exists, and may publish to every room.
   publishers: {}

@@ -21,6 +21,9 @@ data:
       routes: $ROUTES
     }
     {{- end }}
+    {{- with .Values.nats.mqttPort }}
+    mqtt { listen: 0.0.0.0:{{ . }} }
+    {{- end }}
     accounts {
       include account.conf
       {{- /* Each publisher has an account of its own: account.conf says why. */}}
@@ -33,6 +36,7 @@ data:
       {{- end }}
       {{- end }}
       {{ $user }} {
+        jetstream { max_file: 64Mi, max_mem: 0 } # for MQTT sessions and retained values
         users: [{
           user: {{ quote $user }}
           password: ${{ include "collective.passwordVariable" $user }}

@@ -10,6 +10,9 @@ spec:
     {{- include "collective.componentSelector" $component | nindent 4 }}
   ports:
     - { name: client, port: 4222 }
+    {{- with .Values.nats.mqttPort }}
+    - { name: mqtt, port: {{ . }} }
+    {{- end }}
 ---
 apiVersion: v1
 kind: Service

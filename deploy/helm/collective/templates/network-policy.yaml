@@ -9,7 +9,9 @@ spec:
       {{- include "collective.selector" . | nindent 6 }}
   policyTypes: [Ingress]
   ingress:
-    {{- range $port, $others := dict "8470" .Values.networkPolicy.httpFrom "4222" .Values.networkPolicy.natsFrom }}
+    {{- $callers := dict "8470" .Values.networkPolicy.httpFrom "4222" .Values.networkPolicy.natsFrom }}
+    {{- with .Values.nats.mqttPort }}{{ $_ := set $callers (toString .) $.Values.networkPolicy.natsFrom }}{{ end }}
+    {{- range $port, $others := $callers }}
     - ports: [{ port: {{ $port }} }]
       from:
         - podSelector:
