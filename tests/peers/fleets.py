@@ -30,10 +30,11 @@ class Pattern:
     def machine(self):
         """One more series of the fleet, with a level, a size and noise of its own."""
         level, size = self._random.uniform(20, 200), self._random.uniform(5, 20)
-        noise = np.random.default_rng(self._random.integers(2**32))
+        seed = self._random.integers(2**32)
 
         def values(times, peaks=True):
-            return level + size * (self.shape(times, peaks) + noise.normal(0, 0.06, len(times)))
+            noise = np.random.default_rng([seed, int(times[0])]).normal(0, 0.06, len(times))
+            return level + size * (self.shape(times, peaks) + noise)
 
         return values
 

@@ -11,14 +11,22 @@ from collective_ai.arrays import Floats
 from collective_ai.bus.connection import Bus
 from collective_ai.settings import Settings
 from collective_services.demo.fleet import CADENCE_SECONDS, UNITS, Fleet
+from collective_services.demo.meters import publish_meters
 
 TIMES_PER_BATCH = 500
 
 
-async def simulate(settings: Settings, history_hours: float, seed: int) -> None:
+async def simulate(
+    settings: Settings, history_hours: float, seed: int, meter_days: float = 0
+) -> None:
     """The history at full speed, then live readings until cancelled."""
     bus = Bus(settings)
     await bus.connect("simulate")
+    meters = [publish_meters(bus, meter_days, seed)] if meter_days else []
+    await asyncio.gather(_publish_fleet(bus, history_hours, seed), *meters)
+
+
+async def _publish_fleet(bus: Bus, history_hours: float, seed: int) -> None:
     now = time.time() // CADENCE_SECONDS * CADENCE_SECONDS
     fleet, due = Fleet(now, seed), now - 3600 * history_hours
     while True:

@@ -27,10 +27,11 @@ def find_nats_server() -> str:
 
 def nats_configuration(settings: Settings, data: Path, port: int) -> str:
     store = json.dumps(str(data.resolve()), ensure_ascii=False)
+    domain = f', domain: "{settings.peers.name}"' if settings.peers.enabled else ""
     lines = [
         f"server_name: collective-{port}",
         f"listen: 127.0.0.1:{port}",
-        f"jetstream {{ store_dir: {store}, max_file_store: {FILE_STORE_BYTES} }}",
+        f"jetstream {{ store_dir: {store}, max_file_store: {FILE_STORE_BYTES}{domain} }}",
     ]
     if settings.sensor.mqtt_port:
         lines.append(f"mqtt {{ listen: 127.0.0.1:{settings.sensor.mqtt_port} }}")

@@ -1,0 +1,100 @@
+"""What a new peer gains from an old one, on the real cores of both.
+
+python -m benchmarks.sharing fleets [--seeds 30]
+python -m benchmarks.sharing servers FOLDER     CSV files of one server each, with equal columns
+python -m benchmarks.sharing votes [--seeds 30]
+"""
+
+import argparse
+import csv
+from pathlib import Path
+
+import numpy as np
+
+from tests.peers import trials
+from tests.peers.fleets import HOUR, WEEK
+from tests.timeline import START
+
+
+def fleets(seeds):
+    results = [trials.on_a_fleet(seed) for seed in range(seeds)]
+    days, days_alone, first_week, unrelated, admitted, offers, caught, caught_alone, false = map(
+        np.array, zip(*results, strict=True)
+    )
+    print(f"days until the error of two weeks alone is reached, on {seeds} fleets")
+    print(f"  sharing  median {np.median(days):.2f}, worst {days.max():.2f}")
+    print(f"           {(days <= 3.5).sum()} within a quarter of the readings")
+    print(f"  alone    median {np.median(days_alone):.2f}, {(days_alone <= 3.5).sum()} within it")
+    print(f"error of the first week, sharing / alone: median {np.median(first_week):.3f}")
+    print(f"good offers admitted: {admitted.sum()} of {offers.sum()}")
+    print(f"missing peak caught: {caught.sum()} sharing, {caught_alone.sum()} alone")
+    print(f"gaps in those hours when the peak does come: {false.sum()}")
+    print(f"unrelated, sharing / alone: mean {unrelated.mean():.4f}, worst {unrelated.max():.4f}")
+
+
+def servers(folder):
+    """Each server in turn is new, and the others are one old peer that has run for two weeks."""
+    tables = {path.stem: _columns(path) for path in sorted(folder.glob("*.csv"))}
+    days = min(len(column) for table in tables.values() for column in table.values()) // 1440
+    days = min(days, 21)
+    rows = []
+    for new in tables:
+        old = {p: v[: 14 * 1440] for name in tables if name != new for p, v in tables[name].items()}
+        old_times = START + 60 * np.arange(14 * 1440.0) - 2 * WEEK
+        times = START + 60 * np.arange(days * 1440.0)
+        columns = {path: values[: len(times)] for path, values in tables[new].items()}
+        alone = trials.new_peer(times, columns)
+        shared = trials.new_peer(times, columns, (old_times, old))
+        for path, values in columns.items():
+            if (
+                values.std()
+                and (own := trials.errors_of(alone, path))[times >= START + 2 * WEEK].any()
+            ):
+                errors = trials.errors_of(shared, path)
+                borrowed = any(
+                    f"{m['room']}/{m['event_type']}" == path and m["details"].get("origin")
+                    for m in shared.published("MODELS")
+                )
+                week = (times > START + HOUR) & (times < START + WEEK)
+                ratio = errors[week].mean() / own[week].mean() if own[week].any() else 1.0
+                reached = (
+                    trials.days_to_reach(times, each, own, days - 14) for each in (errors, own)
+                )
+                rows.append((borrowed, ratio, errors.mean() / own.mean(), *reached))
+        print(f"{new}: trust in the old peer ends at {shared.site.trust_in('old'):.2f}", flush=True)
+    borrowed, first_week, whole, days_shared, days_alone = map(np.array, zip(*rows, strict=True))
+    print(f"{len(rows)} series that vary, over {days} days; {borrowed.sum()} borrowed")
+    print(f"first week's error, sharing / alone: mean {first_week.mean():.4f}")
+    if borrowed.any():
+        low, middle, high = np.quantile(first_week[borrowed], [0, 0.5, 1])
+        print(f"  of those that borrowed: median {middle:.3f}, best {low:.3f}, worst {high:.3f}")
+    print(f"whole run: mean {whole.mean():.4f}, worst {whole.max():.3f}")
+    print(
+        f"within a quarter of the readings: {(days_shared <= 3.5).sum()} sharing, "
+        f"{(days_alone <= 3.5).sum()} alone"
+    )
+
+
+def votes(seeds):
+    for accuracy in (0.7, 0.8, 0.9):
+        weighted, heads = np.mean([trials.with_a_liar(s, accuracy) for s in range(seeds)], axis=0)
+        print(f"honest peers right {accuracy:.0%}: by weight {weighted:.1%}, by heads {heads:.1%}")
+
+
+def _columns(path):
+    with path.open() as file:
+        header, *rows = csv.reader(file)
+    values = np.array([row[1:] for row in rows], float)
+    return {f"plant/{path.stem}/{name}": values[:, n] for n, name in enumerate(header[1:])}
+
+
+if __name__ == "__main__":
+    parser = argparse.ArgumentParser(description=__doc__)
+    parser.add_argument("what", choices=["fleets", "servers", "votes"])
+    parser.add_argument("folder", type=Path, nargs="?")
+    parser.add_argument("--seeds", type=int, default=30)
+    options = parser.parse_args()
+    if options.what == "servers":
+        servers(options.folder or parser.error("servers needs a folder"))
+    else:
+        {"fleets": fleets, "votes": votes}[options.what](options.seeds)

@@ -1,0 +1,142 @@
+"""Experiments on what sharing is worth. Tests run them once, and the benchmark on many seeds."""
+
+from datetime import datetime
+from typing import NamedTuple
+
+import numpy as np
+
+from collective_ai.consensus import Strategy, Vote, decide
+from collective_ai.times import iso
+from collective_services.learner.peers import voting
+from collective_services.learner.peers.admission import tier_of
+from collective_services.learner.peers.messages import Answer
+from collective_services.learner.peers.records import Offer
+from tests.peers.fleets import DAY, HOUR, WEEK, Pattern, times_between
+from tests.peers.world import LearningPeer, World
+from tests.timeline import START, name_of
+
+FLOW = "plant/pump/flow"
+TURNS_PER_PAUSE = 3
+
+
+class FleetResult(NamedTuple):
+    days: float
+    days_alone: float
+    first_week_ratio: float
+    unrelated_ratio: float
+    admitted: int
+    offers: int
+    caught: bool
+    caught_alone: bool
+    false_gap: bool
+
+
+def new_peer(times, columns, old=None):
+    """A peer that has had these readings, beside one that had `old` before.
+
+    The learners and agents act every three hours for four days, and then twice a day.
+    """
+    world = World("new", *["old"] * bool(old), kind=LearningPeer, start=times[0])
+    peer, elapsed = world.peers["new"], times - times[0]
+    peer.first_verdicts = {}  # on the offers of the first day, which may be renewed later
+    if old:
+        world.peers["old"].readings(*old)
+    pauses = np.where(elapsed < 4 * DAY, elapsed // (3 * HOUR), 100 + elapsed // (12 * HOUR))
+    for pause in np.unique(pauses):
+        chosen = pauses == pause
+        world.now = float(times[chosen][-1])
+        peer.readings(times[chosen], {path: values[chosen] for path, values in columns.items()})
+        world.turns(TURNS_PER_PAUSE)
+        for digest, offer in peer.site.held(Offer):
+            if offer.issuer == "old" and offer.issued < times[0] + DAY:
+                if peer.first_verdicts.get(digest) not in ("ACCEPT", "REJECT"):
+                    peer.first_verdicts[digest] = tier_of(peer.site, digest)
+    return peer
+
+
+def errors_of(peer, path):
+    """The absolute error of each forecast."""
+    parts = [f.forecasts[f.series == list(f.names).index(name_of(path))] for f in peer.forecasts]
+    return np.nan_to_num(np.concatenate([abs(p["predicted"] - p["observed"]) for p in parts]))
+
+
+def days_to_reach(times, errors, errors_alone, window_days=7):
+    """The age from which the next week's error is no more than it is after two weeks alone.
+
+    The error differs between the days of a week, so nothing shorter is a fair comparison.
+    """
+    ages = (times - times[0]) / DAY
+
+    def mean_from(day, of):
+        return of[(ages >= day) & (ages < day + window_days)].mean()
+
+    days = np.arange(0, 14.1, 0.25)
+    return next((d for d in days if mean_from(d, errors) <= mean_from(14, errors_alone)), np.inf)
+
+
+def on_a_fleet(seed):
+    """A new pump starts at any hour of the week. Its sister site has three, for three weeks."""
+    pattern, start = Pattern(seed), START + np.random.default_rng(seed).integers(168) * HOUR
+    past, times = times_between(start - 3 * WEEK, start), times_between(start, start + 3 * WEEK)
+    sisters = past, {f"plant/pump{n}/flow": pattern.machine()(past) for n in range(3)}
+    strangers = (
+        past,
+        {path: Pattern(1000 + 3 * seed + n).machine()(past) for n, path in enumerate(sisters[1])},
+    )
+    machine = pattern.machine()
+    values, without_peaks = machine(times), machine(times, peaks=False)
+    alone, shared, unrelated = (
+        new_peer(times, {FLOW: values}, o) for o in (None, sisters, strangers)
+    )
+    own, errors = errors_of(alone, FLOW), errors_of(shared, FLOW)
+
+    week = times <= start + WEEK
+    last_peak = times[week & pattern.in_peak(times)][-1]
+    missing = pattern.in_peak(times) & (abs(times - last_peak) < 2 * HOUR)
+    faulty = {FLOW: np.where(missing, without_peaks, values)[week]}
+
+    def has_gap(peer):
+        found = (datetime.fromisoformat(gap["ts"]).timestamp() for gap in peer.published("GAPS"))
+        return any(times[missing][0] <= ts <= times[missing][-1] for ts in found)
+
+    return FleetResult(
+        days=days_to_reach(times, errors, own),
+        days_alone=days_to_reach(times, own, own),
+        first_week_ratio=errors[week].mean() / own[week].mean(),
+        unrelated_ratio=errors_of(unrelated, FLOW).mean() / own.mean(),
+        admitted=sum(tier == "ACCEPT" for tier in shared.first_verdicts.values()),
+        offers=len(shared.first_verdicts),
+        caught=has_gap(new_peer(times[week], faulty, sisters)),
+        caught_alone=has_gap(new_peer(times[week], faulty)),
+        false_gap=has_gap(shared),
+    )
+
+
+def with_a_liar(seed, accuracy, questions=60):
+    """The shares of questions answered rightly by weight and by heads, from the same votes.
+
+    Five peers vote. Four are right with that chance; the fifth says the opposite of the truth,
+    with more confidence. Trust starts at 0.5, and nobody is ever told the truth.
+    """
+    voters, random = ("a", "b", "c", "d", "liar"), np.random.default_rng(seed)
+    world = World("asker", *voters)
+    asker, right = world.peers["asker"], np.zeros(2)
+    for number in range(questions):
+        world.now += HOUR
+        truth, falsehood = random.permutation(["local", "fleet_wide"]).tolist()
+        incident = {"incident_id": str(number), "room": "plant", "members": [], "story": ""}
+        voting.on_incident(
+            asker.site, incident | dict.fromkeys(("opened", "paged"), iso(world.now))
+        )
+        name, poll = list(asker.site.memory.polls.items())[-1]
+        for voter in voters:
+            lies, site = voter == "liar", world.peers[voter].site
+            decision = falsehood if lies or random.random() > accuracy else truth
+            said = {"decision": decision, "confidence": 0.9 if lies else random.uniform(0.6, 0.9)}
+            answer = site.make(Answer, to="asker", id=name, reason="", **said)
+            asker.agent.receive(site.sign(answer), world.now)
+        voting.tick(asker.site)
+        votes = [Vote(voter, answer.decision) for voter, answer in poll.answers.items()]
+        by_heads = decide(votes, strategy=Strategy.QUORUM).decision
+        right += poll.result["decision"] == truth, by_heads == truth
+    return right / questions
