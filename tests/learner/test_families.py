@@ -100,7 +100,9 @@ def test_on_awkward_readings_it_gives_a_valid_model_or_none(case, period):
 
 def test_an_installed_family_is_chosen_where_it_is_best(example_installed, caplog):
     timeline = Timeline()
-    timeline.readings({f"plant/{n}/wave": np.roll(WAVE, 200 * n)[:600] for n in range(3)})
+    timeline.readings(
+        {f"plant/{n}/x": 8 * np.sin(STEPS / 4 + n) + np.roll(NOISE, 500 * n) for n in range(3)}
+    )
     assert ("harmonic", "adopted") in [(m["family"], m["decision"]) for m in timeline.models]
     assert "the family broken" in caplog.text
 

@@ -10,7 +10,6 @@ import orjson
 from collective_ai.families import Family, Model, Readings
 from collective_ai.models.learned import PERIOD_SECONDS_MIN, learned_model
 from collective_services.learner.fitting.backtest import HELD_OUT_MAX, Backtest
-from collective_services.learner.fitting.cycles import RECENT_CYCLES
 from collective_services.learner.fitting.periods import (
     CALENDAR_SECONDS,
     period_of_jumps,
@@ -144,10 +143,14 @@ def _gains_needed(readings: Readings, active: Model | None) -> dict[float | None
 
 
 def _without_model(readings: Readings, active: Model) -> Job[Choice | None]:
-    """The empty model, if the online one alone would have done better for some cycles."""
-    recent = len(readings.latest(RECENT_CYCLES * (period_of(active) or 0.0)))
-    held_out = min(max(recent, _HELD_OUT), HELD_OUT_MAX, 3 * len(readings) // 4)
-    # The online model needs days of readings to show what it can do.
-    test = Backtest(readings, held_out, warm_up=HELD_OUT_MAX)
-    choice = yield from contest(test, "online", {}, active)
-    return choice if choice.gain > 0 else None
+    """The empty model, if the online one alone would have done better for two cycles running."""
+    cycle = len(readings.latest(period_of(active) or 0.0))
+    held_out = min(max(cycle, _HELD_OUT_WITH_PERIOD), HELD_OUT_MAX, len(readings) // 3)
+    choices = []
+    for until in (readings, readings[:-held_out]):
+        # The online model needs days of readings to show what it can do.
+        test = Backtest(until, held_out, warm_up=HELD_OUT_MAX // 2)
+        choices.append((yield from contest(test, "online", {}, active)))
+        if choices[-1].gain <= 0:
+            return None
+    return choices[0]
