@@ -120,6 +120,7 @@ def test_spellings_of_time(read, spell):
     [
         ("t,v\n03/12/2026 14:30,1\n", "--time-format day-first", {"time_format": "month-first"}, 1),
         ("time,v\n46093.6041666667,1\n", "spreadsheet", {"time_format": "spreadsheet"}, 1),
+        ("t,v\n26/03/12 14:30,1\n26/03/13,2\n", "year-first", {"time_format": "year-first"}, 1),
         ("time,v\n14h30 2026.071,1\n", "pattern", {"time_format": "%Hh%M %Y.%j"}, 1),
         (f'time,v\n{T0},"1,500"\n', "--decimal", {"decimal": "."}, 1500),
         (f"time;v\n{T0};1.500\n", "--decimal", {"decimal": ","}, 1500),
@@ -196,6 +197,12 @@ def test_a_long_file_is_sorted_and_equal_times_keep_their_order(read, monkeypatc
 def test_two_spellings_of_one_word_are_pointed_out(read):
     assert "'r/state = Idle.' and 'r/state = idle'" in read(CLEAN.replace("idle", "Idle.", 1)).notes
     assert "two series" in read(f"ts,tag,value\n{T0},flow,1\n{T1},FLOW,1\n").notes
+
+
+def test_a_duration_called_time_is_a_value_and_a_zone_in_a_header_is_pointed_out(read):
+    found = read("Date (CET),time (ms)\n2026-03-12 14:30,45\n")
+    assert found.rows == [("r/time", T0, 45)]
+    assert "--timezone" in found.notes
 
 
 def test_interleaved_series_are_pointed_out(read):

@@ -21,7 +21,7 @@ class FileOptions:
         "ZONE", "Of times with no offset, such as Europe/Berlin. By default the room's, or UTC."
     )
     time_format: str | None = _option(
-        "FORMAT", "day-first, month-first, spreadsheet, elapsed, or a pattern like '%d.%m.%Y'."
+        "FORMAT", "day-first, month-first, year-first, spreadsheet, elapsed, or like '%d.%m.%Y'."
     )
     room_column: tuple[str, ...] = _option(
         "NAME", "A column that names each row's room. Repeat it for deeper rooms.", ()

@@ -24,6 +24,8 @@ from collective_services.replay.recording import RecordingError
 _DATE = re.compile(
     r"((?:\d\d?|\d{4})([-/. ])(\d\d?|[A-Za-z]{3,9})\2|[A-Za-z]{3,9} \d\d?, )(\d\d|\d{4})([ T,]|$)"
 )
+_SMALL_NUMBER = re.compile(r"\d{1,7}([.,]\d+)?")
+_ZONE = re.compile(r"(?!UTC$|GMT$|ISO$)([A-Z]{3,4}|(UTC|GMT) ?[-+].*|\w+/\w+|[Ll]ocal.*)")
 _CLOCK = re.compile(r"\d{1,2}:\d\d")
 
 
@@ -63,6 +65,9 @@ def layout_of(table: Table, options: FileOptions, settings: Settings, room: str)
     values.sort(key=lambda column: split_unit(column.name)[0] not in controls)
     unused = [column for column in free.columns if any(column.sample)]
     notes = _interleaving_notes(time, rooms + events, values + unused)
+    in_utc = not options.timezone and settings.rooms_for(room).timezone == "UTC"
+    if in_utc and _ZONE.fullmatch(split_unit(time[-1].name)[1]):
+        notes.append(f"{time[-1].name!r} is read as UTC where it has no offset: see --timezone")
     if unused and not options.value_column:
         names = ", ".join(repr(column.name) if column.name else "(no name)" for column in unused)
         notes.append(f"columns left out: {names}")
@@ -98,6 +103,9 @@ class _FreeColumns:
     def time(self, time_key: str | None) -> list[Column]:
         dated = [column for column in self.columns if _holds_dates(column)]
         found = self.called([keyword(time_key), *TIME_NAMES] if time_key else TIME_NAMES)
+        if found and dated and _mostly(found[0], _SMALL_NUMBER.fullmatch):
+            self.columns += found  # Beside dates, a `time` like 45 is how long something took.
+            found = []
         found = found or self._take(dated[:1])
         if not found:
             raise RecordingError(

@@ -18,6 +18,7 @@ ELAPSED_FROM_TS = 946_684_800  # The year 2000, since the seconds after 1970 mea
 _ORDERS = {
     "day-first": ["%d/%m/%y", "%d/%m/%Y"],
     "month-first": ["%m/%d/%y", "%m/%d/%Y"],
+    "year-first": ["%y/%m/%d"],
 }
 # Each shape of date, and the formats that read it once its separators have become slashes.
 _SHAPES = {
@@ -36,10 +37,15 @@ _CLOCKS = [
     " %I:%M:%S.%n %p",
 ]
 _EITHER_ORDER = r"\d\d?[-/]\d\d?[-/]\d"
+_FIELDS = r"^ *(\d\d?)[-/](\d\d?)[-/](\d+)"
 _COMPACT = r"(19|20)\d\d(0[1-9]|1[0-2])[0-3]\d([T _]?\d{4}(\d\d)?Z?)?$"
 _NUMBER = r"[-+]?[\d.,]+([eE][-+]?\d+)?$"
 _OFFSET = (
     r"(:\d\d(?:[.,]\d+)?(?: ?[AaPp][Mm])?) ?([zZ]|[-+]\d\d(?::?\d\d)?|[A-Za-z]{3,4})(?: UTC)?$"
+)
+_FORMATS_HINT = (
+    "--time-format takes day-first, month-first, year-first, spreadsheet (serial days), elapsed"
+    " (seconds from any start), or a pattern such as '%d.%m.%Y %H:%M'"
 )
 
 
@@ -108,27 +114,30 @@ class Times:
 
     def _order_in_file(self) -> str:
         """The order in which the first telling date can be read: 31/01 tells, 01/02 does not."""
-        first, second = (
-            f"try_cast(regexp_extract(time, '^ *(\\d\\d?)[-/](\\d\\d?)[-/]', {group}) AS INTEGER)"
-            for group in (1, 2)
+        first, second, third = (
+            f"try_cast(regexp_extract(time, {quoted(_FIELDS)}, {group}) AS INTEGER)"
+            for group in (1, 2, 3)
         )
+        example = next(cell for cell in self._sample if re.match(_EITHER_ORDER, cell))
+        if not re.match(r"\d+.\d+.\d{4}", example):
+            # Days change more often than years do.
+            kinds = f"count(DISTINCT {third}) > count(DISTINCT {first}) AND max({second}) <= 12"
+            if self._database.sql(f"SELECT {kinds} FROM ({self._cells})").fetchall() == [(True,)]:
+                raise _in_doubt(example, "year-first, day-first or month-first")
         telling = f"SELECT {first} > 12 FROM ({self._cells}) WHERE greatest({first}, {second}) > 12"
         for (is_day_first,) in self._database.sql(f"{telling} LIMIT 1").fetchall():
             return "day-first" if is_day_first else "month-first"
-        example = next(cell for cell in self._sample if re.match(_EITHER_ORDER, cell))
-        raise RecordingError(
-            f"the date {example!r} can be read in two ways, and no other row settles it:"
-            " add --time-format day-first or --time-format month-first"
-        )
+        raise _in_doubt(example, "day-first or month-first")
 
     def _mostly(self, pattern: str) -> bool:
         return sum(bool(re.match(pattern, cell)) for cell in self._sample) > len(self._sample) / 2
 
 
-_FORMATS_HINT = (
-    "--time-format takes day-first, month-first, spreadsheet (serial days), elapsed (seconds from"
-    " any start), or a pattern such as '%d.%m.%Y %H:%M'"
-)
+def _in_doubt(example: str, orders: str) -> RecordingError:
+    return RecordingError(
+        f"the date {example!r} can be read in two ways, and no other row settles it:"
+        f" add --time-format {orders}"
+    )
 
 
 def unreadable(count: int, example: str) -> RecordingError:
