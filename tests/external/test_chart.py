@@ -23,6 +23,7 @@ CHART = ROOT / "deploy" / "helm" / "collective"
 EVERYTHING = {
     "config": "partitions = 8",
     "env": [{"name": "OTEL_SERVICE_NAME", "value": "collective"}],
+    "services": {"learner": {"secrets": ["peer-key"]}},
     "podAnnotations": {"team": "plant"},
     "nats": {
         "mqttPort": 1883,

@@ -112,7 +112,7 @@ def test_a_zoomed_chart_has_a_link_that_shows_the_same(page, system):
     break_down(system, "plant4/oven")
     page.goto("/#/series?room=plant4/oven&event_type=heat")
     whole = charted(page, "Actual")
-    assert any(charted(page, "Band")) and any(charted(page, "Forecast"))
+    assert any(charted(page, "99% band")) and any(charted(page, "Forecast"))
     assert 90 <= charted(page, "Gap")[-1] < 91
 
     box = page.locator(".nsewdrag").bounding_box()

@@ -16,6 +16,7 @@ env: []
 # bring your own.
 existingSecret: ""
 
+# A service may also have `secrets: [name]`, each mounted at /run/secrets/<name>: a peer's key, say.
 services:
   sensor:
     replicas: 2

@@ -76,6 +76,9 @@ spec:
             - { name: config, mountPath: /etc/collective, readOnly: true }
             - { name: secrets, mountPath: /run/secrets/collective, readOnly: true }
             - { name: tmp, mountPath: /tmp }
+            {{- range $number, $secret := $own.secrets }}
+            - { name: own-{{ $number }}, mountPath: /run/secrets/{{ $secret }}, readOnly: true }
+            {{- end }}
             {{- if $existing.tlsSecret }}
             - { name: tls, mountPath: /run/secrets/tls, readOnly: true }
             {{- end }}
@@ -91,6 +94,10 @@ spec:
                 path: nats
         - name: tmp
           emptyDir: { sizeLimit: 256Mi }
+        {{- range $number, $secret := $own.secrets }}
+        - name: own-{{ $number }}
+          secret: { secretName: {{ $secret }} }
+        {{- end }}
         {{- with $existing.tlsSecret }}
         - name: tls
           secret: { secretName: {{ . }} }

@@ -18,6 +18,7 @@ function showPage() {
   const tabs = PAGES.filter(({ isTab }) => isTab).map(({ path, title }) =>
     h("a", { href: link(path), "aria-current": path === page.path && "page" }, title),
   );
+  document.querySelector("dialog")?.close();
   document.title = `${page.title} · Collective`;
   update(document.querySelector("#pages"), tabs);
   document.querySelector("#page").replaceChildren(h("div.stack", page.render(place)));

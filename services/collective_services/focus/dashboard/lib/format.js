@@ -4,6 +4,7 @@ const COMPACT = new Intl.NumberFormat("en", { notation: "compact", maximumSignif
 export const TIME_ZONE = Intl.DateTimeFormat().resolvedOptions().timeZone;
 const UNITS = [["d", 86400], ["h", 3600], ["min", 60], ["s", 1]];
 
+export const sum = (numbers) => numbers.reduce((total, each) => total + each, 0);
 export const count = (number) => (number == null ? NONE : Math.round(number).toLocaleString("en"));
 export const compact = (number) => (number == null ? NONE : COMPACT.format(number));
 export const percent = (share) => `${Math.round(share * 100)}%`;

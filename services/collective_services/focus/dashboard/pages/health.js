@@ -2,7 +2,7 @@
 
 import { get } from "../lib/api.js";
 import { h } from "../lib/dom.js";
-import { count, duration, percent, seconds, words } from "../lib/format.js";
+import { count, duration, percent, seconds, sum, words } from "../lib/format.js";
 import { live } from "../lib/live.js";
 import { badge, bar, card, figures, heading, notice, table } from "../parts/widgets.js";
 
@@ -38,8 +38,6 @@ function health({ ready, services, warnings, readings, judged_until, totals = {}
     ),
   ];
 }
-
-const sum = (numbers) => numbers.reduce((total, each) => total + each, 0);
 
 function serviceTable(services) {
   const replicas = SERVICES.flatMap((name) => {

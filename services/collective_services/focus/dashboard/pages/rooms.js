@@ -11,6 +11,7 @@ import { gapTable, incidentTable, seriesList } from "../parts/tables.js";
 import { breadcrumbs, card, figures, heading } from "../parts/widgets.js";
 
 const ROOMS = 48;
+const SIBLINGS = 12;
 const SERIES = 25;
 const LATEST = 8;
 const PERIOD_MS = 5000;
@@ -23,7 +24,7 @@ export function roomsPage({ query }) {
 
   async function overview() {
     const [levels, queue, { gaps }] = await Promise.all([
-      Promise.all(lineage.map((each) => roomLevel(each, ROOMS))),
+      Promise.all(lineage.map((each) => roomLevel(each, each === room ? ROOMS : SIBLINGS))),
       get("queue", { room, limit: LATEST }),
       get("gaps", { room, limit: LATEST }),
     ]);

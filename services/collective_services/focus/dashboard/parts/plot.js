@@ -11,7 +11,7 @@ export function traces({ history, gaps }) {
   const line = (name, y, style) => ({ name, x, y, mode: "lines", hovertemplate: "%{text}", text: y.map(value), ...style });
   const isFew = x.length < 50;
   return [
-    { name: "Band", ...outline(x, history), mode: "none", fill: "toself", fillcolor: colour("accent", 0.17), hoverinfo: "skip" },
+    { name: "99% band", ...outline(x, history), mode: "none", fill: "toself", fillcolor: colour("accent", 0.17), hoverinfo: "skip" },
     line("Forecast", history.predicted, { line: { color: colour("accent"), width: 1 }, text: forecastTexts(history) }),
     line("Actual", history.actual, { line: { color: colour("text"), width: 1.25 }, mode: isFew ? "lines+markers" : "lines" }),
     {
@@ -62,9 +62,9 @@ export function layout({ history, gaps, since, until }) {
   const end = until ?? Math.max(history.ts.at(-1), ...gaps.map((gap) => seconds(gap.ts)));
   return {
     font: { family: getComputedStyle(document.body).fontFamily, size: 12, color: colour("muted") },
-    paper_bgcolor: colour("card"),
-    plot_bgcolor: colour("card"),
-    margin: { t: 36, r: 20, b: 40, l: 56 },
+    paper_bgcolor: colour("card", 0),
+    plot_bgcolor: colour("card", 0),
+    margin: { t: 36, r: 20, b: 40, l: 64 },
     legend: { orientation: "h", x: 1, xanchor: "right", y: 1, yanchor: "bottom", traceorder: "reversed" },
     hovermode: "x unified",
     hoverlabel: { bgcolor: colour("card"), bordercolor: colour("line"), font: { color: colour("text") } },
@@ -76,7 +76,7 @@ export function layout({ history, gaps, since, until }) {
       spikecolor: colour("muted"),
       spikethickness: -2,
     },
-    yaxis: { ...axis, type: "linear", fixedrange: true, exponentformat: "SI", title: { text: asLabel(unitOf(history)) } },
+    yaxis: { ...axis, type: "linear", fixedrange: true, exponentformat: "SI", title: { text: asLabel(unitOf(history)), standoff: 8 } },
     shapes: gaps.map(rule),
   };
 }

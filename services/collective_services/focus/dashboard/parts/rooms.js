@@ -2,31 +2,35 @@
 
 import { get } from "../lib/api.js";
 import { h } from "../lib/dom.js";
-import { compact, count } from "../lib/format.js";
+import { compact, count, sum } from "../lib/format.js";
 import { roomLink } from "../lib/links.js";
 import { empty } from "./widgets.js";
 
 // Gaps an hour for each series, so that a large room is not red merely for being large.
 const TONES = [[3, "critical"], [1, "high"], [0.1, "medium"], [0.01, "low"], [0, "good"]];
+const KNOWN_MAX = 1000;
 const QUIET = { gaps_per_hour: 0, open_incidents: 0, paged_incidents: 0 };
 
 /** A room with its children, worst first. Focus knows the rates; the learner, every room. */
 export async function roomLevel(room, limit) {
   const [rates, known] = await Promise.all([
     get("rooms", { room, limit }),
-    get("series/tree", { room, limit }).catch(() => ({ children: [] })),
+    get("series/tree", { room, limit: KNOWN_MAX }).catch(() => ({ children: [] })),
   ]);
   const children = new Map(rates.children.map((child) => [child.room, child]));
   for (const child of known.children) children.set(child.room, { ...QUIET, ...children.get(child.room), ...child });
   const more_children = known.more_children || Math.max(children.size, rates.child_count) > limit;
-  return { ...rates, ...known, more_children, children: [...children.values()].slice(0, limit) };
+  // A room whose size is not known is taken to be like its siblings.
+  const usual_count = sum(known.children.map((child) => child.series_count)) / known.children.length;
+  const shown = [...children.values()].slice(0, limit).map((child) => ({ ...child, usual_count }));
+  return { ...rates, ...known, more_children, children: shown };
 }
 
 export const lastSegment = (room) => room.slice(room.lastIndexOf("/") + 1);
 export const gapRate = (room) => compact(Math.round(room.gaps_per_hour * 10) / 10);
 
 function toneOf(room) {
-  const rate = room.gaps_per_hour / (room.series_count || 1);
+  const rate = room.gaps_per_hour / (room.series_count || room.usual_count || 1);
   return TONES.find(([least]) => rate >= least)[1];
 }
 

@@ -44,7 +44,7 @@ export function gapTable(gaps, within = "") {
     ["Severity", (gap) => badge(gap.severity)],
     ["Actual", (gap) => value(gap.actual), "number strong"],
     ["Predicted", (gap) => value(gap.predicted), "number"],
-    ["Band", band, "number muted"],
+    ["Tolerated", band, "number muted"],
     ["", (gap) => h("a.link", { href: incidentLink(gap.incident_id) }, "Incident")],
   ], "No gaps.");
 }

@@ -2,10 +2,10 @@
 
 import { h } from "../lib/dom.js";
 
-const PYTHON = `import asyncio, nats
+const PYTHON = `import asyncio, os, nats
 
 async def main():
-    async with await nats.connect(NATS_URL) as client:
+    async with await nats.connect(os.environ["NATS_URL"]) as client:
         await client.jetstream().publish("readings.plant1.pump.temperature", b"61.2")
 
 asyncio.run(main())`;
@@ -17,9 +17,11 @@ export function welcome() {
     h("h1", "Waiting for a first reading"),
     h(
       "p",
-      "Publish a value with any NATS client. The subject names the room and the event type, and nothing needs registering. ",
+      "Publish a value with any NATS client. The subject names the room and the event type, and nothing needs registering. Set ",
+      h("code", "NATS_URL"),
+      " to the address that ",
       h("code", "collective up"),
-      " prints the server's address as it starts.",
+      " prints as it starts.",
     ),
     way("With the nats command", "nats --server $NATS_URL request readings.plant1.pump.temperature 61.2"),
     way("From Python", PYTHON),
