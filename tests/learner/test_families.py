@@ -110,7 +110,7 @@ def test_an_installed_family_is_chosen_where_it_is_best(example_installed, caplo
 def test_a_family_that_raises_or_returns_nonsense_is_counted_and_passed_over():
     families = {"raises": lambda *_: 1 / 0, "nan": lambda *_: {"template": [np.nan]}} | BUILT_IN
     totals = Counter()
-    job = Refitter(families, totals).refit(readings_of(WAVE), None)
+    job = Refitter(families, totals, 0.3).refit(readings_of(WAVE), None)
     with pytest.raises(StopIteration) as finished:
         while True:
             next(job)

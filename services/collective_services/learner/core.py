@@ -59,7 +59,7 @@ class Learner:
         self.versions = Versions(self.table)
         self.siblings = siblings.Siblings(self)
         self.on_command: Callable[[Frame], None] = lambda _: None
-        self._refitter = Refitter(installed_families(), totals)
+        self._refitter = Refitter(installed_families(), totals, settings.learner.calendar_gain_min)
 
     @property
     def studies(self) -> Records:

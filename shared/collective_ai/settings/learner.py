@@ -8,6 +8,13 @@ class LearnerSettings(BaseModel):
 
     refit: bool = Field(True, description="Whether the learner changes models in any way.")
     warm_start: bool = Field(True, description="Whether new series borrow from their siblings.")
+    # The online model learns days and weeks by itself and keeps them fresh, so a lead seldom lasts.
+    calendar_gain_min: float = Field(
+        0.3,
+        gt=0,
+        le=1,
+        description="The share by which a daily or weekly model must cut the error.",
+    )
     history_bytes: ByteSize = Field(
         ByteSize(10 * 2**30), ge=2**20, description="Past it, old history is thinned or dropped."
     )

@@ -13,7 +13,6 @@ from collective_services.learner.fitting.robust import nth_largest, spread, typi
 
 DAY_SECONDS = 86400.0
 WEEK_SECONDS = 7 * DAY_SECONDS
-CALENDAR_SECONDS = (DAY_SECONDS, WEEK_SECONDS)
 # A period this near to a day or a week is that.
 _CALENDAR_SHARE = 0.01
 # Schedules are written in round numbers, and a period that is a little off drifts for ever.
@@ -41,7 +40,7 @@ def periods_of_errors(readings: Readings) -> list[float]:
 
 
 def _rounded(period: float, doubt: float, cadence: float) -> float:
-    for calendar in CALENDAR_SECONDS:
+    for calendar in (DAY_SECONDS, WEEK_SECONDS):
         if abs(period - calendar) <= 2 * doubt + _CALENDAR_SHARE * calendar:
             return calendar
     for unit in sorted((*_ROUND_SECONDS, cadence), reverse=True):

@@ -11,7 +11,7 @@ from collective_ai.families import Family, Model, Readings
 from collective_ai.models.learned import PERIOD_SECONDS_MIN, learned_model
 from collective_services.learner.fitting.backtest import HELD_OUT_MAX, Backtest
 from collective_services.learner.fitting.periods import (
-    CALENDAR_SECONDS,
+    DAY_SECONDS,
     period_of_jumps,
     periods_of_errors,
 )
@@ -23,8 +23,6 @@ READINGS_MIN = 24
 # The share by which a model must lower the error. A job's spikes are rare, so foreseeing them
 # gains little, and they have proved their period already.
 _GAIN_MIN_FOR_JOB, _GAIN_MIN = 0.04, 0.15
-# The online model learns days and weeks by itself and keeps them fresh, so a lead seldom lasts.
-_GAIN_MIN_FOR_CALENDAR = 0.3
 _SAME_PERIOD_SHARE = 0.02
 _HELD_OUT_WITH_PERIOD, _HELD_OUT = 256, 512
 _WORK_TO_SEARCH, _WORK_TO_FIT, _WORK_PER_READING = 250.0, 300.0, 0.02
@@ -61,7 +59,10 @@ def contest(test: Backtest, family: str, model: Model, active: Model | None) -> 
 
 
 class Refitter:
-    def __init__(self, families: Mapping[str, Family], totals: Counter[str]) -> None:
+    def __init__(
+        self, families: Mapping[str, Family], totals: Counter[str], calendar_gain_min: float
+    ) -> None:
+        self._calendar_gain_min = calendar_gain_min
         self._families, self._totals = families, totals
         self._failed: set[str] = set()
 
@@ -71,7 +72,7 @@ class Refitter:
         # A borrowed cycle knows of days that the series has not seen, and no backtest can say so.
         if readings.span_seconds < 2 * (period_of(active) or 0.0):
             return best
-        gains_min = _gains_needed(readings, active)
+        gains_min = self._gains_needed(readings, active)
         yield Worked(_WORK_TO_SEARCH + _WORK_PER_READING * len(readings))
         best_period = None
         for period, gain_min in gains_min.items():
@@ -82,6 +83,17 @@ class Refitter:
             return best
         model = yield from self._fitted(best.family, readings, best_period)
         return replace(best, model=_with_slack_of(active, model)) if model else best
+
+    def _gains_needed(self, readings: Readings, active: Model | None) -> dict[float | None, float]:
+        """The periods to try, None among them, and the margin by which each must win."""
+        of_job = period_of_jumps(readings)
+        gains: dict[float | None, float] = {}
+        for period in (of_job, *periods_of_errors(readings)):
+            if period and period % DAY_SECONDS == 0:
+                gains[period] = self._calendar_gain_min
+            elif period and period >= PERIOD_SECONDS_MIN:
+                gains[period] = _GAIN_MIN_FOR_JOB if period == of_job else _GAIN_MIN
+        return gains | {period_of(active): _GAIN_MIN, None: _GAIN_MIN}
 
     def _best_at(
         self, period: float | None, gain_min: float, readings: Readings, active: Model | None
@@ -128,18 +140,6 @@ def _is_idle(test: Backtest, choice: Choice) -> Job[bool]:
     """Whether it only beats a model that has gone bad, as no model at all would."""
     yield Worked(test.work)
     return choice.error > (1 - _GAIN_MIN_FOR_JOB) * test.error_of(None)
-
-
-def _gains_needed(readings: Readings, active: Model | None) -> dict[float | None, float]:
-    """The periods to try, None among them, and the margin by which each must win."""
-    gains: dict[float | None, float] = {
-        period: _GAIN_MIN_FOR_CALENDAR if period in CALENDAR_SECONDS else _GAIN_MIN
-        for period in periods_of_errors(readings)
-    }
-    gains |= {period_of(active): _GAIN_MIN, None: _GAIN_MIN}
-    if period := period_of_jumps(readings):
-        gains[period] = _GAIN_MIN if period == period_of(active) else _GAIN_MIN_FOR_JOB
-    return {p: gain for p, gain in gains.items() if p is None or p >= PERIOD_SECONDS_MIN}
 
 
 def _without_model(readings: Readings, active: Model) -> Job[Choice | None]:

@@ -22,15 +22,11 @@ from collective_services.learner.jobs import (
 HEAD_POINTS_MAX = BLOCK_POINTS_MAX
 # A read takes the newest so many chunks: millions of a series' readings.
 READ_CHUNKS_MAX = 256
-_WORK_PER_POINT = 0.02
+_WORK_PER_POINT, _WORK_PER_BYTE, _WORK_PER_HEAD_POINT = 0.02, 0.003, 0.0005
 
 
 class History:
     """Reads may overlap anything; `append` and `flush` must not overlap one another."""
-
-    _head_keys: Keys
-    _head: Records
-    _head_size: int
 
     def __init__(
         self,
@@ -43,7 +39,9 @@ class History:
         self.totals: Counter[str] = Counter() if totals is None else totals
         self.chunks: Records = np.zeros(0, CHUNK)
         self._partition, self._partitions = partition, partitions
-        self._clear_head()
+        self._head_keys: Keys = np.zeros(0, np.uint64)
+        self._head: Records = np.zeros(0, POINT)
+        self._head_size = 0
 
     def open(self) -> Job[None]:
         """Learn what the store holds: this partition's chunks, and all of earlier layouts."""
@@ -74,7 +72,7 @@ class History:
         like["partition"], like["partitions"] = self._partition, self._partitions
         like["depth"] = size == BLOCK_POINTS_MAX and len(batch.keys) > catalog.NARROW_SERIES_MAX
         written = yield from self._replace(like[:0], batch, like)
-        self._clear_head()
+        self._head_size = 0
         yield from self._merge_around(written)
         yield from self._keep_to_budget()
 
@@ -86,7 +84,7 @@ class History:
         for last_try in (False, True):
             chunks = self.chunks[catalog.holding(self.chunks, room_key, wanted, since, until)]
             chunks = chunks[chunks["since"].argsort(kind="stable")][-READ_CHUNKS_MAX:]
-            heads = self._in_head(keys)
+            heads, scanned = self._in_head(keys), len(keys) * self._head_size
             stored = yield GetChunks(catalog.names_of(chunks))
             if None not in stored or last_try:
                 break
@@ -95,6 +93,7 @@ class History:
             self.chunks = _without(self.chunks, chunks[[chunk is None for chunk in stored]])
             if len(self.chunks) < known:
                 yield from self.open()
+        yield Worked(_WORK_PER_HEAD_POINT * scanned)
         batches = yield from self._decoded(stored, wanted)
         return [
             in_time_order(joined([*(batch.series(key) for batch in batches), head]), since, until)
@@ -103,11 +102,6 @@ class History:
 
     def _add(self, chunks: Records) -> None:
         self.chunks = np.concatenate([_without(self.chunks, chunks), chunks])
-
-    def _clear_head(self) -> None:
-        self._head_keys = np.zeros(0, np.uint64)
-        self._head = np.zeros(0, POINT)
-        self._head_size = 0
 
     def _in_head(self, keys: Keys) -> list[Records]:
         head_keys = self._head_keys[: self._head_size]
@@ -121,7 +115,9 @@ class History:
             except codec.DamagedChunkError:
                 self.totals["history_chunk_damaged"] += 1
             else:
-                yield Worked(len(chunk) / 1000 + _WORK_PER_POINT * len(batches[-1].points))
+                yield Worked(
+                    _WORK_PER_BYTE * len(chunk) + _WORK_PER_POINT * len(batches[-1].points)
+                )
         return batches
 
     def _merge_around(self, written: Records) -> Job[None]:
