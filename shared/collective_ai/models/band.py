@@ -32,7 +32,7 @@ BAND = np.dtype(
         ("noise", "f4"),  # the mean absolute error
         ("multiple", "f4"),
         ("recent_misses", "f4"),
-        ("errors", "u4"),  # that `noise` has learned from
+        ("errors", "u4"),  # that `noise` has learned from, up to `ERRORS_MIN`
     ]
 )
 
@@ -61,9 +61,9 @@ def calibrate(band: Record, error: float, readings: float, is_repeat: bool) -> N
     missed = error > half_width(band)
     # A repeated value says nothing of the noise, and would shrink an idle series' band to nothing.
     if missed or not is_repeat:
-        rate = rate_after(float(band.errors), NOISE_RATE)
+        rate = rate_after(readings - 1, NOISE_RATE)
         band.noise += rate * (min(error, outlier_limit(band)) + TINY - band.noise)
-        band.errors += band.errors < 1 << 30
+        band.errors += band.errors < ERRORS_MIN
     band.recent_misses += RECENT_RATE * (missed + TINY - band.recent_misses)
     step = min(STEP_MAX, rate_after(readings / 3, STEP))
     band.multiple = max(MULTIPLE_MIN, band.multiple * (1 + step * (missed - MISS_SHARE)))

@@ -16,6 +16,11 @@ from collective_ai.models.smoothing import clipped, rate_after
 #: A template starts out trusted, for it was backtested, and is benched when this many votes behind.
 DOUBT_BENCHED = 64
 DOUBT_MAX = 2 * DOUBT_BENCHED
+#: A step of the template is a feature, which can be missing, if it spans this many half-bands.
+FEATURE_BANDS = 2.0
+#: A missing feature costs as much credit as this many that come earn. Two in a row silence it.
+DISCREDIT_STEP = 8
+DISCREDIT_MAX = 4 * DISCREDIT_STEP
 
 
 @borrowing_kernel
@@ -38,6 +43,8 @@ def compete(model: Record, out: Record, ts: float, local_ts: float, limit: float
         out.season_step = shape - model.template[model.bin % model.bins]
         if model.slack_bins > 0:
             below, above = _allow_slack(model, out, at, width)
+        elif abs(out.season_step) > FEATURE_BANDS * width:
+            _expect(model, out, np.float64(out.season_step))
     out.lower, out.upper = out.predicted - width - below, out.predicted + width + above
     out.excused = min(max(value - out.predicted, -below), above)
     if disagree and out.excused == 0:
@@ -87,12 +94,22 @@ def _follow(model: Record, residual: float, limit: float) -> None:
 
 
 @borrowing_kernel
+def _expect(model: Record, out: Record, height: float) -> None:
+    """Check that half a feature has come. Its absence is news unless they often fail to."""
+    has_come = (out.observed - out.usual) / height > -0.5
+    out.missing = not has_come and model.discredit <= DISCREDIT_STEP
+    change = -1 if has_come else DISCREDIT_STEP
+    model.discredit = min(max(model.discredit + change, 0), DISCREDIT_MAX)
+
+
+@borrowing_kernel
 def _allow_slack(model: Record, out: Record, at: int, width: float) -> tuple[float, float]:
     """How far below and above its forecast a reading may be, were the cycle early or late."""
     overdue = _overdue(model, at, width) if at == model.bin + 1 else 0.0
     if overdue != 0:
         out.predicted += overdue
         out.usual += overdue
+        _expect(model, out, overdue)
         return 0.0, 0.0
     low = high = shape = model.template[at % model.bins]
     for near in range(at - model.slack_bins, at + model.slack_bins + 1):
@@ -108,11 +125,12 @@ def _overdue(model: Record, at: int, width: float) -> float:
     """The height of a peak or dip whose slack has just run out, if not half of it was seen."""
     now, due = model.template[at % model.bins], at - model.slack_bins - 1
     height = float(model.template[due % model.bins] - now)
-    if abs(height) <= 2 * width:
+    if abs(height) <= FEATURE_BANDS * width:
         return 0.0
     for past in range(due - model.slack_bins, at):
         seen = model.highs[past % RECENT_BINS] if height > 0 else model.lows[past % RECENT_BINS]
         if (seen - now) / height >= 0.5:
+            model.discredit = max(model.discredit - 1, 0)
             return 0.0
     return height
 

@@ -19,11 +19,12 @@ FORECAST = np.dtype(
         ("lower", "f8"),  # the nominal 99% band
         ("upper", "f8"),
         ("usual", "f8"),  # what is normal at this time, whatever the last few readings did
-        ("profile", "f4"),  # what past cycles alone say of this time, as an offset from `usual`
+        ("profile", "f4"),  # what past cycles alone say of this time, from `usual`; or NaN
         ("season_step", "f4"),  # how far the season moved `usual` since the previous reading
-        ("excused", "f4"),  # the part of the error that a job running early or late explains
+        ("excused", "f4"),  # the part of the error that slack in the calendar explains
         ("noise", "f4"),  # the recent mean absolute error
         ("confidence", "f4"),  # in [0, 1], earned from the track record
+        ("missing", "?"),  # a sharp rise or fall of a reliable template has failed to come
         ("verdict", "u1"),  # the predictor core's: what became of the row
         ("flags", "u1"),  # see `collective_ai.verdicts` for both
         ("mode", "u1"),  # which of the series' baselines judged it; 0 where there are no modes

@@ -60,6 +60,8 @@ def forecast_readings(
         if state.readings > 0:
             error = abs(out.observed - out.excused - out.predicted)
             band.calibrate(state.band, error, state.readings, value == state.experts.plain.last)
+            if seasons.is_first_weekend(state.seasons) and out.excused == 0:
+                _excuse_day_off(state, out)
             experts.learn(state.experts, value, profile, state.readings, limit)
             rate = max(INTERVAL_RATE, 1 / state.readings)
             state.interval += rate * (ts[i] - state.ts - state.interval)
@@ -71,8 +73,7 @@ def forecast_readings(
 def _predict(state: Record, out: Record, profile: float) -> float:
     """Write the online forecast, and return the profile that the seasonal experts stand on."""
     known, was_known = not np.isnan(profile), not np.isnan(state.profile)
-    applies = known and not seasons.is_first_weekend(state.seasons)
-    trust = state.seasons.trust if applies else 0.0
+    trust = state.seasons.trust if known else 0.0
     out.season_step = trust * (profile - state.profile) if known and was_known else 0.0
     state.profile = profile
     profile = profile if known else 0.0
@@ -81,10 +82,18 @@ def _predict(state: Record, out: Record, profile: float) -> float:
     usual, width = experts.usual(state.experts, profile, trust), band.half_width(state.band)
     out.predicted = state.origin + experts.blend(state.experts, profile, trust)
     out.lower, out.upper = out.predicted - width, out.predicted + width
-    out.usual, out.profile = state.origin + usual, profile - usual if applies else 0.0
-    out.excused, out.noise = 0.0, state.band.noise
+    out.usual, out.profile = state.origin + usual, state.profile - usual
+    out.excused, out.missing, out.noise = 0.0, False, state.band.noise
     out.confidence = band.confidence(state.band, state.readings)
     return profile
+
+
+@borrowing_kernel
+def _excuse_day_off(state: Record, out: Record) -> None:
+    """Accept anything between the weekdays' profile and no season at all."""
+    idle = state.origin + state.experts.plain.slow - out.usual
+    out.excused = min(max(out.observed - out.usual, min(idle, 0.0)), max(idle, 0.0))
+    out.profile = np.nan
 
 
 def forecast_ahead(state: Records, model: Records, ts: Floats, local_ts: Floats) -> Records:

@@ -39,6 +39,7 @@ LEARNED = np.dtype(
         ("lows", "f4", RECENT_BINS),
         ("bins", "u2"),
         ("doubt", "u1"),  # grows when the online model is right and the template wrong
+        ("discredit", "u1"),  # grows when a sharp rise or fall of the template does not come
         ("slack_bins", "u1"),  # how early or late the template's features may come
         ("on_local_time", "?"),
         ("template", "f4", BINS_MAX),

@@ -92,7 +92,7 @@ def advance(seasons: Record, local_ts: float, value: float) -> float:
 
 @borrowing_kernel
 def is_first_weekend(seasons: Record) -> bool:
-    """Weekdays say little about a weekend, so the daily profile has no authority on the first."""
+    """Weekdays say little about a weekend, and the weekly profile has yet to see one."""
     unknown = seasons.week.expected == 0
     return bool(unknown and WEEKEND_BINS[0] <= seasons.week.bin % WEEK_BINS < WEEKEND_BINS[1])
 

@@ -27,6 +27,7 @@ DEPARTURE = np.dtype(
         ("since", "f8"),
         ("gap_ts", "f8"),  # of its latest gap
         ("old_level", "f8"),  # moves with the season
+        ("old_day_level", "f4"),  # from `old_level`
         ("threshold", "f4"),  # the distance from the old level that made the first gap
         ("gap_distance", "f4"),
         ("width", "f4"),  # of half the band, when it began
@@ -44,6 +45,8 @@ SHIFT = np.dtype(
     [
         ("since", "f8"),
         ("old_level", "f8"),
+        ("old_day_level", "f4"),  # from `old_level`
+        ("distance", "f4"),
         ("season", "f4"),  # how far the season has moved the old level since it settled
         ("tolerance", "f4"),  # 0 for no shift
         ("old_roughness", "f4"),  # if the shift is one of volatility, else 0
@@ -60,7 +63,7 @@ SHIFTS_MAX = 2
 def tolerance(departure: Record, watch: Record) -> float:
     """How near to its old level a series counts as back."""
     noise = TOLERANCE_PEAKS * watch.envelopes[views.OFFSET].typical
-    return float(min(noise, TOLERANCE_SHARE * departure.threshold) or departure.threshold)
+    return float(max(min(noise, TOLERANCE_SHARE * departure.threshold), watch.least_step / 4))
 
 
 @borrowing_kernel
@@ -84,6 +87,7 @@ def settle(state: Record, noise: float) -> bool:
         shift = state.shifts[1 if state.shifts[0].tolerance > 0 else 0]
         shift.since, shift.old_level, shift.season = departure.since, departure.old_level, 0.0
         shift.kind, shift.width, shift.readings_back = departure.kind, departure.width, 0
+        shift.old_day_level, shift.distance = departure.old_day_level, distance
         shift.old_roughness = 0.0 if has_moved else watch.roughness
         if has_moved:
             shift.tolerance = min(max(near, SHIFT_SHARE_LEFT * distance), distance / 2)
@@ -94,7 +98,7 @@ def settle(state: Record, noise: float) -> bool:
 
 
 @borrowing_kernel
-def follow_shift(shift: Record, seen: Record, ts: float, level: float) -> bool:
+def follow_shift(shift: Record, seen: Record, ts: float, level: float, day_level: float) -> bool:
     """Count the readings for which a settled series is back. Return whether this one looks so."""
     # After a day the profile has begun to learn the shift, and no longer knows the old season.
     shift.season = shift.season + seen.season_step if ts - shift.since < SETTLE_SECONDS else 0.0
@@ -104,5 +108,8 @@ def follow_shift(shift: Record, seen: Record, ts: float, level: float) -> bool:
     else:
         is_back = abs(level - old_level) < shift.tolerance
         looks_back = is_back or abs(seen.observed - old_level) < 2 * shift.tolerance
+        # A series with a daily swing never rests at one level, so there the daily mean decides.
+        left = abs(day_level - shift.old_level - shift.old_day_level)
+        is_back |= ts - shift.since > 2 * SETTLE_SECONDS and left < shift.distance / 4
     shift.readings_back = shift.readings_back + 1 if is_back else 0
     return bool(looks_back)

@@ -23,7 +23,7 @@ TYPICAL_RISE_MAX = 3.0
 RECORD_BLOCKS = 150.0
 AGE_SHARE = 1.5
 #: One block raises a record by at most this factor, times a root of what is left over.
-RECORD_RISE = 1.4
+RECORD_RISE = 1.7
 RECORD_RISE_EXPONENT = 0.12
 #: The record bar is this far above the record, and never nearer than this to the typical peak.
 RECORD_MARGIN = 1.25
@@ -67,7 +67,7 @@ def learn(envelope: Record, blocks: float, floor: float, is_suspect: bool) -> No
 
 
 @borrowing_kernel
-def set_bars(envelope: Record, record_scale: float, outlier_scale: float, floor: float) -> None:
+def set_bars(envelope: Record, record_scale: float, outlier_scale: float, floor: float, least: float) -> None:
     typical, record = max(envelope.typical, floor), max(envelope.record, floor)
-    envelope.record_bar = record_scale * max(RECORD_MARGIN * record, TYPICAL_MARGIN * typical)
-    envelope.outlier_bar = outlier_scale * typical * (record / typical) ** RECORD_EXPONENT
+    envelope.record_bar = record_scale * max(RECORD_MARGIN * record, TYPICAL_MARGIN * typical, least)
+    envelope.outlier_bar = max(least, outlier_scale * typical * (record / typical) ** RECORD_EXPONENT)

@@ -16,9 +16,8 @@ from collective_services.comparator.detector.findings import FINDING, Kind, Stag
 
 #: Each gap raises the series' bars by this share, which fades over two thousand readings: a series
 #: that cries wolf must cry louder.
-WARINESS_STEP = 0.09
+WARINESS_STEP = 0.06
 WARINESS_FADE = 0.0005
-WARINESS_BLOCK = 0.0
 DELTA_MIN = 0.1
 _NOTHING = -1
 
@@ -26,6 +25,7 @@ DETECTOR = np.dtype(
     [
         ("level", "f8"),
         ("wariness", "f8"),
+        ("accepting", "u4"),  # readings left for the forecaster to reach an accepted level
         ("repeats", stuck.REPEATS),
         ("watch", views.WATCH),
         ("departure", life.DEPARTURE),
@@ -60,10 +60,9 @@ def accept_level(states: Records, row: int) -> None:
 def _accept_level(states: Records, row: int) -> None:
     state = states[row]
     if state.departure.readings > 0:
-        views.mute(state.watch, np.inf)
-        views.recentre(state.watch, state.level, np.float64(state.watch.roughness))
-    if state.departure.stuck:
-        state.repeats.longest = state.repeats.run
+        state.accepting = life.SETTLE_READINGS
+        if state.departure.stuck:
+            state.repeats.changes = 0
     state.departure.readings = 0
     for at in range(life.SHIFTS_MAX):
         state.shifts[at].tolerance = 0.0
@@ -96,20 +95,25 @@ def _judge(state: Record, seen: Record, tuned: Record, ts: float, out: Record) -
     """Take in one reading. Return whether it made a finding, which is then in `out`."""
     watch = state.watch
     if watch.readings == 0:
-        state.level = watch.centre = seen.observed
+        state.level = watch.centre = watch.day_level = seen.observed
         watch.first_ts = watch.block_ts = ts
     elif views.is_block_over(watch, ts):
         views.close_block(watch, ts)
-        state.wariness *= 1 - WARINESS_BLOCK
-    is_repeat = stuck.count(state.repeats, seen.observed, watch.changes)
+    step = abs(seen.observed - state.repeats.value) if watch.readings > 0 else 0.0
+    if step > 0 and (step < watch.least_step or watch.least_step == 0):
+        watch.least_step = step
+    is_repeat = stuck.count(state.repeats, seen.observed)
     is_near = views.observe(watch, seen, tuned.sensitivity, is_repeat)
     state.level += life.LEVEL_RATE * (seen.observed + TINY - state.level)
     state.wariness += TINY - WARINESS_FADE * state.wariness
+    if state.accepting > 0:
+        state.accepting -= 1
+        views.mute(watch, tuned.sensitivity, views.OFFSET)
+        views.recentre(watch, state.level, np.float64(watch.roughness))
     if state.shifts[0].tolerance > 0 and _has_returned(state, seen, ts, tuned.sensitivity, out):
         return True
-    score, sudden, view = views.score(watch, seen, tuned, is_repeat) if is_near else (0.0, 0.0, 0)
-    score, sudden = score / (1 + state.wariness), sudden / (1 + state.wariness)
-    stuckness = tuned.sensitivity * stuck.score(state.repeats, watch.changes) if is_repeat else 0.0
+    score, sudden, view = views.score(watch, seen, tuned, state.wariness, is_repeat) if is_near else (0.0, 0.0, 0)
+    stuckness = tuned.sensitivity * stuck.score(state.repeats) if is_repeat else 0.0
     if state.departure.readings == 0 and max(score, stuckness) <= 1:
         return False
     stage = _advance(state, seen, ts, score, sudden, stuckness, view)
@@ -118,7 +122,7 @@ def _judge(state: Record, seen: Record, tuned: Record, ts: float, out: Record) -
     _describe(state, seen, stage, max(score, stuckness), view, out)
     if stage in (Stage.RECOVERED.value, Stage.SETTLED.value):
         state.departure.readings = 0
-        views.mute(watch, tuned.sensitivity)
+        views.mute(watch, tuned.sensitivity, 0)
     return True
 
 
@@ -126,10 +130,10 @@ def _judge(state: Record, seen: Record, tuned: Record, ts: float, out: Record) -
 def _has_returned(state: Record, seen: Record, ts: float, sensitivity: float, out: Record) -> bool:
     for at in range(life.SHIFTS_MAX):
         shift = state.shifts[at]
-        if shift.tolerance == 0 or not life.follow_shift(shift, seen, ts, state.level):
+        if shift.tolerance == 0 or not life.follow_shift(shift, seen, ts, state.level, state.watch.day_level):
             continue
         if shift.old_roughness == 0:  # The way back is no new departure.
-            views.mute(state.watch, sensitivity)
+            views.mute(state.watch, sensitivity, 0)
         if shift.readings_back >= life.CALM_READINGS:
             views.recentre(
                 state.watch, state.level, np.float64(shift.old_roughness or state.watch.roughness)
@@ -190,6 +194,7 @@ def _open(state: Record, seen: Record, ts: float, score: float, view: int) -> No
     is_drift = views.VIEWS[view].kind == Kind.DRIFT.value and score > 1
     departure.since, departure.stuck = ts, False
     departure.old_level = views.reference(watch, seen, view) if is_drift else seen.usual
+    departure.old_day_level = watch.day_level - departure.old_level
     departure.width = max(seen.upper - seen.predicted, TINY)
     departure.threshold = _half_width(watch, seen, score, view)
 
