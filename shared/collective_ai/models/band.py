@@ -38,6 +38,12 @@ BAND = np.dtype(
 
 
 @borrowing_kernel
+def begin(band: Record, step: float) -> None:
+    """Start from the median step between the first readings, which may be zero."""
+    band.noise, band.multiple, band.errors = step, MULTIPLE_FIRST, ERRORS_MIN if step > 0 else 0
+
+
+@borrowing_kernel
 def half_width(band: Record) -> float:
     return float(np.float64(band.noise) * band.multiple)
 

@@ -20,6 +20,8 @@ LOSS_RATE = 0.03
 LOSS_BANDS_MAX = 3.0
 #: However little a profile is trusted from hour to hour, its experts can win by a clear lead.
 TRUST_MIN = 0.02
+#: The shares of the plain loss between which a lead grows from chance to certainty.
+LEAD_SHARES = (0.9, 0.7)
 
 LEVELS = np.dtype(
     [
@@ -47,8 +49,6 @@ def blend(experts: Record, profile: float, trust: float) -> float:
     """The forecast of the next reading."""
     plain, seasonal = experts.plain, experts.seasonal
     best = min(_best_loss(plain), _best_loss(seasonal), experts.trend_loss)
-    if best == 0:
-        return float(plain.last)
     # Sums are taken from the last value, so that a constant series is predicted exactly.
     plain_weight, plain_sum = _weighted(plain, -plain.last, best)
     seasonal_weight, seasonal_sum = _weighted(seasonal, profile - plain.last, best)
@@ -66,6 +66,14 @@ def usual(experts: Record, profile: float, trust: float) -> float:
 
 
 @borrowing_kernel
+def seasonal_lead(experts: Record) -> float:
+    """From 0 to 1: how clearly the slow level has lately done better with the profile."""
+    none, full = LEAD_SHARES
+    share = experts.seasonal.slow_loss / experts.plain.slow_loss
+    return float(min(max((none - share) / (none - full), 0.0), 1.0))
+
+
+@borrowing_kernel
 def learn(experts: Record, value: float, profile: float, readings: float, limit: float) -> None:
     """Score every expert on a reading, and move it. `limit` is the band's outlier limit."""
     surprise = value - experts.plain.last - experts.trend
@@ -80,6 +88,15 @@ def scored(loss: float, error: float, readings: float, limit: float) -> float:
     """A moving mean absolute error, after one more."""
     counted = min(abs(error), LOSS_BANDS_MAX * limit) + TINY
     return loss + rate_after(readings - 1, LOSS_RATE) * (counted - loss)
+
+
+@borrowing_kernel
+def begin(experts: Record, last: float, step: float) -> None:
+    """Start at level zero, with every expert as good as the median step between readings."""
+    experts.trend_loss = step + TINY
+    for levels in (experts.plain, experts.seasonal):
+        levels.spread = levels.slow_loss = levels.fast_loss = levels.last_loss = step + TINY
+        levels.last = last
 
 
 @borrowing_kernel

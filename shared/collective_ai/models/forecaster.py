@@ -9,16 +9,17 @@ import numpy as np
 
 from collective_ai.arrays import Floats, Ints, Records
 from collective_ai.kernels import borrowing_kernel
-from collective_ai.models import band, contest, experts, seasons
-from collective_ai.models.forecast import FORECAST, Record
+from collective_ai.models import band, contest, experts, first_readings, seasons
+from collective_ai.models.forecast import FORECAST, TINY, Record
 
 FORECASTER = np.dtype(
     [
-        ("origin", "f8"),  # the first reading, from which everything else is an offset
+        ("origin", "f8"),  # the first readings' median, from which everything else is an offset
         ("ts", "f8"),  # of the latest reading
         ("readings", "f8"),
         ("interval", "f4"),  # the usual seconds between readings
         ("profile", "f4"),  # at the latest reading; NaN if there was none
+        ("first_readings", first_readings.FIRST_READINGS),
         ("experts", experts.EXPERTS),
         ("band", band.BAND),
         ("seasons", seasons.SEASONS),
@@ -27,6 +28,8 @@ FORECASTER = np.dtype(
 )
 #: The interval only scales the band of a forecast ahead, so a rough mean will do.
 INTERVAL_RATE = 0.1
+#: A lone reading this many half-bands out is a glitch, and is kept out of the profiles.
+WILD_BANDS = 64.0
 
 
 @borrowing_kernel
@@ -49,31 +52,45 @@ def forecast_readings(
         if rows[i] < 0:
             continue
         state, out = states[rows[i]], forecasts[i]
-        if state.readings == 0:
-            state.origin, state.ts, state.profile = values[i], ts[i], np.nan
-            state.band.multiple = band.MULTIPLE_FIRST
-        value, limit = values[i] - state.origin, band.outlier_limit(state.band)
-        out.observed = values[i]
-        profile = _predict(state, out, seasons.advance(state.seasons, local_ts[i], value))
-        if model_rows[i] >= 0:
-            contest.compete(models[model_rows[i]], out, ts[i], local_ts[i], limit)
+        out.observed, out.excused, out.missing = values[i], 0.0, False
+        out.confidence = band.confidence(state.band, state.readings)
+        if state.readings < first_readings.COUNT:
+            _start(state, out)
+        else:
+            limit = band.outlier_limit(state.band)
+            profile = _predict(state, out, seasons.advance(state.seasons, local_ts[i]))
+            if model_rows[i] >= 0:
+                contest.compete(models[model_rows[i]], out, ts[i], local_ts[i], limit)
+            _learn(state, out, profile, limit)
         if state.readings > 0:
-            error = abs(out.observed - out.excused - out.predicted)
-            band.calibrate(state.band, error, state.readings, value == state.experts.plain.last)
-            if seasons.is_first_weekend(state.seasons) and out.excused == 0:
-                _excuse_day_off(state, out)
-            experts.learn(state.experts, value, profile, state.readings, limit)
             rate = max(INTERVAL_RATE, 1 / state.readings)
-            state.interval += rate * (ts[i] - state.ts - state.interval)
+            state.interval += rate * (ts[i] - state.ts + TINY - state.interval)
         state.ts = ts[i]
         state.readings += 1
+
+
+@borrowing_kernel
+def _start(state: Record, out: Record) -> None:
+    """Forecast one of the first readings by the median so far, and start the model from it."""
+    first, count = state.first_readings, int(state.readings)
+    out.predicted = out.usual = state.origin if count > 0 else out.observed
+    width = band.half_width(state.band)
+    out.lower, out.upper = out.predicted - width, out.predicted + width
+    out.profile, out.season_step, out.noise = np.nan, 0.0, state.band.noise
+    first.values[count] = out.observed
+    if count > 0:
+        first.steps[count - 1] = abs(out.observed - first.values[count - 1])
+    state.origin, state.profile = first_readings.median(first.values, count + 1), np.nan
+    step = first_readings.median(first.steps, count)
+    band.begin(state.band, step)
+    experts.begin(state.experts, out.observed - state.origin, step)
 
 
 @borrowing_kernel
 def _predict(state: Record, out: Record, profile: float) -> float:
     """Write the online forecast, and return the profile that the seasonal experts stand on."""
     known, was_known = not np.isnan(profile), not np.isnan(state.profile)
-    trust = state.seasons.trust if known else 0.0
+    trust = _trust(state) if known else 0.0
     out.season_step = trust * (profile - state.profile) if known and was_known else 0.0
     state.profile = profile
     profile = profile if known else 0.0
@@ -83,9 +100,26 @@ def _predict(state: Record, out: Record, profile: float) -> float:
     out.predicted = state.origin + experts.blend(state.experts, profile, trust)
     out.lower, out.upper = out.predicted - width, out.predicted + width
     out.usual, out.profile = state.origin + usual, state.profile - usual
-    out.excused, out.missing, out.noise = 0.0, False, state.band.noise
-    out.confidence = band.confidence(state.band, state.readings)
+    out.noise = state.band.noise
     return profile
+
+
+@borrowing_kernel
+def _trust(state: Record) -> float:
+    """A profile earns trust by foreseeing changes between hours, or the latest readings' level."""
+    return max(np.float64(state.seasons.trust), experts.seasonal_lead(state.experts))
+
+
+@borrowing_kernel
+def _learn(state: Record, out: Record, profile: float, limit: float) -> None:
+    value, error = out.observed - state.origin, out.observed - out.predicted
+    is_repeat = value == state.experts.plain.last
+    band.calibrate(state.band, abs(error - out.excused), state.readings, is_repeat)
+    if seasons.is_first_weekend(state.seasons) and out.excused == 0:
+        _excuse_day_off(state, out)
+    experts.learn(state.experts, value, profile, state.readings, limit)
+    is_wild = abs(out.observed - out.usual) > WILD_BANDS * limit
+    seasons.learn(state.seasons, out.usual - state.origin if is_wild else value)
 
 
 @borrowing_kernel
@@ -112,7 +146,7 @@ def _forecast_ahead(
     states: Records, models: Records, ts: Floats, local_ts: Floats, ahead: Records
 ) -> None:
     state = states[0]
-    trust, noise = state.seasons.trust, np.float64(state.band.noise)
+    trust, noise = _trust(state), np.float64(state.band.noise)
     plain, seasonal = state.experts.plain, state.experts.seasonal
     spread = plain.spread + trust * (seasonal.spread - plain.spread)
     far_error = max(noise, np.hypot(spread, state.seasons.day.miss))

@@ -4,7 +4,7 @@ A profile holds the mean of each bin of its cycle. Inside a bin it is a line who
 by both neighbours, as in finite-volume schemes, so that ramps stay ramps and steps stay steps. The
 arrays are touched only when a series moves to another bin.
 
-Values here are offsets from the series' first reading, which float32 holds well enough.
+Values here are offsets from the series' first readings, which float32 holds well enough.
 """
 
 import numpy as np
@@ -29,10 +29,11 @@ MISSES_MAX = 3.0
 VISITS_MIN = 8
 #: Profiles are rated over a week of hours, so that one weekend is always in the rating.
 RATING_RATE = 1 / WEEK_BINS
-#: Hours of rating after which a profile gets half the trust that its record would earn.
+#: Trust grows from nothing to full as a profile's squared error falls between these shares of a
+#: flat forecast's. Nothing means nothing: one shift in a flat series must not echo a day later.
+ERROR_SHARES = (1.0, 0.6)
+#: After so many hours of rating, a profile must be twice as good as it will have to be later.
 RATED_HOURS_HALF = 4.0
-#: The share of a flat forecast's squared error at which a profile is trusted by half.
-ERROR_SHARE_HALF = 1.0
 
 CYCLE = np.dtype(
     [
@@ -41,6 +42,7 @@ CYCLE = np.dtype(
         ("mean", "f4"),  # of those, with the slope taken out
         ("expected", "f4"),  # the profile at the middle of this bin; 0 at a first visit
         ("slope", "f4"),  # per bin
+        ("tilt", "f4"),  # what the slope adds at the time of the latest reading
         ("miss", "f4"),  # the mean distance of a bin's mean from the profile
         ("visits", "u4"),  # to bins that were already known
     ]
@@ -67,17 +69,27 @@ SEASONS = np.dtype(
 
 
 @borrowing_kernel
-def advance(seasons: Record, local_ts: float, value: float) -> float:
-    """Return the profile at this time, or NaN if there is none yet. Then learn from `value`."""
+def advance(seasons: Record, local_ts: float) -> float:
+    """Move on to a time, and return the profile there, or NaN if there is none yet."""
     days, hours = local_ts / DAY_BIN_SECONDS, local_ts / WEEK_BIN_SECONDS
     if np.floor(hours) != seasons.week.bin or seasons.week.readings == 0:
         _rate_hour(seasons)
         _move(seasons.week, seasons.week_means, int(np.floor(hours)), WEEK_RATE)
     if np.floor(days) != seasons.day.bin or seasons.day.readings == 0:
         _move(seasons.day, seasons.day_means, int(np.floor(days)), DAY_RATE)
-    daily, weekly = _take(seasons.day, days, value), _take(seasons.week, hours, value)
+    seasons.day.tilt = seasons.day.slope * (days - seasons.day.bin - 0.5)
+    seasons.week.tilt = seasons.week.slope * (hours - seasons.week.bin - 0.5)
+    return _blend(seasons, _expected(seasons.day), _expected(seasons.week))
+
+
+@borrowing_kernel
+def learn(seasons: Record, value: float) -> None:
+    """Take in the reading at the time of the latest `advance`."""
+    _take(seasons.day, value)
+    _take(seasons.week, value)
+    daily, weekly = _expected(seasons.day), _expected(seasons.week)
     if np.isnan(daily):
-        return np.nan
+        return
     if np.isnan(weekly):
         weekly = 0.0 if is_first_weekend(seasons) else daily
     seasons.rated_readings += 1
@@ -85,9 +97,6 @@ def advance(seasons: Record, local_ts: float, value: float) -> float:
     seasons.flat_rating.mean += rate * (value - seasons.flat_rating.mean)
     seasons.day_rating.mean += rate * (value - daily - seasons.day_rating.mean)
     seasons.week_rating.mean += rate * (value - weekly - seasons.week_rating.mean)
-    if seasons.week.expected == 0:
-        return daily
-    return float(daily + seasons.week_share * (weekly - daily))
 
 
 @borrowing_kernel
@@ -102,6 +111,11 @@ def profile_at(seasons: Record, local_ts: float) -> float:
     """The profile at any time, or NaN if there is none yet."""
     daily = _value_at(seasons.day_means, local_ts / DAY_BIN_SECONDS)
     weekly = _value_at(seasons.week_means, local_ts / WEEK_BIN_SECONDS)
+    return _blend(seasons, daily, weekly)
+
+
+@borrowing_kernel
+def _blend(seasons: Record, daily: float, weekly: float) -> float:
     return daily if np.isnan(weekly) else float(daily + seasons.week_share * (weekly - daily))
 
 
@@ -122,11 +136,14 @@ def _slope(means: NDArray[np.float32], at: int) -> float:
 
 
 @borrowing_kernel
-def _take(cycle: Record, bins: float, value: float) -> float:
-    tilt = cycle.slope * (bins - cycle.bin - 0.5)
+def _expected(cycle: Record) -> float:
+    return np.nan if cycle.expected == 0 else float(np.float64(cycle.expected) + cycle.tilt)
+
+
+@borrowing_kernel
+def _take(cycle: Record, value: float) -> None:
     cycle.readings += 1
-    cycle.mean += (value - tilt - cycle.mean) / cycle.readings
-    return np.nan if cycle.expected == 0 else float(cycle.expected + tilt)
+    cycle.mean += (value - cycle.tilt - cycle.mean) / cycle.readings
 
 
 @borrowing_kernel
@@ -158,9 +175,11 @@ def _rate_hour(seasons: Record) -> None:
     seasons.rated_hours += 1
     flat = _rated(seasons.flat_rating, rate)
     daily, weekly = _rated(seasons.day_rating, rate), _rated(seasons.week_rating, rate)
-    seasons.week_share = _preference(weekly, daily)
+    seasons.week_share = 1 / (1 + (weekly / daily) ** 4)
     proven = (seasons.rated_hours - 1) / (seasons.rated_hours - 1 + RATED_HOURS_HALF)
-    seasons.trust = _preference(min(daily, weekly), proven * ERROR_SHARE_HALF * flat)
+    none, full = ERROR_SHARES
+    trust = (none - min(daily, weekly) / (proven * flat)) / (none - full)
+    seasons.trust = min(max(trust, 0.0), 1.0)
 
 
 @borrowing_kernel
@@ -170,9 +189,3 @@ def _rated(rating: Record, rate: float) -> float:
     squared = (1 - rate) * error**2 + rate * change**2 + TINY**2
     rating.error, rating.previous_mean = np.sqrt(squared), rating.mean
     return float(squared)
-
-
-@borrowing_kernel
-def _preference(error: float, rival_error: float) -> float:
-    """Near 1 if `error` is clearly the smaller, near 0 if clearly the larger."""
-    return 1 / (1 + (error / rival_error) ** 4)

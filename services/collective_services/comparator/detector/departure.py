@@ -1,26 +1,24 @@
-"""The life of a departure, from its first gap to its return. `findings` has the diagram."""
+"""The life of a departure, from its first gap until it recovers or settles. See `findings`."""
 
 import numpy as np
 
 from collective_ai.kernels import borrowing_kernel
-from collective_ai.models.forecast import Record
-from collective_services.comparator.detector import views
-from collective_services.comparator.detector.findings import Kind
+from collective_ai.models.forecast import TINY, Record
+from collective_services.comparator.detector import shifts, views
+from collective_services.comparator.detector.blocks import DAY_SECONDS
+from collective_services.comparator.detector.findings import Kind, Stage
 
-#: So many readings in a row within the bars end a departure, or a return from a settled one.
+NO_STAGE = -1
+#: So many readings in a row within the bars end a departure.
 CALM_READINGS = 16
 #: A departure is clearly worse when it is this many times as far out as at its last gap.
-WORSE = 4.0
+WORSE_FACTOR = 4.0
 #: The forecaster has followed a step within this many readings. A drift gets a day to turn back.
 SETTLE_READINGS = 128
-SETTLE_SECONDS = 86_400.0
 #: A series is back within this many typical peaks of its old level, or this share of the way out.
 TOLERANCE_PEAKS = 2.0
 TOLERANCE_SHARE = 0.6
-#: A settled series is back when at most this share of its shift is left, or just noise.
-SHIFT_SHARE_LEFT = 0.1
-#: The level at which a series "is" averages its last eight readings.
-LEVEL_RATE = 1 / 8
+DELTA_MIN = 0.1
 
 DEPARTURE = np.dtype(
     [
@@ -40,76 +38,105 @@ DEPARTURE = np.dtype(
     ]
 )
 
-#: A departure that has settled, and from which the series may yet return.
-SHIFT = np.dtype(
-    [
-        ("since", "f8"),
-        ("old_level", "f8"),
-        ("old_day_level", "f4"),  # from `old_level`
-        ("distance", "f4"),
-        ("season", "f4"),  # how far the season has moved the old level since it settled
-        ("tolerance", "f4"),  # 0 for no shift
-        ("old_roughness", "f4"),  # if the shift is one of volatility, else 0
-        ("width", "f4"),
-        ("readings_back", "u2"),
-        ("kind", "u2"),
-    ]
-)
-#: The first shift that is still unresolved, and the latest.
-SHIFTS_MAX = 2
-
 
 @borrowing_kernel
-def tolerance(departure: Record, watch: Record) -> float:
-    """How near to its old level a series counts as back."""
-    noise = TOLERANCE_PEAKS * watch.envelopes[views.OFFSET].typical
-    return float(max(min(noise, TOLERANCE_SHARE * departure.threshold), watch.least_step / 4))
-
-
-@borrowing_kernel
-def is_due_to_settle(departure: Record, ts: float) -> bool:
-    readings, seconds = departure.readings - departure.gap_readings, ts - departure.gap_ts
-    if seconds >= SETTLE_SECONDS and readings > 2 * CALM_READINGS:
-        return True
-    is_creeping = departure.kind == Kind.DRIFT.value and departure.calm < CALM_READINGS
-    return bool(readings >= SETTLE_READINGS and not is_creeping)
-
-
-@borrowing_kernel
-def settle(state: Record, noise: float) -> bool:
-    """Judge the series where it now is. Return whether that is a shift, to be remembered."""
-    departure, watch = state.departure, state.watch
-    near, distance = tolerance(departure, watch), abs(state.level - departure.old_level)
-    has_moved = distance > max(near, watch.envelopes[views.SEASON].typical)
-    is_rougher = views.is_rougher(watch) and noise > watch.roughness
-    is_shift = has_moved or is_rougher
-    if is_shift:
-        shift = state.shifts[1 if state.shifts[0].tolerance > 0 else 0]
-        shift.since, shift.old_level, shift.season = departure.since, departure.old_level, 0.0
-        shift.kind, shift.width, shift.readings_back = departure.kind, departure.width, 0
-        shift.old_day_level, shift.distance = departure.old_day_level, distance
-        shift.old_roughness = 0.0 if has_moved else watch.roughness
-        if has_moved:
-            shift.tolerance = min(max(near, SHIFT_SHARE_LEFT * distance), distance / 2)
-        else:
-            shift.tolerance = min(abs(noise - watch.roughness), watch.roughness) / 2
-    views.recentre(watch, state.level, noise if is_rougher else np.float64(watch.roughness))
-    return bool(is_shift)
-
-
-@borrowing_kernel
-def follow_shift(shift: Record, seen: Record, ts: float, level: float, day_level: float) -> bool:
-    """Count the readings for which a settled series is back. Return whether this one looks so."""
-    # After a day the profile has begun to learn the shift, and no longer knows the old season.
-    shift.season = shift.season + seen.season_step if ts - shift.since < SETTLE_SECONDS else 0.0
-    old_level = shift.old_level + shift.season
-    if shift.old_roughness > 0:
-        is_back = looks_back = abs(seen.noise - shift.old_roughness) < shift.tolerance
+def advance(state: Record, seen: Record, ts: float, sensitivity: float) -> int:
+    """Open a departure or move it on by a reading, and return the stage to report, if any."""
+    departure, score = state.departure, state.score
+    if departure.readings == 0:
+        _open(state, seen, ts)
     else:
-        is_back = abs(level - old_level) < shift.tolerance
-        looks_back = is_back or abs(seen.observed - old_level) < 2 * shift.tolerance
-        # A series with a daily swing never rests at one level, so there the daily mean decides.
-        left = abs(day_level - shift.old_level - shift.old_day_level)
-        is_back |= ts - shift.since > 2 * SETTLE_SECONDS and left < shift.distance / 4
-    shift.readings_back = shift.readings_back + 1 if is_back else 0
-    return bool(looks_back)
+        departure.old_level += seen.season_step
+    departure.readings += departure.readings < 1 << 31
+    distance = abs(seen.observed - departure.old_level)
+    has_stuck = score.stuck > 1 and not departure.stuck
+    is_news = departure.readings == 1 or has_stuck or _is_worse_or_anew(departure, score, distance)
+    # A slow view must fall well within its bar, or noise would end a departure that has only begun.
+    is_astir = score.total > (1 if departure.kind == Kind.DEVIATION.value else 0)
+    departure.calm = 0 if is_astir else min(departure.calm + 1, CALM_READINGS)
+    departure.smooth = 0 if score.sudden > 1 else min(departure.smooth + 1, CALM_READINGS)
+    departure.stuck = score.stuck > 1
+    if is_news:
+        departure.kind = Kind.STUCK.value if has_stuck else views.VIEWS[score.leader].kind
+        departure.gap_ts, departure.gap_readings = ts, departure.readings
+        departure.gap_distance = max(distance, departure.threshold, departure.width)
+        return Stage.GAP.value
+    ending = NO_STAGE if departure.stuck else _ending(state, seen, ts, sensitivity)
+    if ending != NO_STAGE or departure.readings & (departure.readings - 1) != 0:
+        return ending
+    is_away = departure.stuck or distance > departure.threshold
+    is_away |= is_astir and departure.kind != Kind.DEVIATION.value
+    return Stage.ONGOING.value if is_away else NO_STAGE
+
+
+@borrowing_kernel
+def _open(state: Record, seen: Record, ts: float) -> None:
+    departure, watch, score = state.departure, state.watch, state.score
+    is_drift = views.VIEWS[score.leader].kind == Kind.DRIFT.value and score.total > 1
+    departure.since, departure.stuck, departure.calm = ts, False, 0
+    departure.kind = views.VIEWS[score.leader].kind
+    departure.old_level = (
+        views.reference(watch, seen, int(score.leader)) if is_drift else seen.usual
+    )
+    departure.old_day_level = watch.day_level - departure.old_level
+    departure.width = max(seen.upper - seen.predicted, TINY)
+    departure.threshold = max(_threshold(state, seen), TINY)
+
+
+@borrowing_kernel
+def _is_worse_or_anew(departure: Record, score: Record, distance: float) -> bool:
+    if score.total <= 1 or distance < departure.threshold:  # The way back is no departure.
+        return False
+    is_anew = departure.calm >= CALM_READINGS
+    is_anew |= score.sudden > 1 and departure.smooth >= CALM_READINGS
+    return bool(is_anew or distance > WORSE_FACTOR * departure.gap_distance)
+
+
+@borrowing_kernel
+def _ending(state: Record, seen: Record, ts: float, sensitivity: float) -> int:
+    departure, watch = state.departure, state.watch
+    noise = TOLERANCE_PEAKS * watch.envelopes[views.OFFSET].typical
+    tolerance = max(min(noise, TOLERANCE_SHARE * departure.threshold), watch.least_step / 4)
+    is_calm = departure.calm >= CALM_READINGS
+    if is_calm and abs(state.level - departure.old_level) <= tolerance:
+        return Stage.RECOVERED.value
+    readings = departure.readings - departure.gap_readings
+    is_due = readings >= SETTLE_READINGS and (is_calm or departure.kind != Kind.DRIFT.value)
+    is_due |= readings > 2 * CALM_READINGS and ts - departure.gap_ts >= DAY_SECONDS
+    if not is_due:
+        return NO_STAGE
+    is_shift = shifts.settle(state, np.float64(seen.noise), tolerance, sensitivity)
+    return Stage.SETTLED.value if is_shift else Stage.RECOVERED.value
+
+
+@borrowing_kernel
+def _threshold(state: Record, seen: Record) -> float:
+    """The distance from the leading view's reference at which the score would be exactly 1."""
+    watch, score = state.watch, state.score
+    kind = views.VIEWS[score.leader].kind
+    if score.total <= 1 or kind == Kind.VOLATILITY.value:
+        return float(seen.upper - seen.predicted)
+    if kind == Kind.DRIFT.value:
+        return float(abs(watch.envelopes[score.leader].value) / score.total)
+    return float(abs(seen.observed - views.reference(watch, seen, int(score.leader))) / score.total)
+
+
+@borrowing_kernel
+def describe(state: Record, seen: Record, stage: int, out: Record) -> None:
+    """Write a finding about the open departure."""
+    departure, score = state.departure, state.score
+    out.stage, out.kind, out.since = stage, departure.kind, departure.since
+    out.level, out.old_level, out.readings = state.level, departure.old_level, departure.readings
+    out.predicted, out.lower, out.upper = seen.predicted, seen.lower, seen.upper
+    if stage == Stage.GAP.value and departure.kind != Kind.STUCK.value:
+        out.predicted = views.reference(state.watch, seen, int(score.leader))
+        width = _threshold(state, seen)
+        out.lower, out.upper = out.predicted - width, out.predicted + width
+    if stage != Stage.SETTLED.value and departure.kind == Kind.DEVIATION.value:
+        out.level = seen.observed
+    distance = abs(out.level - departure.old_level)
+    ratio = max(score.total, score.stuck, 1.0)
+    if stage != Stage.GAP.value:
+        ratio = max(ratio, distance / departure.threshold)
+    out["size"] = distance / departure.width
+    out.delta = 0.0 if stage == Stage.RECOVERED.value else max(DELTA_MIN, 1 - 1 / ratio)

@@ -1,35 +1,48 @@
 """The detector's loop over readings.
 
-A series is one `DETECTOR` record, and a record of zeros is a new series. Each reading gets a score
-from several views of the series (`views`), each measured against its own past (`envelope`), and
-one for repeating itself (`stuck`). A score above 1 opens a departure (`departure`).
+A series is one `DETECTOR` record, and a record of zeros is a new series. It is watched through
+several `views`, each with an `envelope` that is learned in `blocks`. A reading that they `score`
+above 1, or that is `stuck`, opens a `departure`, which may settle and become one of its `shifts`.
 """
 
 import numpy as np
 
 from collective_ai.arrays import Floats, Ints, Records
 from collective_ai.kernels import borrowing_kernel
+from collective_ai.models import first_readings
 from collective_ai.models.forecast import TINY, Record
-from collective_services.comparator.detector import departure as life
-from collective_services.comparator.detector import stuck, views
-from collective_services.comparator.detector.findings import FINDING, Kind, Stage
+from collective_ai.models.smoothing import clipped
+from collective_services.comparator.detector import (
+    blocks,
+    departure,
+    envelope,
+    scoring,
+    shifts,
+    stuck,
+    views,
+)
+from collective_services.comparator.detector.findings import FINDING, Stage
 
 #: Each gap raises the series' bars by this share, which fades over two thousand readings: a series
 #: that cries wolf must cry louder.
 WARINESS_STEP = 0.06
 WARINESS_FADE = 0.0005
-DELTA_MIN = 0.1
-_NOTHING = -1
+#: The level at which a series is averages its last eight readings.
+LEVEL_RATE = 1 / 8
+#: After a series has returned, what is usual lags behind it for about this many readings.
+RETURN_GRACE_READINGS = 48
+_NO_KIND = -1
 
 DETECTOR = np.dtype(
     [
         ("level", "f8"),
-        ("wariness", "f8"),
-        ("accepting", "u4"),  # readings left for the forecaster to reach an accepted level
+        ("wariness", "f4"),
+        ("grace", "u4"),  # readings left in which the centre follows, and only errors are judged
+        ("score", scoring.SCORE),  # of the latest reading
         ("repeats", stuck.REPEATS),
         ("watch", views.WATCH),
-        ("departure", life.DEPARTURE),
-        ("shifts", life.SHIFT, life.SHIFTS_MAX),
+        ("shifts", shifts.SHIFT, shifts.SHIFTS_MAX),
+        ("departure", departure.DEPARTURE),
     ],
     align=True,
 )
@@ -53,19 +66,15 @@ def detect(
 
 def accept_level(states: Records, row: int) -> None:
     """Take the series' present level as normal, and forget its departures without a finding."""
-    _accept_level(states, int(row))
-
-
-@borrowing_kernel
-def _accept_level(states: Records, row: int) -> None:
     state = states[row]
-    if state.departure.readings > 0:
-        state.accepting = life.SETTLE_READINGS
-        if state.departure.stuck:
-            state.repeats.changes = 0
-    state.departure.readings = 0
-    for at in range(life.SHIFTS_MAX):
-        state.shifts[at].tolerance = 0.0
+    if state["departure"]["readings"] > 0:
+        state["grace"] = departure.SETTLE_READINGS
+        if state["departure"]["stuck"]:
+            state["repeats"]["changes"] = 0  # It is a set-point, until it is seen to move again.
+    # The profile still expects the old level, and will for some days.
+    state["watch"]["stale_until"] = state["watch"]["block_ts"] + shifts.PROFILE_SECONDS
+    state["departure"]["readings"] = 0
+    state["shifts"]["tolerance"] = 0
 
 
 @borrowing_kernel
@@ -93,139 +102,70 @@ def _detect(
 @borrowing_kernel
 def _judge(state: Record, seen: Record, tuned: Record, ts: float, out: Record) -> bool:
     """Take in one reading. Return whether it made a finding, which is then in `out`."""
-    watch = state.watch
-    if watch.readings == 0:
-        state.level = watch.centre = watch.day_level = seen.observed
-        watch.first_ts = watch.block_ts = ts
-    elif views.is_block_over(watch, ts):
-        views.close_block(watch, ts)
-    step = abs(seen.observed - state.repeats.value) if watch.readings > 0 else 0.0
-    if step > 0 and (step < watch.least_step or watch.least_step == 0):
-        watch.least_step = step
-    is_repeat = stuck.count(state.repeats, seen.observed)
-    is_near = views.observe(watch, seen, tuned.sensitivity, is_repeat)
-    state.level += life.LEVEL_RATE * (seen.observed + TINY - state.level)
-    state.wariness += TINY - WARINESS_FADE * state.wariness
-    if state.accepting > 0:
-        state.accepting -= 1
-        views.mute(watch, tuned.sensitivity, views.OFFSET)
-        views.recentre(watch, state.level, np.float64(watch.roughness))
+    watch, score = state.watch, state.score
+    needs_look = _observe(state, seen, ts, tuned.sensitivity)
     if state.shifts[0].tolerance > 0 and _has_returned(state, seen, ts, tuned.sensitivity, out):
         return True
-    score, sudden, view = views.score(watch, seen, tuned, state.wariness, is_repeat) if is_near else (0.0, 0.0, 0)
-    stuckness = tuned.sensitivity * stuck.score(state.repeats) if is_repeat else 0.0
-    if state.departure.readings == 0 and max(score, stuckness) <= 1:
+    score.total = score.sudden = score.leader = 0
+    score.stuck = tuned.sensitivity * stuck.score(state.repeats) if state.repeats.run > 1 else 0.0
+    if needs_look:
+        scoring.score(watch, seen, tuned, np.float64(state.wariness), score)
+    if state.departure.readings == 0 and max(score.total, score.stuck) <= 1:
         return False
-    stage = _advance(state, seen, ts, score, sudden, stuckness, view)
-    if stage == _NOTHING:
+    stage = departure.advance(state, seen, ts, tuned.sensitivity)
+    if stage == departure.NO_STAGE:
         return False
-    _describe(state, seen, stage, max(score, stuckness), view, out)
-    if stage in (Stage.RECOVERED.value, Stage.SETTLED.value):
+    departure.describe(state, seen, stage, out)
+    if stage == Stage.GAP.value:
+        state.wariness += WARINESS_STEP
+    elif stage != Stage.ONGOING.value:
         state.departure.readings = 0
-        views.mute(watch, tuned.sensitivity, 0)
+        views.mute(watch, tuned.sensitivity, views.OFFSET, views.SLOW_ROUGHNESS)
     return True
 
 
 @borrowing_kernel
+def _observe(state: Record, seen: Record, ts: float, sensitivity: float) -> bool:
+    watch = state.watch
+    if watch.readings < first_readings.COUNT:  # The forecaster has not started yet.
+        watch.first_ts = watch.block_ts = ts
+        watch.centre = watch.day_level = seen.usual
+        watch.readings += 1
+        return False
+    if blocks.is_over(watch, ts):
+        blocks.close(watch, ts, state.departure.kind if state.departure.readings else _NO_KIND)
+    needs_look = views.observe(watch, seen, stuck.count(state.repeats, seen.observed), sensitivity)
+    # The level is never far from the latest reading, so that it forgets a huge spike at once.
+    reach = 2 * envelope.bar(watch.envelopes[views.ERROR])
+    state.level = seen.observed + (1 - LEVEL_RATE) * clipped(
+        state.level - seen.observed + TINY, reach
+    )
+    state.wariness += TINY - WARINESS_FADE * state.wariness
+    if state.grace > 0:
+        state.grace -= 1
+        views.mute(watch, sensitivity, views.OFFSET, views.SLOW_ROUGHNESS)
+        shifts.recentre(watch, state.level, state.level - watch.centre)
+    if ts < watch.stale_until:
+        views.mute(watch, sensitivity, views.SEASON, views.SEASON)
+    return needs_look
+
+
+@borrowing_kernel
 def _has_returned(state: Record, seen: Record, ts: float, sensitivity: float, out: Record) -> bool:
-    for at in range(life.SHIFTS_MAX):
+    for at in range(shifts.SHIFTS_MAX):
         shift = state.shifts[at]
-        if shift.tolerance == 0 or not life.follow_shift(shift, seen, ts, state.level, state.watch.day_level):
+        if shift.tolerance == 0:
             continue
-        if shift.old_roughness == 0:  # The way back is no new departure.
-            views.mute(state.watch, sensitivity, 0)
-        if shift.readings_back >= life.CALM_READINGS:
-            views.recentre(
-                state.watch, state.level, np.float64(shift.old_roughness or state.watch.roughness)
-            )
+        if shifts.follow(shift, state, seen, ts):  # The way back is no new departure.
+            views.mute(state.watch, sensitivity, views.ERROR, views.SLOW_ROUGHNESS)
+        if shift.readings_back >= departure.CALM_READINGS:
             out.stage, out.kind, out.since = Stage.RECOVERED.value, shift.kind, shift.since
             out.level, out.old_level = state.level, shift.old_level + shift.season
             out.predicted, out.lower, out.upper = seen.predicted, seen.lower, seen.upper
             out.delta, out["size"], out.readings = 0.0, 0.0, 0
-            state.departure.readings = 0
-            for later in range(at, life.SHIFTS_MAX):
+            shifts.undo(shift, state)
+            state.departure.readings, state.grace = 0, RETURN_GRACE_READINGS
+            for later in range(at, shifts.SHIFTS_MAX):
                 state.shifts[later].tolerance = 0.0
             return True
     return False
-
-
-@borrowing_kernel
-def _advance(
-    state: Record, seen: Record, ts: float, score: float, sudden: float, stuckness: float, view: int
-) -> int:
-    """Open a departure or move it on by a reading, and return the stage to report, if any."""
-    departure = state.departure
-    is_new = departure.readings == 0
-    if is_new:
-        _open(state, seen, ts, score, view)
-    else:
-        departure.old_level += seen.season_step
-    departure.readings += departure.readings < 1 << 31
-    distance = abs(seen.observed - departure.old_level)
-    is_anew = sudden > 1 and departure.smooth >= life.CALM_READINGS
-    is_anew |= score > 1 and departure.calm >= life.CALM_READINGS
-    is_worse = score > 1 and distance > life.WORSE * departure.gap_distance
-    has_stuck = stuckness > 1 and not departure.stuck
-    departure.stuck = stuckness > 1
-    departure.calm = 0 if score > 1 else min(departure.calm + 1, life.CALM_READINGS)
-    departure.smooth = 0 if sudden > 1 else min(departure.smooth + 1, life.CALM_READINGS)
-    if is_new or is_anew or is_worse or has_stuck:
-        departure.kind = Kind.STUCK.value if has_stuck else views.VIEWS[view].kind
-        departure.gap_ts, departure.gap_readings = ts, departure.readings
-        departure.gap_distance = max(distance, departure.threshold, departure.width)
-        state.wariness += WARINESS_STEP
-        return Stage.GAP.value
-    near = life.tolerance(departure, state.watch)
-    if not departure.stuck:
-        if departure.calm >= life.CALM_READINGS and abs(state.level - departure.old_level) <= near:
-            return Stage.RECOVERED.value
-        if life.is_due_to_settle(departure, ts):
-            is_shift = life.settle(state, np.float64(seen.noise))
-            return Stage.SETTLED.value if is_shift else Stage.RECOVERED.value
-    is_doubling = departure.readings & (departure.readings - 1) == 0
-    is_away = departure.stuck or distance > departure.threshold
-    is_away |= score > 1 and departure.kind != Kind.DEVIATION.value
-    return Stage.ONGOING.value if is_doubling and is_away else _NOTHING
-
-
-@borrowing_kernel
-def _open(state: Record, seen: Record, ts: float, score: float, view: int) -> None:
-    departure, watch = state.departure, state.watch
-    is_drift = views.VIEWS[view].kind == Kind.DRIFT.value and score > 1
-    departure.since, departure.stuck = ts, False
-    departure.old_level = views.reference(watch, seen, view) if is_drift else seen.usual
-    departure.old_day_level = watch.day_level - departure.old_level
-    departure.width = max(seen.upper - seen.predicted, TINY)
-    departure.threshold = _half_width(watch, seen, score, view)
-
-
-@borrowing_kernel
-def _half_width(watch: Record, seen: Record, score: float, view: int) -> float:
-    """The distance from a view's reference at which the score would be exactly 1."""
-    kind = views.VIEWS[view].kind
-    if score <= 1 or kind == Kind.VOLATILITY.value:
-        return float(max(seen.upper - seen.predicted, TINY))
-    if kind == Kind.DRIFT.value:
-        return float(abs(watch.envelopes[view].value) / score)
-    return float(abs(seen.observed - views.reference(watch, seen, view)) / score)
-
-
-@borrowing_kernel
-def _describe(
-    state: Record, seen: Record, stage: int, score: float, view: int, out: Record
-) -> None:
-    departure = state.departure
-    out.stage, out.kind, out.since = stage, departure.kind, departure.since
-    out.level, out.old_level, out.readings = state.level, departure.old_level, departure.readings
-    out.predicted, out.lower, out.upper = seen.predicted, seen.lower, seen.upper
-    if stage == Stage.GAP.value and departure.kind != Kind.STUCK.value:
-        width = _half_width(state.watch, seen, score, view)
-        out.predicted = views.reference(state.watch, seen, view)
-        out.lower, out.upper = out.predicted - width, out.predicted + width
-    if stage != Stage.SETTLED.value and departure.kind == Kind.DEVIATION.value:
-        out.level = seen.observed
-    distance = abs(out.level - departure.old_level)
-    if stage != Stage.GAP.value:
-        score = max(score, distance / departure.threshold)
-    out["size"] = distance / departure.width
-    out.delta = 0.0 if stage == Stage.RECOVERED.value else max(DELTA_MIN, 1 - 1 / max(score, 1.0))

@@ -11,31 +11,34 @@ CHANGES_MIN = 30
 RUN_MARGIN = 4.0
 RUN_READINGS_MIN = 30.0
 #: The longest run is forgotten over about twenty thousand changes.
-FADE = 5e-5
+RUN_FADE = 5e-5
 
-REPEATS = np.dtype([("value", "f8"), ("run", "f4"), ("longest", "f4"), ("changes", "u4")])
+REPEATS = np.dtype([("value", "f8"), ("run", "f4"), ("longest", "f4"), ("changes", "i8")])
 
 
 @borrowing_kernel
-def count(repeats: Record, value: float) -> bool:
-    """Take in a reading, and return whether it repeats the one before."""
-    if value == repeats.value and repeats.run > 0:
-        repeats.run += 1
-        return True
-    # A run that was reported is learned only as far as its bar, so that it is found next time too.
-    learned = repeats.run if repeats.changes < CHANGES_MIN else min(repeats.run, _bar(repeats))
-    repeats.longest = max(repeats.longest * (1 - FADE), learned)
-    repeats.changes += repeats.changes < CHANGES_MIN
-    repeats.value, repeats.run = value, 1
-    return False
+def count(repeats: Record, value: float) -> float:
+    """Take in a reading, and return the size of its step from the one before."""
+    step = abs(value - repeats.value) if repeats.run > 0 else 0.0
+    if step > 0:
+        # A run that was reported is learned only as far as its bar, so it is found next time too.
+        learned = min(repeats.run, _bar(repeats))
+        repeats.longest = max(repeats.longest * (1 - RUN_FADE), learned)
+        repeats.changes += 1
+        repeats.run = 0
+    repeats.value = value
+    repeats.run += 1
+    return float(step)
 
 
 @borrowing_kernel
 def score(repeats: Record) -> float:
-    """The present run against its bar."""
-    return float(repeats.run / _bar(repeats)) if repeats.changes >= CHANGES_MIN else 0.0
+    """The present run against its bar: above 0 for any repeat, and above 1 if it is stuck."""
+    return float((repeats.run - 1) / _bar(repeats))
 
 
 @borrowing_kernel
 def _bar(repeats: Record) -> float:
+    if repeats.changes < CHANGES_MIN:
+        return 1e18
     return float(max(RUN_READINGS_MIN, RUN_MARGIN * repeats.longest))

@@ -1,0 +1,138 @@
+"""Learning from a series, one block of readings at a time, and setting the bars for the next.
+
+Blocks are spans of time, so a series that reports often does not earn more false gaps for it.
+"""
+
+import numpy as np
+
+from collective_ai.kernels import borrowing_kernel
+from collective_ai.models.forecast import TINY, Record
+from collective_ai.models.smoothing import clipped
+from collective_services.comparator.detector import envelope, views
+from collective_services.comparator.detector.findings import Kind
+from collective_services.comparator.detector.views import VIEW_COUNT, VIEWS
+
+DAY_SECONDS = 86_400.0
+#: A block lasts two hours, within these counts of readings, and a young series' blocks are shorter.
+BLOCK_SECONDS = 10_800.0
+BLOCK_READINGS_MIN = 4
+BLOCK_READINGS_MAX = 256
+BLOCK_AGE_SHARE = 1 / 8
+#: Nothing is judged before this many readings, and the bars start higher by `YOUTH_READINGS` / age.
+WARM_UP_READINGS = 24
+YOUTH_READINGS = 8.0
+#: Records and profiles mean little until a series has shown a whole day, so the bars that rest on
+#: them start this much higher. That is halved after twenty hours, and nearly gone in a week.
+FIRST_DAY_MARGIN = 12.0
+FIRST_DAY_SECONDS = 108_000.0
+#: The long-run centre and size of the errors follow about a month of blocks.
+CENTRE_RATE = 0.0025
+#: A habit fades by this share in two hours, and covers offsets up to this many times its own.
+HABIT_FADE = 0.025
+HABIT_MARGIN = 1.4
+#: Changes below this share of the value are rounding: float32's for a series that is mostly flat,
+#: float64's after some arithmetic for any other.
+FLAT_RESOLUTION = 1.2e-7
+RESOLUTION = 1e-13
+#: One change of regime scales the bars by at most this factor.
+YOUNG_BLOCKS = 8.0
+DRIFT_SECONDS = 2_592_000.0
+RESCALE_MAX = 16.0
+
+
+@borrowing_kernel
+def is_over(watch: Record, ts: float) -> bool:
+    readings_max = min(BLOCK_READINGS_MAX, BLOCK_AGE_SHARE * watch.readings)
+    is_due = ts - watch.block_ts >= BLOCK_SECONDS or watch.block_readings >= readings_max
+    return bool(is_due and watch.block_readings >= BLOCK_READINGS_MIN)
+
+
+@borrowing_kernel
+def close(watch: Record, ts: float, open_kind: int) -> None:
+    """End a block and begin the next at `ts`. `open_kind` is that of any open departure."""
+    resolution = FLAT_RESOLUTION if 2 * watch.changes < watch.readings else RESOLUTION
+    floor, seconds = max(resolution * abs(watch.centre), 1e3 * TINY), ts - watch.block_ts
+    level = watch.centre + watch.block_distance / watch.block_readings
+    watch.day_level += min(1.0, seconds / DAY_SECONDS) * (level - watch.day_level)
+    if watch.block_changes > 0:  # An idle or stuck spell says nothing of how the series moves.
+        span = min(1.0, seconds / BLOCK_SECONDS)
+        _learn_envelopes(watch, ts, floor, open_kind)
+        _learn_long_run(watch, span)
+        watch.blocks += 1
+    if watch.readings >= WARM_UP_READINGS:
+        _set_bars(watch, ts, floor)
+    for at in range(VIEW_COUNT):
+        watch.envelopes[at].peak = 0.0
+    watch.block_ts = ts
+    watch.block_readings = watch.block_changes = 0
+    watch.block_offset = watch.block_distance = watch.block_error = 0.0
+
+
+@borrowing_kernel
+def habit(watch: Record) -> float:
+    """The offset from the usual that this series has reached too often for it to be an outlier."""
+    return float(HABIT_MARGIN * watch.habits[views.HABIT_BLOCKS - 1] + TINY)
+
+
+@borrowing_kernel
+def _learn_envelopes(watch: Record, ts: float, floor: float, open_kind: int) -> None:
+    is_settled = watch.blocks > 1 or watch.readings > WARM_UP_READINGS
+    is_suspect = is_settled and watch.block_offset > habit(watch)
+    blocks = np.float64(watch.blocks)
+    rate = envelope.block_rate(blocks, envelope.TYPICAL_RATE)
+    slow_rate = min(rate, (ts - watch.block_ts) / (min(ts - watch.first_ts, DRIFT_SECONDS) + 1))
+    for at in range(VIEW_COUNT):
+        view, kind = watch.envelopes[at], VIEWS[at].kind
+        # A slow departure would otherwise be learned before it had shown what it is.
+        if not view.muted and not (kind == open_kind == Kind.DRIFT.value):
+            is_slow = kind == Kind.DRIFT.value and watch.blocks > YOUNG_BLOCKS
+            envelope.learn(view, blocks, slow_rate if is_slow else rate, floor, is_suspect, is_slow)
+
+
+@borrowing_kernel
+def _learn_long_run(watch: Record, span: float) -> None:
+    rate = envelope.block_rate(np.float64(watch.blocks), CENTRE_RATE)
+    distance = watch.block_distance / watch.block_readings
+    rougher = watch.block_error / watch.block_readings - watch.roughness
+    if watch.readings > WARM_UP_READINGS:
+        distance = clipped(distance, np.float64(watch.envelopes[views.LEVEL].typical))
+        rougher = clipped(rougher, np.float64(watch.envelopes[views.ROUGHNESS].typical))
+    watch.centre += rate * distance
+    watch.roughness += rate * rougher
+    offset = np.float64(watch.block_offset)
+    for at in range(views.HABIT_BLOCKS):
+        faded = watch.habits[at] * (1 - span * HABIT_FADE) + TINY
+        watch.habits[at], offset = max(faded, offset), min(faded, offset)
+
+
+@borrowing_kernel
+def _set_bars(watch: Record, ts: float, floor: float) -> None:
+    youth = 1 + YOUTH_READINGS / watch.readings
+    first_day = 1 + FIRST_DAY_MARGIN / (1 + ((ts - watch.first_ts) / FIRST_DAY_SECONDS) ** 8)
+    for at in range(VIEW_COUNT):
+        view, spec = watch.envelopes[at], VIEWS[at]
+        # No reading that the error's bar lets pass can break a smoothed view's bar by itself.
+        least = spec.rate * envelope.bar(watch.envelopes[views.ERROR]) if spec.rate < 1 else 0.0
+        record = youth * first_day * spec.record_scale * max(envelope.record_bar(view), least)
+        outlier = youth * spec.outlier_scale * envelope.outlier_unit(view, spec.record_weight)
+        outlier *= first_day if at == views.SEASON else 1.0
+        view.record_bar, view.outlier_bar = max(record, 2 * floor), max(outlier, least, 2 * floor)
+
+
+@borrowing_kernel
+def move_centre(watch: Record, centre: float) -> None:
+    """Judge the series around a new level from now on."""
+    watch.centre, watch.block_distance = centre, 0.0
+    watch.envelopes[views.LEVEL].value = watch.envelopes[views.SEASON].value = 0.0
+    for at in range(views.VALUE, views.SEASON + 1):
+        watch.envelopes[at].peak = 0.0
+
+
+@borrowing_kernel
+def move_roughness(watch: Record, roughness: float) -> None:
+    """Judge the series by a new size of errors from now on."""
+    factor = min(max(roughness / (watch.roughness + TINY), 1 / RESCALE_MAX), RESCALE_MAX)
+    for at in range(VIEW_COUNT):
+        envelope.rescale(watch.envelopes[at], factor)
+    watch.roughness = roughness
+    watch.envelopes[views.ROUGHNESS].value = watch.envelopes[views.SLOW_ROUGHNESS].value = 0.0
