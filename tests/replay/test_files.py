@@ -103,6 +103,8 @@ def test_a_file_saved_another_way_reads_the_same(read, how):
         "%Y-%m-%dT16:%M:%S+02:00",
         "%Y-%m-%d 09:%M:%S,000 -0500",
         "%Y-%m-%d 15:%M:%S CET",
+        "%Y-%m-%dT16:%M+02",
+        "%Y-%m-%dT%H:%M:%S.000Z",
         "%Y%m%d%H%M%S",
         lambda time: f"{time.timestamp():.0f}",
         lambda time: f"{time.timestamp():.0f}000",

@@ -98,7 +98,10 @@ class Times:
         return rows
 
     def _readers_by_shape(self, order: str | None, number: str) -> list[str]:
-        iso = _seconds("try_cast(time AS TIMESTAMPTZ)")
+        # The cast to TIMESTAMP is several times as fast, but it ignores an offset or a "PM".
+        is_bare = "suffix(time, 'Z') OR strlen(time) = 19 AND time LIKE '%:__:__'"
+        bare, zoned = (_seconds(f"try_cast(time AS {to})") for to in ("TIMESTAMP", "TIMESTAMPTZ"))
+        iso = f"if({is_bare}, {bare}, {zoned})"
         epoch = _by_size(number)
         dates = [
             date
