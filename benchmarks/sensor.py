@@ -25,10 +25,10 @@ BATCH = 1000
 READINGS_PER_STEP = 10_000
 
 
-def readings(series):
-    values = np.random.default_rng(0).normal(50, 5, series).tolist()
+def readings(series, ts=NOW):
+    values = np.random.default_rng(ts).normal(50, 5, series).tolist()
     return [
-        {"room": f"line{i // 100}/m{i // 10}", "event_type": f"v{i % 10}", "value": v, "ts": NOW}
+        {"room": f"line{i // 100}/m{i // 10}", "event_type": f"v{i % 10}", "value": v, "ts": ts}
         for i, v in enumerate(values)
     ]
 
@@ -52,7 +52,7 @@ def lines(items, fields):
     text = [
         f"pump,host=gateway,machine={group[0]['room']}{group[0]['event_type']} "
         + ",".join(f"{each['event_type']}={each['value']}" for each in group)
-        + f" {NOW}000000000"
+        + f" {group[0]['ts']}000000000"
         for group in chunks(items, fields)
     ]
     return [("telegraf", "\n".join(batch)) for batch in chunks(text, BATCH // fields)]
@@ -61,7 +61,7 @@ def lines(items, fields):
 def remote_write(items):
     def series(each):
         labels = {"instance": each["room"], "cluster": "eu-1", "namespace": "shop", "mode": "idle"}
-        return wire.series(each["event_type"], [(NOW, each["value"])], **labels)
+        return wire.series(each["event_type"], [(each["ts"], each["value"])], **labels)
 
     return [wire.write_request(*map(series, batch)) for batch in chunks(items, BATCH)]
 
@@ -69,7 +69,7 @@ def remote_write(items):
 def otlp(items):
     def point(each):
         labels = wire.attributes(machine=each["room"], probe=each["event_type"])
-        return NOW, {"asDouble": each["value"], "attributes": labels}
+        return each["ts"], {"asDouble": each["value"], "attributes": labels}
 
     def metric(group):
         return wire.otlp_metric("temperature", "gauge", *map(point, group))
