@@ -27,6 +27,21 @@ def test_duration_and_breadth_each_earn_a_page_and_raise_the_score():
         assert [message["change"] for message in desk.messages].count("paged") == 1
 
 
+@pytest.mark.parametrize(
+    ("after_seconds", "lasts", "pages"), [(DAY, False, 1), (DAY, True, 2), (DAY + 900, False, 2)]
+)
+def test_rooms_that_blip_together_every_day_page_again_only_if_it_lasts(
+    after_seconds, lasts, pages
+):
+    desk, hosts = Desk(), [f"fleet/host{n}/load" for n in range(5)]
+    for at in (START, START + after_seconds):
+        desk.tell(*(gap(host, at) for host in hosts))
+        desk.tell(*(news("ongoing", host, at + 10) for host in hosts if lasts))
+        desk.tell(*(news("recovered", host, at + 160) for host in hosts))
+        desk.restart()
+    assert len(desk.pages) == pages
+
+
 def test_the_bar_rises_with_the_fleet():
     def pages(series):
         desk = Desk()

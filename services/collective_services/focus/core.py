@@ -25,6 +25,7 @@ from collective_services.focus.handover import Handover
 from collective_services.focus.lifecycle import Lifecycle
 from collective_services.focus.log import Entry, FactEvent
 from collective_services.focus.outbox import Outbox
+from collective_services.focus.routines import Routines
 from collective_services.focus.rules import Rules
 from collective_services.focus.story import model_sentence
 from collective_services.focus.tracker import Tracker
@@ -44,10 +45,13 @@ class Focus:
         self.room_rates = RoomRates(state.get("room_rates"))
         self.announcer = announcer = Announcer(settings, self.book, self.outbox)
         self._trails = Trails(state.get("trails"))
+        self._routines = routines = Routines(state.get("routines"))
         self._lifecycle = life = Lifecycle(
             settings.focus, self.book, self.rules, self.fleet, announcer
         )
-        self._tracker = Tracker(settings, self.book, self._trails, self.rules, life, announcer)
+        self._tracker = Tracker(
+            settings, self.book, self._trails, routines, self.rules, life, announcer
+        )
         self._desk = Desk(self.book, self.rules, self.outbox, self._tracker, life, announcer)
         self._handover = Handover(self.book, self._tracker, life, announcer)
 
@@ -78,6 +82,7 @@ class Focus:
             "fleet": self.fleet.save(),
             "outbox": self.outbox.save(),
             "room_rates": self.room_rates.save(),
+            "routines": self._routines.save(),
             "trails": self._trails.save(),
         }
 

@@ -58,6 +58,7 @@ class Member:
     unit: str | None
     holds: bool  # a shift of this series keeps a paged incident open
     share: float  # what it adds to the breadth: little if it could have joined by chance
+    is_routine: bool  # it joined from another room, at a time of day when it has departed before
     state: MemberState = "departed"
     worst_time: float = 0.0
     predicted: Value = None
@@ -70,7 +71,6 @@ class Member:
     trusted: bool = False  # it had a gap that was neither in warm-up nor a way back
     requested: bool = False  # it failed a user's own limit or prediction
     counted: bool = False  # in its incident's breadth
-    reports: int = 0  # that it is still off
     returning: bool = False  # all its gaps so far were a way back from a shift
     gap_ids: list[str] = field(default_factory=list)  # the newest few
 

@@ -1,12 +1,12 @@
 """The one rule for `paged`: an incident pages when its evidence reaches the bar.
 
     size     = ln(how many times its threshold a series is off)
-    evidence = the larger of  the greatest size   * (1 + BREADTH * ln(members))
-                         and  a member's size now * (1 + DURATION * ln(its readings off))
+    evidence = the larger of  the greatest size    * (1 + BREADTH * ln(members))
+                         and  a size that has held * DURATION * sqrt(readings for which it has)
     bar      = BAR * sqrt(1 + ln(series in the fleet))
 
-Breadth and duration are logarithms because series that move together, like readings in a row,
-largely repeat one another. The bar grows as the largest of that many chance errors does.
+Breadth is a logarithm, because series that move together largely repeat one another. Duration is a
+root, as in the error of a mean. The bar grows as the largest of that many chance errors does.
 """
 
 import math
@@ -15,22 +15,20 @@ from collective_services.focus.incident import Incident, Member
 
 BAR = 1.5  # In a fleet of one, a single reading must be 4.5 times its threshold.
 BREADTH = 10.0  # A second series is far better evidence than a larger error: it clears the sensor.
-DURATION = 0.3  # Much weaker, because many lasting shifts are someone's deliberate change.
+DURATION = 0.5  # Readings in a row are alike: about four make one independent reading.
 SIZE_MAX = 3.0  # Twenty times the threshold. Beyond, size tells of a narrow band, not of more harm.
 
 
 def weigh(incident: Incident, member: Member, delta_now: float = 0.0) -> None:
     """Take in a member's gap or, given `delta_now`, news that it is still off."""
-    if not member.counted:
+    # A routine adds no breadth unless it lasts.
+    if not member.counted and (delta_now or not member.is_routine):
         member.counted = True
         incident.breadth += member.share if incident.breadth else 1
     size = _size_of(member, delta_now)
     incident.size = max(incident.size, size)
     if delta_now:
-        # Each report stands for a doubling, so a series that is only off now and then gains less.
-        member.reports += 1
-        log_readings = min(math.log(member.readings), member.reports * math.log(2))
-        lasting = min(size, _size(delta_now)) * (1 + DURATION * log_readings)
+        lasting = min(size, _size(delta_now)) * DURATION * math.sqrt(member.readings)
         incident.lasting = max(incident.lasting, lasting)
 
 

@@ -10,6 +10,7 @@ from collective_services.focus.book import Book
 from collective_services.focus.grouping import Departure, Trails, common_room
 from collective_services.focus.incident import Incident, Member, family_of
 from collective_services.focus.lifecycle import Lifecycle
+from collective_services.focus.routines import Routines
 from collective_services.focus.rules import Rules
 
 MEMBER_GAP_IDS_MAX = 10
@@ -25,6 +26,7 @@ class Tracker:
         settings: Settings,
         book: Book,
         trails: Trails,
+        routines: Routines,
         rules: Rules,
         lifecycle: Lifecycle,
         announcer: Announcer,
@@ -32,6 +34,7 @@ class Tracker:
         self._settings = settings
         self._book = book
         self._trails = trails
+        self._routines = routines
         self._rules = rules
         self._lifecycle = lifecycle
         self._announcer = announcer
@@ -123,9 +126,9 @@ class Tracker:
         holds = self._settings.rooms_for(room, event_type).on_shift == "hold"
         change = GroupingChange("join", incident.incident_id, [name], time, gap["gap_id"])
         self._announcer.grouping(change if incident.members else change._replace(change="form"))
-        incident.add(
-            name, Member(room, event_type, gap["kind"], time, time, cadence, unit, holds, share)
-        )
+        is_routine = self._routines.note(name, time) and incident.room != room
+        where = (room, event_type, gap["kind"], time, time)
+        incident.add(name, Member(*where, cadence, unit, holds, share, is_routine))
         self._book.follow(name, incident)
         return incident
 
