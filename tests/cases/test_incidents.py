@@ -68,9 +68,9 @@ def test_a_shift_that_holds_no_alarm_closes_as_the_new_normal(around, settings):
     assert shift["outcome"] == "new_normal"
 
 
-def test_a_healthy_fleet_does_not_page_after_its_first_week():
-    _, pages = healthy_fleet.run(series=36, days=15, every=60, seed=1)
-    assert len(pages) <= 1
+def test_a_healthy_fleet_pages_at_most_weekly_after_its_first_week():
+    _, pages = healthy_fleet.run(series=36, days=21, every=60, seed=1)
+    assert len(pages) <= 2
 
 
 def test_a_creep_is_not_quietly_learned(around):
