@@ -69,8 +69,8 @@ def test_a_shift_that_holds_no_alarm_closes_as_the_new_normal(around, settings):
 
 
 def test_a_healthy_fleet_pages_at_most_weekly_after_its_first_week():
-    _, pages = healthy_fleet.run(series=36, days=21, every=60, seed=1)
-    assert len(pages) <= 2
+    _, pages = healthy_fleet.run(series=24, days=35, every=60, seed=1)
+    assert len(pages) <= 4
 
 
 def test_a_creep_is_not_quietly_learned(around):
