@@ -109,7 +109,8 @@ class Learner:
             return None
         if routine and (borrowed := (yield from self.siblings.borrow(name, readings, active))):
             return self._propose(name, *borrowed)
-        choice = yield from self._refitter.refit(readings, active)
+        whole = None if routine else self.readings_of(name)
+        choice = yield from self._refitter.refit(readings, active, whole)
         return self._propose(name, choice, None) if choice else None
 
     def try_foreign(self, name: str, model: Model, origin: Origin) -> Job[Tried]:

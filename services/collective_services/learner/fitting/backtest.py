@@ -18,7 +18,8 @@ from collective_ai.models.forecaster import FORECASTER, forecast_readings
 from collective_ai.models.learned import learned_model
 from collective_services.learner.fitting.robust import typical
 
-HELD_OUT_MAX = 2**14
+# A week of readings that come every ten seconds.
+HELD_OUT_MAX = 2**16
 _WARM_UP_READINGS = 256
 # A 99% band that is missed costs 1 / 0.01 times the miss; for Gaussian noise that, with the band's
 # half-width, comes to 3.62 mean absolute errors.

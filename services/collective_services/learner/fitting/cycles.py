@@ -46,17 +46,20 @@ def job(readings: Readings, period_seconds: float | None) -> Model | None:
     folded = _fold(readings, period_seconds, CYCLES_MAX)
     level, values = typical(folded.readings.values), folded.readings.values
     cycles = _extremes(folded.cells, values - level, np.full(folded.shape, np.nan))
-    sizes = np.abs(np.nan_to_num(cycles))
-    peaks, heights = sizes.argmax(axis=1), sizes.max(axis=1)
+    filled = np.nan_to_num(cycles)
+    heights = np.abs(filled).max(axis=1)
     ran = heights > max(_JOB_SIGMAS * spread(values - level), typical(heights) / 2)
     if ran.sum() < max(2, len(ran) / 2):
         return None
     bins = folded.shape[1]
-    late = (peaks - peaks[ran][-1] + bins // 2) % bins - bins // 2
+    # How late each cycle was: the shift at which it best matches the latest that had the burst.
+    spectra = np.fft.rfft(filled / heights.max())
+    shifts = np.fft.irfft(spectra * spectra[ran][-1].conj(), bins).argmax(axis=1)
+    late = (shifts + bins // 2) % bins - bins // 2
     late -= round(typical(late[ran].astype(np.float64)))
     on_time = ran & (np.abs(late) <= min(SLACK_BINS_MAX, bins // 8))
     slack = int(np.abs(late[on_time]).max(initial=0))
-    if on_time.sum() < max(2, len(ran) / 2) or not (slack or len(values) > 1.5 * sizes.size):
+    if on_time.sum() < max(2, len(ran) / 2) or not (slack or len(values) > 1.5 * cycles.size):
         return None
     aligned = np.array([np.roll(cycles[at], -late[at]) for at in on_time.nonzero()[0]])
     # The worst lateness seen is seldom the worst there will be.
@@ -99,7 +102,10 @@ def _model(folded: _Folded, template: Floats) -> Model:
     residuals = folded.readings.values - template[folded.cells % len(template)]
     if size := float(np.ptp(template)):
         template = template.round(min(_DIGITS - int(np.ceil(np.log10(size))), 300))
+    # An edge may fall anywhere within a bin that holds several readings.
+    coarse = folded.period_seconds / len(template) > 1.5 * folded.readings.cadence_seconds
     return {
+        **({"slack_bins": 1} if coarse else {}),
         "template": template.tolist(),
         "period_seconds": folded.period_seconds,
         "origin": folded.origin,

@@ -24,6 +24,7 @@ PERIOD_READINGS_MIN = 3
 _JUMP_SIGMAS = 4.0
 _JUMPS_MAX = 48
 _JITTER_SHARE = 0.01  # of the period
+_PAUSE_MAX = 3.5  # periods: a daily job may rest at weekends
 _COINCIDENCE_MAX = 0.01
 
 _GRID_POINTS_MAX = 4096
@@ -74,7 +75,7 @@ def _best_chain(times: Floats, sizes: Floats, now: float, cadence: float) -> Flo
     for newest in range(len(times)):
         for second in range(newest):
             period = times[newest] - times[second]
-            if period < PERIOD_READINGS_MIN * cadence or now - times[newest] > 1.5 * period:
+            if period < PERIOD_READINGS_MIN * cadence or now - times[newest] > _PAUSE_MAX * period:
                 continue
             chain[0], chain[1], length = times[newest], times[second], 2
             weakest, worst_miss = min(sizes[newest], sizes[second]), cadence / 2

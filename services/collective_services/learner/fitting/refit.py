@@ -12,6 +12,7 @@ from collective_ai.models.learned import PERIOD_SECONDS_MIN, learned_model
 from collective_services.learner.fitting.backtest import HELD_OUT_MAX, Backtest
 from collective_services.learner.fitting.periods import (
     DAY_SECONDS,
+    WEEK_SECONDS,
     period_of_jumps,
     periods_of_errors,
 )
@@ -24,6 +25,7 @@ READINGS_MIN = 24
 # gains little, and they have proved their period already.
 _GAIN_MIN_FOR_JOB, _GAIN_MIN = 0.04, 0.15
 _SAME_PERIOD_SHARE = 0.02
+_LONG_WARM_UP = 8192
 _HELD_OUT_WITH_PERIOD, _HELD_OUT = 256, 512
 _WORK_TO_SEARCH, _WORK_TO_FIT, _WORK_PER_READING = 250.0, 300.0, 0.02
 
@@ -66,14 +68,23 @@ class Refitter:
         self._families, self._totals = families, totals
         self._failed: set[str] = set()
 
-    def refit(self, readings: Readings, active: Model | None) -> Job[Choice | None]:
-        """The model that beats the incumbent by most, fitted anew on all the readings."""
+    def refit(
+        self, readings: Readings, active: Model | None, whole: Job[Readings | None] | None = None
+    ) -> Job[Choice | None]:
+        """The model that beats the incumbent by most, fitted anew on all the readings.
+
+        If `readings` are only the latest, `whole` reads all: a daily pattern needs its weekends.
+        """
+        gains_min = yield from self._gains_needed(readings, active)
+        if DAY_SECONDS in gains_min and whole:
+            readings = (yield from whole) or readings
+        if DAY_SECONDS in gains_min and readings.span_seconds > WEEK_SECONDS:
+            is_daily = period_of(active) == DAY_SECONDS  # and wrong on two days of seven, at most
+            gains_min[WEEK_SECONDS] = _GAIN_MIN_FOR_JOB if is_daily else self._calendar_gain_min
         best = (yield from _without_model(readings, active)) if active else None
         # A borrowed cycle knows of days that the series has not seen, and no backtest can say so.
         if readings.span_seconds < 2 * (period_of(active) or 0.0):
             return best
-        gains_min = self._gains_needed(readings, active)
-        yield Worked(_WORK_TO_SEARCH + _WORK_PER_READING * len(readings))
         best_period = None
         for period, gain_min in gains_min.items():
             gain_min = max(gain_min, best.gain if best else 0.0)
@@ -84,7 +95,9 @@ class Refitter:
         model = yield from self._fitted(best.family, readings, best_period)
         return replace(best, model=_with_slack_of(active, model)) if model else best
 
-    def _gains_needed(self, readings: Readings, active: Model | None) -> dict[float | None, float]:
+    def _gains_needed(
+        self, readings: Readings, active: Model | None
+    ) -> Job[dict[float | None, float]]:
         """The periods to try, None among them, and the margin by which each must win."""
         of_job = period_of_jumps(readings)
         gains: dict[float | None, float] = {}
@@ -93,12 +106,18 @@ class Refitter:
                 gains[period] = self._calendar_gain_min
             elif period and period >= PERIOD_SECONDS_MIN:
                 gains[period] = _GAIN_MIN_FOR_JOB if period == of_job else _GAIN_MIN
+        yield Worked(_WORK_TO_SEARCH + _WORK_PER_READING * len(readings))
         return gains | {period_of(active): _GAIN_MIN, None: _GAIN_MIN}
 
     def _best_at(
         self, period: float | None, gain_min: float, readings: Readings, active: Model | None
     ) -> Job[Choice | None]:
         longest = max(period or 0.0, period_of(active) or 0.0)
+        if period == DAY_SECONDS:
+            # Days may differ, so as much of a week is held out as leaves three to fit on.
+            longest = max(longest, min(readings.span_seconds - 3 * DAY_SECONDS, WEEK_SECONDS))
+        elif period == WEEK_SECONDS:
+            longest = min(longest, readings.span_seconds - period - readings.cadence_seconds)
         least = min(len(readings) // 4, _HELD_OUT_WITH_PERIOD if period else _HELD_OUT)
         test = Backtest(readings, min(max(len(readings.latest(longest)), least), HELD_OUT_MAX))
         training, best = test.training, None
@@ -149,7 +168,7 @@ def _without_model(readings: Readings, active: Model) -> Job[Choice | None]:
     choices = []
     for until in (readings, readings[:-held_out]):
         # The online model needs days of readings to show what it can do.
-        test = Backtest(until, held_out, warm_up=HELD_OUT_MAX // 2)
+        test = Backtest(until, held_out, warm_up=_LONG_WARM_UP)
         choices.append((yield from contest(test, "online", {}, active)))
         if choices[-1].gain <= 0:
             return None
