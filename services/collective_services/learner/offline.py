@@ -21,8 +21,8 @@ from collective_services.learner.jobs import AskSiblings, Job, Result, Worked
 HISTORY_BYTES_MAX = 512 * 2**20
 # Work is about microseconds. A file costs the rest of the loop some 50 ms, and its readings 2 µs
 # each in the small frames of a short file but 0.4 in a long one; refits get a fraction of that.
-_WORK_AT_START, _WORK_SAVED_MAX = 30_000.0, 500_000.0
-_SHORT_READINGS, _WORK_PER_READING_SHORT, _WORK_PER_READING = 500_000, 0.25, 0.08
+_WORK_AT_START, _WORK_SAVED_MAX = 25_000.0, 500_000.0
+_SHORT_READINGS, _WORK_PER_READING_SHORT, _WORK_PER_READING = 200_000, 0.6, 0.06
 # For the warm starts of the first few series that join later than the others.
 _WORK_PER_NEWCOMER, _NEWCOMERS_MAX = 20_000.0, 25
 # Routine refits leave this much for promising surprises.

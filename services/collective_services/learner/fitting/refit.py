@@ -79,8 +79,9 @@ class Refitter:
         if DAY_SECONDS in gains_min and whole:
             readings = (yield from whole) or readings
         if DAY_SECONDS in gains_min and readings.span_seconds > WEEK_SECONDS:
-            is_daily = period_of(active) == DAY_SECONDS  # and wrong on two days of seven, at most
-            gains_min[WEEK_SECONDS] = _GAIN_MIN_FOR_JOB if is_daily else self._calendar_gain_min
+            # With two weeks seen, one odd day is no longer all that is known of its weekday.
+            proven = readings.span_seconds > 2 * WEEK_SECONDS
+            gains_min[WEEK_SECONDS] = self._calendar_gain_min / (2 if proven else 1)
         best = (yield from _without_model(readings, active)) if active else None
         # A borrowed cycle knows of days that the series has not seen, and no backtest can say so.
         if readings.span_seconds < 2 * (period_of(active) or 0.0):
