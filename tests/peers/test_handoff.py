@@ -131,7 +131,12 @@ def test_either_side_may_be_killed_at_any_step(when, side, after_saving):
 def test_a_link_that_loses_and_repeats_changes_nothing(seed):
     run, chance = Run(), random.Random(seed)
     run.world.copies = lambda *_: chance.choice([0, 1, 2, 3])
-    assert_nothing_was_missed(run.play())
+    run.play()
+    # Readings that are held up on the link for long enough are silence to the receiver.
+    assert [gap["ts"] for gap in run.gaps if gap["kind"] != "silent"] == [
+        gap["ts"] for gap in calm_gaps() if gap["kind"] != "silent"
+    ]
+    assert run.readings_judged() == values().size
 
 
 @pytest.mark.parametrize("when", range(BEGINS_AT, BEGINS_AT + 4))

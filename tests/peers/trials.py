@@ -48,9 +48,9 @@ def new_peer(times, columns, old=None):
         peer.readings(times[chosen], {path: values[chosen] for path, values in columns.items()})
         world.turns(TURNS_PER_PAUSE)
         for digest, offer in peer.site.held(Offer):
-            if offer.issuer == "old" and offer.issued < times[0] + DAY:
-                if peer.first_verdicts.get(digest) not in ("ACCEPT", "REJECT"):
-                    peer.first_verdicts[digest] = tier_of(peer.site, digest)
+            is_open = peer.first_verdicts.get(digest) not in ("ACCEPT", "REJECT")
+            if is_open and offer.issuer == "old" and offer.issued < times[0] + DAY:
+                peer.first_verdicts[digest] = tier_of(peer.site, digest)
     return peer
 
 

@@ -1,0 +1,43 @@
+"""Real servers, joined by a leaf node."""
+
+import json
+
+from collective_ai.names import split_name
+from tests.peers.linked import READINGS_PER_STEP, Pair, gaps_in, twin_messages
+from tests.peers.world import names_on_the_link, payload_of
+from tests.system import wait_for
+
+
+def test_a_handoff_and_a_cut_link(tmp_path):
+    with Pair(tmp_path) as pair:
+        north, south = pair.north, pair.south
+        north.publish(twin_messages("line", range(320)))
+        north.publish(twin_messages("stays", range(10)))
+        north.wait_for_readings(330 * READINGS_PER_STEP)
+        handoff, step = pair.hand_off("plant/line"), 320
+        while pair.phase(handoff) != "integrated":
+            north.publish(twin_messages("line", [step]))
+            step += 1
+
+        pair.tap.is_cut = True
+        pair.wait_for_link(up=False)
+        found_before = len(gaps_in("secret/line", north))
+        north.publish(twin_messages("line", range(step, step + 60)))
+        south.publish(twin_messages("own", range(320)))
+        wait_for(lambda: gaps_in("secret/own", south))
+        wait_for(lambda: len(gaps_in("secret/line", north)) > found_before)
+        wait_for(lambda: "waiting to be forwarded" in str(north.get("/status")["warnings"]))
+
+        pair.tap.is_cut = False
+        total = (step + 60 + 10 + 320) * READINGS_PER_STEP
+        wait_for(lambda: pair.readings_judged() >= total)
+        assert pair.readings_judged() == total
+        assert gaps_in("plant/line", north) and gaps_in("plant/line", south)
+        assert gaps_in("plant/line", north, south) == gaps_in("secret/line", north)
+
+        tap = pair.tap
+        assert tap.subjects == {"collective.peers.north.south", "collective.peers.south.north"}
+        rooms = {split_name(name)[0] for name in names_on_the_link(tap.envelopes)}
+        assert rooms == {f"plant/line/pump{number}" for number in range(3)}
+        said = json.dumps([payload_of(each) for each in tap.envelopes]) + str(tap.streams)
+        assert "secret/" not in said and ".secret" not in said and "stays" not in said
