@@ -1,12 +1,16 @@
 """These tests run the programs that scripts/external-tools.sh installs."""
 
 import os
+import sys
 
 import pytest
 
 from tests.external.programs import ROOT, Programs
 
-os.environ["PATH"] += f"{os.pathsep}{ROOT / '.tools' / 'bin'}"
+# First, so that `python3` and `nats-server` in a command are this environment's.
+os.environ["PATH"] = os.pathsep.join(
+    [os.path.dirname(sys.executable), str(ROOT / ".tools" / "bin"), os.environ["PATH"], "/usr/sbin"]
+)
 
 
 @pytest.fixture(scope="module")

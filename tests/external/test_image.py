@@ -2,18 +2,30 @@
 
 import json
 import os
+import re
 import shutil
 import ssl
 from functools import partial
 
+import httpx
 import pytest
 
 from tests.external.programs import ROOT, run
+from tests.system import free_ports, publish, wait_for
 
 pytestmark = [
     pytest.mark.timeout(1800),
     pytest.mark.skipif(os.geteuid() != 0, reason="debootstrap and chroot need root"),
 ]
+
+
+SPIKE = [(1772352000 + 60 * n, 90 if n == 500 else 20 + n * 7 % 10 / 10) for n in range(600)]
+
+
+def compiled(output):
+    """The kernels that Numba, told to report on its cache, did not find there."""
+    assert "[cache] data loaded" in output
+    return re.findall(r"data saved to '.*/(.*)'", output)
 
 
 def debian_with_python():
@@ -54,9 +66,7 @@ def image(buildah):
 
 
 def test_replay_finds_a_spike_as_a_plain_user_without_compiling(buildah, image, tmp_path):
-    values = [20 + row * 7 % 10 / 10 for row in range(600)]
-    values[500] = 90
-    rows = "".join(f"{1772352000 + 60 * row},{value}\n" for row, value in enumerate(values))
+    rows = "".join(f"{ts},{value}\n" for ts, value in SPIKE)
     (tmp_path / "pump.csv").write_text("ts,temperature\n" + rows)
     tmp_path.chmod(0o777)
 
@@ -68,15 +78,27 @@ def test_replay_finds_a_spike_as_a_plain_user_without_compiling(buildah, image, 
     gaps = tmp_path / "gaps.jsonl"
     assert 90 in [json.loads(line)["actual"] for line in gaps.read_text().splitlines()]
     assert gaps.stat().st_uid == 10001
-    assert "[cache] data loaded" in output
-    assert "[cache] data saved" not in output
+    assert compiled(output) == []
     written = buildah("run", "--user=0", "built", "--", "find", "/", "-xdev", "-user", "10001")
     assert written.split() in ([], ["/data"])
 
 
-def test_the_dashboards_files_survive_slimming(buildah, image):
-    check = (
-        "from collective_services.focus.io.routes.dashboard import FOLDER, plotly_path;"
-        "print((FOLDER / 'index.html').is_file(), plotly_path().is_file())"
+def test_the_services_run_and_serve_the_dashboard_without_compiling(
+    buildah, image, programs, nats_server
+):
+    port = free_ports(6)
+    variables = ("NUMBA_DEBUG_CACHE=1", "PYTHONUNBUFFERED=1", "COLLECTIVE_HTTP__HOST=127.0.0.1")
+    up = programs.start(
+        *("up", *buildah.args, "run", *(f"--env={each}" for each in variables), "built", "--"),
+        *(*image["Entrypoint"], "up", "--nats", nats_server.url, "--port", port),
+        *("--data", "/dev/shm/data"),
+        variables=buildah.keywords["env"],
     )
-    assert buildah("run", "built", "--", "python3", "-c", check).split() == ["True", "True"]
+    with up, httpx.Client(base_url=f"http://127.0.0.1:{port}", timeout=30) as focus:
+        wait_for(lambda: focus.get("/api/v1/status").json().get("ready"))
+        readings = [{"heat": value, "ts": ts} for ts, value in SPIKE]
+        publish(nats_server.url, [("readings.pump", readings)])
+        wait_for(lambda: focus.get("/api/v1/gaps").json()["total"])
+        for path in ("/", "/assets/plotly.js", "/api/v1/series/history?room=pump&event_type=heat"):
+            wait_for(lambda path=path: focus.get(path).is_success)
+    assert compiled(programs.log("up")) == []
