@@ -44,7 +44,50 @@ class Retire(TypedDict):
     issued_at: float
 
 
-Command: TypeAlias = ProposeModel | RollBack | AcceptLevel | Retire
+class Seat(TypedDict):
+    """One member of a relation. `collective_ai.relations` explains the words."""
+
+    event_type: str
+    unit: str | None
+    is_rate: bool
+    offset_seconds: float  # how long after the others its readings usually come
+    mean: float
+    spread: float
+    own_error: float  # the root mean square error of its own forecasts
+    # The rest are in standard scores.
+    weights: list[float]  # of each member, in its implied value; its own is 0
+    reach: float  # the largest implied value that was seen
+    noise: float  # the standard deviation of its residual
+    bar: float  # the strain at which the relation is broken
+
+
+class Relation(TypedDict):
+    """How the members of one coalition predict one another."""
+
+    seats: list[Seat]
+    cadence_seconds: float
+    readings: int  # of each member, that it was fitted on
+    explained: float  # the mean share of a member's variance that the others explain
+
+
+class Divide(TypedDict):
+    """The coalitions of a whole room from now on. It is addressed to any series of the room."""
+
+    command: Literal["divide"]
+    time: float  # of the newest reading that was studied; only a later division replaces this one
+    policy: str
+    relations: list[Relation]
+
+
+class Feedback(TypedDict):
+    """An operator found a `relation` gap of this series useful (1) or not (-1)."""
+
+    command: Literal["feedback"]
+    vote: int
+    issued_at: float  # counted only if later than the series' previous feedback
+
+
+Command: TypeAlias = ProposeModel | RollBack | AcceptLevel | Retire | Divide | Feedback
 
 
 class ModelDecision(TypedDict):

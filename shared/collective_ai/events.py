@@ -11,7 +11,7 @@ it lasts, and it ends with `recovered`, `settled` or a `retired` event:
 """
 
 import math
-from typing import Any, Literal, TypeAlias, TypedDict
+from typing import Any, Literal, NotRequired, TypeAlias, TypedDict
 
 GapKind: TypeAlias = Literal[
     "mismatch",
@@ -62,6 +62,7 @@ class GapEvent(TypedDict):
     warming_up: bool
     requested: bool  # a user's own limit or prediction failed, by a reading or by its absence
     returning: bool  # the series had settled at a new level, and this is its way back
+    coalition_id: NotRequired[str]  # if the series is in one
 
 
 DepartureStatus: TypeAlias = Literal["ongoing", "recovered", "settled", "returned"]

@@ -31,6 +31,7 @@ class Type(IntEnum):
     STATE = 3
 
 
+DIRECTIONS = {"both": 0, "up": 1, "down": -1}
 # Values as they stand in a frame's `value` column, ended by NaN. Each may have two spellings.
 _CODES = ("f8", 2 * VALUES_MAX + 1)
 RULE = np.dtype(
@@ -40,6 +41,9 @@ RULE = np.dtype(
         ("settling_seconds", "f8"),
         ("silent_after_seconds", "f8"),  # 0 to learn the wait, infinite for never
         ("off_below", "f8"),
+        ("sensitivity", "f8"),
+        ("min_deviation", "f8"),
+        ("direction", "i1"),  # 1 for rises only, -1 for falls only, 0 for both
         ("type", "u1"),
         ("can_be_off", "?"),
         ("has_modes", "?"),
@@ -155,6 +159,8 @@ def _record(room: RoomSettings) -> Records:
     record["upper_limit"] = np.inf if room.upper_limit is None else room.upper_limit
     record["settling_seconds"] = room.settling_seconds
     record["silent_after_seconds"] = waits.get(room.silent_after_seconds, room.silent_after_seconds)
+    record["sensitivity"], record["min_deviation"] = room.sensitivity, room.min_deviation
+    record["direction"] = DIRECTIONS[room.direction]
     record["type"] = Type[room.type.upper()]
     record["can_be_off"], record["has_modes"] = bool(room.off_when), bool(room.mode_from)
     record["invalid_codes"] = _codes(room.invalid_values)

@@ -1,6 +1,6 @@
 """The comparator's core: a frame with forecasts in, events for focus out."""
 
-from collections.abc import Callable, Iterable
+from collections.abc import Callable, Iterable, Mapping
 from itertools import groupby
 from operator import itemgetter
 from typing import Any
@@ -23,6 +23,8 @@ from collective_services.comparator.departures import DEPARTURE, Departures
 from collective_services.comparator.detector import DETECTOR
 from collective_services.comparator.explicit import EXPECTATION, ExplicitPredictions
 from collective_services.comparator.pace import PACE
+from collective_services.comparator.relations.check import DIVIDED, Blame, Regrouping, Relations
+from collective_services.comparator.relations.rounds import SEAT
 from collective_services.comparator.report import STANDING, Check, Finding, Report, Run
 from collective_services.comparator.silence import Silence
 from collective_services.comparator.states import STATES, States
@@ -34,8 +36,13 @@ COLUMNS: dict[str, np.dtype[Any]] = {
     "expectation": EXPECTATION,
     "detector": DETECTOR,
     "departure": DEPARTURE,
+    "divided": DIVIDED,
 }
-SPARSE_COLUMNS: dict[str, np.dtype[Any]] = {"detector": per_mode(DETECTOR), "states": STATES}
+SPARSE_COLUMNS: dict[str, np.dtype[Any]] = {
+    "detector": per_mode(DETECTOR),
+    "states": STATES,
+    "seat": SEAT,
+}
 
 
 class Comparator:
@@ -56,6 +63,7 @@ class Comparator:
         self._explicit = ExplicitPredictions(table, rules)
         self._departures = Departures(table, rules)
         self._states = States(table)
+        self._relations = Relations(table, rules)
         self._checks: list[Check] = [
             self._silence,
             Bounds(table, rules),
@@ -94,8 +102,17 @@ class Comparator:
         run = Run(frame, rows, forecasts, self._census.count(frame, rows, forecasts))
         if run.tally[Verdict.REFUSED]:
             rows[forecasts["verdict"] == Verdict.REFUSED] = -1
-        findings = [finding for check in self._checks for finding in check.examine(run)]
-        return self._told(findings, lambda at: self._report_on_reading(run, at))
+        # A reading's own findings come first, and then what it reveals of another series.
+        findings = [(2 * at, tell) for check in self._checks for at, tell in check.examine(run)]
+        blames = {2 * blame.at + 1: blame for blame in self._relations.examine(run)}
+        findings += [(turn, blame.tell) for turn, blame in blames.items()]
+
+        def begin(turn: int) -> Report:
+            if turn in blames:
+                return self._report_on_culprit(frame, blames[turn])
+            return self._report_on_reading(run, turn // 2)
+
+        return self._told(findings, begin)
 
     def _tick(self, tick: Frame) -> Iterable[Event]:
         now, after_outage = float(tick.arrival[0]), bool(tick.value[0])
@@ -106,10 +123,11 @@ class Comparator:
         yield self._census.progress(int(tick.position[0]), now, after_outage)
 
     def _evict(self, tick: Frame) -> Iterable[Event]:
-        before = self.table.names, self.table.columns["standing"]
+        before = self.table.names, self.table.columns["standing"], self.table.sparse["seat"]
         if self.table.evict(float(tick.arrival[0])) is None:
             return
-        names, standings = before
+        names, standings, seats = before
+        yield from self._regrouped(self._relations.bereave(names, seats), tick)
         troubled = _troubled(standings).nonzero()[0].astype(np.int32)
         gone = troubled[self.table.find(names, troubled) < 0].tolist()
         position, now = int(tick.position[0]), float(tick.arrival[0])
@@ -145,12 +163,15 @@ class Comparator:
             return self._accept(rows, command["until"], frame)
         if command["command"] == "retire" or command["command"] == "unretire":
             return self._set_retired(rows, command, frame)
+        if command["command"] == "divide" and event_type and len(rows):
+            return self._regrouped(self._relations.divide(int(rows[0]), command), frame)
         return ()
 
     def _accept(self, rows: Ints, until: float, frame: Frame) -> Iterable[Event]:
         def accept(report: Report) -> None:
             self._departures.accept(until, report)
             self._states.accept(until, report)
+            self._relations.accept(until, report)
 
         troubled = rows[_troubled(self.table.columns["standing"][rows])]
         return self._told_by_name([(row, accept) for row in troubled.tolist()], frame)
@@ -168,10 +189,15 @@ class Comparator:
         self.table.columns["bounds"][report.row] = 0, 0  # If it goes on, that is news again.
         report.retire(by)
 
+    def _regrouped(self, regrouping: Regrouping, cause: Frame) -> list[Event]:
+        notices = [_notice(room, "", change, cause) for room, change in regrouping.changes]
+        return [*self._told_by_name(regrouping.findings, cause), *notices]
+
     def _told(self, findings: list[Finding], begin: Callable[[int], Report]) -> list[Event]:
         events: list[Event] = []
         for index, together in groupby(sorted(findings, key=itemgetter(0)), itemgetter(0)):
             report = begin(index)
+            report.coalition_id = self._relations.roster.coalition_of(report.row)
             for _, tell in together:
                 tell(report)
             events += report.close()
@@ -205,6 +231,20 @@ class Comparator:
             actual=finite(run.forecasts["observed"][at]),
         )
 
+    def _report_on_culprit(self, frame: Frame, blame: Blame) -> Report:
+        return Report(
+            self.table.names[blame.row],
+            blame.row,
+            self.table.columns["standing"][blame.row],
+            int(frame.position[blame.at]),
+            float(frame.ts[blame.at]),
+            float(frame.arrival[blame.at]),
+            blame.readings_seen,
+            blame.cadence_seconds,
+            blame.unit,
+            blame.actual,
+        )
+
     def _report_on_series(self, row: int, cause: Frame) -> Report:
         pace = self.table.columns["pace"][row]
         return Report(
@@ -225,14 +265,15 @@ def _troubled(standings: Records) -> Mask:
 
 
 def _forward(frame: Frame) -> list[NoticeEvent]:
-    room, event_type = split_name(frame.name(0))
-    return [
-        {
-            "type": "notice",
-            "position": int(frame.position[0]),
-            "room": room,
-            "event_type": event_type,
-            "arrival": float(frame.arrival[0]),
-            "notice": frame.literal(0),
-        }
-    ]
+    return [_notice(*split_name(frame.name(0)), frame.literal(0), frame)]
+
+
+def _notice(room: str, event_type: str, notice: Mapping[str, Any], cause: Frame) -> NoticeEvent:
+    return {
+        "type": "notice",
+        "position": int(cause.position[0]),
+        "room": room,
+        "event_type": event_type,
+        "arrival": float(cause.arrival[0]),
+        "notice": dict(notice),
+    }

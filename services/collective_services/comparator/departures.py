@@ -11,14 +11,13 @@ from collective_ai.baselines import Baselines
 from collective_ai.events import GapKind
 from collective_ai.models.forecast import Record
 from collective_ai.series import SeriesTable
-from collective_ai.series_rules import SeriesRules
+from collective_ai.series_rules import DIRECTIONS, SeriesRules
 from collective_ai.verdicts import FRESH, RATE
 from collective_services.comparator.detector import Kind, Stage, accept_level, detect, tuning
 from collective_services.comparator.report import Evidence, Finding, Report, Run, Trouble
 
 #: A jump that ends within this share of a shift from the old level is the way back.
 RETURN_SHARE_MAX = 0.25
-_DIRECTIONS = {"both": 0, "up": 1, "down": -1}
 
 DEPARTURE = np.dtype(
     [
@@ -89,7 +88,7 @@ class Departures:
 
     def _current_tunings(self) -> Records:
         for room in self._rules.settings[len(self._tunings) :]:
-            tuned = tuning(room.sensitivity, room.min_deviation, _DIRECTIONS[room.direction])
+            tuned = tuning(room.sensitivity, room.min_deviation, DIRECTIONS[room.direction])
             self._tunings = np.concatenate([self._tunings, tuned], dtype=tuned.dtype)
         return self._tunings
 

@@ -14,7 +14,16 @@ import numpy as np
 
 from collective_ai.arrays import Records, Rows
 from collective_ai.core.compare import severity_of
-from collective_ai.events import DepartureStatus, Event, Gap, GapKind, Retirer, Value, finite
+from collective_ai.events import (
+    DepartureStatus,
+    Event,
+    Gap,
+    GapEvent,
+    GapKind,
+    Retirer,
+    Value,
+    finite,
+)
 from collective_ai.frames import Form, Frame
 from collective_ai.models.forecast import Record
 from collective_ai.names import split_name
@@ -46,6 +55,7 @@ class Trouble(IntEnum):
     PAST_LIMIT = 8
     SILENT = 16
     MISPREDICTED = 32
+    OUT_OF_RELATION = 64
 
 
 class Evidence(NamedTuple):
@@ -79,6 +89,7 @@ class Report:
     cadence_seconds: float
     unit: str | None = None
     actual: float | None = None
+    coalition_id: str | None = None
     _events: list[Event] = field(default_factory=list)
     _ended: bool = False
 
@@ -91,22 +102,23 @@ class Report:
         self.standing["troubles"] = int(self.standing["troubles"]) | trouble
         time = self.time if evidence.time is None else evidence.time
         readings_seen = evidence.readings_seen or self.readings_seen
-        self._events.append(
-            {
-                "type": "gap",
-                "position": self.position,
-                "gap": self._public(evidence, time),
-                "time": time,
-                "arrival": self.arrival,
-                "unit": self.unit,
-                "is_rate": evidence.is_rate,
-                "readings_seen": readings_seen,
-                "cadence_seconds": self.cadence_seconds or None,
-                "warming_up": readings_seen < WARM_UP_READINGS,
-                "requested": evidence.requested,
-                "returning": evidence.returning,
-            }
-        )
+        event: GapEvent = {
+            "type": "gap",
+            "position": self.position,
+            "gap": self._public(evidence, time),
+            "time": time,
+            "arrival": self.arrival,
+            "unit": self.unit,
+            "is_rate": evidence.is_rate,
+            "readings_seen": readings_seen,
+            "cadence_seconds": self.cadence_seconds or None,
+            "warming_up": readings_seen < WARM_UP_READINGS,
+            "requested": evidence.requested,
+            "returning": evidence.returning,
+        }
+        if self.coalition_id:
+            event["coalition_id"] = self.coalition_id
+        self._events.append(event)
 
     def lasts(self, trouble: Trouble, evidence: Evidence) -> None:
         """The trouble goes on. That is a gap if focus has not heard of it, or has dropped it."""

@@ -1,6 +1,6 @@
 """The operators' desk: carries out their actions, and takes them back."""
 
-from collective_ai.commands import AcceptLevel, Command, Retire
+from collective_ai.commands import AcceptLevel, Command, Feedback, Retire
 from collective_ai.names import in_subtree, series_name
 from collective_services.focus.announcer import Announcer
 from collective_services.focus.book import Book, by_age
@@ -18,6 +18,8 @@ _DID = {
     "accept": "accepted the new level",
     "dismiss": "dismissed it",
 }
+# What an action says of a `relation` gap: that it was worth having, or that it was not.
+_VOTES = {"acknowledge": 1, "expect": -1, "dismiss": -1}
 
 
 class Desk:
@@ -66,6 +68,9 @@ class Desk:
             self._command(f"{action.action_id}-undo", action.room, action.event_type, command)
         if incident := self._book.get(action.incident_id or ""):
             self._lifecycle.note(incident, action.action_id, None)
+            self._vote(
+                incident, f"{action.action_id}-undo", -_VOTES.get(action.action, 0), event["time"]
+            )
             if action.action_id in incident.acknowledged_by:
                 incident.acknowledged_by.remove(action.action_id)
             if incident.closed_by == action.action_id:
@@ -86,6 +91,7 @@ class Desk:
 
     def _act_on(self, incident: Incident, action: Action) -> None:
         self._lifecycle.note(incident, action.action_id, _sentence(action, incident.timezone))
+        self._vote(incident, action.action_id, _VOTES.get(action.action, 0), action.time)
         time = incident.time_at(action.time)
         if action.action == "acknowledge":
             incident.acknowledged_by.append(action.action_id)
@@ -103,6 +109,12 @@ class Desk:
                 incident.move(member, "settled")
                 key = f"{action.action_id}-{index}"
                 self._command(key, member.room, member.event_type, command)
+
+    def _vote(self, incident: Incident, key: str, vote: int, time: float) -> None:
+        command = Feedback(command="feedback", vote=vote, issued_at=time)
+        for index, member in enumerate(incident.members.values()):
+            if vote and member.kind == "relation":
+                self._command(f"{key}-{index}", member.room, member.event_type, command)
 
     def _retire(self, action: Action) -> None:
         room = action.room or ""

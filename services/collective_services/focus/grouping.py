@@ -4,8 +4,9 @@ Series that depart at about the same time, near each other in the room tree, pro
 cause. In a large fleet some always do so by chance. So each *neighbourhood* keeps a trail of its
 departures, and groups them only while they come faster than its usual rate explains.
 
-A series' neighbourhoods are, nearest first: its room; the rooms beside, directly above and directly
-below it; and under each ancestor, the series of the same event type (for silence, of any).
+A series' neighbourhoods are, nearest first: its coalition; its room; the rooms beside, directly
+above and directly below it; and under each ancestor, the series of the same event type (for
+silence, of any).
 """
 
 import math
@@ -58,6 +59,7 @@ class Departure(NamedTuple):
     muted_by: str | None  # what is silenced is grouped apart from what is not
     time: float
     cadence_seconds: float
+    coalition_id: str | None = None
 
 
 class Placement(NamedTuple):
@@ -86,7 +88,8 @@ class Trails:
             trail = self._use(key)
             trails.append(trail)
             if trail.fade(departure.time, window_seconds) and not placement:
-                incident, share = find_open(trail.incident_id), trail.share(surprise)
+                incident = find_open(trail.incident_id)
+                share = 1.0 if surprise is None else trail.share(surprise)
                 span_seconds = SPAN_WINDOWS * window_seconds
                 if incident and share > 0 and departure.time - incident.opened <= span_seconds:
                     placement = Placement(incident, share)
@@ -131,9 +134,11 @@ def lineage(room: str) -> Iterator[str]:
         room = parent_of(room)
 
 
-def _neighbourhoods(departure: Departure) -> Iterator[tuple[str, float]]:
+def _neighbourhoods(departure: Departure) -> Iterator[tuple[str, float | None]]:
     room, parent = departure.room, parent_of(departure.room)
     kin = f"{departure.family}{departure.muted_by or ''}{SEPARATOR}"
+    if departure.coalition_id:
+        yield f"with {kin}{departure.coalition_id}", None  # Here it is never chance.
     yield f"in {kin}{room}", SURPRISE_IN_ROOM
     if departure.family == "absence":
         for ancestor in lineage(room):

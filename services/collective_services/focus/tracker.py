@@ -111,7 +111,8 @@ class Tracker:
         gap, time = event["gap"], event["time"]
         cadence = max(event["cadence_seconds"] or UNKNOWN_CADENCE_SECONDS, CADENCE_SECONDS_MIN)
         room, event_type = gap["room"], gap["event_type"]
-        departure = Departure(room, event_type, family_of(gap["kind"]), muted_by, time, cadence)
+        family, coalition_id = family_of(gap["kind"]), event.get("coalition_id")
+        departure = Departure(room, event_type, family, muted_by, time, cadence, coalition_id)
         incident, share = self._trails.place(
             departure, self._book.open.get, lambda: self._open(name, event)
         )

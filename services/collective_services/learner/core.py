@@ -16,6 +16,7 @@ from collective_ai.series import SeriesTable
 from collective_ai.settings import Settings
 from collective_ai.verdicts import FRESH
 from collective_services.learner import siblings, study
+from collective_services.learner.coalitions.finder import MEMBERSHIP, Finder
 from collective_services.learner.fitting.borrowing import Trial, seasonal_shape, try_model
 from collective_services.learner.fitting.families import installed_families
 from collective_services.learner.fitting.periods import WEEK_SECONDS
@@ -53,11 +54,13 @@ class Learner:
     ) -> None:
         self.settings = settings
         series_max = settings.limits.series_per_partition
-        self.table = SeriesTable({"study": study.STUDY}, None, series_max, state)
+        columns = {"study": study.STUDY, "membership": MEMBERSHIP}
+        self.table = SeriesTable(columns, None, series_max, state)
         totals = self.table.totals
         self.history = History(settings.learner.history_bytes, partition, partitions, totals)
         self.versions = Versions(self.table)
         self.siblings = siblings.Siblings(self)
+        self.coalitions = Finder(settings, self.table, self.history)
         self.on_command: Callable[[Frame], None] = lambda _: None
         self._refitter = Refitter(installed_families(), totals, settings.learner.calendar_gain_min)
 
@@ -75,6 +78,7 @@ class Learner:
             elif form == Form.NOTICE and run.literal(0).get("notice") == "model":
                 self._note_decision(run)
             elif form == Form.COMMAND:
+                self.coalitions.hear(run.name(0), run.literal(0))
                 self.on_command(run)
 
     def save(self) -> State:

@@ -10,7 +10,7 @@ from typing import Any
 import numpy as np
 
 from collective_ai.arrays import State
-from collective_ai.commands import ProposeModel
+from collective_ai.commands import Command
 from collective_ai.frames import LAST_READING_FORM, Frame
 from collective_ai.settings import Settings
 from collective_services.learner import study
@@ -31,6 +31,8 @@ _WORK_RESERVED = 10_000.0
 _ROUND_READINGS_MIN, _ROUND_READINGS_MAX, _ROUND_GROWTH = 64, 8192, 0.25
 _ROUND_READINGS_PER_SERIES = 16
 _REFITS_PER_ROUND_MAX = 64
+# Coalitions have a budget of their own, so neither they nor refits can starve the other.
+_REVIEW_WORK_AT_START, _REVIEW_WORK_PER_READING = 150_000.0, 0.05
 
 
 class OfflineLearner:
@@ -38,6 +40,7 @@ class OfflineLearner:
         self._settings = settings
         self._store = MemoryStore()
         self._credit, self._earned = _WORK_AT_START, 0.0
+        self._review_work = 0.0
         self._open(None)
         self._readings = self._news_at = self._series_seen = self._newcomers = 0
         self._next_round = _ROUND_READINGS_MIN
@@ -50,10 +53,10 @@ class OfflineLearner:
         self._readings += int(np.count_nonzero(frame.form <= LAST_READING_FORM))
         self.run(self.core.step(frame))
 
-    def round(self, queue: Sequence[str]) -> list[tuple[str, ProposeModel]]:
+    def round(self, queue: Sequence[str]) -> list[tuple[str, Command]]:
         """Refit what is due and affordable. Returns the commands to send, by series name."""
         self._earn()
-        commands = []
+        commands: list[tuple[str, Command]] = []
         for urgency_min, reserved in ((study.PROMISING, 0.0), (study.ROUTINE, _WORK_RESERVED)):
             for name in self.core.due(queue, _REFITS_PER_ROUND_MAX, urgency_min):
                 if self._credit <= reserved:
@@ -63,7 +66,7 @@ class OfflineLearner:
                 if command := self._spend_on(self.core.refit(name)):
                     commands.append((name, command))
         self._plan_round()
-        return commands
+        return commands + self._review_coalitions()
 
     def run(self, job: Job[Result]) -> Result:
         """Run one of the core's jobs, outside the budget."""
@@ -76,6 +79,19 @@ class OfflineLearner:
         """Save and load the core, as a live learner would."""
         self.run(self.core.history.flush())
         self._open(self.core.save())
+
+    def _review_coalitions(self) -> list[tuple[str, Command]]:
+        budget = _REVIEW_WORK_AT_START + _REVIEW_WORK_PER_READING * self._readings
+        finder, credit = self.core.coalitions, self._credit
+        commands: list[tuple[str, Command]] = []
+        for name in finder.due(_REFITS_PER_ROUND_MAX):
+            if self._review_work >= budget:
+                break
+            if command := self._spend_on(finder.review(name)):
+                commands.append((name, command))
+            self._review_work += credit - self._credit
+            self._credit = credit
+        return commands
 
     def _open(self, state: State | None) -> None:
         self.core = Learner(self._settings, state)

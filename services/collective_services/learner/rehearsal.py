@@ -8,6 +8,8 @@ from collective_ai.names import series_name
 from collective_ai.settings import Settings
 from collective_ai.verdicts import Verdict
 from collective_services.learner import answers
+from collective_services.learner.coalitions.evidence import Evidence
+from collective_services.learner.coalitions.fitting import fit
 from collective_services.learner.fitting.cycles import job
 from collective_services.learner.offline import OfflineLearner
 
@@ -25,6 +27,9 @@ def rehearse() -> None:
     offline.restart()
     offline.round([name])
     learner = offline.core
+    pair = np.array([values, values + np.cos(steps)])
+    Evidence(pair, pair).gains((0, 1))
+    fit(pair)
     if readings := offline.run(learner.readings_of(name)):
         job(readings, 12_000.0)
     offline.run(answers.history(learner, {"name": name, "points": 2}))

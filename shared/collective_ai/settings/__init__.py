@@ -8,6 +8,7 @@ from typing import Any, Literal, Self
 from pydantic import Field, ValidationError
 from pydantic_settings import BaseSettings, EnvSettingsSource
 
+from collective_ai.settings.coalitions import CoalitionSettings
 from collective_ai.settings.deployment import (
     HttpSettings,
     LimitSettings,
@@ -39,6 +40,7 @@ class Settings(Section):
     sources: list[SourceSettings] = []
     sensor: SensorSettings = SensorSettings()
     learner: LearnerSettings = LearnerSettings()
+    coalitions: CoalitionSettings = CoalitionSettings()
     focus: FocusSettings = FocusSettings()
     peers: PeerSettings = PeerSettings()
 

@@ -15,6 +15,7 @@ from collective_ai.bus.marks import Marks
 from collective_ai.bus.questions import Unanswered
 from collective_ai.bus.runtime import Runtime
 from collective_ai.bus.service import Worker
+from collective_ai.commands import Command
 from collective_ai.messages import Messages
 from collective_ai.names import split_name
 from collective_services.learner.answers import ANSWERS
@@ -26,7 +27,7 @@ from collective_services.learner.jobs import AskSiblings, Job, Result, Worked
 log = logging.getLogger(__name__)
 
 _LOOK_SECONDS = 0.5
-_REFITS_PER_LOOK = 32
+_REFITS_PER_LOOK, _REVIEWS_PER_LOOK = 32, 4
 _WORK_PER_QUESTION = 300.0
 # With more messages than this unread, keeping history comes first.
 _BEHIND_MESSAGES = 16
@@ -75,10 +76,16 @@ class Partition(Worker):
                 async with self._pace.turn(
                     behind=self._holding.backlog > _BEHIND_MESSAGES
                 ) as spent:
-                    metrics.REFITS.labels(await self._refit(name, spent)).inc()
+                    outcome = await self._propose(name, self.core.refit(name), spent)
+                    metrics.REFITS.labels(outcome).inc()
                 if self._pace.queue != queue:
                     break
-            if len(names) < _REFITS_PER_LOOK:
+            rooms = self.core.coalitions.due(_REVIEWS_PER_LOOK)
+            for name in rooms:
+                self._changed.set()
+                async with self._pace.turn(self._holding.backlog > _BEHIND_MESSAGES) as spent:
+                    await self._propose(name, self.core.coalitions.review(name), spent)
+            if len(names) < _REFITS_PER_LOOK and len(rooms) < _REVIEWS_PER_LOOK:
                 await asyncio.sleep(_LOOK_SECONDS)
 
     async def perform(self, job: Job[Result], spent: list[float] | None = None) -> Result:
@@ -101,16 +108,16 @@ class Partition(Worker):
             else:
                 reply = await self._store.answer(request)
 
-    async def _refit(self, name: str, spent: list[float]) -> str:
+    async def _propose(self, name: str, job: Job[Command | None], spent: list[float]) -> str:
         """Returns the outcome. One series' trouble must not stop history for all."""
         try:
-            if not (command := await self.perform(self.core.refit(name), spent)):
+            if not (command := await self.perform(job, spent)):
                 return "unchanged"
             await self._runtime.send_command(*split_name(name), command)
         except NatsError:
             return "unsent"
         except Exception:
-            log.exception("could not refit %r", split_name(name))
+            log.exception("could not study %r", split_name(name))
             return "failed"
         return "proposed"
 
@@ -127,6 +134,6 @@ class Partition(Worker):
         metrics.SERIES.labels("learner", self._holding.shard.name).set(table.size)
         metrics.LIMIT_USED.labels("history").set(history.stored_bytes / history.bytes_max)
         for reason, count in (table.totals - self._counted).items():
-            if reason.startswith(("history_", "family_")):
+            if reason.startswith(("history_", "family_", "coalition_series_")):
                 metrics.SKIPPED.labels(reason).inc(count)
         self._counted = Counter(table.totals)

@@ -1,0 +1,137 @@
+"""What coalitions catch on simulated plants, how good the search is, and what it all costs.
+
+python -m benchmarks.coalitions [plants] [search] [cost]
+"""
+
+import argparse
+import random
+import time
+from collections import Counter
+from functools import cache
+from itertools import combinations
+
+import numpy as np
+
+from benchmarks import plants
+from collective_ai.frames import Form, Frame, FrameBuilder
+from collective_ai.names import series_name
+from collective_ai.settings import Settings
+from collective_services.learner.coalitions.exact import best_division
+from collective_services.replay.loop import Loop
+
+SEEDS = range(1000, 1030)  # The constants were chosen on seeds below 100.
+
+
+def brute_force(series, value):
+    """The value of the best division, by trying every one."""
+    if not (series := list(series)):
+        return 0.0
+    first, *rest = series
+    return max(
+        value((first, *partners)) + brute_force((s for s in rest if s not in partners), value)
+        for size in range(len(series))
+        for partners in combinations(rest, size)
+    )
+
+
+def finish(job):
+    """The result of a job that needs no history, and its work."""
+    work = 0.0
+    while True:
+        try:
+            work += next(job).work
+        except StopIteration as finished:
+            return finished.value, work
+
+
+def on_plants():
+    for enabled in (True, False):
+        total = Counter()
+        for seed in SEEDS:
+            total.update(vars(plants.judge(plants.plant(seed), seed, enabled=enabled)))
+        print(f"{len(SEEDS)} plants, coalitions {'on' if enabled else 'off'}: {dict(total)}")
+    formed = sum(plants.judge(plants.strangers(seed), seed).formed for seed in SEEDS)
+    print(f"{len(SEEDS)} rooms of 12 independent series: {formed} coalitions")
+
+
+def search():
+    matches = 0
+    for seed in range(200):
+        chance, series = random.Random(seed), range(1 + seed % 8)
+        value = cache(lambda block, chance=chance: chance.gauss(len(block), len(block) ** 0.5))
+        found = sum(map(value, best_division(series, value, 8)))
+        matches += abs(found - brute_force(series, value)) < 1e-9
+    print(f"exact search: {matches} of 200 equal brute force")
+    for label, sizes in (("100 machines of 5", [5] * 100), ("one machine", [500])):
+        large_room(label, sizes)
+
+
+def large_room(label, sizes):
+    rng = np.random.default_rng(0)
+    room = plants.Plant(np.vstack([plants.machine(rng, 1024, size) for size in sizes]) + 10, [])
+    frame, loop = room.frame(), Loop(Settings(coalitions={"enabled": False}))
+    for _ in loop.feed(frame):
+        pass
+    job, reply, steps, work = loop.learner.core.coalitions.review(frame.name(0)), None, [], 0.0
+    while True:
+        started = time.process_time()
+        try:
+            request = job.send(reply)
+        except StopIteration as finished:
+            relations = finished.value["relations"]
+            break
+        finally:
+            steps.append(time.process_time() - started)
+        work += getattr(request, "work", 0)
+        reply = None if hasattr(request, "work") else loop.learner.run(_asking(request))
+    homes = np.repeat(range(len(sizes)), sizes)
+    seated = [[int(seat["event_type"][1:]) for seat in each["seats"]] for each in relations]
+    print(
+        f"room of 500, {label}: {sum(map(len, seated))} series in {len(seated)} coalitions,"
+        f" {sum(len(set(homes[each])) > 1 for each in seated)} of them mixed;"
+        f" work {work:,.0f}, CPU {sum(steps):.2f} s, longest step {max(steps) * 1e3:.0f} ms"
+    )
+
+
+def _asking(request):
+    return (yield request)
+
+
+def cost(rooms=400, size=5, steps=700, timed_steps=200):
+    """The extra work when every series is in a coalition."""
+    rng = np.random.default_rng(0)
+    values = np.vstack([plants.machine(rng, steps, size) for _ in range(rooms)]) + 10
+    names = [series_name(f"plant/{index // size}", f"s{index}") for index in range(len(values))]
+    ts = (plants.START + plants.CADENCE_SECONDS * np.arange(steps)).repeat(len(names))
+    frame = Frame.of(names, np.tile(np.arange(len(names)), steps), ts, values.T.ravel())
+    cut = (steps - timed_steps) * len(names)
+    for enabled in (False, True):
+        loop = Loop(Settings(coalitions={"enabled": False}))
+        for _ in loop.feed(frame.select(slice(cut))):
+            pass
+        learner, loop.learner, started = loop.learner, None, time.process_time()
+        commands = FrameBuilder()
+        for name in names[::size] if enabled else []:
+            if command := learner.run(learner.core.coalitions.review(name)):
+                commands.add(name, ts[cut - 1], command, Form.COMMAND)
+        reviews = time.process_time() - started
+        for _ in loop.feed(commands.build()) if commands else ():
+            pass
+        started = time.process_time()
+        for _ in loop.feed(frame.select(slice(cut, None))):
+            pass
+        each = (time.process_time() - started) / (len(frame) - cut)
+        seated = np.count_nonzero(loop.comparator.table.sparse["seat"].slots)
+        print(
+            f"{seated:,} of {len(names):,} series seated: {each * 1e9:.0f} ns a reading to predict,"
+            f" compare and focus; reviews took {reviews / rooms * 1e3:.1f} ms a room"
+        )
+
+
+if __name__ == "__main__":
+    PARTS = {"plants": on_plants, "search": search, "cost": cost}
+    parser = argparse.ArgumentParser(description=__doc__)
+    parser.add_argument("parts", nargs="*", help=", ".join(PARTS))
+    plants.judge(plants.plant(0))  # Loading the kernels is not part of any figure.
+    for part in parser.parse_args().parts or PARTS:
+        PARTS[part]()

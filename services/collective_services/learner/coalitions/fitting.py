@@ -1,0 +1,106 @@
+"""Fits a coalition's relation, and finds how far it strays when nothing is wrong."""
+
+import math
+from typing import NamedTuple
+
+import numpy as np
+
+from collective_ai.arrays import Floats, Records
+from collective_ai.kernels import borrowing_kernel
+from collective_ai.relations import STRAIN, follow
+from collective_services.learner.coalitions.evidence import FITTED_SHARE, RIDGE
+from collective_services.learner.coalitions.panels import ROUNDS_MIN
+
+#: Moments whose residual is beyond so many standard deviations are faults, and are not fitted.
+OUTLIER = 4.0
+#: The bar is so many standard deviations of the strain. Where its peaks are higher than Gaussian
+#: noise would give, the next will be higher still, and the bar rises by the square of the excess.
+BAR_SPREADS, GAUSSIAN_PEAK = 6.0, 3.0
+#: The worst stretches of history may be faults, and do not count.
+STRETCHES, STRETCHES_EXCUSED = 16, 2
+#: A fit on few moments has higher bars: by half for four times this many.
+DOUBT_ROUNDS = 32
+_ROUNDS_MIN = ROUNDS_MIN // 2
+
+
+class Fit(NamedTuple):
+    """Arrays with an item for each member. See `collective_ai.commands.Seat`."""
+
+    mean: Floats
+    spread: Floats
+    weights: Floats
+    reach: Floats
+    noise: Floats
+    bar: Floats
+
+
+def fit(values: Floats) -> tuple[Fit, int] | None:
+    """From the members' rows of a panel, with the number of moments that they all have."""
+    values = values.compress(np.isfinite(values).all(axis=0), axis=1)
+    if values.shape[1] < _ROUNDS_MIN:
+        return None
+    ordinary = values
+    for _ in range(2):
+        if (line := _line(ordinary)) is None:
+            return None
+        residuals = line.residuals(values)
+        ordinary = values.compress(
+            (np.abs(residuals) <= OUTLIER * line.noise[:, None]).all(axis=0), axis=1
+        )
+    line, early = _line(ordinary), _line(ordinary[:, : int(FITTED_SHARE * ordinary.shape[1])])
+    if line is None or early is None:
+        return None
+    # A line always suits the moments that it was fitted on, so the bar comes from an earlier one.
+    bar = _bars(early.residuals(values) * (early.spread / line.spread)[:, None], line.noise)
+    reach = np.abs(line.weights @ line.scores(ordinary)).max(axis=1)
+    return Fit(line.mean, line.spread, line.weights, reach, line.noise, bar), values.shape[1]
+
+
+class _Line(NamedTuple):
+    mean: Floats
+    spread: Floats
+    weights: Floats
+    noise: Floats
+
+    def scores(self, values: Floats) -> Floats:
+        return (values - self.mean[:, None]) / self.spread[:, None]
+
+    def residuals(self, values: Floats) -> Floats:
+        residuals: Floats = (np.eye(len(values)) - self.weights) @ self.scores(values)
+        return residuals
+
+
+def _line(values: Floats) -> _Line | None:
+    """Each member's least-squares weights on the others; None if one does not vary."""
+    if values.shape[1] < _ROUNDS_MIN // 2 or not np.ptp(values, axis=1).all():
+        return None
+    mean = values.mean(axis=1)
+    centred = values - mean[:, None]
+    covariance = centred @ centred.T / values.shape[1]
+    spread, identity = np.sqrt(covariance.diagonal()), np.eye(len(values))
+    if not spread.all():
+        return None
+    precision = np.linalg.inv(covariance / np.outer(spread, spread) + RIDGE * identity)
+    diagonal = precision.diagonal()
+    return _Line(mean, spread, identity - precision / diagonal[:, None], diagonal**-0.5)
+
+
+def _bars(residuals: Floats, noise: Floats) -> Floats:
+    _smooth(np.zeros(len(residuals), STRAIN), residuals)
+    length = residuals.shape[1] // STRETCHES
+    stretches = np.abs(residuals[:, -STRETCHES * length :]).reshape(-1, STRETCHES, length)
+    peak = np.sort(stretches.max(axis=2))[:, -1 - STRETCHES_EXCUSED]
+    spread = np.sqrt(np.sort((stretches**2).mean(axis=2))[:, :-STRETCHES_EXCUSED].mean(axis=1))
+    # Smoothing leaves about half of white noise, so less than that means a relation with no noise.
+    spread = np.maximum(spread, noise / 2)
+    bar: Floats = BAR_SPREADS * spread * np.maximum(peak / (GAUSSIAN_PEAK * spread), 1) ** 2
+    return bar * (1 + math.sqrt(DOUBT_ROUNDS / residuals.shape[1]))
+
+
+@borrowing_kernel
+def _smooth(strains: Records, residuals: Floats) -> None:
+    """Turn residuals into strains, in place."""
+    for at in range(residuals.shape[1]):
+        for member in range(len(residuals)):
+            follow(strains[member], residuals[member, at])
+            residuals[member, at] = strains[member].level

@@ -1,0 +1,71 @@
+"""Lines up the histories of a room's series, so that a row is one moment."""
+
+from collections.abc import Iterator, Sequence
+from typing import NamedTuple
+
+import numpy as np
+
+from collective_ai.arrays import Floats, Records
+
+ROUNDS_MIN = 192
+#: Series keep step if their cadences differ by less than this factor.
+CADENCE_RATIO_MAX = 1.2
+#: A series that missed more of the moments would make its coalition miss them too.
+PRESENT_SHARE_MIN = 0.7
+_SAMPLE = 64
+
+
+class Panel(NamedTuple):
+    """Series of one cadence. `values` and `errors` have a row for each, and NaN for no reading."""
+
+    series: list[int]  # which histories these are
+    values: Floats
+    errors: Floats  # of their own forecasts
+    offsets: Floats  # seconds
+    cadence_seconds: float
+
+
+def panels_of(histories: Sequence[Records]) -> Iterator[Panel]:
+    """One for each cadence that several varying series share."""
+    cadences = {
+        index: cadence
+        for index, points in enumerate(histories)
+        if len(points) >= ROUNDS_MIN
+        and np.ptp(points["value"]) > 0
+        and (cadence := _middle(np.diff(points["ts"][-_SAMPLE:]))) > 0
+    }
+    while cadences:
+        limit = CADENCE_RATIO_MAX * min(cadences.values())
+        series = [index for index, cadence in cadences.items() if cadence < limit]
+        cadence = _middle(np.array([cadences.pop(index) for index in series]))
+        if len(series) > 1 and len((panel := _panel(histories, series, cadence)).series) > 1:
+            yield panel
+
+
+def _panel(histories: Sequence[Records], series: list[int], cadence: float) -> Panel:
+    moments = max((histories[index]["ts"] for index in series), key=len).copy()
+    values, errors = np.empty((2, len(series), len(moments)))
+    offsets = np.zeros(len(series))
+    for row, index in enumerate(series):
+        points, ts = histories[index], histories[index]["ts"]
+        if np.array_equal(ts, moments):
+            values[row], errors[row] = points["value"], points["error"]
+            continue
+        sample = moments[:: len(moments) // _SAMPLE]
+        offsets[row] = _middle(ts[_nearest(ts, sample)] - sample)
+        nearest = _nearest(ts, moments + offsets[row])
+        is_there = np.abs(ts[nearest] - offsets[row] - moments) <= cadence / 2
+        values[row] = np.where(is_there, points["value"][nearest], np.nan)
+        errors[row] = np.where(is_there, points["error"][nearest], np.nan)
+    kept = np.isfinite(values).mean(axis=1) >= PRESENT_SHARE_MIN
+    return Panel(
+        np.array(series)[kept].tolist(), values[kept], errors[kept], offsets[kept], cadence
+    )
+
+
+def _nearest(ts: Floats, moments: Floats) -> np.ndarray:
+    return ((ts[1:] + ts[:-1]) / 2).searchsorted(moments)
+
+
+def _middle(numbers: Floats) -> float:
+    return float(np.sort(numbers)[len(numbers) // 2])
