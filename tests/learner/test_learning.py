@@ -76,6 +76,20 @@ def test_a_job_with_jitter_is_learned_and_then_missed(rng):
     assert {seconds(gap) // 2820 for gap in timeline.gaps if seconds(gap) > 8 * 2820} == {18}
 
 
+def test_a_nightly_job_is_learned_and_then_missed(rng):
+    values = job(rng, 2880, 9)
+    values[7 * 2880 : 8 * 2880] = rng.normal(50, 1, 2880)
+    timeline = Timeline()
+    timeline.readings(values, every=30)
+    assert {seconds(gap) // DAY for gap in timeline.gaps if seconds(gap) > 5 * DAY} == {7}
+
+
+def test_a_job_that_begins_after_a_long_calm_is_soon_learned(rng):
+    timeline = Timeline()
+    timeline.readings(np.r_[rng.normal(50, 1, 50_000), job(rng, 282, 30)])
+    assert periods(timeline) == [2820]
+
+
 def test_one_missed_run_keeps_the_model_and_a_job_that_has_ended_loses_it(rng):
     timeline = Timeline()
     timeline.readings(np.r_[job(rng, 282, 8), rng.normal(50, 1, 282), job(rng, 282, 1)])

@@ -4,7 +4,7 @@ import numpy as np
 
 from collective_ai.arrays import Floats, Keys, Records, Rows
 from collective_ai.kernels import borrowing_kernel
-from collective_ai.models.forecast import TINY
+from collective_ai.models.forecast import TINY, Record
 from collective_ai.verdicts import FRESH, RATE, Verdict
 from collective_services.learner.fitting.periods import WEEK_SECONDS
 from collective_services.learner.fitting.refit import READINGS_MIN
@@ -21,6 +21,7 @@ STUDY = np.dtype(
         ("routine_ts", "f8"),  # and at the latest one that read all three weeks
         ("routine_readings", "i8"),
         ("mean_error", "f4"),
+        ("worst_error", "f4"),
         ("unit", "S16"),
         ("surprised", "?"),  # since the latest refit
         ("fruitless", "u1"),  # refits in a row that a surprise caused and that found nothing
@@ -84,15 +85,22 @@ def take_in(
             predicted, lower, upper = forecast["predicted"], forecast["lower"], forecast["upper"]
             point["error"] = predicted - value
             point["below"], point["above"] = predicted - lower, upper - predicted
-            study["surprised"] |= max(lower - value, value - upper) > _SURPRISE * (upper - lower)
-            error, mean_error = abs(predicted - value), study["mean_error"]
-            study["surprised"] |= (
-                study["readings"] > READINGS_MIN and error > _SURPRISE_MEAN_ERRORS * mean_error
-            )
-            study["mean_error"] += _MEAN_ERROR_RATE * (error + TINY - mean_error)
+            outside = max(lower - value, value - upper) > _SURPRISE * (upper - lower)
+            _note_error(study, abs(predicted - value), outside)
             study["is_rate"] = forecast["flags"] & RATE != 0
             study["has_modes"] |= forecast["mode"] > 0
     return count
+
+
+@borrowing_kernel
+def _note_error(study: Record, error: float, far_outside_band: bool) -> None:
+    stands_out = error > _SURPRISE_MEAN_ERRORS * study["mean_error"]
+    if study["readings"] > READINGS_MIN and (far_outside_band or stands_out):
+        study["surprised"] = True
+        if error > 2 * study["worst_error"]:  # Something new, whatever came of lesser surprises.
+            study["fruitless"] = 0
+        study["worst_error"] = max(study["worst_error"], error)
+    study["mean_error"] += _MEAN_ERROR_RATE * (error + TINY - study["mean_error"])
 
 
 @borrowing_kernel
@@ -133,6 +141,7 @@ def begin_refit(studies: Records, row: int) -> tuple[float, bool]:
         seconds = WINDOW_SECONDS
         study["routine_ts"], study["routine_readings"] = study["last_ts"], study["readings"]
         study["fruitless"] //= 2
+        study["worst_error"] /= 2
     else:
         cadence = (study["last_ts"] - study["first_ts"]) / study["readings"]
         since_last = study["last_ts"] - study["refit_ts"]

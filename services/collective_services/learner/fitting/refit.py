@@ -5,6 +5,7 @@ from collections import Counter
 from collections.abc import Mapping
 from dataclasses import dataclass, replace
 
+import numpy as np
 import orjson
 
 from collective_ai.families import Family, Model, Readings
@@ -16,6 +17,7 @@ from collective_services.learner.fitting.periods import (
     period_of_jumps,
     periods_of_errors,
 )
+from collective_services.learner.fitting.robust import spread, typical
 from collective_services.learner.jobs import Job, Worked
 
 log = logging.getLogger(__name__)
@@ -100,13 +102,16 @@ class Refitter:
         self, readings: Readings, active: Model | None
     ) -> Job[dict[float | None, float]]:
         """The periods to try, None among them, and the margin by which each must win."""
-        of_job = period_of_jumps(readings)
         gains: dict[float | None, float] = {}
-        for period in (of_job, *periods_of_errors(readings)):
-            if period and period % DAY_SECONDS == 0:
+        if of_job := period_of_jumps(readings):
+            gains[of_job] = _GAIN_MIN_FOR_JOB
+        # Jumps measure a period better than correlation does.
+        gains |= {p: _GAIN_MIN for p in periods_of_errors(readings) if not _is_about(p, of_job)}
+        for period in filter(None, list(gains)):
+            if period < PERIOD_SECONDS_MIN:
+                del gains[period]
+            elif period % DAY_SECONDS == 0 and not (period == of_job and _is_level(readings)):
                 gains[period] = self._calendar_gain_min
-            elif period and period >= PERIOD_SECONDS_MIN:
-                gains[period] = _GAIN_MIN_FOR_JOB if period == of_job else _GAIN_MIN
         yield Worked(_WORK_TO_SEARCH + _WORK_PER_READING * len(readings))
         return gains | {period_of(active): _GAIN_MIN, None: _GAIN_MIN}
 
@@ -148,10 +153,19 @@ class Refitter:
         return plain
 
 
+def _is_about(period: float | None, other: float | None) -> bool:
+    return bool(period and other and abs(period - other) <= _SAME_PERIOD_SHARE * other)
+
+
+def _is_level(readings: Readings) -> bool:
+    """Whether it is noise about one level, bursts aside: a template then displaces no profile."""
+    values = readings.values
+    return spread(values - typical(values)) <= spread(np.diff(values))
+
+
 def _with_slack_of(active: Model | None, model: Model) -> Model:
     """A job that has been early or late keeps its slack, though its last few runs were on time."""
-    old, new = period_of(active), period_of(model)
-    if active and old and new and abs(new - old) <= _SAME_PERIOD_SHARE * old:
+    if active and _is_about(period_of(model), period_of(active)):
         return {"slack_bins": active.get("slack_bins", 0)} | model
     return model
 
