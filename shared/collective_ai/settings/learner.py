@@ -10,7 +10,7 @@ class LearnerSettings(BaseModel):
     warm_start: bool = Field(True, description="Whether new series borrow from their siblings.")
     # The online model learns days and weeks by itself and keeps them fresh, so a lead seldom lasts.
     calendar_gain_min: float = Field(
-        0.3,
+        0.5,
         gt=0,
         le=1,
         description="The share by which a daily or weekly model must cut the error.",

@@ -5,7 +5,6 @@ from collections import Counter
 from collections.abc import Mapping
 from dataclasses import dataclass, replace
 
-import numpy as np
 import orjson
 
 from collective_ai.families import Family, Model, Readings
@@ -17,7 +16,6 @@ from collective_services.learner.fitting.periods import (
     period_of_jumps,
     periods_of_errors,
 )
-from collective_services.learner.fitting.robust import spread, typical
 from collective_services.learner.jobs import Job, Worked
 
 log = logging.getLogger(__name__)
@@ -25,7 +23,7 @@ log = logging.getLogger(__name__)
 READINGS_MIN = 24
 # The share by which a model must lower the error. A job's spikes are rare, so foreseeing them
 # gains little, and they have proved their period already.
-_GAIN_MIN_FOR_JOB, _GAIN_MIN = 0.04, 0.15
+_GAIN_MIN_FOR_JOB, _GAIN_MIN_TO_RENEW, _GAIN_MIN = 0.04, 0.15, 0.25
 _SAME_PERIOD_SHARE = 0.02
 _LONG_WARM_UP = 8192
 _HELD_OUT_WITH_PERIOD, _HELD_OUT = 256, 512
@@ -83,7 +81,7 @@ class Refitter:
         if DAY_SECONDS in gains_min and readings.span_seconds > WEEK_SECONDS:
             # With two weeks seen, one odd day is no longer all that is known of its weekday.
             proven = readings.span_seconds > 2 * WEEK_SECONDS
-            gains_min[WEEK_SECONDS] = self._calendar_gain_min / (2 if proven else 1)
+            gains_min[WEEK_SECONDS] = self._calendar_gain_min / (3 if proven else 1)
         best = (yield from _without_model(readings, active)) if active else None
         # A borrowed cycle knows of days that the series has not seen, and no backtest can say so.
         if readings.span_seconds < 2 * (period_of(active) or 0.0):
@@ -110,10 +108,10 @@ class Refitter:
         for period in filter(None, list(gains)):
             if period < PERIOD_SECONDS_MIN:
                 del gains[period]
-            elif period % DAY_SECONDS == 0 and not (period == of_job and _is_level(readings)):
+            elif period % DAY_SECONDS == 0:
                 gains[period] = self._calendar_gain_min
         yield Worked(_WORK_TO_SEARCH + _WORK_PER_READING * len(readings))
-        return gains | {period_of(active): _GAIN_MIN, None: _GAIN_MIN}
+        return gains | {period_of(active): _GAIN_MIN_TO_RENEW, None: _GAIN_MIN}
 
     def _best_at(
         self, period: float | None, gain_min: float, readings: Readings, active: Model | None
@@ -155,12 +153,6 @@ class Refitter:
 
 def _is_about(period: float | None, other: float | None) -> bool:
     return bool(period and other and abs(period - other) <= _SAME_PERIOD_SHARE * other)
-
-
-def _is_level(readings: Readings) -> bool:
-    """Whether it is noise about one level, bursts aside: a template then displaces no profile."""
-    values = readings.values
-    return spread(values - typical(values)) <= spread(np.diff(values))
 
 
 def _with_slack_of(active: Model | None, model: Model) -> Model:
