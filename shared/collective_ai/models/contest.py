@@ -18,9 +18,11 @@ DOUBT_BENCHED = 64
 DOUBT_MAX = 2 * DOUBT_BENCHED
 #: A step of the template is a feature, which can be missing, if it spans this many half-bands.
 FEATURE_BANDS = 2.0
-#: A missing feature costs as much credit as this many that come earn. Two in a row silence it.
+#: A feature has come if this share of it was seen.
+FEATURE_SHARE_MIN = 1 / 3
+#: After a missing feature, this many must come before another is missed.
 DISCREDIT_STEP = 8
-DISCREDIT_MAX = 4 * DISCREDIT_STEP
+DISCREDIT_MAX = 16 * DISCREDIT_STEP
 
 
 @borrowing_kernel
@@ -42,9 +44,10 @@ def compete(model: Record, out: Record, ts: float, local_ts: float, limit: float
         out.usual, out.profile = usual, -model.level
         out.season_step = shape - model.template[model.bin % model.bins]
         if model.slack_bins > 0:
-            below, above = _allow_slack(model, out, at, width)
-        elif abs(out.season_step) > FEATURE_BANDS * width:
-            _expect(model, out, np.float64(out.season_step))
+            _check_overdue(model, out, at, width)
+            below, above = (0.0, 0.0) if out.missing else _slack(model, at, width)
+        elif _is_feature(model, at, model.bin, width):
+            out.missing = _is_missing(model, 1 + (value - usual) / out.season_step)
     out.lower, out.upper = out.predicted - width - below, out.predicted + width + above
     out.excused = min(max(value - out.predicted, -below), above)
     if disagree and out.excused == 0:
@@ -94,23 +97,41 @@ def _follow(model: Record, residual: float, limit: float) -> None:
 
 
 @borrowing_kernel
-def _expect(model: Record, out: Record, height: float) -> None:
-    """Check that half a feature has come. Its absence is news unless they often fail to."""
-    has_come = (out.observed - out.usual) / height > -0.5
-    out.missing = not has_come and model.discredit <= DISCREDIT_STEP
-    change = -1 if has_come else DISCREDIT_STEP
-    model.discredit = min(max(model.discredit + change, 0), DISCREDIT_MAX)
+def _is_feature(model: Record, due: int, other: int, width: float) -> bool:
+    """Whether one bin is a sharp peak or dip, as seen from a nearby one."""
+    peak, base = model.template[due % model.bins], model.template[other % model.bins]
+    return bool(abs(peak) > 2 * abs(base) and abs(peak - base) > FEATURE_BANDS * width)
 
 
 @borrowing_kernel
-def _allow_slack(model: Record, out: Record, at: int, width: float) -> tuple[float, float]:
+def _is_missing(model: Record, share_seen: float) -> bool:
+    """Keep the account of features. A missing one is news only if they have been reliable."""
+    has_come, is_reliable = share_seen >= FEATURE_SHARE_MIN, model.discredit == 0
+    change = -1 if has_come else DISCREDIT_STEP
+    model.discredit = min(max(model.discredit + change, 0), DISCREDIT_MAX)
+    return bool(is_reliable and not has_come)
+
+
+@borrowing_kernel
+def _check_overdue(model: Record, out: Record, at: int, width: float) -> None:
+    """If the slack of a feature has run out without it, forecast the feature now."""
+    due, now = at - model.slack_bins - 1, np.float64(model.template[at % model.bins])
+    if at != model.bin + 1 or not _is_feature(model, due, due - 1, width):
+        return
+    base = np.float64(model.template[(due - 1) % model.bins])
+    height, share_seen = model.template[due % model.bins] - base, 0.0
+    for past in range(due - model.slack_bins, at):
+        seen = model.highs[past % RECENT_BINS] if height > 0 else model.lows[past % RECENT_BINS]
+        share_seen = max(share_seen, (seen - base) / height)
+    out.missing = _is_missing(model, share_seen)
+    if out.missing:
+        out.predicted += base + height - now
+        out.usual += base + height - now
+
+
+@borrowing_kernel
+def _slack(model: Record, at: int, width: float) -> tuple[float, float]:
     """How far below and above its forecast a reading may be, were the cycle early or late."""
-    overdue = _overdue(model, at, width) if at == model.bin + 1 else 0.0
-    if overdue != 0:
-        out.predicted += overdue
-        out.usual += overdue
-        _expect(model, out, overdue)
-        return 0.0, 0.0
     low = high = shape = model.template[at % model.bins]
     for near in range(at - model.slack_bins, at + model.slack_bins + 1):
         low = min(low, model.template[near % model.bins])
@@ -118,21 +139,6 @@ def _allow_slack(model: Record, out: Record, at: int, width: float) -> tuple[flo
     # The template's own noise is no feature that could come early or late.
     below, above = float(shape - low), float(high - shape)
     return below if below > width else 0.0, above if above > width else 0.0
-
-
-@borrowing_kernel
-def _overdue(model: Record, at: int, width: float) -> float:
-    """The height of a peak or dip whose slack has just run out, if not half of it was seen."""
-    now, due = model.template[at % model.bins], at - model.slack_bins - 1
-    height = float(model.template[due % model.bins] - now)
-    if abs(height) <= FEATURE_BANDS * width:
-        return 0.0
-    for past in range(due - model.slack_bins, at):
-        seen = model.highs[past % RECENT_BINS] if height > 0 else model.lows[past % RECENT_BINS]
-        if (seen - now) / height >= 0.5:
-            model.discredit = max(model.discredit - 1, 0)
-            return 0.0
-    return height
 
 
 @borrowing_kernel

@@ -9,8 +9,9 @@ from collective_services.comparator.detector.blocks import DAY_SECONDS
 from collective_services.comparator.detector.findings import Kind, Stage
 
 NO_STAGE = -1
-#: So many readings in a row within the bars end a departure.
+#: So many readings in a row within the bars end a departure. A drift hovers, and needs more.
 CALM_READINGS = 16
+DRIFT_CALM_READINGS = 100
 #: A departure is clearly worse when it is this many times as far out as at its last gap.
 WORSE_FACTOR = 4.0
 #: The forecaster has followed a step within this many readings. A drift gets a day to turn back.
@@ -53,7 +54,7 @@ def advance(state: Record, seen: Record, ts: float, sensitivity: float) -> int:
     is_news = departure.readings == 1 or has_stuck or _is_worse_or_anew(departure, score, distance)
     # A slow view must fall well within its bar, or noise would end a departure that has only begun.
     is_astir = score.total > (1 if departure.kind == Kind.DEVIATION.value else 0)
-    departure.calm = 0 if is_astir else min(departure.calm + 1, CALM_READINGS)
+    departure.calm = 0 if is_astir else min(departure.calm + 1, DRIFT_CALM_READINGS)
     departure.smooth = 0 if score.sudden > 1 else min(departure.smooth + 1, CALM_READINGS)
     departure.stuck = score.stuck > 1
     if is_news:
@@ -87,7 +88,7 @@ def _open(state: Record, seen: Record, ts: float) -> None:
 def _is_worse_or_anew(departure: Record, score: Record, distance: float) -> bool:
     if score.total <= 1 or distance < departure.threshold:  # The way back is no departure.
         return False
-    is_anew = departure.calm >= CALM_READINGS
+    is_anew = departure.calm >= CALM_READINGS and departure.kind == Kind.DEVIATION.value
     is_anew |= score.sudden > 1 and departure.smooth >= CALM_READINGS
     return bool(is_anew or distance > WORSE_FACTOR * departure.gap_distance)
 
@@ -97,11 +98,12 @@ def _ending(state: Record, seen: Record, ts: float, sensitivity: float) -> int:
     departure, watch = state.departure, state.watch
     noise = TOLERANCE_PEAKS * watch.envelopes[views.OFFSET].typical
     tolerance = max(min(noise, TOLERANCE_SHARE * departure.threshold), watch.least_step / 4)
-    is_calm = departure.calm >= CALM_READINGS
+    is_drift = departure.kind == Kind.DRIFT.value
+    is_calm = departure.calm >= (DRIFT_CALM_READINGS if is_drift else CALM_READINGS)
     if is_calm and abs(state.level - departure.old_level) <= tolerance:
         return Stage.RECOVERED.value
     readings = departure.readings - departure.gap_readings
-    is_due = readings >= SETTLE_READINGS and (is_calm or departure.kind != Kind.DRIFT.value)
+    is_due = readings >= SETTLE_READINGS and (is_calm or not is_drift)
     is_due |= readings > 2 * CALM_READINGS and ts - departure.gap_ts >= DAY_SECONDS
     if not is_due:
         return NO_STAGE
