@@ -18,8 +18,8 @@ DOUBT_BENCHED = 64
 DOUBT_MAX = 2 * DOUBT_BENCHED
 #: A step of the template is a feature, which can be missing, if it spans this many half-bands.
 FEATURE_BANDS = 2.0
-#: A feature has come if this share of it was seen.
-FEATURE_SHARE_MIN = 1 / 3
+#: A feature has come if this share of it was seen, beyond the band: real jobs vary much in size.
+FEATURE_SHARE_MIN = 0.15
 #: After a missing feature, this many must come before another is missed.
 DISCREDIT_STEP = 8
 DISCREDIT_MAX = 16 * DISCREDIT_STEP
@@ -47,7 +47,8 @@ def compete(model: Record, out: Record, ts: float, local_ts: float, limit: float
             _check_overdue(model, out, at, width)
             below, above = (0.0, 0.0) if out.missing else _slack(model, at, width)
         elif _is_feature(model, at, model.bin, width):
-            out.missing = _is_missing(model, 1 + (value - usual) / out.season_step)
+            share_seen = 1 + (value - usual) / out.season_step
+            out.missing = _is_missing(model, share_seen, width / abs(out.season_step))
     out.lower, out.upper = out.predicted - width - below, out.predicted + width + above
     out.excused = min(max(value - out.predicted, -below), above)
     if disagree and out.excused == 0:
@@ -104,9 +105,9 @@ def _is_feature(model: Record, due: int, other: int, width: float) -> bool:
 
 
 @borrowing_kernel
-def _is_missing(model: Record, share_seen: float) -> bool:
+def _is_missing(model: Record, share_seen: float, band_share: float) -> bool:
     """Keep the account of features. A missing one is news only if they have been reliable."""
-    has_come, is_reliable = share_seen >= FEATURE_SHARE_MIN, model.discredit == 0
+    has_come, is_reliable = share_seen >= max(FEATURE_SHARE_MIN, band_share), model.discredit == 0
     change = -1 if has_come else DISCREDIT_STEP
     model.discredit = min(max(model.discredit + change, 0), DISCREDIT_MAX)
     return bool(is_reliable and not has_come)
@@ -123,7 +124,7 @@ def _check_overdue(model: Record, out: Record, at: int, width: float) -> None:
     for past in range(due - model.slack_bins, at):
         seen = model.highs[past % RECENT_BINS] if height > 0 else model.lows[past % RECENT_BINS]
         share_seen = max(share_seen, (seen - base) / height)
-    out.missing = _is_missing(model, share_seen)
+    out.missing = _is_missing(model, share_seen, width / abs(height))
     if out.missing:
         out.predicted += base + height - now
         out.usual += base + height - now

@@ -19,7 +19,7 @@ TREND_RATE = 0.6
 LOSS_RATE = 0.03
 LOSS_BANDS_MAX = 3.0
 #: However little a profile is trusted from hour to hour, its experts can win by a clear lead.
-TRUST_MIN = 0.02
+TRUST_MIN = 0.1
 #: The shares of the plain loss between which a lead grows from chance to certainty.
 LEAD_SHARES = (0.9, 0.7)
 

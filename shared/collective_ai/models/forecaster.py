@@ -17,6 +17,8 @@ FORECASTER = np.dtype(
         ("origin", "f8"),  # the first readings' median, from which everything else is an offset
         ("ts", "f8"),  # of the latest reading
         ("readings", "f8"),
+        ("step_ts", "f8"),  # when the profile last made a sharp step, and its size
+        ("late_step", "f4"),
         ("interval", "f4"),  # the usual seconds between readings
         ("profile", "f4"),  # at the latest reading; NaN if there was none
         ("first_readings", first_readings.FIRST_READINGS),
@@ -30,6 +32,10 @@ FORECASTER = np.dtype(
 INTERVAL_RATE = 0.1
 #: A lone reading this many half-bands out is a glitch, and is kept out of the profiles.
 WILD_BANDS = 64.0
+#: Work that is scheduled on the hour shows a moment after it. That is allowed for where readings
+#: are frequent enough for the next one to tell.
+LATE_SECONDS = 90.0
+LATE_INTERVAL_MAX = 120.0
 
 
 @borrowing_kernel
@@ -61,7 +67,7 @@ def forecast_readings(
             profile = _predict(state, out, seasons.advance(state.seasons, local_ts[i]))
             if model_rows[i] >= 0:
                 contest.compete(models[model_rows[i]], out, ts[i], local_ts[i], limit)
-            _learn(state, out, profile, limit)
+            _learn(state, out, ts[i], profile, limit)
         if state.readings > 0:
             rate = max(INTERVAL_RATE, 1 / state.readings)
             state.interval += rate * (ts[i] - state.ts + TINY - state.interval)
@@ -111,23 +117,26 @@ def _trust(state: Record) -> float:
 
 
 @borrowing_kernel
-def _learn(state: Record, out: Record, profile: float, limit: float) -> None:
+def _learn(state: Record, out: Record, ts: float, profile: float, limit: float) -> None:
     value, error = out.observed - state.origin, out.observed - out.predicted
     is_repeat = value == state.experts.plain.last
     band.calibrate(state.band, abs(error - out.excused), state.readings, is_repeat)
-    if seasons.is_first_weekend(state.seasons) and out.excused == 0:
-        _excuse_day_off(state, out)
+    if out.excused == 0 and not out.missing:
+        _allow_for_calendar(state, out, ts)
     experts.learn(state.experts, value, profile, state.readings, limit)
     is_wild = abs(out.observed - out.usual) > WILD_BANDS * limit
     seasons.learn(state.seasons, out.usual - state.origin if is_wild else value)
 
 
 @borrowing_kernel
-def _excuse_day_off(state: Record, out: Record) -> None:
-    """Accept anything between the weekdays' profile and no season at all."""
-    idle = state.origin + state.experts.plain.slow - out.usual
-    out.excused = min(max(out.observed - out.usual, min(idle, 0.0)), max(idle, 0.0))
-    out.profile = np.nan
+def _allow_for_calendar(state: Record, out: Record, ts: float) -> None:
+    """Excuse a scheduled step that is a little late, and a first weekend without the week's load."""
+    if abs(out.season_step) > out.upper - out.predicted and state.interval <= LATE_INTERVAL_MAX:
+        state.late_step, state.step_ts = out.season_step, ts
+    leeway = -np.float64(state.late_step) if ts - state.step_ts <= LATE_SECONDS else 0.0
+    if seasons.is_first_weekend(state.seasons):
+        leeway, out.profile = state.origin + state.experts.plain.slow - out.usual, np.nan
+    out.excused = min(max(out.observed - out.usual, min(leeway, 0.0)), max(leeway, 0.0))
 
 
 def forecast_ahead(state: Records, model: Records, ts: Floats, local_ts: Floats) -> Records:

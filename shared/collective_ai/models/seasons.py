@@ -1,8 +1,9 @@
 """Daily and weekly profiles on local time, and how far each has earned trust.
 
-A profile holds the mean of each bin of its cycle. Inside a bin it is a line whose slope is limited
-by both neighbours, as in finite-volume schemes, so that ramps stay ramps and steps stay steps. The
-arrays are touched only when a series moves to another bin.
+A profile holds the mean of each half hour of the day, or of each hour of the week. Inside a bin the
+daily one is a line whose slope is limited by both neighbours, as in finite-volume schemes, so that
+ramps stay ramps and steps stay steps. The weekly one borrows that shape, as far as its own
+neighbours follow the day's. The arrays are touched only when a series moves to another bin.
 
 Values here are offsets from the series' first readings, which float32 holds well enough.
 """
@@ -27,6 +28,11 @@ WEEK_RATE = 0.4
 MISSES_MAX = 3.0
 #: Until so many bins have been revisited, the typical miss is not known.
 VISITS_MIN = 8
+#: The daily profile is a mean over all days, so a working day's shape is somewhat larger.
+GAIN_MAX = 2.0
+#: A ramp puts a quarter of its rise over two hours between the halves of the middle one. With less
+#: than this, the change came on the hour and the rest is noise.
+INNER_SHARE_MIN = 0.12
 #: Profiles are rated over a week of hours, so that one weekend is always in the rating.
 RATING_RATE = 1 / WEEK_BINS
 #: Trust grows from nothing to full as a profile's squared error falls between these shares of a
@@ -41,8 +47,7 @@ CYCLE = np.dtype(
         ("readings", "u4"),  # in this bin so far
         ("mean", "f4"),  # of those, with the slope taken out
         ("expected", "f4"),  # the profile at the middle of this bin; 0 at a first visit
-        ("slope", "f4"),  # per bin
-        ("tilt", "f4"),  # what the slope adds at the time of the latest reading
+        ("tilt", "f4"),  # what the shape inside the bin adds at the time of the latest reading
         ("miss", "f4"),  # the mean distance of a bin's mean from the profile
         ("visits", "u4"),  # to bins that were already known
     ]
@@ -55,6 +60,9 @@ SEASONS = np.dtype(
     [
         ("day", CYCLE),
         ("week", CYCLE),
+        ("day_slope", "f4"),  # per bin
+        ("day_hour_mean", "f4"),  # of the daily profile over this hour
+        ("week_gain", "f4"),  # the share of the daily shape that this hour of the week has
         ("flat_rating", RATING),
         ("day_rating", RATING),
         ("week_rating", RATING),
@@ -75,11 +83,15 @@ def advance(seasons: Record, local_ts: float) -> float:
     if np.floor(hours) != seasons.week.bin or seasons.week.readings == 0:
         _rate_hour(seasons)
         _move(seasons.week, seasons.week_means, int(np.floor(hours)), WEEK_RATE)
+        seasons.day_hour_mean, seasons.week_gain = _hour_shape(seasons, int(seasons.week.bin))
     if np.floor(days) != seasons.day.bin or seasons.day.readings == 0:
         _move(seasons.day, seasons.day_means, int(np.floor(days)), DAY_RATE)
-    seasons.day.tilt = seasons.day.slope * (days - seasons.day.bin - 0.5)
-    seasons.week.tilt = seasons.week.slope * (hours - seasons.week.bin - 0.5)
-    return _blend(seasons, _expected(seasons.day), _expected(seasons.week))
+        seasons.day_slope = _slope(seasons.day_means, int(seasons.day.bin))
+    seasons.day.tilt = seasons.day_slope * (days - seasons.day.bin - 0.5)
+    daily = _expected(seasons.day)
+    gain = seasons.week_gain
+    seasons.week.tilt = gain * (daily - seasons.day_hour_mean) if gain > 0 else 0.0
+    return _blend(seasons, daily, _expected(seasons.week))
 
 
 @borrowing_kernel
@@ -109,8 +121,11 @@ def is_first_weekend(seasons: Record) -> bool:
 @borrowing_kernel
 def profile_at(seasons: Record, local_ts: float) -> float:
     """The profile at any time, or NaN if there is none yet."""
-    daily = _value_at(seasons.day_means, local_ts / DAY_BIN_SECONDS)
-    weekly = _value_at(seasons.week_means, local_ts / WEEK_BIN_SECONDS)
+    days, hour = local_ts / DAY_BIN_SECONDS, int(np.floor(local_ts / WEEK_BIN_SECONDS))
+    at = int(np.floor(days))
+    daily = _known(seasons.day_means, at) + _slope(seasons.day_means, at) * (days - at - 0.5)
+    hour_mean, gain = _hour_shape(seasons, hour)
+    weekly = _known(seasons.week_means, hour) + (gain * (daily - hour_mean) if gain > 0 else 0.0)
     return _blend(seasons, daily, weekly)
 
 
@@ -120,17 +135,31 @@ def _blend(seasons: Record, daily: float, weekly: float) -> float:
 
 
 @borrowing_kernel
-def _value_at(means: NDArray[np.float32], bins: float) -> float:
-    at = int(np.floor(bins))
-    mean = means[at % len(means)]
-    return np.nan if mean == 0 else float(mean + _slope(means, at) * (bins - at - 0.5))
+def _known(means: NDArray[np.float32], at: int) -> float:
+    mean = np.float64(means[at % len(means)])
+    return np.nan if mean == 0 else float(mean)
+
+
+@borrowing_kernel
+def _day_hour(seasons: Record, hour: int) -> float:
+    return (_known(seasons.day_means, 2 * hour) + _known(seasons.day_means, 2 * hour + 1)) / 2
+
+
+@borrowing_kernel
+def _hour_shape(seasons: Record, hour: int) -> tuple[float, float]:
+    """The daily profile's mean over an hour, and how much of its shape there the week shares."""
+    week_rise = _known(seasons.week_means, hour + 1) - _known(seasons.week_means, hour - 1)
+    day_rise = _day_hour(seasons, hour + 1) - _day_hour(seasons, hour - 1)
+    inner_rise = _known(seasons.day_means, 2 * hour + 1) - _known(seasons.day_means, 2 * hour)
+    is_shared = week_rise / day_rise > 0 and inner_rise / day_rise > INNER_SHARE_MIN
+    return _day_hour(seasons, hour), min(week_rise / day_rise, GAIN_MAX) if is_shared else 0.0
 
 
 @borrowing_kernel
 def _slope(means: NDArray[np.float32], at: int) -> float:
-    before, after = means[(at - 1) % len(means)], means[(at + 1) % len(means)]
-    rise_in, rise_out = means[at % len(means)] - before, after - means[at % len(means)]
-    if before == 0 or after == 0 or (rise_in > 0) != (rise_out > 0):
+    mean = _known(means, at)
+    rise_in, rise_out = mean - _known(means, at - 1), _known(means, at + 1) - mean
+    if not rise_in * rise_out > 0:
         return 0.0
     return clipped((rise_in + rise_out) / 2, 2.0 * min(abs(rise_in), abs(rise_out)))
 
@@ -153,7 +182,6 @@ def _move(cycle: Record, means: NDArray[np.float32], to_bin: int, rate: float) -
         means[cycle.bin % len(means)] = mean if abs(mean) > TINY else TINY
     cycle.bin, cycle.readings, cycle.mean = to_bin, 0, 0.0
     cycle.expected = means[to_bin % len(means)]
-    cycle.slope = 0.0 if cycle.expected == 0 else _slope(means, to_bin)
 
 
 @borrowing_kernel

@@ -13,30 +13,36 @@ from collective_services.comparator.detector.findings import Kind
 from collective_services.comparator.detector.views import VIEW_COUNT, VIEWS
 
 DAY_SECONDS = 86_400.0
-#: A block lasts two hours, within these counts of readings, and a young series' blocks are shorter.
+#: A block lasts three hours, within these counts of readings, and a young series' blocks are shorter.
 BLOCK_SECONDS = 10_800.0
 BLOCK_READINGS_MIN = 4
-BLOCK_READINGS_MAX = 256
+BLOCK_READINGS_MAX = 1024
 BLOCK_AGE_SHARE = 1 / 8
 #: Nothing is judged before this many readings, and the bars start higher by `YOUTH_READINGS` / age.
 WARM_UP_READINGS = 24
-YOUTH_READINGS = 8.0
+YOUTH_READINGS = 11.0
+RECORD_YOUTH_READINGS = 11.0
 #: Records and profiles mean little until a series has shown a whole day, so the bars that rest on
-#: them start this much higher. That is halved after twenty hours, and nearly gone in a week.
+#: them start this much higher. That is halved after thirty hours, and gone in two days.
 FIRST_DAY_MARGIN = 12.0
 FIRST_DAY_SECONDS = 108_000.0
-#: The long-run centre and size of the errors follow about a month of blocks.
+#: The long-run centre and size of the errors follow about 400 blocks.
 CENTRE_RATE = 0.0025
-#: A habit fades by this share in two hours, and covers offsets up to this many times its own.
-HABIT_FADE = 0.025
+#: After this many blocks, what is typical of a drift is a mean over all of the series' life, up to
+#: a month, so that a creep of days cannot take it along.
+YOUNG_BLOCKS = 8
+DRIFT_SECONDS = 2_592_000.0
+#: A mostly flat series has no noise to go by. Its n-th move is learned at n over this, so the first
+#: three are gaps even if alike, and a series that just moves rarely is soon left alone.
+FIRST_MOVES = 8
+#: A habit fades by this share in a full block, and covers offsets up to this many times its own.
+HABIT_FADE = 0.045
 HABIT_MARGIN = 1.4
 #: Changes below this share of the value are rounding: float32's for a series that is mostly flat,
 #: float64's after some arithmetic for any other.
 FLAT_RESOLUTION = 1.2e-7
 RESOLUTION = 1e-13
 #: One change of regime scales the bars by at most this factor.
-YOUNG_BLOCKS = 8.0
-DRIFT_SECONDS = 2_592_000.0
 RESCALE_MAX = 16.0
 
 
@@ -50,7 +56,7 @@ def is_over(watch: Record, ts: float) -> bool:
 @borrowing_kernel
 def close(watch: Record, ts: float, open_kind: int) -> None:
     """End a block and begin the next at `ts`. `open_kind` is that of any open departure."""
-    resolution = FLAT_RESOLUTION if 2 * watch.changes < watch.readings else RESOLUTION
+    resolution = FLAT_RESOLUTION if _is_mostly_flat(watch) else RESOLUTION
     floor, seconds = max(resolution * abs(watch.centre), 1e3 * TINY), ts - watch.block_ts
     level = watch.centre + watch.block_distance / watch.block_readings
     watch.day_level += min(1.0, seconds / DAY_SECONDS) * (level - watch.day_level)
@@ -66,6 +72,11 @@ def close(watch: Record, ts: float, open_kind: int) -> None:
     watch.block_ts = ts
     watch.block_readings = watch.block_changes = 0
     watch.block_offset = watch.block_distance = watch.block_error = 0.0
+
+
+@borrowing_kernel
+def _is_mostly_flat(watch: Record) -> bool:
+    return bool(2 * watch.changes < watch.readings)
 
 
 @borrowing_kernel
@@ -86,6 +97,9 @@ def _learn_envelopes(watch: Record, ts: float, floor: float, open_kind: int) -> 
         # A slow departure would otherwise be learned before it had shown what it is.
         if not view.muted and not (kind == open_kind == Kind.DRIFT.value):
             is_slow = kind == Kind.DRIFT.value and watch.blocks > YOUNG_BLOCKS
+            if is_suspect and _is_mostly_flat(watch) and blocks < FIRST_MOVES:
+                envelope.believe(view, (blocks + 1) / FIRST_MOVES)
+                continue
             envelope.learn(view, blocks, slow_rate if is_slow else rate, floor, is_suspect, is_slow)
 
 
@@ -108,12 +122,15 @@ def _learn_long_run(watch: Record, span: float) -> None:
 @borrowing_kernel
 def _set_bars(watch: Record, ts: float, floor: float) -> None:
     youth = 1 + YOUTH_READINGS / watch.readings
+    record_youth = 1 + RECORD_YOUTH_READINGS / watch.readings
     first_day = 1 + FIRST_DAY_MARGIN / (1 + ((ts - watch.first_ts) / FIRST_DAY_SECONDS) ** 8)
     for at in range(VIEW_COUNT):
         view, spec = watch.envelopes[at], VIEWS[at]
         # No reading that the error's bar lets pass can break a smoothed view's bar by itself.
         least = spec.rate * envelope.bar(watch.envelopes[views.ERROR]) if spec.rate < 1 else 0.0
-        record = youth * first_day * spec.record_scale * max(envelope.record_bar(view), least)
+        record = (
+            record_youth * first_day * spec.record_scale * max(envelope.record_bar(view), least)
+        )
         outlier = youth * spec.outlier_scale * envelope.outlier_unit(view, spec.record_weight)
         outlier *= first_day if at == views.SEASON else 1.0
         view.record_bar, view.outlier_bar = max(record, 2 * floor), max(outlier, least, 2 * floor)

@@ -12,10 +12,14 @@ NO_STAGE = -1
 #: So many readings in a row within the bars end a departure. A drift hovers, and needs more.
 CALM_READINGS = 16
 DRIFT_CALM_READINGS = 100
-#: A departure is clearly worse when it is this many times as far out as at its last gap.
+#: A departure is clearly worse when it is this many times as far out as at its last gap. A
+#: drift's level is an average, so less will do.
 WORSE_FACTOR = 4.0
-#: The forecaster has followed a step within this many readings. A drift gets a day to turn back.
+DRIFT_WORSE_FACTOR = 2.5
+#: The forecaster has followed a step within this many readings. A drift gets a day to turn back,
+#: and another for as long as it grows by this factor in each.
 SETTLE_READINGS = 128
+DRIFT_GROWTH_MIN = 1.2
 #: A series is back within this many typical peaks of its old level, or this share of the way out.
 TOLERANCE_PEAKS = 2.0
 TOLERANCE_SHARE = 0.6
@@ -24,11 +28,12 @@ DELTA_MIN = 0.1
 DEPARTURE = np.dtype(
     [
         ("since", "f8"),
-        ("gap_ts", "f8"),  # of its latest gap
+        ("news_ts", "f8"),  # of its latest gap, or when a drift was last found to be growing
         ("old_level", "f8"),  # moves with the season
         ("old_day_level", "f4"),  # from `old_level`
         ("threshold", "f4"),  # the distance from the old level that made the first gap
         ("gap_distance", "f4"),
+        ("news_distance", "f4"),
         ("width", "f4"),  # of half the band, when it began
         ("readings", "u4"),  # 0 while no departure is open
         ("gap_readings", "u4"),  # `readings` at its latest gap
@@ -49,7 +54,8 @@ def advance(state: Record, seen: Record, ts: float, sensitivity: float) -> int:
     else:
         departure.old_level += seen.season_step
     departure.readings += departure.readings < 1 << 31
-    distance = abs(seen.observed - departure.old_level)
+    is_drift = departure.kind == Kind.DRIFT.value and score.sudden <= 1
+    distance = abs((state.level if is_drift else seen.observed) - departure.old_level)
     has_stuck = score.stuck > 1 and not departure.stuck
     is_news = departure.readings == 1 or has_stuck or _is_worse_or_anew(departure, score, distance)
     # A slow view must fall well within its bar, or noise would end a departure that has only begun.
@@ -59,8 +65,11 @@ def advance(state: Record, seen: Record, ts: float, sensitivity: float) -> int:
     departure.stuck = score.stuck > 1
     if is_news:
         departure.kind = Kind.STUCK.value if has_stuck else views.VIEWS[score.leader].kind
-        departure.gap_ts, departure.gap_readings = ts, departure.readings
-        departure.gap_distance = max(distance, departure.threshold, departure.width)
+        departure.news_ts, departure.gap_readings = ts, departure.readings
+        departure.gap_distance = max(
+            distance, departure.threshold, 0 if is_drift else departure.width
+        )
+        departure.news_distance = distance
         return Stage.GAP.value
     ending = NO_STAGE if departure.stuck else _ending(state, seen, ts, sensitivity)
     if ending != NO_STAGE or departure.readings & (departure.readings - 1) != 0:
@@ -90,7 +99,8 @@ def _is_worse_or_anew(departure: Record, score: Record, distance: float) -> bool
         return False
     is_anew = departure.calm >= CALM_READINGS and departure.kind == Kind.DEVIATION.value
     is_anew |= score.sudden > 1 and departure.smooth >= CALM_READINGS
-    return bool(is_anew or distance > WORSE_FACTOR * departure.gap_distance)
+    factor = DRIFT_WORSE_FACTOR if departure.kind == Kind.DRIFT.value else WORSE_FACTOR
+    return bool(is_anew or distance > factor * departure.gap_distance)
 
 
 @borrowing_kernel
@@ -100,12 +110,16 @@ def _ending(state: Record, seen: Record, ts: float, sensitivity: float) -> int:
     tolerance = max(min(noise, TOLERANCE_SHARE * departure.threshold), watch.least_step / 4)
     is_drift = departure.kind == Kind.DRIFT.value
     is_calm = departure.calm >= (DRIFT_CALM_READINGS if is_drift else CALM_READINGS)
-    if is_calm and abs(state.level - departure.old_level) <= tolerance:
+    distance = abs(state.level - departure.old_level)
+    if is_calm and distance <= tolerance:
         return Stage.RECOVERED.value
     readings = departure.readings - departure.gap_readings
     is_due = readings >= SETTLE_READINGS and (is_calm or not is_drift)
-    is_due |= readings > 2 * CALM_READINGS and ts - departure.gap_ts >= DAY_SECONDS
+    is_due |= readings > 2 * CALM_READINGS and ts - departure.news_ts >= DAY_SECONDS
     if not is_due:
+        return NO_STAGE
+    if is_drift and not is_calm and distance > DRIFT_GROWTH_MIN * departure.news_distance:
+        departure.news_ts, departure.news_distance = ts, distance
         return NO_STAGE
     is_shift = shifts.settle(state, np.float64(seen.noise), tolerance, sensitivity)
     return Stage.SETTLED.value if is_shift else Stage.RECOVERED.value

@@ -16,18 +16,16 @@ from collective_ai.models.forecast import Record
 
 #: The typical peak is a mean over sixty blocks, to which a suspect one adds a bounded amount.
 TYPICAL_RATE = 0.016
-TYPICAL_RISE_MAX = 3.0
+TYPICAL_RISE_MAX = 2.6
 #: A record fades towards the typical peak over this many blocks, plus a multiple of the series' age
 #: in blocks: the longer the experience, the rarer the event that it knows to be normal.
-RECORD_BLOCKS = 150.0
-RECORD_AGES = 1.5
+RECORD_BLOCKS = 100.0
+RECORD_AGES = 1.8
 #: A suspect block raises the record by at most this factor, so one fault does not hide the next.
 RECORD_RISE_MAX = 2.0
 #: The record bar is this far above the record, and at least this far above the typical peak.
-RECORD_MARGIN = 1.25
-TYPICAL_MARGIN = 3.2
-#: The first move of a series that was flat is learned at this share, so that the next is found too.
-FIRST_MOVE_SHARE = 0.1
+RECORD_MARGIN = 1.35
+TYPICAL_MARGIN = 3.3
 
 ENVELOPE = np.dtype(
     [
@@ -58,10 +56,13 @@ def block_rate(blocks: float, settled_rate: float) -> float:
 def learn(
     envelope: Record, blocks: float, rate: float, floor: float, is_suspect: bool, is_slow: bool
 ) -> None:
-    """Close a block, after `blocks` earlier ones. A suspect peak is believed only in part."""
+    """Close a block, after `blocks` earlier ones.
+
+    A suspect peak is believed only in part, and so is any peak by a slow view's typical one.
+    """
     peak, typical = np.float64(envelope.peak), np.float64(envelope.typical)
     if typical <= floor:
-        envelope.typical = envelope.record = peak * (FIRST_MOVE_SHARE if is_suspect else 1.0)
+        envelope.typical = envelope.record = peak
         return
     record = envelope.record + (typical - envelope.record) / (RECORD_BLOCKS + RECORD_AGES * blocks)
     record = max(record, min(peak, RECORD_RISE_MAX * record) if is_suspect else peak)
@@ -69,6 +70,13 @@ def learn(
     envelope.typical += rate * (counted - typical)
     # A record far beyond what so few blocks could hold was a start-up transient.
     envelope.record = min(max(record, envelope.typical), (blocks + 1) * envelope.typical)
+
+
+@borrowing_kernel
+def believe(envelope: Record, share: float) -> None:
+    """Take at least a share of this block's peak as typical."""
+    envelope.typical = max(envelope.typical, share * envelope.peak)
+    envelope.record = max(envelope.record, envelope.typical)
 
 
 @borrowing_kernel

@@ -23,10 +23,10 @@ from collective_services.comparator.detector import (
 )
 from collective_services.comparator.detector.findings import FINDING, Stage
 
-#: Each gap raises the series' bars by this share, which fades over two thousand readings: a series
+#: Each gap raises the series' bars by this share, which fades over some 1,700 readings: a series
 #: that cries wolf must cry louder.
-WARINESS_STEP = 0.06
-WARINESS_FADE = 0.0005
+WARINESS_STEP = 0.1
+WARINESS_FADE = 0.0006
 #: The level at which a series is averages its last eight readings.
 LEVEL_RATE = 1 / 8
 #: After a series has returned, what is usual lags behind it for about this many readings.

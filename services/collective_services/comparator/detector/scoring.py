@@ -7,13 +7,13 @@ from collective_ai.models.forecast import TINY, Record
 from collective_services.comparator.detector import blocks, views
 
 #: Views that are near their bars add up, as a norm of this order: near misses can make a gap.
-NORM_ORDER = 5
+NORM_ORDER = 3.6
 RATIO_MAX = 1e30
 #: A smoothed view counts only while the reading itself is at least this share as far out.
 BORNE_OUT_SHARE = 0.5
 #: Wariness raises record bars by only this share of what it adds to outlier bars: a series that
 #: cries wolf does so with outliers, since records get rarer by themselves.
-RECORD_WARINESS_SHARE = 0.5
+RECORD_WARINESS_SHARE = 0.2
 #: A feature that a reliable template misses is a gap beyond this many half-bands, bars or no bars.
 MISSING_BANDS = 1.5
 #: An extreme value is no news if the profile foresaw all but this share of it.

@@ -6,11 +6,12 @@ from collective_ai.kernels import borrowing_kernel
 from collective_ai.models.forecast import Record
 from collective_services.comparator.detector import blocks, views
 from collective_services.comparator.detector.blocks import DAY_SECONDS
+from collective_services.comparator.detector.findings import Kind
 
 #: A series is back when at most this share of its shift is left, or only noise.
 LEFT_SHARE_MAX = 0.1
 #: The profile has learned a shift within a week.
-PROFILE_SECONDS = 604_800.0
+PROFILE_SECONDS = 7 * DAY_SECONDS
 #: The first shift that is still unresolved, and the latest.
 SHIFTS_MAX = 2
 
@@ -57,9 +58,15 @@ def settle(state: Record, noise: float, tolerance: float, sensitivity: float) ->
 @borrowing_kernel
 def recentre(watch: Record, level: float, distance: float) -> None:
     """Move the centre along with a series that went `distance` to a level outside its range."""
-    reach = 2 * watch.envelopes[views.LEVEL].typical
+    reach = _range(watch)
     if abs(level - watch.centre) > reach:
         blocks.move_centre(watch, min(max(watch.centre + distance, level - reach), level + reach))
+
+
+@borrowing_kernel
+def _range(watch: Record) -> float:
+    """How far from its centre the series' level ordinarily goes."""
+    return float(2 * watch.envelopes[views.LEVEL].typical)
 
 
 @borrowing_kernel
@@ -73,12 +80,15 @@ def follow(shift: Record, state: Record, seen: Record, ts: float) -> bool:
         # After a day the profile has begun to learn the shift, and no longer knows the old season.
         shift.season = shift.season + seen.season_step if seconds < DAY_SECONDS else 0.0
         old_level, watch = shift.old_level + shift.season, state.watch
-        is_back = abs(state.level - old_level) < shift.tolerance
-        looks_back = is_back or abs(seen.observed - old_level) < abs(shift.distance) / 4
+        is_plain = seconds < DAY_SECONDS or abs(shift.distance) > _range(watch)
+        is_back = is_plain and abs(state.level - old_level) < shift.tolerance
+        looks_back = is_plain and abs(seen.observed - old_level) < abs(shift.distance) / 4
+        looks_back |= is_back
         # A series with a daily swing never rests at one level, so there the daily mean decides.
         left = (watch.day_level - shift.old_level - shift.old_day_level) / shift.distance
         is_back |= seconds > 2 * DAY_SECONDS and abs(left) < 0.25
-        if seconds < PROFILE_SECONDS:  # It takes as long to unlearn as it had to learn.
+        # The profile takes as long to unlearn a step as it had to learn it.
+        if seconds < PROFILE_SECONDS and shift.kind != Kind.DRIFT.value:
             watch.stale_until = max(watch.stale_until, ts + seconds)
     shift.readings_back = shift.readings_back + 1 if is_back else 0
     return bool(looks_back)

@@ -8,21 +8,20 @@ from collective_ai.models.smoothing import clipped
 from collective_services.comparator.detector import envelope
 from collective_services.comparator.detector.findings import Kind
 
-ERROR, SCALED_ERROR, OFFSET, HELD_OFFSET, VALUE, LEVEL, SEASON, ROUGHNESS, SLOW_ROUGHNESS = range(9)
+ERROR, SCALED_ERROR, OFFSET, VALUE, LEVEL, SEASON, ROUGHNESS, SLOW_ROUGHNESS = range(8)
 
 #: Each view's smoothing rate; the scales of its two bars; the weight of the record in its outlier
 #: bar, which for a drift is none, as a creep would push it along; and the gap that it gives.
 VIEWS = np.array(
     [
-        (1, 1.0, 3.5, 1 / 3, Kind.DEVIATION),  # the forecast's error
-        (1, 1.0, 2.8, 1 / 3, Kind.DEVIATION),  # the same, enlarged while the series is quiet
-        (1 / 4, 1.0, 2.8, 1 / 3, Kind.DEVIATION),  # the offset from what is usual now
-        (1 / 4, 1.0, 3.5, 1 / 3, Kind.DEVIATION),  # the same, blind to single readings
-        (1, 1.0, 30.0, 1 / 3, Kind.DEVIATION),  # the distance from the long-run centre
-        (1 / 16, 1.0, 10.0, 0, Kind.DRIFT),  # the same, lasting
+        (1, 1.05, 3.15, 0.35, Kind.DEVIATION),  # the forecast's error
+        (1, 1.05, 2.65, 0.35, Kind.DEVIATION),  # the same, enlarged while the series is quiet
+        (1 / 4, 1.05, 3.0, 0.35, Kind.DEVIATION),  # the offset from what is usual now
+        (1, 1.0, 30.0, 0.35, Kind.DEVIATION),  # the distance from the long-run centre
+        (1 / 16, 1.15, 20.0, 0, Kind.DRIFT),  # the same, lasting
         (1 / 16, 1.0, 5.5, 0, Kind.DRIFT),  # the distance from past days and weeks
-        (1 / 16, 0.8, 5.0, 1 / 3, Kind.VOLATILITY),  # the errors' size against their long-run size
-        (1 / 64, 1.0, 6.0, 1 / 3, Kind.VOLATILITY),
+        (1 / 16, 0.8, 5.0, 0.35, Kind.VOLATILITY),  # the errors' size against their long-run size
+        (1 / 64, 1.0, 6.0, 0.35, Kind.VOLATILITY),
     ],
     [
         ("rate", "f8"),
@@ -57,7 +56,6 @@ WATCH = np.dtype(
         ("changes", "f8"),  # readings that differed from the one before
         ("envelopes", envelope.ENVELOPE, VIEW_COUNT),
         ("habits", "f4", HABIT_BLOCKS),  # the largest offsets of recent blocks, largest first
-        ("offsets", "f4", 2),  # of the last two readings
         ("roughness", "f4"),  # the long-run mean absolute error
         ("least_step", "f4"),  # the smallest change so far
         ("blocks", "f4"),  # learned from
@@ -83,14 +81,12 @@ def observe(watch: Record, seen: Record, step: float, sensitivity: float) -> boo
     size = min(abs(error), width)
     noise = max(seen.noise, NOISE_SHARE_MIN * watch.roughness)
     scaled = error * np.sqrt(watch.roughness / noise) if watch.roughness > TINY else error
-    last, older = watch.offsets[0], watch.offsets[1]
-    held = max(min(offset, last), min(max(offset, last), older))  # the median of the three
     # Being off the profile is no news near the centre, where a profile may just be out of date.
     off_season = clipped(
         offset if np.isnan(seen.profile) else offset - seen.profile, 2 * abs(distance)
     )
     rougher = size - watch.roughness
-    inputs = (error, scaled, offset, held, distance, distance, off_season, rougher, rougher)
+    inputs = (error, scaled, offset, distance, distance, off_season, rougher, rougher)
     _tally(watch, step, offset, distance, size)
 
     needs_look = bool(seen.missing)
@@ -116,7 +112,6 @@ def _tally(watch: Record, step: float, offset: float, distance: float, error: fl
         watch.changes += 1
         watch.block_changes += 1
         watch.least_step = min(watch.least_step, step) if watch.least_step > 0 else step
-    watch.offsets[0], watch.offsets[1] = offset, watch.offsets[0]
     watch.block_offset = max(watch.block_offset, abs(offset))
     bar = envelope.bar(watch.envelopes[VALUE])
     watch.block_distance += clipped(distance, BARS_MAX * bar) if bar > 0 else distance
