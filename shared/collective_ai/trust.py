@@ -8,10 +8,9 @@
 >>> trust.of("south", now=0)
 0.45
 
-Times are epoch seconds, and default to the system clock.
+`now` is in seconds on the caller's clock, such as `time.time()`.
 """
 
-import time
 from collections import deque
 from collections.abc import Mapping
 from dataclasses import asdict, astuple, dataclass
@@ -58,12 +57,11 @@ class Trust:
         self._changes: dict[str, deque[TrustChange]] = {}
         self._referrals: dict[str, dict[str, float]] = {}
 
-    def of(self, peer: str, context: str | None = None, *, now: float | None = None) -> float:
+    def of(self, peer: str, context: str | None = None, *, now: float) -> float:
         """Trust in one context, or overall: the mean weighted by interactions.
 
         A peer with no record at all is judged by its referrals, if it has any.
         """
-        now = time.time() if now is None else now
         standings = self._standings.get(peer)
         if not standings:
             score = self._as_stranger(peer, now)
@@ -75,10 +73,9 @@ class Trust:
         return round(score, DIGITS)
 
     def record(
-        self, peer: str, context: str, held_up: bool, reason: str = "", *, now: float | None = None
+        self, peer: str, context: str, held_up: bool, reason: str = "", *, now: float
     ) -> float:
         """Note whether a claim of `peer` held up, and return the new trust in that context."""
-        now = time.time() if now is None else now
         before = self.of(peer, context, now=now)
         moved = before + (REWARD if held_up else -PENALTY)
         after = round(min(HIGHEST, max(LOWEST, moved)), DIGITS)

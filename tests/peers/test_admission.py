@@ -225,6 +225,7 @@ def test_a_pass_counts_from_a_trusted_third_peer_and_never_from_the_producer():
         lambda model: model | {"template": [model["template"]] * 2},
         lambda model: model | {"template": np.roll(model["template"], 37).tolist()},
         lambda model: model | {"period_seconds": "soon"},
+        lambda model: model | {"origin": "0"},
         lambda model: [model],
     ],
 )

@@ -9,7 +9,7 @@ import pytest
 from collective_ai.frames import Form, Frame, FrameBuilder
 from collective_ai.handover.parcels import check_readings, packed_items, packed_series
 from collective_ai.names import series_name
-from collective_services.learner.peers import advice
+from collective_services.learner.peers import advice, handing
 from collective_services.learner.peers.messages import Handover, Phase
 from collective_services.learner.peers.survey import Survey
 from tests.peers.world import World, names_on_the_link, settings_of
@@ -160,6 +160,20 @@ def test_a_room_can_come_back():
     run.play(hand_back)
     assert run.phases == [Phase.INTEGRATED] * 4
     assert_nothing_was_missed(run)
+
+
+def test_a_long_outage_leaves_few_parcels_and_loses_no_reading():
+    run = Run()
+    run.begin()
+    run.world.turns(8, 1)
+    run.world.cut()
+    for second in range(1, 1500):
+        handing.on_readings(run.handoff, [[NAMES[0], 0, START + second, (50.0).hex(), None]])
+    assert len(run.handoff.parcels) < 1200
+    run.world.mend()
+    run.world.turns(4, 1)
+    assert not run.handoff.parcels
+    assert run.readings_judged() == PAST_STEPS * len(NAMES) + 1499
 
 
 def test_the_link_holds_readings_only_of_the_room_that_moved():

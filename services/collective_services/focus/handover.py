@@ -3,7 +3,7 @@
 from contextlib import suppress
 from typing import Any
 
-from pydantic import TypeAdapter, ValidationError
+from pydantic import TypeAdapter
 
 from collective_ai.names import in_subtree
 from collective_services.focus.announcer import Announcer, GroupingChange
@@ -12,6 +12,7 @@ from collective_services.focus.incident import Incident
 from collective_services.focus.lifecycle import Lifecycle
 from collective_services.focus.log import HandoverEvent
 from collective_services.focus.tracker import Tracker
+from collective_services.focus.views import view_of
 
 _INCIDENT = TypeAdapter(Incident)
 
@@ -48,8 +49,9 @@ class Handover:
         known = [*self._book.open.values(), *self._book.closed.values()]
         brought = [each.facts["handoff"] for each in known if "handoff" in each.facts]
         for given in event.get("incidents", ()):
-            with suppress(ValidationError):
+            with suppress(ValueError, LookupError, ArithmeticError):
                 incident = _INCIDENT.validate_python(given)
+                view_of(incident, 1)  # One that cannot be shown must not stop focus later.
                 source = {"id": event["id"], "peer": event["peer"], "was": incident.incident_id}
                 if source not in brought and _belongs(incident, event["room"]):
                     incident.facts["handoff"] = source

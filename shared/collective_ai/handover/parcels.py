@@ -7,7 +7,7 @@ from typing import Annotated, Any, NamedTuple, cast
 
 import numpy as np
 import orjson
-from pydantic import Field, FiniteFloat, TypeAdapter
+from pydantic import BaseModel, Field, FiniteFloat, TypeAdapter
 
 from collective_ai.arrays import Mask, State
 from collective_ai.frames import Form, Frame, FrameBuilder
@@ -29,6 +29,14 @@ class Row(NamedTuple):
     ts: FiniteFloat
     value: Any
     unit: str | None
+
+
+class _Prediction(BaseModel, strict=True, allow_inf_nan=False):
+    predicted_value: Any
+    confidence: float = Field(ge=0, le=1)
+    horizon_seconds: float = Field(default=60, ge=0)
+    tolerance: float | None = None
+    abs_tolerance: float | None = None
 
 
 _ROWS = TypeAdapter(list[Row])
@@ -110,6 +118,9 @@ def check_readings(parcel: str, room: str) -> None:
     """Raises ValueError unless the parcel holds only readings of the room."""
     rows = _ROWS.validate_python(unpacked_items(parcel))
     _require_within([row.name for row in rows], room)
+    for row in rows:
+        if row.form == Form.PREDICTION:
+            _Prediction.model_validate(row.value)
     try:
         frame_of(rows, 0, 0)
     except (TypeError, OverflowError) as error:

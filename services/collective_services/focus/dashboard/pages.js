@@ -7,6 +7,7 @@ import { gapsPage } from "./pages/gaps.js";
 import { healthPage } from "./pages/health.js";
 import { incidentPage } from "./pages/incident.js";
 import { incidentsPage } from "./pages/incidents.js";
+import { peersPage } from "./pages/peers.js";
 import { queuePage } from "./pages/queue.js";
 import { roomsPage } from "./pages/rooms.js";
 import { searchPage } from "./pages/search.js";
@@ -19,6 +20,7 @@ export const PAGES = [
   { path: "incidents", title: "Incidents", isTab: true, render: (place) => (place.id ? incidentPage : incidentsPage)(place) },
   { path: "gaps", title: "Gaps", isTab: true, render: gapsPage },
   { path: "silences", title: "Silences", isTab: true, render: silencesPage },
+  { path: "peers", title: "Peers", isTab: true, render: peersPage },
   { path: "health", title: "Health", isTab: true, render: healthPage },
   { path: "series", title: "Series", render: seriesPage },
   { path: "search", title: "Search", render: searchPage },

@@ -2,13 +2,14 @@
 
 from typing import Any
 
-from collective_ai.handover.parcels import packed_items
+from collective_ai.handover.parcels import packed_items, unpacked_items
 from collective_ai.names import in_subtree
 from collective_services.learner.peers.handoff import (
     AGE_SECONDS_MAX,
     ENDED,
     HANDOFFS_MAX,
     PARCELS_BYTES_MAX,
+    RELEASE,
     advance,
     batch_of,
     bytes_held,
@@ -31,6 +32,7 @@ from collective_services.learner.peers.state import Handoff
 
 STAGES = 2  # the predictor and the comparator each report their cut
 REPEAT_SECONDS = 1.0
+SMALL_PARCEL_BYTES = 8 * 1024
 
 
 def begin(site: Site, room: str, peer: str, reason: HandoffReason, context: Context) -> Handoff:
@@ -54,6 +56,7 @@ def begin(site: Site, room: str, peer: str, reason: HandoffReason, context: Cont
         id=short_id(site.name, room, site.now, site.memory.last_order),
         room=room,
         reason=reason,
+        release=RELEASE,
         began=site.now,
         context=context.model_copy(update={"path": (site.name,)}),
     )
@@ -118,6 +121,10 @@ def on_readings(handoff: Handoff, readings: list[Any]) -> None:
         return
     if not handoff.parcels:
         handoff.said = 0
+    elif len(handoff.parcels) > len(batch_of(handoff.parcels)):
+        # The last one has never been sent, so it can grow. A long outage then leaves few parcels.
+        if len(handoff.parcels[-1].data) < SMALL_PARCEL_BYTES:
+            readings = unpacked_items(handoff.parcels.pop().data) + readings
     handoff.parcels += [Parcel(holds="readings", data=data) for data in packed_items(readings)]
 
 
@@ -149,7 +156,8 @@ def tick(site: Site, handoff: Handoff) -> None:
             _roll_back(site, handoff)
     advance(site, handoff, "sending")
     is_settled = handoff.phase in ENDED and handoff.peer_phase in ENDED and not handoff.parcels
-    if is_settled or handoff.phase is Phase.PREPARING or site.now - handoff.said < REPEAT_SECONDS:
+    pause = REPEAT_SECONDS if site.is_fresh(handoff.peer) else site.settings.hello_seconds
+    if is_settled or handoff.phase is Phase.PREPARING or site.now - handoff.said < pause:
         return
     handoff.said = site.now
     is_shared = handoff.peer in audience_of(handoff.terms.room, site.settings)

@@ -17,12 +17,15 @@ the commit. Each side says where it stands until the other has caught up, and ev
 is harmless the second time, so either side may be killed at any step.
 """
 
+from importlib.metadata import version
 from typing import Any, Literal
 
+from collective_ai.names import in_subtree
 from collective_services.learner.peers.messages import Parcel, Phase
 from collective_services.learner.peers.site import Site
 from collective_services.learner.peers.state import Entry, Handoff
 
+RELEASE = version("collective-ai")  # State is laid out as one release lays it out.
 HANDOFFS_MAX = 64
 AGE_SECONDS_MAX = 2 * 3600
 BATCH_BYTES_MAX = 160 * 1024  # signed, this still fits an envelope
@@ -74,10 +77,23 @@ def register(site: Site, handoff: Handoff) -> None:
 
 
 def forget_the_undone(site: Site) -> None:
-    """Once a repeat would be too old to be taken, a handoff that moved nothing can go."""
-    for name, handoff in list(site.memory.handoffs.items()):
-        if handoff.phase is Phase.ROLLED_BACK and site.now > handoff.terms.began + AGE_SECONDS_MAX:
-            del site.memory.handoffs[name]
+    """A handoff that was rolled back or reversed can go, once a repeat would be too old."""
+    handoffs = list(site.memory.handoffs.values())
+    for handoff in handoffs:
+        is_reversed = not handoff.parcels and any(_reverses(later, handoff) for later in handoffs)
+        is_undone = handoff.phase is Phase.ROLLED_BACK or is_reversed
+        if is_undone and site.now > handoff.terms.began + AGE_SECONDS_MAX:
+            del site.memory.handoffs[handoff.terms.id]
+
+
+def _reverses(later: Handoff, earlier: Handoff) -> bool:
+    return (
+        later.order > earlier.order
+        and later.phase is earlier.phase is Phase.INTEGRATED
+        and later.peer == earlier.peer
+        and later.role != earlier.role
+        and in_subtree(earlier.terms.room, later.terms.room)
+    )
 
 
 def command(site: Site, handoff: Handoff, step: str, **more: Any) -> None:

@@ -116,6 +116,7 @@ class Terms(Plain):
     id: ShortId
     room: Room
     reason: HandoffReason
+    release: Label
     began: float
     context: Context
 

@@ -8,7 +8,6 @@ import orjson
 from collective_ai.commands import ProposeModel, RollBack
 from collective_ai.names import in_subtree, split_name
 from collective_services.learner.core import Learner
-from collective_services.learner.fitting.borrowing import try_model
 from collective_services.learner.fitting.refit import READINGS_MIN
 from collective_services.learner.jobs import Job, Worked
 from collective_services.learner.peers import trials
@@ -186,7 +185,7 @@ class Steward:
         active = self._learner.versions.active_model(name)
         for number, loan in enumerate(loans if readings else ()):
             assert readings
-            trial = yield from try_model(readings, trials.parsed(loan.model), active)
+            trial = yield from trials.backtest(readings, trials.parsed(loan.model), active)
             if trial.verdict == "PASS" and trial.choice:
                 gains[number] = trial.choice.gain
         if not gains:

@@ -10,6 +10,7 @@ from collective_services.learner.peers.handoff import (
     AGE_SECONDS_MAX,
     HANDOFFS_MAX,
     PARCELS_BYTES_MAX,
+    RELEASE,
     advance,
     bytes_held,
     command,
@@ -72,6 +73,7 @@ def _objection(site: Site, handover: Handover) -> str | None:
     objections = {
         "it does not know this handoff": handover.phase is not Phase.PROPOSED,
         "it is over two hours old": site.now - handover.terms.began > AGE_SECONDS_MAX,
+        f"it runs release {RELEASE}": handover.terms.release != RELEASE,
         f"it trusts {peer} too little": site.trust_in(peer) < SENDER_TRUST_MIN,
         f"its peers.known.{peer}.take_rooms does not hold {room}": not any(
             in_subtree(room, root) for root in site.settings.known[peer].take_rooms

@@ -28,7 +28,7 @@ def finding_on(readings: Readings, offered: str, has_borrowed: bool) -> Job[Find
     """
     model = parsed(offered)
     alone = _alone(readings)
-    trial = yield from try_model(alone, model, None)
+    trial = yield from backtest(alone, model, None)
     if trial.choice and trial.verdict != "FAIL" and model.get("slack_bins"):
         tight = (yield from try_model(alone, model | {"slack_bins": 0}, None)).choice
         if tight and trial.choice.error > SLACK_COST_MAX * tight.error:
@@ -40,6 +40,14 @@ def finding_on(readings: Readings, offered: str, has_borrowed: bool) -> Job[Find
     figures = {"readings": len(readings)} | _errors(trial)
     reason = trial.reason[:TEXT_CHARACTERS_MAX]
     return Finding(verdict=trial.verdict, reason=reason, figures=figures)
+
+
+def backtest(readings: Readings, foreign: Model, active: Model | None) -> Job[Trial]:
+    """A peer's model may hold any JSON, such as numbers in quotes."""
+    try:
+        return (yield from try_model(readings, foreign, active))
+    except (TypeError, ValueError) as error:
+        return Trial("FAIL", f"the model is malformed: {error}")
 
 
 def parsed(offered: str) -> Model:

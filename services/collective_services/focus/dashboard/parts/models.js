@@ -5,6 +5,11 @@ import { value, words } from "../lib/format.js";
 import { actionButton } from "./dialog.js";
 import { badge, table, timestamp } from "./widgets.js";
 
+function originOf(origin) {
+  if (!origin) return "its own readings";
+  return origin.peer ? `peer ${origin.peer}, ${origin.room}` : `sibling ${origin.room}`;
+}
+
 export async function modelTable(series) {
   const { versions } = await get("models", series);
   const rollBack = ({ version }) =>
@@ -16,6 +21,7 @@ export async function modelTable(series) {
   return table(versions, [
     ["Version", (each) => each.version],
     ["Model", (each) => each.summary ?? each.family, "wide"],
+    ["From", (each) => originOf(each.origin), "muted"],
     ["State", (each) => badge(words(each.state), each.state === "active" ? "good" : "plain")],
     ["Error", (each) => value(each.error), "number"],
     ["Before", (each) => value(each.incumbent_error), "number muted"],

@@ -64,6 +64,9 @@ async def ask_agent(runtime: Runtime, topic: str, **question: Any) -> Json:
 @router.get("")
 async def overview(runtime: TheRuntime) -> Json:
     """Each peer with its trust and why that moved; handoffs; recent votes; what was refused."""
+    if not runtime.settings.peers.enabled:
+        nothing: Json = {name: [] for name in ("peers", "handoffs", "polls", "questions")}
+        return nothing | {"name": runtime.settings.peers.name, "refused": {}}
     return await ask_agent(runtime, "overview")
 
 

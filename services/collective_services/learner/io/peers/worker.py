@@ -121,7 +121,8 @@ class PeerWorker(Worker):
             metrics.PEER_REFUSED.labels("busy").inc()
 
     def _on_incident(self, _subject: bytes, _reply: bytes, data: bytes, _: bytes | None) -> None:
-        voting.on_incident(self._site, orjson.loads(data))
+        with suppress(ValueError, LookupError, TypeError):  # Anyone may have published it.
+            voting.on_incident(self._site, orjson.loads(data))
 
     async def _converse(self) -> None:
         """Listen, save, then speak. The save is fenced, so a replaced agent falls silent."""
