@@ -107,18 +107,16 @@ def test_a_room_moves_with_its_models_and_its_open_incident():
     assert left[-1]["state"] == "closed" and "It was handed to south" in left[-1]["story"]
 
 
-@pytest.mark.parametrize("after_saving", [False, True])
 @pytest.mark.parametrize("side", ["north", "south"])
 @pytest.mark.parametrize("when", range(BEGINS_AT, BEGINS_AT + 7))
-def test_either_side_may_be_killed_at_any_step(when, side, after_saving):
+def test_either_side_may_be_killed_at_any_step(when, side):
     run = Run()
 
     def kill(step):
-        peer = run.world.peers[side]
-        if step == when and after_saving:
-            peer.crashes_after_saving = True
-        elif step == when:
-            peer.crash()
+        """Once with messages unread, and once more between saving and speaking."""
+        if step == when:
+            run.world.peers[side].crash()
+        run.world.peers[side].crashes_after_saving = step == when + 1
 
     run.play(kill)
     assert run.phases == [Phase.INTEGRATED] * 2

@@ -40,5 +40,4 @@ async def publish_meters(bus: Bus, days: float, seed: int) -> None:
 def _load(times: Floats, from_hour: int, until_hour: int) -> Floats:
     day, seconds = np.divmod(times - FIRST_MONDAY, DAY_SECONDS)
     is_on = (from_hour * HOUR_SECONDS <= seconds) & (seconds < until_hour * HOUR_SECONDS)
-    load: Floats = 0.5 + is_on * np.where(day % 7 < 5, 1, WEEKEND_SHARE)
-    return load
+    return np.asarray(0.5 + is_on * np.where(day % 7 < 5, 1, WEEKEND_SHARE), np.float64)

@@ -121,10 +121,10 @@ def on_readings(handoff: Handoff, readings: list[Any]) -> None:
         return
     if not handoff.parcels:
         handoff.said = 0
-    elif len(handoff.parcels) > len(batch_of(handoff.parcels)):
-        # The last one has never been sent, so it can grow. A long outage then leaves few parcels.
-        if len(handoff.parcels[-1].data) < SMALL_PARCEL_BYTES:
-            readings = unpacked_items(handoff.parcels.pop().data) + readings
+    # A parcel behind the next batch has never been sent, so it can grow: an outage leaves few.
+    is_unsent = len(handoff.parcels) > len(batch_of(handoff.parcels))
+    if is_unsent and len(handoff.parcels[-1].data) < SMALL_PARCEL_BYTES:
+        readings = unpacked_items(handoff.parcels.pop().data) + readings
     handoff.parcels += [Parcel(holds="readings", data=data) for data in packed_items(readings)]
 
 

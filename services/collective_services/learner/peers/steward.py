@@ -102,7 +102,7 @@ class Steward:
                 if last_ts > first_ts:
                     cadence = float(f"{(last_ts - first_ts) / (readings - 1):.2g}")
                     setting = rooms.get(room) or rooms.setdefault(room, self._setting_of(room))
-                    key = (event_type, unit, is_rate, cadence, *setting)
+                    key: tuple[Any, ...] = (event_type, unit, is_rate, cadence, *setting)
                     group = groups.get(key) or groups.setdefault(key, _group(*key))
                     (group.young if last_ts - first_ts < YOUNG_SECONDS else group.old).append(name)
             yield Worked(3 * SERIES_PER_STEP)
@@ -122,7 +122,8 @@ class Steward:
         return audience_of(room, self._settings), tuple(sorted(tags.items()))
 
     def _stock(self, group: Group, chosen: tuple[str, ...]) -> Stock:
-        exemplars, young = [], set(group.young)
+        exemplars: list[Exemplar] = []
+        young = set(group.young)
         for name in sorted(group.old) + sorted(young) if group.audience else ():
             if name in chosen or (len(exemplars) < EXEMPLARS_PER_STOCK and self._may_lend(name)):
                 active = self._learner.versions.active(name)
