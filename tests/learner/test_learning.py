@@ -76,9 +76,9 @@ def test_a_job_with_jitter_is_learned_and_then_missed(rng):
     assert {seconds(gap) // 2820 for gap in timeline.gaps if seconds(gap) > 8 * 2820} == {18}
 
 
-@pytest.mark.parametrize(("readings", "settings"), [(60, {}), (1, {"calendar_gain_min": 0.04})])
+@pytest.mark.parametrize(("readings", "settings"), [(24, {}), (1, {"calendar_gain_min": 0.04})])
 def test_a_nightly_job_is_learned_and_then_missed(readings, settings, rng):
-    values = rng.normal(50, 1, 9 * 2880) + 30 * ((np.arange(9 * 2880) - 240) % 2880 < readings)
+    values = rng.normal(50, 1, 9 * 2880) + 30 * ((np.arange(9 * 2880) - 260) % 2880 < readings)
     values[7 * 2880 : 8 * 2880] = rng.normal(50, 1, 2880)
     timeline = Timeline(learner=settings)
     timeline.readings(values, every=30)

@@ -41,7 +41,7 @@ def recent_cycle(readings: Readings, period_seconds: float | None) -> Model | No
 
 def job(readings: Readings, period_seconds: float | None) -> Model | None:
     """A burst that comes a little early or late, or is briefer than a bin: a median loses both."""
-    if period_seconds is None or readings.span_seconds < 1.5 * period_seconds:
+    if period_seconds is None:
         return None
     folded = _fold(readings, period_seconds, CYCLES_MAX)
     level, values = typical(folded.readings.values), folded.readings.values
@@ -59,7 +59,7 @@ def job(readings: Readings, period_seconds: float | None) -> Model | None:
     late -= round(typical(late[ran].astype(np.float64)))
     on_time = ran & (np.abs(late) <= min(SLACK_BINS_MAX, bins // 8))
     slack = int(np.abs(late[on_time]).max(initial=0))
-    if on_time.sum() < max(2, len(ran) / 2) or not (slack or len(values) > 1.5 * cycles.size):
+    if on_time.sum() < max(2, len(ran) / 2) or not (slack or folded.is_coarse):
         return None
     aligned = np.array([np.roll(cycles[at], -late[at]) for at in on_time.nonzero()[0]])
     # The worst lateness seen is seldom the worst there will be.
@@ -74,6 +74,11 @@ class _Folded(NamedTuple):
     on_local_time: bool
     shape: tuple[int, int]  # cycles, bins
     cells: Ints  # each reading's place in a table of that shape
+
+    @property
+    def is_coarse(self) -> bool:
+        """Whether a bin holds several readings, so that an edge may fall anywhere within it."""
+        return self.period_seconds / self.shape[1] > 1.5 * self.readings.cadence_seconds
 
     def means(self) -> Floats:
         size = self.shape[0] * self.shape[1]
@@ -102,10 +107,8 @@ def _model(folded: _Folded, template: Floats) -> Model:
     residuals = folded.readings.values - template[folded.cells % len(template)]
     if size := float(np.ptp(template)):
         template = template.round(min(_DIGITS - int(np.ceil(np.log10(size))), 300))
-    # An edge may fall anywhere within a bin that holds several readings.
-    coarse = folded.period_seconds / len(template) > 1.5 * folded.readings.cadence_seconds
     return {
-        **({"slack_bins": 1} if coarse else {}),
+        **({"slack_bins": 1} if folded.is_coarse else {}),
         "template": template.tolist(),
         "period_seconds": folded.period_seconds,
         "origin": folded.origin,

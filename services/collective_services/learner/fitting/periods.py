@@ -4,6 +4,8 @@ There are two witnesses. Jumps that recur on time reveal a job from its third ru
 The autocorrelation of the forecasts' errors reveals any shape that the predictor has not learned.
 """
 
+from typing import NamedTuple
+
 import numpy as np
 
 from collective_ai.arrays import Floats, Mask
@@ -50,7 +52,12 @@ def _rounded(period: float, doubt: float, cadence: float) -> float:
     return period
 
 
-def period_of_jumps(readings: Readings) -> float | None:
+class Recurrence(NamedTuple):
+    period_seconds: float
+    duration_seconds: float  # until a jump is half undone; at most the period
+
+
+def recurring_jumps(readings: Readings) -> Recurrence | None:
     steps, cadence = np.diff(readings.values), readings.cadence_seconds
     floor = _JUMP_SIGMAS * spread(steps)
     for sizes in (steps, -steps):
@@ -63,8 +70,16 @@ def period_of_jumps(readings: Readings) -> float | None:
         if len(chain):
             period = (chain[0] - chain[-1]) / (len(chain) - 1)
             jitter = np.abs(np.diff(chain) + period).max()
-            return _rounded(period, (cadence / 2 + 2 * jitter) / (len(chain) - 1), cadence)
+            period = _rounded(period, (cadence / 2 + 2 * jitter) / (len(chain) - 1), cadence)
+            return Recurrence(period, _duration(readings, chain[1], period))
     return None
+
+
+def _duration(readings: Readings, start: float, period: float) -> float:
+    first, last = readings.ts.searchsorted([start, start + period])
+    away = readings.values[first : last + 1] - readings.values[max(first - 1, 0)]
+    back = (away * np.sign(away[0]) < abs(away[0]) / 2).nonzero()[0]
+    return float(readings.ts[first + back[0]] - start) if len(back) else period
 
 
 @kernel

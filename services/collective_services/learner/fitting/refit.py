@@ -13,8 +13,8 @@ from collective_services.learner.fitting.backtest import HELD_OUT_MAX, Backtest
 from collective_services.learner.fitting.periods import (
     DAY_SECONDS,
     WEEK_SECONDS,
-    period_of_jumps,
     periods_of_errors,
+    recurring_jumps,
 )
 from collective_services.learner.jobs import Job, Worked
 
@@ -24,6 +24,9 @@ READINGS_MIN = 24
 # The share by which a model must lower the error. A job's spikes are rare, so foreseeing them
 # gains little, and they have proved their period already.
 _GAIN_MIN_FOR_JOB, _GAIN_MIN_TO_RENEW, _GAIN_MIN = 0.04, 0.15, 0.25
+# How long a daily job lasts. Longer is the working day, which the online model learns. Shorter is
+# a blip, and public labelled sets call one a fault even if it comes daily.
+_JOB_SECONDS_MIN, _JOB_SECONDS_MAX = 300.0, 4 * 3600.0
 _SAME_PERIOD_SHARE = 0.02
 _LONG_WARM_UP = 8192
 _HELD_OUT_WITH_PERIOD, _HELD_OUT = 256, 512
@@ -100,18 +103,26 @@ class Refitter:
         self, readings: Readings, active: Model | None
     ) -> Job[dict[float | None, float]]:
         """The periods to try, None among them, and the margin by which each must win."""
-        gains: dict[float | None, float] = {}
-        if of_job := period_of_jumps(readings):
-            gains[of_job] = _GAIN_MIN_FOR_JOB
+        jumps = recurring_jumps(readings)
         # Jumps measure a period better than correlation does.
-        gains |= {p: _GAIN_MIN for p in periods_of_errors(readings) if not _is_about(p, of_job)}
-        for period in filter(None, list(gains)):
-            if period < PERIOD_SECONDS_MIN:
-                del gains[period]
-            elif period % DAY_SECONDS == 0:
-                gains[period] = self._calendar_gain_min
+        gains: dict[float | None, float] = {
+            period: _GAIN_MIN if period % DAY_SECONDS else self._calendar_gain_min
+            for period in periods_of_errors(readings)
+            if period >= PERIOD_SECONDS_MIN and not (jumps and _is_about(period, jumps[0]))
+        }
+        if jumps and (period := jumps.period_seconds) >= PERIOD_SECONDS_MIN:
+            is_job = (
+                period % DAY_SECONDS
+                or _JOB_SECONDS_MIN <= jumps.duration_seconds <= _JOB_SECONDS_MAX
+            )
+            gains[period] = _GAIN_MIN_FOR_JOB if is_job else self._calendar_gain_min
         yield Worked(_WORK_TO_SEARCH + _WORK_PER_READING * len(readings))
-        return gains | {period_of(active): _GAIN_MIN_TO_RENEW, None: _GAIN_MIN}
+        if own := period_of(active):
+            multiples = [
+                p for p in gains if p and p > 1.5 * own and _is_about(p, round(p / own) * own)
+            ]
+            gains |= {p: max(gains[p], _GAIN_MIN) for p in multiples} | {own: _GAIN_MIN_TO_RENEW}
+        return gains | {None: _GAIN_MIN}
 
     def _best_at(
         self, period: float | None, gain_min: float, readings: Readings, active: Model | None
