@@ -82,7 +82,10 @@ def test_a_nightly_job_is_learned_and_then_missed(readings, settings, rng):
     values[7 * 2880 : 8 * 2880] = rng.normal(50, 1, 2880)
     timeline = Timeline(learner=settings)
     timeline.readings(values, every=30)
-    assert {seconds(gap) // DAY for gap in timeline.gaps if seconds(gap) > 5 * DAY} == {7}
+    forecasts = timeline.forecasts()[4 * 2880 : 7 * 2880]
+    assert (forecasts["observed"] < forecasts["upper"] + 3).all()
+    late = [gap for gap in timeline.gaps if seconds(gap) > 4 * DAY and gap["kind"] == "deviation"]
+    assert {seconds(gap) // DAY for gap in late} == {7}
 
 
 def test_a_job_that_begins_after_a_long_calm_is_soon_learned(rng):
