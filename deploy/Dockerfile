@@ -17,12 +17,8 @@ RUN python3 -m venv /opt/collective \
 RUN cd /opt/collective/lib/python3*/site-packages \
  && find plotly -type f ! -name plotly.min.js -delete \
  && rm -rf _plotly_utils numba/tests numba/cuda/tests numpy/*/tests /opt/collective/share
-# Replay has a few kernels that the services lack.
 ENV NUMBA_CACHE_DIR=/opt/kernels
-RUN collective compile \
- && (echo ts,value; seq -f %.0f,1 1700000000 60 1700060000) > /tmp/sample.csv \
- && collective replay /tmp/sample.csv --report /tmp/report.html \
- && chmod -R a+rX /opt/kernels
+RUN collective compile && chmod -R a+rX /opt/kernels
 
 FROM base
 COPY --from=build /opt /opt
