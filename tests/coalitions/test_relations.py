@@ -48,13 +48,15 @@ def test_a_flow_that_does_not_fit_its_speed_is_named():
     pump = Pump()
     assert pump.steps == [("form", ["flow", "power", "speed"])]
     assert not pump.gaps
-    pump.run(30, flow_off=-2.0)
+    pump.run(10, flow_off=-2.0)
     [gap] = pump.gaps
     assert (gap["kind"], gap["event_type"]) == ("relation", "flow")
     assert gap["actual"] < gap["lower"] < gap["predicted"]
     assert gap["predicted"] - gap["actual"] == pytest.approx(2, abs=0.5)
+    assert not pump.pages
+    pump.run(30, flow_off=-2.0)
     pump.run(40)
-    [incident] = pump.incidents
+    [incident] = pump.pages
     assert incident["outcome"] == "recovered"
     assert "the series that it moves with" in incident["story"]
 
@@ -100,12 +102,23 @@ def test_a_lasting_break_is_not_learned_away_and_its_return_is_seen():
     assert len(pump.steps) == 1
 
 
+def test_a_past_fault_does_not_hide_the_next():
+    pump = Pump()
+    pump.run(600)
+    for _ in range(2):
+        pump.run(100, flow_off=-4.0)
+        pump.run(500)  # The room is reviewed in this time.
+    assert [each["members"][0]["kind"] for each in pump.incidents] == ["relation"] * 2
+    assert len(pump.steps) == 1
+
+
 def test_an_accepted_break_gives_way_to_a_new_relation():
     pump = Pump()
+    pump.run(800)  # so that the next review has seen little of the new relation
     pump.run(30, flow_off=-2.0)
     pump.command({"command": "accept_level", "until": pump.now}, FLOW)
     assert pump.statuses == ["settled"]
-    pump.run(7000, flow_off=-2.0)
+    pump.run(9500, flow_off=-2.0)
     assert pump.kinds.count("relation") == 1
     pump.run(30, flow_off=-4.0)
     assert pump.kinds.count("relation") == 2

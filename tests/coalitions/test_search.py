@@ -23,7 +23,7 @@ def evidence_of(sizes, strangers=2, noise=0.1, seed=0):
     drivers = [wandering(rng, 1000, 10) for _ in range(len(sizes) + strangers)]
     rows = np.repeat(drivers, [*sizes, *[1] * strangers], axis=0)
     rows += noise * rng.normal(size=rows.shape)
-    return Evidence(rows, np.diff(rows, prepend=0))
+    return finish(Evidence.of(rows, np.diff(rows, prepend=0)))[0]
 
 
 def divided(evidence, worth=values.gain, policy="prune", in_use=(), votes=None):

@@ -1,6 +1,8 @@
 """The comparator's core: a frame with forecasts in, events for focus out."""
 
+import math
 from collections.abc import Callable, Iterable, Mapping
+from functools import partial
 from itertools import groupby
 from operator import itemgetter
 from typing import Any
@@ -163,6 +165,9 @@ class Comparator:
             return self._accept(rows, command["until"], frame)
         if command["command"] == "retire" or command["command"] == "unretire":
             return self._set_retired(rows, command, frame)
+        if command["command"] == "feedback" and command["vote"] < 0:
+            release = partial(self._relations.accept, math.inf)
+            return self._told_by_name([(row, release) for row in rows.tolist()], frame)
         if command["command"] == "divide" and event_type and len(rows):
             return self._regrouped(self._relations.divide(int(rows[0]), command), frame)
         return ()

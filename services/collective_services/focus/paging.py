@@ -17,19 +17,23 @@ BAR = 1.5  # In a fleet of one, a single reading must be 4.5 times its threshold
 BREADTH = 10.0  # A second series is far better evidence than a larger error: it clears the sensor.
 DURATION = 0.5  # Readings in a row are alike: about four make one independent reading.
 SIZE_MAX = 3.0  # Twenty times the threshold. Beyond, size tells of a narrow band, not of more harm.
+# A broken relation counts only by lasting: its band is narrow, and it is no second witness, since
+# it follows from the readings of the other members.
+RELATION_SIZE_MAX = 1.0
 
 
 def weigh(incident: Incident, member: Member, delta_now: float = 0.0) -> None:
     """Take in a member's gap or, given `delta_now`, news that it is still off."""
+    if member.kind == "relation":
+        _weigh_duration(incident, member, RELATION_SIZE_MAX, delta_now)
+        return
     # A routine adds no breadth unless it lasts.
     if not member.counted and (delta_now or not member.is_routine):
         member.counted = True
         incident.breadth += member.share if incident.breadth else 1
     size = _size_of(member, delta_now)
     incident.size = max(incident.size, size)
-    if delta_now:
-        lasting = min(size, _size(delta_now)) * DURATION * math.sqrt(member.readings)
-        incident.lasting = max(incident.lasting, lasting)
+    _weigh_duration(incident, member, size, delta_now)
 
 
 def evidence_of(incident: Incident) -> float:
@@ -42,6 +46,11 @@ def bar_for(fleet_series: int) -> float:
     """The fleet is rounded down to a power of two, so that the bar seldom depends on timing."""
     doublings = max(fleet_series, 1).bit_length() - 1
     return BAR * math.sqrt(1 + doublings * math.log(2))
+
+
+def _weigh_duration(incident: Incident, member: Member, size: float, delta_now: float) -> None:
+    lasting = min(size, _size(delta_now)) * DURATION * math.sqrt(member.readings)
+    incident.lasting = max(incident.lasting, lasting)
 
 
 def _size_of(member: Member, delta_now: float) -> float:

@@ -28,7 +28,7 @@ def rehearse() -> None:
     offline.round([name])
     learner = offline.core
     pair = np.array([values, values + np.cos(steps)])
-    Evidence(pair, pair).gains((0, 1))
+    offline.run(Evidence.of(pair, pair)).gains((0, 1))
     fit(pair)
     if readings := offline.run(learner.readings_of(name)):
         job(readings, 12_000.0)

@@ -73,7 +73,7 @@ class Relations:
         tie, seat = self.roster.tie_of(report.row), self.roster.column.slots[report.row]
         is_culprit = tie["culprit"] == self.roster.column.records["number"][seat]
         if tie["state"] != State.HOLDS and is_culprit and tie["since"] <= until:
-            tie["state"], tie["is_accepted"] = State.SHIFTED, True
+            tie["state"] = State.UNPROVEN
             report.settle(Trouble.OUT_OF_RELATION)
 
     def divide(self, addressee: int, command: Divide) -> Regrouping:
@@ -85,19 +85,23 @@ class Relations:
             return Regrouping([], [])
         table.columns["divided"]["time"][rows] = time
         free = {split_name(names[row])[1]: row for row in rows.tolist()}
-        old, findings = {}, []
+        old, findings, doubted = {}, [], set()
         for key, seated in coalitions_among(self.roster.column, rows).items():
             members = [split_name(names[row])[1] for row in seated]
-            if is_kept(self.roster.tie_of(seated[0]), time):
+            if is_kept(tie := self.roster.tie_of(seated[0]), time):
                 for member in members:
                     del free[member]
             else:
                 old[key] = members
+                doubted.update(seated if tie["state"] != State.HOLDS else ())
                 findings += self._unseat(seated)
         relations = [each for each in command["relations"] if _is_seatable(each, free)]
         new = identify(room, old, relations, time)
         for key, relation in new.items():
-            self.roster.seat(key, [free[member] for member in members_of(relation)], relation, time)
+            seated = [free[member] for member in members_of(relation)]
+            self.roster.seat(key, seated, relation, time)
+            if doubted.intersection(seated):
+                self.roster.tie_of(seated[0])["state"] = State.UNPROVEN
         return Regrouping([(room, each) for each in changes(old, new, command)], findings)
 
     def bereave(self, names: Names, column: SparseColumn) -> Regrouping:

@@ -4,7 +4,7 @@
                     -> SHIFTED -> HOLDS
 
 A shifted relation has been broken for so long that it is no news. It stays quiet until it holds
-again or the learner replaces it.
+again or the learner replaces it. Its replacement is UNPROVEN, and as quiet, until that holds.
 """
 
 from enum import IntEnum
@@ -28,8 +28,8 @@ WORSE = 4.0
 WARINESS_STEP = 0.15
 #: While a relation holds, what is left of a residual is learned away over 500 rounds.
 CENTRE_RATE = 0.002
-#: Beyond the values that it was fitted on, a straight line may be wrong by this share of the way.
-EXTRAPOLATION = 0.5
+#: Beyond the values that it was fitted on, a line may be wrong by this share of the way: all of it.
+EXTRAPOLATION = 1.0
 #: Members whose strain is this near to the greatest are all suspects.
 SUSPECT_SHARE = 0.85
 RECENT_RATE = 0.125
@@ -43,6 +43,7 @@ class State(IntEnum):
     HOLDS = 0
     BROKEN = 1
     SHIFTED = 2
+    UNPROVEN = 3
 
 
 class News(IntEnum):
@@ -69,7 +70,6 @@ TIE = np.dtype(
         ("calm", "u2"),
         ("state", "u1"),
         ("culprit", "u1"),  # a seat's number
-        ("is_accepted", "?"),  # by an operator, since it last broke
     ],
     align=True,
 )
@@ -119,7 +119,7 @@ FINDING = np.dtype(
 def is_kept(tie: Record, time: float) -> bool:
     """Whether the learner must leave the coalition as it is."""
     is_recent = time - tie["since"] < KEPT_ROUNDS * tie["cadence"]
-    return bool(tie["state"] != State.HOLDS and is_recent and not tie["is_accepted"])
+    return bool(tie["state"] in (State.BROKEN, State.SHIFTED) and is_recent)
 
 
 @borrowing_kernel
@@ -243,9 +243,12 @@ def _advance(tie: Record, score: float, is_wanted: bool, ts: float) -> int:
         if score <= 1 or not is_wanted:
             return News.NONE.value
         tie.state, tie.gap_score, tie.broken_rounds, tie.calm = State.BROKEN.value, score, 1, 0
-        tie.since, tie.is_accepted = ts, False
+        tie.since = ts
         return News.GAP.value
     tie.calm = tie.calm + 1 if score < CALM_SHARE else 0
+    if tie.state == State.UNPROVEN:
+        tie.state = State.HOLDS.value if tie.calm >= CALM_ROUNDS else State.UNPROVEN.value
+        return News.NONE.value
     if tie.calm >= CALM_ROUNDS:
         news = News.RECOVERED.value if tie.state == State.BROKEN else News.RETURNED.value
         tie.state = State.HOLDS.value

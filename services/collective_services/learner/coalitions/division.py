@@ -1,5 +1,6 @@
 """Divides a panel's series into coalitions: the search proposes, and the policy decides."""
 
+import math
 from collections.abc import Sequence
 
 from collective_ai.relations import MEMBERS_MAX
@@ -14,6 +15,7 @@ from collective_services.learner.jobs import Job, Worked
 IMPROVEMENT_MIN = 1.05
 #: A series that the search left alone is offered to so many coalitions.
 OFFERS_MAX = 3
+KNOWN_SAVING = 0.8
 _WORK_PER_SUBSET, _WORK_PER_CASE = 10.0, 20.0
 
 
@@ -29,7 +31,9 @@ def divide(
             yield Worked(_WORK_PER_SUBSET * 2 ** len(series))
         else:
             neighbours = {each: evidence.neighbours[each] for each in series}
-            found = yield from good_division(neighbours, value, MEMBERS_MAX, known, turns)
+            # Less is left to find where most series already have a place.
+            wanted = math.ceil(turns * (1 - KNOWN_SAVING * sum(map(len, known)) / len(series)))
+            found = yield from good_division(neighbours, value, MEMBERS_MAX, known, wanted)
         is_better = sum(map(value, found)) > IMPROVEMENT_MIN * sum(map(value, known))
         proposed += [block for block in (found if is_better else known) if len(block) > 1]
     return (yield from _Hearing(evidence, value, policy, in_use).decide(proposed))

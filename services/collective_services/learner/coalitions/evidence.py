@@ -2,12 +2,13 @@
 
 from collections.abc import Iterator
 from functools import cache
-from typing import TypeAlias
+from typing import Self, TypeAlias
 
 import numpy as np
 
-from collective_ai.arrays import Floats, Ints, Mask
+from collective_ai.arrays import Floats, Ints
 from collective_ai.kernels import kernel
+from collective_services.learner.jobs import Job, Worked
 
 #: Series by their rows in a panel, in ascending order.
 Block: TypeAlias = tuple[int, ...]
@@ -23,19 +24,27 @@ LINK_SURPRISE = 5.0
 LINK_CORRELATION_MIN = 0.25
 #: In mean absolute deviations. One spike that two series share is no relation.
 OUTLIER = 4.0
+_WORK_PER_POINT, _WORK_PER_PRODUCT, _SERIES_PER_STEP = 0.015, 0.0001, 64
 
 
 class Evidence:
-    """`values` and `errors` are a panel's."""
+    """Who is linked with whom, and the second moments of the two parts of history."""
 
-    def __init__(self, values: Floats, errors: Floats) -> None:
-        self.size = len(values)
-        self.neighbours: list[list[int]] = [row.nonzero()[0].tolist() for row in _links(errors)]
-        self._neighbour_sets = [set(each) for each in self.neighbours]
+    def __init__(self, neighbours: list[list[int]], fitted: Floats, held_out: Floats) -> None:
+        self.size, self.neighbours = len(neighbours), neighbours
+        self.fitted, self.held_out = fitted, held_out
+        self.gains = cache(self._gains)
+        self._linked_with = cache(lambda series: set(neighbours[series]))
+
+    @classmethod
+    def of(cls, values: Floats, errors: Floats) -> Job[Self]:
+        """From a panel's rows."""
+        neighbours = yield from _neighbours(errors)
         scores, cut = _tamed(values), int(FITTED_SHARE * values.shape[1])
         scores -= scores[:, :cut].mean(axis=1, keepdims=True)
-        self.fitted, self.held_out = _moments(scores[:, :cut]), _moments(scores[:, cut:])
-        self.gains = cache(self._gains)
+        yield Worked(_WORK_PER_POINT * values.size)
+        fitted = yield from _moments(scores[:, :cut])
+        return cls(neighbours, fitted, (yield from _moments(scores[:, cut:])))
 
     def is_connected(self, block: Block) -> bool:
         """Series that merely wander alike predict each other's levels, but have no link."""
@@ -56,7 +65,7 @@ class Evidence:
         reached = [start]
         rest.remove(start)
         for member in reached:
-            found = rest & self._neighbour_sets[member]
+            found = rest & self._linked_with(member) if rest else rest
             reached += found
             rest -= found
         return reached
@@ -75,28 +84,39 @@ def correlations(moments: Floats, block: Block) -> Floats:
     return scaled
 
 
-def _links(errors: Floats) -> Mask:
-    """Which pairs are surprised together, more often than chance allows."""
+def _neighbours(errors: Floats) -> Job[list[list[int]]]:
+    """Two series are linked if they are surprised together, more often than chance allows."""
     sums = _tamed(errors).cumsum(axis=1)
     links = np.zeros((len(errors), len(errors)), np.bool_)
     for span in LINK_SPANS:
+        yield Worked(_WORK_PER_POINT * errors.size)
         stride = max(span // 4, 1)
         spans = sums[:, span::stride] - sums[:, :-span:stride]
         spans /= np.sqrt((spans**2).mean(axis=1, keepdims=True)) + RIDGE
-        # An error that lingers tells less than a new one (Bartlett's formula).
         lag = span // stride
         lingering = (spans[:, lag:] * spans[:, :-lag]).mean(axis=1).clip(-0.9, 0.9)
-        both = np.outer(lingering, lingering).clip(0)
-        independent = errors.shape[1] / span * (1 - both) / (1 + both)
-        least = np.tanh(LINK_SURPRISE / np.sqrt(independent)).clip(LINK_CORRELATION_MIN)
-        links |= np.abs(_moments(spans)) > least
+        together = yield from _moments(spans)
+        for rows in _steps(len(errors)):
+            # An error that lingers tells less than a new one (Bartlett's formula).
+            both = np.outer(lingering[rows], lingering).clip(0)
+            independent = errors.shape[1] / span * (1 - both) / (1 + both)
+            least = np.tanh(LINK_SURPRISE / np.sqrt(independent)).clip(LINK_CORRELATION_MIN)
+            links[rows] |= np.abs(together[rows]) > least
+            yield Worked(_WORK_PER_POINT * both.size)
     np.fill_diagonal(links, False)
-    return links
+    return [row.nonzero()[0].tolist() for row in links]
 
 
-def _moments(rows: Floats) -> Floats:
-    moments: Floats = rows @ rows.T / rows.shape[1]
+def _moments(series: Floats) -> Job[Floats]:
+    moments = np.empty((len(series), len(series)))
+    for rows in _steps(len(series)):
+        moments[rows] = series[rows] @ series.T / series.shape[1]
+        yield Worked(_WORK_PER_PRODUCT * len(moments[rows]) * series.size)
     return moments
+
+
+def _steps(count: int) -> list[slice]:
+    return [slice(first, first + _SERIES_PER_STEP) for first in range(0, count, _SERIES_PER_STEP)]
 
 
 @kernel

@@ -14,7 +14,7 @@ from collective_ai.series import SeriesTable
 from collective_ai.settings import Settings
 from collective_services.learner.coalitions.division import divide
 from collective_services.learner.coalitions.evidence import Block, Evidence
-from collective_services.learner.coalitions.fitting import fit
+from collective_services.learner.coalitions.fitting import faulty, fit
 from collective_services.learner.coalitions.panels import ROUNDS_MIN, Panel, panels_of
 from collective_services.learner.coalitions.policies import POLICIES
 from collective_services.learner.coalitions.values import WORTHS, value_of
@@ -31,7 +31,7 @@ MEMBERSHIP = np.dtype(
     ],
     align=True,
 )
-#: A room is reviewed whenever a series' history has doubled, within these limits.
+#: A room is reviewed whenever a series' history has tripled, within these limits.
 REVIEW_READINGS_MIN, REVIEW_READINGS_MAX = 200, 8192
 #: A review reads at most so many readings of a series, and of all together.
 WINDOW_READINGS_MAX, WINDOW_POINTS_MAX = 4096, 2**19
@@ -42,7 +42,7 @@ RELATIONS_BYTES_MAX = 500_000
 _NO_ROWS = np.zeros(0, np.int64)
 _SERIES_PER_READ = 64
 _WORK_TO_LOOK, _WORK_TO_READ, _WORK_TO_FIT = 30.0, 300.0, 400.0
-_WORK_PER_ROW, _WORK_PER_POINT, _WORK_PER_PAIR = 0.001, 0.05, 0.1
+_WORK_PER_ROW, _WORK_PER_POINT = 0.001, 0.05
 
 
 class Room(NamedTuple):
@@ -66,7 +66,7 @@ class Finder:
             return []
         readings = self._table.columns["study"]["readings"][: self._table.size]
         reviewed = self._memberships["reviewed_readings"]
-        wait = np.minimum(np.maximum(reviewed, REVIEW_READINGS_MIN), REVIEW_READINGS_MAX)
+        wait = np.minimum(np.maximum(2 * reviewed, REVIEW_READINGS_MIN), REVIEW_READINGS_MAX)
         overdue = (readings - reviewed) / wait
         if not len(rows := (overdue >= 1).nonzero()[0]):
             return []
@@ -84,7 +84,7 @@ class Finder:
             return None
         self._table.totals["coalition_reviews"] += 1
         relations: dict[Block, Relation] = {}
-        for panel in panels_of((yield from self._read(room))):
+        for panel in (yield from panels_of((yield from self._read(room)))):
             for block in (yield from self._divide(room, panel)):
                 if relation := _relation(room, panel, block):
                     relations[tuple(panel.series[member] for member in block)] = relation
@@ -144,11 +144,15 @@ class Finder:
 
     def _divide(self, room: Room, panel: Panel) -> Job[list[Block]]:
         settings, known = self._settings, room.memberships[panel.series]
-        evidence = Evidence(panel.values, panel.errors)
-        yield Worked(_WORK_PER_POINT * panel.values.size + _WORK_PER_PAIR * evidence.size**2)
         in_use = defaultdict(list)
         for member in known["coalition"].nonzero()[0].tolist():
             in_use[known["coalition"][member]].append(member)
+        # A past fault must not cost a series its seat, or the next would go unseen.
+        sound = panel.values.copy()
+        for members in in_use.values():
+            sound[np.ix_(members, faulty(panel.values[members]))] = np.nan
+            yield Worked(_WORK_TO_FIT)
+        evidence = yield from Evidence.of(sound, panel.errors)
         votes = known["votes"].tolist() if settings.feedback else None
         value = value_of(evidence, WORTHS[settings.value], votes)
         blocks = [tuple(members) for members in in_use.values()]

@@ -5,7 +5,7 @@ from typing import NamedTuple
 
 import numpy as np
 
-from collective_ai.arrays import Floats, Records
+from collective_ai.arrays import Floats, Mask, Records
 from collective_ai.kernels import borrowing_kernel
 from collective_ai.relations import STRAIN, follow
 from collective_services.learner.coalitions.evidence import FITTED_SHARE, RIDGE
@@ -20,7 +20,8 @@ BAR_SPREADS, GAUSSIAN_PEAK = 6.0, 3.0
 STRETCHES, STRETCHES_EXCUSED = 16, 2
 #: A fit on few moments has higher bars: by half for four times this many.
 DOUBT_ROUNDS = 32
-_ROUNDS_MIN = ROUNDS_MIN // 2
+_ROUNDS_MIN, _SAMPLE = ROUNDS_MIN // 2, 256
+_QUARTILES_APART = 1.349  # standard deviations of a Gaussian
 
 
 class Fit(NamedTuple):
@@ -39,14 +40,7 @@ def fit(values: Floats) -> tuple[Fit, int] | None:
     values = values.compress(np.isfinite(values).all(axis=0), axis=1)
     if values.shape[1] < _ROUNDS_MIN:
         return None
-    ordinary = values
-    for _ in range(2):
-        if (line := _line(ordinary)) is None:
-            return None
-        residuals = line.residuals(values)
-        ordinary = values.compress(
-            (np.abs(residuals) <= OUTLIER * line.noise[:, None]).all(axis=0), axis=1
-        )
+    ordinary = values.compress(~faulty(values), axis=1)
     line, early = _line(ordinary), _line(ordinary[:, : int(FITTED_SHARE * ordinary.shape[1])])
     if line is None or early is None:
         return None
@@ -54,6 +48,22 @@ def fit(values: Floats) -> tuple[Fit, int] | None:
     bar = _bars(early.residuals(values) * (early.spread / line.spread)[:, None], line.noise)
     reach = np.abs(line.weights @ line.scores(ordinary)).max(axis=1)
     return Fit(line.mean, line.spread, line.weights, reach, line.noise, bar), values.shape[1]
+
+
+def faulty(values: Floats) -> Mask:
+    """The moments at which the members disagree far more than they do most of the time."""
+    is_whole = np.isfinite(values).all(axis=0)
+    is_faulty = np.zeros_like(is_whole)
+    for _ in range(2):
+        if (line := _line(values.compress(is_whole & ~is_faulty, axis=1))) is None:
+            break
+        residuals = line.residuals(values)
+        sample = np.sort(residuals[:, is_whole.nonzero()[0][:: max(is_whole.sum() // _SAMPLE, 1)]])
+        low, middle, high = (sample[:, [sample.shape[1] * each // 4]] for each in (1, 2, 3))
+        # Where most residuals are equal, their quartiles say nothing.
+        spread = np.maximum((high - low) / _QUARTILES_APART, line.noise[:, None] / OUTLIER)
+        is_faulty = (np.abs(residuals - middle) > OUTLIER * spread).any(axis=0)
+    return is_faulty
 
 
 class _Line(NamedTuple):

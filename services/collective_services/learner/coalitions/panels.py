@@ -1,11 +1,12 @@
 """Lines up the histories of a room's series, so that a row is one moment."""
 
-from collections.abc import Iterator, Sequence
+from collections.abc import Sequence
 from typing import NamedTuple
 
 import numpy as np
 
-from collective_ai.arrays import Floats, Records
+from collective_ai.arrays import Floats, Ints, Records
+from collective_services.learner.jobs import Job, Worked
 
 ROUNDS_MIN = 192
 #: Series keep step if their cadences differ by less than this factor.
@@ -13,6 +14,7 @@ CADENCE_RATIO_MAX = 1.2
 #: A series that missed more of the moments would make its coalition miss them too.
 PRESENT_SHARE_MIN = 0.7
 _SAMPLE = 64
+_WORK_PER_SERIES, _SERIES_PER_STEP = 15.0, 64
 
 
 class Panel(NamedTuple):
@@ -25,7 +27,7 @@ class Panel(NamedTuple):
     cadence_seconds: float
 
 
-def panels_of(histories: Sequence[Records]) -> Iterator[Panel]:
+def panels_of(histories: Sequence[Records]) -> Job[list[Panel]]:
     """One for each cadence that several varying series share."""
     cadences = {
         index: cadence
@@ -34,19 +36,24 @@ def panels_of(histories: Sequence[Records]) -> Iterator[Panel]:
         and np.ptp(points["value"]) > 0
         and (cadence := _middle(np.diff(points["ts"][-_SAMPLE:]))) > 0
     }
+    yield Worked(_WORK_PER_SERIES * len(histories))
+    panels = []
     while cadences:
         limit = CADENCE_RATIO_MAX * min(cadences.values())
         series = [index for index, cadence in cadences.items() if cadence < limit]
         cadence = _middle(np.array([cadences.pop(index) for index in series]))
-        if len(series) > 1 and len((panel := _panel(histories, series, cadence)).series) > 1:
-            yield panel
+        if len(series) > 1:
+            panels.append((yield from _panel(histories, series, cadence)))
+    return [panel for panel in panels if len(panel.series) > 1]
 
 
-def _panel(histories: Sequence[Records], series: list[int], cadence: float) -> Panel:
+def _panel(histories: Sequence[Records], series: list[int], cadence: float) -> Job[Panel]:
     moments = max((histories[index]["ts"] for index in series), key=len).copy()
     values, errors = np.empty((2, len(series), len(moments)))
     offsets = np.zeros(len(series))
     for row, index in enumerate(series):
+        if row % _SERIES_PER_STEP == 0:
+            yield Worked(_WORK_PER_SERIES * min(_SERIES_PER_STEP, len(series) - row))
         points, ts = histories[index], histories[index]["ts"]
         if np.array_equal(ts, moments):
             values[row], errors[row] = points["value"], points["error"]
@@ -63,7 +70,7 @@ def _panel(histories: Sequence[Records], series: list[int], cadence: float) -> P
     )
 
 
-def _nearest(ts: Floats, moments: Floats) -> np.ndarray:
+def _nearest(ts: Floats, moments: Floats) -> Ints:
     return ((ts[1:] + ts[:-1]) / 2).searchsorted(moments)
 
 

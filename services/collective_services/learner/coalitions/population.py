@@ -16,7 +16,7 @@ CANDIDATES = 3
 FROM_BEST, FROM_OWN_BEST = 0.4, 0.3
 #: A move may lose this much at first, and nothing by the end, so a candidate can leave a dead end.
 LOSS_AT_START = 0.2
-_WORK_PER_MOVE, _MOVES_PER_STEP = 6.0, 256
+_WORK_PER_MOVE, _MOVES_PER_STEP = 6.0, 128
 
 
 class Candidate:
