@@ -89,18 +89,21 @@ def test_the_documented_bridge_counts_a_retained_value_once(system, mqtt_port, t
     assert (judged(), dropped()) == (2, 2)
 
 
-def test_a_prometheus_target_that_goes_down_is_one_gap(system, tmp_path):
+def test_a_prometheus_target_that_goes_down_is_one_gap_and_pages_once(system, tmp_path):
     before = system.get("/status")["readings"]
     with (
         NodeExporter(tmp_path) as exporter,
         Prometheus(tmp_path, exporter.address, system.sensor_url, scrape_seconds=1),
     ):
-        system.wait_for_readings(before + 5000)
+        system.wait_for_readings(before + 35_000, 300)  # some 500 series, past their warm-up
         earlier = len(system.stored("GAPS", "gaps.node.>"))
         exporter.stop()
         wait_for(lambda: any(g["kind"] == "invalid" for g in system.stored("GAPS", "gaps.node.>")))
-        time.sleep(20)  # long enough for every other series to be missed, had it not been retired
+        time.sleep(30)  # long enough for every other series to be missed, had it not been retired
         gaps = system.stored("GAPS", "gaps.node.>")[earlier:]
     absent = [(g["room"], g["event_type"]) for g in gaps if g["kind"] in ("invalid", "silent")]
     assert absent == [(f"node/{exporter.address}", "up")]
+    incidents = system.stored("INCIDENTS", "incidents.node.>")
+    of_up = [each for each in incidents if "up" in (m["event_type"] for m in each["members"])]
+    assert len({each["incident_id"] for each in of_up if each["paged"]}) == 1
     assert "collective_rejected_total{" not in httpx.get(f"{system.sensor_url}/metrics").text

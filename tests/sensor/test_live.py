@@ -4,6 +4,7 @@ import asyncio
 import gzip
 import json
 import time
+from concurrent.futures import ThreadPoolExecutor
 
 import httpx
 import nats
@@ -111,6 +112,17 @@ def test_remote_write_is_stored_before_it_succeeds(live):
     partly = live.write(wire.series("load", [(now + 1, 2), (now + 9999, 3)]))
     assert (partly.status_code, "future" in partly.text) == (400, True)
     assert live.wait_for("node", 2) == [("node/a:9100", "load", value) for value in (1, 2)]
+
+
+def test_requests_that_wait_together_each_get_their_own_answer(live):
+    def write(number):
+        sample = wire.series("load", [(time.time(), number)], job="together")
+        return live.write(sample if number % 4 else b"\x0f").status_code
+
+    with ThreadPoolExecutor(20) as senders:
+        assert list(senders.map(write, range(40))) == [400, 204, 204, 204] * 10
+    values = sorted(value for *_, value in live.wait_for("together", 30))
+    assert values == [number for number in range(40) if number % 4]
 
 
 def test_a_full_stream_is_answered_with_503(live):

@@ -29,7 +29,8 @@ class Ingest:
         direct = self._remote_write.read(rows, body)
         rows.end()
         others = rows.decoded()
-        return others._replace(frame=Frame.concat([others.frame, direct]))
+        frame = Frame.concat([others.frame, direct]) if len(others.frame) else direct
+        return others._replace(frame=frame)
 
     def otlp(self, body: bytes, arrival: float, is_json: bool, is_gzipped: bool) -> Decoded:
         from collective_services.sensor.formats.otlp_wire import parse_request

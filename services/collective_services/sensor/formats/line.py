@@ -6,14 +6,17 @@ from typing import Any
 
 from collective_services.sensor.formats.telegraf import (
     CACHED_CHARS_MAX,
+    QUALITY_FIELD,
     ROOMS_CACHED,
     Measurements,
     Tokens,
     add_fields,
 )
 from collective_services.sensor.refusals import Refusal, shown
+from collective_services.sensor.rooms import checked_name
 from collective_services.sensor.rows import Rows
 from collective_services.sensor.times import epoch_seconds
+from collective_services.sensor.values import typed_value
 
 # Every repeat is possessive, so that no input makes these backtrack.
 _KEY = r"(?:[^\\ ,=\n]++|\\[^\n])++"
@@ -42,6 +45,7 @@ class LineReader:
     def __init__(self, measurements: Measurements) -> None:
         self.measurements = measurements
         self._cached_room = lru_cache(maxsize=ROOMS_CACHED)(self._room)
+        self._cached_name = lru_cache(maxsize=ROOMS_CACHED)(self._name)
 
     def read(self, rows: Rows, tokens: Tokens, payload: bytes) -> None:
         text = payload.decode(errors="replace")
@@ -51,11 +55,21 @@ class LineReader:
                     raise Refusal("malformed", "it is not line protocol")
                 if not series:
                     continue
-                name = self._cached_room if len(series) < CACHED_CHARS_MAX else self._room
                 ts = epoch_seconds(float(time)) if time else rows.arrival
-                add_fields(rows, name(tokens, series), ts, _fields(key, value, more))
+                short = len(series) < CACHED_CHARS_MAX
+                if short and not more and key != QUALITY_FIELD:
+                    rows.add(
+                        self._cached_name(tokens, series, key), ts, *typed_value(_value(value))
+                    )
+                else:
+                    room = (self._cached_room if short else self._room)(tokens, series)
+                    add_fields(rows, room, ts, _fields(key, value, more))
             except Refusal as refusal:
                 rows.refuse(refusal, f"line {shown(other or series)}")
+
+    def _name(self, tokens: Tokens, series: str, key: str) -> str:
+        """For a line of one field, which has no others to share the cost of naming."""
+        return checked_name(self._room(tokens, series), _unescape_key(key))
 
     def _room(self, tokens: Tokens, series: str) -> str:
         parts = _SERIES.fullmatch(series)

@@ -16,6 +16,8 @@ from collective_services.sensor.values import is_good, load_json, typed_value
 
 ROOMS_CACHED = 100_000
 CACHED_CHARS_MAX = 1024  # a longer measurement and tags are named anew each time
+# The OPC UA input repeats the last good value, and says so here.
+QUALITY_FIELD = "Quality"
 
 Pairs = tuple[tuple[str, str], ...]
 
@@ -50,8 +52,7 @@ class Measurements:
 
 
 def add_fields(rows: Rows, room: str, ts: float, fields: dict[str, Any]) -> None:
-    # The OPC UA input repeats the last good value, and says so here.
-    good = "Quality" not in fields or is_good(fields.pop("Quality"))
+    good = QUALITY_FIELD not in fields or is_good(fields.pop(QUALITY_FIELD))
     for key, given in fields.items():
         if given is None:
             continue

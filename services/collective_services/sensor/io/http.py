@@ -3,7 +3,6 @@
 import asyncio
 import time
 from collections.abc import Callable
-from concurrent.futures import ThreadPoolExecutor
 from functools import partial
 
 from nats.errors import Error as NatsError
@@ -14,8 +13,8 @@ from starlette.routing import Route
 
 from collective_ai import metrics
 from collective_ai.bus.connection import Bus
-from collective_ai.frame_codec import pack
 from collective_services.sensor.ingest import OTLP_SUBJECT, REMOTE_WRITE_SUBJECT, Ingest
+from collective_services.sensor.io.appender import Appender
 from collective_services.sensor.io.rejects import report
 from collective_services.sensor.limits import MESSAGE_BYTES_MAX
 from collective_services.sensor.refusals import Refusal, Reject
@@ -43,8 +42,7 @@ class HttpIngest:
     def __init__(self, bus: Bus) -> None:
         self._bus = bus
         self._ingest = Ingest(bus.settings)
-        # One thread: `Ingest` is not shared, and a large body does not hold up leases or ticks.
-        self._decoder = ThreadPoolExecutor(1, "ingest")
+        self._appender = Appender(bus)
         self._requests = self._bytes_held = 0
 
     def app(self) -> Starlette:
@@ -91,11 +89,7 @@ class HttpIngest:
         self._requests += 1
         try:
             await self._read(request, body)
-            decoded, messages = await asyncio.get_running_loop().run_in_executor(
-                self._decoder, _packed, decode, bytes(body)
-            )
-            for message in messages:
-                await self._bus.store(self._bus.subjects.packed, message)
+            decoded = await self._appender.append(partial(decode, bytes(body), time.time()))
         except Refusal as refusal:
             await report(self._bus, [Reject(refusal.reason, str(refusal), subject, 0, b"")], {})
             raise _Failure(413 if refusal.reason == "too_large" else 400, str(refusal)) from None
@@ -124,11 +118,6 @@ class HttpIngest:
             raise Refusal("too_large", f"a body is at most {MESSAGE_BYTES_MAX} bytes")
         if self._requests > REQUESTS_MAX or self._bytes_held > BYTES_HELD_MAX:
             raise _overloaded("too many requests are waiting")
-
-
-def _packed(decode: Callable[[bytes, float], Decoded], body: bytes) -> tuple[Decoded, list[bytes]]:
-    decoded = decode(body, time.time())
-    return decoded, pack(decoded.frame)
 
 
 def _overloaded(detail: str) -> _Failure:

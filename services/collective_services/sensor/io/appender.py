@@ -1,0 +1,72 @@
+"""Decodes HTTP bodies and appends them to the input stream, several at a time under load.
+
+Every later service pays for each frame, so bodies that wait together share one. None is held back
+for company.
+"""
+
+import asyncio
+from collections import deque
+from collections.abc import Callable
+from typing import NamedTuple
+
+from collective_ai.bus.connection import Bus
+from collective_ai.frame_codec import pack
+from collective_ai.frames import Frame
+from collective_services.sensor.rows import Decoded
+
+# With names of a usual length, a group then still fits in one message.
+GROUP_ROWS = 5000
+
+
+class _Job(NamedTuple):
+    decode: Callable[[], Decoded]
+    stored: asyncio.Future[Decoded]
+
+
+class Appender:
+    def __init__(self, bus: Bus) -> None:
+        self._bus = bus
+        self._waiting: deque[_Job] = deque()
+        self._task: asyncio.Task[None] | None = None
+
+    async def append(self, decode: Callable[[], Decoded]) -> Decoded:
+        """Returns once the rows are stored, or raises what decoding or storing them raised.
+
+        Decoders run one at a time, in a thread, so that a large body holds up no lease or tick.
+        """
+        job = _Job(decode, asyncio.get_running_loop().create_future())
+        self._waiting.append(job)
+        if self._task is None or self._task.done():
+            self._task = asyncio.create_task(self._drain())
+        return await asyncio.shield(job.stored)
+
+    async def _drain(self) -> None:
+        while self._waiting:
+            outcomes: list[tuple[_Job, Decoded | Exception]] = []
+            failure = None
+            try:
+                for message in await asyncio.to_thread(self._pack_group, outcomes):
+                    await self._bus.store(self._bus.subjects.packed, message)
+            except Exception as error:
+                failure = error
+            for job, outcome in outcomes:
+                if isinstance(outcome, Exception):
+                    job.stored.set_exception(outcome)
+                elif failure:
+                    job.stored.set_exception(failure)
+                else:
+                    job.stored.set_result(outcome)
+
+    def _pack_group(self, outcomes: list[tuple[_Job, Decoded | Exception]]) -> list[bytes]:
+        frames: list[Frame] = []
+        for _ in range(len(self._waiting)):
+            job = self._waiting.popleft()
+            try:
+                outcomes.append((job, decoded := job.decode()))
+            except Exception as error:
+                outcomes.append((job, error))
+                continue
+            frames.append(decoded.frame)
+            if sum(map(len, frames)) >= GROUP_ROWS:
+                break
+        return pack(Frame.concat(frames)) if frames else []
