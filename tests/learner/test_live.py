@@ -2,11 +2,14 @@
 
 import asyncio
 import json
+from functools import partial
 
 import numpy as np
 import pytest
 
 from collective_ai.bus.connection import Bus
+from collective_ai.name_table import Names
+from collective_ai.names import series_name
 from collective_ai.settings import Settings
 from collective_services.learner.io.store import StreamStore
 from collective_services.learner.jobs import DeleteChunks, GetChunks, ListChunks, PutChunks
@@ -96,3 +99,23 @@ async def test_the_stream_keeps_one_copy_of_a_chunk_until_it_is_deleted(nats_ser
     assert sorted(await store.answer(ListChunks())) == sorted(chunks.keys() - {"0_-1"})
     assert await store.answer(GetChunks(list(chunks))) == [None, *list(chunks.values())[1:]]
     await bus.client.close()
+
+
+def test_a_new_series_borrows_from_a_sibling_in_another_partition(shared_system):
+    rooms = [f"lending/pump{n}" for n in range(20)]
+    partitions = Names.of(map(series_name, rooms)).partitions(Settings().partitions)
+    old, new = rooms[0], rooms[int((partitions != partitions[0]).argmax())]
+    times = START + 900 * np.arange(9 * 96)
+    load = 20 * np.sin(times / 86_400 * 2 * np.pi) ** 9 + np.random.default_rng(0).normal(
+        0, 0.3, len(times)
+    )
+    for room, part in ((old, slice(None)), (new, slice(-90, None))):
+        rows = [
+            {"lent_load": value, "ts": ts}
+            for ts, value in zip(times[part].tolist(), load[part].tolist(), strict=True)
+        ]
+        shared_system.publish([(f"readings.{room.replace('/', '.')}", rows)])
+        series = {"room": room, "event_type": "lent_load"}
+        wait_for(partial(shared_system.get, "/models", **series))
+    versions = wait_for(lambda: shared_system.get("/models", **series)["versions"], 30)
+    assert versions[-1]["origin"] == {"kind": "sibling", "room": old, "event_type": "lent_load"}
