@@ -130,7 +130,7 @@ def _learn(state: Record, out: Record, ts: float, profile: float, limit: float) 
 
 @borrowing_kernel
 def _allow_for_calendar(state: Record, out: Record, ts: float) -> None:
-    """Excuse a scheduled step that is a little late, and a first weekend without the week's load."""
+    """Excuse a scheduled step that is a little late, and a first weekend that is idle."""
     if abs(out.season_step) > out.upper - out.predicted and state.interval <= LATE_INTERVAL_MAX:
         state.late_step, state.step_ts = out.season_step, ts
     leeway = -np.float64(state.late_step) if ts - state.step_ts <= LATE_SECONDS else 0.0

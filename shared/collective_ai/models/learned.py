@@ -19,6 +19,8 @@ BINS_MAX = 2160
 SLACK_BINS_MAX = 16
 RECENT_BINS = 2 * SLACK_BINS_MAX + 2
 LAGS_MAX = 8
+#: No stable process of that order has a larger weight: they are bounded by binomial coefficients.
+WEIGHT_MAX = 70
 PERIOD_SECONDS_MIN = 1e-3
 #: The level moves over about a hundred readings, which leaves faster change to the weights.
 LEVEL_RATE = 0.01
@@ -61,8 +63,8 @@ def learned_model(
     cycle, lags = np.asarray(template, np.float64), np.asarray(weights, np.float64)
     if cycle.ndim != 1 or not 1 <= len(cycle) <= BINS_MAX:
         raise ValueError(f"a template needs 1 to {BINS_MAX} bins")
-    if lags.ndim != 1 or len(lags) > LAGS_MAX:
-        raise ValueError(f"a model takes at most {LAGS_MAX} weights")
+    if lags.ndim != 1 or len(lags) > LAGS_MAX or (np.abs(lags) > WEIGHT_MAX).any():
+        raise ValueError(f"a model takes at most {LAGS_MAX} weights, each within ±{WEIGHT_MAX}")
     if not 0 <= slack_bins <= SLACK_BINS_MAX:
         raise ValueError(f"slack_bins must be 0 to {SLACK_BINS_MAX}, not {slack_bins}")
     if not (np.abs(np.r_[cycle, lags, period_seconds, origin]) <= VALUE_MAX).all():

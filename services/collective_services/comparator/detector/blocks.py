@@ -13,15 +13,16 @@ from collective_services.comparator.detector.findings import Kind
 from collective_services.comparator.detector.views import VIEW_COUNT, VIEWS
 
 DAY_SECONDS = 86_400.0
-#: A block lasts three hours, within these counts of readings, and a young series' blocks are shorter.
+#: A block lasts three hours, within these counts of readings. A young series' blocks are shorter.
 BLOCK_SECONDS = 10_800.0
 BLOCK_READINGS_MIN = 4
 BLOCK_READINGS_MAX = 1024
 BLOCK_AGE_SHARE = 1 / 8
-#: Nothing is judged before this many readings, and the bars start higher by `YOUTH_READINGS` / age.
+#: Nothing is judged before this many readings. Then the bars are higher by these counts over the
+#: series' own, record bars the more so, as a short series breaks records often.
 WARM_UP_READINGS = 24
-YOUTH_READINGS = 11.0
-RECORD_YOUTH_READINGS = 11.0
+OUTLIER_YOUTH_READINGS = 11.0
+RECORD_YOUTH_READINGS = 80.0
 #: Records and profiles mean little until a series has shown a whole day, so the bars that rest on
 #: them start this much higher. That is halved after thirty hours, and gone in two days.
 FIRST_DAY_MARGIN = 12.0
@@ -121,7 +122,7 @@ def _learn_long_run(watch: Record, span: float) -> None:
 
 @borrowing_kernel
 def _set_bars(watch: Record, ts: float, floor: float) -> None:
-    youth = 1 + YOUTH_READINGS / watch.readings
+    outlier_youth = 1 + OUTLIER_YOUTH_READINGS / watch.readings
     record_youth = 1 + RECORD_YOUTH_READINGS / watch.readings
     first_day = 1 + FIRST_DAY_MARGIN / (1 + ((ts - watch.first_ts) / FIRST_DAY_SECONDS) ** 8)
     for at in range(VIEW_COUNT):
@@ -131,7 +132,9 @@ def _set_bars(watch: Record, ts: float, floor: float) -> None:
         record = (
             record_youth * first_day * spec.record_scale * max(envelope.record_bar(view), least)
         )
-        outlier = youth * spec.outlier_scale * envelope.outlier_unit(view, spec.record_weight)
+        outlier = (
+            outlier_youth * spec.outlier_scale * envelope.outlier_unit(view, spec.record_weight)
+        )
         outlier *= first_day if at == views.SEASON else 1.0
         view.record_bar, view.outlier_bar = max(record, 2 * floor), max(outlier, least, 2 * floor)
 

@@ -57,7 +57,8 @@ def advance(state: Record, seen: Record, ts: float, sensitivity: float) -> int:
     is_drift = departure.kind == Kind.DRIFT.value and score.sudden <= 1
     distance = abs((state.level if is_drift else seen.observed) - departure.old_level)
     has_stuck = score.stuck > 1 and not departure.stuck
-    is_news = departure.readings == 1 or has_stuck or _is_worse_or_anew(departure, score, distance)
+    is_news = departure.readings == 1 or has_stuck or (seen.missing and score.sudden > 1)
+    is_news |= _is_worse_or_anew(departure, score, distance)
     # A slow view must fall well within its bar, or noise would end a departure that has only begun.
     is_astir = score.total > (1 if departure.kind == Kind.DEVIATION.value else 0)
     departure.calm = 0 if is_astir else min(departure.calm + 1, DRIFT_CALM_READINGS)

@@ -7,13 +7,14 @@ A departure begins with a `GAP`, and its findings all carry the time of that rea
 
 `SETTLED` says that the series is steady at a new level and is judged there from now on. The old
 level is remembered until the series returns to it or the new one is accepted. `RECOVERED` also ends
-every departure of the series that began after its `since`.
+every departure of the series that began after its `since`. A stuck series never settles.
 """
 
 from enum import IntEnum
 
 import numpy as np
-from numpy.typing import NDArray
+
+from collective_ai.arrays import Records
 
 
 class Stage(IntEnum):
@@ -38,13 +39,13 @@ FINDING = np.dtype(
     [
         ("index", "i8"),  # of the reading, in the arrays given to `detect`
         ("since", "f8"),  # when the departure began
-        ("delta", "f8"),  # of the test that fired; for `ONGOING`, the largest so far
+        ("delta", "f8"),  # of the test that fired; for `ONGOING`, how far out it is now
         ("confidence", "f8"),
         ("predicted", "f8"),  # what the test expected of this reading, and the band around that
         ("lower", "f8"),
         ("upper", "f8"),
         ("level", "f8"),  # where the series is now
-        ("old_level", "f8"),  # where it would be had it not departed
+        ("old_level", "f8"),  # where it would be, had it not departed
         ("size", "f8"),  # the distance between the two, in half-widths of the band before it left
         ("readings", "u4"),  # in the departure so far
         ("age", "u4"),  # readings that the series has had
@@ -64,8 +65,6 @@ TUNING = np.dtype(
 )
 
 
-def tuning(
-    sensitivity: float = 1.0, least_deviation: float = 0.0, direction: int = 0
-) -> NDArray[np.void]:
+def tuning(sensitivity: float = 1.0, least_deviation: float = 0.0, direction: int = 0) -> Records:
     """An array of one `TUNING` record."""
     return np.array([(sensitivity, least_deviation, direction)], TUNING)

@@ -37,7 +37,7 @@ VIEW_COUNT = len(VIEWS)
 NEAR_SHARE = 0.7
 #: A smoothed view stays within this many bars, and no reading pulls on it from further away, so
 #: that it soon forgets an enormous spike.
-BARS_MAX = 4.0
+BARS_MAX = 3.0
 #: During warm-up there are no bars, and readings are held within this many half-bands instead.
 WARM_UP_BANDS_MAX = 8.0
 #: However quiet a series gets, its errors are enlarged as if its noise were at least this share.
