@@ -113,7 +113,7 @@ def test_weekday_load_is_learned_and_a_day_without_it_is_a_gap(every, starts, rn
     "tuned, gaps_at",
     [
         ({}, [2000, 3000]),
-        ({"sensitivity": 2.5}, [1000, 2000, 3000]),
+        ({"sensitivity": 1.6}, [1000, 2000, 3000]),
         ({"sensitivity": 0.25}, [3000]),
         ({"direction": 1}, [2000]),
         ({"direction": -1}, [3000]),
@@ -122,5 +122,5 @@ def test_weekday_load_is_learned_and_a_day_without_it_is_a_gap(every, starts, rn
 )
 def test_tuning(tuned, gaps_at, rng):
     values = rng.uniform(-1, 1, 4000)
-    values[[1000, 2000, 3000]] = 1.9, 7, -40
+    values[[1000, 2000, 3000]] = 2.4, 7, -40
     assert Series(values, **tuned).gaps_at == gaps_at

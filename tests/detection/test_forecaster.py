@@ -5,7 +5,7 @@ import pytest
 
 from collective_ai.models.forecaster import forecast_ahead
 from collective_ai.models.learned import BINS_MAX, learned_model
-from tests.detection.kernels import DAY_SECONDS, Series, daily_wave, times
+from tests.detection.kernels import DAY, DAY_SECONDS, Series, daily_wave, times
 from tests.timeline import START
 
 NOISES = {
@@ -96,6 +96,14 @@ def test_a_job_may_be_early_or_late_within_its_slack_but_not_absent(rng):
     series = Series(values, model=job_model(30, slack_bins=3))
     assert series.gaps_at == [10 * JOB_READINGS + 104]
     assert series.gaps["predicted"] == pytest.approx(80, abs=2)
+
+
+def test_a_job_s_template_rides_on_the_daily_wave(rng):
+    count = 8 * DAY
+    values = rng.normal(50 + 30 * np.resize(JOB, count) + 20 * daily_wave(count), 0.5)
+    series = Series(values, model=job_model(30))
+    assert np.abs(values - series.forecasts["usual"])[-DAY:].mean() < 0.5
+    assert not [at for at in series.gaps_at if at > 2 * DAY]
 
 
 def test_a_wrong_template_is_benched(rng):

@@ -8,14 +8,17 @@ Elsewhere the two forecasts are blended by their recent errors.
 import numpy as np
 
 from collective_ai.kernels import borrowing_kernel
-from collective_ai.models import experts
-from collective_ai.models.forecast import Record
+from collective_ai.models import band, experts
+from collective_ai.models.forecast import TINY, Record
 from collective_ai.models.learned import LAGS_MAX, LEVEL_RATE, RECENT_BINS
 from collective_ai.models.smoothing import clipped, rate_after
 
 #: A template starts out trusted, for it was backtested, and is benched when this many votes behind.
 DOUBT_BENCHED = 64
 DOUBT_MAX = 2 * DOUBT_BENCHED
+#: One reading casts at most this many, and none for an error that is small beside the template.
+VOTE_MAX = 4.0
+VOTE_HEIGHT_SHARE = 0.1
 #: A step of the template is a feature, which can be missing, if it spans this many half-bands.
 FEATURE_BANDS = 2.0
 #: A feature has come if this share of it was seen, beyond the band: real jobs vary much in size.
@@ -28,38 +31,56 @@ DISCREDIT_MAX = 16 * DISCREDIT_STEP
 @borrowing_kernel
 def compete(model: Record, out: Record, ts: float, local_ts: float, limit: float) -> None:
     """Amend the online forecast in `out` by the model's, then let the model see the reading."""
-    at, value, width = bin_at(model, ts, local_ts), out.observed, out.upper - out.predicted
-    if model.readings == 0:  # It joins at the online model's level.
+    at, value, online = bin_at(model, ts, local_ts), out.observed, out.predicted
+    if model.readings == 0:
         model.bin, model.level = at, 0.0 if model.bins > 1 else out.usual - model.center
         model.highs[:], model.lows[:] = np.inf, -np.inf
-    shape = model.template[at % model.bins]
-    usual = model.center + model.level + shape
-    predicted = usual + _carried_over(model)
-    disagree = model.bins > 1 and abs(usual - out.usual) > width
-    was_nearer = abs(value - usual) < abs(value - out.usual)
-    online = out.predicted
-    out.predicted += (1.0 if disagree and leads(model) else _share(model)) * (predicted - online)
-    below = above = 0.0
+    model.level += out.season_step if model.rides_season else 0.0
+    usual = model.center + model.level + model.template[at % model.bins]
+    predicted, vote = usual + _carried_over(model), _vote(model, out, usual)
+    _amend(model, out, at, predicted, usual)
+    if out.excused == 0:
+        model.doubt = min(max(model.doubt + vote, 0), DOUBT_MAX)
+    model.readings += model.readings < 1 << 30
+    readings = float(model.readings)
+    model.loss = experts.scored(model.loss, value - predicted, readings, limit)
+    model.rival_loss = experts.scored(model.rival_loss, value - online, readings, limit)
+    _follow(model, value - out.excused - usual, limit)
+    _note_extremes(model, at, value - model.center - model.level)
+
+
+@borrowing_kernel
+def _vote(model: Record, online: Record, usual: float) -> int:
+    """By how many half-bands the online model was nearer than the template."""
+    lead = abs(online.observed - usual) - abs(online.observed - online.usual)
+    unit = max(_online_width(model, online), VOTE_HEIGHT_SHARE * model.height, TINY)
+    return int(clipped(lead / unit, VOTE_MAX))
+
+
+@borrowing_kernel
+def _online_width(model: Record, online: Record) -> float:
+    """Half the band that the online model would have alone: a bad template widens the real one."""
+    width = online.upper - online.predicted
+    return float(min(width, band.MULTIPLE_FIRST * model.rival_loss) if model.readings else width)
+
+
+@borrowing_kernel
+def _amend(model: Record, out: Record, at: int, predicted: float, usual: float) -> None:
+    width, below, above = out.upper - out.predicted, 0.0, 0.0
+    overrules = leads(model) and abs(usual - out.usual) > _online_width(model, out)
+    out.predicted += (1.0 if overrules else _share(model)) * (predicted - out.predicted)
     if leads(model):
-        out.usual, out.profile = usual, -model.level
-        out.season_step = shape - model.template[model.bin % model.bins]
+        step = np.float64(model.template[at % model.bins] - model.template[model.bin % model.bins])
+        out.usual, out.season_step = usual, step + (out.season_step if model.rides_season else 0)
+        if not model.rides_season or np.isnan(out.profile):
+            out.profile = -model.level
         if model.slack_bins > 0:
             _check_overdue(model, out, at, width)
             below, above = (0.0, 0.0) if out.missing else _slack(model, at, width)
         elif _is_feature(model, at, model.bin, width):
-            share_seen = 1 + (value - usual) / out.season_step
-            out.missing = _is_missing(model, share_seen, width / abs(out.season_step))
+            out.missing = _is_missing(model, 1 + (out.observed - usual) / step, width / abs(step))
     out.lower, out.upper = out.predicted - width - below, out.predicted + width + above
-    out.excused = min(max(value - out.predicted, -below), above)
-    if disagree and out.excused == 0:
-        model.doubt = min(max(model.doubt + (-1 if was_nearer else 1), 0), DOUBT_MAX)
-    model.readings += model.readings < 1 << 30
-    model.loss = experts.scored(model.loss, value - predicted, float(model.readings), limit)
-    model.rival_loss = experts.scored(
-        model.rival_loss, value - online, float(model.readings), limit
-    )
-    _follow(model, value - out.excused - usual, limit)
-    _note_extremes(model, at, value - model.center - model.level)
+    out.excused = min(max(out.observed - out.predicted, -below), above)
 
 
 @borrowing_kernel

@@ -67,7 +67,9 @@ def forecast_readings(
             profile = _predict(state, out, seasons.advance(state.seasons, local_ts[i]))
             if model_rows[i] >= 0:
                 contest.compete(models[model_rows[i]], out, ts[i], local_ts[i], limit)
-            _learn(state, out, ts[i], profile, limit)
+            _learn(state, out, profile, limit)
+            if model_rows[i] < 0 or not contest.leads(models[model_rows[i]]):
+                _allow_for_calendar(state, out, ts[i])
         if state.readings > 0:
             rate = max(INTERVAL_RATE, 1 / state.readings)
             state.interval += rate * (ts[i] - state.ts + TINY - state.interval)
@@ -117,12 +119,10 @@ def _trust(state: Record) -> float:
 
 
 @borrowing_kernel
-def _learn(state: Record, out: Record, ts: float, profile: float, limit: float) -> None:
+def _learn(state: Record, out: Record, profile: float, limit: float) -> None:
     value, error = out.observed - state.origin, out.observed - out.predicted
     is_repeat = value == state.experts.plain.last
     band.calibrate(state.band, abs(error - out.excused), state.readings, is_repeat)
-    if out.excused == 0 and not out.missing:
-        _allow_for_calendar(state, out, ts)
     experts.learn(state.experts, value, profile, state.readings, limit)
     is_wild = abs(out.observed - out.usual) > WILD_BANDS * limit
     seasons.learn(state.seasons, out.usual - state.origin if is_wild else value)

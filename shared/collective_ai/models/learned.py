@@ -22,6 +22,9 @@ LAGS_MAX = 8
 #: No stable process of that order has a larger weight: they are bounded by binomial coefficients.
 WEIGHT_MAX = 70
 PERIOD_SECONDS_MIN = 1e-3
+DAY_SECONDS = 86_400
+#: A cycle that slips by this share of itself each day averages out of the daily profile.
+CYCLE_SLIP_MIN = 0.05
 #: The level moves over about a hundred readings, which leaves faster change to the weights.
 LEVEL_RATE = 0.01
 
@@ -30,6 +33,7 @@ LEARNED = np.dtype(
         ("period_seconds", "f8"),
         ("origin", "f8"),  # a time at which bin 0 begins
         ("center", "f8"),  # the template is stored as offsets from this, to keep its precision
+        ("height", "f8"),  # the largest of those offsets
         ("level", "f8"),
         ("loss", "f8"),  # recent mean absolute error: its own, and the online forecast's
         ("rival_loss", "f8"),
@@ -44,6 +48,7 @@ LEARNED = np.dtype(
         ("discredit", "u1"),  # grows when a sharp rise or fall of the template does not come
         ("slack_bins", "u1"),  # how early or late the template's features may come
         ("on_local_time", "?"),
+        ("rides_season", "?"),  # its period is alien to the day, so the online profile adds to it
         ("template", "f4", BINS_MAX),
     ],
     align=True,
@@ -76,5 +81,9 @@ def learned_model(
     model["on_local_time"], model["slack_bins"] = on_local_time, slack_bins
     model["bins"], model["center"] = len(cycle), np.median(cycle)
     model["template"][0, : len(cycle)] = cycle - model["center"]
+    model["height"] = np.abs(model["template"]).max()
+    cycles_a_day = DAY_SECONDS / period_seconds
+    is_alien = cycles_a_day > 1 and abs(cycles_a_day - round(cycles_a_day)) > CYCLE_SLIP_MIN
+    model["rides_season"] = len(cycle) > 1 and is_alien
     model["weights"][0, : len(lags)] = lags
     return model

@@ -90,7 +90,7 @@ def _open(state: Record, seen: Record, ts: float) -> None:
         views.reference(watch, seen, int(score.leader)) if is_drift else seen.usual
     )
     departure.old_day_level = watch.day_level - departure.old_level
-    departure.width = max(seen.upper - seen.predicted, TINY)
+    departure.width = max(views.half_band(seen), TINY)
     departure.threshold = max(_threshold(state, seen), TINY)
 
 
@@ -132,7 +132,7 @@ def _threshold(state: Record, seen: Record) -> float:
     watch, score = state.watch, state.score
     kind = views.VIEWS[score.leader].kind
     if score.total <= 1 or kind == Kind.VOLATILITY.value:
-        return float(seen.upper - seen.predicted)
+        return views.half_band(seen)
     if kind == Kind.DRIFT.value:
         return float(abs(watch.envelopes[score.leader].value) / score.total)
     return float(abs(seen.observed - views.reference(watch, seen, int(score.leader))) / score.total)

@@ -131,6 +131,7 @@ def _observe(state: Record, seen: Record, ts: float, sensitivity: float) -> bool
         watch.first_ts = watch.block_ts = ts
         watch.centre = watch.day_level = seen.usual
         watch.readings += 1
+        watch.changes += stuck.count(state.repeats, seen.observed) > 0
         return False
     if blocks.is_over(watch, ts):
         blocks.close(watch, ts, state.departure.kind if state.departure.readings else _NO_KIND)

@@ -58,7 +58,7 @@ def _ratio(watch: Record, seen: Record, at: int, wariness: float) -> float:
         as_outlier = min(as_outlier, offset / blocks.habit(watch))
     ratio = max(as_record, as_outlier / (1 + wariness))
     if at == views.ERROR and seen.missing:
-        ratio = max(ratio, size / (MISSING_BANDS * (seen.upper - seen.predicted) + TINY))
+        ratio = max(ratio, size / (MISSING_BANDS * views.half_band(seen) + TINY))
     return float(ratio)
 
 
@@ -72,7 +72,7 @@ def _matters(watch: Record, seen: Record, tuned: Record, at: int, score: Record)
     away = seen.observed - views.reference(watch, seen, at)
     if views.OFFSET <= at < views.ROUGHNESS and away / statistic < BORNE_OUT_SHARE:
         return False  # The view is smoothed, and the series has already come back.
-    unforeseen = abs(seen.observed - seen.usual - seen.profile)
+    unforeseen = abs(seen.observed - seen.excused - seen.usual - seen.profile)
     if at in (views.VALUE, views.LEVEL) and unforeseen < UNFORESEEN_SHARE_MIN * abs(away):
         return False
     least = max(tuned.least_deviation, watch.least_step / 2)

@@ -10,8 +10,8 @@ from collective_services.comparator.detector.findings import Kind
 
 #: A series is back when at most this share of its shift is left, or only noise.
 LEFT_SHARE_MAX = 0.1
-#: The profile has learned a shift within a week.
-PROFILE_SECONDS = 7 * DAY_SECONDS
+#: The profile learns a step, and unlearns it, within a week and a day.
+PROFILE_SECONDS = 691_200.0
 #: The first shift that is still unresolved, and the latest.
 SHIFTS_MAX = 2
 
@@ -87,9 +87,8 @@ def follow(shift: Record, state: Record, seen: Record, ts: float) -> bool:
         # A series with a daily swing never rests at one level, so there the daily mean decides.
         left = (watch.day_level - shift.old_level - shift.old_day_level) / shift.distance
         is_back |= seconds > 2 * DAY_SECONDS and abs(left) < 0.25
-        # The profile takes as long to unlearn a step as it had to learn it.
         if seconds < PROFILE_SECONDS and shift.kind != Kind.DRIFT.value:
-            watch.stale_until = max(watch.stale_until, ts + seconds)
+            watch.stale_until = ts + PROFILE_SECONDS
     shift.readings_back = shift.readings_back + 1 if is_back else 0
     return bool(looks_back)
 

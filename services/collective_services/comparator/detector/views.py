@@ -71,7 +71,7 @@ WATCH = np.dtype(
 @borrowing_kernel
 def observe(watch: Record, seen: Record, step: float, sensitivity: float) -> bool:
     """Bring every view up to date. Return whether any needs a closer look."""
-    error_bar, width = envelope.bar(watch.envelopes[ERROR]), seen.upper - seen.predicted
+    error_bar, width = envelope.bar(watch.envelopes[ERROR]), half_band(seen)
     value = seen.observed - seen.excused
     if error_bar == 0 and width > 0:
         value = seen.usual + clipped(value - seen.usual, WARM_UP_BANDS_MAX * width)
@@ -116,6 +116,12 @@ def _tally(watch: Record, step: float, offset: float, distance: float, error: fl
     bar = envelope.bar(watch.envelopes[VALUE])
     watch.block_distance += clipped(distance, BARS_MAX * bar) if bar > 0 else distance
     watch.block_error += error
+
+
+@borrowing_kernel
+def half_band(seen: Record) -> float:
+    """Half the forecast's band, on the side that a template's slack has not widened."""
+    return float(min(seen.upper - seen.predicted, seen.predicted - seen.lower))
 
 
 @borrowing_kernel
