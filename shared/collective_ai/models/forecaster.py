@@ -20,7 +20,8 @@ FORECASTER = np.dtype(
         ("step_ts", "f8"),  # when the profile last made a sharp step, and its size
         ("late_step", "f4"),
         ("interval", "f4"),  # the usual seconds between readings
-        ("profile", "f4"),  # at the latest reading; NaN if there was none
+        ("profile", "f4"),  # at the latest reading, if there was one
+        ("had_profile", "?"),
         ("first_readings", first_readings.FIRST_READINGS),
         ("experts", experts.EXPERTS),
         ("band", band.BAND),
@@ -88,7 +89,7 @@ def _start(state: Record, out: Record) -> None:
     first.values[count] = out.observed
     if count > 0:
         first.steps[count - 1] = abs(out.observed - first.values[count - 1])
-    state.origin, state.profile = first_readings.median(first.values, count + 1), np.nan
+    state.origin = first_readings.median(first.values, count + 1)
     step = first_readings.median(first.steps, count)
     band.begin(state.band, step)
     experts.begin(state.experts, out.observed - state.origin, step)
@@ -97,17 +98,17 @@ def _start(state: Record, out: Record) -> None:
 @borrowing_kernel
 def _predict(state: Record, out: Record, profile: float) -> float:
     """Write the online forecast, and return the profile that the seasonal experts stand on."""
-    known, was_known = not np.isnan(profile), not np.isnan(state.profile)
+    known, was_known = not np.isnan(profile), state.had_profile
     trust = _trust(state) if known else 0.0
     out.season_step = trust * (profile - state.profile) if known and was_known else 0.0
-    state.profile = profile
     profile = profile if known else 0.0
+    state.profile, state.had_profile = profile, known
     if known != was_known:
         experts.restart(state.experts.seasonal, state.experts.plain.fast - profile)
     usual, width = experts.usual(state.experts, profile, trust), band.half_width(state.band)
     out.predicted = state.origin + experts.blend(state.experts, profile, trust)
     out.lower, out.upper = out.predicted - width, out.predicted + width
-    out.usual, out.profile = state.origin + usual, state.profile - usual
+    out.usual, out.profile = state.origin + usual, profile - usual if known else np.nan
     out.noise = state.band.noise
     return profile
 
@@ -161,7 +162,7 @@ def _forecast_ahead(
     far_error = max(noise, np.hypot(spread, state.seasons.day.miss))
     for i in range(len(ts)):
         out, profile = ahead[i], seasons.profile_at(state.seasons, local_ts[i])
-        trusted = 0.0 if np.isnan(profile) or np.isnan(state.profile) else trust
+        trusted = 0.0 if np.isnan(profile) or not state.had_profile else trust
         profile = 0.0 if np.isnan(profile) else profile
         out.usual = state.origin + experts.usual(state.experts, profile, trusted)
         lately = plain.fast - plain.slow

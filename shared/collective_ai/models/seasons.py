@@ -152,7 +152,9 @@ def _hour_shape(seasons: Record, hour: int) -> tuple[float, float]:
     day_rise = _day_hour(seasons, hour + 1) - _day_hour(seasons, hour - 1)
     inner_rise = _known(seasons.day_means, 2 * hour + 1) - _known(seasons.day_means, 2 * hour)
     is_shared = week_rise / day_rise > 0 and inner_rise / day_rise > INNER_SHARE_MIN
-    return _day_hour(seasons, hour), min(week_rise / day_rise, GAIN_MAX) if is_shared else 0.0
+    if not is_shared:
+        return 0.0, 0.0
+    return _day_hour(seasons, hour), min(week_rise / day_rise, GAIN_MAX)
 
 
 @borrowing_kernel
