@@ -9,7 +9,7 @@ import numpy as np
 
 from collective_ai.kernels import borrowing_kernel
 from collective_ai.models import band, experts
-from collective_ai.models.forecast import TINY, Record
+from collective_ai.models.forecast import NO_PROFILE, TINY, Record
 from collective_ai.models.learned import LAGS_MAX, LEVEL_RATE, RECENT_BINS
 from collective_ai.models.smoothing import clipped, rate_after
 
@@ -72,7 +72,7 @@ def _amend(model: Record, out: Record, at: int, predicted: float, usual: float) 
     if leads(model):
         step = np.float64(model.template[at % model.bins] - model.template[model.bin % model.bins])
         out.usual, out.season_step = usual, step + (out.season_step if model.rides_season else 0)
-        if not model.rides_season or np.isnan(out.profile):
+        if not model.rides_season or out.profile == NO_PROFILE:
             out.profile = -model.level
         if model.slack_bins > 0:
             _check_overdue(model, out, at, width)

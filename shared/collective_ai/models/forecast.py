@@ -11,6 +11,8 @@ Record: TypeAlias = Any
 VALUE_MAX = 1e30
 #: As good as zero. Added to what decays, it keeps that from becoming subnormal, which is slow.
 TINY = 1e-30
+#: A forecast's `profile` when past cycles say nothing. Unlike NaN, it compares equal to itself.
+NO_PROFILE = np.inf
 
 FORECAST = np.dtype(
     [
@@ -19,7 +21,7 @@ FORECAST = np.dtype(
         ("lower", "f8"),  # the nominal 99% band
         ("upper", "f8"),
         ("usual", "f8"),  # what is normal at this time, whatever the last few readings did
-        ("profile", "f4"),  # what past cycles alone say of this time, from `usual`; or NaN
+        ("profile", "f4"),  # what past cycles alone say of this time, as an offset from `usual`
         ("season_step", "f4"),  # how far the season moved `usual` since the previous reading
         ("excused", "f4"),  # the part of the error that slack in the calendar explains
         ("noise", "f4"),  # the recent mean absolute error

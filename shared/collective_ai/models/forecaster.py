@@ -10,7 +10,7 @@ import numpy as np
 from collective_ai.arrays import Floats, Ints, Records
 from collective_ai.kernels import borrowing_kernel
 from collective_ai.models import band, contest, experts, first_readings, seasons
-from collective_ai.models.forecast import FORECAST, TINY, Record
+from collective_ai.models.forecast import FORECAST, NO_PROFILE, TINY, Record
 
 FORECASTER = np.dtype(
     [
@@ -85,7 +85,7 @@ def _start(state: Record, out: Record) -> None:
     out.predicted = out.usual = state.origin if count > 0 else out.observed
     width = band.half_width(state.band)
     out.lower, out.upper = out.predicted - width, out.predicted + width
-    out.profile, out.season_step, out.noise = np.nan, 0.0, state.band.noise
+    out.profile, out.season_step, out.noise = NO_PROFILE, 0.0, state.band.noise
     first.values[count] = out.observed
     if count > 0:
         first.steps[count - 1] = abs(out.observed - first.values[count - 1])
@@ -108,7 +108,7 @@ def _predict(state: Record, out: Record, profile: float) -> float:
     usual, width = experts.usual(state.experts, profile, trust), band.half_width(state.band)
     out.predicted = state.origin + experts.blend(state.experts, profile, trust)
     out.lower, out.upper = out.predicted - width, out.predicted + width
-    out.usual, out.profile = state.origin + usual, profile - usual if known else np.nan
+    out.usual, out.profile = state.origin + usual, profile - usual if known else NO_PROFILE
     out.noise = state.band.noise
     return profile
 
@@ -136,7 +136,7 @@ def _allow_for_calendar(state: Record, out: Record, ts: float) -> None:
         state.late_step, state.step_ts = out.season_step, ts
     leeway = -np.float64(state.late_step) if ts - state.step_ts <= LATE_SECONDS else 0.0
     if seasons.is_first_weekend(state.seasons):
-        leeway, out.profile = state.origin + state.experts.plain.slow - out.usual, np.nan
+        leeway, out.profile = state.origin + state.experts.plain.slow - out.usual, NO_PROFILE
     out.excused = min(max(out.observed - out.usual, min(leeway, 0.0)), max(leeway, 0.0))
 
 

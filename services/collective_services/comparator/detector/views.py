@@ -3,7 +3,7 @@
 import numpy as np
 
 from collective_ai.kernels import borrowing_kernel
-from collective_ai.models.forecast import TINY, Record
+from collective_ai.models.forecast import NO_PROFILE, TINY, Record
 from collective_ai.models.smoothing import clipped
 from collective_services.comparator.detector import envelope
 from collective_services.comparator.detector.findings import Kind
@@ -83,7 +83,7 @@ def observe(watch: Record, seen: Record, step: float, sensitivity: float) -> boo
     scaled = error * np.sqrt(watch.roughness / noise) if watch.roughness > TINY else error
     # Being off the profile is no news near the centre, where a profile may just be out of date.
     off_season = clipped(
-        offset if np.isnan(seen.profile) else offset - seen.profile, 2 * abs(distance)
+        offset if seen.profile == NO_PROFILE else offset - seen.profile, 2 * abs(distance)
     )
     rougher = size - watch.roughness
     inputs = (error, scaled, offset, distance, distance, off_season, rougher, rougher)
@@ -134,7 +134,7 @@ def reference(watch: Record, seen: Record, view: int) -> float:
     """The value that a view expected of this reading."""
     if view in (VALUE, LEVEL):
         return float(watch.centre)
-    if view == SEASON and not np.isnan(seen.profile):
+    if view == SEASON and seen.profile != NO_PROFILE:
         return float(seen.usual + seen.profile)
     return float(seen.usual if OFFSET <= view <= SEASON else seen.predicted)
 
