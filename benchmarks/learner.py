@@ -21,7 +21,7 @@ from collective_ai.settings import Settings
 from collective_services.learner.history.archive import History
 from collective_services.learner.history.points import POINT
 from collective_services.learner.io.store import StreamStore
-from collective_services.learner.jobs import Worked
+from collective_services.learner.jobs import Running, Worked
 from tests.system import NatsServer, System, wait_for
 
 START, SPAN_SECONDS = 1_767_571_200, 21 * 86_400
@@ -32,13 +32,9 @@ def room(number: int) -> str:
 
 
 async def perform(job, store: StreamStore) -> None:
-    reply = None
-    while True:
-        try:
-            request = job.send(reply)
-        except StopIteration:
-            return
-        reply = None if isinstance(request, Worked) else await store.answer(request)
+    for request in (running := Running(job)):
+        if not isinstance(request, Worked):
+            running.reply = await store.answer(request)
 
 
 async def write_history(url: str, series: int, steps: int) -> None:

@@ -14,6 +14,7 @@ from collective_services.learner.fitting.backtest import Backtest
 from collective_services.learner.fitting.families import BUILT_IN, installed_families
 from collective_services.learner.fitting.periods import periods_of_errors
 from collective_services.learner.fitting.refit import Refitter
+from collective_services.learner.jobs import Running
 from tests.timeline import START, Timeline
 
 EXAMPLE = Path(__file__).parents[2] / "examples" / "harmonic-family"
@@ -110,11 +111,9 @@ def test_an_installed_family_is_chosen_where_it_is_best(example_installed, caplo
 def test_a_family_that_raises_or_returns_nonsense_is_counted_and_passed_over():
     families = {"raises": lambda *_: 1 / 0, "nan": lambda *_: {"template": [np.nan]}} | BUILT_IN
     totals = Counter()
-    job = Refitter(families, totals, 0.3).refit(readings_of(WAVE), None)
-    with pytest.raises(StopIteration) as finished:
-        while True:
-            next(job)
-    assert finished.value.value.family in BUILT_IN
+    running = Running(Refitter(families, totals, 0.5).refit(readings_of(WAVE), None))
+    list(running)
+    assert running.result.family in BUILT_IN
     assert totals["family_failed"] >= 2
 
 

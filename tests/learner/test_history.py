@@ -7,7 +7,7 @@ from collective_services.learner.history import archive, catalog, codec
 from collective_services.learner.history.archive import History
 from collective_services.learner.history.memory import MemoryStore
 from collective_services.learner.history.points import POINT, Batch, downsampled
-from collective_services.learner.jobs import DeleteChunks, GetChunks, Worked
+from collective_services.learner.jobs import DeleteChunks, GetChunks, Running, Worked
 
 START = 1.7e9
 ROOM = np.uint64(6)
@@ -21,17 +21,14 @@ class Store(MemoryStore):
         self.fetched, self.crash_on_delete = [], False
 
     def run(self, job):
-        reply = None
-        try:
-            while True:
-                request = job.send(reply)
-                if isinstance(request, GetChunks):
-                    self.fetched.append(len(request.names))
-                if isinstance(request, DeleteChunks) and request.names and self.crash_on_delete:
-                    raise ConnectionError
-                reply = None if isinstance(request, Worked) else self.answer(request)
-        except StopIteration as finished:
-            return finished.value
+        for request in (running := Running(job)):
+            if isinstance(request, GetChunks):
+                self.fetched.append(len(request.names))
+            if isinstance(request, DeleteChunks) and request.names and self.crash_on_delete:
+                raise ConnectionError
+            if not isinstance(request, Worked):
+                running.reply = self.answer(request)
+        return running.result
 
     def opened(self, bytes_max=2**40, partition=0, partitions=1):
         history = History(bytes_max, partition, partitions)

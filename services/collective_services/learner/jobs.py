@@ -4,9 +4,9 @@ A job is a generator. It yields a request, is sent the reply, and returns its re
 with `yield from`. Replay answers from memory and the live service from NATS.
 """
 
-from collections.abc import Generator
+from collections.abc import Generator, Iterator
 from dataclasses import dataclass
-from typing import Any, TypeAlias, TypeVar
+from typing import Any, Generic, TypeAlias, TypeVar
 
 
 @dataclass(frozen=True)
@@ -53,3 +53,21 @@ Request: TypeAlias = StoreRequest | AskSiblings | Worked
 
 Result = TypeVar("Result")
 Job: TypeAlias = Generator[Request, Any, Result]
+
+
+class Running(Generic[Result]):
+    """Iterate over a job's requests, setting `reply` for each that has one; then take `result`."""
+
+    result: Result
+
+    def __init__(self, job: Job[Result]) -> None:
+        self._job = job
+        self.reply: Any = None
+
+    def __iter__(self) -> Iterator[Request]:
+        try:
+            while True:
+                request, self.reply = self._job.send(self.reply), None
+                yield request
+        except StopIteration as finished:
+            self.result = finished.value

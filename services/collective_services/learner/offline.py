@@ -5,7 +5,6 @@ how rows are cut into frames, so a replay gives the same result on any machine.
 """
 
 from collections.abc import Sequence
-from typing import Any
 
 import numpy as np
 
@@ -16,7 +15,7 @@ from collective_ai.settings import Settings
 from collective_services.learner import study
 from collective_services.learner.core import Learner
 from collective_services.learner.history.memory import MemoryStore
-from collective_services.learner.jobs import AskSiblings, Job, Result, Worked
+from collective_services.learner.jobs import AskSiblings, Job, Result, Running, Worked
 
 HISTORY_BYTES_MAX = 512 * 2**20
 # Work is about microseconds. A file costs the rest of the loop some 50 ms, and its readings 2 µs
@@ -99,19 +98,16 @@ class OfflineLearner:
         self.run(self.core.history.open())
 
     def _spend_on(self, job: Job[Result]) -> Result:
-        reply: Any = None
-        while True:
-            try:
-                request = job.send(reply)
-            except StopIteration as finished:
-                result: Result = finished.value
-                return result
+        for request in (running := Running(job)):
             if isinstance(request, Worked):
-                self._credit, reply = self._credit - request.work, None
+                self._credit -= request.work
             elif isinstance(request, AskSiblings):
-                reply = self._spend_on(self.core.siblings.lend(request.name, request.age_seconds))
+                running.reply = self._spend_on(
+                    self.core.siblings.lend(request.name, request.age_seconds)
+                )
             else:
-                reply = self._store.answer(request)
+                running.reply = self._store.answer(request)
+        return running.result
 
     def _earn(self) -> None:
         series = self.core.table.size

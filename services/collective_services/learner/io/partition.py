@@ -22,7 +22,7 @@ from collective_services.learner.answers import ANSWERS
 from collective_services.learner.core import Learner
 from collective_services.learner.io.pace import Pace
 from collective_services.learner.io.store import StreamStore
-from collective_services.learner.jobs import AskSiblings, Job, Result, Worked
+from collective_services.learner.jobs import AskSiblings, Job, Result, Running, Worked
 
 log = logging.getLogger(__name__)
 
@@ -91,22 +91,16 @@ class Partition(Worker):
     async def perform(self, job: Job[Result], spent: list[float] | None = None) -> Result:
         """Run a job to its end, adding the work of its steps to `spent`."""
         spent = [] if spent is None else spent
-        reply: Any = None
-        while True:
-            try:
-                request = job.send(reply)
-            except StopIteration as finished:
-                result: Result = finished.value
-                return result
+        for request in (running := Running(job)):
             if isinstance(request, Worked):
                 spent.append(request.work)
-                reply = None
                 await asyncio.sleep(0)
             elif isinstance(request, AskSiblings):
                 spent.append(_WORK_PER_QUESTION * self._runtime.settings.partitions)
-                reply = await self._ask_siblings(request)
+                running.reply = await self._ask_siblings(request)
             else:
-                reply = await self._store.answer(request)
+                running.reply = await self._store.answer(request)
+        return running.result
 
     async def _propose(self, name: str, job: Job[Command | None], spent: list[float]) -> str:
         """Returns the outcome. One series' trouble must not stop history for all."""
