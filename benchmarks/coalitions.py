@@ -1,23 +1,27 @@
 """What coalitions catch on simulated plants, how good the search is, and what it all costs.
 
-python -m benchmarks.coalitions [plants] [search] [cost]
+python -m benchmarks.coalitions [plants] [search] [cost] [live]
 """
 
 import argparse
 import random
+import tempfile
 import time
 from collections import Counter
 from functools import cache
 from itertools import combinations
+from pathlib import Path
 
 import numpy as np
 
-from benchmarks import plants
+from benchmarks import load, plants
+from benchmarks.throughput import cpu_seconds
 from collective_ai.frames import Form, Frame, FrameBuilder
 from collective_ai.names import series_name
 from collective_ai.settings import Settings
 from collective_services.learner.coalitions.exact import best_division
 from collective_services.replay.loop import Loop
+from tests.system import System
 
 SEEDS = range(1000, 1030)  # The constants were chosen on seeds below 100.
 
@@ -128,8 +132,41 @@ def cost(rooms=400, size=5, steps=700, timed_steps=200):
         )
 
 
+def live(series=2000, calm_steps=250, timed_steps=1500, rest_seconds=45):
+    """The five services and their server, with every series in a machine of five."""
+    rng, steps, known = np.random.default_rng(0), calm_steps + timed_steps, load.names(series)
+    values = np.vstack([plants.machine(rng, steps, 5) for _ in range(series // 5)]) + 10
+    messages = [
+        list(load.as_batches(known, row, plants.START + 10 * step))
+        for step, row in enumerate(values.T.round(3).tolist())
+    ]
+    calm, timed = (
+        list(load.windows(message for step in part for message in step))
+        for part in (messages[:calm_steps], messages[calm_steps:])
+    )
+    for enabled in ("false", "true"):
+        config = f"[coalitions]\nenabled = {enabled}"
+        with tempfile.TemporaryDirectory() as folder, System(Path(folder), config=config) as system:
+            publisher = load.Publisher(system.nats_url)
+            publisher.send_all(calm)
+            time.sleep(rest_seconds)  # The learner finds the coalitions at its own pace.
+            formed = str(system.stored("GROUPINGS")).count("'form'")
+            before, began = cpu_seconds(system), time.perf_counter()
+            publisher.send_all(timed)
+            system.wait_for_readings(series * steps, 600)
+            seconds, after = time.perf_counter() - began, cpu_seconds(system)
+        costs = {
+            name: 1e6 * (after[name] - before[name]) / (series * timed_steps) for name in after
+        }
+        print(
+            f"enabled = {enabled}, {formed} groups formed: {series * timed_steps / seconds:,.0f}"
+            f" readings/s; CPU µs a reading: {sum(costs.values()):.2f}",
+            {name: round(each, 2) for name, each in costs.items()},
+        )
+
+
 if __name__ == "__main__":
-    PARTS = {"plants": on_plants, "search": search, "cost": cost}
+    PARTS = {"plants": on_plants, "search": search, "cost": cost, "live": live}
     parser = argparse.ArgumentParser(description=__doc__)
     parser.add_argument("parts", nargs="*", help=", ".join(PARTS))
     plants.judge(plants.plant(0))  # Loading the kernels is not part of any figure.

@@ -45,7 +45,7 @@ class Pump(Timeline):
 
 
 def test_a_flow_that_does_not_fit_its_speed_is_named():
-    pump = Pump()
+    pump = Pump(coalitions={"pages": True})
     assert pump.steps == [("form", ["flow", "power", "speed"])]
     assert not pump.gaps
     pump.run(10, flow_off=-2.0)
@@ -94,12 +94,20 @@ def test_members_that_move_together_are_one_incident_and_no_broken_relation():
     assert len({e["coalition_id"] for e in pump.events if e["type"] == "gap"}) == 1
 
 
+def test_an_old_break_does_not_hide_a_departure_of_the_whole_machine():
+    pump = Pump()
+    pump.run(30, flow_off=-2.0)
+    pump.run(5, flow_off=-2.0, load_off=15.0)
+    assert [len(each["members"]) for each in pump.incidents] == [1, 3]
+
+
 def test_a_lasting_break_is_not_learned_away_and_its_return_is_seen():
     pump = Pump()
     pump.run(900, flow_off=-2.0)  # The room is reviewed in this time.
     pump.run(40)
     assert (pump.kinds, pump.statuses) == (["relation"], ["settled", "returned"])
     assert len(pump.steps) == 1
+    assert not pump.pages
 
 
 def test_a_past_fault_does_not_hide_the_next():

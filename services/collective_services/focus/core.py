@@ -7,6 +7,7 @@ have given live. Only expiry and the end of a silence go by progress events.
 """
 
 from collections.abc import Mapping, Sequence
+from itertools import chain
 from typing import Any
 
 import orjson
@@ -67,11 +68,11 @@ class Focus:
         """The names of the series at the top of the queue: where the learner looks first."""
         names: dict[str, None] = {}
         for incident in self.book.queue(limit):
-            names[incident.lead] = None
-            for name in incident.members:
+            for name in chain([incident.lead], incident.members):
                 if len(names) >= limit:
                     return list(names)
-                names[name] = None
+                if incident.members[name].is_off_alone:  # No refit mends a relation.
+                    names[name] = None
         return list(names)
 
     def save(self) -> dict[str, Any]:

@@ -66,6 +66,7 @@ class Member:
     upper: float | None = None
     actual: Value = None
     delta: float = 0.0
+    own_delta: float = 0.0  # of its strongest gap that is not a `relation`
     swing: float = 0.0  # the largest actual - predicted, with its sign
     level: float | None = None  # where it settled
     trusted: bool = False  # it had a gap that was neither in warm-up nor a way back
@@ -77,6 +78,11 @@ class Member:
     @property
     def strength(self) -> tuple[bool, float]:
         return not self.returning, self.delta
+
+    @property
+    def is_off_alone(self) -> bool:
+        """Whether more is wrong with it than its relation to other series."""
+        return self.kind != "relation" or self.own_delta > 0
 
     @property
     def readings(self) -> float:

@@ -24,8 +24,7 @@ RELATION_SIZE_MAX = 1.0
 
 def weigh(incident: Incident, member: Member, delta_now: float = 0.0) -> None:
     """Take in a member's gap or, given `delta_now`, news that it is still off."""
-    if member.kind == "relation":
-        _weigh_duration(incident, member, RELATION_SIZE_MAX, delta_now)
+    if not member.is_off_alone:
         return
     # A routine adds no breadth unless it lasts.
     if not member.counted and (delta_now or not member.is_routine):
@@ -34,6 +33,11 @@ def weigh(incident: Incident, member: Member, delta_now: float = 0.0) -> None:
     size = _size_of(member, delta_now)
     incident.size = max(incident.size, size)
     _weigh_duration(incident, member, size, delta_now)
+
+
+def weigh_relation(incident: Incident, member: Member, delta_now: float) -> None:
+    """Take in news that a member is still out of its relation."""
+    _weigh_duration(incident, member, RELATION_SIZE_MAX, delta_now)
 
 
 def evidence_of(incident: Incident) -> float:
@@ -55,6 +59,8 @@ def _weigh_duration(incident: Incident, member: Member, size: float, delta_now: 
 
 def _size_of(member: Member, delta_now: float) -> float:
     """A series that is silent, stuck or invalid is off by how long it has been so."""
+    if member.kind == "relation":
+        return _size(member.own_delta)
     if member.kind == "invalid":
         return _size(1 - 1 / member.readings)
     return _size(max(member.delta, delta_now if member.kind in ("silent", "stuck") else 0))

@@ -7,7 +7,7 @@ from collective_ai.settings import Settings
 from collective_services.focus import paging
 from collective_services.focus.announcer import Announcer, GroupingChange
 from collective_services.focus.book import Book
-from collective_services.focus.grouping import Departure, Trails, common_room
+from collective_services.focus.grouping import WINDOW_READINGS, Departure, Trails, common_room
 from collective_services.focus.incident import Incident, Member, family_of
 from collective_services.focus.lifecycle import Lifecycle
 from collective_services.focus.routines import Routines
@@ -102,7 +102,8 @@ class Tracker:
         """The incident in which a series is still departed in the same way."""
         family = family_of(event["gap"]["kind"])
         for incident in reversed(self._book.following(name)):
-            is_departed = incident.members[name].state == "departed"
+            member = incident.members[name]
+            is_departed = member.state == "departed" and not _departs_anew(member, event)
             if incident.is_open and incident.family == family and is_departed:
                 return incident
         return None
@@ -157,6 +158,14 @@ class Tracker:
         incident.requested |= member.requested
         if member.trusted:
             paging.weigh(incident, member, delta_now)
+            if member.kind == "relation" and self._settings.coalitions.pages:
+                paging.weigh_relation(incident, member, delta_now)
+
+
+def _departs_anew(member: Member, event: GapEvent) -> bool:
+    """An old break of its relation must not keep a series from those that it now departs with."""
+    is_old = event["time"] - member.first_time > WINDOW_READINGS * member.cadence_seconds
+    return is_old and member.kind == "relation" and event["gap"]["kind"] != "relation"
 
 
 def _count_gap(incident: Incident, event: GapEvent) -> None:
@@ -179,6 +188,8 @@ def _take_gap(incident: Incident, name: str, member: Member, event: GapEvent) ->
     member.last_time = max(member.last_time, event["time"])
     member.trusted |= not (event["warming_up"] or event["returning"])
     member.requested |= event["requested"]
+    if gap["kind"] != "relation" and not event["returning"]:
+        member.own_delta = max(member.own_delta, gap["delta"])
     # A way back is the strongest gap only for want of any other.
     if not member.delta or (not event["returning"], gap["delta"]) > member.strength:
         member.returning = event["returning"]

@@ -12,6 +12,7 @@ PolicyName: TypeAlias = Literal["prune", "threshold", "magnitude", "active_infer
 
 class CoalitionSettings(Section):
     enabled: bool = Field(True, description="Whether the learner looks for coalitions.")
+    pages: bool = Field(False, description="Whether a broken relation alone can page, if it lasts.")
     value: ValueName = Field("gain", description="What the search for coalitions maximises.")
     policy: PolicyName = Field("prune", description="What decides who joins and who leaves.")
     feedback: bool = Field(True, description="Whether operators' feedback weighs on the value.")
