@@ -51,6 +51,7 @@ class Api:
     """The HTTP API of a running system. A failed call ends the command with its cause."""
 
     def __init__(self, url: str | None, port: int | None, config: Path | None) -> None:
+        self.timeout_seconds = 60.0
         http = load_settings(config, http__port=port).http
         self.url = (url or f"http://127.0.0.1:{http.port}").rstrip("/")
         token = http.secret_token()
@@ -66,7 +67,7 @@ class Api:
                 params={name: value for name, value in query.items() if value is not None},
                 json=body,
                 headers=self.headers,
-                timeout=60,
+                timeout=self.timeout_seconds,
             )
         except (httpx.HTTPError, httpx.InvalidURL) as error:
             fail(

@@ -52,6 +52,7 @@ def for_alertmanager(alert: Alert, settings: FocusSettings, now: float) -> dict[
         "annotations": {
             "summary": incident["headline"],
             "description": incident["story"],
+            "diagnosis": incident["diagnosis"]["summary"],
             "acknowledged": str(incident["acknowledged"]).lower(),
             **{key: str(incident[key]) for key in described if incident[key] is not None},
         },

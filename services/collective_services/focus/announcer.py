@@ -29,7 +29,7 @@ class GroupingChange(NamedTuple):
     incident_id: str
     series: list[str]  # that formed or joined; none when it dissolves
     time: float
-    cause: str  # a gap's id, an action's id, or why the incident closed
+    cause: str  # a sentence
 
 
 class Announcer:

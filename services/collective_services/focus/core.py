@@ -19,10 +19,12 @@ from collective_ai.settings import Settings
 from collective_services.focus.activity import RecentGap, RecentGaps, RoomRates
 from collective_services.focus.announcer import Announcer
 from collective_services.focus.book import Book
+from collective_services.focus.council.lounge import Lounge
 from collective_services.focus.desk import Desk
 from collective_services.focus.fleet import Fleet
 from collective_services.focus.grouping import Trails
 from collective_services.focus.handover import Handover
+from collective_services.focus.history.ledger import Ledger
 from collective_services.focus.lifecycle import Lifecycle
 from collective_services.focus.log import Entry, FactEvent
 from collective_services.focus.outbox import Outbox
@@ -45,6 +47,9 @@ class Focus:
         self.recent_gaps = RecentGaps(settings.focus.recent_gaps_max, state)
         self.room_rates = RoomRates(state.get("room_rates"))
         self.announcer = announcer = Announcer(settings, self.book, self.outbox)
+        self.ledger = Ledger(settings, announcer, state)
+        announcer.watchers.append(self.ledger.incident_changed)
+        self.lounge = Lounge(state.get("lounge"))
         self._trails = Trails(state.get("trails"))
         self._routines = routines = Routines(state.get("routines"))
         self._lifecycle = life = Lifecycle(
@@ -79,6 +84,8 @@ class Focus:
         return {
             **self.book.save(),
             **self.recent_gaps.save(),
+            **self.ledger.save(),
+            "lounge": self.lounge.save(),
             "rules": self.rules.save(),
             "fleet": self.fleet.save(),
             "outbox": self.outbox.save(),
@@ -108,6 +115,8 @@ class Focus:
             self._handover.leave(event)
         elif event["type"] == "incidents_in":
             self._handover.arrive(event)
+        elif event["type"] == "posts":
+            self.lounge.add(event["posts"])
         elif event["type"] == "delivered":
             self.outbox.delivered(event["letter_ids"])
 
@@ -126,8 +135,11 @@ class Focus:
             self._lifecycle.review(now)
         if now != before:
             self.announcer.catch_up()
+            self.ledger.flush()
 
     def _notice(self, event: NoticeEvent) -> None:
+        if event["notice"].get("notice") == "coalition":
+            self.ledger.coalition_changed(event)
         if event["notice"].get("notice") != "model":
             return
         self.announcer.model(event)

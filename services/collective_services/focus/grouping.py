@@ -27,6 +27,13 @@ MEMORY_WINDOWS = 500  # How far back a trail's usual rate looks.
 # By how many standard deviations a count must pass the usual one, in one room and across rooms.
 SURPRISE_IN_ROOM, SURPRISE_ACROSS_ROOMS = 1.0, 4.0
 TRAILS_MAX = 50_000
+# Why a series joins, by the first word of the neighbourhood's key.
+_TIES = {
+    "with": "just after a series of its coalition",
+    "in": "just after a series of its room",
+    "around": "just after a series of a neighbouring room",
+    "under": "just after a like series elsewhere in its tree",
+}
 
 
 @dataclass(slots=True)
@@ -65,6 +72,7 @@ class Departure(NamedTuple):
 class Placement(NamedTuple):
     incident: Incident
     share: float
+    tie: str = "with nothing near it"
 
 
 class Trails:
@@ -92,7 +100,7 @@ class Trails:
                 share = 1.0 if surprise is None else trail.share(surprise)
                 span_seconds = SPAN_WINDOWS * window_seconds
                 if incident and share > 0 and departure.time - incident.opened <= span_seconds:
-                    placement = Placement(incident, share)
+                    placement = Placement(incident, share, _TIES[key.partition(" ")[0]])
         opens = placement is None
         placement = placement or Placement(open_new(), 1.0)
         for trail in trails:

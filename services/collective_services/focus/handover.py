@@ -67,7 +67,7 @@ class Handover:
             book.follow(name, incident)
         self._lifecycle.note(incident, "handoff", f"It came from {event['peer']} with its room.")
         series, time = list(incident.members), incident.last_time
-        cause = f"handoff {event['id']}"
+        cause = f"It came from {event['peer']} in handoff {event['id']}."
         self._announcer.grouping(GroupingChange("form", incident.incident_id, series, time, cause))
         self._announcer.incident(incident)
 

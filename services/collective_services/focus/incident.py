@@ -74,6 +74,11 @@ class Member:
     counted: bool = False  # in its incident's breadth
     returning: bool = False  # all its gaps so far were a way back from a shift
     gap_ids: list[str] = field(default_factory=list)  # the newest few
+    # The rest is evidence for the council.
+    kinds: list[GapKind] = field(default_factory=list)  # of all its gaps
+    in_coalition: bool = False
+    echoes: int = 0  # earlier days on which its series departed at about this time
+    earlier_departures: int = 0  # of the few that are remembered
 
     @property
     def strength(self) -> tuple[bool, float]:

@@ -55,18 +55,19 @@ class Lifecycle:
         incident.closed = max(time, incident.paged or time)
         incident.closed_arrival = arrival
         self._book.close(incident)
-        change = GroupingChange("dissolve", incident.incident_id, [], time, by or ending)
-        self._announcer.grouping(change)
+        cause = f"It closed: {ending.replace('_', ' ')}" + (f", by action {by}." if by else ".")
+        self._announcer.grouping(GroupingChange("dissolve", incident.incident_id, [], time, cause))
         self._announcer.incident(incident)
         if incident.alerted_arrival is not None:
             self._announcer.alert(incident)
 
-    def reopen(self, incident: Incident, cause: str, arrival: float) -> None:
+    def reopen(self, incident: Incident, action_id: str, arrival: float) -> None:
         """Take back an operator's closing. What has ended meanwhile closes as it would have."""
         self._book.reopen(incident)
         incident.ending = incident.closed = incident.closed_arrival = incident.closed_by = None
         incident.alerted_arrival = None
         series, time = list(incident.members), incident.time_at(arrival)
+        cause = f"Action {action_id}, which had closed it, was undone."
         self._announcer.grouping(GroupingChange("form", incident.incident_id, series, time, cause))
         self.advance(incident)
 

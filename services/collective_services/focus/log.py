@@ -8,6 +8,7 @@ from typing import Any, Literal, NotRequired, TypeAlias
 from typing_extensions import TypedDict  # the one that pydantic reads on Python 3.11
 
 from collective_ai.events import Event
+from collective_services.focus.council.lounge import Post
 
 Verb: TypeAlias = Literal["acknowledge", "expect", "accept", "dismiss", "silence", "retire"]
 
@@ -54,6 +55,13 @@ class FactEvent(TypedDict):
     sentence: str  # for the story
 
 
+class PostsEvent(TypedDict):
+    """A deliberation of the council goes to the lounge."""
+
+    type: Literal["posts"]
+    posts: list[Post]
+
+
 class DeliveredEvent(TypedDict):
     """Letters of the outbox have reached their receiver."""
 
@@ -71,4 +79,6 @@ class HandoverEvent(TypedDict):
     incidents: NotRequired[list[Any]]
 
 
-Entry: TypeAlias = Event | ActionEvent | UndoEvent | FactEvent | DeliveredEvent | HandoverEvent
+Entry: TypeAlias = (
+    Event | ActionEvent | UndoEvent | FactEvent | PostsEvent | DeliveredEvent | HandoverEvent
+)

@@ -114,7 +114,7 @@ class Tracker:
         room, event_type = gap["room"], gap["event_type"]
         family, coalition_id = family_of(gap["kind"]), event.get("coalition_id")
         departure = Departure(room, event_type, family, muted_by, time, cadence, coalition_id)
-        incident, share = self._trails.place(
+        incident, share, tie = self._trails.place(
             departure, self._book.open.get, lambda: self._open(name, event)
         )
         if name in incident.members:
@@ -126,11 +126,16 @@ class Tracker:
             return incident
         unit = f"{event['unit'] or ''} per second".lstrip() if event["is_rate"] else event["unit"]
         holds = self._settings.rooms_for(room, event_type).on_shift == "hold"
-        change = GroupingChange("join", incident.incident_id, [name], time, gap["gap_id"])
+        cause = f"It had the {gap['kind']} gap {gap['gap_id']}, {tie}."
+        change = GroupingChange("join", incident.incident_id, [name], time, cause)
         self._announcer.grouping(change if incident.members else change._replace(change="form"))
+        echoes = self._routines.echoes(name, time)
         is_routine = self._routines.note(name, time) and incident.room != room
         where = (room, event_type, gap["kind"], time, time)
-        incident.add(name, Member(*where, cadence, unit, holds, share, is_routine))
+        member = Member(*where, cadence, unit, holds, share, is_routine)
+        member.in_coalition = coalition_id is not None
+        member.echoes, member.earlier_departures = echoes
+        incident.add(name, member)
         self._book.follow(name, incident)
         return incident
 
@@ -190,6 +195,8 @@ def _take_gap(incident: Incident, name: str, member: Member, event: GapEvent) ->
     member.requested |= event["requested"]
     if gap["kind"] != "relation" and not event["returning"]:
         member.own_delta = max(member.own_delta, gap["delta"])
+    if gap["kind"] not in member.kinds:
+        member.kinds.append(gap["kind"])
     # A way back is the strongest gap only for want of any other.
     if not member.delta or (not event["returning"], gap["delta"]) > member.strength:
         member.returning = event["returning"]

@@ -8,6 +8,7 @@ from typing_extensions import TypedDict  # the one that pydantic reads on Python
 from collective_ai.core.compare import severity_of
 from collective_ai.events import GapKind, Value
 from collective_ai.times import iso
+from collective_services.focus.council.diagnosis import Diagnosis, diagnose
 from collective_services.focus.incident import Incident, Member, MemberState, Outcome
 from collective_services.focus.log import Verb, Window
 from collective_services.focus.rules import Action
@@ -52,6 +53,7 @@ class IncidentSummary(TypedDict):
 class IncidentView(IncidentSummary):
     members: list[MemberView]
     facts: dict[str, dict[str, Any]]
+    diagnosis: Diagnosis | None  # once it has paged
 
 
 class IncidentMessage(IncidentView):
@@ -108,6 +110,7 @@ def view_of(incident: Incident, members_max: int, offset: int = 0) -> IncidentVi
         **summary_of(incident),
         "members": [_member_view(member) for member in members],
         "facts": dict(incident.facts),
+        "diagnosis": None if incident.paged is None else diagnose(incident),
     }
 
 

@@ -9,6 +9,7 @@ from pydantic import Field, ValidationError
 from pydantic_settings import BaseSettings, EnvSettingsSource
 
 from collective_ai.settings.coalitions import CoalitionSettings
+from collective_ai.settings.council import CouncilSettings
 from collective_ai.settings.deployment import (
     HttpSettings,
     LimitSettings,
@@ -42,6 +43,7 @@ class Settings(Section):
     learner: LearnerSettings = LearnerSettings()
     coalitions: CoalitionSettings = CoalitionSettings()
     focus: FocusSettings = FocusSettings()
+    council: CouncilSettings = CouncilSettings()
     peers: PeerSettings = PeerSettings()
 
     @classmethod

@@ -85,6 +85,8 @@ def _print_incidents(found: dict[str, Any], as_json: bool, if_none: str) -> None
 def _print_incident(incident: dict[str, Any]) -> None:
     print_text(f"{incident['room']}: {incident['severity']}, {_status(incident)}\n")
     print_text(f"{incident['story']}\n")
+    if incident["diagnosis"]:
+        print_text(f"{incident['diagnosis']['summary']}\n")
     columns = ("room", "event_type", "kind", "state", "first_ts", "predicted", "actual")
     print_table(incident["members"], columns, incident["member_count"], "")
 

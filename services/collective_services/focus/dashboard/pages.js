@@ -5,8 +5,10 @@
 
 import { gapsPage } from "./pages/gaps.js";
 import { healthPage } from "./pages/health.js";
+import { historyPage } from "./pages/history.js";
 import { incidentPage } from "./pages/incident.js";
 import { incidentsPage } from "./pages/incidents.js";
+import { loungePage } from "./pages/lounge.js";
 import { peersPage } from "./pages/peers.js";
 import { queuePage } from "./pages/queue.js";
 import { roomsPage } from "./pages/rooms.js";
@@ -20,6 +22,8 @@ export const PAGES = [
   { path: "incidents", title: "Incidents", isTab: true, render: (place) => (place.id ? incidentPage : incidentsPage)(place) },
   { path: "gaps", title: "Gaps", isTab: true, render: gapsPage },
   { path: "silences", title: "Silences", isTab: true, render: silencesPage },
+  { path: "history", title: "History", isTab: true, render: historyPage },
+  { path: "lounge", title: "Lounge", isTab: true, render: loungePage },
   { path: "peers", title: "Peers", isTab: true, render: peersPage },
   { path: "health", title: "Health", isTab: true, render: healthPage },
   { path: "series", title: "Series", render: seriesPage },

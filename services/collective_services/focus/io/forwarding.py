@@ -13,7 +13,7 @@ from collective_services.focus.io.worker import SHARD, active_worker
 
 API = "/api/v1"
 FORWARDED = "collective-forwarded"  # Two standbys may each take the other for active.
-CONNECT_SECONDS, ANSWER_SECONDS = 2.0, 90.0
+CONNECT_SECONDS, ANSWER_SECONDS = 2.0, 300.0  # A debate of the council takes longest.
 
 
 class Forwarding:

@@ -39,6 +39,7 @@ class FocusWorker(Worker):
         # The log's sequence when a gap, an incident or a model was last published.
         self.version = self._applied = holding.reader.position.sequence
         self.stepped = asyncio.Condition()
+        self.publishing = asyncio.Lock()  # held while the core is ahead of the public streams
         self._writer = PublicWriter(runtime.bus, runtime.tracer)
         self._gauges = Gauges(runtime.settings, self.core)
         self._couriers = Couriers(runtime, self.core, self.stepped, self.record)
@@ -49,10 +50,12 @@ class FocusWorker(Worker):
         for start in range(0, len(fresh), EVENTS_PER_STEP):
             results = fresh[start : start + EVENTS_PER_STEP]
             events = [cast(Entry, result.event) for result in results]
-            if publications := self.core.step(events):
-                new = await self._writer.write(publications, results, epoch, messages.arrivals[0])
-                self._gauges.count(new, events)
-                self.version = sequence
+            async with self.publishing:
+                if publications := self.core.step(events):
+                    since = messages.arrivals[0]
+                    new = await self._writer.write(publications, results, epoch, since)
+                    self._gauges.count(new, events)
+                    self.version = sequence
             self.readings = self.core.fleet.readings
         self._applied = sequence
         async with self.stepped:

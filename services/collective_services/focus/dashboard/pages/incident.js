@@ -7,6 +7,7 @@ import { linkWith, offsetOf, seriesLink } from "../lib/links.js";
 import { live } from "../lib/live.js";
 import { actionTable, incidentButtons, silenceButton } from "../parts/actions.js";
 import { chart } from "../parts/chart.js";
+import { diagnosisCard } from "../parts/council.js";
 import { incidentBadges } from "../parts/tables.js";
 import { badge, breadcrumbs, card, heading, pager, seriesName, table, timestamp } from "../parts/widgets.js";
 
@@ -25,6 +26,7 @@ export function incidentPage({ id, query }) {
     return latest.then((incident) => [
       heading(breadcrumbs(incident.room), incident.headline, [incidentButtons(incident), silenceButton({ room: incident.room })]),
       h("div.columns", card("Story", h("p.story.padded", incident.story)), facts(incident)),
+      incident.diagnosis && diagnosisCard(incident.diagnosis),
     ]);
   }
 

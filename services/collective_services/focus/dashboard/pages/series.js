@@ -6,6 +6,7 @@ import { currentPlace, linkWith } from "../lib/links.js";
 import { live } from "../lib/live.js";
 import { retireButton, silenceButton } from "../parts/actions.js";
 import { chart } from "../parts/chart.js";
+import { stayTable } from "../parts/groups.js";
 import { modelTable } from "../parts/models.js";
 import { gapTable, incidentTable } from "../parts/tables.js";
 import { breadcrumbs, card, choices, empty, heading } from "../parts/widgets.js";
@@ -13,6 +14,7 @@ import { breadcrumbs, card, choices, empty, heading } from "../parts/widgets.js"
 const SPANS = { 900: "15 min", 3600: "1 h", 21600: "6 h", 86400: "1 d", 604800: "7 d", 2592000: "30 d", "": "Auto" };
 const ROWS = 20;
 const MODELS_PERIOD_MS = 10000;
+const GROUPS_PERIOD_MS = 30000;
 
 export function seriesPage({ query: { room, event_type } }) {
   if (!room || !event_type) return empty("This address names no series.");
@@ -40,6 +42,7 @@ export function seriesPage({ query: { room, event_type } }) {
     card("Readings", chart(() => ({ ...series, ...range() }), onZoom), h("div.row", hint, live(spans))),
     h("div.stack", live(lists)),
     card("Models", live(() => modelTable(series), MODELS_PERIOD_MS)),
+    card("Groups", live(() => stayTable(series, ROWS), GROUPS_PERIOD_MS)),
   ];
 }
 

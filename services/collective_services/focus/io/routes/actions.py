@@ -132,7 +132,7 @@ async def undo(worker: TheWorker, action_id: str) -> ActionView:
     action = worker.core.rules.actions.get(action_id)
     if not action:
         raise HTTPException(404, f"there is no action {action_id}")
-    await _record(worker, UndoEvent(type="undo", action_id=action_id, time=time.time()))
+    await record(worker, UndoEvent(type="undo", action_id=action_id, time=time.time()))
     return action_view(action)
 
 
@@ -144,14 +144,14 @@ async def _act(worker: FocusWorker, verb: Verb, request: Signature, **more: Any)
     action_id = secrets.token_hex(6)
     given = request.model_dump(include=set(Scope.model_fields), exclude_none=True)
     event = {"type": "action", "action_id": action_id, "action": verb, "time": time.time()}
-    await _record(worker, event | given | more)
+    await record(worker, event | given | more)
     action = worker.core.rules.actions[action_id]
     if action.refused:
         raise HTTPException(409, action.refused)
     return action_view(action)
 
 
-async def _record(worker: FocusWorker, entry: Mapping[str, Any]) -> None:
+async def record(worker: FocusWorker, entry: Mapping[str, Any]) -> None:
     try:
         async with asyncio.timeout(EFFECT_SECONDS):
             await worker.record(entry)

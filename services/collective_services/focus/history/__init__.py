@@ -1,0 +1,1 @@
+"""The hash-chained history of which series were grouped with which."""

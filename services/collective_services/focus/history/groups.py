@@ -1,0 +1,57 @@
+"""Which series are in which groups. Live state and every replay are this one class."""
+
+from collections.abc import Iterable, Iterator
+from typing import NamedTuple
+
+from collective_services.focus.history.records import Change, Kind, Row, Series, Snapshot
+
+
+class Membership(NamedTuple):
+    kind: Kind
+    group_id: str
+    room: str
+    event_type: str
+    since: float
+    cause: str
+
+
+class Groups:
+    def __init__(self, rows: Iterable[Row] = ()) -> None:
+        self.members: dict[str, dict[Series, Membership]] = {}
+        self._add(rows)
+
+    def __iter__(self) -> Iterator[Membership]:
+        for members in self.members.values():
+            yield from members.values()
+
+    def of_series(self, series: Series) -> list[Membership]:
+        return [members[series] for members in self.members.values() if series in members]
+
+    def apply(self, entry: Change | Snapshot) -> list[Membership]:
+        """Take in a record, and return the memberships that it ends."""
+        if entry["change"] == "snapshot":
+            self._add(entry["memberships"])
+            return []
+        group_id = entry["group_id"]
+        if entry["change"] == "dissolve":
+            return self._end([group_id])
+        if entry["change"] == "leave":
+            return self._remove(group_id, entry["series"])
+        ended = self._end(entry["absorbed"])
+        kind, time, cause = entry["kind"], entry["time"], entry["cause"]
+        self._add((kind, group_id, *series, time, cause) for series in entry["series"])
+        return ended
+
+    def _add(self, rows: Iterable[Row]) -> None:
+        for each in map(Membership._make, rows):
+            self.members.setdefault(each.group_id, {})[each.room, each.event_type] = each
+
+    def _end(self, group_ids: list[str]) -> list[Membership]:
+        return [each for key in group_ids for each in self.members.pop(key, {}).values()]
+
+    def _remove(self, group_id: str, leaving: list[Series]) -> list[Membership]:
+        members = self.members.get(group_id, {})
+        ended = [members.pop((room, name)) for room, name in leaving if (room, name) in members]
+        if not members:
+            self.members.pop(group_id, None)
+        return ended

@@ -1,0 +1,128 @@
+"""Writes the chain, and holds the groups as they are now."""
+
+from collections.abc import Mapping
+from typing import Any
+
+import orjson
+
+from collective_ai.events import NoticeEvent
+from collective_ai.names import split_name
+from collective_ai.settings import Settings
+from collective_services.focus.announcer import Announcer, GroupingChange
+from collective_services.focus.history.groups import Groups
+from collective_services.focus.history.records import GENESIS, Change, Row, Snapshot, seal
+from collective_services.focus.history.segments import Segment
+
+SEGMENT_CHANGES_MIN = 2_000
+SERIES_PER_RECORD = 200
+MESSAGE_BYTES = 64_000  # Records wait for the next tick, or until there is this much.
+MESSAGE_OVERHEAD_BYTES = 256  # More than the server stores beside a payload.
+_KEY = "segments/"
+
+
+class Ledger:
+    def __init__(self, settings: Settings, announcer: Announcer, state: Mapping[str, Any]) -> None:
+        self._subject = settings.subjects.groupings
+        self._stream_bytes = settings.storage.public_bytes
+        self._announcer = announcer
+        self._encoded = {key: data for key, data in state.items() if key.startswith(_KEY)}
+        self.segments = sorted(map(Segment.load, self._encoded.values()), key=lambda s: s.first)
+        stored = orjson.loads(state.get("ledger", b"{}"))
+        self.groups = Groups(stored.get("memberships", ()))
+        self.number: int = stored.get("number", 0)
+        self.hash: str = stored.get("hash", GENESIS)
+        self.has_filled: bool = stored.get("has_filled", False)  # the stream may have dropped some
+        self.unpublished = bytearray(stored.get("unpublished", "").encode())
+        self._published_bytes: int = stored.get("published_bytes", 0)
+
+    def incident_changed(self, change: GroupingChange) -> None:
+        series = [split_name(name) for name in change.series]
+        for start in range(0, len(series) or 1, SERIES_PER_RECORD):
+            self._record(
+                Change(
+                    change="join" if start else change.change,
+                    kind="incident",
+                    group_id=change.incident_id,
+                    series=series[start : start + SERIES_PER_RECORD],
+                    absorbed=[],
+                    time=change.time,
+                    cause=change.cause,
+                )
+            )
+
+    def coalition_changed(self, event: NoticeEvent) -> None:
+        notice = event["notice"]
+        event_types = [] if notice["change"] == "dissolve" else notice["series"]
+        self._record(
+            Change(
+                change=notice["change"],
+                kind="coalition",
+                group_id=notice["coalition_id"],
+                series=[(event["room"], event_type) for event_type in event_types],
+                absorbed=notice["absorbed"],
+                time=notice["time"],
+                cause=notice["cause"],
+            )
+        )
+
+    def flush(self) -> None:
+        """Publish the waiting records as one message."""
+        if not self.unpublished:
+            return
+        segment, payload = self.segments[-1], bytes(self.unpublished)
+        self._announcer.publish("GROUPINGS", f"{self._subject}.{segment.first}", payload)
+        self.unpublished.clear()
+        self._encoded.pop(_key(segment), None)
+        segment.stored_bytes += len(payload)
+        self._published_bytes += len(payload) + MESSAGE_OVERHEAD_BYTES
+        self.has_filled |= self._published_bytes > self._stream_bytes
+
+    def save(self) -> dict[str, bytes]:
+        for segment in self.segments:
+            if _key(segment) not in self._encoded:
+                self._encoded[_key(segment)] = segment.save()
+        stored = {
+            "memberships": self._rows(),
+            "number": self.number,
+            "hash": self.hash,
+            "has_filled": self.has_filled,
+            "unpublished": self.unpublished.decode(),
+            "published_bytes": self._published_bytes,
+        }
+        return {"ledger": orjson.dumps(stored), **self._encoded}
+
+    def _record(self, change: Change) -> None:
+        if not self.segments or self.segments[-1].changes_left <= 0:
+            self._begin_segment()
+        segment, ended = self.segments[-1], self.groups.apply(change)
+        segment.note(change["time"], [(each.room, each.event_type) for each in ended])
+        self._encoded.pop(_key(segment), None)
+        self._append(change)
+
+    def _begin_segment(self) -> None:
+        """A segment has no fewer changes than its snapshot has rows, which bounds the cost."""
+        self.flush()
+        kept_bytes = sum(each.stored_bytes for each in self.segments)
+        while kept_bytes > self._stream_bytes:
+            dropped = self.segments.pop(0)
+            kept_bytes -= dropped.stored_bytes
+            self._encoded.pop(_key(dropped), None)
+        rows = self._rows()
+        self.segments.append(Segment.begin(self.number + 1, max(SEGMENT_CHANGES_MIN, len(rows))))
+        for part, start in enumerate(range(0, len(rows) or 1, SERIES_PER_RECORD)):
+            some = rows[start : start + SERIES_PER_RECORD]
+            self._append(Snapshot(change="snapshot", part=part, memberships=some))
+
+    def _append(self, entry: Change | Snapshot) -> None:
+        self.number += 1
+        self.hash, line = seal(entry, self.number, self.hash)
+        self.unpublished += line + b"\n"
+        if len(self.unpublished) >= MESSAGE_BYTES:
+            self.flush()
+
+    def _rows(self) -> list[Row]:
+        return [each[:] for each in self.groups]  # orjson takes no named tuples
+
+
+def _key(segment: Segment) -> str:
+    return f"{_KEY}{segment.first}"

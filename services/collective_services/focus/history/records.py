@@ -1,0 +1,60 @@
+"""The records of the chain, and their form on the stream.
+
+A record is one line of JSON that begins `{"hash":"<64 hex digits>",`. The hash is the SHA-256 of
+the rest of the line, which holds the hash of the record before. So it covers the stored bytes, and
+checking it needs no canonical form.
+"""
+
+from hashlib import sha256
+from typing import Literal, TypeAlias, TypedDict, cast
+
+import orjson
+
+Kind: TypeAlias = Literal["incident", "coalition"]
+Step: TypeAlias = Literal["form", "join", "leave", "merge", "dissolve"]
+Series: TypeAlias = tuple[str, str]  # room and event type
+Row: TypeAlias = tuple[Kind, str, str, str, float, str]  # kind, group, series, since, cause
+
+GENESIS = "0" * 64
+_OPENING = b'{"hash":"%s",'
+_BODY_START = len(_OPENING % GENESIS.encode())
+
+
+class Change(TypedDict):
+    change: Step
+    kind: Kind
+    group_id: str
+    series: list[Series]  # that came or left; a dissolve ends all, and lists none
+    absorbed: list[str]  # the groups that a merge ends
+    time: float  # event time
+    cause: str
+
+
+class Snapshot(TypedDict):
+    """A part of the memberships with which a segment begins."""
+
+    change: Literal["snapshot"]
+    part: int  # from 0
+    memberships: list[Row]
+
+
+class Link(TypedDict):
+    hash: str
+    number: int  # from 1
+    previous: str
+
+
+def seal(entry: Change | Snapshot, number: int, previous: str) -> tuple[str, bytes]:
+    """A record's hash, and its line."""
+    body = orjson.dumps({"number": number, "previous": previous, **entry})[1:]
+    digest = sha256(body).hexdigest()
+    return digest, _OPENING % digest.encode() + body
+
+
+def is_intact(line: bytes) -> bool:
+    return line[:_BODY_START] == _OPENING % sha256(line[_BODY_START:]).hexdigest().encode()
+
+
+def unseal(line: bytes) -> tuple[Link, Change | Snapshot]:
+    record = orjson.loads(line)
+    return cast(Link, record), cast(Change | Snapshot, record)

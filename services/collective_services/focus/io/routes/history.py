@@ -1,0 +1,172 @@
+"""Coalitions and incidents as groups of series, now and at any earlier time."""
+
+import datetime as dt
+from collections.abc import AsyncIterator, Iterable
+from typing import Annotated
+
+from fastapi import APIRouter, Depends, HTTPException, Query
+from typing_extensions import TypedDict
+
+from collective_ai.names import in_subtree
+from collective_ai.times import iso
+from collective_services.focus.history.groups import Membership
+from collective_services.focus.history.records import Kind
+from collective_services.focus.history.travel import Damaged, Forgotten
+from collective_services.focus.history.verifier import Verdict
+from collective_services.focus.io.archive import Archive
+from collective_services.focus.io.context import (
+    Limit,
+    Offset,
+    Subtree,
+    TheRuntime,
+    TheWorker,
+    epoch_of,
+)
+
+router = APIRouter(prefix="/history", tags=["history"])
+
+GROUP_MEMBERS_MAX = 100
+
+
+async def _archive(runtime: TheRuntime, worker: TheWorker) -> AsyncIterator[Archive]:
+    if not worker.is_caught_up:
+        raise HTTPException(503, "focus is catching up with its log", {"Retry-After": "1"})
+    try:
+        yield Archive(runtime.bus, worker)
+    except Forgotten as error:
+        raise HTTPException(410, str(error)) from None
+    except Damaged as error:
+        raise HTTPException(409, str(error)) from None
+
+
+TheArchive = Annotated[Archive, Depends(_archive, scope="function")]
+Moment = Annotated[dt.datetime | None, Query(description="In the readings' time; else now.")]
+
+
+class MembershipView(TypedDict):
+    kind: Kind
+    group_id: str
+    room: str
+    event_type: str
+    since: str
+    cause: str
+
+
+class StayView(MembershipView):
+    until: str | None
+    end_cause: str | None
+
+
+class GroupView(TypedDict):
+    kind: Kind
+    group_id: str
+    member_count: int
+    members: list[MembershipView]
+
+
+class GroupList(TypedDict):
+    total: int
+    groups: list[GroupView]
+
+
+class StayList(TypedDict):
+    memberships: list[StayView]
+
+
+class Difference(TypedDict):
+    joined_total: int
+    left_total: int
+    joined: list[MembershipView]
+    left: list[MembershipView]
+
+
+@router.get("/groups")
+async def groups(
+    archive: TheArchive,
+    at: Moment = None,
+    room: Subtree = "",
+    kind: Kind | None = None,
+    limit: Limit = 50,
+    offset: Offset = 0,
+) -> GroupList:
+    """What was grouped with what, and why: groups with a member in `room`, largest first."""
+    past = await archive.past()
+    memberships = await past.at(epoch_of(at)) if at else past.live
+    wanted = {each.group_id for each in _matching(memberships, room, kind)}
+    by_group: dict[str, list[Membership]] = {}
+    for each in memberships:
+        if each.group_id in wanted:
+            by_group.setdefault(each.group_id, []).append(each)
+    page = sorted(by_group.values(), key=len, reverse=True)[offset : offset + limit]
+    return {"total": len(by_group), "groups": [_group_view(members) for members in page]}
+
+
+@router.get("/series")
+async def series(
+    archive: TheArchive, room: Subtree, event_type: str, limit: Limit = 50
+) -> StayList:
+    """A series' present memberships, then those that ended last."""
+    stays = await (await archive.past()).stays_of((room, event_type), limit)
+    return {
+        "memberships": [
+            {**_view(each), "until": None if until is None else iso(until), "end_cause": why}
+            for each, until, why in stays
+        ]
+    }
+
+
+@router.get("/difference")
+async def difference(
+    archive: TheArchive,
+    since: dt.datetime,
+    until: Moment = None,
+    room: Subtree = "",
+    kind: Kind | None = None,
+    limit: Limit = 100,
+) -> Difference:
+    """The memberships that hold at one of two times, and not at the other."""
+    past = await archive.past()
+    before = _matching(await past.at(epoch_of(since)), room, kind)
+    after = _matching(await past.at(epoch_of(until)) if until else past.live, room, kind)
+    joined, left = _without(after, before), _without(before, after)
+    return {
+        "joined_total": len(joined),
+        "left_total": len(left),
+        "joined": [_view(each) for each in joined[:limit]],
+        "left": [_view(each) for each in left[:limit]],
+    }
+
+
+@router.get("/verify")
+async def verify(archive: TheArchive) -> Verdict:
+    """Check every stored record, and that replaying them gives the live groups."""
+    return await archive.verify()
+
+
+def _matching(among: Iterable[Membership], room: str, kind: Kind | None) -> list[Membership]:
+    return [each for each in among if kind in (None, each.kind) and in_subtree(each.room, room)]
+
+
+def _without(these: list[Membership], those: list[Membership]) -> list[Membership]:
+    known = {(each.group_id, each.room, each.event_type) for each in those}
+    return [each for each in these if (each.group_id, each.room, each.event_type) not in known]
+
+
+def _group_view(members: list[Membership]) -> GroupView:
+    return {
+        "kind": members[0].kind,
+        "group_id": members[0].group_id,
+        "member_count": len(members),
+        "members": [_view(each) for each in members[:GROUP_MEMBERS_MAX]],
+    }
+
+
+def _view(membership: Membership) -> MembershipView:
+    return {
+        "kind": membership.kind,
+        "group_id": membership.group_id,
+        "room": membership.room,
+        "event_type": membership.event_type,
+        "since": iso(membership.since),
+        "cause": membership.cause,
+    }

@@ -1,0 +1,1 @@
+"""A running system as tools of the Model Context Protocol."""
