@@ -145,7 +145,8 @@ def trial(inject, seed, settings):
     site, loop = Site(seed), Loop(settings)
     inject(site)
     onset = START + STEP_SECONDS * site.onset
-    publications = [each for done in loop.feed(site.frame()) for each in done.publications]
+    steps = [*loop.feed(site.frame()), loop.tick(onset + STEP_SECONDS * AFTER)]
+    publications = (each for done in steps for each in done.publications)
     messages = (json.loads(each.payload) for each in publications if each.stream == "INCIDENTS")
     book = loop.focus.book
     for message in messages:

@@ -76,6 +76,7 @@ class Member:
     gap_ids: list[str] = field(default_factory=list)  # the newest few
     # The rest is evidence for the council.
     kinds: list[GapKind] = field(default_factory=list)  # of all its gaps
+    straddles: bool = False  # while off, it was seen on both sides of its band
     in_coalition: bool = False
     echoes: int = 0  # earlier days on which its series departed at about this time
     earlier_departures: int = 0  # of the few that are remembered

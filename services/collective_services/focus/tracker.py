@@ -17,6 +17,7 @@ MEMBER_GAP_IDS_MAX = 10
 UNKNOWN_CADENCE_SECONDS = 10.0
 # Faster series count as this fast: a departure of a few milliseconds is not a long one.
 CADENCE_SECONDS_MIN = 1.0
+FRESH_BAND_READINGS = 20
 SWING_MAX = 1e300  # The difference of two finite numbers need not be finite.
 
 
@@ -75,6 +76,7 @@ class Tracker:
             _hear(incident, event["time"], event["arrival"])
             if was_departed and news in ("ongoing", "settled"):
                 member.level = event["actual"]
+                member.straddles |= _is_across_band(member, event["actual"])
                 _swing(member, event["actual"])
                 self._weigh(incident, name, event["delta"])
             self._lifecycle.advance(incident, is_small_change=True)
@@ -223,6 +225,14 @@ def _news_for(member: Member, event: DepartureEvent, *, is_latest_shift: bool) -
         return status
     is_back = _is_in_old_band(member, event["actual"]) or (status == "returned" and is_latest_shift)
     return "returned" if is_back else "settled"
+
+
+def _is_across_band(member: Member, value: float | None) -> bool:
+    """Only a fresh band counts: later on, a season may have carried the series across it."""
+    if member.lower is None or member.upper is None or value is None:
+        return False
+    is_across = value < member.lower if member.swing > 0 else value > member.upper
+    return is_across and member.readings <= FRESH_BAND_READINGS
 
 
 def _is_in_old_band(member: Member, value: Value) -> bool:

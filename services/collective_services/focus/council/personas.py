@@ -147,7 +147,7 @@ def _has_led(evidence: Evidence) -> bool:
 
 
 def _is_erratic(member: Member) -> bool:
-    return "volatility" in member.kinds
+    return member.straddles or "volatility" in member.kinds
 
 
 def _is_regular(member: Member) -> bool:
