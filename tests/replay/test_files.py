@@ -82,6 +82,8 @@ SAVED_AGAIN = {
     "row numbers": "".join(f"{n or ''},{line}\n" for n, line in enumerate(CLEAN.splitlines())),
     "date and time apart": CLEAN.replace("time", "Date,Time").replace(" 14", ",14"),
     "newest first": "\n".join([CLEAN.splitlines()[0], *CLEAN.splitlines()[:0:-1]]),
+    "percent": GERMAN.replace("1500,5", "1500,5 %").replace("-2,25", "-2,25%"),
+    "Unicode text": CLEAN.replace(",", "\t").encode("utf-16"),
     "gzip": gzip.compress(CLEAN.encode()),
 }
 
@@ -128,8 +130,7 @@ def test_spellings_of_time(read, spell):
         (f"time;v\n{T0};1.500\n", "--decimal", {"decimal": ","}, 1500),
         (f"at,v\n{T0},1\n", "--time-column", {"time_column": ("at",)}, 1),
         (f"time v\n{T0} 1\n", "--delimiter", {"delimiter": " "}, 1),
-        (f"time,°C\n{T0},1\n".encode("cp1252"), "--encoding", {"encoding": "cp1252"}, 1),
-        (f"time\tv\n{T0}\t1\n".encode("utf-16"), "--encoding", {"encoding": "utf-16"}, 1),
+        (f"time,ť\n{T0},1\n".encode("cp1250"), "--encoding", {"encoding": "cp1250"}, 1),
     ],
 )
 def test_what_is_in_doubt_names_the_option_that_settles_it(read, content, message, options, first):
@@ -157,6 +158,18 @@ def test_what_is_in_doubt_names_the_option_that_settles_it(read, content, messag
 def test_a_broken_file_says_why(read, content, message):
     with pytest.raises(RecordingError, match=message):
         read(content)
+
+
+def test_a_code_page_is_taken_for_windows_1252_and_told_of(read):
+    found = read(gzip.compress(f"ts,Débit (m³/h)\n{T0},45%\n".encode("cp1252")))
+    assert (found.rows, list(found.frame.units.values())) == ([("r/Débit", T0, 45)], ["m³/h"])
+    assert "--encoding" in found.notes
+
+
+def test_json_keys_that_differ_only_in_case_are_not_lost_in_silence(read):
+    with pytest.raises(RecordingError, match="'p' differs from another only in case"):
+        read(json.dumps({"ts": T0, "P": 1, "p": 2}), "data.jsonl")
+    assert read(json.dumps({"ts": T0, "P": 1, "p_1": 2}), "data.jsonl").values == [1, 2]
 
 
 def test_a_date_far_down_the_file_settles_the_order(read):

@@ -31,7 +31,7 @@ class FileOptions:
     decimal: Literal[".", ","] | None = _option("MARK", "The decimal mark: . or ,")
     delimiter: str | None = _option("TEXT", "What separates the cells of a line.")
     skip: int = _option("N", "Lines to pass over at the top.", 0)
-    encoding: str | None = _option("NAME", "Such as cp1252 or utf-16, if it is not UTF-8.")
+    encoding: str | None = _option("NAME", "Such as cp1250, if not UTF-8, UTF-16 or Windows-1252.")
     format: Literal["csv", "jsonl", "parquet"] | None = _option(
         "KIND", "csv, jsonl or parquet, if the name does not say."
     )

@@ -54,7 +54,8 @@ def load(
     [(rows, timed, texts)] = database.sql(
         "SELECT count(*), count(ts), count(text) FILTER (ts IS NOT NULL) FROM readings"
     ).fetchall()
-    notes = layout.notes + (_time_notes(database, rows, layout) if timed < rows else [])
+    notes = [*table.notes, *layout.notes]
+    notes += _time_notes(database, rows, layout) if timed < rows else []
     if not timed:
         raise RecordingError("no row has both a time and a value")
     catalogue = _catalogue(database, layout, room, settings)

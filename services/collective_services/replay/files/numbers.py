@@ -40,7 +40,7 @@ def number_sql(cell: str, mark: str | None) -> str:
         return plain
     if mark == ",":
         plain = f"if(contains({cell}, '.'), NULL, try_cast(replace({cell}, ',', '.') AS DOUBLE))"
-    separators = _OTHER_MARK[mark] + _SPACERS + BLANKS
+    separators = _OTHER_MARK[mark] + _SPACERS + BLANKS + "%"
     respelled = f"translate({cell}, {quoted(f'{mark}−{separators}')}, '.-')"
     return f"coalesce({plain}, if({_fits(cell, mark)}, try_cast({respelled} AS DOUBLE), NULL))"
 
@@ -55,7 +55,7 @@ def refuse_other_mark(database: DuckDBPyConnection, mark: str) -> None:
 def _spelling(mark: str) -> str:
     grouped = f"[1-9][0-9]{{0,2}}(?:[{_OTHER_MARK[mark]}{_SPACERS}][0-9]{{3}})+"
     digits = f"(?:{grouped}|[0-9]+)(?:[{mark}][0-9]*)?|[{mark}][0-9]+"
-    return f"[-+−]?(?:{digits})(?:[eE][-+]?[0-9]+)?"
+    return f"[-+−]?(?:{digits})(?:[eE][-+]?[0-9]+)?(?:[{_SPACERS}]?%)?"
 
 
 def _fits(cell: str, mark: str) -> str:

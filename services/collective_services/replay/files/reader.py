@@ -63,8 +63,7 @@ class FileReader:
         return Recording(stem_of(path), room, loaded.first_ts, loaded.last_ts, frames, loaded.notes)
 
     def _load(self, path: Path, room: str, parallel: bool) -> Loaded:
-        copy = Path(self._scratch.name, "plain")
-        table = open_table(self._database, path, self._options, copy, parallel)
+        table = open_table(self._database, path, self._options, Path(self._scratch.name), parallel)
         return load(self._database, table, self._options, self._settings, room)
 
     def _frames(self, loaded: Loaded) -> Iterator[Frame]:
@@ -106,7 +105,7 @@ class FileReader:
 def _cause(error: duckdb.Error) -> str:
     """DuckDB's account, without its advice on options that are not ours."""
     if re.search("unicode|utf-?8", str(error), re.IGNORECASE):
-        return "the file is not UTF-8: name its encoding, as in --encoding cp1252 or utf-16"
+        return "the file is not UTF-8: name its encoding, as in --encoding utf-16-le"
     if ours := re.search("the row at .*", str(error)):
         return ours[0]
     account = re.split(r"Possible (?:fix|Solution)|The search space|Try |\nLINE ", str(error))[0]

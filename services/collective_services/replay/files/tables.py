@@ -1,13 +1,9 @@
 """A file as a query with columns c0, c1, ..., and a sample of its first rows."""
 
 import glob
-import gzip
 import re
-import shutil
-import zlib
 from collections.abc import Iterator
-from dataclasses import dataclass
-from io import TextIOWrapper
+from dataclasses import dataclass, replace
 from pathlib import Path
 from typing import Any, Literal
 
@@ -15,11 +11,16 @@ from duckdb import DuckDBPyConnection
 
 from collective_services.replay.files.headers import TIME_NAMES, clean, keyword
 from collective_services.replay.files.sql import identifier, quoted
+from collective_services.replay.files.unpacking import (
+    WINDOWS_ENCODING,
+    as_utf8,
+    encoding_of,
+    unzipped,
+)
 from collective_services.replay.options import FileOptions
 from collective_services.replay.recording import RecordingError
 
 SAMPLE_ROWS = 200
-_GZIP_MAGIC = b"\x1f\x8b"
 _FORMATS = {".parquet": "parquet", ".pq": "parquet"} | dict.fromkeys(
     (".jsonl", ".ndjson", ".json"), "jsonl"
 )
@@ -45,6 +46,7 @@ class Table:
     columns: list[Column]
     delimiter: str | None = None  # of a CSV file
     overflow: tuple[str, ...] = ()  # columns to the right of a CSV file's header
+    notes: tuple[str, ...] = ()
 
 
 def stem_of(path: Path) -> str:
@@ -55,45 +57,34 @@ def stem_of(path: Path) -> str:
 def open_table(
     database: DuckDBPyConnection, path: Path, options: FileOptions, scratch: Path, parallel: bool
 ) -> Table:
-    """`scratch` is where a compressed file, or one that is not UTF-8, may be written out."""
+    """A compressed file, or one that is not UTF-8, is written out in the folder `scratch`."""
     suffix = _without_gz(path).suffix.lower()
     if suffix in _WORKBOOKS:
         raise RecordingError("workbooks are not read: save the sheet as CSV")
     file_format = options.format or _FORMATS.get(suffix, "csv")
-    plain = _plain(path, scratch, None if file_format == "parquet" else options.encoding)
+    plain = unzipped(path, scratch)
     if not plain.stat().st_size:
         raise RecordingError("the file is empty")
-    file = f"{quoted(glob.escape(str(plain.resolve())))}, hive_partitioning=false"
-    if file_format == "csv":
-        return _csv_table(database, file, options, parallel)
     if file_format == "parquet":
-        return _typed_table(database, f"read_parquet({file})")
-    return _typed_table(database, _json_as_text(database, file))
+        return _typed_table(database, f"read_parquet({_file_sql(plain)})")
+    encoding = options.encoding or encoding_of(plain)
+    file = _file_sql(as_utf8(plain, encoding, scratch))
+    if file_format == "csv":
+        table = _csv_table(database, file, options, parallel)
+    else:
+        table = _typed_table(database, _json_as_text(database, file))
+    if encoding == WINDOWS_ENCODING and not options.encoding:
+        note = "it is not UTF-8, and is read as Windows-1252: if names look wrong, see --encoding"
+        return replace(table, notes=(note,))
+    return table
+
+
+def _file_sql(path: Path) -> str:
+    return f"{quoted(glob.escape(str(path.resolve())))}, hive_partitioning=false"
 
 
 def _without_gz(path: Path) -> Path:
     return path.with_suffix("") if path.suffix.lower() in (".gz", ".gzip") else path
-
-
-def _plain(path: Path, scratch: Path, encoding: str | None) -> Path:
-    """The file as uncompressed UTF-8, in a place where it can be read more than once."""
-    with path.open("rb") as raw:
-        zipped = raw.peek(len(_GZIP_MAGIC)).startswith(_GZIP_MAGIC)
-        if not zipped and not encoding and path.is_file():
-            return path
-        source: Any = gzip.open(raw) if zipped else raw  # noqa: SIM115
-        try:
-            with scratch.open("wb") as copy:
-                if encoding:
-                    text = TextIOWrapper(source, encoding, newline="")
-                    copy.writelines(line.encode() for line in text)
-                else:
-                    shutil.copyfileobj(source, copy)
-        except (EOFError, zlib.error) as error:
-            raise RecordingError(f"the gzip file is damaged: {error}") from error
-        except UnicodeError as error:
-            raise RecordingError(f"--encoding {encoding} does not fit: {error}") from error
-    return scratch
 
 
 def _csv_table(
@@ -166,6 +157,7 @@ def _json_as_text(database: DuckDBPyConnection, file: str) -> str:
         f"FROM read_json({file}, sample_size=-1, map_inference_threshold=-1,"
         " field_appearance_threshold=0, records=true)"
     )
+    _refuse_renamed_keys(database, file, found.columns)
 
     def as_text(duck_type: Any) -> str:
         if duck_type.id != "struct":
@@ -178,6 +170,19 @@ def _json_as_text(database: DuckDBPyConnection, file: str) -> str:
         for name, duck_type in zip(found.columns, found.types, strict=True)
     )
     return f"read_json({file}, columns={{{types}}}, format='auto', records=true)"
+
+
+def _refuse_renamed_keys(database: DuckDBPyConnection, file: str, names: list[str]) -> None:
+    """Beside `Temp`, DuckDB calls `temp` `temp_1`, and then finds no values under that name."""
+    lowered = {name.lower() for name in names}
+    for name in names:
+        key, _, number = name.rpartition("_")
+        if number.isdigit() and key.lower() in lowered and key not in names:
+            has_key = f"list_contains(json_keys(json), {quoted(key)})"
+            if database.sql(f"FROM read_json_objects({file}) WHERE {has_key} LIMIT 1").fetchall():
+                raise RecordingError(
+                    f"the key {key!r} differs from another only in case: rename it"
+                )
 
 
 def _typed_table(database: DuckDBPyConnection, call: str) -> Table:
