@@ -17,6 +17,7 @@ from opentelemetry.sdk.resources import Resource
 from collective_ai.frame_codec import unpack
 from collective_ai.frames import Form
 from collective_ai.names import split_name
+from collective_services.sensor.io.forwarder import DELAYED_SECONDS
 from collective_services.sensor.limits import MESSAGE_BYTES_MAX
 from tests.sensor import wire
 from tests.system import NatsServer, Replica, publish, stored, wait_for
@@ -61,14 +62,18 @@ class Live:
 
         asyncio.run(run())
 
-    def readings(self, first_segment):
+    def rows(self, first_segment):
         frames = [unpack(message.data) for message in stored(self.url, "FRAMES_0")]
         return [
-            (*split_name(frame.name(row)), frame.value[row])
+            (frame, row)
             for frame in frames
             for row in (frame.form != Form.TICK).nonzero()[0]
             if split_name(frame.name(row))[0].split("/")[0] == first_segment
         ]
+
+    def readings(self, first_segment):
+        found = self.rows(first_segment)
+        return [(*split_name(frame.name(row)), frame.value[row]) for frame, row in found]
 
     def wait_for(self, first_segment, count):
         wait_for(lambda: len(self.readings(first_segment)) >= count)
@@ -193,6 +198,19 @@ def test_a_subject_is_relayed_and_its_bad_lines_are_shown(live):
     (reject,) = wait_for(lambda: stored(live.url, "REJECTS", "rejects.telegraf"))
     assert "broken" in json.loads(reject.data)["detail"]
     assert 'collective_rejected_total{reason="malformed"}' in live.http.get("/metrics").text
+
+
+def test_a_relayed_subject_waits_out_a_full_stream_and_keeps_its_times(live):
+    config = live.jetstream(lambda js: js.stream_info("READINGS")).config
+    live.jetstream(lambda js: js.update_stream(config.evolve(max_bytes=1)))
+    try:
+        live.send(*(("held.wide.a", number) for number in range(3)))
+        time.sleep(DELAYED_SECONDS + 0.1)
+    finally:
+        freed = time.time()
+        live.jetstream(lambda js: js.update_stream(config))
+    assert [value for *_, value in live.wait_for("held", 3)] == [0, 1, 2]
+    assert all(frame.ts[row] < freed < frame.arrival[row] for frame, row in live.rows("held"))
 
 
 def test_a_wide_pattern_does_not_feed_our_own_subjects_back(live):

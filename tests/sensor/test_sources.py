@@ -4,6 +4,7 @@ import pytest
 from pydantic import ValidationError
 
 from collective_ai.labels import Namer
+from collective_ai.settings import Settings
 from collective_ai.settings.sources import NamingSettings, SourceSettings
 from collective_services.sensor.retained import Retained
 from tests.sensor.wire import NOW, forms, from_source, reasons, rows
@@ -116,6 +117,11 @@ def test_pods_fold_into_their_workload(pod, workload):
 def test_a_bad_source_is_refused(source):
     with pytest.raises(ValidationError):
         SourceSettings(**source)
+
+
+def test_a_second_source_on_one_subject_is_refused_rather_than_replace_the_first():
+    with pytest.raises(ValidationError, match="same subject"):
+        Settings(sources=[LINE | {"include": ["a/*"]}, LINE | {"include": ["b/*"]}])
 
 
 def test_a_retained_value_is_dropped_once_when_its_bridge_connects():

@@ -17,7 +17,8 @@ from collective_services.sensor.refusals import Refusal
 from collective_services.sensor.rooms import Place
 from collective_services.sensor.rows import Decoded, Rows
 from collective_services.sensor.scanner import scan_plain
-from collective_services.sensor.sources import Source
+from collective_services.sensor.sources import RECEIVED_HEADER, Source
+from collective_services.sensor.values import spelled_number
 
 __all__ = ["Decoded", "Sensor"]
 
@@ -53,9 +54,12 @@ class Sensor:
         """The same as `decode`, without the scanner's shortcut."""
         rows, packed = Rows(self._settings), []
         columns = (messages.sequences.tolist(), messages.payloads, messages.arrivals.tolist())
+        received = _received(messages)
         for subject, sequence, payload, arrival in zip(messages.subjects, *columns, strict=True):
             source, subject = self._source_of(subject)
             rows.begin(subject, sequence, payload, arrival)
+            if source and sequence in received:
+                rows.arrival = min(arrival, received[sequence])
             try:
                 if len(payload) > MESSAGE_BYTES_MAX:
                     raise Refusal("too_large", f"a message is at most {MESSAGE_BYTES_MAX} bytes")
@@ -96,6 +100,15 @@ class Sensor:
             read_command(rows, payload)
         else:
             raise Refusal("unknown_subject", "no source in the settings watches this subject")
+
+
+def _received(messages: Messages) -> dict[int, float]:
+    """By sequence, when the relay received the messages that it had to hold."""
+    return {
+        int(messages.sequences[index]): moment
+        for index, headers in messages.headers.items()
+        if (moment := spelled_number(headers.get(RECEIVED_HEADER, "")))
+    }
 
 
 def _merged(frames: list[Frame]) -> Frame:

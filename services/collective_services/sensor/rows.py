@@ -30,7 +30,7 @@ class Rows:
 
     def __init__(self, settings: Settings) -> None:
         self.settings = settings
-        self.arrival = 0.0
+        self.arrival = 0.0  # the time of a reading that gives none
         self.item: int | None = None  # the place in a batch, for refusals to name
         self.namer: Namer | None = None  # of the message's source, if that filters or types series
         self.skipped: Counter[str] = Counter()
@@ -42,11 +42,13 @@ class Rows:
         self._units: dict[str, str] = {}
         self._has_control_fields = any(room.control_fields for room in settings.rooms.values())
         self._message = ("", 0, b"")
+        self._stored_at = 0.0
         self._pending: list[_Row] = []
         self._refused: dict[Reason, Reject] = {}
 
     def begin(self, subject: str, sequence: int, payload: bytes, arrival: float) -> None:
-        self._message, self.arrival = (subject, sequence, payload), arrival
+        self._message = subject, sequence, payload
+        self.arrival = self._stored_at = arrival
         self.item = self.namer = None
 
     def add(self, name: str, ts: float, value: Any, form: Form, unit: object = None) -> None:
@@ -82,7 +84,7 @@ class Rows:
         first, count = self._message[1] << ROW_BITS, len(self._pending)
         self._rows += self._controls_first() if self._has_control_fields else self._pending
         self._positions += range(first, first + count)
-        self._arrivals += [self.arrival] * count
+        self._arrivals += [self._stored_at] * count
         self._pending.clear()
         self._refused.clear()
 

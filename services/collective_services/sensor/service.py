@@ -41,7 +41,7 @@ class SensorService(Service):
         return HttpIngest(self.runtime.bus).app()
 
     async def run(self) -> None:
-        await Relay(self.runtime.bus).run()
+        await Relay(self.runtime.bus, self.runtime.members).run()
 
     async def open(self, holding: Holding, state: State | None) -> Worker:
         sources = {f"source-{source.key}": source for source in self.settings.sources}

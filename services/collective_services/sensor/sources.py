@@ -12,6 +12,9 @@ from collective_services.sensor.formats.telegraf import Measurements, Tokens, re
 from collective_services.sensor.rooms import Place
 from collective_services.sensor.rows import Rows
 
+# On a relayed message that had to wait: when the sensor received it, in epoch seconds.
+RECEIVED_HEADER = "Collective-Received"
+
 
 class Source:
     def __init__(self, settings: SourceSettings) -> None:

@@ -21,7 +21,7 @@ from collective_ai.settings.focus import FocusSettings
 from collective_ai.settings.learner import LearnerSettings
 from collective_ai.settings.peers import PeerSettings
 from collective_ai.settings.rooms import RoomPattern, RoomSettings, resolve
-from collective_ai.settings.sources import SensorSettings, SourceSettings
+from collective_ai.settings.sources import SensorSettings, Sources
 from collective_ai.subjects import Subjects
 
 
@@ -38,7 +38,7 @@ class Settings(Section):
     storage: StorageSettings = StorageSettings()
     limits: LimitSettings = LimitSettings()
     rooms: dict[RoomPattern, RoomSettings] = {}
-    sources: list[SourceSettings] = []
+    sources: Sources = []
     sensor: SensorSettings = SensorSettings()
     learner: LearnerSettings = LearnerSettings()
     coalitions: CoalitionSettings = CoalitionSettings()

@@ -61,6 +61,15 @@ class SourceSettings(NamingSettings):
         return self
 
 
+def _distinct(sources: list[SourceSettings]) -> list[SourceSettings]:
+    if len({source.key for source in sources}) < len(sources):
+        raise ValueError("two sources have the same subject and stream: make them one")
+    return sources
+
+
+Sources = Annotated[list[SourceSettings], AfterValidator(_distinct)]
+
+
 class SensorSettings(BaseModel):
     """How input is read."""
 

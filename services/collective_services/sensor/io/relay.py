@@ -1,33 +1,36 @@
 """Copies what is published on sources' subjects into the input stream.
 
-The sensor is one more subscriber, so other subscribers lose nothing. Its replicas share a queue
-group, so each message is copied once.
+The sensor is one more subscriber, so other subscribers lose nothing. One replica subscribes at a
+time, since two would shuffle a series' readings. While they change over, a queue group keeps a
+message from being copied twice.
 """
 
 import asyncio
 import time
 from functools import partial
-from uuid import uuid4
-
-from nats.errors import Error as NatsError
 
 from collective_ai import metrics
 from collective_ai.bus.connection import Bus
+from collective_ai.bus.members import Members
+from collective_ai.bus.tasks import forever, until_one_ends
+from collective_services.sensor.io.forwarder import Forwarder
 from collective_services.sensor.retained import Retained
 
-BYTES_WAITING_MAX = 64 * 1024**2
 # With our prefix and a reply subject, this keeps within the server's 4 KiB for a protocol line.
 SUBJECT_BYTES_MAX = 1024
-_OVERHEAD_BYTES = 200  # of a waiting message
+TURN_CHECK_SECONDS = 0.05
 _FROM_MQTT = b"Nmqtt-Pub"  # the header that nats-server's MQTT listener adds
 
 
 class Relay:
-    def __init__(self, bus: Bus) -> None:
-        self._bus, subjects = bus, bus.subjects
-        self._inbox = f"{subjects.inbox}.sensor.{uuid4().hex}"
-        self._waiting: asyncio.Queue[tuple[str, bytes]] = asyncio.Queue()
-        self._bytes_waiting = 0
+    def __init__(self, bus: Bus, members: Members) -> None:
+        self._bus, self._members, subjects = bus, members, bus.subjects
+        self._watched = {
+            f"{subjects.relayed}.{source.key}": source.subject
+            for source in bus.settings.sources
+            if source.subject and not source.stream
+        }
+        self._forwarder = Forwarder(bus)
         self._retained = Retained()
         # A wide pattern must not feed our own traffic, or the server's, back in.
         own = [subjects.internal, subjects.readings, subjects.predictions, subjects.gaps]
@@ -35,23 +38,30 @@ class Relay:
         self._never = (b"$", b"_INBOX.", *(f"{root}.".encode() for root in own))
 
     async def run(self) -> None:
-        client, subjects = self._bus.client, self._bus.subjects
-        watched = {
-            s.key: s.subject for s in self._bus.settings.sources if s.subject and not s.stream
-        }
-        if watched:
-            await client.subscribe_raw(self._inbox, self._on_stored)
-            await client.subscribe_raw(f"{subjects.internal}.bridge", self._on_bridge)
-        for key, subject in watched.items():
-            root = f"{subjects.relayed}.{key}"
-            await client.subscribe_raw(subject, partial(self._on_message, root), queue=root)
+        if not self._watched:
+            await forever()
+        bridge = f"{self._bus.subjects.internal}.bridge"
+        await self._bus.client.subscribe_raw(bridge, self._on_bridge)
+        await until_one_ends(self._forwarder.run(), self._take_turns())
+
+    async def _take_turns(self) -> None:
+        subscribe = self._bus.client.subscribe_raw
         while True:
-            subject, payload = await self._waiting.get()
-            self._bytes_waiting -= _OVERHEAD_BYTES + len(subject) + len(payload)
-            try:
-                await client.publish(subject, payload, self._inbox)
-            except NatsError:
-                metrics.REJECTED.labels("overloaded").inc()
+            while not self._is_first():
+                await asyncio.sleep(TURN_CHECK_SECONDS)
+            endings = [
+                await subscribe(subject, partial(self._on_message, root), queue=root)
+                for root, subject in self._watched.items()
+            ]
+            while self._is_first():
+                await asyncio.sleep(TURN_CHECK_SECONDS)
+            for unsubscribe in endings:
+                await unsubscribe()
+
+    def _is_first(self) -> bool:
+        """A replica that is leaving carries on to its end, while the next one joins in."""
+        staying = (beat for beat in self._members.alive("sensor") if not beat["leaving"])
+        return all(self._members.id <= beat["id"] for beat in staying)
 
     def _on_message(
         self, root: str, subject: bytes, reply: bytes, payload: bytes, headers: bytes | None
@@ -63,11 +73,8 @@ class Relay:
             metrics.REJECTED.labels("bad_name").inc()
         elif headers and _FROM_MQTT in headers and self._is_no_news(relayed, payload):
             metrics.SKIPPED.labels("retained").inc()
-        elif self._bytes_waiting > BYTES_WAITING_MAX:
-            metrics.REJECTED.labels("overloaded").inc()
         else:
-            self._bytes_waiting += _OVERHEAD_BYTES + len(relayed) + len(payload)
-            self._waiting.put_nowait((relayed, payload))
+            self._forwarder.put(relayed, payload)
 
     def _is_no_news(self, subject: str, payload: bytes) -> bool:
         return self._retained.is_no_news(subject, bytes(payload), time.monotonic())
@@ -75,8 +82,3 @@ class Relay:
     def _on_bridge(self, subject: bytes, reply: bytes, state: bytes, headers: bytes | None) -> None:
         if state == b"1":
             self._retained.bridge_connected(time.monotonic())
-
-    def _on_stored(self, subject: bytes, reply: bytes, ack: bytes, headers: bytes | None) -> None:
-        """A source's publisher waits for no answer, so what a full stream refuses is lost."""
-        if not ack or b'"error"' in ack:
-            metrics.REJECTED.labels("overloaded").inc()

@@ -1,0 +1,99 @@
+"""Appends relayed messages to the input stream, and holds them while it is full or out of reach."""
+
+import asyncio
+import time
+from collections import deque
+from contextlib import suppress
+from typing import NamedTuple
+from uuid import uuid4
+
+from nats.errors import Error as NatsError
+
+from collective_ai import metrics
+from collective_ai.bus.connection import REQUEST_SECONDS, Bus
+from collective_ai.bus.tasks import RETRY_SECONDS_MAX
+from collective_services.sensor.limits import MESSAGE_BYTES_MAX
+from collective_services.sensor.sources import RECEIVED_HEADER
+
+BYTES_WAITING_MAX = 64 * 1024**2
+WINDOW_MESSAGES = 500  # sent before their acknowledgements are awaited
+# A message that waited longer says when it came, or a backlog would seem one burst of readings.
+DELAYED_SECONDS = 1.0
+_OVERHEAD_BYTES = 200  # of a message, in memory or with its header
+
+
+class _Waiting(NamedTuple):
+    subject: str
+    payload: bytes
+    received: float
+
+    @property
+    def size(self) -> int:
+        return _OVERHEAD_BYTES + len(self.subject) + len(self.payload)
+
+
+class Forwarder:
+    def __init__(self, bus: Bus) -> None:
+        self._client = bus.client
+        self._inbox = f"{bus.subjects.inbox}.sensor.{uuid4().hex}"
+        self._waiting: deque[_Waiting] = deque()
+        self._bytes_waiting = self._sent = 0
+        self._unanswered: set[int] = set()
+        self._stored: set[int] = set()
+        self._has_work, self._all_answered = asyncio.Event(), asyncio.Event()
+
+    def put(self, subject: str, payload: bytes) -> None:
+        if len(payload) > MESSAGE_BYTES_MAX:
+            metrics.REJECTED.labels("too_large").inc()
+        elif self._bytes_waiting > BYTES_WAITING_MAX:
+            metrics.REJECTED.labels("overloaded").inc()
+        else:
+            self._waiting.append(message := _Waiting(subject, payload, time.time()))
+            self._bytes_waiting += message.size
+            self._has_work.set()
+
+    async def run(self) -> None:
+        await self._client.subscribe_raw(f"{self._inbox}.*", self._on_answer)
+        count = WINDOW_MESSAGES
+        while True:
+            while not self._waiting:
+                self._has_work.clear()
+                await self._has_work.wait()
+            window = [self._waiting.popleft() for _ in range(min(count, len(self._waiting)))]
+            refused = await self._send(window)
+            self._waiting.extendleft(reversed(refused))
+            self._bytes_waiting -= sum(m.size for m in window) - sum(m.size for m in refused)
+            # The oldest is tried alone, so that no smaller one overtakes it.
+            count = 1 if refused else WINDOW_MESSAGES
+            if refused:
+                await asyncio.sleep(RETRY_SECONDS_MAX)
+
+    async def _send(self, window: list[_Waiting]) -> list[_Waiting]:
+        """Gives the messages to send again. One that got no answer may thus be stored twice."""
+        if not self._client.is_connected:
+            return window
+        numbered = dict(enumerate(window, self._sent))
+        self._sent += len(window)
+        self._unanswered, self._stored = set(numbered), set()
+        self._all_answered.clear()
+        with suppress(NatsError, TimeoutError):
+            for number, message in numbered.items():
+                reply, headers = f"{self._inbox}.{number}", self._headers(message)
+                await self._client.publish(message.subject, message.payload, reply, headers)
+            async with asyncio.timeout(REQUEST_SECONDS):
+                await self._all_answered.wait()
+        return [message for number, message in numbered.items() if number not in self._stored]
+
+    def _headers(self, message: _Waiting) -> dict[str, str] | None:
+        is_delayed = time.time() - message.received > DELAYED_SECONDS
+        fits = message.size <= self._client.max_payload
+        return {RECEIVED_HEADER: repr(message.received)} if is_delayed and fits else None
+
+    def _on_answer(self, subject: bytes, reply: bytes, ack: bytes, headers: bytes | None) -> None:
+        """An empty answer says that no stream listens yet."""
+        number = int(subject.rpartition(b".")[2])
+        if ack and b'"error"' not in ack:
+            self._stored.add(number)
+        self._unanswered.discard(number)
+        if not self._unanswered:
+            self._all_answered.set()
