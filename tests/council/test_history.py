@@ -11,6 +11,7 @@ from collective_services.focus.history import ledger
 from collective_services.focus.history.records import seal, unseal
 from collective_services.focus.history.travel import Damaged, Forgotten, Past
 from collective_services.focus.history.verifier import Verifier
+from tests.coalitions.test_relations import Pump
 from tests.council.entries import coalition
 from tests.focus.entries import START, Desk, gap, news, progress, undo
 
@@ -89,6 +90,20 @@ def test_replaying_the_chain_gives_the_open_incidents():
     assert len(live) > 3
     assert {stay[:2] for stay in stays_in(desk) if stay[3] == float("inf")} == live
     assert verdict_on(desk, lines_of(desk))["intact"]
+
+
+def test_the_chain_follows_what_the_real_cores_group():
+    pump = Pump()
+    pump.run(10, flow_off=-2.0)
+    pump.restart()
+    kept = pump.loop.focus.ledger
+    assert [(each.kind, each.event_type) for each in kept.groups] == [
+        *(("coalition", member) for member in pump.steps[-1][1]),
+        ("incident", "flow"),
+    ]
+    verifier = Verifier(kept)
+    verifier.take(b"\n".join(lines_of(pump)))
+    assert verifier.verdict()["intact"]
 
 
 def test_anyone_can_check_a_hash():

@@ -2,6 +2,7 @@
 
 import asyncio
 import json
+import os
 import time
 
 import nats
@@ -112,7 +113,8 @@ async def test_an_agent_goes_from_a_prediction_to_its_gap(shared_system):
             await asyncio.sleep(0.1)
         return found[0]
 
-    async with Client(StdioServerParameters(command=COLLECTIVE[0], args=arguments)) as agent:
+    server = StdioServerParameters(command=COLLECTIVE[0], args=arguments, env=dict(os.environ))
+    async with Client(server) as agent:
         await call("register_prediction", **series, predicted_value=42, confidence=0.9)
         await call("report_reading", **series, value=70)
         gap = await first("gaps", "list_gaps", room="agent")

@@ -72,7 +72,7 @@ class Departure(NamedTuple):
 class Placement(NamedTuple):
     incident: Incident
     share: float
-    tie: str = "with nothing near it"
+    tie: str = "which opened the incident"
 
 
 class Trails:
