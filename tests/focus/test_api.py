@@ -8,7 +8,7 @@ from typer.testing import CliRunner
 from collective_services.cli import app
 from tests.focus.entries import fault, gap, news, progress
 from tests.focus.live import LiveFocus
-from tests.system import NatsServer, stored, wait_for
+from tests.system import NatsServer, wait_for
 
 
 @pytest.fixture(scope="module")
@@ -102,7 +102,7 @@ def test_an_error_names_its_cause(focus, method, path, body, status, cause):
     assert cause in reply.json()["detail"]
 
 
-def test_commands_act_on_an_incident_and_take_it_back(focus, server):
+def test_commands_act_on_an_incident_and_take_it_back(focus):
     focus.tell(*fault("shop/[bold]lathe/speed", time.time() - 300))
     [incident] = json.loads(run(focus, "focus", "--room", "shop", "--json").stdout)
     incident_id = incident["incident_id"]
@@ -112,8 +112,8 @@ def test_commands_act_on_an_incident_and_take_it_back(focus, server):
     assert "No open incidents" in run(focus, "focus", "--room", "shop").stdout
     assert "already closed" in run(focus, "dismiss", incident_id).stderr
     assert "new tool" in run(focus, "actions").stdout
-    [command] = wait_for(lambda: stored(server.url, "READINGS"))
-    assert json.loads(command.data)["literal"]["command"] == "accept_level"
+    # No sensor has made the input stream, so the command for the comparator waits.
+    assert focus.get("/status")["undelivered"]["comparator"] == 1
 
     run(focus, "undo", action_id)
     assert "open, paged" in run(focus, "focus", incident_id).stdout

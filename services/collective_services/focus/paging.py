@@ -16,7 +16,7 @@ from collective_services.focus.incident import Incident, Member
 BAR = 1.5  # In a fleet of one, a single reading must be 4.5 times its threshold.
 BREADTH = 10.0  # A second series is far better evidence than a larger error: it clears the sensor.
 DURATION = 0.5  # Readings in a row are alike: about four make one independent reading.
-SIZE_MAX = 3.0  # Twenty times the threshold. Beyond, size tells of a narrow band, not of more harm.
+SIZE_MAX = 4.6  # A hundred times the threshold. More tells of a narrow band, not of more harm.
 # A broken relation counts only by lasting: its band is narrow, and it is no second witness, since
 # it follows from the readings of the other members.
 RELATION_SIZE_MAX = 1.0
