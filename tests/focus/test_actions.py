@@ -15,14 +15,14 @@ def passing_fault(at, series=PUMP, **more):
 
 def test_an_acknowledged_incident_sinks_in_the_queue_until_that_is_undone():
     desk = Desk()
-    desk.tell(*fault("a/x"), gap("b/x"))
+    desk.tell(*fault("a/x"), *fault("b/x"), gap("c/x", kind="invalid", delta=1.0))
     done = desk.act("acknowledge", which=0)
     desk.restart()
-    assert desk.focus.ranked_series() == ["b\x1fx", "a\x1fx"]
+    assert desk.focus.ranked_series() == ["b\x1fx", "a\x1fx", "c\x1fx"]
     assert "the night shift acknowledged it" in desk.incidents[0]["story"]
 
     desk.tell(undo(done))
-    assert desk.focus.ranked_series() == ["a\x1fx", "b\x1fx"]
+    assert desk.focus.ranked_series() == ["a\x1fx", "b\x1fx", "c\x1fx"]
     assert "acknowledged" not in desk.incidents[0]["story"]
 
 

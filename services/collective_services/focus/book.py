@@ -19,10 +19,10 @@ _KEY = "incidents/"
 by_age = attrgetter("serial")
 
 
-def rank(incident: Incident) -> tuple[bool, float, int]:
-    """Sorts the queue: what a person already knows of goes last, and ties go by age."""
+def rank(incident: Incident) -> tuple[bool, bool, float, int]:
+    """Sorts the queue: pages first, then what nobody knows of yet, then by score and by age."""
     known = bool(incident.acknowledged_by) or incident.withheld
-    return known, -incident.focus_score, incident.serial
+    return incident.paged is None, known, -incident.focus_score, incident.serial
 
 
 class Book:

@@ -91,9 +91,7 @@ class Lifecycle:
     def _crowd_out(self, arrival: float) -> None:
         # A twentieth goes at once, so that the search is not repeated for each new incident.
         count = 1 + len(self._book.open) // 20
-        for incident in heapq.nlargest(
-            count, self._book.open.values(), key=lambda each: (each.paged is None, rank(each))
-        ):
+        for incident in heapq.nlargest(count, self._book.open.values(), key=rank):
             self.close(incident, "crowded_out", incident.last_time, arrival)
 
     def _page(self, incident: Incident, time: float) -> bool:
