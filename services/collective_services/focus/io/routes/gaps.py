@@ -16,6 +16,8 @@ from collective_services.focus.io.context import Limit, Offset, Subtree, TheCore
 
 router = APIRouter(tags=["gaps"])
 
+ROUNDING_SECONDS = 1e-6  # A published `ts` is rounded, and must find its own gap.
+
 
 class GapList(TypedDict):
     total: int
@@ -58,8 +60,8 @@ async def gaps(
     if kind:
         found = [each for each in found if each.gap["kind"] == kind]
     if since or until:
-        start = epoch_of(since) if since else -math.inf
-        end = epoch_of(until) if until else math.inf
+        start = epoch_of(since) - ROUNDING_SECONDS if since else -math.inf
+        end = epoch_of(until) + ROUNDING_SECONDS if until else math.inf
         found = [each for each in found if start <= each.time <= end]
     page = found[offset : offset + limit]
     return {"total": len(found), "gaps": [{**e.gap, "incident_id": e.incident_id} for e in page]}
