@@ -81,11 +81,11 @@ def run(series: int, days: float, every: float, seed: int) -> tuple[Counter[str]
     steps = (step for frame in frames(series, days, every, seed) for step in loop.feed(frame))
     for step in steps:
         for publication in step.publications:
-            message = json.loads(publication.payload)
             if publication.stream == "GAPS":
-                gaps[message["event_type"]] += 1
-            elif message.get("change") == "paged" and step.frame.ts[-1] >= START + WEEK:
-                pages.append(message)
+                gaps[json.loads(publication.payload)["event_type"]] += 1
+            elif publication.stream == "INCIDENTS" and step.frame.ts[-1] >= START + WEEK:
+                message = json.loads(publication.payload)
+                pages += [message] if message["change"] == "paged" else []
     return gaps, pages
 
 
