@@ -136,6 +136,7 @@ def live(series=2000, calm_steps=250, timed_steps=1500, rest_seconds=45):
     """The five services and their server, with every series in a machine of five."""
     rng, steps, known = np.random.default_rng(0), calm_steps + timed_steps, load.names(series)
     values = np.vstack([plants.machine(rng, steps, 5) for _ in range(series // 5)]) + 10
+    values[::5, -10:] += 1  # The gaps that this gives show which machines were being watched.
     messages = [
         list(load.as_batches(known, row, plants.START + 10 * step))
         for step, row in enumerate(values.T.round(3).tolist())
@@ -150,17 +151,18 @@ def live(series=2000, calm_steps=250, timed_steps=1500, rest_seconds=45):
             publisher = load.Publisher(system.nats_url)
             publisher.send_all(calm)
             time.sleep(rest_seconds)  # The learner finds the coalitions at its own pace.
-            formed = str(system.stored("GROUPINGS")).count("'form'")
             before, began = cpu_seconds(system), time.perf_counter()
             publisher.send_all(timed)
             system.wait_for_readings(series * steps, 600)
             seconds, after = time.perf_counter() - began, cpu_seconds(system)
+            broken = {gap["room"] for gap in system.stored("GAPS") if gap["kind"] == "relation"}
         costs = {
             name: 1e6 * (after[name] - before[name]) / (series * timed_steps) for name in after
         }
         print(
-            f"enabled = {enabled}, {formed} groups formed: {series * timed_steps / seconds:,.0f}"
-            f" readings/s; CPU µs a reading: {sum(costs.values()):.2f}",
+            f"enabled = {enabled}, {len(broken)} relations broke:"
+            f" {series * timed_steps / seconds:,.0f} readings/s;"
+            f" CPU µs a reading: {sum(costs.values()):.2f}",
             {name: round(each, 2) for name, each in costs.items()},
         )
 

@@ -1,7 +1,7 @@
 """A coalition's way through the five running services."""
 
 from benchmarks.plants import CADENCE_SECONDS, START, plant
-from tests.system import wait_for
+from tests.system import stored, wait_for
 
 
 def test_a_running_system_finds_a_coalition_and_names_the_member_at_fault(shared_system):
@@ -10,8 +10,13 @@ def test_a_running_system_finds_a_coalition_and_names_the_member_at_fault(shared
         {"ts": START + CADENCE_SECONDS * step, **{f"s{n}": v for n, v in enumerate(values)}}
         for step, values in enumerate(room.values.T.tolist())
     ]
+
+    def formations():
+        results = (message.data for message in stored(shared_system.nats_url, "RESULTS"))
+        return [data for data in results if b'"change":"form"' in data]
+
     shared_system.publish([("readings.coalitions.pump", readings[:380])])
-    wait_for(lambda: "coalition" in str(shared_system.stored("RESULTS")), 60)
+    wait_for(lambda: any(b'"coalitions/pump"' in each for each in formations()), 60)
     shared_system.publish([("readings.coalitions.pump", readings[380:])])
 
     def relation_gaps():
