@@ -3,7 +3,8 @@ import orjson
 import pytest
 
 from collective_ai.bus.checkpoints import BLOCK_BYTES, Checkpoints, LeaseLost
-from collective_ai.bus.layout import Incompatible, Shard, check_layout
+from collective_ai.bus.connection import JetStreamError
+from collective_ai.bus.layout import Incompatible, Shard, check_layout, ensure_streams, streams
 from collective_ai.bus.reader import Position
 from collective_ai.settings import Settings
 
@@ -78,3 +79,38 @@ async def test_another_number_of_partitions_is_refused(bus):
     bus.settings = Settings(partitions=7)
     with pytest.raises(Incompatible, match="partitions = 4, not 7"):
         await check_layout(bus)
+
+
+async def test_with_both_checkpoints_damaged_the_position_stands(bus):
+    checkpoints = await owner(bus, "a")
+    for number in (1, 2):
+        await checkpoints.save(state(number), Position(number, 1.0, 5))
+    await bus.api("STREAM.PURGE.STATE")
+    assert await (await owner(bus, "b")).load() == (None, Position(2, 1.0, 5))
+
+
+async def test_blocks_left_by_a_crash_cannot_keep_the_stream_full(bus):
+    config = (await bus.stream_info("STATE"))["config"]
+    await bus.api("STREAM.UPDATE.STATE", config | {"max_bytes": 8 * BLOCK_BYTES})
+    await (await owner(bus, "crashed")).save(state(1), Position(1))
+    for subject in ("predictor.0", "predictor.1", "predictor.0", "predictor.0"):
+        await bus.store(f"collective.state.{subject}", bytes(BLOCK_BYTES))
+    checkpoints = await owner(bus, "next")
+    with pytest.raises(JetStreamError, match="maximum bytes"):
+        await checkpoints.save(state(2), Position(2))
+    assert (await checkpoints.load())[1] == Position(1)
+    await checkpoints.save(state(2), Position(2))
+    assert await bus.get("STATE", "collective.state.predictor.1")
+
+
+async def test_after_the_stream_started_over_no_other_shards_block_is_reused_or_deleted(bus):
+    checkpoints = await owner(bus, "a")
+    for number in (1, 2):
+        await checkpoints.save(state(number), Position(number))
+    await bus.api("STREAM.DELETE.STATE")
+    await ensure_streams(bus, streams(bus.settings, "any"))
+    theirs = [await bus.store("collective.state.predictor.1", b"x") for _ in range(8)]
+    for number in (3, 4):
+        await checkpoints.save(state(number), Position(number))
+    assert (await checkpoints.load())[1] == Position(4)
+    assert all([await bus.get("STATE", sequence) for sequence in theirs])

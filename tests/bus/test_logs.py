@@ -107,3 +107,14 @@ async def test_two_writers_at_once_store_each_publication_once(bus):
     assert (await bus.stream_info("GAPS"))["state"]["messages"] == 600
     reader = Reader(bus, Shard("test", "0", "GAPS"), Position())
     assert await payloads(reader, 600) == [each.payload for each in publications]
+
+
+async def test_a_strangers_message_on_a_public_stream_displaces_no_publication(bus):
+    results = [Result({}, sequence, 0, None) for sequence in (1, 2, 3)]
+    publications = [Publication("GAPS", "gaps.a.b", b"%d" % n, n) for n in range(3)]
+    writer = PublicWriter(bus, Tracer("focus"))
+    await writer.write(publications[:1], results, 0, 0)
+    await bus.store("gaps.a.b", b"stranger")
+    await writer.write(publications[1:], results, 0, 0)
+    stored = [await bus.get("GAPS", sequence) for sequence in range(1, 5)]
+    assert [each and each.data for each in stored] == [b"0", b"stranger", b"1", b"2"]

@@ -56,6 +56,12 @@ async def _claim_account(bus: Bus, manifest: dict[str, Any]) -> None:
     await ensure_streams(bus, streams(bus.settings, "any"))
     layout = await read_layout(bus)
     if layout is None:
+        for stream in manifest["streams"]:  # or a second try would delete it as its own
+            if await bus.stream_info(stream):
+                raise BackupError(
+                    f"this server already has a stream named {stream}, "
+                    "and a restore overwrites nothing: remove it, or use another account"
+                )
         await bus.store(bus.subjects.layout, layout_record(bus.settings, False), {FENCE: "0"})
     elif layout["verified"]:
         raise BackupError(

@@ -19,7 +19,13 @@ from nats.errors import Error as NatsError
 
 from collective_ai import metrics
 from collective_ai.arrays import Bytes, State
-from collective_ai.bus.connection import WRONG_LAST_SEQUENCE, Bus, JetStreamError
+from collective_ai.bus.connection import (
+    NO_MESSAGE,
+    STORE_FAILED,
+    WRONG_LAST_SEQUENCE,
+    Bus,
+    JetStreamError,
+)
 from collective_ai.bus.layout import FENCE, STATE_FORMAT, Shard, check_format
 from collective_ai.bus.reader import Position
 from collective_ai.bus.tasks import patiently
@@ -48,18 +54,22 @@ class Checkpoints:
         self.damaged = 0
         self._bus, self._shard = bus, shard
         self._kept: list[Checkpoint] = []  # newest first
-        self._saves = 0
+        # Sequences in STATE are trusted only while it is the same stream on the same server run:
+        # after a loss they are given out again, to other shards' blocks.
+        self._stream_created, self._reconnects = "", 0
+        self._trusted_saves = 0
+        self._may_have_strays = True
         self._leases, self._state = bus.subjects.stream("LEASES"), bus.subjects.stream("STATE")
         self._manifest_subject = f"{bus.subjects.leases}.{shard.id}"
         self._block_subject = f"{bus.subjects.state}.{shard.id}"
 
     @property
-    def needs_from(self) -> int:
-        """The first sequence of its log that the shard may have to read again."""
+    def needs_from(self) -> Position:
+        """The first message of its log that the shard may have to read again."""
         positions = [Position(**checkpoint["position"]) for checkpoint in self._kept]
         if len(positions) < 2 or positions[0].epoch != positions[1].epoch:
-            return 0
-        return positions[1].sequence
+            return Position()
+        return positions[1]
 
     async def look(self) -> None:
         stored = await self._bus.get(self._leases, self._manifest_subject)
@@ -74,7 +84,11 @@ class Checkpoints:
         await self._write_manifest(owner, self._kept)
 
     async def load(self) -> tuple[State | None, Position]:
-        """The newest checkpoint that is whole."""
+        """The newest checkpoint that is whole.
+
+        Without one the position still stands, since those downstream drop what is before it.
+        """
+        newest = Position(**self._kept[0]["position"]) if self._kept else Position()
         while self._kept:
             try:
                 parts = self._kept[0]["parts"]
@@ -88,7 +102,7 @@ class Checkpoints:
                 log.error(
                     "a checkpoint of %s is damaged (%s): using %s", self._shard.id, error, fallback
                 )
-        return None, Position()
+        return None, newest
 
     async def save(self, state: State, position: Position) -> None:
         """Writes the blocks that differ from the checkpoint which this one displaces.
@@ -96,21 +110,29 @@ class Checkpoints:
         So the two that are kept share no block. A new owner reuses none of an earlier owner's,
         which lets the purge below reach whatever a crash left behind.
         """
-        displaced = _blocks(self._kept[1:])
-        reusable = {digest: at for at, digest in displaced} if self._saves > 1 else {}
+        info = await self._bus.api(f"STREAM.INFO.{self._state}")
+        if (self._stream_created, self._reconnects) != (info["created"], self._bus.reconnects):
+            self._stream_created, self._reconnects = info["created"], self._bus.reconnects
+            self._trusted_saves = 0
+        displaced = _blocks(self._kept[1:]) if self._trusted_saves > 1 else []
+        reusable = {digest: at for at, digest in displaced}
         written: list[int] = []
         parts = {}
         try:
             for name in list(state):
                 layout, data = flattened(state.pop(name))
                 parts[name] = layout | {"blocks": await self._write_part(data, reusable, written)}
-        except NatsError:
+        except NatsError as error:
             await self._delete(written)
+            if not isinstance(error, JetStreamError) or error.code != STORE_FAILED:
+                self._may_have_strays = True
+            elif self._may_have_strays:
+                await self._delete_strays(info["state"]["last_seq"])
             raise
         await self._write_manifest(
             self.owner, [{"position": asdict(position), "parts": parts}, *self._kept[:1]]
         )
-        self._saves += 1
+        self._trusted_saves += 1
         kept = {at for at, _ in _blocks(self._kept)}
         floor = min(kept, default=0)
         with suppress(NatsError):
@@ -166,16 +188,44 @@ class Checkpoints:
                     raise
             # An earlier try that timed out may be what is in the way.
             stored = await self._bus.get(self._leases, self._manifest_subject)
-            if stored is None or stored.data != manifest:
+            if stored is None:
+                self.revision = 0
+                raise NatsError(f"{self._leases} lost the manifest of {self._shard.id}")
+            if stored.data != manifest:
                 raise LeaseLost(self._shard.id)
             return stored.sequence
 
         self.revision = await patiently(attempt)
         self.owner, self._kept = owner, kept
 
+    async def _delete_strays(self, up_to: int) -> None:
+        """Blocks of saves that were cut short may be what keeps every later save from fitting."""
+        await self.hand_to(self.owner)  # so no later owner's block is as early as `up_to`
+        kept, strays = {at for at, _ in _blocks(self._kept)}, []
+        sequence = await self._block_after(0)
+        while 0 < sequence <= up_to:
+            if sequence not in kept:
+                strays.append(sequence)
+            sequence = await self._block_after(sequence)
+        await self._delete(strays)
+        self._may_have_strays = False
+
+    async def _block_after(self, sequence: int) -> int:
+        """0 if there is none."""
+        query = {"seq": sequence + 1, "next_by_subj": self._block_subject}
+        try:
+            found = await self._bus.api(f"STREAM.MSG.GET.{self._state}", query)
+        except JetStreamError as error:
+            if error.code == NO_MESSAGE:
+                return 0
+            raise
+        return int(found["message"]["seq"])
+
     async def _delete(self, sequences: list[int]) -> None:
         with suppress(NatsError):  # what is left goes with a later purge
             for sequence in sequences:
+                if self._reconnects != self._bus.reconnects:
+                    return
                 request = {"seq": sequence, "no_erase": True}
                 await self._bus.api(f"STREAM.MSG.DELETE.{self._state}", request)
 

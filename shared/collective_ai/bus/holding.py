@@ -5,15 +5,17 @@ import logging
 import random
 import time
 from contextlib import suppress
+from dataclasses import replace
 from typing import TYPE_CHECKING, Any
 
 from nats.errors import Error as NatsError
 
 from collective_ai import metrics
 from collective_ai.bus.checkpoints import Checkpoints, LeaseLost
+from collective_ai.bus.jams import Jam, StepFailed
 from collective_ai.bus.layout import Shard, shards
 from collective_ai.bus.questions import answering
-from collective_ai.bus.reader import Position, Reader
+from collective_ai.bus.reader import SAME_TIME_SECONDS, Position, Reader
 from collective_ai.bus.service import Worker
 from collective_ai.bus.tasks import patiently, until_one_ends
 
@@ -51,6 +53,7 @@ class Holding:
         self._checkpoint_due = asyncio.Event()
         self._unsaved_bytes = self._state_bytes = self._log_capacity = self._log_end = 0
         self._save_error = ""
+        self._jam = Jam(shard)
 
     @property
     def backlog(self) -> int:
@@ -65,8 +68,11 @@ class Holding:
 
     async def run(self) -> None:
         try:
-            if await self._take_lease():
-                await self._work()
+            await self._take_lease()
+            while not await self._work():
+                await self._jam.wait(until=lambda: self._leaving)
+                if self._leaving:
+                    return await self._checkpoints.hand_to(None)
         except LeaseLost:
             log.warning("another replica took %s", self.shard.id)
         finally:
@@ -98,6 +104,7 @@ class Holding:
             f"{self.shard.stream} lost messages that {name} had read": reader.rewinds,
             f"{name} found a damaged checkpoint": self._checkpoints.damaged,
             f"{name} cannot save its state: {self._save_error}": self._save_error,
+            self._jam.warning: self._jam.warning,
         }
         warnings = [warning for warning, applies in found.items() if applies]
         return {
@@ -109,29 +116,46 @@ class Holding:
             "warnings": warnings + (self.worker.warnings() if self.worker else []),
         }
 
-    async def _take_lease(self) -> bool:
-        await patiently(self._checkpoints.look)
-        if not self._runtime.members.may_replace(self._checkpoints.owner):
+    async def _take_lease(self) -> None:
+        checkpoints, members = self._checkpoints, self._runtime.members
+        revision, since = -1, 0.0
+        while True:
+            await patiently(checkpoints.look)
+            if checkpoints.revision != revision:
+                revision, since = checkpoints.revision, time.monotonic()
+            if members.may_replace(checkpoints.owner, self.shard.name, time.monotonic() - since):
+                break
             await asyncio.sleep(0.25)
-            return False
-        await self._checkpoints.hand_to(self._runtime.members.id)
-        self.claim = self._checkpoints.revision
-        return True
+        await checkpoints.hand_to(members.id)
+        self.claim = checkpoints.revision
+        members.changed.set()
 
-    async def _work(self) -> None:
+    async def _work(self) -> bool:
+        """From the last checkpoint until the shard is given up (true), or a step fails."""
         state, position = await self._checkpoints.load()
-        self.reader.position = self._handled = position
+        self.reader, self._stepping = Reader(self._bus, self.shard, position), asyncio.Lock()
+        self._handled = position
         worker = self.worker = await self._runtime.service.open(self, state)
         del state
+        self._handled = self.reader.position
+        if position == Position():
+            # Those downstream may remember a life of this shard that it has forgotten.
+            self.reader.position = replace(self._handled, epoch=int(time.time()))
         log.info("%s resumes after message %d", self.shard.id, position.sequence)
         self._runtime.members.changed.set()
-        await until_one_ends(
-            self._consume(worker),
-            self._save_when_due(),
-            self._survey(),
-            worker.run(),
-            answering(self._bus, self.shard, self._answer),
-        )
+        try:
+            await until_one_ends(
+                self._consume(worker),
+                self._save_when_due(),
+                self._survey(),
+                worker.run(),
+                answering(self._bus, self.shard, self._answer),
+            )
+        except StepFailed:
+            self.worker = None
+            await self.reader.close()
+            return False
+        return True
 
     async def _answer(self, topic: str, question: Any) -> Any:
         assert self.worker
@@ -163,19 +187,29 @@ class Holding:
         latency = metrics.LATENCY.labels(self.shard.service)
         while not self._leaving:
             messages = await self.reader.read(worker.idle_seconds)
-            async with self._stepping:
-                if messages:
-                    await worker.handle(messages)
-                    latency.observe(time.time() - messages.arrivals[0])
-                    self._note_read(sum(map(len, messages.payloads)), len(messages))
-                else:
-                    await worker.idle()
-                self._handled = self.reader.position
+            if self.reader.position.epoch != self._handled.epoch:
+                await self._begin_epoch()
+            # A step that fails or is cancelled keeps the lock, so its half-done state is not saved.
+            await self._stepping.acquire()
+            if messages:
+                await self._jam.step(worker, self.reader, messages)
+                latency.observe(time.time() - messages.arrivals[0])
+                self._note_read(sum(map(len, messages.payloads)), len(messages))
+            else:
+                await worker.idle()
+            self._handled = self.reader.position
+            self._stepping.release()
             if time.monotonic() < self._paused_until:
                 await self._stand_still(worker)
         await patiently(self.checkpoint)
         async with self._saving:
             await self._checkpoints.hand_to(None)
+
+    async def _begin_epoch(self) -> None:
+        """Put it in both checkpoints first: once output has it, that of an older one is dropped."""
+        self._handled = Position(0, self._handled.arrival, self.reader.position.epoch)
+        for _ in range(2):
+            await patiently(self.checkpoint)
 
     def _note_read(self, payload_bytes: int, count: int) -> None:
         self._unsaved_bytes += payload_bytes + count * MESSAGE_OVERHEAD_BYTES
@@ -214,9 +248,15 @@ class Holding:
                 theirs = Checkpoints(self._bus, shard)
                 await theirs.look()
                 needed.append(theirs.needs_from)
-        if min(needed) > 1:
-            await self._bus.api(f"STREAM.PURGE.{self.shard.stream}", {"seq": min(needed)})
+        first = min(each.sequence for each in needed)
+        if first > 1 and all([await self._is_in_log(each) for each in needed]):
+            await self._bus.api(f"STREAM.PURGE.{self.shard.stream}", {"seq": first})
             await self._measure_log()
+
+    async def _is_in_log(self, position: Position) -> bool:
+        """Otherwise it may be from before a loss, and say nothing of what has been read."""
+        stored = await self._bus.get(self.shard.stream, position.sequence)
+        return stored is not None and abs(stored.time - position.arrival) <= SAME_TIME_SECONDS
 
     async def _survey(self) -> None:
         while True:
@@ -230,9 +270,7 @@ class Holding:
 
     async def _measure_log(self) -> None:
         info = await self._bus.stream_info(self.shard.stream)
-        if info is None:
-            await self._runtime.create_streams()
-        elif not self.shard.foreign:
+        if info and not self.shard.foreign:
             self._log_capacity, self._log_end = (
                 info["config"]["max_bytes"],
                 info["state"]["last_seq"],

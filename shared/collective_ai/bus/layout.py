@@ -112,6 +112,11 @@ async def ensure_streams(bus: Bus, configs: list[dict[str, Any]]) -> None:
         info = await bus.stream_info(config["name"])
         if info is None:
             await bus.api(f"STREAM.CREATE.{config['name']}", config)
+        elif not set(info["config"].get("subjects", ())) >= set(config["subjects"]):
+            raise Incompatible(
+                f"a stream named {config['name']} exists, and is not Collective's: it does not "
+                f"capture {', '.join(config['subjects'])}. Remove it, or set a `prefix`."
+            )
         elif any(info["config"].get(key) != config[key] for key in ("max_bytes", "num_replicas")):
             await bus.api(f"STREAM.UPDATE.{config['name']}", info["config"] | config)
 

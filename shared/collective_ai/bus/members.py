@@ -75,11 +75,16 @@ class Members:
             self._heard = {name: heard for name, heard in self._heard.items() if heard[0] > oldest}
         return [beat for _, beat in self._heard.values() if service in (None, beat["name"])]
 
-    def may_replace(self, owner: str | None) -> bool:
-        """Whether a lease in that name is free to take."""
+    def may_replace(self, owner: str | None, shard: str, waited_seconds: float) -> bool:
+        """Whether a lease that has been in that name for so long is free to take.
+
+        A live owner may have dropped the shard and kept the lease, as when a claim was cancelled.
+        """
         if owner in (None, self.id):
             return True
-        return self._listened_long_enough() and all(beat["id"] != owner for beat in self.alive())
+        beat = next((beat for beat in self.alive() if beat["id"] == owner), None)
+        is_gone = beat is None or (shard not in beat["shards"] and waited_seconds > LEASE_SECONDS)
+        return is_gone and self._listened_long_enough()
 
     def _listened_long_enough(self) -> bool:
         now = time.monotonic()

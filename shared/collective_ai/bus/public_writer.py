@@ -67,13 +67,17 @@ class PublicWriter:
         return [each.publication for each in outgoing]
 
     async def _write_window(self, stream: str, window: list[_Outgoing]) -> None:
-        """If one is refused, so are all after it, and the next try starts from the new tail."""
+        """If one is refused, so are all after it, and the next try starts from the new tail.
+
+        The first goes alone: after a stranger's message, the second would find the tail it expects.
+        """
         sequence, stored = await self._tail(stream)
         window = [each for each in window if each.place > stored]
         if not window:
             return
         del self._tails[stream]
-        sends = (self._send(each, after) for after, each in enumerate(window, sequence))
+        await self._send(window[0], sequence)
+        sends = (self._send(each, after) for after, each in enumerate(window[1:], sequence + 1))
         for outcome in await asyncio.gather(*sends, return_exceptions=True):
             if isinstance(outcome, BaseException):
                 raise outcome

@@ -9,6 +9,7 @@ from contextlib import suppress
 from typing import Any
 
 import orjson
+from nats.errors import Error as NatsError
 
 from collective_ai import metrics
 from collective_ai.bus import questions
@@ -28,6 +29,7 @@ log = logging.getLogger(__name__)
 # Under the 30 seconds that Kubernetes allows. Past it nothing is lost: the log is read again.
 DRAIN_SECONDS = 20.0
 COMMAND_BYTES_MAX = 512 * 1024
+STREAM_CHECK_SECONDS = 3.0
 
 
 class Runtime:
@@ -45,6 +47,7 @@ class Runtime:
         self._tasks: dict[str, asyncio.Task[None]] = {}
         self._leaving = asyncio.Event()
         self._joined = False
+        self._streams_lost: set[str] = set()
 
     @property
     def ready(self) -> bool:
@@ -96,7 +99,7 @@ class Runtime:
         newest = max(holders, key=lambda beat: beat["shards"][shard]["claim"], default=None)
         return newest["url"] if newest else None
 
-    async def create_streams(self) -> None:
+    async def _create_streams(self) -> None:
         await ensure_streams(self.bus, streams(self.settings, "any"))
         await check_layout(self.bus)
         await ensure_streams(self.bus, streams(self.settings, self.service.name))
@@ -105,10 +108,22 @@ class Runtime:
         await asyncio.to_thread(self.service.warm_up)
         await self.bus.connect(self.service.name)
         await self.members.listen(to_all_services=self.service.name == "focus")
-        await patiently(self.create_streams)
+        await patiently(self._create_streams)
         await patiently(self.service.start)
         self._joined = True
-        await until_one_ends(self._hold_shards(), self.service.run())
+        await until_one_ends(self._hold_shards(), self._keep_streams(), self.service.run())
+
+    async def _keep_streams(self) -> None:
+        """Whoever writes to a stream that was deleted would wait for it for ever."""
+        configs = streams(self.settings, "any") + streams(self.settings, self.service.name)
+        while True:
+            await asyncio.sleep(STREAM_CHECK_SECONDS)
+            with suppress(NatsError):
+                for name in (config["name"] for config in configs):
+                    if await self.bus.stream_info(name) is None:
+                        log.error("the stream %s is gone: creating it again, EMPTY", name)
+                        self._streams_lost.add(name)
+                        await patiently(self._create_streams)
 
     async def _hold_shards(self) -> None:
         while True:
@@ -162,7 +177,8 @@ class Runtime:
             "url": self.url,
             "leaving": self._leaving.is_set(),
             "shards": {name: held.report() for name, held in self.holdings.items() if held.claim},
-            "warnings": self.bus.warnings(),
+            "warnings": self.bus.warnings()
+            + [f"{name} was lost, and created again empty" for name in sorted(self._streams_lost)],
             "rejected": {
                 sample.labels["reason"]: int(sample.value)
                 for family in metrics.REJECTED.collect()
