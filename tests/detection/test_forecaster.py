@@ -57,6 +57,13 @@ def test_a_forecast_ahead_follows_the_season_and_changes_nothing(rng):
     assert series.forecaster.tobytes() == before
 
 
+@pytest.mark.parametrize("values", [[], [5.0], [5.0] * 50, [5.0, 6.0, 4.0]])
+def test_a_series_with_next_to_no_past_has_a_finite_forecast_ahead(values):
+    series, ts = Series(values), np.array([START + DAY_SECONDS])
+    (ahead,) = forecast_ahead(series.forecaster, series.model, ts, ts)
+    assert ahead["lower"] <= ahead["predicted"] == (5 if values else 0) <= ahead["upper"]
+
+
 def test_the_band_ahead_widens_for_a_series_that_wanders(rng):
     series = Series(rng.normal(0, 1, 3 * 288).cumsum(), every=300)
     ts = START + 3 * DAY_SECONDS + np.array([0.0, 3600, 6 * 3600])

@@ -29,7 +29,7 @@ FORECASTER = np.dtype(
     ],
     align=True,
 )
-#: The interval only scales the band of a forecast ahead, so a rough mean will do.
+#: A rough mean of the interval will do: it scales the band ahead, and tells fast series from slow.
 INTERVAL_RATE = 0.1
 #: A lone reading this many half-bands out is a glitch, and is kept out of the profiles.
 WILD_BANDS = 64.0
@@ -156,13 +156,13 @@ def _forecast_ahead(
     states: Records, models: Records, ts: Floats, local_ts: Floats, ahead: Records
 ) -> None:
     state = states[0]
-    trust, noise = _trust(state), np.float64(state.band.noise)
+    trust, noise = _trust(state) if state.had_profile else 0.0, np.float64(state.band.noise)
     plain, seasonal = state.experts.plain, state.experts.seasonal
     spread = plain.spread + trust * (seasonal.spread - plain.spread)
     far_error = max(noise, np.hypot(spread, state.seasons.day.miss))
     for i in range(len(ts)):
         out, profile = ahead[i], seasons.profile_at(state.seasons, local_ts[i])
-        trusted = 0.0 if np.isnan(profile) or not state.had_profile else trust
+        trusted = 0.0 if np.isnan(profile) else trust
         profile = 0.0 if np.isnan(profile) else profile
         out.usual = state.origin + experts.usual(state.experts, profile, trusted)
         lately = plain.fast - plain.slow

@@ -11,6 +11,7 @@ from collections.abc import Sequence
 import numpy as np
 from numpy.typing import NDArray
 
+from collective_ai.local_time import DAY_SECONDS
 from collective_ai.models.forecast import VALUE_MAX
 
 #: Six hours of readings that come every ten seconds, each in a bin of its own.
@@ -22,7 +23,6 @@ LAGS_MAX = 8
 #: No stable process of that order has a larger weight: they are bounded by binomial coefficients.
 WEIGHT_MAX = 70
 PERIOD_SECONDS_MIN = 1e-3
-DAY_SECONDS = 86_400
 #: A cycle that slips by this share of itself each day averages out of the daily profile.
 CYCLE_SLIP_MIN = 0.05
 #: The level moves over about a hundred readings, which leaves faster change to the weights.

@@ -12,12 +12,13 @@ import numpy as np
 from numpy.typing import NDArray
 
 from collective_ai.kernels import borrowing_kernel
+from collective_ai.local_time import DAY_SECONDS
 from collective_ai.models.forecast import TINY, Record
 from collective_ai.models.smoothing import clipped, rate_after
 
 DAY_BINS = 48
 WEEK_BINS = 168
-DAY_BIN_SECONDS = 86_400 / DAY_BINS
+DAY_BIN_SECONDS = DAY_SECONDS / DAY_BINS
 WEEK_BIN_SECONDS = 3_600.0
 #: The epoch fell on a Thursday, so these bins of the week are Saturday and Sunday.
 WEEKEND_BINS = (48, 96)

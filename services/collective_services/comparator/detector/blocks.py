@@ -6,13 +6,13 @@ Blocks are spans of time, so a series that reports often does not earn more fals
 import numpy as np
 
 from collective_ai.kernels import borrowing_kernel
+from collective_ai.local_time import DAY_SECONDS
 from collective_ai.models.forecast import TINY, Record
 from collective_ai.models.smoothing import clipped
 from collective_services.comparator.detector import envelope, views
 from collective_services.comparator.detector.findings import Kind
 from collective_services.comparator.detector.views import VIEW_COUNT, VIEWS
 
-DAY_SECONDS = 86_400.0
 #: A block lasts three hours, within these counts of readings. A young series' blocks are shorter.
 BLOCK_SECONDS = 10_800.0
 BLOCK_READINGS_MIN = 4
@@ -24,15 +24,16 @@ WARM_UP_READINGS = 24
 OUTLIER_YOUTH_READINGS = 11.0
 RECORD_YOUTH_READINGS = 80.0
 #: Records and profiles mean little until a series has shown a whole day, so the bars that rest on
-#: them start this much higher. That is halved after thirty hours, and gone in two days.
+#: them start this much higher. That is halved after thirty hours, and nearly gone in two days.
 FIRST_DAY_MARGIN = 12.0
 FIRST_DAY_SECONDS = 108_000.0
+FIRST_DAY_STEEPNESS = 8
 #: The long-run centre and size of the errors follow about 400 blocks.
 CENTRE_RATE = 0.0025
 #: After this many blocks, what is typical of a drift is a mean over all of the series' life, up to
 #: a month, so that a creep of days cannot take it along.
 YOUNG_BLOCKS = 8
-DRIFT_SECONDS = 2_592_000.0
+DRIFT_SECONDS = 30 * DAY_SECONDS
 #: A mostly flat series has no noise to go by. Its n-th move is learned at n over this, so the first
 #: three are gaps even if alike, and a series that just moves rarely is soon left alone.
 FIRST_MOVES = 8
@@ -88,19 +89,20 @@ def habit(watch: Record) -> float:
 
 @borrowing_kernel
 def _learn_envelopes(watch: Record, ts: float, floor: float, open_kind: int) -> None:
-    is_settled = watch.blocks > 1 or watch.readings > WARM_UP_READINGS
-    is_suspect = is_settled and watch.block_offset > habit(watch)
+    has_basis = watch.blocks > 1 or watch.readings > WARM_UP_READINGS
+    is_suspect = has_basis and watch.block_offset > habit(watch)
     blocks = np.float64(watch.blocks)
     rate = envelope.block_rate(blocks, envelope.TYPICAL_RATE)
     slow_rate = min(rate, (ts - watch.block_ts) / (min(ts - watch.first_ts, DRIFT_SECONDS) + 1))
     for at in range(VIEW_COUNT):
         view, kind = watch.envelopes[at], VIEWS[at].kind
-        # A slow departure would otherwise be learned before it had shown what it is.
-        if not view.muted and not (kind == open_kind == Kind.DRIFT.value):
-            is_slow = kind == Kind.DRIFT.value and watch.blocks > YOUNG_BLOCKS
-            if is_suspect and _is_mostly_flat(watch) and blocks < FIRST_MOVES:
-                envelope.believe(view, (blocks + 1) / FIRST_MOVES)
-                continue
+        # An open drift would otherwise be learned before it had shown what it is.
+        if view.muted or kind == open_kind == Kind.DRIFT.value:
+            continue
+        if is_suspect and _is_mostly_flat(watch) and blocks < FIRST_MOVES:
+            envelope.believe(view, (blocks + 1) / FIRST_MOVES)
+        else:
+            is_slow = kind == Kind.DRIFT.value and blocks > YOUNG_BLOCKS
             envelope.learn(view, blocks, slow_rate if is_slow else rate, floor, is_suspect, is_slow)
 
 
@@ -124,18 +126,16 @@ def _learn_long_run(watch: Record, span: float) -> None:
 def _set_bars(watch: Record, ts: float, floor: float) -> None:
     outlier_youth = 1 + OUTLIER_YOUTH_READINGS / watch.readings
     record_youth = 1 + RECORD_YOUTH_READINGS / watch.readings
-    first_day = 1 + FIRST_DAY_MARGIN / (1 + ((ts - watch.first_ts) / FIRST_DAY_SECONDS) ** 8)
+    age = (ts - watch.first_ts) / FIRST_DAY_SECONDS
+    first_day = 1 + FIRST_DAY_MARGIN / (1 + age**FIRST_DAY_STEEPNESS)
     for at in range(VIEW_COUNT):
         view, spec = watch.envelopes[at], VIEWS[at]
         # No reading that the error's bar lets pass can break a smoothed view's bar by itself.
         least = spec.rate * envelope.bar(watch.envelopes[views.ERROR]) if spec.rate < 1 else 0.0
-        record = (
-            record_youth * first_day * spec.record_scale * max(envelope.record_bar(view), least)
-        )
-        outlier = (
-            outlier_youth * spec.outlier_scale * envelope.outlier_unit(view, spec.record_weight)
-        )
-        outlier *= first_day if at == views.SEASON else 1.0
+        record = spec.record_scale * max(envelope.record_bar(view), least)
+        outlier = spec.outlier_scale * envelope.outlier_unit(view, spec.record_weight)
+        record *= record_youth * first_day
+        outlier *= outlier_youth * (first_day if at == views.SEASON else 1.0)
         view.record_bar, view.outlier_bar = max(record, 2 * floor), max(outlier, least, 2 * floor)
 
 

@@ -3,15 +3,15 @@
 import numpy as np
 
 from collective_ai.kernels import borrowing_kernel
+from collective_ai.local_time import DAY_SECONDS
 from collective_ai.models.forecast import Record
 from collective_services.comparator.detector import blocks, views
-from collective_services.comparator.detector.blocks import DAY_SECONDS
 from collective_services.comparator.detector.findings import Kind
 
 #: A series is back when at most this share of its shift is left, or only noise.
 LEFT_SHARE_MAX = 0.1
 #: The profile learns a step, and unlearns it, within a week and a day.
-PROFILE_SECONDS = 691_200.0
+PROFILE_SECONDS = 8 * DAY_SECONDS
 #: The first shift that is still unresolved, and the latest.
 SHIFTS_MAX = 2
 
