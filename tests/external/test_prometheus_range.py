@@ -11,8 +11,8 @@ from collective_ai.settings import Settings
 from collective_services.replay.io.prometheus import read_range
 from collective_services.replay.options import PrometheusOptions
 from collective_services.replay.recording import RecordingError
-from tests.external.programs import Programs, eventually, free_port, run
-from tests.system import COLLECTIVE
+from tests.external.programs import Programs, run
+from tests.system import COLLECTIVE, free_ports, wait_for
 
 # More than the 11,000 points that one range query may give.
 TIMES = int(time.time()) - 13_000 + np.arange(12_000)
@@ -22,7 +22,7 @@ ROOM = "pumps/host:9100"
 
 @pytest.fixture(scope="module")
 def prometheus(tmp_path_factory):
-    folder, address = tmp_path_factory.mktemp("prometheus"), f"127.0.0.1:{free_port()}"
+    folder, address = tmp_path_factory.mktemp("prometheus"), f"127.0.0.1:{free_ports()}"
     counts = 10 * np.arange(len(TIMES))
     metrics = {"heat": HEAT, "litres_total": counts, "wait_sum": counts / 4, "wait_count": counts}
     samples = (
@@ -34,11 +34,9 @@ def prometheus(tmp_path_factory):
     (folder / "empty.yml").touch()
     run("promtool", "tsdb", "create-blocks-from", "openmetrics", "history", "data", cwd=folder)
     with Programs(folder) as programs:
-        options = ["--config.file=empty.yml", "--storage.tsdb.path=data"]
-        programs.start(
-            "server", "prometheus", *options, f"--web.listen-address={address}", cwd=folder
-        )
-        eventually(lambda: httpx.get(f"http://{address}/-/ready").is_success)
+        options = [f"--config.file={folder}/empty.yml", f"--storage.tsdb.path={folder}/data"]
+        programs.start("server", "prometheus", *options, f"--web.listen-address={address}")
+        wait_for(lambda: httpx.get(f"http://{address}/-/ready").is_success)
         yield f"http://{address}"
 
 
@@ -81,7 +79,7 @@ def test_replay_and_publish_find_the_spike(prometheus, shared_system):
         *COLLECTIVE, "replay", *source, "--gaps", "/dev/stdout"
     )
     assert shared_system.collective("publish", *source).returncode == 0
-    eventually(
+    wait_for(
         lambda: any(
             (gap["room"], gap["actual"]) == (ROOM, HEAT[11_500])
             for gap in shared_system.stored("GAPS")
