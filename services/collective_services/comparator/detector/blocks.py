@@ -102,7 +102,7 @@ def _learn_envelopes(watch: Record, ts: float, floor: float, open_kind: int) -> 
         if is_suspect and _is_mostly_flat(watch) and blocks < FIRST_MOVES:
             envelope.believe(view, (blocks + 1) / FIRST_MOVES)
         else:
-            is_slow = kind == Kind.DRIFT.value and blocks > YOUNG_BLOCKS
+            is_slow = kind == Kind.DRIFT.value and watch.blocks > YOUNG_BLOCKS
             envelope.learn(view, blocks, slow_rate if is_slow else rate, floor, is_suspect, is_slow)
 
 
