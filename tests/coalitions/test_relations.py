@@ -10,8 +10,9 @@ from collective_ai.frames import Frame
 from collective_ai.series import SeriesTable
 from collective_ai.settings import Settings
 from collective_services.comparator.core import Comparator
+from collective_services.comparator.handover import PeeredComparator
 from collective_services.comparator.relations.changes import changes, identify
-from tests.focus.entries import action
+from tests.focus.entries import START, Desk, action, gap, news
 from tests.timeline import Timeline
 
 SPEED, FLOW, POWER = (f"plant/pump/{each}" for each in ("speed", "flow", "power"))
@@ -49,10 +50,10 @@ def test_a_flow_that_does_not_fit_its_speed_is_named():
     assert pump.steps == [("form", ["flow", "power", "speed"])]
     assert not pump.gaps
     pump.run(10, flow_off=-2.0)
-    [gap] = pump.gaps
-    assert (gap["kind"], gap["event_type"]) == ("relation", "flow")
-    assert gap["actual"] < gap["lower"] < gap["predicted"]
-    assert gap["predicted"] - gap["actual"] == pytest.approx(2, abs=0.5)
+    [found] = pump.gaps
+    assert (found["kind"], found["event_type"]) == ("relation", "flow")
+    assert found["actual"] < found["lower"] < found["predicted"]
+    assert found["predicted"] - found["actual"] == pytest.approx(2, abs=0.5)
     assert not pump.pages
     pump.run(30, flow_off=-2.0)
     pump.run(40)
@@ -92,6 +93,17 @@ def test_members_that_move_together_are_one_incident_and_no_broken_relation():
     assert "relation" not in pump.kinds
     assert len(pump.incidents) == 1
     assert len({e["coalition_id"] for e in pump.events if e["type"] == "gap"}) == 1
+
+
+@pytest.mark.parametrize(("coalition", "incidents"), [({}, 2), ({"coalition_id": "ab"}, 1)])
+def test_a_coalition_groups_its_members_where_a_busy_room_would_not(coalition, incidents):
+    desk = Desk()
+    for turn in range(1500):
+        at, series = START + 61 * turn, f"plant/pump/other{turn % 50}"
+        desk.tell(gap(series, at), news("recovered", series, at + 1))
+    before = len(desk.incidents)
+    desk.tell(gap(SPEED, at + 61, **coalition), gap(FLOW, at + 62, **coalition))
+    assert len(desk.incidents) - before == incidents
 
 
 def test_an_old_break_does_not_hide_a_departure_of_the_whole_machine():
@@ -150,6 +162,13 @@ def test_a_coalition_ends_when_a_member_is_evicted():
         pump.run(1, series=(SPEED, FLOW))
     assert pump.steps[-1] == ("dissolve", [])
     assert not pump.loop.comparator.table.sparse["seat"].slots.any()
+
+
+def test_a_coalition_ends_when_its_room_is_handed_over():
+    pump = Pump()
+    pump.loop.comparator = PeeredComparator(pump.loop.settings, 0, pump.loop.comparator.save())
+    pump.command({"command": "handoff", "step": "cut", "id": "h", "order": 1}, room="plant")
+    assert pump.steps[-1] == ("dissolve", [])
 
 
 def test_faults_are_caught_and_named_in_simulated_plants():

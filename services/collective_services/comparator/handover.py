@@ -8,7 +8,7 @@ import numpy as np
 from collective_ai.arrays import State
 from collective_ai.events import Event
 from collective_ai.frames import Form, Frame
-from collective_ai.handover.transit import Transit, handoff_rows, step_at
+from collective_ai.handover.transit import Gate, Transit, gate_of, handoff_rows, step_at
 from collective_ai.settings import Settings
 from collective_services.comparator.core import Comparator
 
@@ -33,6 +33,7 @@ class PeeredComparator(Comparator):
             if at > start:
                 events += super().step(frame.select(slice(start, at)))
             is_notice = frame.form[at] == Form.NOTICE
+            events += [] if is_notice else self._disband(frame, at)
             reports = [frame.literal(at)] if is_notice else self._carry_out(frame, at)
             marked = {"type": "handoff", "position": int(frame.position[at])}
             events += [cast(Event, report | marked) for report in reports]
@@ -41,6 +42,14 @@ class PeeredComparator(Comparator):
 
     def save(self) -> State:
         return super().save() | self._transit.save()
+
+    def _disband(self, frame: Frame, at: int) -> list[Event]:
+        """Coalitions stay behind, with the history that they rest on and that records them."""
+        step = step_at(frame, at)
+        if step.step != "cut" or gate_of(self.table, step) != Gate.NONE:
+            return []
+        regrouping = self._relations.disband(step.room, "Its room was handed to a peer.")
+        return self._regrouped(regrouping, frame.select(slice(at, at + 1)))
 
     def _carry_out(self, frame: Frame, at: int) -> list[dict[str, Any]]:
         step, table = step_at(frame, at), self.table

@@ -6,6 +6,7 @@ from typing import NamedTuple
 
 import numpy as np
 
+from collective_ai.arrays import Ints
 from collective_ai.commands import CoalitionChange, Divide, Relation
 from collective_ai.models.forecast import Record
 from collective_ai.name_table import Names
@@ -85,7 +86,8 @@ class Relations:
             return Regrouping([], [])
         table.columns["divided"]["time"][rows] = time
         free = {split_name(names[row])[1]: row for row in rows.tolist()}
-        old, findings, doubted = {}, [], set()
+        old, findings = {}, []
+        doubted: set[int] = set()
         for key, seated in coalitions_among(self.roster.column, rows).items():
             members = [split_name(names[row])[1] for row in seated]
             if is_kept(tie := self.roster.tie_of(seated[0]), time):
@@ -106,18 +108,26 @@ class Relations:
 
     def bereave(self, names: Names, column: SparseColumn) -> Regrouping:
         """Dissolve the coalitions that an eviction broke up, given the table as it was before."""
-        regrouping = Regrouping([], [])
-        seated = column.slots[: len(names)].nonzero()[0].astype(np.int32)
-        now_at = np.full(len(names), -1)
-        now_at[seated] = self._table.find(names, seated)
+        seated = column.slots[: len(names)].nonzero()[0]
         ids = column.records["coalition"][column.slots[seated]]
-        broken = seated[np.isin(ids, ids[now_at[seated] < 0])].astype(np.int64)
-        for key, rows in coalitions_among(column, broken).items():
+        is_gone = self._table.find(names, seated.astype(np.int32)) < 0
+        broken = seated[np.isin(ids, ids[is_gone])]
+        return self._dissolve(names, column, broken, "A member stopped reporting.")
+
+    def disband(self, room: str, cause: str) -> Regrouping:
+        """Dissolve every coalition in a room and below it."""
+        names = self._table.names
+        return self._dissolve(names, self.roster.column, names.under(room).nonzero()[0], cause)
+
+    def _dissolve(self, names: Names, column: SparseColumn, among: Ints, cause: str) -> Regrouping:
+        regrouping = Regrouping([], [])
+        for key, rows in coalitions_among(column, among).items():
             members = [split_name(names[row])[1] for row in rows]
             time = float(column.records["ts"][column.slots[rows]].max())
-            dissolution = change("dissolve", key, members, [], "A member stopped reporting.", time)
+            dissolution = change("dissolve", key, members, [], cause, time)
             regrouping.changes.append((split_name(names[rows[0]])[0], dissolution))
-            regrouping.findings.extend(self._unseat([int(r) for r in now_at[rows] if r >= 0]))
+            left = self._table.find(names, np.array(rows, np.int32))
+            regrouping.findings.extend(self._unseat(left[left >= 0].tolist()))
         return regrouping
 
     def _unseat(self, rows: list[int]) -> list[Finding]:

@@ -52,8 +52,8 @@ def fit(values: Floats) -> tuple[Fit, int] | None:
 
 def faulty(values: Floats) -> Mask:
     """The moments at which the members disagree far more than they do most of the time."""
-    is_whole = np.isfinite(values).all(axis=0)
-    is_faulty = np.zeros_like(is_whole)
+    is_whole = ~np.isnan(values.sum(axis=0))
+    is_faulty = np.zeros(len(is_whole), np.bool_)
     for _ in range(2):
         if (line := _line(values.compress(is_whole & ~is_faulty, axis=1))) is None:
             break
@@ -62,7 +62,7 @@ def faulty(values: Floats) -> Mask:
         low, middle, high = (sample[:, [sample.shape[1] * each // 4]] for each in (1, 2, 3))
         # Where most residuals are equal, their quartiles say nothing.
         spread = np.maximum((high - low) / _QUARTILES_APART, line.noise[:, None] / OUTLIER)
-        is_faulty = (np.abs(residuals - middle) > OUTLIER * spread).any(axis=0)
+        is_faulty[:] = (np.abs(residuals - middle) > OUTLIER * spread).any(axis=0)
     return is_faulty
 
 
