@@ -150,7 +150,7 @@ class Finder:
         # A past fault must not cost a series its seat, or the next would go unseen.
         sound = panel.values.copy()
         for members in in_use.values():
-            sound[np.ix_(members, faulty(panel.values[members]).nonzero()[0])] = np.nan
+            sound[np.ix_(np.array(members), faulty(panel.values[members]).nonzero()[0])] = np.nan
             yield Worked(_WORK_TO_FIT)
         evidence = yield from Evidence.of(sound, panel.errors)
         votes = known["votes"].tolist() if settings.feedback else None
