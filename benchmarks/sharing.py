@@ -15,21 +15,25 @@ from tests.peers import trials
 from tests.peers.fleets import HOUR, WEEK
 from tests.timeline import START
 
+FIRST_SEED = 100  # Lower ones were used to choose thresholds.
+
 
 def fleets(seeds):
-    results = [trials.on_a_fleet(seed) for seed in range(seeds)]
-    days, days_alone, first_week, unrelated, admitted, offers, caught, caught_alone, false = map(
-        np.array, zip(*results, strict=True)
-    )
+    results = [trials.on_a_fleet(FIRST_SEED + seed) for seed in range(seeds)]
+    found = trials.FleetResult(*map(np.array, zip(*results, strict=True)))
     print(f"days until the error of two weeks alone is reached, on {seeds} fleets")
-    print(f"  sharing  median {np.median(days):.2f}, worst {days.max():.2f}")
-    print(f"           {(days <= 3.5).sum()} within a quarter of the readings")
-    print(f"  alone    median {np.median(days_alone):.2f}, {(days_alone <= 3.5).sum()} within it")
-    print(f"error of the first week, sharing / alone: median {np.median(first_week):.3f}")
-    print(f"good offers admitted: {admitted.sum()} of {offers.sum()}")
-    print(f"missing peak caught: {caught.sum()} sharing, {caught_alone.sum()} alone")
-    print(f"gaps in those hours when the peak does come: {false.sum()}")
-    print(f"unrelated, sharing / alone: mean {unrelated.mean():.4f}, worst {unrelated.max():.4f}")
+    for arm, days in (("sharing", found.days), ("alone", found.days_alone)):
+        print(f"  {arm}: median {np.median(days):.2f}, {(days <= 3.5).sum()} within 3.5")
+    for what, ratios in {
+        "the same week, at 3.5 days sharing / at 14 days alone": found.veteran_ratio,
+        "the first week, sharing / alone": found.first_week_ratio,
+        "three weeks, with an unrelated peer / alone": found.unrelated_ratio,
+    }.items():
+        print(f"error of {what}: mean {ratios.mean():.3f}, worst {ratios.max():.3f}", end="")
+        print(f", {(ratios > 1).sum()} over 1, {(ratios > 1.02).sum()} over 1.02")
+    print(f"good offers admitted: {found.admitted.sum()} of {found.offers.sum()}")
+    print(f"missing peak caught: {found.caught.sum()} sharing, {found.caught_alone.sum()} alone")
+    print(f"gaps in those hours when the peak does come: {found.false_gap.sum()}")
 
 
 def servers(folder):

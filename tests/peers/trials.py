@@ -11,7 +11,7 @@ from collective_services.learner.peers import voting
 from collective_services.learner.peers.admission import tier_of
 from collective_services.learner.peers.messages import Answer
 from collective_services.learner.peers.records import Offer
-from tests.peers.fleets import DAY, HOUR, WEEK, Pattern, times_between
+from tests.peers.fleets import CADENCE_SECONDS, DAY, HOUR, WEEK, Pattern, times_between
 from tests.peers.world import LearningPeer, World
 from tests.timeline import START, name_of
 
@@ -22,6 +22,7 @@ TURNS_PER_PAUSE = 3
 class FleetResult(NamedTuple):
     days: float
     days_alone: float
+    veteran_ratio: float
     first_week_ratio: float
     unrelated_ratio: float
     admitted: int
@@ -90,6 +91,11 @@ def on_a_fleet(seed):
     )
     own, errors = errors_of(alone, FLOW), errors_of(shared, FLOW)
 
+    # The same week's readings, seen at an age of 3.5 days with sharing and of 14 days without.
+    earlier, until = times_between(start - 10.5 * DAY, start), times <= start + 10.5 * DAY
+    veteran = new_peer(np.r_[earlier, times[until]], {FLOW: np.r_[machine(earlier), values[until]]})
+    same_week = slice(-WEEK // CADENCE_SECONDS, None)
+
     week = times <= start + WEEK
     last_peak = times[week & pattern.in_peak(times)][-1]
     missing = pattern.in_peak(times) & (abs(times - last_peak) < 2 * HOUR)
@@ -102,6 +108,7 @@ def on_a_fleet(seed):
     return FleetResult(
         days=days_to_reach(times, errors, own),
         days_alone=days_to_reach(times, own, own),
+        veteran_ratio=errors[until][same_week].mean() / errors_of(veteran, FLOW)[same_week].mean(),
         first_week_ratio=errors[week].mean() / own[week].mean(),
         unrelated_ratio=errors_of(unrelated, FLOW).mean() / own.mean(),
         admitted=sum(tier == "ACCEPT" for tier in shared.first_verdicts.values()),

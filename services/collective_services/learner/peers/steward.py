@@ -36,6 +36,8 @@ LOANS_PER_ERRAND_MAX, LOANS_PER_SERIES_MAX = 12, 8
 RECALLS_PER_ERRAND_MAX = 2000
 # A series tries again to borrow, or to offer, when its history has grown by this factor.
 RETRY_GROWTH = 1.25
+# A borrowed week keeps a series from fitting its own day, so a slight gain does not pay.
+FIRST_LOAN_GAIN_MIN = 0.3
 
 
 class Group(NamedTuple):
@@ -184,10 +186,11 @@ class Steward:
     def _lend_best(self, name: str, loans: list[Loan]) -> Job[ProposeModel | None]:
         readings, gains = (yield from self._learner.readings_of(name)), {}
         active = self._learner.versions.active_model(name)
+        gain_min = 0.0 if self._borrowed(name) else FIRST_LOAN_GAIN_MIN
         for number, loan in enumerate(loans if readings else ()):
             assert readings
             trial = yield from trials.backtest(readings, trials.parsed(loan.model), active)
-            if trial.verdict == "PASS" and trial.choice:
+            if trial.verdict == "PASS" and trial.choice and trial.choice.gain >= gain_min:
                 gains[number] = trial.choice.gain
         if not gains:
             return None
