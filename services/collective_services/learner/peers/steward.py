@@ -3,8 +3,6 @@
 from collections import Counter, defaultdict
 from typing import Any, NamedTuple
 
-import orjson
-
 from collective_ai.commands import ProposeModel, RollBack
 from collective_ai.names import in_subtree, split_name
 from collective_services.learner.core import Learner
@@ -184,21 +182,19 @@ class Steward:
         return commands
 
     def _lend_best(self, name: str, loans: list[Loan]) -> Job[ProposeModel | None]:
-        readings, gains = (yield from self._learner.readings_of(name)), {}
-        active = self._learner.versions.active_model(name)
-        gain_min = 0.0 if self._borrowed(name) else FIRST_LOAN_GAIN_MIN
-        for number, loan in enumerate(loans if readings else ()):
-            assert readings
-            trial = yield from trials.backtest(readings, trials.parsed(loan.model), active)
-            if trial.verdict == "PASS" and trial.choice and trial.choice.gain >= gain_min:
-                gains[number] = trial.choice.gain
-        if not gains:
+        if (readings := (yield from self._learner.readings_of(name))) is None:
             return None
-        best = loans[max(gains, key=gains.__getitem__)]
+        active, best = self._learner.versions.active_model(name), None
+        gain_to_beat = 0.0 if self._borrowed(name) else FIRST_LOAN_GAIN_MIN
+        for loan in loans:
+            gain = yield from trials.gain_from(readings, loan.model, active)
+            if gain > gain_to_beat:
+                best, gain_to_beat = loan, gain
+        if best is None:
+            return None
         origin = {"kind": "peer", "peer": best.peer, "room": best.room, "offer": best.digest}
-        return (
-            yield from self._learner.try_foreign(name, orjson.loads(best.model), origin)
-        ).command
+        tried = yield from self._learner.try_foreign(name, trials.parsed(best.model), origin)
+        return tried.command
 
     def _borrowed(self, name: str) -> str | None:
         active = self._learner.versions.active(name)

@@ -50,6 +50,18 @@ def backtest(readings: Readings, foreign: Model, active: Model | None) -> Job[Tr
         return Trial("FAIL", f"the model is malformed: {error}")
 
 
+def gain_from(readings: Readings, offered: str, active: Model | None) -> Job[float]:
+    """By what share a loan would lower the error. Nothing, until a cycle or a day has been seen.
+
+    A few hours fit many shapes by chance, and a scale taken from them can be wild.
+    """
+    trial = yield from backtest(readings, parsed(offered), active)
+    if trial.verdict != "PASS" or trial.choice is None:
+        return 0.0
+    has_seen_enough = readings.span_seconds >= min(period_of(trial.choice.model) or 0, DAY_SECONDS)
+    return trial.choice.gain if has_seen_enough else 0.0
+
+
 def parsed(offered: str) -> Model:
     """Anything but a JSON object becomes a model that fails as malformed."""
     try:
