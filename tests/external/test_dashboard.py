@@ -1,5 +1,6 @@
 """The dashboard in Chromium, against a running system. The tests share it, and run in order."""
 
+import random
 import re
 import shutil
 import time
@@ -108,6 +109,48 @@ def test_an_incident_is_opened_acted_on_and_the_action_undone(page, system):
     expect(page.locator(".facts")).to_contain_text("new normal")
 
 
+@pytest.mark.parametrize("label", ["Mark as expected", "Dismiss"])
+def test_an_incident_is_closed_and_opened_again(page, system, label):
+    incident = f"/incidents/{break_down(system, label.replace(' ', '-'))}"
+    page.goto(f"/#{incident}")
+    act(page, label)
+    expect(page.locator(".facts")).to_contain_text("Closed")
+    assert system.get(incident)["state"] == "closed"
+    act(page, "Undo")
+    expect(page.locator(".facts")).not_to_contain_text("Closed")
+
+
+def test_a_series_is_retired_and_brought_back(page, system):
+    break_down(system, "plant8/belt")
+    page.goto("/#/series?room=plant8/belt&event_type=heat")
+    act(page, "Retire")
+    wait_for(lambda: not system.get("/queue", room="plant8")["incidents"])
+    page.goto("/#/silences")
+    expect(page.locator("tbody")).to_contain_text("Retired plant8/belt/heat")
+    act(page, "Undo")
+    expect(page.locator("main")).not_to_contain_text("plant8")
+
+
+def test_a_model_is_rolled_back(page, system):
+    series = {"room": "plant9/tank", "event_type": "level"}
+    noise = random.Random(0)
+    sawtooth = [{"level": noise.gauss(n % 37, 0.3), "ts": 1.7e9 + 10 * n} for n in range(1500)]
+    publish(system, series["room"], sawtooth)
+    version = wait_for(lambda: system.get("/models", **series)["active_version"])
+    page.goto(f"/#/series?{urlencode(series)}")
+    act(page, "Roll back")
+    expect(card(page, "Models")).to_contain_text("rolled back")
+    assert system.get("/models", **series)["active_version"] != version
+
+
+def test_a_small_departure_from_a_large_value_is_legible(page, system):
+    pressures = [1013.2 + row * 7 % 10 / 1000 for row in range(ROWS)] + [1013.41]
+    readings = [{"hPa": each, "ts": 1.7e9 + 60 * row} for row, each in enumerate(pressures)]
+    publish(system, "weather", readings)
+    page.goto("/#/gaps?room=weather")
+    expect(page.locator("tbody")).to_contain_text("1,013.41")
+
+
 def test_a_zoomed_chart_has_a_link_that_shows_the_same(page, system):
     break_down(system, "plant4/oven")
     page.goto("/#/series?room=plant4/oven&event_type=heat")
@@ -141,9 +184,10 @@ def test_the_tree_leads_to_a_room_which_can_be_silenced(page, system):
     tree.get_by_text("line1").click()
     expect(page.locator("h1")).to_have_text("line1")
 
-    act(page, "Silence")
+    act(page, "Silence", starts="2099-03-01T08:00")
     page.get_by_role("link", name="Silences").click()
     expect(page.locator("tbody")).to_contain_text("Silenced plant5/line1")
+    expect(page.locator("tbody")).to_contain_text("from 2099-03-01 08:00")
 
 
 def test_search_finds_a_series(page, system):
@@ -163,7 +207,10 @@ def test_users_text_stays_text_on_every_page(page, system):
     act(page, "Acknowledge", by=MARKUP, comment=MARKUP)
     expect(page.locator(".ytitle")).to_have_text("<b>bar</b>")
     query = urlencode({"room": room, "event_type": MARKUP, "q": MARKUP, "standing": "false"})
-    for path in ("", "rooms", "incidents", "gaps", "silences", "series", "search"):
+    summons = {"incident_id": incident, "question": MARKUP, "publish": True}
+    system.http.post("/council", json=summons).raise_for_status()
+    pages = ("", "rooms", "incidents", "gaps", "silences", "series", "search", "history", "lounge")
+    for path in pages:
         page.goto(f"/#/{path}?{query}")
         expect(page.locator("main table").first).to_contain_text(MARKUP)
         expect(page.locator("main img, main b")).to_have_count(0)

@@ -1,5 +1,7 @@
 const NONE = "–";
-const SIGNIFICANT = new Intl.NumberFormat("en", { maximumSignificantDigits: 4 });
+const DIGITS_MIN = 4;
+const DIGITS_MAX = 12;
+const SIGNIFICANT = Array.from({ length: DIGITS_MAX }, (_, index) => new Intl.NumberFormat("en", { maximumSignificantDigits: index + 1 }));
 const COMPACT = new Intl.NumberFormat("en", { notation: "compact", maximumSignificantDigits: 3 });
 export const TIME_ZONE = Intl.DateTimeFormat().resolvedOptions().timeZone;
 const UNITS = [["d", 86400], ["h", 3600], ["min", 60], ["s", 1]];
@@ -12,13 +14,15 @@ export const plural = (number, one, many = `${one}s`) => `${count(number)} ${num
 export const words = (name) => name.replaceAll("_", " ");
 export const unitOf = ({ unit, is_rate }) => `${unit ?? ""}${is_rate ? "/s" : ""}`;
 
-/** A reading or a prediction, of any type. */
-export function value(given) {
+/** A reading or a prediction, of any type. A number has the digits to show a `difference` that small. */
+export function value(given, difference) {
   if (given == null) return NONE;
   if (typeof given !== "number") return typeof given === "string" ? given : JSON.stringify(given);
   const size = Math.abs(given);
-  if (size >= 1e12 || (size > 0 && size < 1e-4)) return given.toExponential(3);
-  return size >= 1000 ? count(given) : SIGNIFICANT.format(given);
+  const wanted = difference ? Math.ceil(Math.log10(size / Math.abs(difference))) + 2 : 0;
+  const digits = Math.min(Math.max(wanted, DIGITS_MIN), DIGITS_MAX);
+  if (size >= 1e12 || (size > 0 && size < 1e-4)) return given.toExponential(digits - 1);
+  return size >= 10 ** digits ? count(given) : SIGNIFICANT[digits - 1].format(given);
 }
 
 /** Epoch seconds from those or from ISO 8601. */

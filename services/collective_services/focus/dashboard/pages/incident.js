@@ -26,7 +26,6 @@ export function incidentPage({ id, query }) {
     return latest.then((incident) => [
       heading(breadcrumbs(incident.room), incident.headline, [incidentButtons(incident), silenceButton({ room: incident.room })]),
       h("div.columns", card("Story", h("p.story.padded", incident.story)), facts(incident)),
-      incident.diagnosis && diagnosisCard(incident.diagnosis),
     ]);
   }
 
@@ -45,6 +44,7 @@ export function incidentPage({ id, query }) {
     const incident = await latest;
     return [
       card("Members", [memberTable(incident), pager(offset, MEMBERS, incident.member_count)]),
+      incident.diagnosis && diagnosisCard(incident.diagnosis),
       card("Actions", actionTable(incident.actions, "Nobody has acted on it yet.", false)),
     ];
   }
@@ -79,14 +79,17 @@ function facts(incident) {
 }
 
 function memberTable(incident) {
-  const amount = (given, unit) => [value(given), given !== null && unit && h("span.muted", ` ${unit}`)];
+  const amount = (given, { unit, actual, predicted }) => [
+    value(given, actual - predicted),
+    given !== null && unit && h("span.muted", ` ${unit}`),
+  ];
   return table(incident.members, [
     ["Series", (member) => seriesName(member, incident.room, rangeOf(incident)), "wide"],
     ["Kind", (member) => member.kind],
     ["Severity", (member) => badge(member.severity)],
     ["State", (member) => badge(member.state, MEMBER_TONES[member.state])],
-    ["Actual", (member) => amount(member.actual, member.unit), "number"],
-    ["Predicted", (member) => amount(member.predicted, member.unit), "number"],
+    ["Actual", (member) => amount(member.actual, member), "number"],
+    ["Predicted", (member) => amount(member.predicted, member), "number"],
     ["Since", (member) => timestamp(member.first_ts), "muted"],
     ["", ({ room, event_type }) => h("a.link", { href: linkWith({ room, event_type }) }, "Chart")],
   ], "No members.");

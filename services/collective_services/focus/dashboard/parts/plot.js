@@ -8,12 +8,17 @@ const asLabel = (text) => text.replaceAll("&", "&amp;").replaceAll("<", "&lt;");
 
 export function traces({ history, gaps }) {
   const x = history.ts.map(localTime);
-  const line = (name, y, style) => ({ name, x, y, mode: "lines", hovertemplate: "%{text}", text: y.map(value), ...style });
+  const shown = (field, row) => value(history[field][row], history.upper[row] - history.lower[row]);
+  const forecastText = (_, row) => `${shown("predicted", row)} (${shown("lower", row)} to ${shown("upper", row)})`;
+  const line = (name, field, style) => {
+    const y = history[field];
+    return { name, x, y, mode: "lines", hovertemplate: "%{text}", text: y.map((_, row) => shown(field, row)), ...style };
+  };
   const isFew = x.length < 50;
   return [
     { name: "99% band", ...outline(x, history), mode: "none", fill: "toself", fillcolor: colour("accent", 0.17), hoverinfo: "skip" },
-    line("Forecast", history.predicted, { line: { color: colour("accent"), width: 1 }, text: forecastTexts(history) }),
-    line("Actual", history.actual, { line: { color: colour("text"), width: 1.25 }, mode: isFew ? "lines+markers" : "lines" }),
+    line("Forecast", "predicted", { line: { color: colour("accent"), width: 1 }, text: x.map(forecastText) }),
+    line("Actual", "actual", { line: { color: colour("text"), width: 1.25 }, mode: isFew ? "lines+markers" : "lines" }),
     {
       name: "Gap",
       x: gaps.map((gap) => localTime(gap.ts)),
@@ -26,9 +31,6 @@ export function traces({ history, gaps }) {
     },
   ];
 }
-
-const forecastTexts = ({ predicted, lower, upper }) =>
-  predicted.map((each, row) => `${value(each)} (${value(lower[row])} to ${value(upper[row])})`);
 
 /** A closed shape for each stretch that has a band: along its top, and back along its bottom. */
 function outline(times, { lower, upper }) {

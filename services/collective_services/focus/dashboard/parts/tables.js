@@ -36,14 +36,15 @@ export function incidentTable(incidents, whenEmpty) {
 
 /** Series are named as seen from the room `within`. */
 export function gapTable(gaps, within = "") {
-  const band = (gap) => (gap.lower === null && gap.upper === null ? "" : `${value(gap.lower)} to ${value(gap.upper)}`);
+  const shown = (gap, field) => value(gap[field], gap.actual - gap.predicted);
+  const band = (gap) => (gap.lower === null && gap.upper === null ? "" : `${shown(gap, "lower")} to ${shown(gap, "upper")}`);
   return table(gaps, [
     ["Time", (gap) => timestamp(gap.ts), "muted"],
     ["Series", (gap) => seriesName(gap, within, around(gap.ts)), "wide"],
     ["Kind", (gap) => gap.kind],
     ["Severity", (gap) => badge(gap.severity)],
-    ["Actual", (gap) => value(gap.actual), "number strong"],
-    ["Predicted", (gap) => value(gap.predicted), "number"],
+    ["Actual", (gap) => shown(gap, "actual"), "number strong"],
+    ["Predicted", (gap) => shown(gap, "predicted"), "number"],
     ["Tolerated", band, "number muted"],
     ["", (gap) => h("a.link", { href: incidentLink(gap.incident_id) }, "Incident")],
   ], "No gaps.");
