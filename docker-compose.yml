@@ -25,10 +25,14 @@ x-service: &service
   healthcheck:
     test:
       - CMD
-      - python3
-      - -Sc
-      - import urllib.request as web; web.urlopen("http://127.0.0.1:8470/readyz", timeout=3)
+      # The image has no HTTP client but Python, which is slow to start and heeds HTTP_PROXY.
+      - bash
+      - -c
+      - >-
+        exec 3<>/dev/tcp/127.0.0.1/8470 && printf 'GET /readyz HTTP/1.0\r\n\r\n' >&3
+        && grep -q '^HTTP/1.1 200' <&3
     interval: 10s
+    timeout: 5s
     start_period: 60s
 
 x-environment: &environment
@@ -38,6 +42,9 @@ x-environment: &environment
   COLLECTIVE_HTTP__HOST: 0.0.0.0
   COLLECTIVE_HTTP__TOKEN_FILE: /run/secrets/token
   OTEL_EXPORTER_OTLP_ENDPOINT:
+  OTEL_EXPORTER_OTLP_HEADERS:
+  OTEL_RESOURCE_ATTRIBUTES:
+  OTEL_SERVICE_NAME:
 
 x-settings: &settings ${COLLECTIVE_CONFIG:-./deploy/compose/collective.toml}:/etc/collective.toml:ro
 
@@ -46,7 +53,11 @@ services:
   secrets:
     <<: *image
     pull_policy: build
-    build: { context: ., dockerfile: deploy/Dockerfile }
+    build:
+      context: .
+      dockerfile: deploy/Dockerfile
+      args:
+        EXTRAS: ${EXTRAS:-}
     entrypoint: [python3, /make_secrets.py, /secrets]
     user: root
     network_mode: none
@@ -64,6 +75,7 @@ services:
       - secrets-focus:/secrets/focus
       - secrets-learner:/secrets/learner
       - secrets-publisher:/secrets/publisher
+      - secrets-admin:/secrets/admin
       - secrets-prometheus:/secrets/prometheus
       - secrets-grafana:/secrets/grafana
 
@@ -149,6 +161,19 @@ services:
       sensor: { condition: service_healthy }
     volumes: ["secrets-publisher:/run/secrets:ro"]
 
+  # For commands that need more of NATS than any service may have: backup, restore and publish.
+  admin:
+    <<: *image
+    profiles: [tools]
+    restart: "no"
+    tmpfs: [/tmp]
+    environment:
+      <<: *environment
+      COLLECTIVE_NATS__USER: admin
+    depends_on:
+      nats: { condition: service_healthy }
+    volumes: [*settings, "secrets-admin:/run/secrets:ro"]
+
   prometheus:
     <<: *hardened
     image: prom/prometheus:v3.5.0
@@ -156,6 +181,7 @@ services:
       - --config.file=/etc/prometheus/prometheus.yml
       - --storage.tsdb.path=/prometheus
       - --storage.tsdb.retention.size=2GB
+      - --web.external-url=http://localhost:9090
       - --web.cors.origin=http://localhost:9090
     depends_on:
       secrets: { condition: service_completed_successfully }
@@ -173,6 +199,7 @@ services:
     command:
       - --config.file=/etc/alertmanager/alertmanager.yml
       - --storage.path=/alertmanager
+      - --web.external-url=http://localhost:9093
       - --cluster.listen-address=
     ports: ["127.0.0.1:9093:9093"]
     volumes:
@@ -213,5 +240,6 @@ volumes:
   secrets-focus:
   secrets-learner:
   secrets-publisher:
+  secrets-admin:
   secrets-prometheus:
   secrets-grafana:

@@ -69,9 +69,9 @@ def make_secrets(folder: Path, rooms: dict[str, str]) -> dict[str, str]:
     }
     made["token"] = kept_secret(folder / "prometheus" / "token")
     made["grafana"] = kept_secret(folder / "grafana" / "password")
-    for service in SERVICES:
-        write(folder / service / "password", made[service])
-        write(folder / service / "token", made["token"])
+    for container in (*SERVICES, "admin"):
+        write(folder / container / "password", made[container])
+        write(folder / container / "token", made["token"])
     write(folder / "publisher" / "password", made["publisher"])
     write(
         folder / "nats" / "passwords.env",

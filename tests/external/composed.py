@@ -23,7 +23,7 @@ PORTS = dict.fromkeys(SERVICES, 8470) | {"nats": 4222, "prometheus": 9090, "aler
 class Composed:
     def __init__(self, programs, **variables):
         self._programs = programs
-        command = ("docker-compose", "--profile=demo", "config", "--format=json")
+        command = ("docker-compose", "--profile=*", "config", "--format=json")
         self.services = json.loads(run(*command, cwd=ROOT, env=os.environ | variables))["services"]
         self.ports = {name: free_ports() for name in PORTS}
         self.secrets = self.make_secrets()
@@ -59,6 +59,10 @@ class Composed:
     def start(self, name, **variables):
         command = (*COLLECTIVE, *self.services[name]["command"])
         return self._programs.start(name, *command, variables=self._environment(name) | variables)
+
+    def run(self, name, *arguments):
+        """As `docker compose run` would."""
+        return run(*COLLECTIVE, *arguments, env=self._environment(name))
 
     def start_alertmanager(self):
         self._start_debians("alertmanager", "prometheus-alertmanager")

@@ -12,6 +12,14 @@ os.environ["PATH"] = os.pathsep.join(
     [os.path.dirname(sys.executable), str(ROOT / ".tools" / "bin"), os.environ["PATH"], "/usr/sbin"]
 )
 
+TIMEOUT_SECONDS = 1800  # A module's first test also starts its programs, or builds the image.
+
+
+def pytest_collection_modifyitems(items):
+    for item in items:
+        if item.path.is_relative_to(ROOT / "tests" / "external"):
+            item.add_marker(pytest.mark.timeout(TIMEOUT_SECONDS))
+
 
 @pytest.fixture(scope="module")
 def programs(tmp_path_factory):

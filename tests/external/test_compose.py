@@ -13,7 +13,7 @@ import pytest
 from collective_ai.bus.layout import SERVICES
 from tests.external.composed import Composed
 from tests.external.programs import run
-from tests.system import free_ports
+from tests.system import free_ports, wait_for
 
 
 @pytest.fixture(scope="module")
@@ -55,7 +55,7 @@ def test_containers_are_pinned_confined_and_on_loopback(composed):
         assert re.fullmatch(r"collective:local|\S+:v?\d+\.\d+\.\d+(-alpine)?", service["image"])
         assert service["read_only"] and service["cap_drop"] == ["ALL"]
         assert all(port["host_ip"] == "127.0.0.1" for port in service.get("ports", []))
-        assert "healthcheck" in service or name in ("secrets", "fleet")
+        assert "healthcheck" in service or name in ("secrets", "fleet", "admin")
 
 
 def test_secrets_differ_and_are_made_once(composed):
@@ -89,6 +89,19 @@ async def test_a_subtrees_publisher_gets_a_gap_and_no_service_is_refused(running
                 "readings.plant1.line3.heat", json.dumps(reading).encode()
             )
         assert json.loads((await gaps.next_msg(60)).data)["actual"] == 90
+    assert "Violation" not in programs.log("nats")
+
+
+def test_the_admin_publishes_and_backs_up_and_no_service_is_refused(running, programs, tmp_path):
+    rows = "".join(f"{1_700_000_000 + 60 * row},{row % 7}\n" for row in range(300))
+    (tmp_path / "pump.csv").write_text("ts,flow\n" + rows)
+    running.run("admin", "publish", tmp_path / "pump.csv", "--room=plant3/pump")
+    series = {"room": "plant3/pump", "event_type": "flow"}
+    for path in ("series/history", "forecast", "models", "history/groups", "history/verify"):
+        wait_for(lambda path=path: running.http.get(f"/api/v1/{path}", params=series).is_success)
+    running.http.post("/api/v1/retirements", json=series).raise_for_status()
+    running.run("admin", "backup", tmp_path / "monday")
+    assert (tmp_path / "monday/manifest.json").exists()
     assert "Violation" not in programs.log("nats")
 
 
@@ -171,6 +184,16 @@ async def test_the_same_publisher_is_as_confined_over_mqtt(running):
         ("comparator", "$JS.API.STREAM.PURGE.GAPS"),
         ("focus", "readings.plant1.heat"),
         ("learner", "$JS.API.STREAM.DELETE.STATE"),
+        ("sensor", "$JS.API.STREAM.CREATE.GAPS"),
+        *(
+            (user, f"$JS.API.{call}")
+            for user in ("predictor", "comparator", "learner")
+            for call in (
+                "STREAM.MSG.GET.READINGS",
+                "CONSUMER.CREATE.GAPS.a",
+                "CONSUMER.MSG.NEXT.GAPS.a",
+            )
+        ),
     ],
 )
 async def test_a_service_cannot_do_anothers_work(running, programs, user, subject):
