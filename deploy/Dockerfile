@@ -9,14 +9,19 @@ ENV PATH=/opt/collective/bin:$PATH \
 FROM base AS build
 # Optional parts of the package, such as "peers".
 ARG EXTRAS=""
+RUN apt-get update && apt-get install --yes --no-install-recommends binutils
 COPY . /source
 RUN python3 -m venv /opt/collective \
  && pip install --no-cache-dir "/source${EXTRAS:+[$EXTRAS]}" \
  && pip uninstall --yes pip setuptools
-# Of Plotly, the dashboard needs one script. Nothing needs the libraries' own tests.
+# Of Plotly, the dashboard needs one script. Nothing needs the libraries' own tests, or the
+# debugging symbols that three of them ship.
 RUN cd /opt/collective/lib/python3*/site-packages \
  && find plotly -type f ! -name plotly.min.js -delete \
- && rm -rf _plotly_utils numba/tests numba/cuda/tests numpy/*/tests /opt/collective/share
+ && rm -rf _plotly_utils numba/tests numba/cuda/tests numpy/tests numpy/*/tests \
+      /opt/collective/share \
+ && find llvmlite uvloop cryptography -name '*.so' -exec strip --strip-unneeded {} + \
+ && python3 -c "import uvloop, cryptography.x509"
 ENV NUMBA_CACHE_DIR=/opt/kernels
 RUN collective compile && chmod -R a+rX /opt/kernels
 

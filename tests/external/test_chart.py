@@ -7,6 +7,7 @@ import re
 import secrets
 import subprocess
 from functools import partial
+from itertools import product
 
 import httpx
 import nats
@@ -15,6 +16,7 @@ import yaml
 from cryptography.hazmat.primitives import serialization
 from cryptography.hazmat.primitives.asymmetric import ec
 
+from collective_ai.bus.tasks import patiently
 from collective_ai.settings import Settings
 from tests.external.programs import ROOT, run
 from tests.system import free_ports, wait_for
@@ -123,8 +125,9 @@ def test_the_api_server_accepts_it_and_its_pods_are_restricted(cluster, name):
     namespace = f"/api/v1/namespaces/{name}"
     api.post(f"{namespace}/serviceaccounts", json={"metadata": {"name": "default"}})
 
-    helm("install", "test", CHART, f"--namespace={name}", values=VALUES[name])
+    notes = helm("install", "test", CHART, f"--namespace={name}", values=VALUES[name])
 
+    assert ("until networkPolicy.httpFrom names it" in notes) == (name == "everything")
     apps = f"/apis/apps/v1/namespaces/{name}"
     deployments = api.get(f"{apps}/deployments").json()["items"]
     servers = api.get(f"{apps}/statefulsets").json()["items"]
@@ -171,11 +174,12 @@ def start_nats(programs, secret):
         each["data"] for each in rendered(EVERYTHING, "ConfigMap") if "account.conf" in each["data"]
     )
     (servers,) = rendered(EVERYTHING, "StatefulSet")
+    (container,) = servers["spec"]["template"]["spec"]["containers"]
     (programs.folder / "account.conf").write_text(files["account.conf"])
     first = free_ports(12)
     for pod in range(3):
         name, variables = f"nats-{pod}", dict(os.environ)
-        for each in servers["spec"]["template"]["spec"]["containers"][0]["env"]:
+        for each in container["env"]:
             key = each.get("valueFrom", {}).get("secretKeyRef", {}).get("key")
             value = each.get("value") or secret.get(key, name)
             value = re.sub(r"\$\((\w+)\)", lambda use, known=variables: known[use[1]], value)
@@ -190,9 +194,9 @@ def start_nats(programs, secret):
         path = programs.folder / f"{name}.conf"
         path.write_text(config)
         programs.start(name, "nats-server", "--config", path, variables=variables)
-    wait_for(
-        lambda: httpx.get(f"http://127.0.0.1:{first + 6}/jsz").json()["meta_cluster"].get("leader")
-    )
+    for pod, probe in product(range(3), ("startupProbe", "livenessProbe", "readinessProbe")):
+        url = f"http://127.0.0.1:{first + 6 + pod}{container[probe]['httpGet']['path']}"
+        wait_for(lambda url=url: httpx.get(url).is_success, what=url)
     return [f"nats://127.0.0.1:{first + pod}" for pod in range(3)]
 
 
@@ -205,12 +209,15 @@ async def test_its_nats_forms_a_cluster_and_confines_a_publisher(programs):
         await nats.connect(urls[1], user="line3", password=secret["line3-password"]) as line3,
     ):
         streams = admin.jetstream(timeout=20)
-        await streams.add_stream(name="READINGS", subjects=["readings.>"], num_replicas=3)
+        config = {"name": "READINGS", "subjects": ["readings.>"], "num_replicas": 3}
+        await patiently(lambda: streams.add_stream(**config))  # until the leader knows its peers
+        send = partial(line3.jetstream(timeout=20).publish, "readings.plant2.line3.heat", b"2")
+        await patiently(send)  # until this server knows of the stream
         await line3.publish("readings.plant2.line4.heat", b"1")
         await line3.publish("readings.plant2.line3.heat", b"1", reply="readings.plant2.line4.heat")
-        await line3.jetstream().publish("readings.plant2.line3.heat", b"2")
+        await send()
         stored = await streams.stream_info("READINGS", subjects_filter=">")
-    assert stored.state.subjects == {"readings.plant2.line3.heat": 2}
+    assert list(stored.state.subjects) == ["readings.plant2.line3.heat"]
 
 
 @pytest.mark.parametrize(

@@ -4,7 +4,7 @@ import asyncio
 import json
 import re
 import subprocess
-from contextlib import asynccontextmanager
+from contextlib import asynccontextmanager, suppress
 
 import httpx
 import nats
@@ -48,6 +48,18 @@ async def assert_refused(client, complaints, subject):
     await client.publish(subject, b"1")
     complaint = await asyncio.wait_for(complaints.get(), 10)
     assert f'permissions violation for publish to "{subject.lower()}"' in str(complaint)
+
+
+async def rooms_of_invalid(gaps, awaited):
+    """The rooms with an `invalid` gap: those awaited, and any that come with them or soon after."""
+    seen = set()
+    with suppress(TimeoutError):
+        while True:
+            gap = json.loads((await gaps.next_msg(2 if awaited <= seen else 60)).data)
+            if gap["kind"] == "invalid":
+                seen.add(gap["room"])
+    assert awaited <= seen
+    return seen
 
 
 def test_containers_are_pinned_confined_and_on_loopback(composed):
@@ -131,11 +143,7 @@ async def test_a_publisher_cannot_leave_its_subtree_by_payload(running):
         for room, event_type in [*((room, "stray") for room in rooms), ("pump", "last")]:
             reading = {"room": room, "event_type": event_type, "value": float("nan")}
             await own.jetstream().publish("readings.plant1.line3", json.dumps([reading]).encode())
-        seen = []
-        with pytest.raises(TimeoutError):
-            while True:
-                seen.append(json.loads((await gaps.next_msg(3)).data)["room"])
-    assert {"plant1/line3/pump", "plant1/line3/plant2"} <= set(seen)
+        seen = await rooms_of_invalid(gaps, {"plant1/line3/pump", "plant1/line3/plant2"})
     assert all(f"{room}/".startswith("plant1/line3/") and ".." not in room for room in seen)
 
 
@@ -171,9 +179,7 @@ async def test_the_same_publisher_is_as_confined_over_mqtt(running):
         await reader.flush()
         for room in ("plant1/line4", "plant1/line3"):
             run(*send, "-q", 1, "-r", "-t", f"readings/{room}/level", "-m", "NaN", timeout=30)
-        assert (await gaps.next_msg(30)).subject == "gaps.plant1.line3.level"
-        with pytest.raises(TimeoutError):
-            await gaps.next_msg(2)
+        assert await rooms_of_invalid(gaps, {"plant1/line3"}) == {"plant1/line3"}
 
 
 @pytest.mark.parametrize(

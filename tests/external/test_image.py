@@ -5,6 +5,7 @@ import os
 import re
 import shutil
 import ssl
+from collections import namedtuple
 from functools import partial
 
 import httpx
@@ -13,13 +14,25 @@ import pytest
 from tests.external.programs import ROOT, run
 from tests.system import free_ports, publish, wait_for
 
-pytestmark = [
-    pytest.mark.timeout(1800),
-    pytest.mark.skipif(os.geteuid() != 0, reason="debootstrap and chroot need root"),
-]
+pytestmark = pytest.mark.skipif(os.geteuid() != 0, reason="debootstrap and chroot need root")
 
+# What `docker run --read-only --tmpfs /tmp --volume $2:/mnt` mounts, on the root folder $1.
+READ_ONLY_ROOT = """
+mount --bind "$1" "$1"
+mount -o remount,bind,ro "$1"
+mount --rbind /dev "$1/dev"
+mount --rbind /proc "$1/proc"
+mount -t tmpfs -o size=64m,noexec shm "$1/dev/shm"
+mount -t tmpfs -o noexec tmp "$1/tmp"
+mount --bind "$2" "$1/mnt"
+shift 2
+exec "$@"
+"""
 
 SPIKE = [(1772352000 + 60 * n, 90 if n == 500 else 20 + n * 7 % 10 / 10) for n in range(600)]
+
+
+Image = namedtuple("Image", "root config")
 
 
 def compiled(output):
@@ -52,7 +65,6 @@ def buildah(tmp_path_factory):
 
 @pytest.fixture(scope="module")
 def image(buildah):
-    """The built image's configuration. A container made from it is named `built`."""
     buildah("from", "--name=base", "scratch")
     buildah("add", "base", debian_with_python(), "/")
     # pip in the image then trusts whom this machine trusts.
@@ -62,37 +74,46 @@ def image(buildah):
     dockerfile = ROOT / "deploy" / "Dockerfile"
     buildah("bud", "--build-arg=BASE_IMAGE=localhost/base", "-f", dockerfile, "-t", "image", ROOT)
     buildah("from", "--name=built", "image")
-    return json.loads(buildah("inspect", "--type=image", "image"))["OCIv1"]["config"]
+    config = json.loads(buildah("inspect", "--type=image", "image"))["OCIv1"]["config"]
+    return Image(buildah("mount", "built").strip(), config)
 
 
-def test_replay_finds_a_spike_as_a_plain_user_without_compiling(buildah, image, tmp_path):
+@pytest.fixture
+def container(image, tmp_path):
+    """The command that enters the image as its own user, with `tmp_path` at /mnt."""
+    root, config = image
+    tmp_path.chmod(0o777)
+    variables = ("NUMBA_DEBUG_CACHE=1", "PYTHONUNBUFFERED=1", "COLLECTIVE_HTTP__HOST=127.0.0.1")
+    return (
+        *("unshare", "--mount", "sh", "-ec", READ_ONLY_ROOT, "sh", root, tmp_path),
+        *("chroot", f"--userspec={config['User']}", root, "env", "-i", *config["Env"], *variables),
+    )
+
+
+def test_the_root_is_read_only_even_where_anyone_may_write(container):
+    assert "Read-only file system" in run(*container, "sh", "-c", "! touch /var/tmp/file 2>&1")
+
+
+def test_replay_finds_a_spike_as_a_plain_user_without_compiling(container, image, tmp_path):
     rows = "".join(f"{ts},{value}\n" for ts, value in SPIKE)
     (tmp_path / "pump.csv").write_text("ts,temperature\n" + rows)
-    tmp_path.chmod(0o777)
 
-    output = buildah(
-        *("run", f"--volume={tmp_path}:/data", "--env=NUMBA_DEBUG_CACHE=1", "built", "--"),
-        *(*image["Entrypoint"], "replay", "/data/pump.csv", "--gaps", "/data/gaps.jsonl"),
-    )
+    replay = ("replay", "/mnt/pump.csv", "--gaps", "/mnt/gaps.jsonl")
+    output = run(*container, *image.config["Entrypoint"], *replay)
 
     gaps = tmp_path / "gaps.jsonl"
     assert 90 in [json.loads(line)["actual"] for line in gaps.read_text().splitlines()]
     assert gaps.stat().st_uid == 10001
     assert compiled(output) == []
-    written = buildah("run", "--user=0", "built", "--", "find", "/", "-xdev", "-user", "10001")
-    assert written.split() in ([], ["/data"])
 
 
 def test_the_services_run_and_serve_the_dashboard_without_compiling(
-    buildah, image, programs, nats_server
+    container, image, programs, nats_server
 ):
     port = free_ports(6)
-    variables = ("NUMBA_DEBUG_CACHE=1", "PYTHONUNBUFFERED=1", "COLLECTIVE_HTTP__HOST=127.0.0.1")
     up = programs.start(
-        *("up", *buildah.args, "run", *(f"--env={each}" for each in variables), "built", "--"),
-        *(*image["Entrypoint"], "up", "--nats", nats_server.url, "--port", port),
-        *("--data", "/dev/shm/data"),
-        variables=buildah.keywords["env"],
+        *("up", *container, *image.config["Entrypoint"]),
+        *("up", "--nats", nats_server.url, "--port", port, "--data", "/tmp/data"),
     )
     with up, httpx.Client(base_url=f"http://127.0.0.1:{port}", timeout=30) as focus:
         wait_for(lambda: focus.get("/api/v1/status").json().get("ready"))
