@@ -1,7 +1,9 @@
 """What a Python user would otherwise build: FastStream and River, in one process.
 
 Holt-Winters and a Gaussian scorer per series, with batch pulls, one acknowledgement per batch,
-orjson and uvloop. It keeps nothing over a restart. Usage: alternative.py NATS_URL READINGS PULL_SIZE
+orjson and uvloop. It keeps nothing over a restart.
+
+    python -m benchmarks.alternative NATS_URL READINGS PULL_SIZE
 """
 
 import sys

@@ -22,10 +22,10 @@ _RESERVED = re.compile(r"[/=,\x00-\x1f\x7f]|%(?=[0-9A-F]{2})|^\.(?=\.?\Z)")
 _POD_LABELS = ("pod", "pod_name", "kubernetes_pod_name", "k8s.pod.name")
 # Labels that change whenever a pod is replaced.
 _OF_ONE_POD = frozenset(
-    """instance service.instance.id host node node_name uid id container_id image image_id name pod_ip pod_template_hash
-    controller_revision_hash pod_template_generation k8s.pod.uid k8s.pod.ip k8s.pod.start_time
-    k8s.node.name k8s.replicaset.name container.id container.image.tag host.name process.pid
-    service.version""".split()  # noqa: SIM905
+    """instance service.instance.id host node node_name uid id container_id image image_id name
+    pod_ip pod_template_hash controller_revision_hash pod_template_generation k8s.pod.uid
+    k8s.pod.ip k8s.pod.start_time k8s.node.name k8s.replicaset.name container.id
+    container.image.tag host.name process.pid service.version""".split()  # noqa: SIM905
 )
 # Kubernetes draws generated names from these characters, so that they spell no words. A
 # Deployment's pod has a template's hash before its own suffix, and a CronJob's has a time.

@@ -37,8 +37,8 @@ class Settings(Section):
     http: HttpSettings = HttpSettings()
     storage: StorageSettings = StorageSettings()
     limits: LimitSettings = LimitSettings()
-    rooms: dict[RoomPattern, RoomSettings] = {}
-    sources: Sources = []
+    rooms: dict[RoomPattern, RoomSettings] = Field(default_factory=dict)
+    sources: Sources = Field(default_factory=list)
     sensor: SensorSettings = SensorSettings()
     learner: LearnerSettings = LearnerSettings()
     coalitions: CoalitionSettings = CoalitionSettings()

@@ -12,9 +12,7 @@ Format = Literal["json", "line", "telegraf_json", "senml"]
 def _checked_template(template: str) -> str:
     for _, field, spec, conversion in Formatter().parse(template):
         if field == "" or spec or conversion:
-            raise ValueError(
-                "between braces goes the name of a label or a subject token's number"
-            )
+            raise ValueError("between braces goes the name of a label or a subject token's number")
     return template
 
 

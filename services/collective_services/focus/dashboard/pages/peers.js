@@ -11,13 +11,14 @@ import { ago, badge, bar, card, empty, heading, pager, table } from "../parts/wi
 const ROWS = 50;
 const CHANGES_SHOWN = 15;
 const TONES = { ACCEPT: "good", REQUALIFY: "medium", UNKNOWN: "plain", REJECT: "critical", integrated: "good", rolled_back: "high" };
-const ALONE = "This deployment has no peers. Give it a key with `collective peers init`, and pair it with another.";
+const alone = () =>
+  empty("This deployment has no peers. Give it a key with ", h("code", "collective peers init"), ", and pair it with another.");
 
 export function peersPage({ query }) {
   const offset = offsetOf(query);
   const content = live(async () => {
     const overview = await get("peers");
-    if (!overview.peers.length) return h("section.card", empty(ALONE));
+    if (!overview.peers.length) return h("section.card", alone());
     const { offers, total } = await get("peers/offers", { offset, limit: ROWS });
     return [
       card(`Peers of ${overview.name}`, peerTable(overview.peers)),
