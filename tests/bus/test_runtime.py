@@ -44,7 +44,7 @@ class NoteTaking(Service):
 async def start(bus, nats_server, monkeypatch):
     monkeypatch.setattr(members, "LEASE_SECONDS", 0.3)
     monkeypatch.setattr(runtime, "HEARTBEAT_SECONDS", 0.05)
-    monkeypatch.setattr(runtime, "STREAM_CHECK_SECONDS", 0.05)
+    monkeypatch.setattr(runtime, "STREAM_CHECK_SECONDS", 0.5)
     started = {}
 
     def start():

@@ -114,16 +114,23 @@ class Runtime:
         await until_one_ends(self._hold_shards(), self._keep_streams(), self.service.run())
 
     async def _keep_streams(self) -> None:
-        """Whoever writes to a stream that was deleted would wait for it for ever."""
+        """Whoever writes to a stream that was deleted would wait for it for ever.
+
+        It must be missing twice running: a server that is still deleting a stream's files takes
+        those of its successor with them.
+        """
         configs = streams(self.settings, "any") + streams(self.settings, self.service.name)
+        names, missing = [config["name"] for config in configs], set[str]()
         while True:
             await asyncio.sleep(STREAM_CHECK_SECONDS)
             with suppress(NatsError):
-                for name in (config["name"] for config in configs):
-                    if await self.bus.stream_info(name) is None:
-                        log.error("the stream %s is gone: creating it again, EMPTY", name)
-                        self._streams_lost.add(name)
-                        await patiently(self._create_streams)
+                missed = missing
+                missing = {name for name in names if await self.bus.stream_info(name) is None}
+                if missing and missing == missed:
+                    log.error("gone, and created again EMPTY: %s", ", ".join(sorted(missing)))
+                    self._streams_lost |= missing
+                    await patiently(self._create_streams)
+                    missing = set()
 
     async def _hold_shards(self) -> None:
         while True:
