@@ -5,12 +5,13 @@ import tomllib
 from pathlib import Path
 from typing import Any, Literal, Self
 
-from pydantic import Field, ValidationError
+from pydantic import Field, ValidationError, model_validator
 from pydantic_settings import BaseSettings, EnvSettingsSource
 
 from collective_ai.settings.coalitions import CoalitionSettings
 from collective_ai.settings.council import CouncilSettings
 from collective_ai.settings.deployment import (
+    LOG_BYTES_MIN,
     HttpSettings,
     LimitSettings,
     NatsSettings,
@@ -46,6 +47,15 @@ class Settings(Section):
     council: CouncilSettings = CouncilSettings()
     peers: PeerSettings = PeerSettings()
 
+    @model_validator(mode="after")
+    def _logs_hold_their_frames(self) -> Self:
+        if self.storage.log_bytes < (needed := self.partitions * LOG_BYTES_MIN):
+            raise ValueError(
+                f"storage.log_bytes must be at least {needed // 2**20} MiB with partitions = "
+                f"{self.partitions}, so that each partition's log can hold two frames"
+            )
+        return self
+
     @classmethod
     def load(cls, config: Path | None = None, **flags: Any) -> Self:
         """Flags are named like variables (`http__port`); one that is None was not given."""
@@ -63,9 +73,7 @@ class Settings(Section):
         try:
             return cls.model_validate(values)
         except ValidationError as error:
-            faults = (
-                f"{'.'.join(map(str, each['loc']))}: {each['msg']}" for each in error.errors()
-            )
+            faults = (_fault(each["loc"], each["type"], each["msg"]) for each in error.errors())
             raise SettingsError("bad settings: " + "; ".join(faults)) from None
 
     @property
@@ -76,11 +84,22 @@ class Settings(Section):
         return resolve(self.rooms, room, event_type)
 
 
+def _fault(place: tuple[int | str, ...], kind: str, message: str) -> str:
+    cause = "there is no such setting" if kind == "extra_forbidden" else message
+    setting = ".".join(map(str, place))
+    return (setting and f"{setting}: ") + cause.removeprefix("Value error, ")
+
+
 def _variables() -> dict[str, Any]:
     class Shape(BaseSettings, Settings):  # type: ignore[misc]
         pass
 
-    return EnvSettingsSource(Shape, env_prefix="COLLECTIVE_", env_nested_delimiter="__")()
+    try:
+        return EnvSettingsSource(Shape, env_prefix="COLLECTIVE_", env_nested_delimiter="__")()
+    except ValueError as error:
+        raise SettingsError(
+            f"a COLLECTIVE_* variable for a list or a whole section must be JSON: {error}"
+        ) from None
 
 
 def _merged(under: dict[str, Any], over: dict[str, Any]) -> dict[str, Any]:

@@ -6,6 +6,8 @@ from pydantic import BaseModel, ByteSize, ConfigDict, Field, FilePath, SecretStr
 
 _MIB = 1024**2
 _GIB = 1024**3
+# A log keeps the message at its reader's checkpoint, and must take the next. Each may be 1 MiB.
+LOG_BYTES_MIN = 2 * _MIB
 
 
 class Section(BaseModel):
@@ -43,12 +45,12 @@ class HttpSettings(Section):
 class StorageSettings(Section):
     """The most that each stream may hold. Partitions share their log's budget equally."""
 
-    input_bytes: ByteSize = ByteSize(2 * _GIB)
+    input_bytes: ByteSize = Field(ByteSize(2 * _GIB), ge=LOG_BYTES_MIN)
     log_bytes: ByteSize = ByteSize(4 * _GIB)  # for each of the two logs of frames
-    results_bytes: ByteSize = ByteSize(512 * _MIB)
-    public_bytes: ByteSize = ByteSize(512 * _MIB)  # for each public output stream
-    rejects_bytes: ByteSize = ByteSize(16 * _MIB)
-    state_bytes: ByteSize = ByteSize(12 * _GIB)
+    results_bytes: ByteSize = Field(ByteSize(512 * _MIB), ge=_MIB)
+    public_bytes: ByteSize = Field(ByteSize(512 * _MIB), gt=0)  # for each public output stream
+    rejects_bytes: ByteSize = Field(ByteSize(16 * _MIB), gt=0)
+    state_bytes: ByteSize = Field(ByteSize(12 * _GIB), ge=_MIB)
 
 
 class LimitSettings(Section):
