@@ -1,12 +1,10 @@
 import subprocess
 import threading
-from pathlib import Path
 
 from tests.resilience import faults as seeded
 from tests.system import COLLECTIVE, System, free_ports
 
 ROUNDS = 600
-FORMAT_1 = Path(__file__).parent / "format-1"
 
 
 def restore(backup, folder, config=""):
@@ -55,3 +53,11 @@ def test_a_backup_under_load_carries_on_with_other_partitions(tmp_path):
         second.wait_for_readings(readings)
         assert seeded.judged_gaps(second) == expected
         assert second.get("/status")["readings"] == readings
+
+
+def test_a_backup_with_fewer_partitions_than_the_system_is_refused(shared_system, tmp_path):
+    (config := tmp_path / "fewer.toml").write_text("partitions = 2")
+    taken = shared_system.collective("backup", tmp_path / "backup", "--config", config)
+    assert taken.returncode == 1
+    assert "comparator.2, which these settings lack" in taken.stderr
+    assert not (tmp_path / "backup").exists()

@@ -5,12 +5,13 @@ stream, so no reading is taken.
 """
 
 from collections.abc import Iterator
+from datetime import UTC, datetime
 from pathlib import Path
-from typing import Any
+from typing import Any, cast
 
 import numpy as np
 
-from collective_ai.arrays import State
+from collective_ai.arrays import Records, State
 from collective_ai.bus.checkpoints import Checkpoints
 from collective_ai.bus.connection import Bus
 from collective_ai.bus.layout import (
@@ -33,6 +34,7 @@ from collective_services.backup.folder import (
     verified_manifest,
 )
 from collective_services.backup.snapshots import restore_stream
+from collective_services.focus.fleet import Fleet
 
 PARTITIONED = ("predictor", "comparator", "learner")
 
@@ -79,9 +81,14 @@ def _states(
 ) -> Iterator[tuple[Shard, State, Position]]:
     """Our own logs start empty, so positions in them are dropped; a user's stream carries on."""
     saved, partitions = manifest["shards"], bus.settings.partitions
+    age = datetime.now(UTC) - datetime.fromisoformat(manifest["taken"])
 
     def state_of(shard_id: str) -> State:
         state = read_state(state_file(folder, shard_id), saved[shard_id]["parts"])
+        if "column/life" in state:  # or the first tick would evict every series of an old backup
+            cast(Records, state["column/life"])["last_arrival"] += max(0.0, age.total_seconds())
+        if "fleet" in state and partitions != manifest["partitions"]:
+            state["fleet"] = _repartitioned_fleet(cast(bytes, state["fleet"]), partitions)
         return {name: part for name, part in state.items() if not name.startswith("runtime/")}
 
     wanted = {shard.id: shard for shard in shards(bus.settings)}
@@ -109,6 +116,18 @@ def _repartitioned(states: Iterator[State], partitions: int) -> Iterator[State]:
     yield whole.export(owners == 0, with_totals=True)
     for partition in range(1, partitions):
         yield whole.export(owners == partition)
+
+
+def _repartitioned_fleet(saved: bytes, partitions: int) -> bytes:
+    """Focus adds up each partition's last report, so the counts move as the totals do above."""
+    fleet = Fleet(saved)
+    if fleet.partitions:
+        nothing = min(fleet.partitions.values(), key=lambda each: each["arrival"]).copy()
+        nothing.update({"readings": 0, "series": 0, "totals": {}})
+        whole = nothing.copy()
+        whole.update({"readings": fleet.readings, "series": fleet.series, "totals": fleet.totals})
+        fleet.partitions = dict.fromkeys(range(partitions), nothing) | {0: whole}
+    return fleet.save()
 
 
 async def _store_and_check(

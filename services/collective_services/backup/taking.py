@@ -33,6 +33,7 @@ PUBLIC_STREAMS = ("GAPS", "INCIDENTS", "MODELS", "GROUPINGS")
 async def take_backup(bus: Bus, folder: Path) -> None:
     if folder.exists() and any(folder.iterdir()):
         raise BackupError(f"{folder} is not empty: name a new folder")
+    await _refuse_to_leave_out_shards(bus)
     folder.mkdir(mode=0o700, parents=True, exist_ok=True)
     taking = _Taking(bus, folder)
     try:
@@ -45,6 +46,23 @@ async def take_backup(bus: Bus, folder: Path) -> None:
         await taking.resume()
     await taking.copy_stream("HISTORY")  # its chunks never change, so it needs no pause
     write_manifest(folder, taking.contents)
+
+
+async def _refuse_to_leave_out_shards(bus: Bus) -> None:
+    """Settings with fewer partitions, sources or peers than the system's would copy only a part."""
+    leases, root = bus.subjects.stream("LEASES"), f"{bus.subjects.leases}."
+    if not await bus.stream_info(leases):
+        raise BackupError("Collective has not run on this server with this prefix")
+    info = await bus.api(f"STREAM.INFO.{leases}", {"subjects_filter": f"{root}*.*"})
+    stored = {subject.removeprefix(root) for subject in info["state"].get("subjects") or ()}
+    for shard_id in sorted(stored - {shard.id for shard in shards(bus.settings)}):
+        service, _, name = shard_id.partition(".")
+        with suppress(Unanswered):  # it has left the system's settings too
+            await ask(bus, service, name, "pause", {"after": 0, "seconds": 0})
+            raise BackupError(
+                f"the system has a shard {shard_id}, which these settings lack: "
+                "give the backup the system's own settings, with --config"
+            )
 
 
 class _Taking:
