@@ -6,7 +6,8 @@ from base64 import b64encode
 import numpy as np
 import pytest
 
-from collective_services.learner.peers.envelope import digest_of, seal, signed_bytes
+from collective_services.learner.peers.agent import Agent
+from collective_services.learner.peers.envelope import digest_of, public_hex, seal, signed_bytes
 from collective_services.learner.peers.policy import default_policy
 from collective_services.learner.peers.records import (
     Evidence,
@@ -337,16 +338,13 @@ def test_context_goes_only_to_a_peer_that_is_trusted_enough():
     assert west.offers()[0]["context"] is None
 
 
-def test_model_versions_follow_their_series_in_a_handoff():
-    north, south, west = world = fleet(1.5 * DAY, 0, 3 * WEEK)
-    world.turns()
-    north.order("vouch", peer="south", held_up=True, context="handoffs", reason="")
-    north.order("hand_off", room="plant", peer="south", reason="completion", context={})
-    world.turns(8)
-    assert south.origin(FLOW) == north.origin(FLOW) is not None
-    west.order("withdraw", digest=south.origin(FLOW)["offer"], reason="")
-    world.turns()
-    assert south.published("MODELS")[-1]["decision"] == "rolled_back"
+def test_a_peer_with_a_new_key_is_heard_once_that_is_pinned():
+    north, south = world = fleet(0, 0)
+    north.order("withdraw", digest=offer(north, good_model(world)), reason="")
+    north.agent = Agent(north.settings, key_of("new"), None, north.agent.save())
+    south.restart(settings_of("south", ["north"], known={"public_key": public_hex(key_of("new"))}))
+    world.turns(4)
+    assert south.site.is_fresh("north")
 
 
 def test_what_is_signed_is_dsse():

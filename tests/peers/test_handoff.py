@@ -10,7 +10,7 @@ from collective_ai.frames import Form, Frame, FrameBuilder
 from collective_ai.handover.parcels import check_readings, packed_items, packed_series
 from collective_ai.names import series_name
 from collective_services.learner.peers import advice, handing
-from collective_services.learner.peers.messages import Handover, Phase
+from collective_services.learner.peers.messages import Handover, Phase, Receipt
 from collective_services.learner.peers.survey import Survey
 from tests.peers.world import World, names_on_the_link, settings_of
 from tests.timeline import START
@@ -158,6 +158,51 @@ def test_a_room_can_come_back():
     run.play(hand_back)
     assert run.phases == [Phase.INTEGRATED] * 4
     assert_nothing_was_missed(run)
+
+
+@pytest.mark.parametrize("phase", [Phase.RECEIVED, Phase.INTEGRATED])
+def test_a_room_is_taken_back_from_a_peer_that_is_gone_by_no_longer_sharing_it(phase):
+    run = Run()
+
+    def lose_south(step):
+        if step == BEGINS_AT:
+            run.world.copies = lambda *_: run.handoff.phase not in (phase, Phase.ROLLED_BACK)
+        if step == 20:
+            assert run.handoff.phase is phase
+            run.north.restart(settings_of("north", ["south"], 2, {"share": []}))
+
+    run.play(lose_south)
+    assert run.handoff.problem == "it is no longer shared with south"
+    assert run.readings_judged() == values().size
+    if phase is Phase.RECEIVED:
+        assert run.gaps == calm_gaps()
+
+
+def test_a_room_comes_back_if_its_receiver_has_lost_it():
+    run = Run()
+    run.play(lambda step: step == 20 and run.south.site.memory.handoffs.clear())
+    assert run.handoff.problem == "south refused: it does not know this handoff"
+    assert run.readings_judged() == values().size
+
+
+def test_an_earlier_refusal_that_is_played_back_undoes_nothing():
+    run = Run()
+    handoff = run.begin()["id"]
+    refusal = run.south.site.make(Receipt, to="north", id=handoff, phase="rolled_back", parcels=0)
+    run.world.turns(8, 1)
+    run.north.agent.receive(run.south.site.sign(refusal), run.world.now)
+    assert run.phases == [Phase.INTEGRATED] * 2
+
+
+def test_two_peers_cannot_hand_over_the_same_room_at_once():
+    *senders, _ = world = World("north", "west", "south")
+    for sender in senders:
+        sender.feed(Frame.of(NAMES, 0, START, 1.0))
+        sender.order("vouch", peer="south", held_up=True, context="handoffs", reason="test")
+        sender.order("hand_off", room=ROOM, peer="south", reason="pause", context={})
+    world.turns(8, 1)
+    phases = [each.phase for sender in senders for each in sender.site.memory.handoffs.values()]
+    assert phases == [Phase.INTEGRATED, Phase.ROLLED_BACK]
 
 
 def test_a_long_outage_leaves_few_parcels_and_loses_no_reading():

@@ -1,5 +1,7 @@
 """A page asks the other peers whether they see it too."""
 
+import re
+
 import numpy as np
 
 from tests.peers.world import LearningPeer, World, payload_of
@@ -65,3 +67,12 @@ def test_unshared_rooms_and_old_history_ask_nobody():
         world.turns(2, 1)
         assert latest(world.peers["north"])
         assert "question" not in {payload_of(each)["kind"] for _, _, each in world.captured}
+
+
+def test_a_question_holds_no_reading():
+    world = with_faults_at("north")
+    world.turns(1)
+    reading = re.search(r"read ([\d.]+),", latest(world.peers["north"])["story"])[1]
+    said = (payload_of(each) for _, _, each in world.captured)
+    story = next(each for each in said if each["kind"] == "question")["context"]["story"]
+    assert "plant/pump heat (deviation)" in story and reading not in story

@@ -50,6 +50,8 @@ def names_on_the_link(envelopes):
                 names |= {row[0] for row in unpacked_items(parcel["data"])}
             elif parcel["holds"] == "focus":
                 names |= {n for each in unpacked_items(parcel["data"]) for n in each["members"]}
+            elif parcel["holds"] == "learner":
+                names |= {name for name, _ in unpacked_items(parcel["data"])}
             else:
                 names |= set(unpacked_series(parcel["data"]).names)
     return names
@@ -175,7 +177,7 @@ class LearningPeer(Peer):
     def __init__(self, world, name, settings):
         super().__init__(world, name, settings)
         self.learner = OfflineLearner(settings)
-        self.learner.core.on_command = partial(lineage.take_in, self.learner.core, 0)
+        self.learner.core.on_command = partial(lineage.follow, self.learner.core, 0)
         self.steward = Steward(self.learner.core)
         self.forecasts = []  # frames of readings
 

@@ -129,9 +129,7 @@ class Learner:
         """What a sibling or a peer may borrow: a shape fitted on the series' own readings."""
         if (readings := (yield from self.readings_of(name))) is None:
             return None
-        version = self.versions.active(name)
-        own = self.versions.active_model(name) if version and not version["origin"] else None
-        return (yield from seasonal_shape(readings, own))
+        return (yield from seasonal_shape(readings, self.versions.own_model(name)))
 
     def history_of(self, name: str, since: float = -np.inf, until: float = np.inf) -> Job[Records]:
         """The series' points. Raises LookupError if there is no such series."""

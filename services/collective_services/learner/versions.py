@@ -61,6 +61,11 @@ class Versions:
             else None
         )
 
+    def own_model(self, name: str) -> Model | None:
+        """The active model, unless it is borrowed."""
+        version = self.active(name)
+        return self.active_model(name) if version and not version["origin"] else None
+
     def propose(self, name: str, choice: Choice, ts: float, origin: Origin | None) -> ProposeModel:
         note = self._table.notes[name] = self._note(name)
         note["offered"] += 1

@@ -114,9 +114,9 @@ class Transit:
     def resume(self, table: SeriesTable, step: Step) -> list[State] | None:
         """This partition's share of the state that was taken. None if the step is a repeat."""
         gate = gate_of(table, step)
-        if gate > Gate.HELD:
+        if gate >= Gate.ARRIVED:
             return None
-        set_gate(table, step, Gate.UNDONE if gate == Gate.HELD else Gate.ARRIVED)
+        set_gate(table, step, Gate.ARRIVED if gate == Gate.NONE else Gate.UNDONE)
         blocks = map(unpacked_series, self._taken.pop(step.id, []))
         return [block.export(self.owns(block.names)) for block in blocks]
 

@@ -7,6 +7,7 @@ import orjson
 
 from collective_services.learner.peers.envelope import digest_of
 from collective_services.learner.peers.exchange import Withdrawn
+from collective_services.learner.peers.handoff import moves
 from collective_services.learner.peers.offering import due_offers, withdraw
 from collective_services.learner.peers.policy import Policy, Tier
 from collective_services.learner.peers.records import Evidence, Note, Offer, Reference, Scope
@@ -159,7 +160,8 @@ def errand(site: Site) -> Errand:
     while sum(len(loan.model) for loan in loans) > LOANS_BYTES_MAX:
         # Too many for one message: the rest have their turn in a later errand.
         del loans[int(site.now * 1000) % len(loans)]
-    recall = [digest for digest in survey.borrowers if tier_of(site, digest) == "REJECT"]
+    withdrawn = Withdrawn(site)
+    recall = [digest for digest in survey.borrowers if _is_unusable(site, digest, withdrawn)]
     # A series may have no shape to give yet, so those that are due take turns.
     due = sorted(due_offers(site), key=lambda series: short_id(series, site.now))
     return Errand(
@@ -167,7 +169,17 @@ def errand(site: Site) -> Errand:
         recall=tuple(recall),
         shapes=tuple(due[:SHAPES_PER_ERRAND_MAX]),
         chosen=tuple(sorted(site.memory.chosen)),
+        moves=moves(site),
     )
+
+
+def _is_unusable(site: Site, digest: str, withdrawn: Withdrawn) -> bool:
+    """A handoff may bring users of this peer's own offer, or of one that it was never sent.
+
+    Of the latter it would hear no withdrawal.
+    """
+    offer = site.record(digest, Offer)
+    return offer is None or withdrawn.covers(offer) or tier_of(site, digest) == "REJECT"
 
 
 def forget_the_expired(site: Site) -> None:

@@ -3,12 +3,14 @@
 from collections.abc import Iterator, Mapping
 from typing import Any
 
-from collective_services.learner.peers.handing import forwarded_to
+from collective_services.learner.peers.handoff import moves
 from collective_services.learner.peers.messages import Phase
 from collective_services.learner.peers.site import Site, audience_of
+from collective_services.learner.peers.survey import judged_by
 
 NEARLY_FULL = 0.8
 BEHIND_SECONDS = 60
+WAY_OUT = "if that peer is gone for good, stop sharing the room with it"
 
 
 class Load:
@@ -39,9 +41,9 @@ def warnings(site: Site, load: Load) -> Iterator[str]:
         room, peer = handoff.terms.room, handoff.peer
         is_overdue = site.now - handoff.history[-1][0] > site.settings.handoff_seconds
         if handoff.phase is Phase.RECEIVED and is_overdue:
-            yield f"the handoff of {room} waits for {peer}; until then nobody judges the room"
+            yield f"the handoff of {room} waits for {peer}, and nobody judges it: {WAY_OUT}"
         if handoff.phase is Phase.INTEGRATED and handoff.parcels and not site.is_fresh(peer):
-            yield f"readings of {room} are waiting to be forwarded to {peer}"
+            yield f"readings of {room} are waiting to be forwarded to {peer}: {WAY_OUT}"
         if handoff.readings_dropped:
             yield f"{handoff.readings_dropped} readings of {room} were dropped waiting for {peer}"
     if strain := load.strain():
@@ -54,7 +56,7 @@ def _recommendation(site: Site) -> str:
         (series, site.trust_in(peer), room, peer)
         for room, series in site.memory.survey.rooms.items()
         for peer in audience_of(room, site.settings)
-        if series and site.is_fresh(peer) and not forwarded_to(site, room)
+        if series and site.is_fresh(peer) and not judged_by(room, moves(site))
     ]
     if not choices:
         return "no shared room can be handed to a peer now"

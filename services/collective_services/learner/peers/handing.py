@@ -14,9 +14,11 @@ from collective_services.learner.peers.handoff import (
     batch_of,
     bytes_held,
     command,
+    moves,
     register,
     take_in,
     tell_focus,
+    under_way,
 )
 from collective_services.learner.peers.messages import (
     HandoffReason,
@@ -29,6 +31,7 @@ from collective_services.learner.peers.messages import (
 from collective_services.learner.peers.records import Context
 from collective_services.learner.peers.site import CONTEXT_TRUST_MIN, Site, audience_of, short_id
 from collective_services.learner.peers.state import Handoff
+from collective_services.learner.peers.survey import judged_by
 
 STAGES = 2  # the predictor and the comparator each report their cut
 REPEAT_SECONDS = 1.0
@@ -45,12 +48,11 @@ def begin(site: Site, room: str, peer: str, reason: HandoffReason, context: Cont
         )
     if len(site.memory.handoffs) >= HANDOFFS_MAX:
         raise ValueError(f"a peer keeps at most {HANDOFFS_MAX} handoffs")
-    for other in site.memory.handoffs.values():
-        overlaps = in_subtree(room, other.terms.room) or in_subtree(other.terms.room, room)
-        if overlaps and other.phase not in ENDED:
-            raise ValueError(f"a handoff of {other.terms.room} is under way")
-        part = max(room, other.terms.room, key=len)
-        if overlaps and (away := forwarded_to(site, part)):
+    if other := under_way(site, room):
+        raise ValueError(f"a handoff of {other} is under way")
+    moved = moves(site)
+    for part in (room, *(move.room for move in moved if in_subtree(move.room, room))):
+        if away := judged_by(part, moved):
             raise ValueError(f"{part} has been handed to {away}")
     terms = Terms(
         id=short_id(site.name, room, site.now, site.memory.last_order),
@@ -63,17 +65,6 @@ def begin(site: Site, room: str, peer: str, reason: HandoffReason, context: Cont
     handoff = Handoff(terms=terms, peer=peer, role="sender")
     register(site, handoff)
     return handoff
-
-
-def forwarded_to(site: Site, room: str) -> str | None:
-    """The peer that judges a room in this one's place."""
-    moves = [
-        handoff
-        for handoff in site.memory.handoffs.values()
-        if handoff.phase is Phase.INTEGRATED and in_subtree(room, handoff.terms.room)
-    ]
-    latest = max(moves, key=lambda handoff: handoff.order, default=None)
-    return latest.peer if latest and latest.role == "sender" else None
 
 
 def cancel(site: Site, handoff: Handoff, problem: str) -> None:
@@ -132,6 +123,9 @@ def on_receipt(site: Site, receipt: Receipt) -> None:
     handoff = site.memory.handoffs.get(receipt.id)
     if handoff is None or (handoff.role, handoff.peer) != ("sender", receipt.issuer):
         return
+    if receipt.phase is Phase.ROLLED_BACK and receipt.issued < handoff.heard:
+        return  # A refusal from before the receiver changed its mind.
+    handoff.heard = max(handoff.heard, receipt.issued)
     if handoff.peer_phase not in ENDED:
         handoff.peer_phase = receipt.phase
     if handoff.acknowledged < receipt.parcels <= handoff.first + len(handoff.parcels):
@@ -149,6 +143,11 @@ def on_receipt(site: Site, receipt: Receipt) -> None:
 
 
 def tick(site: Site, handoff: Handoff) -> None:
+    if handoff.peer not in audience_of(handoff.terms.room, site.settings):
+        handoff.problem = handoff.problem or f"it is no longer shared with {handoff.peer}"
+        _roll_back(site, handoff)
+    if handoff.phase is Phase.ROLLED_BACK:
+        _take_back(site, handoff)  # Readings that were already on their way out.
     if handoff.phase not in (Phase.RECEIVED, *ENDED):
         if site.now > handoff.terms.began + min(site.settings.handoff_seconds, AGE_SECONDS_MAX):
             handoff.problem = handoff.problem or f"{handoff.peer} had not received it in time"
@@ -160,8 +159,7 @@ def tick(site: Site, handoff: Handoff) -> None:
     if is_settled or handoff.phase is Phase.PREPARING or site.now - handoff.said < pause:
         return
     handoff.said = site.now
-    is_shared = handoff.peer in audience_of(handoff.terms.room, site.settings)
-    waiting = handoff.parcels[handoff.acknowledged - handoff.first :] if is_shared else []
+    waiting = handoff.parcels[handoff.acknowledged - handoff.first :]
     site.say(
         handoff.peer,
         Handover,
@@ -185,8 +183,18 @@ def _let_go(site: Site, handoff: Handoff) -> None:
 
 
 def _roll_back(site: Site, handoff: Handoff) -> None:
-    was_cut = handoff.phase is not Phase.PROPOSED
-    if advance(site, handoff, "failed") and was_cut:
-        take_in(site, handoff, handoff.parcels, 0)
-        command(site, handoff, "resume")
-        handoff.parcels = []
+    """After integration there is no checkpoint any more, and the room's series start afresh."""
+    phase = handoff.phase
+    if not advance(site, handoff, "failed") or phase is Phase.PROPOSED:
+        return
+    if phase is not Phase.INTEGRATED:
+        # The learner kept its own versions, and may have newer ones by now.
+        handoff.parcels = [parcel for parcel in handoff.parcels if parcel.holds != "learner"]
+        _take_back(site, handoff)
+    command(site, handoff, "resume")
+
+
+def _take_back(site: Site, handoff: Handoff) -> None:
+    take_in(site, handoff, handoff.parcels, handoff.first)
+    handoff.first = handoff.acknowledged = handoff.first + len(handoff.parcels)
+    handoff.parcels = []

@@ -24,6 +24,7 @@ from collective_ai.names import in_subtree
 from collective_services.learner.peers.messages import Parcel, Phase
 from collective_services.learner.peers.site import Site
 from collective_services.learner.peers.state import Entry, Handoff
+from collective_services.learner.peers.survey import Move
 
 RELEASE = version("collective-ai")  # State is laid out as one release lays it out.
 HANDOFFS_MAX = 64
@@ -45,7 +46,8 @@ LIFE: dict[Role, dict[tuple[Phase, News], Phase]] = {
         (Phase.PROPOSED, "failed"): Phase.ROLLED_BACK,
         (Phase.PREPARED, "failed"): Phase.ROLLED_BACK,
         (Phase.SENT, "failed"): Phase.ROLLED_BACK,
-        (Phase.RECEIVED, "failed"): Phase.ROLLED_BACK,  # only on the receiver's word
+        (Phase.RECEIVED, "failed"): Phase.ROLLED_BACK,  # these two only if the receiver has lost
+        (Phase.INTEGRATED, "failed"): Phase.ROLLED_BACK,  # it, or the room is no longer shared
     },
     "receiver": {
         (Phase.PROPOSED, "ready"): Phase.PREPARED,
@@ -76,13 +78,28 @@ def register(site: Site, handoff: Handoff) -> None:
     memory.handoffs[handoff.terms.id] = handoff
 
 
+def moves(site: Site) -> tuple[Move, ...]:
+    """The handoffs in force, earliest first."""
+    return tuple(
+        Move(room=handoff.terms.room, to=handoff.peer if handoff.role == "sender" else None)
+        for handoff in sorted(site.memory.handoffs.values(), key=lambda each: each.order)
+        if handoff.phase is Phase.INTEGRATED
+    )
+
+
+def under_way(site: Site, room: str) -> str | None:
+    """The room of an unfinished handoff that overlaps this one."""
+    rooms = (each.terms.room for each in site.memory.handoffs.values() if each.phase not in ENDED)
+    return next((r for r in rooms if in_subtree(room, r) or in_subtree(r, room)), None)
+
+
 def forget_the_undone(site: Site) -> None:
     """A handoff that was rolled back or reversed can go, once a repeat would be too old."""
     handoffs = list(site.memory.handoffs.values())
     for handoff in handoffs:
         is_reversed = not handoff.parcels and any(_reverses(later, handoff) for later in handoffs)
         is_undone = handoff.phase is Phase.ROLLED_BACK or is_reversed
-        if is_undone and site.now > handoff.terms.began + AGE_SECONDS_MAX:
+        if is_undone and site.now > handoff.history[-1][0] + AGE_SECONDS_MAX:
             del site.memory.handoffs[handoff.terms.id]
 
 

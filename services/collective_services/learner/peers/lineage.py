@@ -6,6 +6,7 @@ from pydantic import BaseModel, TypeAdapter
 
 from collective_ai.frames import Frame
 from collective_ai.handover.parcels import unpacked_items
+from collective_ai.handover.transit import step_at
 from collective_ai.name_table import Names
 from collective_ai.names import in_subtree, split_name
 from collective_services.learner.core import Learner
@@ -27,9 +28,19 @@ _ITEMS = TypeAdapter(list[tuple[str, _Note]])
 def page_of(learner: Learner, room: str, after: str) -> list[tuple[str, Any]]:
     """The next few series of a room that have had a model, by name."""
     notes = learner.table.notes
-    names = [name for name in notes if name > after and in_subtree(split_name(name)[0], room)]
-    names = [name for name in names if "versions" in notes[name]]
-    return [(name, notes[name]) for name in sorted(names)[:SERIES_PER_PAGE]]
+    names = [name for name in _versioned(learner, room) if name > after]
+    return [
+        (name, notes[name] | {"versions": [_discreet(v, room) for v in notes[name]["versions"]]})
+        for name in sorted(names)[:SERIES_PER_PAGE]
+    ]
+
+
+def _discreet(version: dict[str, Any], room: str) -> dict[str, Any]:
+    """A lender outside the room may be one that the receiver is not to know of."""
+    origin = version["origin"]
+    if origin and not in_subtree(origin["room"], room):
+        return version | {"origin": origin | {"room": "(another room)"}}
+    return version
 
 
 def checked(parcel: str, room: str) -> list[tuple[str, Any]]:
@@ -40,12 +51,28 @@ def checked(parcel: str, room: str) -> list[tuple[str, Any]]:
     return [(name, note.model_dump()) for name, note in items]
 
 
-def take_in(learner: Learner, partition: int, command: Frame) -> None:
-    """Act on a handoff's `take` step. A repeat finds nothing newer than what is here."""
-    literal, table = command.literal(0), learner.table
-    for _, holds, parcel in literal.get("parcels", ()) if literal["command"] == "handoff" else ():
-        for name, note in checked(parcel, "") if holds == "learner" else ():
+def follow(learner: Learner, partition: int, command: Frame) -> None:
+    """The learner's share of a handoff's steps."""
+    if command.literal(0)["command"] != "handoff":
+        return
+    step = step_at(command, 0)
+    if step.step == "forward":
+        for name in _versioned(learner, step.room):
+            learner.versions.forget(name)
+    table, mark = learner.table, f"handoff versions {step.id}"
+    for number, holds, parcel in step.parcels:
+        if holds != "learner" or number < table.marks.get(mark, 0):
+            continue
+        table.marks[mark] = number + 1
+        for name, note in checked(parcel, step.room):
             is_mine = Names.of([name]).partitions(learner.settings.partitions)[0] == partition
-            is_newer = note["offered"] > table.notes.get(name, {}).get("offered", 0)
-            if is_mine and is_newer and table.row(name, float(command.arrival[0])) >= 0:
+            if is_mine and table.row(name, float(command.arrival[0])) >= 0:
                 table.notes[name] = note
+
+
+def _versioned(learner: Learner, room: str) -> list[str]:
+    return [
+        name
+        for name, note in learner.table.notes.items()
+        if "versions" in note and in_subtree(split_name(name)[0], room)
+    ]

@@ -97,6 +97,9 @@ def withdraw(site: Site, digest: str, reason: str) -> None:
     if record.issuer != site.name or not isinstance(record, Offer | Evidence):
         raise ValueError("only an offer or evidence of this peer's own can be withdrawn")
     target, version = (record.id, record.version) if isinstance(record, Offer) else (digest, 0)
+    for other, offer in site.held(Offer):
+        if (offer.issuer, offer.id) == (site.name, target):
+            audience |= site.memory.records[other].audience
     site.memory.chosen -= {s for s in site.memory.chosen if site.opaque_id(s) == target}
     for earlier, withdrawal in site.held(Withdrawal):
         if (withdrawal.issuer, withdrawal.target) == (site.name, target):

@@ -56,6 +56,14 @@ class Site:
         self.outbox: list[tuple[str, bytes]] = []
         self._key = key
         self._pinned = {name: peer.public_key for name, peer in settings.known.items()}
+        self._forget_earlier_keys()
+
+    def _forget_earlier_keys(self) -> None:
+        """Peers would refuse these records for ever, and so never count this one as heard."""
+        own_key = public_hex(self._key)
+        for digest, held in list(self.memory.records.items()):
+            if held.envelope and held.key != own_key:
+                del self.memory.records[digest]
 
     def contact(self, peer: str) -> Contact:
         return self.memory.contacts.setdefault(peer, Contact())

@@ -123,6 +123,7 @@ class Handoff(BaseModel):
     reported: set[str] = set()  # the stages and partitions that have answered
     cut_at: int | None = None  # the place in focus's log by which every partition had cut
     said: float = 0
+    heard: float = 0  # when its latest receipt was signed, by the receiver's clock
     series: int = 0
     series_free: int = 0
     state_parcels: int | None = None

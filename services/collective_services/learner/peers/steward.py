@@ -19,12 +19,14 @@ from collective_services.learner.peers.survey import (
     Errand,
     Exemplar,
     Loan,
+    Move,
     Report,
     Shape,
     Stock,
     Survey,
     Trial,
     combined,
+    judged_by,
 )
 from collective_services.learner.siblings import YOUNG_SECONDS
 
@@ -57,7 +59,7 @@ class Steward:
 
     def run_errand(self, errand: Errand) -> Job[Report]:
         """The commands in the report are for the caller to send."""
-        self._groups, rooms = yield from self._take_stock()
+        self._groups, rooms = yield from self._take_stock(errand.moves)
         self._forget_the_departed()
         recalls = self._learner.versions.withdraw(lambda origin: _offer(origin) in errand.recall)
         loans = yield from self._lend(errand.lend)
@@ -88,7 +90,7 @@ class Steward:
                 findings.append((yield from trials.finding_on(readings, trial.model, has_borrowed)))
         return combined(findings)
 
-    def _take_stock(self) -> Job[tuple[list[Group], dict[str, int]]]:
+    def _take_stock(self, moves: tuple[Move, ...]) -> Job[tuple[list[Group], dict[str, int]]]:
         names, studies = self._learner.table.names, self._learner.studies.copy()
         columns = ["readings", "first_ts", "last_ts", "unit", "is_rate"]
         groups: dict[tuple[Any, ...], Group] = {}
@@ -98,6 +100,8 @@ class Steward:
             rows = enumerate(studies[start : start + SERIES_PER_STEP][columns].tolist(), start)
             for row, (readings, first_ts, last_ts, unit, is_rate) in rows:
                 room, event_type = split_name(name := names[row])
+                if moves and judged_by(room, moves):  # Only its history is still here.
+                    continue
                 sizes[room] += 1
                 if last_ts > first_ts:
                     cadence = float(f"{(last_ts - first_ts) / (readings - 1):.2g}")
@@ -155,8 +159,10 @@ class Steward:
         if source and not is_chosen:
             return None
         if not source:
+            # A sibling's model is the shape of another room, which may not be shared.
+            own = self._learner.versions.own_model(name)
             readings = yield from self._learner.readings_of(name)
-            model = (yield from trials.shape_to_offer(readings, model)) if readings else None
+            model = (yield from trials.shape_to_offer(readings, own)) if readings else None
         text = model and trials.standardised(model)
         if not text and (count := self._readings(name)):
             self._shapeless[name] = count

@@ -5,6 +5,7 @@ from typing import Any
 
 from pydantic import Field
 
+from collective_ai.names import in_subtree
 from collective_services.learner.peers.records import Finding, Plain, Scope
 
 
@@ -18,11 +19,24 @@ class Loan(Plain):
     model: str
 
 
+class Move(Plain):
+    """A subtree that was handed to a peer, or with no peer, to this deployment."""
+
+    room: str
+    to: str | None
+
+
+def judged_by(room: str, moves: tuple[Move, ...]) -> str | None:
+    """The peer that judges a room in this one's place. Of moves that overlap, the last rules."""
+    return next((move.to for move in reversed(moves) if in_subtree(room, move.room)), None)
+
+
 class Errand(Plain):
     lend: tuple[Loan, ...] = ()
     recall: tuple[str, ...] = ()  # digests of offers that no series may go on using
     shapes: tuple[str, ...] = ()  # series whose shapes are to be offered
     chosen: tuple[str, ...] = ()  # series that an operator wants offered
+    moves: tuple[Move, ...] = ()
 
 
 class Exemplar(Plain):

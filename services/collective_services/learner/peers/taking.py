@@ -17,6 +17,7 @@ from collective_services.learner.peers.handoff import (
     register,
     take_in,
     tell_focus,
+    under_way,
 )
 from collective_services.learner.peers.messages import Handover, Parcel, Phase, Receipt
 from collective_services.learner.peers.site import Site
@@ -78,6 +79,7 @@ def _objection(site: Site, handover: Handover) -> str | None:
         f"its peers.known.{peer}.take_rooms does not hold {room}": not any(
             in_subtree(room, root) for root in site.settings.known[peer].take_rooms
         ),
+        "another handoff of that room is under way": under_way(site, room),
         f"it keeps at most {HANDOFFS_MAX} handoffs": len(site.memory.handoffs) >= HANDOFFS_MAX,
     }
     return next((objection for objection, applies in objections.items() if applies), None)

@@ -42,11 +42,17 @@ def on_incident(site: Site, view: Mapping[str, Any]) -> None:
         memory.polls[name] = poll = Poll(
             incident=incident,
             trouble=trouble,
-            story=view["story"][:TEXT_CHARACTERS_MAX],
+            story=_outline(view)[:TEXT_CHARACTERS_MAX],
             deadline=site.now + site.settings.vote_seconds,
             voters=voters,
         )
         _ask(site, name, poll)
+
+
+def _outline(view: Mapping[str, Any]) -> str:
+    """The incident's own story quotes readings and operators' comments, so it stays at home."""
+    named = (f"{each['room']} {each['event_type']} ({each['kind']})" for each in view["members"])
+    return f"It opened at {view['opened']} and paged at {view['paged']}: {', '.join(named)}."
 
 
 def on_question(site: Site, question: Question) -> None:

@@ -25,7 +25,7 @@ class PeeredPartition(Partition):
     ) -> None:
         super().__init__(runtime, holding, state, store, pace)
         self._steward = Steward(self.core)
-        self.core.on_command = partial(lineage.take_in, self.core, int(holding.shard.name))
+        self.core.on_command = partial(lineage.follow, self.core, int(holding.shard.name))
 
     async def answer(self, topic: str, question: Any) -> Any:
         if topic == "peers_errand":

@@ -1,0 +1,65 @@
+"""What becomes of borrowed models when their series are handed over."""
+
+import pytest
+
+from collective_services.learner.peers.admission import errand
+from tests.peers.fleets import DAY, WEEK, times_between
+from tests.peers.test_admission import FLOW, fleet, good_model, offer
+
+
+def hand_over(sender, receiver):
+    sender.order("vouch", peer=receiver.name, held_up=True, context="handoffs", reason="")
+    sender.order("hand_off", room="plant", peer=receiver.name, reason="completion", context={})
+    sender.world.turns(8)
+
+
+@pytest.mark.parametrize("lender", ["south", "west"])
+def test_a_withdrawal_follows_the_series_even_to_the_issuer(lender):
+    north, south, _ = world = fleet(1.5 * DAY, 0, 0)
+    digest = offer(world.peers[lender], good_model(world), {"north", "south"} - {lender})
+    world.turns()
+    hand_over(north, south)
+    assert south.origin(FLOW)["offer"] == digest
+    world.peers[lender].order("withdraw", digest=digest, reason="")
+    world.turns(6)
+    assert south.published("MODELS")[-1]["decision"] == "rolled_back"
+    assert not north.learner.run(north.steward.run_errand(errand(north.site))).commands
+
+
+def test_a_model_whose_withdrawal_could_not_be_heard_is_rolled_back():
+    north, south, west = world = fleet(1.5 * DAY, 0, 0)
+    offer(west, good_model(world), ["north"])
+    world.turns()
+    hand_over(north, south)
+    assert south.published("MODELS")[-1]["decision"] == "rolled_back"
+
+
+def test_a_room_that_comes_back_brings_what_became_of_its_models():
+    north, south, west = world = fleet(1.5 * DAY, 0, 0)
+    digest = offer(west, good_model(world), ["north", "south"])
+    world.turns()
+    hand_over(north, south)
+    west.order("withdraw", digest=digest, reason="")
+    world.turns(6)
+    hand_over(south, north)
+    assert north.origin(FLOW) is None
+
+
+def test_the_sender_no_longer_speaks_for_the_series_that_left():
+    north, south = world = fleet(1.5 * DAY, 0)
+    world.turns(2)
+    assert north.site.memory.survey.stocks
+    hand_over(north, south)
+    assert not north.site.memory.survey.stocks
+
+
+def test_an_unshared_lender_is_not_named():
+    north, south = world = fleet(0, 0)
+    for path, age in (("secret/pump/flow", 3 * WEEK), (FLOW, 1.5 * DAY)):
+        times = times_between(world.now - age, world.now)
+        north.readings(times, {path: world.pattern.machine()(times)})
+    world.turns(3)
+    assert north.origin(FLOW)["room"] == "secret/pump"
+    hand_over(north, south)
+    assert south.origin(FLOW)["kind"] == "sibling"
+    assert "secret" not in str(south.learner.core.table.notes)
