@@ -15,7 +15,7 @@ from tests.peers import trials
 from tests.peers.fleets import HOUR, WEEK
 from tests.timeline import START
 
-FIRST_SEED = 200  # Lower ones were used to choose thresholds.
+FIRST_SEED = 300  # Lower ones were used to choose thresholds.
 
 
 def fleets(seeds):

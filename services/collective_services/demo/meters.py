@@ -20,6 +20,8 @@ WEEKEND_SHARE = 0.5
 async def publish_meters(bus: Bus, days: float, seed: int) -> None:
     """So many days of history, then live readings until cancelled."""
     random = np.random.default_rng(seed)
+    # Each site's room has a name of its own, so that it can be handed to another.
+    subject = f"{bus.subjects.readings}.plant1.meters{seed + 1}"
     size = random.uniform(50, 150)
     due = (time.time() - days * DAY_SECONDS) // CADENCE_SECONDS * CADENCE_SECONDS
     while True:
@@ -32,7 +34,7 @@ async def publish_meters(bus: Bus, days: float, seed: int) -> None:
             )
         ]
         if batch:
-            await bus.append(f"{bus.subjects.readings}.plant1.meters", orjson.dumps(batch))
+            await bus.append(subject, orjson.dumps(batch))
             due = times[-1] + CADENCE_SECONDS
         await asyncio.sleep(max(0, due - time.time()))
 

@@ -29,6 +29,7 @@ class Trial:
     verdict: Literal["PASS", "FAIL", "UNKNOWN"]
     reason: str
     choice: Choice | None = None  # the model as adapted to this series, with its figures
+    explained: float = 0.0  # of a PASS: the share of the series' variance that the shape explains
 
 
 def seasonal_shape(readings: Readings, active: Model | None) -> Job[Model | None]:
@@ -59,7 +60,7 @@ def try_model(readings: Readings, foreign: Model, active: Model | None) -> Job[T
     yield Worked(_WORK_PER_READING * (len(readings) + len(model["template"])))
     choice = replace(choice, model=model)
     if explained >= _EXPLAINED_MIN and choice.gain > GAIN_MIN:
-        return Trial("PASS", f"it lowers the error by {choice.gain:.0%}", choice)
+        return Trial("PASS", f"it lowers the error by {choice.gain:.0%}", choice, explained)
     if explained >= _EXPLAINED_MIN and choice.gain > -GAIN_MIN:
         return Trial("UNKNOWN", "it fits, and forecasts no better than the model in use", choice)
     if readings.span_seconds < min(foreign["period_seconds"], DAY_SECONDS):

@@ -39,6 +39,8 @@ SMALL_PARCEL_BYTES = 8 * 1024
 
 
 def begin(site: Site, room: str, peer: str, reason: HandoffReason, context: Context) -> Handoff:
+    if not room:
+        raise ValueError("a handoff needs a room")
     if peer not in audience_of(room, site.settings):
         raise ValueError(f"{room} is not shared with {peer}: see peers.known.{peer}.share")
     if not site.may_have(peer, "handoff"):

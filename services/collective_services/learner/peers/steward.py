@@ -36,8 +36,6 @@ LOANS_PER_ERRAND_MAX, LOANS_PER_SERIES_MAX = 12, 8
 RECALLS_PER_ERRAND_MAX = 2000
 # A series tries again to borrow, or to offer, when its history has grown by this factor.
 RETRY_GROWTH = 1.25
-# A borrowed week keeps a series from fitting its own day, so a slight gain does not pay.
-FIRST_LOAN_GAIN_MIN = 0.3
 
 
 class Group(NamedTuple):
@@ -191,9 +189,9 @@ class Steward:
         if (readings := (yield from self._learner.readings_of(name))) is None:
             return None
         active, best = self._learner.versions.active_model(name), None
-        gain_to_beat = 0.0 if self._borrowed(name) else FIRST_LOAN_GAIN_MIN
+        gain_to_beat, is_first = 0.0, not self._borrowed(name)
         for loan in loans:
-            gain = yield from trials.gain_from(readings, loan.model, active)
+            gain = yield from trials.gain_from(readings, loan.model, active, is_first)
             if gain > gain_to_beat:
                 best, gain_to_beat = loan, gain
         if best is None:

@@ -18,6 +18,9 @@ SELF_TEST_SECONDS = 3 * DAY_SECONDS
 SHAPE_DECIMALS = 3  # in standard deviations
 # Slack widens the band, so it must not cost more error than this.
 SLACK_COST_MAX = 1.25
+# A series' first loan keeps it from fitting its own day, and speaks for days that it has not seen.
+# So a slight gain does not pay, nor does a shape that is only roughly right.
+FIRST_GAIN_MIN, FIRST_EXPLAINED_MIN = 0.3, 0.7
 
 
 def finding_on(readings: Readings, offered: str, has_borrowed: bool) -> Job[Finding]:
@@ -50,13 +53,16 @@ def backtest(readings: Readings, foreign: Model, active: Model | None) -> Job[Tr
         return Trial("FAIL", f"the model is malformed: {error}")
 
 
-def gain_from(readings: Readings, offered: str, active: Model | None) -> Job[float]:
+def gain_from(readings: Readings, offered: str, active: Model | None, is_first: bool) -> Job[float]:
     """By what share a loan would lower the error. Nothing, until a cycle or a day has been seen.
 
     A few hours fit many shapes by chance, and a scale taken from them can be wild.
     """
     trial = yield from backtest(readings, parsed(offered), active)
     if trial.verdict != "PASS" or trial.choice is None:
+        return 0.0
+    is_clear = trial.choice.gain > FIRST_GAIN_MIN and trial.explained >= FIRST_EXPLAINED_MIN
+    if is_first and not is_clear:
         return 0.0
     has_seen_enough = readings.span_seconds >= min(period_of(trial.choice.model) or 0, DAY_SECONDS)
     return trial.choice.gain if has_seen_enough else 0.0

@@ -3,7 +3,7 @@
 import { get, post } from "../lib/api.js";
 import { h } from "../lib/dom.js";
 import { count, words } from "../lib/format.js";
-import { offsetOf, roomLink } from "../lib/links.js";
+import { incidentLink, offsetOf, roomLink } from "../lib/links.js";
 import { live } from "../lib/live.js";
 import { actionButton, field } from "../parts/dialog.js";
 import { ago, badge, bar, card, empty, heading, pager, table } from "../parts/widgets.js";
@@ -24,6 +24,8 @@ export function peersPage({ query }) {
       card(`Peers of ${overview.name}`, peerTable(overview.peers)),
       card("Offers", [offerTable(offers), pager(offset, ROWS, total)]),
       card("Why trust moved", changeTable(overview.peers)),
+      card("Asked of peers", pollTable(overview.polls)),
+      card("Asked by peers", questionTable(overview.questions)),
       card("Handoffs", handoffTable(overview.handoffs)),
       card("Refused from peers", table(Object.entries(overview.refused), [
         ["Reason", ([reason]) => words(reason), "wide"],
@@ -89,6 +91,21 @@ function changeTable(peers) {
     ["When", (each) => ago(each.ts), "muted"],
   ], "No claim of a peer has been tested yet.");
 }
+
+const pollTable = (polls) =>
+  table(polls, [
+    ["Incident in", (each) => h("a.strong", { href: incidentLink(each.incident_id) }, each.room)],
+    ["Result", ({ result }) => words(result?.decision ?? result?.outcome.toLowerCase() ?? "open")],
+    ["Votes", ({ result }) => result?.votes.map((vote) => h("div", `${vote.voter}: ${vote.reason}`)), "wide muted"],
+  ], "No incident in a shared room has paged.");
+
+const questionTable = (questions) =>
+  table(questions, [
+    ["Peer", (each) => each.peer, "strong"],
+    ["Incident in", (each) => each.room],
+    ["Vote", (each) => words(each.decision ?? "none")],
+    ["Story", (each) => each.context?.story, "wide muted"],
+  ], "No peer has asked about an incident.");
 
 const handoffTable = (handoffs) =>
   table(handoffs, [

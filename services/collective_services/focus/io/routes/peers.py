@@ -6,6 +6,8 @@ from fastapi import APIRouter, HTTPException
 from pydantic import BaseModel, ConfigDict, Field
 
 from collective_ai.bus.runtime import Runtime
+from collective_ai.names import series_name
+from collective_services.focus.io.asking import ask_about_series
 from collective_services.focus.io.context import Limit, Offset, TheRuntime
 
 router = APIRouter(prefix="/peers", tags=["peers"])
@@ -79,6 +81,7 @@ async def offers(runtime: TheRuntime, limit: Limit = 100, offset: Offset = 0) ->
 @router.post("/offers", status_code=202)
 async def offer(runtime: TheRuntime, body: Offering) -> Json:
     """Offer one series' cycle, once it has one. If it is borrowed, it depends on its source."""
+    await ask_about_series(runtime, "learner", "versions", series_name(body.room, body.event_type))
     return await ask_agent(runtime, "offer", **body.model_dump())
 
 
