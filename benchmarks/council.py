@@ -82,6 +82,10 @@ def hunting(t):
     return step(t) * np.cos(t / 2)
 
 
+def settling(length):
+    return lambda t: step(t) * (1 - np.exp(-(np.abs(t) + 1) / length))
+
+
 def spikes(site):
     site.tail[::3] += 3 * site.size * site.noise[site.unit, site.type]
 
@@ -138,6 +142,39 @@ UNSEEN = {
         "two quantities": lambda s: [s.add(step, 0, u, k) for u in range(UNITS) for k in (0, 1)],
     },
 }
+# These were written before the rules were adjusted a second time, and not run until after.
+HELD_OUT = {
+    "sensor_fault": {
+        "open circuit": lambda s: s.tail.fill(-40),
+        "swapped leads": lambda s: np.negative(s.tail, out=s.tail),
+        "Fahrenheit": lambda s: np.add(1.8 * s.tail, 32, out=s.tail),
+        "dropouts": lambda s: np.multiply(s.tail, s.chance.random(AFTER) < 0.7, out=s.tail),
+        "chatter": lambda s: s.add(lambda t: step(t) * (s.chance.random(len(t)) < 0.4)),
+    },
+    "new_normal": {
+        "retuned": lambda s: s.add(settling(2)),
+        "three stages": lambda s: [s.add(step, lag) for lag in (0, 4, 8)],
+        "turned down": lambda s: np.multiply(s.tail, 0.6, out=s.tail),
+        "half taken back": lambda s: s.add(lambda t: 2 * step(t) - step(t - 12)),
+    },
+    "schedule": {
+        "short backup": lambda s: s.repeat([1, 2, 3], 3),
+        "missed a night": lambda s: s.repeat([1, 3], 14, kinds=(0, 2), jitter=1),
+        "wash of a line": lambda s: s.repeat([1, 2], 9, kinds=(0, 1), units=(0, 2, 4)),
+    },
+    "upstream_cause": {
+        "blocked filter": lambda s: [s.add(settling(4), 2 * k, kind=k) for k in range(3)],
+        "trip": lambda s: [s.add(pulse(25), k // 2, kind=k) for k in range(4)],
+        "feeds the next": lambda s: [s.add(step, n // 2, n // 2 * 2, n) for n in range(4)],
+        "line cut off": lambda s: s.sent[s.onset :, s.unit % 2 : 4 : 2].fill(False),
+    },
+    "fleet_wide": {
+        "brownout": lambda s: [s.add(pulse(4), unit=unit) for unit in range(UNITS)],
+        "cold front": lambda s: [s.add(settling(3), u // 3, u) for u in range(UNITS)],
+        "canary first": lambda s: [s.add(step, 3 * (u > 0), u) for u in range(UNITS)],
+        "grid swing": lambda s: [s.add(hunting, unit=unit) for unit in range(4)],
+    },
+}
 
 
 def trial(inject, seed, settings):
@@ -160,11 +197,11 @@ def trial(inject, seed, settings):
 
 def main():
     parser = argparse.ArgumentParser(description=__doc__)
-    parser.add_argument("--shapes", choices=("tuned", "unseen"), default="unseen")
+    parser.add_argument("--shapes", choices=("tuned", "unseen", "held-out"), default="unseen")
     parser.add_argument("--seeds", default="100:104")
     arguments = parser.parse_args()
     seeds, total = range(*map(int, arguments.seeds.split(":"))), Counter()
-    catalogue = TUNED if arguments.shapes == "tuned" else UNSEEN
+    catalogue = {"tuned": TUNED, "unseen": UNSEEN, "held-out": HELD_OUT}[arguments.shapes]
     shapes = [(cause, *shape) for cause, each in catalogue.items() for shape in each.items()]
     for number, (cause, shape, inject) in enumerate(shapes):
         found = [trial(inject, (seed, number), Settings()) for seed in seeds]
