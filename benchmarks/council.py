@@ -1,6 +1,6 @@
 """How often the council names the cause of a simulated fault.
 
-    python -m benchmarks.council [--shapes tuned|unseen] [--seeds 100:104]
+    python -m benchmarks.council [--shapes tuned|retuned|unseen] [--seeds 200:205]
 
 Each trial is a site of six units with four series each, run through the whole loop with default
 settings. The first incident that pages for the fault is judged as it pages, and again at the end.
@@ -109,8 +109,8 @@ TUNED = {
     },
     "fleet_wide": {"step in all": lambda s: [s.add(step, unit=unit) for unit in range(UNITS)]},
 }
-# These were written before the rules were adjusted, and not run until after.
-UNSEEN = {
+# They were adjusted once more on these, with seeds 100 to 104.
+RETUNED = {
     "sensor_fault": {
         "at full scale": lambda s: s.tail.fill(2 * s.tail[0].round()),
         "wrong unit": lambda s: np.multiply(s.tail, 10, out=s.tail),
@@ -142,8 +142,8 @@ UNSEEN = {
         "two quantities": lambda s: [s.add(step, 0, u, k) for u in range(UNITS) for k in (0, 1)],
     },
 }
-# These were written before the rules were adjusted a second time, and not run until after.
-HELD_OUT = {
+# These were written before that, and not run until after.
+UNSEEN = {
     "sensor_fault": {
         "open circuit": lambda s: s.tail.fill(-40),
         "swapped leads": lambda s: np.negative(s.tail, out=s.tail),
@@ -175,6 +175,7 @@ HELD_OUT = {
         "grid swing": lambda s: [s.add(hunting, unit=unit) for unit in range(4)],
     },
 }
+SHAPES = {"tuned": TUNED, "retuned": RETUNED, "unseen": UNSEEN}
 
 
 def trial(inject, seed, settings):
@@ -197,11 +198,11 @@ def trial(inject, seed, settings):
 
 def main():
     parser = argparse.ArgumentParser(description=__doc__)
-    parser.add_argument("--shapes", choices=("tuned", "unseen", "held-out"), default="unseen")
-    parser.add_argument("--seeds", default="100:104")
+    parser.add_argument("--shapes", choices=SHAPES, default="unseen")
+    parser.add_argument("--seeds", default="200:205")
     arguments = parser.parse_args()
     seeds, total = range(*map(int, arguments.seeds.split(":"))), Counter()
-    catalogue = {"tuned": TUNED, "unseen": UNSEEN, "held-out": HELD_OUT}[arguments.shapes]
+    catalogue = SHAPES[arguments.shapes]
     shapes = [(cause, *shape) for cause, each in catalogue.items() for shape in each.items()]
     for number, (cause, shape, inject) in enumerate(shapes):
         found = [trial(inject, (seed, number), Settings()) for seed in seeds]

@@ -31,6 +31,14 @@ def test_the_council_names_a_cause_and_its_figures(entries, cause, figure):
     assert figure in diagnosis["summary"]
 
 
+def test_a_level_that_doubles_is_suspected_until_it_settles():
+    desk = Desk()
+    desk.tell(gap(delta=0.97, actual=125.0))
+    assert desk.messages[-1]["diagnosis"]["cause"] == "sensor_fault"
+    desk.tell(news("settled", at=START + 400, actual=125.0))
+    assert desk.messages[-1]["diagnosis"]["cause"] == "new_normal"
+
+
 def test_the_diagnosis_is_in_the_message_that_pages_and_in_the_alert():
     desk = Desk(focus={"alertmanager_urls": ["http://127.0.0.1"]})
     desk.tell(gap(delta=0.2), *fault())

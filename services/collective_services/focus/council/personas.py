@@ -13,6 +13,8 @@ from collective_services.focus.wording import amount, counted, shortened, span
 RULED_OUT, DOUBTFUL, POSSIBLE, LIKELY, STRONG, TELLING = 0.02, 0.1, 0.3, 0.55, 0.75, 0.95
 # A process seldom leaps to many times its level, and this is how a broken probe reads.
 WILD_JUMP, WILD_DELTA = 3.0, 0.95
+# Nor does a steady one often double or all but vanish. That outvotes a new level until it settles.
+LEAP, LEAP_DELTA, LEAP_CONFIDENCE = 0.75, 0.9, 0.5
 FLEET_ROOMS = 3
 
 
@@ -65,6 +67,8 @@ def _symptom(evidence: Evidence) -> tuple[float, str]:
         return STRONG, "became erratic"
     if lead.in_coalition:
         return LIKELY, "moved without the series that it moves with"
+    if lead.kind == "deviation" and evidence.relative_jump >= LEAP and lead.delta >= LEAP_DELTA:
+        return LEAP_CONFIDENCE, f"leapt by {evidence.relative_jump:.0%} of its level"
     if lead.state == "recovered":
         return POSSIBLE, "left its level and came back"
     return POSSIBLE if lead.kind == "drift" else DOUBTFUL, "shows no mark of a broken sensor"
