@@ -12,6 +12,7 @@ from pathlib import Path
 import psutil
 
 from collective_ai.settings import Settings
+from collective_ai.times import iso
 from collective_services.focus.core import Focus
 from tests.focus.entries import gap, news, progress
 from tests.focus.live import LiveFocus
@@ -67,6 +68,7 @@ def measure_api(folder: Path) -> None:
         for entries in workloads().values():
             for start in range(0, len(entries), 1250):
                 focus.tell(*entries[start : start + 1250], progress(NOW + start / 1e6, SERIES))
+        focus.tell(gap("other/series", NOW + 10))  # The widest incident now has a past.
         process = psutil.Process(focus.process.pid)
         widest = focus.get("/queue", room="depot")["incidents"][0]["incident_id"]
         for path in (
@@ -81,6 +83,12 @@ def measure_api(folder: Path) -> None:
             "/gaps?room=depot/line99",
             "/rooms",
             "/rooms?room=plant",
+            "/history/groups",
+            "/history/groups?room=plant/line7",
+            "/history/series?room=plant/line7/machine700&event_type=sensor0",
+            "/history/series?room=depot/line7/machine700&event_type=sensor0",
+            f"/history/groups?at={iso(NOW - 50 * INCIDENTS)}",
+            f"/history/groups?at={iso(NOW + 1)}",
         ):
             before = sum(process.cpu_times()[:2])
             took = [focus.http.get(path).raise_for_status().elapsed for _ in range(REQUESTS)]

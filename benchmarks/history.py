@@ -6,6 +6,7 @@ Each incident has one series and recovers, which is the most records that a gap 
 """
 
 import argparse
+import statistics
 import tempfile
 import time
 from pathlib import Path
@@ -15,7 +16,7 @@ from tests.focus.entries import START, Desk, gap, news, progress
 from tests.focus.live import LiveFocus
 from tests.system import NatsServer, publish, wait_for
 
-SITES, INCIDENTS_PER_TICK = 5_000, 100
+SITES, INCIDENTS_PER_TICK, REQUESTS = 5_000, 100, 5
 
 
 def batches(incidents):
@@ -45,10 +46,11 @@ def time_questions(focus, incidents):
         "verify": {},
     }
     for name, query in questions.items():
-        began = time.perf_counter()
-        answer = focus.get(f"/history/{name}", **query)
+        replies = [focus.http.get(f"/history/{name}", params=query) for _ in range(REQUESTS)]
+        answer = replies[0].raise_for_status().json()
+        took = statistics.median(each.elapsed for each in replies).total_seconds()
         sizes = {key: len(each) if isinstance(each, list) else each for key, each in answer.items()}
-        print(f"{name}: {(time.perf_counter() - began) * 1000:.0f} ms, {sizes}")
+        print(f"{name}: {took * 1000:.0f} ms, {sizes}")
 
 
 def main():

@@ -64,7 +64,7 @@ def past_of(desk, segments_read=None):
         if segment is kept.segments[-1]:
             yield bytes(kept.unpublished)
 
-    return Past(kept.segments, kept.number, list(kept.groups), read)
+    return Past(kept.segments, kept.number, kept.groups, read)
 
 
 def stays_in(desk):
@@ -181,6 +181,16 @@ async def test_a_question_is_not_answered_from_damaged_records():
     desk.publications.remove(messages_of(desk)[1])
     with pytest.raises(Damaged):
         await past_of(desk).at(START)
+
+
+async def test_an_altered_record_cannot_hide_a_membership():
+    desk = Desk()
+    desk.tell(gap("a/b/c"), news("recovered", "a/b/c", START + 5), progress(START + 5))
+    [message] = messages_of(desk)
+    altered = message._replace(payload=message.payload.replace(b'"a/b"', b'"a/x"'))
+    desk.publications[desk.publications.index(message)] = altered
+    with pytest.raises(Damaged):
+        await past_of(desk).stays_of(("a/b", "c"), 10)
 
 
 async def test_the_chain_goes_on_when_the_stream_has_dropped_its_oldest():

@@ -27,7 +27,7 @@ def focus(tmp_path_factory):
     folder = tmp_path_factory.mktemp("council")
     with NatsServer(folder) as server, LiveFocus(server, folder) as focus:
         focus.tell(
-            coalition("form", "c1", ["flow", "speed"], THEN),
+            coalition("form", "c1", ["flow", "speed"], THEN + 4e-7),  # finer than times are shown
             progress(THEN),
             *fault(at=THEN + 100, kind="stuck"),
             progress(THEN + 400),
@@ -53,12 +53,14 @@ def test_the_command_travels_in_time(focus):
 
     assert sizes("history") == [("coalition", 3)]
     assert sizes("history", "--at", iso(THEN + 200)) == [("coalition", 2), ("incident", 1)]
+    assert sizes("history", "--at", iso(THEN)) == [("coalition", 2)]
     assert sizes("history", "--at", iso(THEN - 1)) == []
     difference = answer(focus, "history", "diff", iso(THEN + 200))
     moved = [each["event_type"] for side in ("joined", "left") for each in difference[side]]
     assert moved == ["power", "temperature"]
     stays = run(focus, "history", "series", "plant/pump", "temperature").stdout
     assert "stuck gap" in stays and "It closed: recovered" in stays
+    assert run(focus, "history", "--at", "3:12").exit_code == 0
     assert "not a time" in run(focus, "history", "--at", "soon").stderr
 
 
@@ -92,6 +94,8 @@ def test_verify_names_a_record_that_is_taken_from_the_stream(focus):
             await client.jetstream().delete_msg("GROUPINGS", 2)
 
     assert "Records 1 to 5 are intact" in run(focus, "history", "verify").stdout
+    misplaced = CliRunner().invoke(app, ["history", "--url", focus.url, "verify", "--help"])
+    assert "put the options after" in misplaced.stderr
     asyncio.run(delete())
     result = run(focus, "history", "verify")
     assert result.exit_code == 1 and "record 3 is missing" in result.stderr

@@ -33,7 +33,7 @@ def groups(
 ) -> None:
     """Show what is grouped with what, and why; with --at, what was."""
     if context.invoked_subcommand:
-        if any((at, room, kind, port, config, as_json)):
+        if any((at, room, kind, url, port, config, as_json)):
             fail(f"put the options after `{context.invoked_subcommand}`")
         return
     query = {"at": _moment(at), "room": room, "kind": kind, "limit": limit}
@@ -124,7 +124,7 @@ def _moment(text: str | None) -> str | None:
     try:
         if ":" not in text[:3]:
             return dt.datetime.fromisoformat(text).astimezone().isoformat()
-        clock = dt.time.fromisoformat(text)
+        clock = dt.time.fromisoformat(f"0{text}" if text[1:2] == ":" else text)
     except (ValueError, OverflowError):
         fail(f"{text!r} is not a time such as 2026-03-01T03:12 or 03:12")
     now = dt.datetime.now(clock.tzinfo)

@@ -18,11 +18,21 @@ class Membership(NamedTuple):
 class Groups:
     def __init__(self, rows: Iterable[Row] = ()) -> None:
         self.members: dict[str, dict[Series, Membership]] = {}
-        self._add(rows)
+        self.add(rows)
 
     def __iter__(self) -> Iterator[Membership]:
         for members in self.members.values():
             yield from members.values()
+
+    def copy(self) -> "Groups":
+        other = Groups()
+        other.members = {key: members.copy() for key, members in self.members.items()}
+        return other
+
+    def without(self, other: "Groups") -> Iterator[Membership]:
+        for key, members in self.members.items():
+            known = other.members.get(key, ())
+            yield from (each for series, each in members.items() if series not in known)
 
     def of_series(self, series: Series) -> list[Membership]:
         return [members[series] for members in self.members.values() if series in members]
@@ -30,7 +40,7 @@ class Groups:
     def apply(self, entry: Change | Snapshot) -> list[Membership]:
         """Take in a record, and return the memberships that it ends."""
         if entry["change"] == "snapshot":
-            self._add(entry["memberships"])
+            self.add(entry["memberships"])
             return []
         group_id = entry["group_id"]
         if entry["change"] == "dissolve":
@@ -39,10 +49,10 @@ class Groups:
             return self._remove(group_id, entry["series"])
         ended = self._end(entry["absorbed"])
         kind, time, cause = entry["kind"], entry["time"], entry["cause"]
-        self._add((kind, group_id, *series, time, cause) for series in entry["series"])
+        self.add((kind, group_id, *series, time, cause) for series in entry["series"])
         return ended
 
-    def _add(self, rows: Iterable[Row]) -> None:
+    def add(self, rows: Iterable[Row]) -> None:
         for each in map(Membership._make, rows):
             self.members.setdefault(each.group_id, {})[each.room, each.event_type] = each
 

@@ -1,7 +1,8 @@
 """Writes the chain, and holds the groups as they are now."""
 
-from collections.abc import Mapping
+from collections.abc import Iterable, Mapping
 from typing import Any
+from zlib import crc32
 
 import orjson
 
@@ -9,7 +10,7 @@ from collective_ai.events import NoticeEvent
 from collective_ai.names import split_name
 from collective_ai.settings import Settings
 from collective_services.focus.announcer import Announcer, GroupingChange
-from collective_services.focus.history.groups import Groups
+from collective_services.focus.history.groups import Groups, Membership
 from collective_services.focus.history.records import GENESIS, Change, Row, Snapshot, seal
 from collective_services.focus.history.segments import Segment
 
@@ -28,7 +29,8 @@ class Ledger:
         self._encoded = {key: data for key, data in state.items() if key.startswith(_KEY)}
         self.segments = sorted(map(Segment.load, self._encoded.values()), key=lambda s: s.first)
         stored = orjson.loads(state.get("ledger", b"{}"))
-        self.groups = Groups(stored.get("memberships", ()))
+        self.groups = Groups(orjson.loads(state.get("memberships", b"[]")))
+        self._encoded_groups: dict[str, bytes] = {}  # those unchanged since the last save
         self.number: int = stored.get("number", 0)
         self.hash: str = stored.get("hash", GENESIS)
         self.has_filled: bool = stored.get("has_filled", False)  # the stream may have dropped some
@@ -82,14 +84,20 @@ class Ledger:
             if _key(segment) not in self._encoded:
                 self._encoded[_key(segment)] = segment.save()
         stored = {
-            "memberships": self._rows(),
             "number": self.number,
             "hash": self.hash,
             "has_filled": self.has_filled,
             "unpublished": self.unpublished.decode(),
             "published_bytes": self._published_bytes,
         }
-        return {"ledger": orjson.dumps(stored), **self._encoded}
+        return {"ledger": orjson.dumps(stored), "memberships": self._memberships(), **self._encoded}
+
+    def _memberships(self) -> bytes:
+        self._encoded_groups = {
+            key: self._encoded_groups.get(key) or orjson.dumps(_rows(members.values()))[1:-1]
+            for key, members in self.groups.members.items()
+        }
+        return b"[%b]" % b",".join(self._encoded_groups.values())
 
     def _record(self, change: Change) -> None:
         if not self.segments or self.segments[-1].changes_left <= 0:
@@ -97,6 +105,7 @@ class Ledger:
         segment, ended = self.segments[-1], self.groups.apply(change)
         segment.note(change["time"], [(each.room, each.event_type) for each in ended])
         self._encoded.pop(_key(segment), None)
+        self._encoded_groups.pop(change["group_id"], None)
         self._append(change)
 
     def _begin_segment(self) -> None:
@@ -107,7 +116,7 @@ class Ledger:
             dropped = self.segments.pop(0)
             kept_bytes -= dropped.stored_bytes
             self._encoded.pop(_key(dropped), None)
-        rows = self._rows()
+        rows = _rows(self.groups)
         self.segments.append(Segment.begin(self.number + 1, max(SEGMENT_CHANGES_MIN, len(rows))))
         for part, start in enumerate(range(0, len(rows) or 1, SERIES_PER_RECORD)):
             some = rows[start : start + SERIES_PER_RECORD]
@@ -116,12 +125,15 @@ class Ledger:
     def _append(self, entry: Change | Snapshot) -> None:
         self.number += 1
         self.hash, line = seal(entry, self.number, self.hash)
-        self.unpublished += line + b"\n"
+        line, segment = line + b"\n", self.segments[-1]
+        segment.checksum = crc32(line, segment.checksum)
+        self.unpublished += line
         if len(self.unpublished) >= MESSAGE_BYTES:
             self.flush()
 
-    def _rows(self) -> list[Row]:
-        return [each[:] for each in self.groups]  # orjson takes no named tuples
+
+def _rows(memberships: Iterable[Membership]) -> list[Row]:
+    return [each[:] for each in memberships]  # orjson takes no named tuples
 
 
 def _key(segment: Segment) -> str:

@@ -58,3 +58,23 @@ def is_intact(line: bytes) -> bool:
 def unseal(line: bytes) -> tuple[Link, Change | Snapshot]:
     record = orjson.loads(line)
     return cast(Link, record), cast(Change | Snapshot, record)
+
+
+def mention_of(series: Series) -> bytes:
+    """Bytes in every record that lists the series, snapshots included."""
+    return orjson.dumps(series)[1:-1]
+
+
+def dissolution_of(kind: Kind, group_id: str) -> bytes:
+    """Bytes in the record that dissolves a group, which lists no series."""
+    return orjson.dumps({"change": "dissolve", "kind": kind, "group_id": group_id})[1:-1]
+
+
+def line_with(signs: list[bytes], message: bytes, start: int) -> tuple[bytes, int] | None:
+    """The first line from `start` that holds any of the signs, and where it ends."""
+    places = [place for sign in signs if (place := message.find(sign, start)) >= 0]
+    if not places:
+        return None
+    first = message.rfind(b"\n", 0, min(places)) + 1
+    line = message[first:].partition(b"\n")[0]
+    return line, first + len(line)

@@ -25,6 +25,7 @@ class Segment:
     earliest: float = math.inf  # of its changes, in event time
     latest: float = -math.inf
     stored_bytes: int = 0
+    checksum: int = 0  # the CRC-32 of its lines: a question need not hash those that it skips
 
     @classmethod
     def begin(cls, first: int, changes: int) -> Self:

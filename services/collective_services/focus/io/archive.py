@@ -34,7 +34,7 @@ class Archive:
                 [*ledger.segments[:-1], *map(replace, ledger.segments[-1:])],
                 ledger.number,
             )
-            live, unpublished = list(ledger.groups), bytes(ledger.unpublished)
+            live, unpublished = ledger.groups.copy(), bytes(ledger.unpublished)
         oldest = await self._number_at(first_sequence) if ledger.has_filled else 1
 
         async def read(segment: Segment) -> AsyncIterator[bytes]:

@@ -2,6 +2,7 @@
 
 import datetime as dt
 from collections.abc import AsyncIterator, Iterable
+from itertools import islice
 from typing import Annotated
 
 from fastapi import APIRouter, Depends, HTTPException, Query
@@ -9,9 +10,9 @@ from typing_extensions import TypedDict
 
 from collective_ai.names import in_subtree
 from collective_ai.times import iso
-from collective_services.focus.history.groups import Membership
-from collective_services.focus.history.records import Kind
-from collective_services.focus.history.travel import Damaged, Forgotten
+from collective_services.focus.history.groups import Groups, Membership
+from collective_services.focus.history.records import Kind, Series
+from collective_services.focus.history.travel import Damaged, Forgotten, Past
 from collective_services.focus.history.verifier import Verdict
 from collective_services.focus.io.archive import Archive
 from collective_services.focus.io.context import (
@@ -26,6 +27,8 @@ from collective_services.focus.io.context import (
 router = APIRouter(prefix="/history", tags=["history"])
 
 GROUP_MEMBERS_MAX = 100
+# Times are shown to the microsecond, and a membership must hold at the `since` that it shows.
+ROUNDING_SECONDS = 1e-6
 
 
 async def _archive(runtime: TheRuntime, worker: TheWorker) -> AsyncIterator[Archive]:
@@ -91,14 +94,14 @@ async def groups(
 ) -> GroupList:
     """What was grouped with what, and why: groups with a member in `room`, largest first."""
     past = await archive.past()
-    memberships = await past.at(epoch_of(at)) if at else past.live
-    wanted = {each.group_id for each in _matching(memberships, room, kind)}
-    by_group: dict[str, list[Membership]] = {}
-    for each in memberships:
-        if each.group_id in wanted:
-            by_group.setdefault(each.group_id, []).append(each)
-    page = sorted(by_group.values(), key=len, reverse=True)[offset : offset + limit]
-    return {"total": len(by_group), "groups": [_group_view(members) for members in page]}
+    found = [
+        members
+        for members in (await _groups_at(past, at)).members.values()
+        if kind in (None, next(iter(members.values())).kind)
+        and (not room or any(in_subtree(each, room) for each, _ in members))
+    ]
+    page = sorted(found, key=len, reverse=True)[offset : offset + limit]
+    return {"total": len(found), "groups": [_group_view(members) for members in page]}
 
 
 @router.get("/series")
@@ -126,9 +129,9 @@ async def difference(
 ) -> Difference:
     """The memberships that hold at one of two times, and not at the other."""
     past = await archive.past()
-    before = _matching(await past.at(epoch_of(since)), room, kind)
-    after = _matching(await past.at(epoch_of(until)) if until else past.live, room, kind)
-    joined, left = _without(after, before), _without(before, after)
+    before, after = await _groups_at(past, since), await _groups_at(past, until)
+    joined = _matching(after.without(before), room, kind)
+    left = _matching(before.without(after), room, kind)
     return {
         "joined_total": len(joined),
         "left_total": len(left),
@@ -143,21 +146,21 @@ async def verify(archive: TheArchive) -> Verdict:
     return await archive.verify()
 
 
+async def _groups_at(past: Past, moment: dt.datetime | None) -> Groups:
+    return await past.at(epoch_of(moment) + ROUNDING_SECONDS) if moment else past.live
+
+
 def _matching(among: Iterable[Membership], room: str, kind: Kind | None) -> list[Membership]:
     return [each for each in among if kind in (None, each.kind) and in_subtree(each.room, room)]
 
 
-def _without(these: list[Membership], those: list[Membership]) -> list[Membership]:
-    known = {(each.group_id, each.room, each.event_type) for each in those}
-    return [each for each in these if (each.group_id, each.room, each.event_type) not in known]
-
-
-def _group_view(members: list[Membership]) -> GroupView:
+def _group_view(members: dict[Series, Membership]) -> GroupView:
+    shown = [_view(each) for each in islice(members.values(), GROUP_MEMBERS_MAX)]
     return {
-        "kind": members[0].kind,
-        "group_id": members[0].group_id,
+        "kind": shown[0]["kind"],
+        "group_id": shown[0]["group_id"],
         "member_count": len(members),
-        "members": [_view(each) for each in members[:GROUP_MEMBERS_MAX]],
+        "members": shown,
     }
 
 
