@@ -200,6 +200,38 @@ def test_search_finds_a_series(page, system):
     expect(page.locator("h1")).to_have_text("exhaust")
 
 
+def test_the_council_is_on_an_incident_and_in_the_lounge(page, system):
+    incident = break_down(system, "plant10/boiler")
+    page.goto("/#/lounge")
+    expect(page.locator("main")).to_contain_text("Nothing yet")
+    for question in ("Is it the probe?", "Is it the valve?"):
+        system.collective("council", incident, "--publish", "--question", question)
+    expect(page.locator("main h2")).to_have_text(["Is it the valve?", "Is it the probe?"])
+    expect(card(page, "Is it the probe?").get_by_text("persona-fallback")).to_have_count(5)
+
+    card(page, "Is it the probe?").get_by_role("link", name="Incident").click()
+    expect(card(page, "Story")).to_contain_text("Diagnosis: Probably a sensor fault")
+    likely = card(page, "Council").get_by_role("row").filter(has_text="sensor fault")
+    expect(likely).to_contain_text("boiler/heat jumped by")
+
+
+def test_history_shows_what_was_grouped_at_another_time(page, system):
+    incident = break_down(system, "plant11/dryer")
+    system.http.post(f"/incidents/{incident}/dismiss").raise_for_status()
+    page.goto("/#/history?room=plant11")
+    expect(page.locator("main")).to_contain_text("Nothing is grouped now")
+
+    page.goto("/#/series?room=plant11/dryer&event_type=heat")
+    expect(card(page, "Groups")).to_contain_text("It closed: dismiss")
+    card(page, "Groups").locator("a time").click()
+    expect(page.locator("main h2")).to_have_text(f"incident {incident}")
+
+    page.get_by_label("Compared with").fill("2020-01-01T00:00")
+    page.get_by_role("button", name="Show").click()
+    expect(card(page, "Joined")).to_contain_text("plant11/dryer/heat")
+    expect(card(page, "Left")).to_contain_text("None")
+
+
 def test_users_text_stays_text_on_every_page(page, system):
     room = f"plant7/{MARKUP}/pump"
     incident = break_down(system, room, MARKUP, unit="<b>bar</b>")
@@ -212,7 +244,7 @@ def test_users_text_stays_text_on_every_page(page, system):
     pages = ("", "rooms", "incidents", "gaps", "silences", "series", "search", "history", "lounge")
     for path in pages:
         page.goto(f"/#/{path}?{query}")
-        expect(page.locator("main table").first).to_contain_text(MARKUP)
+        expect(page.locator("main .card:has(table)").first).to_contain_text(MARKUP)
         expect(page.locator("main img, main b")).to_have_count(0)
 
 

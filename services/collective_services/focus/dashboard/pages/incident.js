@@ -7,7 +7,7 @@ import { linkWith, offsetOf, seriesLink } from "../lib/links.js";
 import { live } from "../lib/live.js";
 import { actionTable, incidentButtons, silenceButton } from "../parts/actions.js";
 import { chart } from "../parts/chart.js";
-import { diagnosisCard } from "../parts/council.js";
+import { councilCard } from "../parts/council.js";
 import { incidentBadges } from "../parts/tables.js";
 import { badge, breadcrumbs, card, heading, pager, seriesName, table, timestamp } from "../parts/widgets.js";
 
@@ -25,7 +25,7 @@ export function incidentPage({ id, query }) {
     latest = get(`incidents/${encodeURIComponent(id)}`, { offset, limit: MEMBERS });
     return latest.then((incident) => [
       heading(breadcrumbs(incident.room), incident.headline, [incidentButtons(incident), silenceButton({ room: incident.room })]),
-      h("div.columns", card("Story", h("p.story.padded", incident.story)), facts(incident)),
+      h("div.columns", card("Story", story(incident)), facts(incident)),
     ]);
   }
 
@@ -44,7 +44,7 @@ export function incidentPage({ id, query }) {
     const incident = await latest;
     return [
       card("Members", [memberTable(incident), pager(offset, MEMBERS, incident.member_count)]),
-      incident.diagnosis && diagnosisCard(incident.diagnosis),
+      incident.diagnosis && councilCard(incident.diagnosis),
       card("Actions", actionTable(incident.actions, "Nobody has acted on it yet.", false)),
     ];
   }
@@ -64,6 +64,10 @@ function rangeOf({ opened, closed, members }) {
   const context = Math.max(CONTEXT_SECONDS_MIN, 2 * (end - seconds(opened)));
   const until = Math.ceil(end + context / 2);
   return { since: Math.floor(seconds(opened) - context), until: until < Date.now() / 1000 ? until : undefined };
+}
+
+function story({ story, diagnosis }) {
+  return h("div.story.padded", h("p", story), diagnosis && h("p", h("span.strong", "Diagnosis: "), diagnosis.summary));
 }
 
 function facts(incident) {

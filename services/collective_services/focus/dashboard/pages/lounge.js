@@ -1,25 +1,30 @@
-// What the council has said when asked to publish, the newest first.
+// What the council has said when asked to publish, the newest deliberation first.
 
 import { get } from "../lib/api.js";
 import { h } from "../lib/dom.js";
 import { words } from "../lib/format.js";
 import { incidentLink } from "../lib/links.js";
 import { live } from "../lib/live.js";
-import { badge, heading, table, timestamp } from "../parts/widgets.js";
+import { badge, card, empty, heading, table, timestamp } from "../parts/widgets.js";
 
 const PERIOD_MS = 5000;
-const NONE = "Nothing yet. Post a deliberation with: collective council INCIDENT --publish";
+const COLUMNS = [
+  ["Persona", (post) => [words(post.persona), post.round > 1 && h("small", "in debate")], "strong"],
+  ["Answer", (post) => post.text, "wide"],
+  ["Source", (post) => badge(post.source, post.source === "model-unverified" ? "medium" : "plain")],
+];
 
 export function loungePage() {
   const feed = live(async () => {
     const { posts } = await get("lounge");
-    return table(posts.toReversed(), [
-      ["Time", (post) => timestamp(post.time), "muted"],
-      ["Persona", (post) => words(post.persona), "strong"],
-      ["Post", (post) => [post.text, h("small", post.round > 1 && "In debate: ", post.question)], "wide"],
-      ["Source", (post) => badge(post.source, post.source === "model-unverified" ? "medium" : "plain")],
-      ["", (post) => post.incident_id && h("a.link", { href: incidentLink(post.incident_id) }, "Incident")],
-    ], NONE);
+    if (!posts.length) return h("section.card", empty("Nothing yet. Post with ", h("code", "collective council --publish"), "."));
+    return [...Map.groupBy(posts, (post) => post.time).values()].reverse().map(deliberation);
   }, PERIOD_MS);
-  return [heading(null, "Lounge"), h("section.card", feed)];
+  return [heading(null, "Lounge"), h("div.stack", feed)];
+}
+
+function deliberation(posts) {
+  const { question, time, incident_id } = posts[0];
+  const incident = incident_id && h("a.link", { href: incidentLink(incident_id) }, "Incident");
+  return card(question, table(posts, COLUMNS), h("span.row", h("span.muted", timestamp(time)), incident));
 }
