@@ -5,6 +5,7 @@ python -m benchmarks.coalitions [plants] [search] [cost] [live]
 
 import argparse
 import random
+import re
 import tempfile
 import time
 from collections import Counter
@@ -12,6 +13,7 @@ from functools import cache
 from itertools import combinations
 from pathlib import Path
 
+import httpx
 import numpy as np
 
 from benchmarks import load, plants
@@ -132,7 +134,22 @@ def cost(rooms=400, size=5, steps=700, timed_steps=200):
         )
 
 
-def live(series=2000, calm_steps=250, timed_steps=1500, rest_seconds=45):
+def wait_for_learner(system, still_seconds=5):
+    """It works at `learner.cpu_share`. Returns the coalitions that it found, and the seconds."""
+    [learner] = (each for each in system.get("/status")["services"] if each["name"] == "learner")
+
+    def progress():
+        metrics = httpx.get(f"{learner['url']}/metrics").text
+        coalitions = system.get("/history/groups", kind="coalition", limit=1)["total"]
+        return coalitions, re.findall(r"collective_refits_total\{.*", metrics)
+
+    began, seen = time.perf_counter(), None
+    while seen != (seen := progress()):
+        time.sleep(still_seconds)
+    return seen[0], time.perf_counter() - began - still_seconds
+
+
+def live(series=2000, calm_steps=250, timed_steps=1500):
     """The five services and their server, with every series in a machine of five."""
     rng, steps, known = np.random.default_rng(0), calm_steps + timed_steps, load.names(series)
     values = np.vstack([plants.machine(rng, steps, 5) for _ in range(series // 5)]) + 10
@@ -150,7 +167,8 @@ def live(series=2000, calm_steps=250, timed_steps=1500, rest_seconds=45):
         with tempfile.TemporaryDirectory() as folder, System(Path(folder), config=config) as system:
             publisher = load.Publisher(system.nats_url)
             publisher.send_all(calm)
-            time.sleep(rest_seconds)  # The learner finds the coalitions at its own pace.
+            system.wait_for_readings(series * calm_steps, 600)
+            coalitions, waited = wait_for_learner(system)
             before, began = cpu_seconds(system), time.perf_counter()
             publisher.send_all(timed)
             system.wait_for_readings(series * steps, 600)
@@ -160,7 +178,8 @@ def live(series=2000, calm_steps=250, timed_steps=1500, rest_seconds=45):
             name: 1e6 * (after[name] - before[name]) / (series * timed_steps) for name in after
         }
         print(
-            f"enabled = {enabled}, {len(broken)} relations broke:"
+            f"enabled = {enabled}, {coalitions} coalitions after {waited:.0f} s,"
+            f" {len(broken)} relations broke:"
             f" {series * timed_steps / seconds:,.0f} readings/s;"
             f" CPU µs a reading: {sum(costs.values()):.2f}",
             {name: round(each, 2) for name, each in costs.items()},
