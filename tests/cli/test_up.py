@@ -1,5 +1,6 @@
 import json
 import os
+import pkgutil
 import signal
 import socket
 import subprocess
@@ -10,6 +11,7 @@ import psutil
 import pytest
 
 from collective_ai.settings import SettingsError
+from collective_services.cli import PANELS, commands
 from collective_services.local.nats_server import find_nats_server
 from tests.system import COLLECTIVE, System, free_ports, wait_for
 
@@ -65,6 +67,16 @@ def test_every_service_has_probes_and_metrics(shared_system):
         assert httpx.get(service["url"] + "/healthz").is_success
         assert "collective_shards" in httpx.get(service["url"] + "/metrics").text
     assert "comparator" in shared_system.collective("status").stdout
+
+
+def test_another_port_than_the_dashboards_is_named_as_the_cause(shared_system):
+    result = shared_system.collective("status", "--url", shared_system.sensor_url)
+    assert "is it the dashboard's address?" in result.stderr
+
+
+def test_every_module_of_commands_is_offered():
+    modules = [module.name for module in pkgutil.iter_modules(commands.__path__)]
+    assert sorted(name for names in PANELS.values() for name in names) == modules
 
 
 def test_help_loads_nothing_heavy():

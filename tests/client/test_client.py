@@ -108,6 +108,9 @@ async def test_an_absent_system_is_a_connection_error(nats_server):
     ("message", "call"),
     [
         ("room", lambda client: client.observe("a//b", "flow", 1)),
+        ("room", lambda client: client.observe("a/../b", "flow", 1)),
+        ("a value is", lambda client: client.observe("a", "flow", {"inlet": 1})),
+        ("a reading is", lambda client: client.observe_many("a", [("", 1)])),
         ("event_type", lambda client: client.observe("a", "", 1)),
         ("JSON", lambda client: client.observe("a", "flow", object())),
         ("confidence", lambda client: client.predict("a", "flow", 1, 2)),

@@ -2,7 +2,7 @@ import subprocess
 import threading
 
 from tests.resilience import faults as seeded
-from tests.system import COLLECTIVE, System, free_ports
+from tests.system import COLLECTIVE, System
 
 ROUNDS = 600
 
@@ -10,14 +10,7 @@ ROUNDS = 600
 def restore(backup, folder, config=""):
     folder.mkdir(exist_ok=True)
     (folder / "restore.toml").write_text(config)
-    options = [
-        "--data",
-        folder / "data",
-        "--port",
-        str(free_ports(6)),
-        "--config",
-        folder / "restore.toml",
-    ]
+    options = ["--data", folder / "data", "--config", folder / "restore.toml"]
     return subprocess.run(
         [*COLLECTIVE, "restore", backup, *options], capture_output=True, text=True
     )
@@ -61,3 +54,8 @@ def test_a_backup_with_fewer_partitions_than_the_system_is_refused(shared_system
     assert taken.returncode == 1
     assert "comparator.2, which these settings lack" in taken.stderr
     assert not (tmp_path / "backup").exists()
+
+
+def test_a_restore_into_a_folder_never_goes_to_a_server_in_the_settings(tmp_path, nats_server):
+    restored = restore(tmp_path / "backup", tmp_path, f"[nats]\nurl = '{nats_server.url}'")
+    assert "not both" in restored.stderr

@@ -2,12 +2,19 @@
 
 import importlib
 import os
-import pkgutil
 import sys
+from typing import Annotated
 
 import typer
 
-from collective_services.cli import commands
+# Modules of `commands`, in the order of the help, under the heading of each one's commands.
+PANELS = {
+    "Running": ("up", "demo"),
+    "Recorded data": ("replay", "publish"),
+    "Reading a running system": ("status", "focus", "council"),
+    "Acting on incidents": ("actions",),
+    "More": ("models", "history", "peers", "backup", "mcp"),
+}
 
 app = typer.Typer(
     name="collective",
@@ -16,8 +23,29 @@ app = typer.Typer(
     add_completion=False,
     pretty_exceptions_enable=False,
 )
-for module in pkgutil.iter_modules(commands.__path__):
-    app.add_typer(importlib.import_module(f"{commands.__name__}.{module.name}").app)
+for panel, modules in PANELS.items():
+    for module in modules:
+        group = importlib.import_module(f"{__name__}.commands.{module}").app
+        for command in (*group.registered_commands, *group.registered_groups):
+            command.rich_help_panel = panel
+        app.add_typer(group)
+
+
+def _print_version(wanted: bool) -> None:
+    if wanted:
+        from importlib.metadata import version
+
+        typer.echo(version("collective-ai"))
+        raise typer.Exit
+
+
+@app.callback()
+def _options(
+    _version: Annotated[
+        bool, typer.Option("--version", callback=_print_version, help="Print the release.")
+    ] = False,
+) -> None:
+    pass
 
 
 def main() -> None:

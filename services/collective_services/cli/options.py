@@ -74,9 +74,10 @@ class Api:
                 f"no answer from {self.url} ({error}). "
                 "Start a system with `collective up`, or name one with --port or --url."
             )
+        is_json = reply.headers.get("content-type") == "application/json"
+        if not is_json and (reply.content or not reply.is_success):
+            hint = "" if reply.is_server_error else ", not in JSON: is it the dashboard's address?"
+            fail(f"{self.url} answered {reply.status_code} {reply.reason_phrase}{hint}")
         if reply.is_error:
-            is_json = reply.headers.get("content-type") == "application/json"
-            fail(
-                str(reply.json().get("detail")) if is_json else f"{reply.status_code} {reply.text}"
-            )
+            fail(str(reply.json().get("detail")))
         return reply.json() if reply.content else None

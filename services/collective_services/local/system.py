@@ -147,6 +147,16 @@ class LocalSystem:
         )
 
 
+def server_alone(settings: Settings, data: Path) -> LocalSystem:
+    """Only the nats-server of a data folder, on a spare port: another `up` may be running."""
+    sensor = settings.sensor.model_copy(update={"mqtt_port": None})
+    system = LocalSystem(settings.model_copy(update={"sensor": sensor}), None, data)
+    with socket.create_server(("127.0.0.1", 0)) as spare:
+        system.nats_port = spare.getsockname()[1]
+    system.services, system.nats_url = (), f"nats://127.0.0.1:{system.nats_port}"
+    return system
+
+
 @contextmanager
 def until_interrupted() -> Iterator[threading.Event]:
     """An event that Ctrl-C, SIGTERM or a closed terminal sets."""

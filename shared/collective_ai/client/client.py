@@ -210,7 +210,7 @@ class Client:
     async def _partitions(self) -> int:
         """The deployment's own number, which the client's settings need not know."""
         subjects = self._subjects
-        layout = await self._bus.get(subjects.stream("LEASES"), f"{subjects.leases}.layout")
+        layout = await self._bus.get(subjects.stream("LEASES"), subjects.layout)
         if layout is None:
             raise ConnectionError("Collective has not started on this server")
         return int(orjson.loads(layout.data)["shape"]["partitions"])

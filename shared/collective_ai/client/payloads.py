@@ -23,7 +23,7 @@ Reading: TypeAlias = dict[str, Any] | tuple[str, Any] | tuple[str, Any, Time]
 def room_path(room: Room) -> str:
     path = str(room) if isinstance(room, RoomAddress) else room
     require_text("room", path)
-    if "" in path.split("/"):
+    if {"", ".", ".."} & set(path.split("/")):
         raise ValueError(f"room must be names joined by '/', not {path!r}")
     return path
 
@@ -37,7 +37,11 @@ def encode(fields: object) -> bytes:
 
 def sendable(value: Any) -> Any:
     """NaN and infinity are quoted, since JSON would have a null for them, and a null is skipped."""
-    return str(value) if isinstance(value, _FLOATS) and not math.isfinite(value) else value
+    if isinstance(value, _FLOATS):
+        return value if math.isfinite(value) else str(value)
+    if isinstance(value, dict):
+        raise ValueError(f"a value is a number, boolean, string or list, not {value!r}")
+    return value
 
 
 def time_field(timestamp: Time | None) -> dict[str, Time]:
@@ -65,10 +69,12 @@ def batches(
 
 def _item(reading: Reading) -> dict[str, Any]:
     match reading:
-        case {"event_type": str(), "value": value} if isinstance(reading, dict):
+        case {"event_type": str(event_type), "value": value} if event_type and isinstance(
+            reading, dict
+        ):
             sent = sendable(value)
             return reading if sent is value else {**reading, "value": sent}
-        case (str(event_type), value, *timestamp) if len(timestamp) < 2:
+        case (str(event_type), value, *timestamp) if event_type and len(timestamp) < 2:
             time = time_field(timestamp[0] if timestamp else None)
             return {"event_type": event_type, "value": sendable(value), **time}
     raise ValueError(

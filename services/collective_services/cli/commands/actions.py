@@ -1,7 +1,7 @@
 """The operator's commands. Each prints the id with which `collective undo` takes it back."""
 
 import re
-from typing import Annotated, Any
+from typing import Annotated, Any, Literal
 from urllib.parse import quote
 
 import typer
@@ -11,7 +11,6 @@ from collective_services.cli.tables import print_table, print_text
 
 app = typer.Typer()
 
-PANEL = "Acting on incidents"
 UNIT_SECONDS = {"s": 1, "m": 60, "h": 3600, "d": 86_400, "w": 604_800}
 ON_AN_INCIDENT = {
     "acknowledge": "Say that someone is on it. The incident stays open, lower in the queue.",
@@ -27,7 +26,7 @@ By = Annotated[str | None, typer.Option(envvar="USER", help="Who is acting.")]
 
 
 def _add_incident_command(verb: str, summary: str) -> None:
-    @app.command(verb, help=summary, rich_help_panel=PANEL)
+    @app.command(verb, help=summary)
     def act(
         incident: Annotated[str, typer.Argument(help="Its id, as `collective focus` shows it.")],
         comment: Comment = None,
@@ -45,13 +44,13 @@ for verb, summary in ON_AN_INCIDENT.items():
     _add_incident_command(verb, summary)
 
 
-@app.command(rich_help_panel=PANEL)
+@app.command()
 def silence(
     room: Room,
     event_type: EventType = None,
     duration: Annotated[str, typer.Option("--for", help="Such as 45m, 1h30m or 2d.")] = "1h",
     starts: Annotated[str | None, typer.Option(help="Such as 2026-03-01T22:00; else now.")] = None,
-    repeat: Annotated[str | None, typer.Option(help="daily or weekly.")] = None,
+    repeat: Annotated[Literal["daily", "weekly"] | None, typer.Option(help="Else once.")] = None,
     timezone: Annotated[str | None, typer.Option(help="The room's by default.")] = None,
     comment: Comment = None,
     by: By = None,
@@ -67,7 +66,7 @@ def silence(
     _confirm(api.call("POST", "/silences", body | window | {"timezone": timezone}), as_json)
 
 
-@app.command(rich_help_panel=PANEL)
+@app.command()
 def retire(
     room: Room,
     event_type: EventType = None,
@@ -83,7 +82,7 @@ def retire(
     _confirm(Api(url, port, config).call("POST", "/retirements", body), as_json)
 
 
-@app.command(rich_help_panel=PANEL)
+@app.command()
 def actions(
     standing: Annotated[
         bool, typer.Option("--standing", help="Only those that still hold back pages.")
@@ -104,7 +103,7 @@ def actions(
         print_table(rows, columns, found["total"], "No actions.")
 
 
-@app.command(rich_help_panel=PANEL)
+@app.command()
 def undo(
     action: Annotated[str, typer.Argument(help="Its id, as `collective actions` shows it.")],
     url: Url = None,

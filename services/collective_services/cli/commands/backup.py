@@ -6,7 +6,7 @@ from typing import TYPE_CHECKING, Annotated
 
 import typer
 
-from collective_services.cli.options import Config, Nats, Port, fail, load_settings
+from collective_services.cli.options import Config, Nats, fail, load_settings
 
 if TYPE_CHECKING:
     from collective_ai.bus.connection import Bus
@@ -40,24 +40,21 @@ def restore(
             metavar="DIR", help="Restore into this new folder, for `collective up --data`."
         ),
     ] = None,
-    port: Port = None,
     config: Config = None,
 ) -> None:
     """Verify a backup and load it into an empty server, with the settings' number of partitions."""
     from collective_ai.settings import SettingsError
     from collective_services.backup.restoring import restore_backup
-    from collective_services.local.system import LocalSystem
+    from collective_services.local.system import server_alone
 
-    if data and nats:
-        fail("give --nats or --data, not both")
-    settings = load_settings(config, nats__url=nats, http__port=port)
+    settings = load_settings(config, nats__url=nats)
+    if data and "url" in settings.nats.model_fields_set:
+        fail("give --data or a server (--nats, or the setting nats.url), not both")
     if data is None:
         _run(settings, restore_backup, folder)
     else:
-        server = LocalSystem(settings, config, data)
-        server.services = ()
         try:
-            with server:
+            with server_alone(settings, data) as server:
                 _run(load_settings(config, nats__url=server.nats_url), restore_backup, folder)
         except SettingsError as error:
             fail(str(error))

@@ -5,6 +5,7 @@ from urllib.parse import quote
 
 import typer
 
+from collective_ai.events import GapKind
 from collective_services.cli.options import Api, Config, Json, Port, Url, print_json
 from collective_services.cli.tables import print_table, print_text
 
@@ -56,7 +57,9 @@ def incidents(
 def gaps(
     room: Room = None,
     event_type: Annotated[str | None, typer.Option(help="Only this event type.")] = None,
-    kind: Annotated[str | None, typer.Option(help="Only this kind, such as drift.")] = None,
+    kind: Annotated[
+        GapKind | None, typer.Option("--kind", metavar="KIND", help="Only this one, such as drift.")
+    ] = None,
     limit: Limit = 50,
     url: Url = None,
     port: Port = None,
