@@ -98,6 +98,31 @@ def test_a_regular_job_is_learned_and_then_missed(period_seconds, rng):
     assert set(cycles[cycles >= 8]) == {14}
 
 
+def nightly_job(rng, sizes, minutes_late=0):
+    """Half an hour from 02:00, read each minute. Returns the days that have a gap."""
+    days, minutes = np.divmod(np.arange(1440 * len(sizes)), 1440)
+    starts = (120 + np.zeros(len(sizes)) + minutes_late)[days]
+    is_running = (starts <= minutes) & (minutes < starts + 30)
+    timeline = Timeline()
+    timeline.readings(rng.normal(200 + is_running * np.array(sizes)[days], 3), every=60)
+    return set((times_of(timeline.gaps) - START) // DAY)
+
+
+def test_a_job_may_vary_in_size_but_not_halve_or_double(rng):
+    sizes = rng.uniform(510, 690, 20)
+    sizes[[12, 16]] = 250, 1300
+    assert nightly_job(rng, sizes) - set(range(5)) == {12, 16}
+
+
+def test_one_skipped_run_does_not_make_the_next_a_surprise(rng):
+    assert nightly_job(rng, [150] * 14 + [0, 150, 150]) - set(range(5)) == {14}
+
+
+def test_a_job_that_was_late_once_may_be_late_again(rng):
+    minutes_late = np.array([0] * 8 + [2, 0, 0, 2, 0, -2, 2])
+    assert nightly_job(rng, [150] * 15, minutes_late) - set(range(5)) == {8}
+
+
 def test_a_short_hourly_series_is_soon_useful(rng):
     values = rng.normal(100, 2, 200)
     values[35] = 140

@@ -8,7 +8,7 @@ Elsewhere the two forecasts are blended by their recent errors.
 import numpy as np
 
 from collective_ai.kernels import borrowing_kernel
-from collective_ai.models import band, experts
+from collective_ai.models import band, experts, runs
 from collective_ai.models.forecast import NO_PROFILE, TINY, Record
 from collective_ai.models.learned import LAGS_MAX, LEVEL_RATE, RECENT_BINS
 from collective_ai.models.smoothing import clipped, rate_after
@@ -21,11 +21,6 @@ VOTE_MAX = 4.0
 VOTE_HEIGHT_SHARE = 0.1
 #: A step of the template is a feature, which can be missing, if it spans this many half-bands.
 FEATURE_BANDS = 2.0
-#: A feature has come if this share of it was seen, beyond the band: real jobs vary much in size.
-FEATURE_SHARE_MIN = 0.15
-#: After a missing feature, this many must come before another is missed.
-DISCREDIT_STEP = 8
-DISCREDIT_MAX = 16 * DISCREDIT_STEP
 
 
 @borrowing_kernel
@@ -36,16 +31,26 @@ def compete(model: Record, out: Record, ts: float, local_ts: float, limit: float
         model.bin, model.level = at, 0.0 if model.bins > 1 else out.usual - model.center
         model.highs[:], model.lows[:] = np.inf, -np.inf
     model.level += out.season_step if model.rides_season else 0.0
-    usual = model.center + model.level + model.template[at % model.bins]
+    is_job, width = model.is_job and leads(model), out.upper - out.predicted
+    leeway = runs.size_leeway(model, at) if is_job else 0.0
+    model.excess, shape = clipped(model.excess, leeway), value - model.center - model.level
+    usual = model.center + model.level + model.template[at % model.bins] + model.excess
     predicted, vote = usual + _carried_over(model), _vote(model, out, usual)
     _amend(model, out, at, predicted, usual)
-    if out.excused == 0:
+    is_overdue = leeway > width and out.excused == 0
+    is_sitting_out = runs.is_sitting_out(model, at, shape, is_overdue)
+    if is_job and out.excused == 0 and not is_sitting_out:
+        if leeway > 0:
+            out.excused = runs.follow_size(model, value - usual, leeway, width)
+        elif abs(shape) > FEATURE_BANDS * width:
+            runs.widen_slack(model, at, shape)
+    if out.excused == 0 and not is_sitting_out:
         model.doubt = min(max(model.doubt + vote, 0), DOUBT_MAX)
     model.readings += model.readings < 1 << 30
     readings = float(model.readings)
     model.loss = experts.scored(model.loss, value - predicted, readings, limit)
     model.rival_loss = experts.scored(model.rival_loss, value - online, readings, limit)
-    _follow(model, value - out.excused - usual, limit)
+    _follow(model, 0.0 if is_sitting_out else value - out.excused - usual, limit)
     _note_extremes(model, at, value - model.center - model.level)
 
 
@@ -78,9 +83,11 @@ def _amend(model: Record, out: Record, at: int, predicted: float, usual: float) 
             _check_overdue(model, out, at, width)
             below, above = (0.0, 0.0) if out.missing else _slack(model, at, width)
         elif _is_feature(model, at, model.bin, width):
-            out.missing = _is_missing(model, 1 + (out.observed - usual) / step, width / abs(step))
+            share_seen = 1 + (out.observed - usual) / step
+            out.missing = runs.is_missing(model, share_seen, width / abs(step))
     out.lower, out.upper = out.predicted - width - below, out.predicted + width + above
-    out.excused = min(max(out.observed - out.predicted, -below), above)
+    reach = 1 + runs.SIZE_SHARE * model.is_job
+    out.excused = min(max(out.observed - out.usual, -reach * below), reach * above)
 
 
 @borrowing_kernel
@@ -126,15 +133,6 @@ def _is_feature(model: Record, due: int, other: int, width: float) -> bool:
 
 
 @borrowing_kernel
-def _is_missing(model: Record, share_seen: float, band_share: float) -> bool:
-    """Keep the account of features. A missing one is news only if they have been reliable."""
-    has_come, is_reliable = share_seen >= max(FEATURE_SHARE_MIN, band_share), model.discredit == 0
-    change = -1 if has_come else DISCREDIT_STEP
-    model.discredit = min(max(model.discredit + change, 0), DISCREDIT_MAX)
-    return bool(is_reliable and not has_come)
-
-
-@borrowing_kernel
 def _check_overdue(model: Record, out: Record, at: int, width: float) -> None:
     """If the slack of a feature has run out without it, forecast the feature now."""
     due, now = at - model.slack_bins - 1, np.float64(model.template[at % model.bins])
@@ -145,7 +143,7 @@ def _check_overdue(model: Record, out: Record, at: int, width: float) -> None:
     for past in range(due - model.slack_bins, at):
         seen = model.highs[past % RECENT_BINS] if height > 0 else model.lows[past % RECENT_BINS]
         share_seen = max(share_seen, (seen - base) / height)
-    out.missing = _is_missing(model, share_seen, width / abs(height))
+    out.missing = runs.is_missing(model, share_seen, width / abs(height))
     if out.missing:
         out.predicted += base + height - now
         out.usual += base + height - now

@@ -67,6 +67,8 @@ def forecast_readings(
             limit = band.outlier_limit(state.band)
             profile = _predict(state, out, seasons.advance(state.seasons, local_ts[i]))
             if model_rows[i] >= 0:
+                if contest.leads(models[model_rows[i]]) and _trust(state) == 0:
+                    out.profile = NO_PROFILE  # It holds only a blur of the template's features.
                 contest.compete(models[model_rows[i]], out, ts[i], local_ts[i], limit)
             _learn(state, out, profile, limit)
             if model_rows[i] < 0 or not contest.leads(models[model_rows[i]]):

@@ -27,6 +27,9 @@ PERIOD_SECONDS_MIN = 1e-3
 CYCLE_SLIP_MIN = 0.05
 #: The level moves over about a hundred readings, which leaves faster change to the weights.
 LEVEL_RATE = 0.01
+#: A template is a job's if it rests, within this share of its height, for this share of its cycle.
+REST_HEIGHT_SHARE = 0.1
+REST_SHARE_MIN = 0.75
 
 LEARNED = np.dtype(
     [
@@ -41,6 +44,7 @@ LEARNED = np.dtype(
         ("weights", "f8", LAGS_MAX),
         ("residuals", "f8", LAGS_MAX),
         ("readings", "u4"),
+        ("excess", "f4"),  # how far the job's present run lies from the template
         ("highs", "f4", RECENT_BINS),  # of the readings in the latest bins, net of the level
         ("lows", "f4", RECENT_BINS),
         ("bins", "u2"),
@@ -48,6 +52,8 @@ LEARNED = np.dtype(
         ("discredit", "u1"),  # grows when a sharp rise or fall of the template does not come
         ("slack_bins", "u1"),  # how early or late the template's features may come
         ("on_local_time", "?"),
+        ("is_job", "?"),
+        ("is_skipping", "?"),  # the run that is now due has failed to come
         ("rides_season", "?"),  # its period is alien to the day, so the online profile adds to it
         ("template", "f4", BINS_MAX),
     ],
@@ -82,6 +88,8 @@ def learned_model(
     model["bins"], model["center"] = len(cycle), np.median(cycle)
     model["template"][0, : len(cycle)] = cycle - model["center"]
     model["height"] = np.abs(model["template"]).max()
+    rests = np.abs(model["template"][0, : len(cycle)]) < REST_HEIGHT_SHARE * model["height"]
+    model["is_job"] = rests.mean() >= REST_SHARE_MIN
     cycles_a_day = DAY_SECONDS / period_seconds
     is_alien = cycles_a_day > 1 and abs(cycles_a_day - round(cycles_a_day)) > CYCLE_SLIP_MIN
     model["rides_season"] = len(cycle) > 1 and is_alien
