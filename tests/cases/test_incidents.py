@@ -82,6 +82,15 @@ def test_a_creep_is_not_quietly_learned(around):
     assert [each["state"] for each in timeline.pages] == ["open"]
 
 
+@pytest.mark.parametrize("days", [1, 14])
+def test_a_creep_pages_once_however_long_it_lasts(days, around):
+    minutes = np.arange(28 * 1440)
+    creep = 0.1 * np.clip(minutes - 7 * 1440, 0, days * 1440) / 60
+    timeline = Timeline()
+    timeline.readings(around(60, len(minutes)) + creep, every=60)
+    assert [each["state"] for each in timeline.pages] == ["open"]
+
+
 def test_a_gateway_that_stops_is_one_incident_and_a_spike_is_another(around):
     behind = [f"plant/gateway/device{n // 5}/sensor{n % 5}" for n in range(500)]
     timeline = Timeline()

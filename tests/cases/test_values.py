@@ -53,6 +53,7 @@ def test_the_unit_does_not_change_the_gaps(scale, offset, noise, rng):
 NOISES = {
     "gaussian": lambda rng, count: rng.normal(50, 2, count),
     "heavy-tailed": lambda rng, count: 50 + rng.standard_t(3, count),
+    "without a variance": lambda rng, count: 50 + rng.standard_t(2, count),
     "poisson": lambda rng, count: rng.poisson(4, count),
     "mostly zero": lambda rng, count: rng.poisson(3, count) * (rng.random(count) < 0.03),
 }

@@ -47,6 +47,11 @@ def test_a_shift_settles_is_watched_at_its_level_and_can_return(swing, days, aro
     assert series.findings["index"][-1] > 8 * DAY + len(shifted)
 
 
+def test_the_return_from_a_shift_of_weeks_is_no_drift(around):
+    series = Series(np.r_[around(60, 3000, 1), around(95, 25_000, 1), around(60, 5000, 1)], 60)
+    assert series.life == ["deviation", "settled", "recovered"]
+
+
 def test_a_shift_on_the_first_day_has_no_echo_on_the_second(around):
     assert Series(np.r_[around(60, 2000), around(95, 3 * DAY)]).life == ["deviation", "settled"]
 
@@ -62,8 +67,8 @@ def test_after_a_level_is_accepted_the_way_back_is_a_gap(readings_in, around):
 @pytest.mark.parametrize("every", [10, 300])
 def test_a_creep_stays_open_and_is_told_again_as_it_grows(every, around):
     day = DAY_SECONDS // every
-    creep = np.arange(3 * day) * every / 3600 * 0.1
-    series = Series(np.r_[around(60, 7 * day), around(60, 3 * day) + creep], every)
+    creep = np.arange(8 * day) * every / 3600 * 0.1
+    series = Series(np.r_[around(60, 7 * day), around(60, 8 * day) + creep], every)
     assert set(series.life) == {"drift"}
     assert 7 * day < series.gaps_at[0] < 8 * day
     assert series.gaps["delta"][-1] > 0.5

@@ -87,16 +87,14 @@ class Tracker:
                 self._lifecycle.advance(incident, is_small_change=True)
 
     def _left_behind(self, name: str, event: GapEvent) -> Incident | None:
-        """The incident in which a series shifted, if this gap is its way back."""
+        """The incident in which a series shifted, if this gap is its way back or creeps on."""
         for incident in reversed(self._book.following(name)):
             member = incident.members[name]
             is_back = event["returning"] or _is_in_old_band(member, event["gap"]["actual"])
-            if (
-                incident.is_open
-                and member.state == "shifted"
-                and is_back
-                and not event["requested"]
-            ):
+            is_held = member.holds and incident.paged is not None
+            creeps_on = is_held and event["gap"]["kind"] == "drift"
+            is_shifted = incident.is_open and member.state == "shifted"
+            if is_shifted and (is_back or creeps_on) and not event["requested"]:
                 return incident
         return None
 

@@ -44,6 +44,13 @@ HABIT_MARGIN = 1.4
 #: float64's after some arithmetic for any other.
 FLAT_RESOLUTION = 1.2e-7
 RESOLUTION = 1e-13
+#: Noise has a heavy tail if its typical peak is this many mean errors: Gaussian noise has 4, and
+#: Student's t with three degrees of freedom 15. Beyond that the bars rise in proportion.
+TAIL_ERRORS = 13.0
+TAIL_MARGIN_MAX = 16.0
+#: That holds only where peaks are lone readings, which move the offset's view by just its rate.
+#: Between these multiples of that, they turn into bursts, and a burst has a cause.
+LONE_PEAK_MULTIPLES = (1.15, 1.3)
 #: One change of regime scales the bars by at most this factor.
 RESCALE_MAX = 16.0
 
@@ -128,15 +135,31 @@ def _set_bars(watch: Record, ts: float, floor: float) -> None:
     record_youth = 1 + RECORD_YOUTH_READINGS / watch.readings
     age = (ts - watch.first_ts) / FIRST_DAY_SECONDS
     first_day = 1 + FIRST_DAY_MARGIN / (1 + age**FIRST_DAY_STEEPNESS)
+    tail_margin = _tail_margin(watch)
     for at in range(VIEW_COUNT):
         view, spec = watch.envelopes[at], VIEWS[at]
         # No reading that the error's bar lets pass can break a smoothed view's bar by itself.
         least = spec.rate * envelope.bar(watch.envelopes[views.ERROR]) if spec.rate < 1 else 0.0
         record = spec.record_scale * max(envelope.record_bar(view), least)
         outlier = spec.outlier_scale * envelope.outlier_unit(view, spec.record_weight)
+        if spec.rate == 1:
+            record, outlier = record * tail_margin, outlier * tail_margin
         record *= record_youth * first_day
         outlier *= outlier_youth * (first_day if at == views.SEASON else 1.0)
         view.record_bar, view.outlier_bar = max(record, 2 * floor), max(outlier, least, 2 * floor)
+
+
+@borrowing_kernel
+def _tail_margin(watch: Record) -> float:
+    """How much higher a single reading's bars must be, for the tail of the series' noise."""
+    if _is_mostly_flat(watch):
+        return 1.0
+    peak = watch.envelopes[views.ERROR].typical + TINY
+    multiple = watch.envelopes[views.OFFSET].typical / (VIEWS[views.OFFSET].rate * peak)
+    lone, bursty = LONE_PEAK_MULTIPLES
+    lone_share = min(max((bursty - multiple) / (bursty - lone), 0.0), 1.0)
+    weight = min(peak / (TAIL_ERRORS * watch.roughness + TINY), TAIL_MARGIN_MAX)
+    return float(1 + lone_share * max(weight - 1, 0.0))
 
 
 @borrowing_kernel

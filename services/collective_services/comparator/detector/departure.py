@@ -17,9 +17,9 @@ DRIFT_CALM_READINGS = 100
 WORSE_FACTOR = 4.0
 DRIFT_WORSE_FACTOR = 2.5
 #: The forecaster has followed a step within this many readings. A drift gets a day to turn back,
-#: and another for as long as it grows by this factor in each.
+#: and another for as long as it grows in each by this share, or by its first threshold.
 SETTLE_READINGS = 128
-DRIFT_GROWTH_MIN = 1.2
+DRIFT_GROWTH_MIN = 0.2
 #: A series is back within this many typical peaks of its old level, or this share of the way out.
 TOLERANCE_PEAKS = 2.0
 TOLERANCE_SHARE = 0.6
@@ -33,7 +33,7 @@ DEPARTURE = np.dtype(
         ("old_day_level", "f4"),  # from `old_level`
         ("threshold", "f4"),  # the distance from the old level that made the first gap
         ("gap_distance", "f4"),
-        ("news_distance", "f4"),
+        ("news_level", "f4"),  # from `old_level`: where the series was at `news_ts`
         ("width", "f4"),  # of half the band, when it began
         ("readings", "u4"),  # 0 while no departure is open
         ("gap_readings", "u4"),  # `readings` at its latest gap
@@ -53,11 +53,14 @@ def advance(state: Record, seen: Record, ts: float, sensitivity: float) -> int:
         _open(state, seen, ts)
     else:
         departure.old_level += seen.season_step
+        departure.news_level -= seen.season_step
     departure.readings += departure.readings < 1 << 31
     is_drift = departure.kind == Kind.DRIFT.value and score.sudden <= 1
     distance = abs((state.level if is_drift else seen.observed) - departure.old_level)
     has_stuck = score.stuck > 1 and not departure.stuck
-    is_news = departure.readings == 1 or has_stuck or (seen.missing and score.sudden > 1)
+    is_news = departure.readings == 1 or has_stuck
+    is_told = departure.readings - departure.gap_readings < CALM_READINGS
+    is_news |= seen.missing and score.sudden > 1 and not is_told
     is_news |= _is_worse_or_anew(departure, score, distance)
     # A slow view must fall well within its bar, or noise would end a departure that has only begun.
     is_astir = score.total > (1 if departure.kind == Kind.DEVIATION.value else 0)
@@ -70,7 +73,7 @@ def advance(state: Record, seen: Record, ts: float, sensitivity: float) -> int:
         departure.gap_distance = max(
             distance, departure.threshold, 0 if is_drift else departure.width
         )
-        departure.news_distance = distance
+        departure.news_level = state.level - departure.old_level
         return Stage.GAP.value
     ending = NO_STAGE if departure.stuck else _ending(state, seen, ts, sensitivity)
     if ending != NO_STAGE or departure.readings & (departure.readings - 1) != 0:
@@ -111,16 +114,19 @@ def _ending(state: Record, seen: Record, ts: float, sensitivity: float) -> int:
     tolerance = max(min(noise, TOLERANCE_SHARE * departure.threshold), watch.least_step / 4)
     is_drift = departure.kind == Kind.DRIFT.value
     is_calm = departure.calm >= (DRIFT_CALM_READINGS if is_drift else CALM_READINGS)
-    distance = abs(state.level - departure.old_level)
-    if is_calm and distance <= tolerance:
+    away = state.level - departure.old_level
+    if is_calm and abs(away) <= tolerance:
         return Stage.RECOVERED.value
     readings = departure.readings - departure.gap_readings
     is_due = readings >= SETTLE_READINGS and (is_calm or not is_drift)
     is_due |= readings > 2 * CALM_READINGS and ts - departure.news_ts >= DAY_SECONDS
     if not is_due:
         return NO_STAGE
-    if is_drift and not is_calm and distance > DRIFT_GROWTH_MIN * departure.news_distance:
-        departure.news_ts, departure.news_distance = ts, distance
+    # Growth is that of the level itself: the profile takes a long creep for part of the season.
+    growth = np.sign(away) * (away - departure.news_level)
+    growth_min = min(DRIFT_GROWTH_MIN * abs(departure.news_level), departure.threshold)
+    if is_drift and not is_calm and growth > growth_min:
+        departure.news_ts, departure.news_level = ts, away
         return NO_STAGE
     is_shift = shifts.settle(state, np.float64(seen.noise), tolerance, sensitivity)
     return Stage.SETTLED.value if is_shift else Stage.RECOVERED.value

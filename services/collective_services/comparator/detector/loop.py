@@ -164,7 +164,7 @@ def _has_returned(state: Record, seen: Record, ts: float, sensitivity: float, ou
             out.level, out.old_level = state.level, shift.old_level + shift.season
             out.predicted, out.lower, out.upper = seen.predicted, seen.lower, seen.upper
             out.delta, out["size"], out.readings = 0.0, 0.0, 0
-            shifts.undo(shift, state)
+            shifts.undo(shift, state, ts)
             state.departure.readings, state.grace = 0, RETURN_GRACE_READINGS
             for later in range(at, shifts.SHIFTS_MAX):
                 state.shifts[later].tolerance = 0.0

@@ -3,7 +3,7 @@
 import numpy as np
 
 from collective_ai.kernels import borrowing_kernel
-from collective_ai.models.forecast import TINY, Record
+from collective_ai.models.forecast import NO_PROFILE, TINY, Record
 from collective_services.comparator.detector import blocks, views
 
 #: Views that are near their bars add up, as a norm of this order: near misses can make a gap.
@@ -75,5 +75,16 @@ def _matters(watch: Record, seen: Record, tuned: Record, at: int, score: Record)
     unforeseen = abs(seen.observed - seen.excused - seen.usual - seen.profile)
     if at in (views.VALUE, views.LEVEL) and unforeseen < UNFORESEEN_SHARE_MIN * abs(away):
         return False
+    if at == views.LEVEL and _was_foreseen(watch, seen, tuned.sensitivity):
+        return False
     least = max(tuned.least_deviation, watch.least_step / 2)
     return bool(away * tuned.direction >= 0 and abs(away) >= least)
+
+
+@borrowing_kernel
+def _was_foreseen(watch: Record, seen: Record, sensitivity: float) -> bool:
+    """Whether the profile explains the recent level, as it does just after a scheduled job."""
+    level, season = watch.envelopes[views.LEVEL], watch.envelopes[views.SEASON]
+    is_explained = abs(season.value) < UNFORESEEN_SHARE_MIN * abs(level.value)
+    is_known = seen.profile != NO_PROFILE and not views.is_near(season, sensitivity)
+    return bool(is_known and is_explained)

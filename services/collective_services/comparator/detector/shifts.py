@@ -12,6 +12,9 @@ from collective_services.comparator.detector.findings import Kind
 LEFT_SHARE_MAX = 0.1
 #: The profile learns a step, and unlearns it, within a week and a day.
 PROFILE_SECONDS = 8 * DAY_SECONDS
+#: A drift that settles after this long has left the profile behind. A briefer one may only be
+#: pausing, and stays under watch.
+CREEP_SECONDS = 2 * DAY_SECONDS
 #: The first shift that is still unresolved, and the latest.
 SHIFTS_MAX = 2
 
@@ -48,6 +51,9 @@ def settle(state: Record, noise: float, tolerance: float, sensitivity: float) ->
         shift.distance = distance
         shift.tolerance = min(max(tolerance, LEFT_SHARE_MAX * abs(distance)), abs(distance) / 2)
         recentre(watch, state.level, distance)
+        is_drift = departure.kind == Kind.DRIFT.value
+        if is_drift and watch.block_ts - departure.since > CREEP_SECONDS:
+            watch.stale_until = watch.block_ts + PROFILE_SECONDS
     else:
         shift.distance, shift.tolerance = 0.0, min(noise - watch.roughness, watch.roughness) / 2
     if is_rougher:
@@ -94,8 +100,10 @@ def follow(shift: Record, state: Record, seen: Record, ts: float) -> bool:
 
 
 @borrowing_kernel
-def undo(shift: Record, state: Record) -> None:
+def undo(shift: Record, state: Record, ts: float) -> None:
     """Judge the series as it was before a shift from which it has returned."""
     recentre(state.watch, state.level, -np.float64(shift.distance))
+    if shift.distance != 0 and ts - shift.since > PROFILE_SECONDS:  # The profile has learned it.
+        state.watch.stale_until = ts + PROFILE_SECONDS
     if shift.old_roughness > 0:
         blocks.move_roughness(state.watch, np.float64(shift.old_roughness))
