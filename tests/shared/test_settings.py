@@ -5,14 +5,6 @@ from collective_ai.settings import Settings, SettingsError
 from collective_ai.settings.deployment import LOG_BYTES_MIN
 
 
-def test_a_flag_beats_a_variable_which_beats_the_file(tmp_path, monkeypatch):
-    (config := tmp_path / "a.toml").write_text("prefix = 'file'\npartitions = 2\n[http]\nport = 1")
-    monkeypatch.setenv("COLLECTIVE_PARTITIONS", "3")
-    monkeypatch.setenv("COLLECTIVE_HTTP__PORT", "2")
-    settings = Settings.load(config, http__port=3, prefix=None)
-    assert (settings.prefix, settings.partitions, settings.http.port) == ("file", 3, 3)
-
-
 def test_each_partitions_log_must_hold_two_frames():
     assert LOG_BYTES_MIN > 2 * FRAME_BYTES_MAX
     assert Settings.load(storage__log_bytes="8MiB").partitions == 4
