@@ -15,6 +15,7 @@ from pathlib import Path
 import numpy as np
 
 from collective_ai.bus.connection import Bus
+from collective_ai.bus.layout import ensure_streams, streams
 from collective_ai.name_table import Names
 from collective_ai.names import series_name
 from collective_ai.settings import Settings
@@ -40,7 +41,8 @@ async def perform(job, store: StreamStore) -> None:
 async def write_history(url: str, series: int, steps: int) -> None:
     settings = Settings(nats={"url": url})
     await (bus := Bus(settings)).connect("learner")
-    await (store := StreamStore(bus)).create()
+    await ensure_streams(bus, streams(bus.settings, "learner"))
+    store = StreamStore(bus)
     names = Names.of(series_name(room(number), "load") for number in range(series))
     random, spent = np.random.default_rng(0), 0.0
     for partition in range(settings.partitions):

@@ -24,6 +24,7 @@ class Subjects:
         self.input = f"{internal}.input"
         self.commands = f"{self.input}.commands"
         self.packed = f"{self.input}.packed"
+        self.filler = f"{self.input}.filler"  # see bus/trimming.py
         self.relayed = f"{self.input}.relayed"  # .<source>.<original subject>
 
         # Logs between services.

@@ -5,12 +5,13 @@ import asyncio
 import orjson
 import pytest
 
-from collective_ai.bus import holding, members, runtime
+from collective_ai.bus import members, runtime
 from collective_ai.bus.checkpoints import Checkpoints
 from collective_ai.bus.layout import Incompatible, Shard, ensure_streams, streams
 from collective_ai.bus.reader import Position
 from collective_ai.bus.service import Service, Worker
 from collective_ai.bus.tasks import stop
+from collective_ai.bus.trimming import Trimmer
 from collective_ai.settings import Settings
 from tests.system import free_ports
 
@@ -144,7 +145,7 @@ async def test_positions_in_a_log_that_was_replaced_trim_nothing_from_the_new_on
     for _ in range(2):
         await checkpoints.save({}, Position(1000, 1.0))
     await write(bus, "a", "b", partition=3)
-    await holding.Holding(replica, unread)._trim()
+    await Trimmer(replica.bus, unread).trim()
     assert (await bus.stream_info("FRAMES_3"))["state"]["messages"] == 2
 
 

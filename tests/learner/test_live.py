@@ -8,6 +8,7 @@ import numpy as np
 import pytest
 
 from collective_ai.bus.connection import Bus
+from collective_ai.bus.layout import ensure_streams, streams
 from collective_ai.name_table import Names
 from collective_ai.names import series_name
 from collective_ai.settings import Settings
@@ -91,7 +92,7 @@ async def test_the_stream_keeps_one_copy_of_a_chunk_until_it_is_deleted(nats_ser
     bus = Bus(Settings(nats={"url": nats_server.url}))
     await bus.connect("learner")
     store = StreamStore(bus)
-    await store.create()
+    await ensure_streams(bus, streams(bus.settings, "learner"))
     chunks = {f"{n}_-1": bytes([n]) * 600_000 for n in range(20)}
     stored_bytes = await store.answer(PutChunks(chunks))
     assert await store.answer(PutChunks(chunks)) == stored_bytes

@@ -27,7 +27,6 @@ class LearnerService(Service):
             open_agent(self.settings)  # A missing key stops the start, whoever gets the lease.
 
     async def start(self) -> None:
-        await self._store.create()
         await self.runtime.bus.client.subscribe(
             self.runtime.subjects.queue, cb=self._pace.hear_queue
         )

@@ -56,6 +56,8 @@ class Sensor:
         columns = (messages.sequences.tolist(), messages.payloads, messages.arrivals.tolist())
         received = _received(messages)
         for subject, sequence, payload, arrival in zip(messages.subjects, *columns, strict=True):
+            if subject == self._subjects.filler:
+                continue
             source, subject = self._source_of(subject)
             rows.begin(subject, sequence, payload, arrival)
             if source and sequence in received:

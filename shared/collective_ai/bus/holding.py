@@ -13,11 +13,12 @@ from nats.errors import Error as NatsError
 from collective_ai import metrics
 from collective_ai.bus.checkpoints import Checkpoints, LeaseLost
 from collective_ai.bus.jams import Jam, StepFailed
-from collective_ai.bus.layout import Shard, shards
+from collective_ai.bus.layout import Shard
 from collective_ai.bus.questions import answering
-from collective_ai.bus.reader import SAME_TIME_SECONDS, Position, Reader
+from collective_ai.bus.reader import Position, Reader
 from collective_ai.bus.service import Worker
 from collective_ai.bus.tasks import patiently, until_one_ends
+from collective_ai.bus.trimming import Trimmer
 
 if TYPE_CHECKING:
     from collective_ai.bus.runtime import Runtime
@@ -33,8 +34,6 @@ CHECKPOINTS_PER_LOG = 5
 # What a stream stores, and a reader pays, for a message beside its payload.
 MESSAGE_OVERHEAD_BYTES = 100
 SURVEY_SECONDS = 3.0
-# A log this full is trimmed without waiting for readers that merely follow it.
-FOLLOWER_SHARE_MAX = 0.6
 
 
 class Holding:
@@ -42,16 +41,16 @@ class Holding:
         self.shard = shard
         self.claim = 0  # the manifest's revision when it was taken: the higher claim is the holder
         self.worker: Worker | None = None
-        self.log_used = 0.0
         self.reader = Reader(runtime.bus, shard, Position())
         self._runtime, self._bus = runtime, runtime.bus
         self._checkpoints = Checkpoints(runtime.bus, shard)
+        self._trimmer = Trimmer(runtime.bus, shard)
         self._stepping, self._saving = asyncio.Lock(), asyncio.Lock()
         self._handled = Position()
         self._paused_until = 0.0
         self._leaving = self._is_standing = False
         self._checkpoint_due = asyncio.Event()
-        self._unsaved_bytes = self._state_bytes = self._log_capacity = self._log_end = 0
+        self._unsaved_bytes = self._state_bytes = 0
         self._save_error = ""
         self._jam = Jam(shard)
 
@@ -59,7 +58,7 @@ class Holding:
     def backlog(self) -> int:
         if self.shard.foreign:
             return self.reader.backlog
-        return max(self.reader.backlog, self._log_end - self.reader.position.sequence)
+        return max(self.reader.backlog, self._trimmer.last_sequence - self.reader.position.sequence)
 
     def leave(self) -> None:
         """Finish the step in hand, save, and give up the lease."""
@@ -112,7 +111,7 @@ class Holding:
             "working": self.worker is not None,
             "backlog": self.backlog,
             "log": self.shard.stream,
-            "log_used": round(self.log_used, 3),
+            "log_used": round(self._trimmer.used_share, 3),
             "warnings": warnings + (self.worker.warnings() if self.worker else []),
         }
 
@@ -214,8 +213,8 @@ class Holding:
     def _note_read(self, payload_bytes: int, count: int) -> None:
         self._unsaved_bytes += payload_bytes + count * MESSAGE_OVERHEAD_BYTES
         due = max(CHECKPOINT_LOG_BYTES, LOG_BYTES_PER_STATE_BYTE * self._state_bytes)
-        if self._log_capacity > 0:
-            due = min(due, self._log_capacity // CHECKPOINTS_PER_LOG)
+        if self._trimmer.capacity_bytes > 0:
+            due = min(due, self._trimmer.capacity_bytes // CHECKPOINTS_PER_LOG)
         if self._unsaved_bytes >= due:
             self._checkpoint_due.set()
 
@@ -229,51 +228,19 @@ class Holding:
                 await self.checkpoint()
                 self._checkpoint_due.clear()
                 self._save_error = ""
-                await self._trim()
+                await self._trimmer.trim()
             except NatsError as error:
                 self._save_error = str(error)
                 metrics.CHECKPOINTS.labels(self.shard.service, "failed").inc()
                 log.warning("%s could not save and trim: %s", self.shard.id, error)
                 await asyncio.sleep(1)
 
-    async def _trim(self) -> None:
-        """Drop the part of the log that is behind both checkpoints of all its readers."""
-        if self.shard.foreign or self.shard.follows:
-            return
-        await self._measure_log()
-        needed = []
-        for shard in shards(self._bus.settings):
-            pressed = shard.follows and self.log_used > FOLLOWER_SHARE_MAX
-            if shard.stream == self.shard.stream and not pressed:
-                theirs = Checkpoints(self._bus, shard)
-                await theirs.look()
-                needed.append(theirs.needs_from)
-        first = min(each.sequence for each in needed)
-        if first > 1 and all([await self._is_in_log(each) for each in needed]):
-            await self._bus.api(f"STREAM.PURGE.{self.shard.stream}", {"seq": first})
-            await self._measure_log()
-
-    async def _is_in_log(self, position: Position) -> bool:
-        """Otherwise it may be from before a loss, and say nothing of what has been read."""
-        stored = await self._bus.get(self.shard.stream, position.sequence)
-        return stored is not None and abs(stored.time - position.arrival) <= SAME_TIME_SECONDS
-
     async def _survey(self) -> None:
         while True:
             with suppress(NatsError):
-                await self._measure_log()
+                await self._trimmer.measure()
             metrics.BACKLOG.labels(self.shard.service, self.shard.name).set(self.backlog)
             # A full log brings no more bytes to trigger the checkpoints that would free it.
-            if self.log_used > FOLLOWER_SHARE_MAX:
+            if self._trimmer.is_pressed:
                 self._checkpoint_due.set()
             await asyncio.sleep(SURVEY_SECONDS)
-
-    async def _measure_log(self) -> None:
-        info = await self._bus.stream_info(self.shard.stream)
-        if info and not self.shard.foreign:
-            self._log_capacity, self._log_end = (
-                info["config"]["max_bytes"],
-                info["state"]["last_seq"],
-            )
-            self.log_used = max(0.0, info["state"]["bytes"] / self._log_capacity)
-            metrics.LIMIT_USED.labels(self.shard.stream).set(self.log_used)

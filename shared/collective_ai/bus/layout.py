@@ -96,6 +96,10 @@ def streams(settings: Settings, service: str) -> list[dict[str, Any]]:
             stream("READINGS", inputs, storage.input_bytes, "new"),
         ],
         "predictor": logs("PREDICTED", subjects.predicted),
+        # The learners keep to the budget: the server would drop by age of writing, unthinned.
+        "learner": [
+            stream("HISTORY", [f"{subjects.history}.>"], -1, "old", max_msgs_per_subject=1)
+        ],
         "focus": [
             stream("RESULTS", [f"{subjects.results}.>"], storage.results_bytes, "new"),
             public("GAPS", subjects.gaps),

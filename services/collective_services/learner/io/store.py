@@ -6,7 +6,6 @@ from functools import partial
 from typing import Any
 
 from collective_ai.bus.connection import Bus, JetStreamError
-from collective_ai.bus.layout import ensure_streams
 from collective_ai.bus.tasks import patiently
 from collective_services.learner.jobs import GetChunks, ListChunks, PutChunks, StoreRequest
 
@@ -20,18 +19,6 @@ class StreamStore:
         self._stream = bus.subjects.stream("HISTORY")
         self._root = f"{bus.subjects.history}."
         self._turns = asyncio.Semaphore(_CALLS_AT_ONCE_MAX)
-
-    async def create(self) -> None:
-        config = {
-            "name": self._stream,
-            "subjects": [f"{self._root}>"],
-            # The learners keep to the budget: the server would drop by age of writing, unthinned.
-            "max_bytes": -1,
-            "max_msgs_per_subject": 1,
-            "storage": "file",
-            "num_replicas": self._bus.settings.nats.replicas,
-        }
-        await ensure_streams(self._bus, [config])
 
     async def answer(self, request: StoreRequest) -> Any:
         """Waits for as long as NATS is away."""
