@@ -1,5 +1,6 @@
-"""Frames as bytes: a header, the columns as they lie in memory, then JSON for the rare parts."""
+"""Frames as bytes: a header, each column whole or as runs, then JSON for the rare parts."""
 
+import math
 import struct
 from dataclasses import replace
 from typing import Any
@@ -7,6 +8,7 @@ from typing import Any
 import numpy as np
 import orjson
 
+from collective_ai.arrays import Ints
 from collective_ai.frames import COLUMNS, FIRST_LITERAL_FORM, Frame
 from collective_ai.name_table import Names
 
@@ -15,7 +17,11 @@ FORMAT = 1
 FRAME_BYTES_MAX = 1000 * 1024
 
 _MAGIC = b"CF"
-_HEADER = struct.Struct("<2sHIIIII")  # magic, format, rows, names, bytes of: text, forecast, JSON
+# Magic, format, rows, names; bytes of the text, a forecast and the JSON; runs of three columns.
+_HEADER = struct.Struct("<2sHIIIIIIII4x")
+# In a batch these mostly go up by a fixed step, and the server pays for every byte.
+_STEPS = {"ts": 0, "arrival": 0, "position": 1}
+_ROWS_FOR_RUNS_MIN = 256
 _ROW_BYTES = sum(np.dtype(code).itemsize for code in COLUMNS.values())
 _DTYPES = {name: np.dtype(code) for name, code in COLUMNS.items()}
 
@@ -34,8 +40,8 @@ def pack(frame: Frame, trailer: bytes = b"") -> list[bytes]:
             return [encoded]
         if len(frame) == 1:
             raise ValueError(f"one row of {size} bytes is over the limit of {FRAME_BYTES_MAX}")
-    # Half as many pieces again as the size asks for, since each repeats some names.
-    step = max(1, 2 * len(frame) * FRAME_BYTES_MAX // (3 * size))
+    # A quarter more pieces than the size asks for, since each repeats some names.
+    step = math.ceil(len(frame) / math.ceil(1.25 * size / FRAME_BYTES_MAX))
     pieces = (frame.select(slice(start, start + step)) for start in range(0, len(frame), step))
     return [message for piece in pieces for message in pack(piece, trailer)]
 
@@ -44,7 +50,9 @@ def unpack(message: bytes, forecast: np.dtype[Any] | None = None) -> Frame:
     """The inverse of `pack`, given the type of the frame's forecasts if it has them."""
     if len(message) < _HEADER.size or not message.startswith(_MAGIC):
         raise ValueError("not a frame")
-    _, version, rows, names, text_bytes, forecast_bytes, json_bytes = _HEADER.unpack_from(message)
+    _, version, rows, names, text_bytes, forecast_bytes, json_bytes, *runs = _HEADER.unpack_from(
+        message
+    )
     if version != FORMAT or forecast_bytes != (forecast.itemsize if forecast else 0):
         raise ValueError(f"a frame of format {version}; this release reads format {FORMAT}")
     buffer, at = bytearray(message), _HEADER.size  # kernels are compiled for writable arrays
@@ -58,7 +66,14 @@ def unpack(message: bytes, forecast: np.dtype[Any] | None = None) -> Frame:
     offsets, keys, room_keys = take("i8", names + 1), take("u8", names), take("u8", names)
     forecasts = take(forecast, rows) if forecast else None
     at += -at % 8
-    columns = {name: take(dtype, rows) for name, dtype in _DTYPES.items()}
+    if rows > len(message):
+        raise ValueError("a frame is shorter than its rows")
+    columns = {
+        name: _from_runs(take("i8", count), take("i8", count), step, rows).view(_DTYPES[name])
+        for (name, step), count in zip(_STEPS.items(), runs, strict=True)
+        if count
+    }
+    columns |= {name: take(dtype, rows) for name, dtype in _DTYPES.items() if name not in columns}
     frame = Frame(Names(take("u1", text_bytes), offsets, keys, room_keys), **columns)
     frame.forecasts = forecasts
     if json_bytes:
@@ -73,18 +88,40 @@ def _encode(frame: Frame, trailer: bytes) -> bytes:
         rare = orjson.dumps([list(frame.literals.items()), frame.units, list(frame.traces.items())])
     forecasts = b"" if frame.forecasts is None else frame.forecasts.view("u1").data
     sizes = (len(frame), len(names), len(names.text), len(forecasts) // len(frame), len(rare))
+    runs = {name: _as_runs(getattr(frame, name).view("i8"), step) for name, step in _STEPS.items()}
     return b"".join(
         [
-            _HEADER.pack(_MAGIC, FORMAT, *sizes),
+            _HEADER.pack(_MAGIC, FORMAT, *sizes, *(len(each) // 2 for each in runs.values())),
             *(array.data for array in (names.offsets, names.keys, names.room_keys)),
             forecasts,
             bytes(-len(forecasts) % 8),
-            *(getattr(frame, name).data for name in COLUMNS),
+            *(each.data for each in runs.values()),
+            *(getattr(frame, name).data for name in COLUMNS if not len(runs.get(name, ()))),
             names.text.data,
             rare,
             trailer,
         ]
     )
+
+
+def _as_runs(column: Ints, step: int) -> Ints:
+    """Each run's level and then each run's length; nothing if that would save little."""
+    if len(column) < _ROWS_FOR_RUNS_MIN:
+        return column[:0]
+    levels = column - np.arange(len(column)) if step else column
+    ends = np.append((levels[1:] != levels[:-1]).nonzero()[0], len(column) - 1)
+    if 3 * len(ends) > len(column):
+        return column[:0]
+    return np.concatenate([levels[ends], np.diff(ends, prepend=-1)])
+
+
+def _from_runs(levels: Ints, lengths: Ints, step: int, rows: int) -> Ints:
+    if lengths.min() < 1 or lengths.max() > rows or lengths.sum() != rows:
+        raise ValueError("a frame's runs do not add up to its rows")
+    column = levels.repeat(lengths)
+    if step:
+        column += np.arange(rows)
+    return column
 
 
 def _trimmed(frame: Frame) -> Frame:

@@ -7,7 +7,7 @@ from datetime import datetime, timedelta, timezone
 import numpy as np
 import pytest
 
-from collective_services.sensor.scanner import scan_plain
+from collective_services.sensor.scanner import Scratch, scan_plain
 from tests.sensor.parsers import PARSERS, SENSOR, contents
 from tests.sensor.wire import NOW, messages
 
@@ -104,7 +104,7 @@ def test_the_scanner_agrees_with_the_full_reader():
             *((f"readings.{rng.choice(SUBJECTS)}", p) for p in payloads if not repeats_a_key(p))
         )
         assert contents(SENSOR.decode(sent)) == contents(SENSOR.decode_in_full(sent))
-        scan_plain(sent, "readings.", plain := np.ones(len(sent), bool), True)
+        scan_plain(sent, "readings.", plain := np.ones(len(sent), bool), True, Scratch())
         scanned += plain.sum()
     assert scanned > 1000
 
@@ -115,7 +115,7 @@ def test_the_scanner_reads_numbers_and_times_to_the_last_bit():
     moments = [datetime.fromtimestamp(rng.uniform(4e7, NOW), zone) for zone in zones]
     batch = [{"value": number(rng), "ts": moment.isoformat()} for moment in moments]
     sent = messages(("readings.a.b", batch))
-    frame = scan_plain(sent, "readings.", np.ones(1, bool), True).frame
+    frame = scan_plain(sent, "readings.", np.ones(1, bool), True, Scratch()).frame
     assert frame.value.tolist() == [float(each["value"]) for each in batch]
     assert frame.ts.tolist() == [moment.timestamp() for moment in moments]
 

@@ -4,7 +4,7 @@ from hypothesis import given, settings
 from hypothesis import strategies as st
 
 from collective_ai.frame_codec import FRAME_BYTES_MAX, pack, unpack
-from collective_ai.frames import Form, Frame, FrameBuilder
+from collective_ai.frames import COLUMNS, Form, Frame, FrameBuilder
 from collective_ai.name_table import NameIndex, Names
 from collective_ai.names import from_token, room_of, room_segment, series_name, subject_of, to_token
 
@@ -40,6 +40,16 @@ def test_a_frame_of_any_size_survives_packing(count):
     messages = pack(frame)
     assert max(map(len, messages)) <= FRAME_BYTES_MAX
     assert rows_of(Frame.concat([unpack(m, FORECAST) for m in messages])) == rows_of(frame)
+
+
+def test_columns_that_go_in_runs_take_little_room_and_come_back_exactly():
+    rows = np.arange(5000)
+    positions = rows + (rows // 700 << 20)
+    frame = Frame.of(["a\x1fb"], 0, 1e9 + rows // 50 / 10, rows, arrival=2e9, position=positions)
+    (message,) = pack(frame)
+    assert len(message) < 14 * len(frame)
+    for column in COLUMNS:
+        assert getattr(unpack(message), column).tolist() == getattr(frame, column).tolist()
 
 
 def test_a_packed_selection_carries_only_its_own_names_and_literals():

@@ -3,6 +3,7 @@
 import gc
 import importlib
 
+import nats.aio.client
 import uvloop
 
 from collective_ai.bus.logs import configure_logs
@@ -12,6 +13,8 @@ from collective_ai.settings import Settings
 
 # Decoding makes short-lived objects by the ten thousand, and no cycles.
 ALLOCATIONS_PER_COLLECTION = 200_000
+# nats-py reads 32 KiB at a time, and pauses its socket after two such. A frame is 30 of them.
+SOCKET_READ_BYTES = 2**20
 
 
 def service_class(name: str) -> type[Service]:
@@ -23,4 +26,5 @@ def service_class(name: str) -> type[Service]:
 def serve(name: str, settings: Settings) -> None:
     configure_logs(name, settings.log_level)
     gc.set_threshold(ALLOCATIONS_PER_COLLECTION)
+    nats.aio.client.DEFAULT_BUFFER_SIZE = SOCKET_READ_BYTES
     uvloop.run(Runtime(settings, service_class(name)).run())

@@ -7,7 +7,7 @@ import orjson
 
 from collective_ai import metrics
 from collective_ai.arrays import State
-from collective_ai.bus.frame_log import Entry, fresh_entries, sample_frame, write_frame
+from collective_ai.bus.frame_log import Entry, fresh_entries, joined_up, sample_frame, write_frame
 from collective_ai.bus.holding import Holding
 from collective_ai.bus.layout import shards
 from collective_ai.bus.marks import Marks
@@ -54,11 +54,11 @@ class Partition(Worker):
         self._series = metrics.SERIES.labels("predictor", holding.shard.name)
 
     async def handle(self, messages: Messages) -> None:
-        frames = [self._in_log_order(entry) for entry in fresh_entries(messages, self._marks)]
-        if not any(map(len, frames)):
-            return
-        frame = self._core.step(Frame.concat(frames))
-        frame.traces = self._runtime.tracer.follow(frame.traces, messages.arrivals[0])
+        for frame in joined_up(map(self._in_log_order, fresh_entries(messages, self._marks))):
+            await self._pass_on(self._core.step(frame), messages.arrivals[0])
+
+    async def _pass_on(self, frame: Frame, since: float) -> None:
+        frame.traces = self._runtime.tracer.follow(frame.traces, since)
         epoch = self._holding.reader.position.epoch
         await write_frame(self._runtime.bus, self._subject, frame, "", epoch)
         self._series.set(self._core.table.size)

@@ -16,7 +16,7 @@ from collective_services.sensor.limits import MESSAGE_BYTES_MAX
 from collective_services.sensor.refusals import Refusal
 from collective_services.sensor.rooms import Place
 from collective_services.sensor.rows import Decoded, Rows
-from collective_services.sensor.scanner import scan_plain
+from collective_services.sensor.scanner import Scratch, scan_plain
 from collective_services.sensor.sources import RECEIVED_HEADER, Source
 from collective_services.sensor.values import spelled_number
 
@@ -29,6 +29,7 @@ class Sensor:
     def __init__(self, settings: Settings, source: SourceSettings | None = None) -> None:
         self._settings = settings
         self._subjects = settings.subjects
+        self._scratch = Scratch()
         self._in_place = Source(source) if source else None
         self._relayed = {each.key: Source(each) for each in settings.sources if not each.stream}
         rooms = settings.rooms.values()
@@ -41,7 +42,7 @@ class Sensor:
         """A row's position is its message's sequence, then its place in that message."""
         plain = self._may_be_plain(messages)
         root = "" if self._in_place else self._subjects.readings + "."
-        decoded = scan_plain(messages, root, plain, self._local_is_utc)
+        decoded = scan_plain(messages, root, plain, self._local_is_utc, self._scratch)
         if not plain.all():
             frame, rejects, skipped = self.decode_in_full(messages.select((~plain).nonzero()[0]))
             decoded = Decoded(_merged([decoded.frame, frame]), rejects, decoded.skipped + skipped)

@@ -5,15 +5,14 @@ import base64
 import logging
 import ssl
 import time
-from collections.abc import Callable
 from datetime import datetime
 from typing import Any, NamedTuple
 
 import orjson
-from nats.aio.client import Client
 from nats.errors import Error as NatsError
 
 from collective_ai import metrics
+from collective_ai.bus.raw_client import RawClient
 from collective_ai.bus.tasks import patiently
 from collective_ai.settings import Settings
 from collective_ai.settings.deployment import NatsSettings
@@ -23,8 +22,6 @@ log = logging.getLogger(__name__)
 REQUEST_SECONDS = 3.0
 # Codes from nats-server's errors.json.
 NO_MESSAGE, NO_STREAM, WRONG_LAST_SEQUENCE, STORE_FAILED = 10037, 10059, 10071, 10077
-
-RawHandler = Callable[[bytes, bytes, bytes, bytes | None], None]  # subject, reply, data, headers
 
 
 class JetStreamError(NatsError):
@@ -40,38 +37,6 @@ class Stored(NamedTuple):
     time: float
     data: bytes
     headers: dict[str, str]
-
-
-class RawClient(Client):
-    """nats-py, with a way to take a subscription's messages as bytes.
-
-    Its own path costs three times as much, and stops reading for good on a subject that is not
-    UTF-8 or a header named `Status`. Any publisher could leave such a message in a stream.
-    """
-
-    def __init__(self) -> None:
-        super().__init__()
-        self._raw: dict[int, RawHandler] = {}
-
-    async def subscribe_raw(self, subject: str, handler: RawHandler, queue: str = "") -> Any:
-        """Returns an async function that unsubscribes."""
-        self._raw[sid := self._sid + 1] = handler
-        subscription = await self.subscribe(subject, queue)
-
-        async def unsubscribe() -> None:
-            if not self.is_closed:
-                await subscription.unsubscribe()
-            del self._raw[sid]
-
-        return unsubscribe
-
-    async def _process_msg(
-        self, sid: int, subject: bytes, reply: bytes, data: bytes, headers: bytes
-    ) -> None:
-        if handler := self._raw.get(sid):
-            handler(subject, reply, data, headers)
-        else:
-            await super()._process_msg(sid, subject, reply, data, headers)
 
 
 class Bus:

@@ -1,7 +1,7 @@
 """The two logs of frames: from sensors to predictors, and from predictors onward."""
 
 import struct
-from collections.abc import Iterator
+from collections.abc import Iterable, Iterator
 from itertools import groupby
 from typing import Any, NamedTuple
 
@@ -17,6 +17,8 @@ from collective_ai.names import series_name
 
 # Ends each message, after the writer's name. NATS headers would cost more than a small frame.
 _TRAILER = struct.Struct("<IB")  # the writer's epoch, the length of its name
+# Enough to make a step's fixed cost small. Much more would not stay in the processor's cache.
+_STEP_ROWS = 4096
 
 
 class Entry(NamedTuple):
@@ -53,11 +55,25 @@ def fresh_entries(
             yield Entry(frame, source, epoch, sequence)
 
 
+def joined_up(frames: Iterable[Frame]) -> Iterator[Frame]:
+    """The same rows, with small frames joined. No frame is empty."""
+    waiting, rows = [], 0
+    for frame in frames:
+        waiting.append(frame)
+        rows += len(frame)
+        if rows >= _STEP_ROWS:
+            yield Frame.concat(waiting)
+            waiting, rows = [], 0
+    if rows:
+        yield Frame.concat(waiting)
+
+
 def predicted_frames(messages: Messages, marks: Marks) -> Iterator[tuple[int, Frame]]:
-    """A predictor's new rows as one frame (or one per epoch), each with its epoch."""
+    """A predictor's new rows as frames, each with its epoch."""
     entries = fresh_entries(messages, marks, FORECAST)
     for epoch, run in groupby(entries, lambda entry: entry.epoch):
-        yield epoch, Frame.concat([entry.frame for entry in run])
+        for frame in joined_up(entry.frame for entry in run):
+            yield epoch, frame
 
 
 def sample_frame(forecast: np.dtype[Any] | None = None) -> Frame:

@@ -9,7 +9,7 @@ import logging
 import secrets
 import time
 from contextlib import suppress
-from dataclasses import dataclass
+from dataclasses import dataclass, field
 from datetime import UTC, datetime
 from typing import Any
 
@@ -47,6 +47,17 @@ class Position:
     epoch: int = 0
 
 
+@dataclass
+class _Received:
+    subjects: list[bytes] = field(default_factory=list)
+    replies: list[bytes] = field(default_factory=list)
+    payloads: list[bytes] = field(default_factory=list)
+    headers: dict[int, bytes] = field(default_factory=dict)  # by index, where any
+
+    def __len__(self) -> int:
+        return len(self.payloads)
+
+
 class Reader:
     def __init__(self, bus: Bus, shard: Shard, position: Position) -> None:
         self.position = position
@@ -58,7 +69,7 @@ class Reader:
         self._consumer = self._inbox = ""
         self._unsubscribe: Any = None
         self._reconnects = self._delivered = 0
-        self._received: list[tuple[bytes, bytes, bytes, bytes | None]] = []
+        self._received = _Received()
         self._wanted = 0  # messages that the open pull may still bring
         self._pulled_at = 0.0
         self._wake = asyncio.Event()
@@ -78,7 +89,7 @@ class Reader:
             if self._wanted and time.time() - self._pulled_at > PULL_SECONDS + OVERDUE_SECONDS:
                 self._consumer = ""
             return None
-        received, self._received = self._received, []
+        received, self._received = self._received, _Received()
         if not self._wanted:
             await self._pull()
             await asyncio.sleep(0)  # let it out, so that the server works while we do
@@ -96,7 +107,7 @@ class Reader:
 
     async def _start(self) -> None:
         await self.close()
-        self._consumer, self._received, self._wanted, self._delivered = "", [], 0, 0
+        self._consumer, self._received, self._wanted, self._delivered = "", _Received(), 0, 0
         self._reconnects = self._bus.reconnects
         shard, name = self._shard, f"{self._shard.service}-{secrets.token_hex(6)}"
         config = {
@@ -111,7 +122,9 @@ class Reader:
         request = {"stream_name": shard.stream, "config": config}
         await self._bus.api(f"CONSUMER.CREATE.{shard.stream}.{name}", request)
         self._inbox = self._bus.client.new_inbox()
-        self._unsubscribe = await self._bus.client.subscribe_raw(self._inbox, self._on_message)
+        self._unsubscribe = await self._bus.client.subscribe_raw(
+            self._inbox, self._on_message, on_run=self._on_run
+        )
         self._consumer = name
 
     async def _starting_point(self) -> dict[str, Any]:
@@ -139,12 +152,19 @@ class Reader:
             with suppress(NatsError):  # it will be overdue
                 await self._bus.client.publish(subject, _PULL, self._inbox)
 
+    def _on_run(self, subjects: list[bytes], replies: list[bytes], payloads: list[bytes]) -> None:
+        received = self._received
+        received.subjects += subjects
+        received.replies += replies
+        received.payloads += payloads
+        self._wanted -= len(payloads)
+        self._wake.set()
+
     def _on_message(self, subject: bytes, reply: bytes, data: bytes, headers: bytes | None) -> None:
         if reply:
-            if not self._received:
-                self._wake.set()
-            self._received.append((subject, reply, data, headers))
-            self._wanted -= 1
+            if headers:
+                self._received.headers[len(self._received)] = headers
+            self._on_run([subject], [reply], [data])
             return
         status = (headers or b"").split(b"\r\n")[0]
         if b" 408" in status:
@@ -157,8 +177,8 @@ class Reader:
         self._wanted = 0
         self._wake.set()
 
-    def _as_messages(self, received: list[Any]) -> Messages | None:
-        subjects, replies, payloads, headers = zip(*received, strict=True)
+    def _as_messages(self, received: _Received) -> Messages | None:
+        replies = received.replies
         # A reply subject ends in: deliveries, stream sequence, consumer sequence, time, pending.
         prefix = replies[0].rsplit(b".", 5)[0] + b"."
         numbers = np.fromstring(b".".join(replies).replace(prefix, b""), np.int64, sep=".")
@@ -174,13 +194,11 @@ class Reader:
         self.caught_up_to = max(self.caught_up_to, self.position.arrival)
         self.backlog = int(pending[-1])
         return Messages(
-            b" ".join(subjects).decode(errors="replace").split(" "),
-            list(payloads),
+            b" ".join(received.subjects).decode(errors="replace").split(" "),
+            received.payloads,
             sequences.copy(),
             arrivals,
-            {n: parse_headers(block) for n, block in enumerate(headers) if block}
-            if any(headers)
-            else {},
+            {index: parse_headers(block) for index, block in received.headers.items()},
         )
 
     def _note_lost(self, count: int) -> None:

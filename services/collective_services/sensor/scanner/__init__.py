@@ -25,17 +25,30 @@ from collective_services.sensor.values import typed_value
 _ROW_BYTES_MIN = len('"a":1,')
 
 
-def scan_plain(messages: Messages, root: str, wanted: Mask, local_is_utc: bool) -> Decoded:
+class Scratch:
+    """Room for the worst case, kept between scans: fresh memory costs a fault for each page."""
+
+    def __init__(self) -> None:
+        self._output = Output(np.zeros(0, ROW), np.zeros(0, np.uint8), np.zeros(0, np.int64))
+
+    def output(self, rows_max: int, name_bytes_max: int) -> Output:
+        needs = zip(self._output, (rows_max, name_bytes_max, rows_max + 1), strict=True)
+        arrays = (
+            each if len(each) >= need else np.empty(2 * need, each.dtype) for each, need in needs
+        )
+        self._output = Output(*arrays)
+        return self._output
+
+
+def scan_plain(
+    messages: Messages, root: str, wanted: Mask, local_is_utc: bool, scratch: Scratch
+) -> Decoded:
     """The rows of the plain messages under `root`. Narrows `wanted` to those messages."""
     count = len(messages)
     text = bytearray(b"\0").join([*messages.payloads, b""])
     subjects = bytearray("\n".join([*messages.subjects, ""]), "utf-8", "replace")
     rows_max = count + len(text) // _ROW_BYTES_MIN
-    output = Output(
-        np.empty(rows_max, ROW),
-        np.empty(NAME_BYTES_PER_BYTE * len(text) + len(subjects), np.uint8),
-        np.empty(rows_max + 1, np.int64),
-    )
+    output = scratch.output(rows_max, NAME_BYTES_PER_BYTE * len(text) + len(subjects))
     size = scan(
         np.frombuffer(text, np.uint8),
         np.fromiter(map(len, messages.payloads), np.int64, count),

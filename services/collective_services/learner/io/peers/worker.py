@@ -13,10 +13,10 @@ from pydantic import BaseModel
 
 from collective_ai import metrics
 from collective_ai.arrays import State
-from collective_ai.bus.connection import RawHandler
 from collective_ai.bus.holding import Holding
 from collective_ai.bus.marks import Marks
 from collective_ai.bus.questions import Unanswered
+from collective_ai.bus.raw_client import RawHandler
 from collective_ai.bus.results_log import fresh_results
 from collective_ai.bus.runtime import Runtime
 from collective_ai.bus.service import Worker

@@ -1,0 +1,94 @@
+"""nats-py, with a way to take a subscription's messages as bytes.
+
+Its own path costs ten times as much, and stops reading for good on a subject that is not UTF-8 or
+a header named `Status`. Any publisher could leave such a message in a stream.
+"""
+
+from collections.abc import Callable
+from typing import Any
+
+from nats.aio.client import Client
+from nats.protocol.parser import AWAITING_CONTROL_LINE, Parser
+
+RawHandler = Callable[[bytes, bytes, bytes, bytes | None], None]  # subject, reply, data, headers
+RunHandler = Callable[[list[bytes], list[bytes], list[bytes]], None]  # subjects, replies, data
+
+SMALL_MESSAGE_BYTES = 1024
+# One stranger sends a whole stretch the slow way, so stretches are short.
+STRETCH_BYTES = 32 * 1024
+_END = b"\r\n"
+
+
+class RawClient(Client):
+    def __init__(self) -> None:
+        super().__init__()
+        self._raw: dict[int, RawHandler] = {}
+        self._ps = self._run_parser = RunParser(self)
+
+    async def subscribe_raw(
+        self, subject: str, handler: RawHandler, queue: str = "", on_run: RunHandler | None = None
+    ) -> Any:
+        """Returns an async function that unsubscribes.
+
+        `on_run` may be given, in place of `handler`, many messages with replies and no headers.
+        """
+        self._raw[sid := self._sid + 1] = handler
+        if on_run:
+            self._run_parser.handlers[b"%d" % sid] = on_run
+        subscription = await self.subscribe(subject, queue)
+
+        async def unsubscribe() -> None:
+            if not self.is_closed:
+                await subscription.unsubscribe()
+            del self._raw[sid]
+            self._run_parser.handlers.pop(b"%d" % sid, None)
+
+        return unsubscribe
+
+    async def _process_msg(
+        self, sid: int, subject: bytes, reply: bytes, data: bytes, headers: bytes
+    ) -> None:
+        if handler := self._raw.get(sid):
+            handler(subject, reply, data, headers)
+        else:
+            await super()._process_msg(sid, subject, reply, data, headers)
+
+
+class RunParser(Parser):
+    """Splits a run of small messages in a few calls, and leaves all else to nats-py."""
+
+    def __init__(self, client: Any) -> None:
+        super().__init__(client)
+        self.handlers: dict[bytes, RunHandler] = {}  # by subscription id
+
+    async def parse(self, data: bytes = b"") -> None:
+        at = 0
+        while len(data) - at > SMALL_MESSAGE_BYTES:
+            boundary = data.find(_END + b"MSG ", at, at + SMALL_MESSAGE_BYTES)
+            if boundary < 0:
+                break
+            await super().parse(data[at : boundary + len(_END)])
+            at = boundary + len(_END)
+            stretch = data[at : at + STRETCH_BYTES]
+            is_between_messages = self.state == AWAITING_CONTROL_LINE and not self.buf
+            if not (taken := is_between_messages and self._take_run(stretch)):
+                await super().parse(stretch)
+            at += taken or len(stretch)
+        await super().parse(data[at:])
+
+    def _take_run(self, stretch: bytes) -> int:
+        """The bytes taken. A message is `MSG subject sid reply size`, then a line of payload."""
+        lines = stretch.split(_END)
+        count = (len(lines) - 1) // 2
+        payloads = lines[1 : 2 * count : 2]
+        fields = b" ".join(lines[: 2 * count : 2]).split(b" ")
+        if len(fields) != 5 * count or not (handler := self.handlers.get(fields[2])):
+            return 0
+        verbs, subjects, sids, replies, sizes = (fields[column::5] for column in range(5))
+        if not verbs.count(b"MSG") == sids.count(sids[0]) == count:
+            return 0
+        # A payload with a line break in it would be shorter than its stated size.
+        if b" ".join(sizes) + b" " != b"%d " * count % tuple(map(len, payloads)):
+            return 0
+        handler(subjects, replies, payloads)
+        return len(stretch) - len(_END.join(lines[2 * count :]))
