@@ -68,7 +68,7 @@ def unpack(message: bytes, forecast: np.dtype[Any] | None = None) -> Frame:
     at += -at % 8
     if rows > len(message):
         raise ValueError("a frame is shorter than its rows")
-    columns = {
+    columns: dict[str, Any] = {
         name: _from_runs(take("i8", count), take("i8", count), step, rows).view(_DTYPES[name])
         for (name, step), count in zip(_STEPS.items(), runs, strict=True)
         if count

@@ -121,8 +121,10 @@ class SeriesTable:
             return int(self.find(Names.of([name]), _FIRST)[0])
         return int(self.rows_for(Frame.of([name], 0, arrival, 0.0))[0])
 
-    def evict(self, now: float) -> Names | None:
+    def evict(self, now: float, after_outage: bool = False) -> Names | None:
         """Call at each tick. Now and then, drops the series that are gone and returns them."""
+        if after_outage:
+            self._excuse_outage(now)
         crowded = self.size > CROWDED_SHARE * self.series_max
         if now - self.marks.get("swept", 0) < (CROWDED_SWEEP_SECONDS if crowded else SWEEP_SECONDS):
             return None
@@ -198,6 +200,12 @@ class SeriesTable:
         for name, mark in orjson.loads(parts["marks"]).items():
             self.marks[name] = max(mark, self.marks.get(name, mark))
 
+    def _excuse_outage(self, now: float) -> None:
+        """A sweep that is overdue shows for how long nobody was listening."""
+        if (missed := now - self.marks.get("swept", now) - SWEEP_SECONDS) > 0:
+            last_arrivals = self.columns["life"]["last_arrival"][: self.size]
+            np.minimum(last_arrivals + missed, now, out=last_arrivals)
+
     def _place(self, names: Names, wanted: Rows, size_max: int) -> Rows:
         rows = self._index.place(names, wanted, size_max)
         if self.size > len(self.columns["life"]):
@@ -221,7 +229,10 @@ def _assign(column: Records, rows: Rows, saved: Records) -> None:
         np.put(column, rows, saved)
         return
     for field in set(column.dtype.names or ()) & set(saved.dtype.names or ()):
-        column[field][rows] = saved[field]
+        if column.dtype[field].names:
+            _assign(column[field], rows, saved[field])
+        else:
+            column[field][rows] = saved[field]
 
 
 @borrowing_kernel

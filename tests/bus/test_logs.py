@@ -118,3 +118,14 @@ async def test_a_strangers_message_on_a_public_stream_displaces_no_publication(b
     await writer.write(publications[1:], results, 0, 0)
     stored = [await bus.get("GAPS", sequence) for sequence in range(1, 5)]
     assert [each and each.data for each in stored] == [b"0", b"stranger", b"1", b"2"]
+
+
+async def test_a_users_stream_that_does_not_exist_yet_holds_up_no_tick(bus):
+    reader = Reader(bus, Shard("sensor", "source-late", "LATE", foreign=True), Position())
+    assert await reader.read() is None
+    assert reader.is_missing
+    assert reader.caught_up_to > 0
+    await bus.api("STREAM.CREATE.LATE", {"name": "LATE", "subjects": ["late"]})
+    await bus.store("late", b"1")
+    assert (await reader.read()).payloads == [b"1"]
+    assert not reader.is_missing

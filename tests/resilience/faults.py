@@ -21,7 +21,7 @@ SITES, ROOMS, EVENT_TYPES = 10, 5, 4
 SERIES = SITES * ROOMS * EVENT_TYPES
 CADENCE_SECONDS, START = 60, 1_750_000_000
 # Small logs bring a checkpoint and a trim every few thousand readings.
-SMALL_LOGS = {"storage__log_bytes": 12 * 2**20, "storage__results_bytes": 2**20}
+SMALL_LOGS = {"storage__log_bytes": 12 * 2**20, "storage__results_bytes": 2 * 2**20}
 PAUSE_SECONDS = 7  # well past a lease
 
 

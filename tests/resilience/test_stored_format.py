@@ -1,18 +1,11 @@
 """Every stored format opens in this release."""
 
 import json
-import shutil
-from datetime import UTC, datetime, timedelta
 
 import pytest
 
-from collective_ai.bus.checkpoints import Checkpoints
-from collective_ai.bus.connection import Bus
-from collective_ai.bus.layout import STATE_FORMAT, Incompatible, Shard
-from collective_ai.series import SeriesTable
-from collective_ai.settings import Settings
-from collective_services.backup.folder import MANIFEST, verified_manifest, write_manifest
-from collective_services.backup.restoring import restore_backup
+from collective_ai.bus.layout import STATE_FORMAT, Incompatible
+from collective_services.backup.folder import MANIFEST, verified_manifest
 from tests.resilience import stored_format as saved
 from tests.resilience.test_backup import restore
 from tests.system import System, wait_for
@@ -47,29 +40,6 @@ def test_a_stored_format_is_restored_and_carries_on(tmp_path, stored_format):
         system.publish([saved.readings(saved.TANK, [500.0], first=len(saved.LEVELS))])
         wait_for(lambda: system.get("/status")["readings"] > count)
         assert system.stored("GAPS", "gaps.plant.tank.level")[-1]["actual"] == 500
-
-
-async def test_an_old_backup_does_not_lose_its_series_as_idle(tmp_path, nats_server):
-    folder = shutil.copytree(saved.backup_of(STATE_FORMAT), tmp_path / "backup")
-    manifest = verified_manifest(folder)
-    (folder / MANIFEST).unlink()
-    taken = datetime.fromisoformat(manifest["taken"])
-    year = timedelta(days=365)
-    del manifest["files"]
-    # To the restore, it is now a year after the series' last readings.
-    write_manifest(folder, manifest | {"taken": (datetime.now(UTC) - year).isoformat()})
-    bus = Bus(Settings(nats={"url": nats_server.url}, partitions=saved.PARTITIONS))
-    await bus.connect("backup")
-    await restore_backup(bus, folder)
-    checkpoints = Checkpoints(bus, Shard("predictor", "0", "FRAMES_0"))
-    await checkpoints.look()
-    state, _ = await checkpoints.load()
-    await bus.client.close()
-
-    table = SeriesTable.like(state)
-    table.absorb(state)
-    assert table.evict((taken + year).timestamp()) is None
-    assert len(table.evict((taken + 2 * year).timestamp())) == 2
 
 
 def test_a_newer_format_is_refused_by_name(tmp_path):

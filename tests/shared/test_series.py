@@ -62,3 +62,19 @@ def test_one_off_series_make_room_and_steady_ones_stay():
         table.row("steady\x1fx", 0.0)
     assert len(table.evict(100.0)) == 99
     assert list(table.names) == ["steady\x1fx"]
+
+
+def test_time_for_which_the_system_was_stopped_evicts_nothing():
+    year, table = 365 * 86400.0, table_of(["a\x1fx"], arrival=1e9)
+    table.evict(1e9)
+    assert table.evict(1e9 + year, after_outage=True) is None
+    assert len(table.evict(1e9 + 2 * year)) == 1
+
+
+def test_fields_of_a_nested_record_are_matched_by_name():
+    table = SeriesTable({"model": np.dtype([("inner", [("a", "f8"), ("b", "f8")])])})
+    row = table.row("a\x1fx", 0.0)
+    table.columns["model"][row] = ((1, 2),)
+    changed = np.dtype([("inner", [("b", "f8"), ("c", "f8"), ("a", "f8")])])
+    reopened = SeriesTable({"model": changed}, state=table.save())
+    assert reopened.columns["model"][row].tolist() == ((2, 0, 1),)

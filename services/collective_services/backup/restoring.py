@@ -5,13 +5,12 @@ stream, so no reading is taken.
 """
 
 from collections.abc import Iterator
-from datetime import UTC, datetime
 from pathlib import Path
 from typing import Any, cast
 
 import numpy as np
 
-from collective_ai.arrays import Records, State
+from collective_ai.arrays import State
 from collective_ai.bus.checkpoints import Checkpoints
 from collective_ai.bus.connection import Bus
 from collective_ai.bus.layout import (
@@ -81,12 +80,9 @@ def _states(
 ) -> Iterator[tuple[Shard, State, Position]]:
     """Our own logs start empty, so positions in them are dropped; a user's stream carries on."""
     saved, partitions = manifest["shards"], bus.settings.partitions
-    age = datetime.now(UTC) - datetime.fromisoformat(manifest["taken"])
 
     def state_of(shard_id: str) -> State:
         state = read_state(state_file(folder, shard_id), saved[shard_id]["parts"])
-        if "column/life" in state:  # or the first tick would evict every series of an old backup
-            cast(Records, state["column/life"])["last_arrival"] += max(0.0, age.total_seconds())
         if "fleet" in state and partitions != manifest["partitions"]:
             state["fleet"] = _repartitioned_fleet(cast(bytes, state["fleet"]), partitions)
         return {name: part for name, part in state.items() if not name.startswith("runtime/")}

@@ -126,7 +126,7 @@ class Comparator:
 
     def _evict(self, tick: Frame) -> Iterable[Event]:
         before = self.table.names, self.table.columns["standing"], self.table.sparse["seat"]
-        if self.table.evict(float(tick.arrival[0])) is None:
+        if self.table.evict(float(tick.arrival[0]), after_outage=bool(tick.value[0])) is None:
             return
         names, standings, seats = before
         yield from self._regrouped(self._relations.bereave(names, seats), tick)

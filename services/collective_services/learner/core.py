@@ -74,7 +74,7 @@ class Learner:
             if form <= LAST_READING_FORM:
                 yield from self._take_in(run)
             elif form == Form.TICK:
-                self.table.evict(float(run.arrival[0]))
+                self.table.evict(float(run.arrival[0]), after_outage=bool(run.value[0]))
             elif form == Form.NOTICE and run.literal(0).get("notice") == "model":
                 self._note_decision(run)
             elif form == Form.COMMAND:

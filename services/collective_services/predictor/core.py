@@ -57,7 +57,7 @@ class Predictor:
             if form <= LAST_READING_FORM:
                 self._predict(run, forecasts[start : start + len(run)])
             elif form == Form.TICK:
-                self.table.evict(float(run.arrival[0]))
+                self.table.evict(float(run.arrival[0]), after_outage=bool(run.value[0]))
             elif form == Form.PREDICTION:
                 self.table.rows_for(run)  # As the comparator does, so that both fill alike.
             elif form == Form.COMMAND and (decision := self._obey(run.name(0), run.literal(0))):

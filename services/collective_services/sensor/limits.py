@@ -1,4 +1,4 @@
-"""What one message may hold. docs/readings.md lists these for users."""
+"""What one message may hold. docs/limits.md lists these for users."""
 
 MESSAGE_BYTES_MAX = 8 * 1024**2  # also an HTTP body, as sent
 INFLATED_BYTES_MAX = 16 * 1024**2  # an HTTP body, decompressed

@@ -101,6 +101,7 @@ class Holding:
         found = {
             f"{reader.lost} messages left {self.shard.stream} before {name} read them": reader.lost,
             f"{self.shard.stream} lost messages that {name} had read": reader.rewinds,
+            f"the source stream {self.shard.stream} does not exist": reader.is_missing,
             f"{name} found a damaged checkpoint": self._checkpoints.damaged,
             f"{name} cannot save its state: {self._save_error}": self._save_error,
             self._jam.warning: self._jam.warning,

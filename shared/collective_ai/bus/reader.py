@@ -65,6 +65,7 @@ class Reader:
         self.backlog = 0
         self.lost = 0
         self.rewinds = 0
+        self.is_missing = False
         self._bus, self._shard = bus, shard
         self._consumer = self._inbox = ""
         self._unsubscribe: Any = None
@@ -77,6 +78,8 @@ class Reader:
     async def read(self, wait_seconds: float | None = None) -> Messages | None:
         """Whatever has arrived, as soon as anything has; or None, about once a second."""
         if not self._consumer or self._reconnects != self._bus.reconnects:
+            if await self._is_missing():
+                return None
             await patiently(self._start)
         if not self._received:
             await self._pull()
@@ -104,6 +107,16 @@ class Reader:
         if unsubscribe:
             with suppress(NatsError):
                 await unsubscribe()
+
+    async def _is_missing(self) -> bool:
+        """A user's stream that does not exist has no backlog, and must not hold up the ticks."""
+        if self._shard.foreign:
+            info = await patiently(lambda: self._bus.stream_info(self._shard.stream))
+            self.is_missing = info is None
+        if self.is_missing:
+            self.caught_up_to = time.time()
+            await asyncio.sleep(PULL_SECONDS)
+        return self.is_missing
 
     async def _start(self) -> None:
         await self.close()

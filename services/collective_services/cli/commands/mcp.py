@@ -22,7 +22,7 @@ def mcp(
 ) -> None:
     """Serve a running system to an agent, over the Model Context Protocol on stdio."""
     if not find_spec("mcp"):
-        fail("this needs the mcp extra: pip install 'collective-ai[mcp]'")
+        fail("this needs the mcp extra: pip install '.[mcp]' in a clone")
     from collective_services.mcp.server import create_server
 
     api, settings = Api(url, port, config), load_settings(config, nats__url=nats)

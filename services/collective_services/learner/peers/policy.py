@@ -29,7 +29,7 @@ class Policy:
         try:
             import regopy
         except ImportError as error:
-            raise ImportError("peers need an extra: pip install 'collective-ai[peers]'") from error
+            raise ImportError("peers need an extra: pip install '.[peers]' in a clone") from error
         self.digest = digest_of(source.encode())
         self.problem: str | None = None
         self._error = regopy.RegoError
