@@ -5,10 +5,11 @@ import struct
 from dataclasses import replace
 from typing import Any
 
+import cramjam
 import numpy as np
 import orjson
 
-from collective_ai.arrays import Ints
+from collective_ai.arrays import Bytes, Ints
 from collective_ai.frames import COLUMNS, FIRST_LITERAL_FORM, Frame
 from collective_ai.name_table import Names
 
@@ -17,8 +18,10 @@ FORMAT = 1
 FRAME_BYTES_MAX = 1000 * 1024
 
 _MAGIC = b"CF"
-# Magic, format, rows, names; bytes of the text, a forecast and the JSON; runs of three columns.
+# Magic, format, rows, names; bytes of the packed text, a forecast and the JSON; counts of runs.
 _HEADER = struct.Struct("<2sHIIIIIIII4x")
+# Where each series has one row, names are most of a frame, and they repeat one another's words.
+_TEXT_BYTES_MAX = 64 * 2**20
 # In a batch these mostly go up by a fixed step, and the server pays for every byte.
 _STEPS = {"ts": 0, "arrival": 0, "position": 1}
 _ROWS_FOR_RUNS_MIN = 256
@@ -74,7 +77,7 @@ def unpack(message: bytes, forecast: np.dtype[Any] | None = None) -> Frame:
         if count
     }
     columns |= {name: take(dtype, rows) for name, dtype in _DTYPES.items() if name not in columns}
-    frame = Frame(Names(take("u1", text_bytes), offsets, keys, room_keys), **columns)
+    frame = Frame(Names(_inflated(take("u1", text_bytes)), offsets, keys, room_keys), **columns)
     frame.forecasts = forecasts
     if json_bytes:
         literals, frame.units, traces = orjson.loads(message[at : at + json_bytes])
@@ -87,7 +90,8 @@ def _encode(frame: Frame, trailer: bytes) -> bytes:
     if frame.literals or frame.units or frame.traces:
         rare = orjson.dumps([list(frame.literals.items()), frame.units, list(frame.traces.items())])
     forecasts = b"" if frame.forecasts is None else frame.forecasts.view("u1").data
-    sizes = (len(frame), len(names), len(names.text), len(forecasts) // len(frame), len(rare))
+    text = cramjam.snappy.compress_raw(names.text.data)
+    sizes = (len(frame), len(names), len(text), len(forecasts) // len(frame), len(rare))
     runs = {name: _as_runs(getattr(frame, name).view("i8"), step) for name, step in _STEPS.items()}
     return b"".join(
         [
@@ -97,11 +101,22 @@ def _encode(frame: Frame, trailer: bytes) -> bytes:
             bytes(-len(forecasts) % 8),
             *(each.data for each in runs.values()),
             *(getattr(frame, name).data for name in COLUMNS if not len(runs.get(name, ()))),
-            names.text.data,
+            memoryview(text),
             rare,
             trailer,
         ]
     )
+
+
+def _inflated(packed: Bytes) -> Bytes:
+    try:
+        if (size := cramjam.snappy.decompress_raw_len(packed.data)) > _TEXT_BYTES_MAX:
+            raise ValueError(f"a frame's names are over {_TEXT_BYTES_MAX} bytes")
+        text = np.empty(size, np.uint8)
+        cramjam.snappy.decompress_raw_into(packed.data, text.data)
+    except cramjam.DecompressionError as error:
+        raise ValueError("a frame's names do not decompress") from error
+    return text
 
 
 def _as_runs(column: Ints, step: int) -> Ints:
