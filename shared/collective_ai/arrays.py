@@ -27,5 +27,6 @@ def grown(array: NDArray[Item], length: int) -> NDArray[Item]:
     if len(array) >= length:
         return array
     larger = np.zeros(max(length, 2 * len(array)), array.dtype)
-    larger[: len(array)] = array
+    # As bytes: NumPy would copy records field by field.
+    larger[: len(array)].view(np.uint8)[:] = array.view(np.uint8)
     return larger

@@ -141,7 +141,7 @@ def _from_runs(levels: Ints, lengths: Ints, step: int, rows: int) -> Ints:
 
 def _trimmed(frame: Frame) -> Frame:
     """The frame with only the names, literals, units and traces that its rows use."""
-    names, series = frame.names.distinct(frame.series)
+    names, series = frame.names.picked(frame.series)
     frame = replace(frame, names=names, series=series)
     if literals := frame.literals:
         codes = set(frame.value[frame.form >= FIRST_LITERAL_FORM].tolist())

@@ -6,7 +6,7 @@ make one publisher's series stand for another's.
 
 from collections.abc import Iterable, Iterator, Sequence
 from dataclasses import dataclass
-from typing import Self
+from typing import NamedTuple, Self
 
 import numpy as np
 
@@ -21,6 +21,19 @@ _SLASH_BYTE = ord("/")
 _FNV_BASIS, _FNV_PRIME = np.uint64(0xCBF29CE484222325), np.uint64(0x100000001B3)
 _MIX_FIRST, _MIX_SECOND = np.uint64(0xBF58476D1CE4E5B9), np.uint64(0x94D049BB133111EB)
 _UNSEEN = -2
+
+
+class _Parts(NamedTuple):
+    """Names, as kernels take them."""
+
+    text: Bytes
+    offsets: Ints
+    keys: Keys
+    room_keys: Keys
+
+    def first(self, count: int) -> "Names":
+        text, offsets = self.text[: self.offsets[count]], self.offsets[: count + 1]
+        return Names(text, offsets, self.keys[:count], self.room_keys[:count])
 
 
 @dataclass(frozen=True, slots=True)
@@ -73,6 +86,15 @@ class Names:
         rows = index.place(self, self._all() if wanted is None else wanted, len(self))
         return index.names, rows
 
+    def picked(self, wanted: Rows) -> tuple["Names", Rows]:
+        """`distinct`, for names that are distinct already."""
+        most, numbers = min(len(self), len(wanted)), np.empty(len(wanted), np.int32)
+        offsets = np.zeros(most + 1, np.int64)
+        picked = _Parts(np.empty_like(self.text), offsets, *np.empty((2, most), np.uint64))
+        found = np.full(len(self), _UNSEEN, np.int32)
+        size = _pick(self._parts(), np.ascontiguousarray(wanted, np.int32), found, picked, numbers)
+        return picked.first(size), numbers
+
     def under(self, root: str) -> Mask:
         """Which names are in the room `root` or below it."""
         found = np.ones(len(self), np.bool_)
@@ -84,6 +106,9 @@ class Names:
         """The partition of each name. A room's series stay together."""
         return (self.room_keys % np.uint64(count)).astype(np.int64)
 
+    def _parts(self) -> _Parts:
+        return _Parts(self.text, self.offsets, self.keys, self.room_keys)
+
     def _all(self) -> Rows:
         return np.arange(len(self), dtype=np.int32)
 
@@ -93,34 +118,27 @@ class NameIndex:
 
     def __init__(self) -> None:
         self.size = 0
-        self._text = np.zeros(0, np.uint8)
-        self._offsets = np.zeros(1, np.int64)
-        self._keys = np.zeros(0, np.uint64)
-        self._room_keys = np.zeros(0, np.uint64)
+        self._held = _Parts(
+            np.zeros(0, np.uint8), np.zeros(1, np.int64), *np.zeros((2, 0), np.uint64)
+        )
         self._slots = np.zeros(2, np.int32)  # open addressing; a name's number plus one
 
     @property
     def names(self) -> Names:
-        size = self.size
-        return Names(
-            self._text[: self._offsets[size]],
-            self._offsets[: size + 1],
-            self._keys[:size],
-            self._room_keys[:size],
-        )
+        return self._held.first(self.size)
 
     def place(self, names: Names, wanted: Rows, size_max: int) -> Rows:
         """The number of each `names[wanted[i]]`; new ones are added up to `size_max`, then -1."""
         most = max(self.size, min(size_max, self.size + min(len(names), len(wanted))))
         if most > self.size:
-            self._reserve(most, self._offsets[self.size] + len(names.text))
+            self._reserve(most, self._held.offsets[self.size] + len(names.text))
         numbers = np.empty(len(wanted), np.int32)
         self.size = _place(
-            (self._text, self._offsets, self._keys, self._room_keys),
+            self._held,
             self._slots,
             self.size,
             most,
-            (names.text, names.offsets, names.keys, names.room_keys),
+            names._parts(),
             np.ascontiguousarray(wanted, np.int32),
             np.full(len(names), _UNSEEN, np.int32),
             numbers,
@@ -128,13 +146,12 @@ class NameIndex:
         return numbers
 
     def _reserve(self, count: int, text_bytes: int) -> None:
-        self._text = grown(self._text, text_bytes)
-        self._offsets = grown(self._offsets, count + 1)
-        self._keys = grown(self._keys, count)
-        self._room_keys = grown(self._room_keys, count)
+        text, offsets, keys, room_keys = self._held
+        text, offsets = grown(text, text_bytes), grown(offsets, count + 1)
+        self._held = _Parts(text, offsets, grown(keys, count), grown(room_keys, count))
         if 2 * count > len(self._slots):
             self._slots = np.zeros(1 << (2 * count).bit_length(), np.int32)
-            _refill(self._slots, self._keys, self.size)
+            _refill(self._slots, self._held.keys, self.size)
 
 
 @borrowing_kernel
@@ -167,42 +184,67 @@ def _refill(slots: Rows, keys: Keys, size: int) -> None:
 
 @borrowing_kernel
 def _place(
-    held: tuple[Bytes, Ints, Keys, Keys],
+    held: _Parts,
     slots: Rows,
     size: int,
     size_max: int,
-    offered: tuple[Bytes, Ints, Keys, Keys],
+    offered: _Parts,
     wanted: Rows,
     found: Rows,
     numbers: Rows,
 ) -> int:
-    text, offsets, keys, room_keys = held
-    new_text, new_offsets, new_keys, new_room_keys = offered
-    last = len(slots) - 1
+    last, number = len(slots) - 1, -1
     for row in range(len(wanted)):
         name = wanted[row]
         if found[name] == _UNSEEN:
-            start, length = new_offsets[name], new_offsets[name + 1] - new_offsets[name]
-            slot = np.int64(new_keys[name]) & last
-            while slots[slot]:
-                other = slots[slot] - 1
-                if keys[other] == new_keys[name] and offsets[other + 1] - offsets[other] == length:
-                    differing, other_start = 0, offsets[other]
-                    for at in range(length):
-                        differing |= text[other_start + at] ^ new_text[start + at]
-                    if not differing:
-                        break
-                slot = (slot + 1) & last
-            if not slots[slot] and size < size_max:
-                end = offsets[size]
-                for at in range(length):
-                    text[end + at] = new_text[start + at]
-                keys[size], room_keys[size] = new_keys[name], new_room_keys[name]
-                size += 1
-                offsets[size], slots[slot] = end + length, size
-            found[name] = slots[slot] - 1
+            # Series mostly come in the same order each time, and that guess misses no cache.
+            number += 1
+            if not (number < size and _is_same(held, number, offered, name)):
+                slot = np.int64(offered.keys[name]) & last
+                while slots[slot] and not _is_same(held, slots[slot] - 1, offered, name):
+                    slot = (slot + 1) & last
+                if not slots[slot] and size < size_max:
+                    _copy(offered, name, held, size)
+                    slots[slot] = size = size + 1
+                number = slots[slot] - 1
+            found[name] = number
         numbers[row] = found[name]
     return size
+
+
+@borrowing_kernel
+def _pick(offered: _Parts, wanted: Rows, found: Rows, picked: _Parts, numbers: Rows) -> int:
+    size = 0
+    for row in range(len(wanted)):
+        name = wanted[row]
+        if found[name] == _UNSEEN:
+            _copy(offered, name, picked, size)
+            found[name] = size
+            size += 1
+        numbers[row] = found[name]
+    return size
+
+
+@borrowing_kernel
+def _is_same(these: _Parts, this: int, those: _Parts, that: int) -> bool:
+    if these.keys[this] != those.keys[that]:
+        return False
+    first = these.text[these.offsets[this] : these.offsets[this + 1]]
+    second = those.text[those.offsets[that] : those.offsets[that + 1]]
+    differing = np.uint8(len(first) != len(second))
+    for at in range(min(len(first), len(second))):
+        differing |= first[at] ^ second[at]
+    return not differing
+
+
+@borrowing_kernel
+def _copy(source: _Parts, name: int, target: _Parts, place: int) -> None:
+    text = source.text[source.offsets[name] : source.offsets[name + 1]]
+    room = target.text[target.offsets[place] :]
+    for at in range(len(text)):
+        room[at] = text[at]
+    target.offsets[place + 1] = target.offsets[place] + len(text)
+    target.keys[place], target.room_keys[place] = source.keys[name], source.room_keys[name]
 
 
 @borrowing_kernel

@@ -136,7 +136,7 @@ class SeriesTable:
             gone |= (life["rows_seen"] <= ONE_OFF_ROWS) & (idle > ONE_OFF_IDLE_SECONDS)
         if not gone.any():
             return None
-        names, _ = self.names.distinct(_chosen(gone))
+        names, _ = self.names.picked(_chosen(gone))
         self.totals["evicted"] += len(names)
         self.drop(gone)
         return names
@@ -158,7 +158,7 @@ class SeriesTable:
         """A copy of those series, for `absorb`."""
         rows, names, notes = _chosen(chosen), self.names, self.notes
         if len(rows) < self.size:
-            names, _ = names.distinct(rows)
+            names, _ = names.picked(rows)
             noted = self.find(Names.of(notes)).tolist()
             notes = {
                 n: notes[n] for n, row in zip(notes, noted, strict=True) if row >= 0 and chosen[row]

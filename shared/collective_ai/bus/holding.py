@@ -14,6 +14,7 @@ from collective_ai import metrics
 from collective_ai.bus.checkpoints import Checkpoints, LeaseLost
 from collective_ai.bus.jams import Jam, StepFailed
 from collective_ai.bus.layout import Shard
+from collective_ai.bus.memory import release_freed_memory
 from collective_ai.bus.questions import answering
 from collective_ai.bus.reader import Position, Reader
 from collective_ai.bus.service import Worker
@@ -25,7 +26,8 @@ if TYPE_CHECKING:
 
 log = logging.getLogger(__name__)
 
-CHECKPOINT_SECONDS = 30.0
+# A large state is saved less often: a second passes for each MiB of it.
+CHECKPOINT_SECONDS_MIN, CHECKPOINT_SECONDS_MAX, STATE_BYTES_PER_SECOND = 30.0, 600.0, 2**20
 # About a second of reading again after a crash. Large states wait for more, so that saving
 # stays a small share of the work.
 CHECKPOINT_LOG_BYTES, LOG_BYTES_PER_STATE_BYTE = 64 * 2**20, 2
@@ -34,6 +36,7 @@ CHECKPOINTS_PER_LOG = 5
 # What a stream stores, and a reader pays, for a message beside its payload.
 MESSAGE_OVERHEAD_BYTES = 100
 SURVEY_SECONDS = 3.0
+LARGE_STATE_BYTES = 16 * 2**20
 
 
 class Holding:
@@ -93,6 +96,8 @@ class Holding:
             )
             self._state_bytes = sum(sizes)
             await self._checkpoints.save(state, position)
+        if self._state_bytes > LARGE_STATE_BYTES:
+            release_freed_memory()
         metrics.CHECKPOINTS.labels(self.shard.service, "saved").inc()
 
     def report(self) -> dict[str, Any]:
@@ -221,9 +226,11 @@ class Holding:
 
     async def _save_when_due(self) -> None:
         while True:
+            seconds = self._state_bytes / STATE_BYTES_PER_SECOND
+            seconds = min(max(seconds, CHECKPOINT_SECONDS_MIN), CHECKPOINT_SECONDS_MAX)
             # The jitter keeps shards from all saving at once.
             with suppress(TimeoutError):
-                async with asyncio.timeout(CHECKPOINT_SECONDS * random.uniform(0.75, 1.25)):
+                async with asyncio.timeout(seconds * random.uniform(0.75, 1.25)):
                     await self._checkpoint_due.wait()
             try:
                 await self.checkpoint()
