@@ -43,6 +43,14 @@ def test_a_failing_machine_does_not_close_its_own_alarm(around):
     assert (timeline.pages[0]["outcome"], len(timeline.pages)) == ("recovered", pages)
 
 
+def test_a_failure_that_begins_gently_still_pages(around):
+    timeline = Timeline()
+    timeline.readings([*around(60, 20_000), 64.2, *around(73, 500)])
+    [failure] = timeline.pages
+    assert (failure["state"], failure["gap_count"]) == ("open", 1)
+    assert "because it had lasted so long" in failure["story"]
+
+
 def test_a_person_can_accept_the_new_level(around):
     timeline = failed_bearing(around)
     act(timeline, "accept", timeline.pages[0])

@@ -67,6 +67,7 @@ class Member:
     actual: Value = None
     delta: float = 0.0
     own_delta: float = 0.0  # of its strongest gap that is not a `relation`
+    lasting_delta: float = 0.0  # in the latest news that it is still off
     swing: float = 0.0  # the largest actual - predicted, with its sign
     level: float | None = None  # where it settled
     trusted: bool = False  # it had a gap that was neither in warm-up nor a way back

@@ -106,7 +106,7 @@ class Lifecycle:
         incident.withheld = self._rules.muting(incident.room, only, time) is not None
         if not incident.withheld:
             incident.paged, incident.paged_room = time, incident.room
-            incident.page_reason = page_reason(incident, time, bar, evidence)
+            incident.page_reason = page_reason(incident, time, bar)
         return not incident.withheld
 
     def _announce(self, incident: Incident, *, is_small_change: bool = False) -> None:

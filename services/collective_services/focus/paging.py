@@ -10,8 +10,11 @@ root, as in the error of a mean. The bar grows as the largest of that many chanc
 """
 
 import math
+from typing import Literal, TypeAlias
 
 from collective_services.focus.incident import Incident, Member
+
+Ground: TypeAlias = Literal["size", "duration", "breadth"]
 
 BAR = 1.5  # In a fleet of one, a single reading must be 4.5 times its threshold.
 BREADTH = 10.0  # A second series is far better evidence than a larger error: it clears the sensor.
@@ -32,12 +35,16 @@ def weigh(incident: Incident, member: Member, delta_now: float = 0.0) -> None:
         incident.breadth += member.share if incident.breadth else 1
     size = _size_of(member, delta_now)
     incident.size = max(incident.size, size)
-    _weigh_duration(incident, member, size, delta_now)
+    _weigh_duration(incident, size, delta_now, member.readings)
+    if member.kind == "deviation":
+        # It can go much further out without a second gap. News comes each time its age doubles.
+        _weigh_duration(incident, _size(member.lasting_delta), delta_now, member.readings / 2)
+        member.lasting_delta = delta_now
 
 
 def weigh_relation(incident: Incident, member: Member, delta_now: float) -> None:
     """Take in news that a member is still out of its relation."""
-    _weigh_duration(incident, member, RELATION_SIZE_MAX, delta_now)
+    _weigh_duration(incident, RELATION_SIZE_MAX, delta_now, member.readings)
 
 
 def evidence_of(incident: Incident) -> float:
@@ -46,14 +53,19 @@ def evidence_of(incident: Incident) -> float:
     return max(broad, incident.lasting)
 
 
+def ground_of(incident: Incident, bar: float) -> Ground:
+    """What takes an incident's evidence to a bar that it has reached."""
+    return "size" if incident.size >= bar else "duration" if incident.lasting >= bar else "breadth"
+
+
 def bar_for(fleet_series: int) -> float:
     """The fleet is rounded down to a power of two, so that the bar seldom depends on timing."""
     doublings = max(fleet_series, 1).bit_length() - 1
     return BAR * math.sqrt(1 + doublings * math.log(2))
 
 
-def _weigh_duration(incident: Incident, member: Member, size: float, delta_now: float) -> None:
-    lasting = min(size, _size(delta_now)) * DURATION * math.sqrt(member.readings)
+def _weigh_duration(incident: Incident, size: float, delta_now: float, readings: float) -> None:
+    lasting = min(size, _size(delta_now)) * DURATION * math.sqrt(readings)
     incident.lasting = max(incident.lasting, lasting)
 
 

@@ -9,6 +9,7 @@ from typing import Any
 
 from collective_ai.events import GapKind
 from collective_services.focus.incident import Incident, Member
+from collective_services.focus.paging import Ground, ground_of
 from collective_services.focus.wording import amount, counted, listed, moment, span
 
 NAMED_MEMBERS = 3
@@ -21,6 +22,11 @@ _HAPPENED: dict[GapKind, str] = {
     "relation": "read {actual}, where the series that it moves with implied {expected}",
     "mismatch": "read {actual}, against a prediction of {expected}",
     "limit": "read {actual}, past {limit}",
+}
+_GROUNDS: dict[Ground, str] = {
+    "size": "it was so far from normal",
+    "duration": "it had lasted so long",
+    "breadth": "{series} were off together",
 }
 _ENDED = {
     "recovered": "It was back to normal after {span}.",
@@ -51,13 +57,13 @@ def headline_of(incident: Incident) -> str:
     return f"{_label(lead, incident.room)} {_happened(lead)}{others}"
 
 
-def page_reason(incident: Incident, time: float, bar: float, evidence: float) -> str:
+def page_reason(incident: Incident, time: float, bar: float) -> str:
     if incident.requested:
         return "It paged at once, because a limit or prediction that you set has failed."
     lasted = time - incident.opened
     when = f"after {span(lasted)}" if lasted >= 1 else "at once"
     series = counted(incident.member_count, "series")
-    return f"It paged {when}, with {series} giving evidence of {evidence:.1f} (bar {bar:.1f})."
+    return f"It paged {when}, because {_GROUNDS[ground_of(incident, bar)].format(series=series)}."
 
 
 def model_sentence(event_type: str, decision: Mapping[str, Any]) -> str | None:
