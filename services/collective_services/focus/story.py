@@ -10,7 +10,7 @@ from typing import Any
 from collective_ai.events import GapKind
 from collective_services.focus.incident import Incident, Member
 from collective_services.focus.paging import Ground, ground_of
-from collective_services.focus.wording import amount, counted, listed, moment, span
+from collective_services.focus.wording import amount, listed, moment, span
 
 NAMED_MEMBERS = 3
 
@@ -26,7 +26,7 @@ _HAPPENED: dict[GapKind, str] = {
 _GROUNDS: dict[Ground, str] = {
     "size": "it was so far from normal",
     "duration": "it had lasted so long",
-    "breadth": "{series} were off together",
+    "breadth": "more than one series was off",
 }
 _ENDED = {
     "recovered": "It was back to normal after {span}.",
@@ -62,8 +62,7 @@ def page_reason(incident: Incident, time: float, bar: float) -> str:
         return "It paged at once, because a limit or prediction that you set has failed."
     lasted = time - incident.opened
     when = f"after {span(lasted)}" if lasted >= 1 else "at once"
-    series = counted(incident.member_count, "series")
-    return f"It paged {when}, because {_GROUNDS[ground_of(incident, bar)].format(series=series)}."
+    return f"It paged {when}, because {_GROUNDS[ground_of(incident, bar)]}."
 
 
 def model_sentence(event_type: str, decision: Mapping[str, Any]) -> str | None:
