@@ -129,3 +129,12 @@ async def test_a_users_stream_that_does_not_exist_yet_holds_up_no_tick(bus):
     await bus.store("late", b"1")
     assert (await reader.read()).payloads == [b"1"]
     assert not reader.is_missing
+
+
+async def test_a_pull_that_the_server_drops_without_a_word_is_sent_again(bus, monkeypatch):
+    hear = Reader._on_message
+    monkeypatch.setattr(Reader, "_on_message", lambda self, *parts: parts[1] and hear(self, *parts))
+    reader = Reader(bus, Shard("predictor", "0", "FRAMES_0"), Position())
+    assert await reader.read() is None
+    await bus.store("collective.frames.0", b"after the pull ran out")
+    assert len(await reader.read()) == 1

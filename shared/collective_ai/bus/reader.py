@@ -28,8 +28,11 @@ log = logging.getLogger(__name__)
 PULL_MESSAGES, PULL_BYTES = 16_384, 4 * 2**20
 # An empty pull is the proof that a reader has caught up, and so the beat of idle ticks.
 PULL_SECONDS = 1.0
+# nats-server 2.9 drops a pull without a word if it runs out as a message comes. So a pull that
+# brings messages is overlapped by the next, and any other is not waited for long past its end.
+RENEW_SECONDS, LAPSED_SECONDS = 0.7 * PULL_SECONDS, 1.05 * PULL_SECONDS
 # A deleted consumer just looks idle on nats-server 2.9.
-OVERDUE_SECONDS = 2.0
+OVERDUE_SECONDS = 3.0
 CONSUMER_IDLE_SECONDS = 30
 # Stored times have nanoseconds; a float keeps about a quarter of a microsecond.
 SAME_TIME_SECONDS = 2e-6
@@ -69,10 +72,11 @@ class Reader:
         self._bus, self._shard = bus, shard
         self._consumer = self._inbox = ""
         self._unsubscribe: Any = None
-        self._reconnects = self._delivered = 0
+        self._reconnects = self._delivered = self._passed_on = 0
         self._received = _Received()
-        self._wanted = 0  # messages that the open pull may still bring
-        self._pulled_at = 0.0
+        self._wanted = 0  # messages that the latest pull may still bring
+        self._pull_reply = b""
+        self._pulled_at = self._unanswered_since = 0.0
         self._wake = asyncio.Event()
 
     async def read(self, wait_seconds: float | None = None) -> Messages | None:
@@ -84,17 +88,17 @@ class Reader:
         if not self._received:
             await self._pull()
             self._wake.clear()
-            wait_seconds = wait_seconds or PULL_SECONDS + OVERDUE_SECONDS
+            until_lapsed = max(0.01, self._pulled_at + LAPSED_SECONDS - time.time())
+            wait_seconds = min(wait_seconds or until_lapsed, until_lapsed)
             timer = asyncio.get_running_loop().call_later(wait_seconds, self._wake.set)
             await self._wake.wait()
             timer.cancel()
         if not self._received:
-            if self._wanted and time.time() - self._pulled_at > PULL_SECONDS + OVERDUE_SECONDS:
+            if 0 < self._unanswered_since < time.time() - OVERDUE_SECONDS:
                 self._consumer = ""
             return None
         received, self._received = self._received, _Received()
-        if not self._wanted:
-            await self._pull()
+        if await self._pull():
             await asyncio.sleep(0)  # let it out, so that the server works while we do
         return self._as_messages(received)
 
@@ -120,8 +124,9 @@ class Reader:
 
     async def _start(self) -> None:
         await self.close()
-        self._consumer, self._received, self._wanted, self._delivered = "", _Received(), 0, 0
-        self._reconnects = self._bus.reconnects
+        self._consumer, self._received = "", _Received()
+        self._wanted = self._delivered = self._passed_on = 0
+        self._reconnects, self._unanswered_since = self._bus.reconnects, 0.0
         shard, name = self._shard, f"{self._shard.service}-{secrets.token_hex(6)}"
         config = {
             "name": name,
@@ -136,7 +141,7 @@ class Reader:
         await self._bus.api(f"CONSUMER.CREATE.{shard.stream}.{name}", request)
         self._inbox = self._bus.client.new_inbox()
         self._unsubscribe = await self._bus.client.subscribe_raw(
-            self._inbox, self._on_message, on_run=self._on_run
+            f"{self._inbox}.*", self._on_message, on_run=self._on_run
         )
         self._consumer = name
 
@@ -158,12 +163,20 @@ class Reader:
         start = datetime.fromtimestamp(position.arrival + SAME_TIME_SECONDS, UTC)
         return {"deliver_policy": "by_start_time", "opt_start_time": start.isoformat()}
 
-    async def _pull(self) -> None:
-        if self._consumer and not self._wanted:
-            self._wanted, self._pulled_at = PULL_MESSAGES, time.time()
-            subject = f"$JS.API.CONSUMER.MSG.NEXT.{self._shard.stream}.{self._consumer}"
-            with suppress(NatsError):  # it will be overdue
-                await self._bus.client.publish(subject, _PULL, self._inbox)
+    async def _pull(self) -> bool:
+        """Asks for more if that is due. The reply subject says when, and after how many."""
+        now, has_brought = time.time(), self._wanted < PULL_MESSAGES
+        is_fresh = 0 <= now - self._pulled_at < (RENEW_SECONDS if has_brought else LAPSED_SECONDS)
+        if not self._consumer or (self._wanted > 0 and is_fresh):
+            return False
+        self._wanted, self._pulled_at = PULL_MESSAGES, now
+        self._unanswered_since = self._unanswered_since or now
+        reply = f"{self._inbox}.{self._delivered}_{int(now * 1e6)}"
+        self._pull_reply = reply.encode()
+        subject = f"$JS.API.CONSUMER.MSG.NEXT.{self._shard.stream}.{self._consumer}"
+        with suppress(NatsError):  # it will be overdue
+            await self._bus.client.publish(subject, _PULL, reply)
+        return True
 
     def _on_run(self, subjects: list[bytes], replies: list[bytes], payloads: list[bytes]) -> None:
         received = self._received
@@ -171,6 +184,8 @@ class Reader:
         received.replies += replies
         received.payloads += payloads
         self._wanted -= len(payloads)
+        self._delivered += len(payloads)
+        self._unanswered_since = 0.0
         self._wake.set()
 
     def _on_message(self, subject: bytes, reply: bytes, data: bytes, headers: bytes | None) -> None:
@@ -180,14 +195,17 @@ class Reader:
             self._on_run([subject], [reply], [data])
             return
         status = (headers or b"").split(b"\r\n")[0]
+        self._unanswered_since = 0.0
         if b" 408" in status:
-            if self._wanted == PULL_MESSAGES and not self._received:
-                self.caught_up_to, self.backlog = self._pulled_at + PULL_SECONDS, 0
+            delivered, pulled_microseconds = map(int, subject.rpartition(b".")[2].split(b"_"))
+            if delivered == self._passed_on == self._delivered:
+                self.caught_up_to, self.backlog = pulled_microseconds / 1e6 + PULL_SECONDS, 0
         elif b"MaxBytes" not in status and b"Batch Completed" not in status:
             self._consumer = ""
             asyncio.get_running_loop().call_later(RETRY_SECONDS_MAX, self._wake.set)
             return
-        self._wanted = 0
+        if subject == self._pull_reply:
+            self._wanted = 0
         self._wake.set()
 
     def _as_messages(self, received: _Received) -> Messages | None:
@@ -196,8 +214,8 @@ class Reader:
         prefix = replies[0].rsplit(b".", 5)[0] + b"."
         numbers = np.fromstring(b".".join(replies).replace(prefix, b""), np.int64, sep=".")
         _, sequences, delivered, nanoseconds, pending = numbers.reshape(-1, 5).T
-        self._delivered += len(received)
-        if delivered[-1] != self._delivered:
+        self._passed_on += len(received)
+        if delivered[-1] != self._passed_on:
             self._consumer = ""
             return None
         arrivals, last = nanoseconds / 1e9, int(sequences[-1])
