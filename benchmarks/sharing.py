@@ -41,31 +41,7 @@ def servers(folder):
     tables = {path.stem: _columns(path) for path in sorted(folder.glob("*.csv"))}
     days = min(len(column) for table in tables.values() for column in table.values()) // 1440
     days = min(days, 21)
-    rows = []
-    for new in tables:
-        old = {p: v[: 14 * 1440] for name in tables if name != new for p, v in tables[name].items()}
-        old_times = START + 60 * np.arange(14 * 1440.0) - 2 * WEEK
-        times = START + 60 * np.arange(days * 1440.0)
-        columns = {path: values[: len(times)] for path, values in tables[new].items()}
-        alone = trials.new_peer(times, columns)
-        shared = trials.new_peer(times, columns, (old_times, old))
-        for path, values in columns.items():
-            if (
-                values.std()
-                and (own := trials.errors_of(alone, path))[times >= START + 2 * WEEK].any()
-            ):
-                errors = trials.errors_of(shared, path)
-                borrowed = any(
-                    f"{m['room']}/{m['event_type']}" == path and m["details"].get("origin")
-                    for m in shared.published("MODELS")
-                )
-                week = (times > START + HOUR) & (times < START + WEEK)
-                ratio = errors[week].mean() / own[week].mean() if own[week].any() else 1.0
-                reached = (
-                    trials.days_to_reach(times, each, own, days - 14) for each in (errors, own)
-                )
-                rows.append((borrowed, ratio, errors.mean() / own.mean(), *reached))
-        print(f"{new}: trust in the old peer ends at {shared.site.trust_in('old'):.2f}", flush=True)
+    rows = [row for new in tables for row in _as_the_new_one(tables, new, days)]
     borrowed, first_week, whole, days_shared, days_alone = map(np.array, zip(*rows, strict=True))
     print(f"{len(rows)} series that vary, over {days} days; {borrowed.sum()} borrowed")
     print(f"first week's error, sharing / alone: mean {first_week.mean():.4f}")
@@ -77,6 +53,25 @@ def servers(folder):
         f"within a quarter of the readings: {(days_shared <= 3.5).sum()} sharing, "
         f"{(days_alone <= 3.5).sum()} alone"
     )
+
+
+def _as_the_new_one(tables, new, days):
+    old = {p: v[: 14 * 1440] for name in tables if name != new for p, v in tables[name].items()}
+    old_times = START + 60 * np.arange(14 * 1440.0) - 2 * WEEK
+    times = START + 60 * np.arange(days * 1440.0)
+    columns = {path: values[: len(times)] for path, values in tables[new].items()}
+    alone = trials.new_peer(times, columns)
+    shared = trials.new_peer(times, columns, (old_times, old))
+    print(f"{new}: trust in the old peer ends at {shared.site.trust_in('old'):.2f}", flush=True)
+    models = shared.published("MODELS")
+    borrowers = {f"{m['room']}/{m['event_type']}" for m in models if m["details"].get("origin")}
+    week = (times > START + HOUR) & (times < START + WEEK)
+    for path, values in columns.items():
+        own, errors = trials.errors_of(alone, path), trials.errors_of(shared, path)
+        if values.std() and own[times >= START + 2 * WEEK].any():
+            ratio = errors[week].mean() / own[week].mean() if own[week].any() else 1.0
+            reached = (trials.days_to_reach(times, each, own, days - 14) for each in (errors, own))
+            yield path in borrowers, ratio, errors.mean() / own.mean(), *reached
 
 
 def votes(seeds):

@@ -252,6 +252,21 @@ def test_a_surprise_that_every_model_missed_counts_against_nobody():
     assert south.site.trust_in("north") >= 0.5
 
 
+def test_such_a_surprise_does_not_cost_a_series_its_loan():
+    north, south = world = fleet(0, 0)
+    times = times_between(world.now - 1.5 * DAY, world.now + DAY)
+    values, is_past = world.pattern.machine()(times), times <= world.now
+    values[-10] += 5000
+    south.readings(times[is_past], {FLOW: values[is_past]})
+    digest = offer(north, good_model(world), expires=world.now + WEEK)
+    world.turns()
+    world.now = float(times[-1])
+    south.readings(times[~is_past], {FLOW: values[~is_past]})
+    world.turns(4)
+    assert south.origin(FLOW)["offer"] == digest
+    assert south.site.trust_in("north") > 0.5
+
+
 def test_missing_and_cyclic_dependencies_are_unknown():
     north, south = world = fleet(0, 1.5 * DAY)
     sha256 = digest_of(json.dumps(good_model(world)).encode())

@@ -10,7 +10,7 @@ from functools import cached_property
 
 import numpy as np
 
-from collective_ai.arrays import Floats
+from collective_ai.arrays import Floats, Records
 from collective_ai.families import Model, Readings
 from collective_ai.kernels import kernel
 from collective_ai.models.forecast import FORECAST
@@ -59,18 +59,7 @@ class Backtest:
     def error_of(self, model: Model | None) -> float:
         """None, like the empty model, is the online model alone."""
         run = self.readings[-self.held_out - self.warm_up :]
-        rows, forecasts = np.zeros(len(run), np.int64), np.zeros(len(run), FORECAST)
-        forecast_readings(
-            np.zeros(1, FORECASTER),
-            rows,
-            learned_model(**model or {}),
-            rows - (not model),
-            run.ts,
-            run.local_ts,
-            run.values,
-            forecasts,
-        )
-        test = forecasts[-self.held_out :]
+        test = forecasts_of(run, model)[-self.held_out :]
         return self._error(test["predicted"].copy(), test["lower"].copy(), test["upper"].copy())
 
     def _error(self, predicted: Floats, lower: Floats, upper: Floats) -> float:
@@ -86,6 +75,22 @@ class Backtest:
     @cached_property
     def _error_min(self) -> float:
         return _ERROR_MIN * float(np.ptp(self.readings.values))
+
+
+def forecasts_of(run: Readings, model: Model | None) -> Records:
+    """What a new forecaster, with that model beside it, makes of each reading."""
+    rows, forecasts = np.zeros(len(run), np.int64), np.zeros(len(run), FORECAST)
+    forecast_readings(
+        np.zeros(1, FORECASTER),
+        rows,
+        learned_model(**model or {}),
+        rows - (not model),
+        run.ts,
+        run.local_ts,
+        run.values,
+        forecasts,
+    )
+    return forecasts
 
 
 @kernel

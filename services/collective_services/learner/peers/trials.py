@@ -5,7 +5,9 @@ from dataclasses import replace
 import numpy as np
 import orjson
 
+from collective_ai.arrays import Floats, Mask
 from collective_ai.families import Model, Readings
+from collective_services.learner.fitting.backtest import forecasts_of
 from collective_services.learner.fitting.borrowing import Trial, seasonal_shape, try_model
 from collective_services.learner.fitting.periods import DAY_SECONDS, WEEK_SECONDS
 from collective_services.learner.fitting.refit import period_of
@@ -36,8 +38,8 @@ def finding_on(readings: Readings, offered: str, has_borrowed: bool) -> Job[Find
         tight = (yield from try_model(alone, model | {"slack_bins": 0}, None)).choice
         if tight and trial.choice.error > SLACK_COST_MAX * tight.error:
             trial = Trial("FAIL", "its band is wider than the readings need", trial.choice)
-    elif trial.choice and trial.verdict == "FAIL" and not has_borrowed:
-        calm = yield from try_model(_without_surprises(alone), model, None)
+    elif trial.choice and trial.verdict == "FAIL":
+        calm = yield from try_model(_without_surprises(alone, has_borrowed), model, None)
         if calm.verdict != "FAIL":
             trial = Trial("UNKNOWN", "it missed only what the local model missed", trial.choice)
     figures = {"readings": len(readings)} | _errors(trial)
@@ -115,9 +117,18 @@ def _errors(trial: Trial) -> dict[str, float]:
     return {name: error for name, error in errors.items() if np.isfinite(error)}
 
 
-def _without_surprises(readings: Readings) -> Readings:
-    """Without the readings that missed the local band by more than its width."""
-    lower, upper, values = readings.lower, readings.upper, readings.values
-    kept = ~(np.maximum(lower - values, values - upper) > upper - lower)
+def _without_surprises(readings: Readings, has_borrowed: bool) -> Readings:
+    """Without the readings that surprised the local model.
+
+    A borrowed model cannot excuse itself: the online one alone must have been surprised too.
+    """
+    surprising = _far_outside(readings.values, readings.lower, readings.upper)
+    if has_borrowed:
+        online = forecasts_of(readings, None)
+        surprising &= _far_outside(readings.values, online["lower"], online["upper"])
     columns = ("ts", "local_ts", "values", "predicted", "lower", "upper")
-    return replace(readings, **{name: getattr(readings, name)[kept] for name in columns})
+    return replace(readings, **{name: getattr(readings, name)[~surprising] for name in columns})
+
+
+def _far_outside(values: Floats, lower: Floats, upper: Floats) -> Mask:
+    return np.greater(np.maximum(lower - values, values - upper), upper - lower)
