@@ -267,6 +267,16 @@ def test_such_a_surprise_does_not_cost_a_series_its_loan():
     assert south.site.trust_in("north") > 0.5
 
 
+@pytest.mark.parametrize("ends", [(0, 0), (-WEEK, 0)], ids=["sent twice", "an outage"])
+def test_a_series_keeps_its_cadence(ends):
+    (north,) = world = fleet(0)
+    for end in ends:
+        times = times_between(world.now + end - DAY, world.now + end)
+        north.readings(times, {FLOW: world.pattern.machine()(times)})
+    world.turns(1)
+    assert not north.site.memory.survey.stocks[0].scope.differences(SCOPE)
+
+
 def test_missing_and_cyclic_dependencies_are_unknown():
     north, south = world = fleet(0, 1.5 * DAY)
     sha256 = digest_of(json.dumps(good_model(world)).encode())

@@ -20,6 +20,7 @@ STUDY = np.dtype(
         ("refit_readings", "i8"),
         ("routine_ts", "f8"),  # and at the latest one that read all three weeks
         ("routine_readings", "i8"),
+        ("interval", "f4"),  # the usual seconds between readings
         ("mean_error", "f4"),
         ("worst_error", "f4"),
         ("unit", "S16"),
@@ -41,6 +42,9 @@ _SURPRISE_MEAN_ERRORS, _MEAN_ERROR_RATE = 12.0, 0.02
 _PATIENCE_READINGS, FRUITLESS_MAX = 8, 9
 # A surprise is studied with enough history to show it three times, if the last was its twin.
 _SURPRISE_WINDOWS, _SURPRISE_READINGS = 4, 8192
+
+# A longer pause counts as so many usual intervals.
+_INTERVALS_MAX, _INTERVAL_RATE = 4.0, 0.01
 
 # Looking a unit up costs more than all else, so it is done once in so many readings.
 _UNIT_READINGS = 64
@@ -74,6 +78,8 @@ def take_in(
             study["comparable_ts"] = study["held_until_ts"] = -np.inf
         elif forecast["flags"] & FRESH:
             study["comparable_ts"] = ts[at]
+        if ts[at] > study["last_ts"]:
+            _note_interval(study, ts[at] - study["last_ts"])
         study["first_ts"] = min(study["first_ts"], ts[at])
         study["last_ts"] = max(study["last_ts"], ts[at])
         study["readings"] += 1
@@ -90,6 +96,18 @@ def take_in(
             study["is_rate"] = forecast["flags"] & RATE != 0
             study["has_modes"] |= forecast["mode"] > 0
     return count
+
+
+@borrowing_kernel
+def _note_interval(study: Record, step: float) -> None:
+    """Neither an outage nor history that is sent twice may change a series' cadence."""
+    if not study["interval"]:
+        study["interval"] = step
+    elif study["readings"] < READINGS_MIN:
+        study["interval"] += (step - study["interval"]) / study["readings"]
+    else:
+        step = min(step, _INTERVALS_MAX * study["interval"])
+        study["interval"] += _INTERVAL_RATE * (step - study["interval"])
 
 
 @borrowing_kernel

@@ -90,19 +90,19 @@ class Steward:
 
     def _take_stock(self, moves: tuple[Move, ...]) -> Job[tuple[list[Group], dict[str, int]]]:
         names, studies = self._learner.table.names, self._learner.studies.copy()
-        columns = ["readings", "first_ts", "last_ts", "unit", "is_rate"]
+        columns = ["interval", "first_ts", "last_ts", "unit", "is_rate"]
         groups: dict[tuple[Any, ...], Group] = {}
         rooms: dict[str, tuple[Any, ...]] = {}
         sizes: Counter[str] = Counter()
         for start in range(0, len(studies), SERIES_PER_STEP):
             rows = enumerate(studies[start : start + SERIES_PER_STEP][columns].tolist(), start)
-            for row, (readings, first_ts, last_ts, unit, is_rate) in rows:
+            for row, (interval, first_ts, last_ts, unit, is_rate) in rows:
                 room, event_type = split_name(name := names[row])
                 if moves and judged_by(room, moves):  # Only its history is still here.
                     continue
                 sizes[room] += 1
-                if last_ts > first_ts:
-                    cadence = float(f"{(last_ts - first_ts) / (readings - 1):.2g}")
+                if interval:
+                    cadence = float(f"{interval:.2g}")
                     setting = rooms.get(room) or rooms.setdefault(room, self._setting_of(room))
                     key: tuple[Any, ...] = (event_type, unit, is_rate, cadence, *setting)
                     group = groups.get(key) or groups.setdefault(key, _group(*key))
