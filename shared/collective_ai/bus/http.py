@@ -12,6 +12,7 @@ from starlette.responses import PlainTextResponse, Response
 from starlette.routing import Mount, Route, Router
 
 from collective_ai.bus.guard import Guard, is_loopback
+from collective_ai.bus.tasks import forever
 from collective_ai.settings import SettingsError
 
 if TYPE_CHECKING:
@@ -68,6 +69,7 @@ class HttpServer:
             lifespan="off",
             ws="none",
             server_header=False,
+            date_header=False,
             proxy_headers=False,
             limit_concurrency=1000,
         )
@@ -91,3 +93,7 @@ class _EmbeddedServer(uvicorn.Server):
     @contextmanager
     def capture_signals(self) -> Iterator[None]:
         yield  # signals are the runtime's
+
+    async def main_loop(self) -> None:
+        """uvicorn's own wakes ten times a second, to look for a signal and to renew the date."""
+        await forever()

@@ -29,7 +29,7 @@ log = logging.getLogger(__name__)
 # Under the 30 seconds that Kubernetes allows. Past it nothing is lost: the log is read again.
 DRAIN_SECONDS = 20.0
 COMMAND_BYTES_MAX = 512 * 1024
-STREAM_CHECK_SECONDS = 3.0
+STREAM_CHECK_SECONDS = 8.0
 
 
 class Runtime:
