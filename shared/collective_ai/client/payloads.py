@@ -14,6 +14,7 @@ from collective_ai.core.arguments import require_number, require_text
 
 BATCH_READINGS = 4096
 _FLOATS = (float, np.floating)
+_SEQUENCES = (tuple, list)
 
 Room: TypeAlias = str | RoomAddress
 Time: TypeAlias = float | datetime
@@ -68,15 +69,16 @@ def batches(
 
 
 def _item(reading: Reading) -> dict[str, Any]:
-    match reading:
-        case {"event_type": str(event_type), "value": value} if event_type and isinstance(
-            reading, dict
-        ):
-            sent = sendable(value)
+    # A `match` statement here would triple the cost of sending.
+    if isinstance(reading, dict):
+        if isinstance(name := reading.get("event_type"), str) and name and "value" in reading:
+            sent = sendable(value := reading["value"])
             return reading if sent is value else {**reading, "value": sent}
-        case (str(event_type), value, *timestamp) if event_type and len(timestamp) < 2:
-            time = time_field(timestamp[0] if timestamp else None)
-            return {"event_type": event_type, "value": sendable(value), **time}
+    elif isinstance(reading, _SEQUENCES) and 2 <= len(reading) <= 3:
+        name = reading[0]
+        if isinstance(name, str) and name:
+            item = {"event_type": name, "value": sendable(reading[1])}
+            return item | time_field(reading[2]) if len(reading) == 3 else item
     raise ValueError(
         "a reading is (event_type, value), (event_type, value, timestamp), or a dict with"
         f" event_type and value, not {reading!r}"
