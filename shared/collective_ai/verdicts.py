@@ -21,3 +21,4 @@ class Verdict(IntEnum):
 RATE = 1  # the series is a counter, and `observed` is its rise per second
 DECLARED = 2  # and that is known, not guessed
 FRESH = 4  # the baseline starts again at this row: what it had learned no longer applies
+MODELLED = 8  # its errors are small thanks to a learned model, however much the series moves

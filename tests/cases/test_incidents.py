@@ -180,3 +180,65 @@ def test_a_series_retired_by_an_operator_never_pages_until_that_is_undone(around
     timeline.tell_focus(undo(retirement, timeline.now))
     timeline.readings([*around(60, 2000), *around(195, 60)])
     assert len(timeline.pages) == 1
+
+
+@pytest.mark.parametrize(
+    ("every", "swing", "hour"), [(2, 40, 18), (10, 200, 18), (60, 200, 18), (300, 200, 15)]
+)
+def test_a_smooth_daily_curve_is_no_drift_on_its_first_day(every, swing, hour, around):
+    days = np.arange(0, 1.2, every / 86_400)
+    curve = swing / 2 * np.sin(2 * np.pi * (days + hour / 24))
+    timeline = Timeline(learner={"refit": False})
+    timeline.readings(around(curve, len(days)), every=every)
+    assert timeline.gaps == []
+
+
+EARLIER_TROUBLES = {
+    "drift": lambda around: around(np.linspace(60, 70, 6000), 6000),
+    "open shift": lambda around: around(80, 60),
+    "small settled shift": lambda around: around(66, 600),
+    "noise": lambda around: 60 + 2.6 * around(0, 80),
+    "way back": lambda around: [*around(80, 600), *around(60, 6)],
+    "return": lambda around: [*around(80, 600), *around(60, 30)],
+}
+
+
+@pytest.mark.parametrize(
+    ("trouble", "failure"),
+    [
+        *((trouble, "drop") for trouble in EARLIER_TROUBLES),
+        *((trouble, failure) for trouble in ("drift", "noise") for failure in ("spike", "stuck")),
+        ("way back", "slide"),
+        ("return", "slide"),
+    ],
+)
+def test_an_earlier_trouble_does_not_hide_a_new_failure(trouble, failure, around):
+    timeline = Timeline(learner={"refit": False})
+    earlier = EARLIER_TROUBLES[trouble](around)
+    timeline.readings([*around(60, 6000), *earlier], every=60)
+    gaps, pages = len(timeline.gaps), len(timeline.pages)
+    assert gaps
+    failures = {
+        "drop": around(21, 40),
+        "slide": [*np.linspace(60, 21, 12), *around(21, 40)],
+        "spike": [130],
+        "stuck": [earlier[-1]] * 200,
+    }
+    timeline.readings(failures[failure], every=60)
+    assert timeline.kinds[gaps] == ("stuck" if failure == "stuck" else "deviation")
+    assert len(timeline.pages) == pages + 1
+
+
+def test_a_fall_that_takes_the_level_through_its_old_one_is_no_way_back(around):
+    timeline = Timeline()
+    timeline.readings([*around(60, 6000), *around(66, 600), *around(50, 5)], every=60)
+    assert [round(gap["actual"], -1) for gap in timeline.gaps] == [70, 50]
+
+
+def test_a_larger_fall_just_after_a_rise_is_a_gap_in_the_same_page(around):
+    timeline = Timeline()
+    timeline.readings([*around(60, 6000), *around(80, 5), *around(21, 40)], every=60)
+    assert ([round(gap["actual"], -1) for gap in timeline.gaps], len(timeline.pages)) == (
+        [80, 20],
+        1,
+    )

@@ -190,3 +190,23 @@ def test_forecasts_are_offered_ahead_and_for_the_rooms_that_ask(rng):
     assert ahead["ts"] == "2026-01-05T00:33:20Z"
     assert 40 < ahead["lower"] < 50 < ahead["upper"] < 60
     assert predictor.forecast(name_of("plant/none/x"), 10) is None
+
+
+@pytest.mark.parametrize("noise", [0, 0.02, 0.1])
+@pytest.mark.parametrize("readings_modelled", [300, 6000])
+def test_a_change_of_model_is_no_change_in_the_series(noise, readings_modelled, rng):
+    timeline, cycle = Timeline(learner={"refit": False}), 20 + np.arange(10) * 7 % 10 / 10
+
+    def run(count):
+        timeline.readings(np.resize(cycle, count) + rng.normal(0, noise, count))
+
+    run(300)
+    timeline.command(offer(1, template=cycle.tolist(), period_seconds=100.0, origin=START - 5))
+    run(readings_modelled)
+    timeline.command({"command": "roll_back", "version": 1})
+    run(1000)
+    forecasts = timeline.forecasts()
+    errors = abs(forecasts["observed"] - forecasts["predicted"])
+    assert errors[-1100:-1000].mean() < errors[-100:].mean() / 2
+    timeline.readings([90.0])
+    assert [gap["actual"] for gap in timeline.gaps] == [90]

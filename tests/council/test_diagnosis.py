@@ -64,3 +64,11 @@ def test_the_lounge_keeps_its_newest_posts_once_each():
         desk.tell({"type": "posts", "posts": [{"text": number}]})
     desk.restart()
     assert [post["text"] for post in desk.focus.lounge.posts] == list(range(5, POSTS_MAX + 5))
+
+
+def test_a_lasting_rise_is_not_called_normal():
+    desk = Desk()
+    desk.tell(*fault(), news("settled", at=START + 400, actual=95.0))
+    summary = desk.pages[-1]["diagnosis"]["summary"]
+    assert "unknown cause" in summary and "find the cause before accepting" in summary
+    assert "normal" not in summary

@@ -78,7 +78,7 @@ class Comparator:
             Form.STALE: self._retire_stale,
             Form.PREDICTION: self._expect,
             Form.COMMAND: self._obey,
-            Form.NOTICE: _forward,
+            Form.NOTICE: self._forward,
             Form.TICK: self._tick,
         }
 
@@ -171,6 +171,13 @@ class Comparator:
         if command["command"] == "divide" and event_type and len(rows):
             return self._regrouped(self._relations.divide(int(rows[0]), command), frame)
         return ()
+
+    def _forward(self, frame: Frame) -> list[NoticeEvent]:
+        name, notice = frame.name(0), frame.literal(0)
+        is_loss = notice.get("decision") == "rolled_back" and notice["details"].get("had_helped")
+        if is_loss and (row := self.table.row(name)) >= 0:
+            self._departures.relearn(row)
+        return [_notice(*split_name(name), notice, frame)]
 
     def _accept(self, rows: Ints, until: float, frame: Frame) -> Iterable[Event]:
         def accept(report: Report) -> None:
@@ -267,10 +274,6 @@ class Comparator:
 def _troubled(standings: Records) -> Mask:
     troubled: Mask = (standings["troubles"] > 0) | standings["settled"]
     return troubled
-
-
-def _forward(frame: Frame) -> list[NoticeEvent]:
-    return [_notice(*split_name(frame.name(0)), frame.literal(0), frame)]
 
 
 def _notice(room: str, event_type: str, notice: Mapping[str, Any], cause: Frame) -> NoticeEvent:

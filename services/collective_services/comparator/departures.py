@@ -13,7 +13,14 @@ from collective_ai.models.forecast import Record
 from collective_ai.series import SeriesTable
 from collective_ai.series_rules import DIRECTIONS, SeriesRules
 from collective_ai.verdicts import FRESH, RATE
-from collective_services.comparator.detector import Kind, Stage, accept_level, detect, tuning
+from collective_services.comparator.detector import (
+    Kind,
+    Stage,
+    accept_level,
+    detect,
+    relearn,
+    tuning,
+)
 from collective_services.comparator.report import Evidence, Finding, Report, Run, Trouble
 
 #: A jump that ends within this share of a shift from the old level is the way back.
@@ -65,6 +72,11 @@ class Departures:
             accept_level(state, 0)
         report.settle(Trouble.DEPARTED)
 
+    def relearn(self, row: int) -> None:
+        """Drop bars that were learned from the small errors of a model that is now withdrawn."""
+        for state in self._detectors.of(row):
+            relearn(state, 0)
+
     def _report(self, finding: Record, forecast: Record, report: Report) -> None:
         departure = self._table.columns["departure"][report.row]
         stage, since = int(finding["stage"]), finding["since"]
@@ -73,6 +85,7 @@ class Departures:
             if is_earliest:
                 departure["since"] = since
             returning = bool(report.standing["settled"]) and _is_back(departure, forecast)
+            returning &= int(finding["kind"]) != Kind.STUCK
             tell = report.gap if stage == Stage.GAP else report.lasts
             tell(Trouble.DEPARTED, _evidence(finding, forecast, returning))
         elif stage == Stage.SETTLED and is_earliest:

@@ -58,6 +58,11 @@ def ground_of(incident: Incident, bar: float) -> Ground:
     return "size" if incident.size >= bar else "duration" if incident.lasting >= bar else "breadth"
 
 
+def is_large(delta: float) -> bool:
+    """Whether one such reading would page in a fleet of one."""
+    return _size(delta) >= BAR
+
+
 def bar_for(fleet_series: int) -> float:
     """The fleet is rounded down to a power of two, so that the bar seldom depends on timing."""
     doublings = max(fleet_series, 1).bit_length() - 1
@@ -75,7 +80,8 @@ def _size_of(member: Member, delta_now: float) -> float:
         return _size(member.own_delta)
     if member.kind == "invalid":
         return _size(1 - 1 / member.readings)
-    return _size(max(member.delta, delta_now if member.kind in ("silent", "stuck") else 0))
+    grows = member.kind == "silent" or "stuck" in member.kinds
+    return _size(max(member.delta, delta_now if grows else 0))
 
 
 def _size(delta: float) -> float:

@@ -18,6 +18,7 @@ UNKNOWN_CADENCE_SECONDS = 10.0
 # Faster series count as this fast: a departure of a few milliseconds is not a long one.
 CADENCE_SECONDS_MIN = 1.0
 FRESH_BAND_READINGS = 20
+FRESH_PAGE_READINGS = 20  # What follows a page this soon is the same failure, still unfolding.
 SWING_MAX = 1e300  # The difference of two finite numbers need not be finite.
 
 
@@ -76,7 +77,9 @@ class Tracker:
             _hear(incident, event["time"], event["arrival"])
             if was_departed and news in ("ongoing", "settled"):
                 member.level = event["actual"]
-                member.straddles |= _is_across_band(member, event["actual"])
+                # Later on, a season may have carried the series across its band.
+                is_fresh = member.readings <= FRESH_BAND_READINGS
+                member.straddles |= is_fresh and _is_across_band(member, event["actual"])
                 _swing(member, event["actual"])
                 self._weigh(incident, name, event["delta"])
             self._lifecycle.advance(incident, is_small_change=True)
@@ -91,6 +94,7 @@ class Tracker:
         for incident in reversed(self._book.following(name)):
             member = incident.members[name]
             is_back = event["returning"] or _is_in_old_band(member, event["gap"]["actual"])
+            is_back &= event["gap"]["kind"] != "stuck"
             is_held = member.holds and incident.paged is not None
             creeps_on = is_held and event["gap"]["kind"] == "drift"
             is_shifted = incident.is_open and member.state == "shifted"
@@ -103,7 +107,7 @@ class Tracker:
         family = family_of(event["gap"]["kind"])
         for incident in reversed(self._book.following(name)):
             member = incident.members[name]
-            is_departed = member.state == "departed" and not _departs_anew(member, event)
+            is_departed = member.state == "departed" and not _departs_anew(incident, member, event)
             if incident.is_open and incident.family == family and is_departed:
                 return incident
         return None
@@ -167,10 +171,29 @@ class Tracker:
                 paging.weigh_relation(incident, member, delta_now)
 
 
-def _departs_anew(member: Member, event: GapEvent) -> bool:
-    """An old break of its relation must not keep a series from those that it now departs with."""
-    is_old = event["time"] - member.first_time > WINDOW_READINGS * member.cadence_seconds
-    return is_old and member.kind == "relation" and event["gap"]["kind"] != "relation"
+def _departs_anew(incident: Incident, member: Member, event: GapEvent) -> bool:
+    """Whether a gap is another failure, which an old departure of its series must not absorb."""
+    gap = event["gap"]
+    if event["time"] - member.first_time <= WINDOW_READINGS * member.cadence_seconds:
+        return False
+    if member.kind == "relation":  # It must be free to join those that it now departs with.
+        return gap["kind"] != "relation"
+    was_gradual = member.kinds[0] in ("drift", "volatility")
+    if gap["kind"] == "stuck":
+        return was_gradual and "stuck" not in member.kinds
+    # An incident pages once, so what deserves a page by itself needs one that has not had it.
+    is_large = gap["kind"] == "deviation" and paging.is_large(gap["delta"])
+    if incident.paged is None or event["returning"] or not is_large:
+        return False
+    if event["time"] - incident.paged <= FRESH_PAGE_READINGS * member.cadence_seconds:
+        return False
+    return was_gradual or _is_opposite(member, gap["actual"])
+
+
+def _is_opposite(member: Member, actual: Value) -> bool:
+    """Whether a series that has kept to one side of its old band is now beyond the other."""
+    has_kept = member.kind == "deviation" and not member.straddles
+    return has_kept and isinstance(actual, float) and _is_across_band(member, actual)
 
 
 def _count_gap(incident: Incident, event: GapEvent) -> None:
@@ -226,11 +249,9 @@ def _news_for(member: Member, event: DepartureEvent, *, is_latest_shift: bool) -
 
 
 def _is_across_band(member: Member, value: float | None) -> bool:
-    """Only a fresh band counts: later on, a season may have carried the series across it."""
     if member.lower is None or member.upper is None or value is None:
         return False
-    is_across = value < member.lower if member.swing > 0 else value > member.upper
-    return is_across and member.readings <= FRESH_BAND_READINGS
+    return value < member.lower if member.swing > 0 else value > member.upper
 
 
 def _is_in_old_band(member: Member, value: Value) -> bool:

@@ -6,6 +6,7 @@ import numpy as np
 
 from collective_ai.arrays import Ints
 from collective_ai.commands import ModelDecision, ProposeModel, RollBack
+from collective_ai.models.contest import HELPFUL_LOSS_SHARE
 from collective_ai.models.learned import learned_model
 from collective_ai.series import SeriesTable, SparseColumn
 
@@ -44,9 +45,16 @@ class Versions:
         versions = self._table.columns["versions"][row]
         if not versions["active"] or command["version"] != versions["active"]:
             return None
-        _move(row, self._table.sparse["previous_model"], self._table.sparse["model"])
+        active = self._table.sparse["model"]
+        model = active.records[active.slots[row]]
+        had_helped = active.slots[row] and model["loss"] < HELPFUL_LOSS_SHARE * model["rival_loss"]
+        if had_helped:  # The band must not wait for the larger errors to widen it.
+            self._table.columns["forecaster"]["band"]["noise"][row] = model["rival_loss"]
+        _move(row, self._table.sparse["previous_model"], active)
         versions["active"], versions["previous"] = versions["previous"], 0
-        return self._decision(row, command, "rolled_back", "an operator withdrew it")
+        decision = self._decision(row, command, "rolled_back", "an operator withdrew it")
+        decision["details"] = {"had_helped": bool(had_helped)}  # If so, the errors will now grow.
+        return decision
 
     def forget(self, rows: Ints) -> None:
         """Drop the models of series whose unit has changed, from level to rate or back."""

@@ -12,6 +12,7 @@ from collective_ai.models import band, experts, runs
 from collective_ai.models.forecast import NO_PROFILE, TINY, Record
 from collective_ai.models.learned import LAGS_MAX, LEVEL_RATE, RECENT_BINS
 from collective_ai.models.smoothing import clipped, rate_after
+from collective_ai.verdicts import MODELLED
 
 #: A template starts out trusted, for it was backtested, and is benched when this many votes behind.
 DOUBT_BENCHED = 64
@@ -21,6 +22,8 @@ VOTE_MAX = 4.0
 VOTE_HEIGHT_SHARE = 0.1
 #: A step of the template is a feature, which can be missing, if it spans this many half-bands.
 FEATURE_BANDS = 2.0
+#: A model clearly helps while its errors are under this share of the online forecast's.
+HELPFUL_LOSS_SHARE = 0.8
 
 
 @borrowing_kernel
@@ -50,6 +53,7 @@ def compete(model: Record, out: Record, ts: float, local_ts: float, limit: float
     readings = float(model.readings)
     model.loss = experts.scored(model.loss, value - predicted, readings, limit)
     model.rival_loss = experts.scored(model.rival_loss, value - online, readings, limit)
+    out["flags"] |= MODELLED * (model.loss < HELPFUL_LOSS_SHARE * model.rival_loss)
     _follow(model, 0.0 if is_sitting_out else value - out.excused - usual, limit)
     _note_extremes(model, at, value - model.center - model.level)
 

@@ -53,6 +53,9 @@ TAIL_MARGIN_MAX = 16.0
 LONE_PEAK_MULTIPLES = (1.15, 1.3)
 #: One change of regime scales the bars by at most this factor.
 RESCALE_MAX = 16.0
+#: A series that left the usual with no error above this share of the way moved gradually.
+GRADUAL_ERROR_SHARE = 0.5
+NO_KIND = -1
 
 
 @borrowing_kernel
@@ -71,8 +74,9 @@ def close(watch: Record, ts: float, open_kind: int) -> None:
     watch.day_level += min(1.0, seconds / DAY_SECONDS) * (level - watch.day_level)
     if watch.block_changes > 0:  # An idle or stuck spell says nothing of how the series moves.
         span = min(1.0, seconds / BLOCK_SECONDS)
-        _learn_envelopes(watch, ts, floor, open_kind)
-        _learn_long_run(watch, span)
+        swing_rate = _swing_rate(watch, ts, open_kind)
+        _learn_envelopes(watch, ts, floor, open_kind, swing_rate)
+        _learn_long_run(watch, span, swing_rate)
         watch.blocks += 1
     if watch.readings >= WARM_UP_READINGS:
         _set_bars(watch, ts, floor)
@@ -95,7 +99,23 @@ def habit(watch: Record) -> float:
 
 
 @borrowing_kernel
-def _learn_envelopes(watch: Record, ts: float, floor: float, open_kind: int) -> None:
+def _is_gradual(watch: Record) -> bool:
+    return bool(watch.envelopes[views.ERROR].peak < GRADUAL_ERROR_SHARE * watch.block_offset)
+
+
+@borrowing_kernel
+def _swing_rate(watch: Record, ts: float, open_kind: int) -> float:
+    """This block's share of the series' life, while a smooth move may be its first daily swing."""
+    age = ts - watch.first_ts
+    offset_max = max(habit(watch), watch.envelopes[views.LEVEL].peak)
+    is_smooth = open_kind == NO_KIND and (_is_gradual(watch) or watch.block_offset <= offset_max)
+    return float((ts - watch.block_ts) / age if is_smooth and 0 < age < DAY_SECONDS else 0.0)
+
+
+@borrowing_kernel
+def _learn_envelopes(
+    watch: Record, ts: float, floor: float, open_kind: int, swing_rate: float
+) -> None:
     has_basis = watch.blocks > 1 or watch.readings > WARM_UP_READINGS
     is_suspect = has_basis and watch.block_offset > habit(watch)
     blocks = np.float64(watch.blocks)
@@ -108,20 +128,23 @@ def _learn_envelopes(watch: Record, ts: float, floor: float, open_kind: int) -> 
             continue
         if is_suspect and _is_mostly_flat(watch) and blocks < FIRST_MOVES:
             envelope.believe(view, (blocks + 1) / FIRST_MOVES)
+        elif swing_rate > 0 and (at == views.LEVEL or (at == views.OFFSET and _is_gradual(watch))):
+            envelope.learn(view, blocks, max(rate, swing_rate), floor, False, False)
         else:
             is_slow = kind == Kind.DRIFT.value and watch.blocks > YOUNG_BLOCKS
             envelope.learn(view, blocks, slow_rate if is_slow else rate, floor, is_suspect, is_slow)
 
 
 @borrowing_kernel
-def _learn_long_run(watch: Record, span: float) -> None:
+def _learn_long_run(watch: Record, span: float, swing_rate: float) -> None:
     rate = envelope.block_rate(np.float64(watch.blocks), CENTRE_RATE)
     distance = watch.block_distance / watch.block_readings
+    swing = swing_rate * distance
     rougher = watch.block_error / watch.block_readings - watch.roughness
     if watch.readings > WARM_UP_READINGS:
         distance = clipped(distance, np.float64(watch.envelopes[views.LEVEL].typical))
         rougher = clipped(rougher, np.float64(watch.envelopes[views.ROUGHNESS].typical))
-    watch.centre += rate * distance
+    watch.centre += swing if abs(swing) > abs(rate * distance) else rate * distance
     watch.roughness += rate * rougher
     offset = np.float64(watch.block_offset)
     for at in range(views.HABIT_BLOCKS):

@@ -16,6 +16,8 @@ DRIFT_CALM_READINGS = 100
 #: drift's level is an average, so less will do.
 WORSE_FACTOR = 4.0
 DRIFT_WORSE_FACTOR = 2.5
+#: On the other side of the old level it is another failure, and need only be somewhat larger.
+OPPOSITE_FACTOR = 1.5
 #: The forecaster has followed a step within this many readings. A drift gets a day to turn back,
 #: and another for as long as it grows in each by this share, or by its first threshold.
 SETTLE_READINGS = 128
@@ -56,19 +58,22 @@ def advance(state: Record, seen: Record, ts: float, sensitivity: float) -> int:
         departure.news_level -= seen.season_step
     departure.readings += departure.readings < 1 << 31
     is_drift = departure.kind == Kind.DRIFT.value and score.sudden <= 1
-    distance = abs((state.level if is_drift else seen.observed) - departure.old_level)
+    away = (state.level if is_drift else seen.observed) - departure.old_level
+    distance = abs(away)
     has_stuck = score.stuck > 1 and not departure.stuck
     is_news = departure.readings == 1 or has_stuck
     is_told = departure.readings - departure.gap_readings < CALM_READINGS
     is_news |= seen.missing and score.sudden > 1 and not is_told
-    is_news |= _is_worse_or_anew(departure, score, distance)
+    is_news |= _is_worse_or_anew(departure, score, away)
     # A slow view must fall well within its bar, or noise would end a departure that has only begun.
     is_astir = score.total > (1 if departure.kind == Kind.DEVIATION.value else 0)
     departure.calm = 0 if is_astir else min(departure.calm + 1, DRIFT_CALM_READINGS)
     departure.smooth = 0 if score.sudden > 1 else min(departure.smooth + 1, CALM_READINGS)
     departure.stuck = score.stuck > 1
     if is_news:
-        departure.kind = Kind.STUCK.value if has_stuck else views.VIEWS[score.leader].kind
+        kind = Kind.STUCK.value if has_stuck else views.VIEWS[score.leader].kind
+        if kind != departure.kind:  # News of a new failure must not be as rare as that of the old.
+            departure.kind, departure.readings = kind, 1
         departure.news_ts, departure.gap_readings = ts, departure.readings
         departure.gap_distance = max(
             distance, departure.threshold, 0 if is_drift else departure.width
@@ -98,12 +103,14 @@ def _open(state: Record, seen: Record, ts: float) -> None:
 
 
 @borrowing_kernel
-def _is_worse_or_anew(departure: Record, score: Record, distance: float) -> bool:
+def _is_worse_or_anew(departure: Record, score: Record, away: float) -> bool:
+    distance = abs(away)
     if score.total <= 1 or distance < departure.threshold:  # The way back is no departure.
         return False
     is_anew = departure.calm >= CALM_READINGS and departure.kind == Kind.DEVIATION.value
     is_anew |= score.sudden > 1 and departure.smooth >= CALM_READINGS
     factor = DRIFT_WORSE_FACTOR if departure.kind == Kind.DRIFT.value else WORSE_FACTOR
+    factor = OPPOSITE_FACTOR if away * departure.news_level < 0 else factor
     return bool(is_anew or distance > factor * departure.gap_distance)
 
 

@@ -31,7 +31,6 @@ WARINESS_FADE = 0.0006
 LEVEL_RATE = 1 / 8
 #: After a series has returned, what is usual lags behind it for about this many readings.
 RETURN_GRACE_READINGS = 48
-_NO_KIND = -1
 
 DETECTOR = np.dtype(
     [
@@ -68,13 +67,18 @@ def accept_level(states: Records, row: int) -> None:
     """Take the series' present level as normal, and forget its departures without a finding."""
     state = states[row]
     if state["departure"]["readings"] > 0:
-        state["grace"] = departure.SETTLE_READINGS
+        state["grace"], state["departure"]["threshold"] = departure.SETTLE_READINGS, np.inf
         if state["departure"]["stuck"]:
             state["repeats"]["changes"] = 0  # It is a set-point, until it is seen to move again.
     # The profile still expects the old level, and will for some days.
     state["watch"]["stale_until"] = state["watch"]["block_ts"] + shifts.PROFILE_SECONDS
     state["departure"]["readings"] = 0
     state["shifts"]["tolerance"] = 0
+
+
+def relearn(states: Records, row: int) -> None:
+    """Learn the series' bars anew, as a young one does. What is wrong with it is still followed."""
+    states["watch"][row] = 0
 
 
 @borrowing_kernel
@@ -134,7 +138,8 @@ def _observe(state: Record, seen: Record, ts: float, sensitivity: float) -> bool
         watch.changes += stuck.count(state.repeats, seen.observed) > 0
         return False
     if blocks.is_over(watch, ts):
-        blocks.close(watch, ts, state.departure.kind if state.departure.readings else _NO_KIND)
+        open_kind = state.departure.kind if state.departure.readings else blocks.NO_KIND
+        blocks.close(watch, ts, open_kind)
     needs_look = views.observe(watch, seen, stuck.count(state.repeats, seen.observed), sensitivity)
     # The level is never far from the latest reading, so that it forgets a huge spike at once.
     reach = 2 * envelope.bar(watch.envelopes[views.ERROR])
@@ -143,12 +148,23 @@ def _observe(state: Record, seen: Record, ts: float, sensitivity: float) -> bool
     )
     state.wariness += TINY - WARINESS_FADE * state.wariness
     if state.grace > 0:
-        state.grace -= 1
-        views.mute(watch, sensitivity, views.OFFSET, views.SLOW_ROUGHNESS)
-        shifts.recentre(watch, state.level, state.level - watch.centre)
+        _spend_grace(state, seen, sensitivity)
     if ts < watch.stale_until:
         views.mute(watch, sensitivity, views.SEASON, views.SEASON)
     return needs_look
+
+
+@borrowing_kernel
+def _spend_grace(state: Record, seen: Record, sensitivity: float) -> None:
+    """Follow a series as it comes to rest, unless it leaves the level that it returned to."""
+    watch, value = state.watch, state.watch.envelopes[views.VALUE]
+    reach = state.departure.threshold + envelope.bar(value)
+    if abs(seen.observed - state.departure.old_level) > reach:
+        state.grace = value.muted = 0
+        return
+    state.grace -= 1
+    views.mute(watch, sensitivity, views.OFFSET, views.SLOW_ROUGHNESS)
+    shifts.recentre(watch, state.level, state.level - watch.centre)
 
 
 @borrowing_kernel
@@ -166,6 +182,7 @@ def _has_returned(state: Record, seen: Record, ts: float, sensitivity: float, ou
             out.delta, out["size"], out.readings = 0.0, 0.0, 0
             shifts.undo(shift, state, ts)
             state.departure.readings, state.grace = 0, RETURN_GRACE_READINGS
+            state.departure.old_level, state.departure.threshold = state.level, shift.tolerance
             for later in range(at, shifts.SHIFTS_MAX):
                 state.shifts[later].tolerance = 0.0
             return True

@@ -4,6 +4,7 @@ import numpy as np
 
 from collective_ai.kernels import borrowing_kernel
 from collective_ai.models.forecast import NO_PROFILE, TINY, Record
+from collective_ai.verdicts import MODELLED
 from collective_services.comparator.detector import blocks, views
 
 #: Views that are near their bars add up, as a norm of this order: near misses can make a gap.
@@ -37,6 +38,8 @@ def score(watch: Record, seen: Record, tuned: Record, wariness: float, out: Reco
         view = watch.envelopes[at]
         if not views.is_near(view, tuned.sensitivity):
             view.muted = 0
+        elif at >= views.ROUGHNESS and view.value < 0 and seen["flags"] & MODELLED:
+            view.muted, view.peak = 1, 0.0  # The forecast has become better, not the series calmer.
         ratio = min(tuned.sensitivity * _ratio(watch, seen, at, wariness), RATIO_MAX)
         if ratio > views.NEAR_SHARE and not view.muted and _matters(watch, seen, tuned, at, out):
             total += ratio**NORM_ORDER

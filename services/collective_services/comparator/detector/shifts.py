@@ -5,7 +5,7 @@ import numpy as np
 from collective_ai.kernels import borrowing_kernel
 from collective_ai.local_time import DAY_SECONDS
 from collective_ai.models.forecast import Record
-from collective_services.comparator.detector import blocks, views
+from collective_services.comparator.detector import blocks, envelope, views
 from collective_services.comparator.detector.findings import Kind
 
 #: A series is back when at most this share of its shift is left, or only noise.
@@ -88,8 +88,13 @@ def follow(shift: Record, state: Record, seen: Record, ts: float) -> bool:
         old_level, watch = shift.old_level + shift.season, state.watch
         is_plain = seconds < DAY_SECONDS or abs(shift.distance) > _range(watch)
         is_back = is_plain and abs(state.level - old_level) < shift.tolerance
-        looks_back = is_plain and abs(seen.observed - old_level) < abs(shift.distance) / 4
-        looks_back |= is_back
+        # The level lags, so it also passes the old one when a reading plunges far beyond that.
+        reach = shift.tolerance + views.half_band(seen) if is_back else 0.0
+        reach = max(reach, abs(shift.distance) / 4)
+        looks_back = is_plain and abs(seen.observed - old_level) < reach
+        beyond = np.sign(shift.distance) * (old_level - seen.observed)
+        if is_plain and beyond > reach + envelope.bar(watch.envelopes[views.VALUE]):
+            watch.envelopes[views.VALUE].muted = 0  # What looked like the way back has gone on.
         # A series with a daily swing never rests at one level, so there the daily mean decides.
         left = (watch.day_level - shift.old_level - shift.old_day_level) / shift.distance
         is_back |= seconds > 2 * DAY_SECONDS and abs(left) < 0.25

@@ -79,7 +79,7 @@ def _new_normal(evidence: Evidence) -> Finding:
     settled = sum(each.state == "shifted" for each in members)
     figures = {"settled_series": settled, "readings": lead.readings}
     if evidence.incident.family != "value" or "stuck" in lead.kinds or _is_erratic(lead):
-        return Finding(RULED_OUT, f"{_name(lead)} has no steady level to take as normal.", figures)
+        return Finding(RULED_OUT, f"{_name(lead)} has no steady level.", figures)
     if lead.state in ("recovered", "retired"):
         return Finding(RULED_OUT, f"{_name(lead)} did not stay at a new level.", figures)
     if lead.state == "shifted":
@@ -88,7 +88,8 @@ def _new_normal(evidence: Evidence) -> Finding:
         lasted = span(lead.last_time - lead.first_time)
         confidence, text = POSSIBLE + DOUBTFUL, f"has been off for {lasted}, and has not settled"
     # That several series moved asks for a common cause, even if they stay where they went.
-    return Finding(confidence / len(members) ** 0.5, f"{_name(lead)} {text}.", figures)
+    advice = "A failure looks the same as a planned change: find the cause before accepting it."
+    return Finding(confidence / len(members) ** 0.5, f"{_name(lead)} {text}. {advice}", figures)
 
 
 def _schedule(evidence: Evidence) -> Finding:
@@ -172,8 +173,9 @@ PERSONAS = (
     ),
     Persona(
         "new_normal",
-        "a new normal",
-        "You ask whether a lasting change, such as a new setpoint or release, moved the level.",
+        "a lasting change of unknown cause",
+        "You ask what moved the level for good: a setpoint, a release or a failed part. "
+        "You never call it normal while its cause is unknown.",
         _new_normal,
     ),
     Persona(
