@@ -140,14 +140,15 @@ def _all_working(status):
 
 
 def soak(folder, minutes=30):
-    """5,000 readings a second over 5,000 series, with small budgets for what is kept."""
-    config = '[storage]\npublic_bytes = "4MiB"\n[learner]\nhistory_bytes = 33554432'
+    """5,000 series, batched and one a message in turn each second, with small budgets."""
+    config = '[storage]\npublic_bytes = "4MiB"\n[learner]\nhistory_bytes = 16777216'
     series, seconds = 5000, 60 * minutes
     with System(folder, config=config) as system:
         publisher, processes = load.Publisher(system.nats_url), services(system)
         names, began = load.names(series), time.monotonic()
         for second, (ts, values) in enumerate(load.rounds(series, seconds), 1):
-            publisher.send_all(load.windows(load.as_batches(names, values, ts)))
+            encode = load.as_batches if second % 2 else load.as_singles
+            publisher.send_all(load.windows(encode(names, values, ts)))
             time.sleep(max(0, began + second - time.monotonic()))
             if second % 120 == 0:
                 disk = disk_mib(folder)
