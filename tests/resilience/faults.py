@@ -132,7 +132,8 @@ class Faults:
                     process.send_signal(signal.SIGCONT)
                     del self._paused[process]
             for replica in self._deployment.replicas:
-                assert replica.process.poll() is None, replica.log.read_text()[-3000:]
+                status = replica.process.poll()
+                assert status is None, f"status {status}: {replica.log.read_text()[-3000:]}"
             time.sleep(0.05)
 
     def wake_all(self):

@@ -1,5 +1,6 @@
 """Runs one service in this process."""
 
+import faulthandler
 import gc
 import importlib
 
@@ -25,6 +26,7 @@ def service_class(name: str) -> type[Service]:
 
 def serve(name: str, settings: Settings) -> None:
     configure_logs(name, settings.log_level)
+    faulthandler.enable()  # a crash in a kernel would otherwise say nothing
     gc.set_threshold(ALLOCATIONS_PER_COLLECTION)
     nats.aio.client.DEFAULT_BUFFER_SIZE = SOCKET_READ_BYTES
     uvloop.run(Runtime(settings, service_class(name)).run())
