@@ -1,15 +1,18 @@
 import asyncio
 import socket
 
+from collective_ai.bus.connection import Bus
 from collective_ai.bus.frame_log import fresh_entries, write_frame
 from collective_ai.bus.layout import Shard, ensure_streams, streams
 from collective_ai.bus.marks import Marks
 from collective_ai.bus.public_writer import PublicWriter
-from collective_ai.bus.reader import Position, Reader
+from collective_ai.bus.reader import PULL_BYTES, Position, Reader
 from collective_ai.bus.results_log import Result, fresh_results, write_events
 from collective_ai.bus.tracing import Tracer
 from collective_ai.frames import Frame
 from collective_ai.publications import Publication
+from collective_ai.settings import Settings
+from tests.system import NatsServer
 
 INPUT = Shard("sensor", "0", "READINGS")
 
@@ -138,3 +141,16 @@ async def test_a_pull_that_the_server_drops_without_a_word_is_sent_again(bus, mo
     assert await reader.read() is None
     await bus.store("collective.frames.0", b"after the pull ran out")
     assert len(await reader.read()) == 1
+
+
+async def test_a_message_larger_than_a_pull_is_read_in_its_turn(tmp_path):
+    sent = [b"1", bytes(PULL_BYTES + 1), bytes(PULL_BYTES + 2), b"2"]
+    with NatsServer(tmp_path, "max_payload: 8MB") as server:
+        bus = Bus(Settings.load(nats__url=server.url))
+        await bus.connect("test")
+        await bus.api("STREAM.CREATE.READINGS", {"name": "READINGS", "subjects": ["readings.>"]})
+        for payload in sent:
+            await bus.store("readings.a.b", payload)
+        sizes = list(map(len, await payloads(Reader(bus, INPUT, Position()), len(sent))))
+        await bus.client.close()
+    assert sizes == list(map(len, sent))

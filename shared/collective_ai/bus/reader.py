@@ -36,9 +36,9 @@ OVERDUE_SECONDS = 3.0
 CONSUMER_IDLE_SECONDS = 30
 # Stored times have nanoseconds; a float keeps about a quarter of a microsecond.
 SAME_TIME_SECONDS = 2e-6
-_PULL = orjson.dumps(
-    {"batch": PULL_MESSAGES, "max_bytes": PULL_BYTES, "expires": int(PULL_SECONDS * 1e9)}
-)
+_PULL_MANY = {"batch": PULL_MESSAGES, "max_bytes": PULL_BYTES, "expires": int(PULL_SECONDS * 1e9)}
+# For a message over `PULL_BYTES`, which no ordinary pull would ever bring.
+_PULL_ONE = {"batch": 1, "expires": _PULL_MANY["expires"]}
 
 
 @dataclass(frozen=True)
@@ -76,6 +76,7 @@ class Reader:
         self._received = _Received()
         self._wanted = 0  # messages that the latest pull may still bring
         self._pull_reply = b""
+        self._is_next_oversized = False
         self._pulled_at = self._unanswered_since = 0.0
         self._wake = asyncio.Event()
 
@@ -86,8 +87,8 @@ class Reader:
                 return None
             await patiently(self._start)
         if not self._received:
-            await self._pull()
             self._wake.clear()
+            await self._pull()
             until_lapsed = max(0.01, self._pulled_at + LAPSED_SECONDS - time.time())
             wait_seconds = min(wait_seconds or until_lapsed, until_lapsed)
             timer = asyncio.get_running_loop().call_later(wait_seconds, self._wake.set)
@@ -169,13 +170,14 @@ class Reader:
         is_fresh = 0 <= now - self._pulled_at < (RENEW_SECONDS if has_brought else LAPSED_SECONDS)
         if not self._consumer or (self._wanted > 0 and is_fresh):
             return False
-        self._wanted, self._pulled_at = PULL_MESSAGES, now
+        pull = _PULL_ONE if self._is_next_oversized else _PULL_MANY
+        self._wanted, self._pulled_at, self._is_next_oversized = pull["batch"], now, False
         self._unanswered_since = self._unanswered_since or now
         reply = f"{self._inbox}.{self._delivered}_{int(now * 1e6)}"
         self._pull_reply = reply.encode()
         subject = f"$JS.API.CONSUMER.MSG.NEXT.{self._shard.stream}.{self._consumer}"
         with suppress(NatsError):  # it will be overdue
-            await self._bus.client.publish(subject, _PULL, reply)
+            await self._bus.client.publish(subject, orjson.dumps(pull), reply)
         return True
 
     def _on_run(self, subjects: list[bytes], replies: list[bytes], payloads: list[bytes]) -> None:
@@ -196,11 +198,13 @@ class Reader:
             return
         status = (headers or b"").split(b"\r\n")[0]
         self._unanswered_since = 0.0
+        delivered, pulled_microseconds = map(int, subject.rpartition(b".")[2].split(b"_"))
         if b" 408" in status:
-            delivered, pulled_microseconds = map(int, subject.rpartition(b".")[2].split(b"_"))
             if delivered == self._passed_on == self._delivered:
                 self.caught_up_to, self.backlog = pulled_microseconds / 1e6 + PULL_SECONDS, 0
-        elif b"MaxBytes" not in status and b"Batch Completed" not in status:
+        elif b"MaxBytes" in status:
+            self._is_next_oversized = delivered == self._delivered
+        elif b"Batch Completed" not in status:
             self._consumer = ""
             asyncio.get_running_loop().call_later(RETRY_SECONDS_MAX, self._wake.set)
             return
@@ -214,10 +218,10 @@ class Reader:
         prefix = replies[0].rsplit(b".", 5)[0] + b"."
         numbers = np.fromstring(b".".join(replies).replace(prefix, b""), np.int64, sep=".")
         _, sequences, delivered, nanoseconds, pending = numbers.reshape(-1, 5).T
-        self._passed_on += len(received)
-        if delivered[-1] != self._passed_on:
+        if delivered[-1] != self._passed_on + len(received):
             self._consumer = ""
             return None
+        self._passed_on += len(received)
         arrivals, last = nanoseconds / 1e9, int(sequences[-1])
         if self.position.sequence and not self._shard.foreign:
             self._note_lost(last - self.position.sequence - len(received))
