@@ -136,6 +136,7 @@ def nested(depth):
         (PREDICTED, b'{"predicted_value":1,"confidence":1,"context":%s}' % nested(300), "too_deep"),
         ("collective.input.commands", {"room": "a"}, "malformed"),
         ("collective.input.packed", b"CF" + bytes(40), "malformed"),
+        ("collective.input.packed", pack(Frame.of(["a\x1fb" * 999], 0, NOW, 1))[0], "malformed"),
         ("collective.input.relayed.gone.a.b", 1, "unknown_subject"),
     ],
     ids=lambda value: str(value)[:40],

@@ -11,7 +11,7 @@ from collective_ai.frame_codec import unpack
 from collective_ai.frames import ROW_BITS, Form, Frame
 from collective_ai.name_table import Names
 from collective_ai.names import SEPARATOR, series_name
-from collective_services.sensor.limits import COMMAND_BYTES_MAX
+from collective_services.sensor.limits import COMMAND_BYTES_MAX, NAME_CHARS_MAX
 from collective_services.sensor.refusals import Refusal, shown
 from collective_services.sensor.rows import Rows
 from collective_services.sensor.values import check_nesting, load_json, typed_value
@@ -33,6 +33,7 @@ _PARCELS = list[tuple[int, str, str]]
 # A backtest's error that was not finite comes as null, and the predictor answers with a rejection.
 _MAY_BE_NULL = ("error", "incumbent_error")
 _fields_of = cache(get_type_hints)
+_NAME_BYTES_MAX = 4 * NAME_CHARS_MAX + len(SEPARATOR)  # UTF-8 takes up to four a character
 
 
 def read_command(rows: Rows, payload: bytes) -> None:
@@ -111,6 +112,8 @@ def _check(frame: Frame) -> None:
     text, offsets = frame.names.text, frame.names.offsets
     if offsets[0] or offsets[-1] != len(text) or (offsets[:-1] >= offsets[1:]).any():
         raise ValueError("its names are out of place")
+    if (np.diff(offsets) > _NAME_BYTES_MAX).any():
+        raise ValueError("a name is too long")
     text.tobytes().decode()
     if (text[offsets[:-1]] >> 6 == 0b10).any():
         raise ValueError("a name begins inside a character")
