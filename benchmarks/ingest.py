@@ -17,8 +17,8 @@ from pathlib import Path
 from urllib.parse import urlsplit
 
 import nats
-import psutil
 
+from benchmarks.cpu import costs, cpu_seconds
 from benchmarks.sensor import NOW, as_protobuf, lines, otlp, readings, remote_write
 from tests.system import System
 
@@ -53,13 +53,6 @@ def publish_lines(system, rounds):
     asyncio.run(send())
 
 
-def cpu_seconds(system):
-    """By service, and for nats-server."""
-    names = {each["pid"]: each["name"] for each in system.get("/status")["services"]}
-    processes = psutil.Process(system.process.pid).children()
-    return {names.get(each.pid) or each.name(): sum(each.cpu_times()[:2]) for each in processes}
-
-
 def measure(label, system, encode, send, count):
     first, *rounds = (encode(readings(SERIES, NOW + 10 * n)) for n in range(count + 1))
     judged = system.get("/status")["readings"] + SERIES
@@ -69,11 +62,7 @@ def measure(label, system, encode, send, count):
     send(rounds)
     system.wait_for_readings(judged + count * SERIES)
     rate = count * SERIES / (time.perf_counter() - started)
-    costs = (
-        f"{name} {(after - before[name]) / (count * SERIES) * 1e6:.2f}"
-        for name, after in cpu_seconds(system).items()
-    )
-    print(f"{label}: {rate:,.0f} a second\n  µs of CPU each: {', '.join(costs)}")
+    print(f"{label}: {rate:,.0f} a second\n  {costs(before, cpu_seconds(system), count * SERIES)}")
 
 
 def main(count=100):

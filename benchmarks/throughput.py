@@ -20,20 +20,12 @@ import nats
 import psutil
 
 from benchmarks import load
+from benchmarks.cpu import costs, cpu_seconds
 from tests.system import NatsServer, System
 
 SERIES = 10_000
 # The messages, the rounds of every series, and the alternative's best pull size.
 CASES = {"batches": (load.batches, 500, 20), "singles": (load.singles, 150, 2000)}
-
-
-def cpu_seconds(system):
-    """By process: the services and their nats-server."""
-    children = psutil.Process(system.process.pid).children()
-    return {
-        child.cmdline()[-1] if "serve" in child.cmdline() else "nats": sum(child.cpu_times()[:2])
-        for child in children
-    }
 
 
 def time_collective(folder, prepared, readings, live):
@@ -52,8 +44,7 @@ def time_collective(folder, prepared, readings, live):
         system.wait_for_readings(readings, 600)
         seconds, after = time.perf_counter() - began, cpu_seconds(system)
         assert system.get("/status")["readings"] == readings
-    costs = (f"{name} {1e6 * (after[name] - before[name]) / readings:.2f}" for name in after)
-    print("    CPU µs a reading:", ", ".join(costs), file=sys.stderr)
+    print("   ", costs(before, after, readings), file=sys.stderr)
     return seconds
 
 

@@ -1,0 +1,17 @@
+"""What a running system's processes spend on each reading."""
+
+import psutil
+
+
+def cpu_seconds(system):
+    """By service, and for nats-server. It asks no service, since one may be held."""
+    children = psutil.Process(system.process.pid).children()
+    return {
+        child.cmdline()[-1] if "serve" in child.cmdline() else "nats": sum(child.cpu_times()[:2])
+        for child in children
+    }
+
+
+def costs(before, after, readings):
+    parts = (f"{name} {1e6 * (after[name] - before[name]) / readings:.2f}" for name in after)
+    return f"CPU µs a reading: {', '.join(parts)}"
