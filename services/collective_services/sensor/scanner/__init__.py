@@ -29,14 +29,15 @@ class Scratch:
     """Room for the worst case, kept between scans: fresh memory costs a fault for each page."""
 
     def __init__(self) -> None:
-        self._output = Output(np.zeros(0, ROW), np.zeros(0, np.uint8), np.zeros(0, np.int64))
+        self._output = Output(np.zeros(0, ROW), np.zeros(0, np.uint8), np.zeros(1, np.int64))
 
     def output(self, rows_max: int, name_bytes_max: int) -> Output:
-        needs = zip(self._output, (rows_max, name_bytes_max, rows_max + 1), strict=True)
-        arrays = (
-            each if len(each) >= need else np.empty(2 * need, each.dtype) for each, need in needs
-        )
-        self._output = Output(*arrays)
+        rows, names, offsets = self._output
+        if len(rows) < rows_max:
+            rows, offsets = np.empty(2 * rows_max, ROW), np.empty(2 * rows_max + 1, np.int64)
+        if len(names) < name_bytes_max:
+            names = np.empty(2 * name_bytes_max, np.uint8)
+        self._output = Output(rows, names, offsets)
         return self._output
 
 
