@@ -6,6 +6,8 @@ subtree. Delivery is at least once, so each command says enough to be harmless t
 
 from typing import Any, Literal, NotRequired, TypeAlias, TypedDict
 
+COMMAND_BYTES_MAX = 512 * 1024
+
 
 class ProposeModel(TypedDict):
     """The learner offers a model for one series.

@@ -10,7 +10,6 @@ STATE_CHARS_MAX = 1024  # a string, or a list as JSON
 RESOURCE_BYTES_MAX = 32 * 1024  # the attributes that all of an OTLP resource's points share
 UNIT_CHARS_MAX = 32
 PREDICTION_BYTES_MAX = 8 * 1024
-COMMAND_BYTES_MAX = 512 * 1024
 
 AHEAD_SECONDS_MAX = 600.0
 # A device whose clock was never set counts from 1970.

@@ -22,13 +22,13 @@ from collective_ai.bus.service import Service
 from collective_ai.bus.status import deployment_status
 from collective_ai.bus.tasks import patiently, stop, until_one_ends
 from collective_ai.bus.tracing import Tracer
+from collective_ai.commands import COMMAND_BYTES_MAX
 from collective_ai.settings import Settings
 
 log = logging.getLogger(__name__)
 
 # Under the 30 seconds that Kubernetes allows. Past it nothing is lost: the log is read again.
 DRAIN_SECONDS = 20.0
-COMMAND_BYTES_MAX = 512 * 1024
 STREAM_CHECK_SECONDS = 8.0
 
 

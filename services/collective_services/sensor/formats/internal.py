@@ -6,12 +6,12 @@ from typing import Any, Literal, TypedDict, get_args, get_origin, get_type_hints
 
 import numpy as np
 
-from collective_ai.commands import Command
+from collective_ai.commands import COMMAND_BYTES_MAX, Command
 from collective_ai.frame_codec import unpack
 from collective_ai.frames import ROW_BITS, Form, Frame
 from collective_ai.name_table import Names
 from collective_ai.names import SEPARATOR, series_name
-from collective_services.sensor.limits import COMMAND_BYTES_MAX, NAME_CHARS_MAX
+from collective_services.sensor.limits import NAME_CHARS_MAX
 from collective_services.sensor.refusals import Refusal, shown
 from collective_services.sensor.rows import Rows
 from collective_services.sensor.values import check_nesting, load_json, typed_value
