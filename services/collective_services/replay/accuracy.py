@@ -62,14 +62,21 @@ class Scorer:
 
     def __init__(self) -> None:
         self.table = SeriesTable({"score": _SCORE})
-        self._day = np.zeros(DAY_READINGS_MAX, _PAST)  # a ring, which costs only what is written
+        self._day = np.zeros(1, _PAST)  # a ring, whose length is a power of two
         self._ends = np.zeros(2, np.int64)
 
     def add(self, frame: Frame, rows: Rows, is_labelled: Mask) -> None:
         """`rows` are the frame's in `table`. The band is not meant to hold labelled readings."""
         scores = self.table.columns["score"]
         assert frame.forecasts is not None
+        self._make_room(len(rows))
         _score(scores, self._day, self._ends, rows, frame.ts, frame.forecasts, is_labelled)
+
+    def _make_room(self, count: int) -> None:
+        """Copies side by side keep each reading where a longer ring looks for it."""
+        needed = min(self._ends[1] - self._ends[0] + count + 1, DAY_READINGS_MAX)
+        while len(self._day) < needed:
+            self._day = np.tile(self._day.view(np.uint8), 2).view(_PAST)
 
     def accuracy(self) -> Accuracy:
         scores = self.table.columns["score"][: self.table.size]
@@ -96,7 +103,7 @@ def _score(
     forecasts: Records,
     is_labelled: Mask,
 ) -> None:
-    oldest, newest, ring = ends[0], ends[1], DAY_READINGS_MAX - 1
+    oldest, newest, ring = ends[0], ends[1], len(day) - 1
     for at in range(len(rows)):
         forecast, score = forecasts[at], scores[rows[at]]
         if forecast["verdict"] != _JUDGED:
