@@ -9,8 +9,8 @@ import numpy as np
 
 from collective_ai.arrays import Floats, Mask
 from collective_ai.settings.rooms import OffWhen, Weekday
+from collective_ai.times import DAY_SECONDS
 
-DAY_SECONDS = 86400
 # Clocks are changed on a quarter of an hour of UTC, so one look-up serves a whole quarter.
 _QUARTER_SECONDS = 900
 _EPOCH = dt.date(1970, 1, 1)

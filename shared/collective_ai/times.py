@@ -2,6 +2,7 @@
 
 import datetime as dt
 
+DAY_SECONDS = 86_400
 # 9999-12-31: a deadline can be put further off than any calendar reaches.
 _SECONDS_MAX = 253402214400.0
 

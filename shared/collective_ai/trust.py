@@ -17,13 +17,14 @@ from dataclasses import asdict, astuple, dataclass
 from statistics import fmean
 from typing import Any, Self
 
+from collective_ai.times import DAY_SECONDS
+
 NEUTRAL = 0.5
 LOWEST, HIGHEST = 0.05, 0.95  # nobody is beyond doubt or beyond redemption
 REWARD, PENALTY = 0.1, 0.2  # so a peer must be right two times in three to gain
 DECAY_PER_DAY = 0.02
 STRANGER_BASE, STRANGER_SPAN = 0.35, 0.3
 CHANGES_KEPT = 50  # per peer
-DAY_SECONDS = 86_400
 DIGITS = 12  # so that 0.5 - 0.2 meets a threshold of 0.3
 
 

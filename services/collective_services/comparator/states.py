@@ -10,9 +10,9 @@ from collective_ai.arrays import Bytes, Floats, Records, Rows
 from collective_ai.baselines import give_records
 from collective_ai.events import Value
 from collective_ai.kernels import borrowing_kernel
-from collective_ai.local_time import DAY_SECONDS
 from collective_ai.models.forecast import Record
 from collective_ai.series import SeriesTable
+from collective_ai.times import DAY_SECONDS
 from collective_ai.verdicts import Verdict
 from collective_services.comparator.report import Evidence, Finding, Report, Run, Trouble
 from collective_services.comparator.streaks import Turn, next_turn, tell

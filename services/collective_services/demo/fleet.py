@@ -6,9 +6,9 @@ from typing import NamedTuple
 import numpy as np
 
 from collective_ai.arrays import Floats, Mask
+from collective_ai.times import DAY_SECONDS
 
 CADENCE_SECONDS = 2
-DAY_SECONDS = 86400
 # Live faults take turns, far enough apart to be told apart on the dashboard.
 FAULT_EVERY_SECONDS, FAULT_SECONDS = 120, 80
 PAST_FAULT_HOURS_AGO = (5.0, 2.5, 1.0)

@@ -8,9 +8,10 @@ import orjson
 
 from collective_ai.arrays import Floats
 from collective_ai.bus.connection import Bus
+from collective_ai.times import DAY_SECONDS
 
 CADENCE_SECONDS = 900
-HOUR_SECONDS, DAY_SECONDS = 3600, 86400
+HOUR_SECONDS = 3600
 FIRST_MONDAY = 4 * DAY_SECONDS  # of the epoch
 # By event type: the unit, and the hours in which it is high.
 METERS = {"power": ("kW", (6, 22)), "steam": ("t/h", (4, 9)), "water": ("m³/h", (17, 20))}

@@ -8,7 +8,8 @@ from collections import OrderedDict
 
 import orjson
 
-DAY_SECONDS = 86_400
+from collective_ai.times import DAY_SECONDS
+
 MEMORY_DAYS = 7  # So that a weekly routine is known too.
 SLACK_SECONDS = 60.0  # Schedulers count in minutes.
 ECHO_SECONDS = 900.0  # People, and jobs that wait for others, are less punctual.

@@ -8,9 +8,9 @@ from collective_ai.arrays import Floats, Ints, Mask, Records, Rows
 from collective_ai.frames import Frame
 from collective_ai.kernels import kernel
 from collective_ai.series import SeriesTable
+from collective_ai.times import DAY_SECONDS
 from collective_ai.verdicts import Verdict
 
-DAY_SECONDS = 86_400.0
 # "The same time yesterday" is the newest reading that is a day old, unless it is older than this.
 YESTERDAY_SECONDS_MAX = DAY_SECONDS + 3600
 # Where a day holds more readings than this (200 MB), that forecast goes unscored.

@@ -15,7 +15,8 @@ from collective_ai.events import GapEvent
 from collective_ai.frames import LAST_READING_FORM
 from collective_ai.names import series_name
 from collective_ai.settings import Settings
-from collective_services.replay.accuracy import DAY_SECONDS, Accuracy, Scorer
+from collective_ai.times import DAY_SECONDS
+from collective_services.replay.accuracy import Accuracy, Scorer
 from collective_services.replay.ahead import one_ahead
 from collective_services.replay.labels import Hits, Labels
 from collective_services.replay.loop import Loop, Step

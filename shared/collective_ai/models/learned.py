@@ -11,8 +11,8 @@ from collections.abc import Sequence
 import numpy as np
 from numpy.typing import NDArray
 
-from collective_ai.local_time import DAY_SECONDS
 from collective_ai.models.forecast import VALUE_MAX
+from collective_ai.times import DAY_SECONDS
 
 #: Six hours of readings that come every ten seconds, each in a bin of its own.
 BINS_MAX = 2160

@@ -12,9 +12,9 @@ import numpy as np
 from numpy.typing import NDArray
 
 from collective_ai.kernels import borrowing_kernel
-from collective_ai.local_time import DAY_SECONDS
 from collective_ai.models.forecast import TINY, Record
 from collective_ai.models.smoothing import clipped, rate_after
+from collective_ai.times import DAY_SECONDS
 
 DAY_BINS = 48
 WEEK_BINS = 168

@@ -1,5 +1,6 @@
 """Backtests that this peer runs: of offers it could use, and on request within an allowance."""
 
+from collective_ai.times import DAY_SECONDS
 from collective_services.learner.peers.admission import nearest_scope
 from collective_services.learner.peers.exchange import Withdrawn
 from collective_services.learner.peers.messages import (
@@ -13,7 +14,6 @@ from collective_services.learner.peers.site import Site
 from collective_services.learner.peers.state import Job
 from collective_services.learner.peers.survey import Trial
 
-DAY_SECONDS = 86_400
 LEASE_SECONDS = 30
 LEASES_MAX = 3
 INCONCLUSIVE_WAIT_SECONDS_MAX = 3600
