@@ -16,7 +16,7 @@ import httpx
 import nats
 from nats.js.api import AckPolicy, ConsumerConfig
 
-from collective_services.local.nats_server import FILE_STORE_BYTES, find_nats_server
+from collective_services.local.nats_server import FILE_STORE_BYTES, GO_VARIABLES, find_nats_server
 
 COLLECTIVE = [sys.executable, "-m", "collective_services"]
 
@@ -92,7 +92,9 @@ class NatsServer(Process):
             + more_config
         )
         super().__init__(
-            [program or find_nats_server(), "-c", folder / "nats.conf"], folder / "nats.log"
+            [program or find_nats_server(), "-c", folder / "nats.conf"],
+            folder / "nats.log",
+            GO_VARIABLES | os.environ,
         )
         wait_for(lambda: socket.create_connection(("127.0.0.1", self.port)).close() or True)
 

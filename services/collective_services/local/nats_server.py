@@ -11,6 +11,8 @@ from collective_ai.settings import Settings, SettingsError
 # Streams reserve their whole budgets, which a laptop's free disk may not cover. They fill only as
 # far as they are used, so the server is not asked to check.
 FILE_STORE_BYTES = 2**42
+# Its heap is mostly cached blocks, which are cheap to collect. This saves a third of its memory.
+GO_VARIABLES = {"GOGC": "25"}
 
 
 def find_nats_server() -> str:

@@ -15,7 +15,7 @@ from collective_ai.settings import Settings
 # Decoding makes short-lived objects by the ten thousand, and no cycles.
 ALLOCATIONS_PER_COLLECTION = 200_000
 # nats-py reads 32 KiB at a time, and pauses its socket after two such. A frame is 30 of them.
-SOCKET_READ_BYTES = 2**20
+SOCKET_READ_BYTES = 2**18
 
 
 def service_class(name: str) -> type[Service]:

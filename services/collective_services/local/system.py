@@ -14,7 +14,7 @@ from typing import Self
 from urllib.request import ProxyHandler, Request, build_opener
 
 from collective_ai.settings import Settings, SettingsError
-from collective_services.local.nats_server import find_nats_server, nats_configuration
+from collective_services.local.nats_server import GO_VARIABLES, find_nats_server, nats_configuration
 from collective_services.local.supervisor import Child, stop_children
 
 # In the order of their ports, from `--port` up. A local nats-server comes after them.
@@ -126,7 +126,8 @@ class LocalSystem:
         text = nats_configuration(self.settings, self.data, self.nats_port)
         path.write_text(text + self._more_nats_config)
         output = self._cleanup.enter_context((self.data / "nats.log").open("wb"))
-        return Child("nats-server", [program, "--config", str(path)], output=output)
+        variables = GO_VARIABLES | os.environ
+        return Child("nats-server", [program, "--config", str(path)], variables, output)
 
     def _service(self, name: str) -> Child:
         return self._command(name, ["serve", name], self.settings.http.port + SERVICES.index(name))
