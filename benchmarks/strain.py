@@ -56,7 +56,8 @@ def million(folder):
         print(f"{series * rounds / (time.perf_counter() - began):,.0f} readings a second")
         samples = [memory_mib(processes) for _ in range(40) if not time.sleep(1)]
     for label, pick in (("median", lambda all: sorted(all)[len(all) // 2]), ("peak", max)):
-        added = {name: pick([each[name] for each in samples]) - before[name] for name in before}
+        # A service that shrank, as the kernel took back unused code, is no credit to the others.
+        added = {name: max(0, pick([s[name] for s in samples]) - before[name]) for name in before}
         print(
             f"{label}: {sum(added.values()) * 1024 / series:.2f} KiB a series; MiB added: {added}"
         )

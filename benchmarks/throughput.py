@@ -1,6 +1,6 @@
 """Readings a second through the five live services, beside the FastStream and River alternative.
 
-    python -m benchmarks.throughput [--runs 3] [--only batches]
+    python -m benchmarks.throughput [--runs 3] [--only batches] [--sweep]
 
 Both get the same messages from the same kind of server, in turn. Draining: the stream is filled
 while the reader is held. Live: a publisher sends as fast as the stream acknowledges each 256 KiB.
@@ -85,12 +85,25 @@ def measure(case, runs, live):
     )
 
 
+def sweep(case):
+    """Is the alternative's pull size its best?"""
+    messages, rounds, best = CASES[case]
+    prepared, readings = list(load.windows(messages(SERIES, rounds // 5))), SERIES * (rounds // 5)
+    for pull_size in (best // 4, best, best * 4):
+        with tempfile.TemporaryDirectory() as scratch:
+            seconds = time_alternative(Path(scratch), prepared, readings, False, pull_size)
+        print(f"{case}, pulls of {pull_size}: alternative {readings / seconds:,.0f}/s")
+
+
 if __name__ == "__main__":
     parser = argparse.ArgumentParser(description=__doc__)
     parser.add_argument("--runs", type=int, default=3)
     parser.add_argument("--only", choices=CASES)
     parser.add_argument("--no-live", action="store_true")
+    parser.add_argument("--sweep", action="store_true", help="try other pull sizes first")
     options = parser.parse_args()
+    for case in CASES if options.sweep else ():
+        sweep(case)
     for live in [False] if options.no_live else [False, True]:
         for case in [options.only] if options.only else CASES:
             measure(case, options.runs, live)
