@@ -8,6 +8,7 @@ from typing import Any
 import cramjam
 import numpy as np
 import orjson
+from numpy.typing import NDArray
 
 from collective_ai.arrays import Bytes, Ints
 from collective_ai.frames import COLUMNS, FIRST_LITERAL_FORM, Frame
@@ -19,12 +20,13 @@ FRAME_BYTES_MAX = 1000 * 1024
 
 _MAGIC = b"CF"
 # Magic, format, rows, names; bytes of the packed text, a forecast and the JSON; counts of runs.
-_HEADER = struct.Struct("<2sHIIIIIIII4x")
+_HEADER = struct.Struct("<2sHIIIIIIIIII4x")
 # Where each series has one row, names are most of a frame, and they repeat one another's words.
 _TEXT_BYTES_MAX = 64 * 2**20
 # In a batch these mostly go up by a fixed step, and the server pays for every byte.
-_STEPS = {"ts": 0, "arrival": 0, "position": 1}
-_ROWS_FOR_RUNS_MIN = 256
+_STEPS = {"ts": 0, "arrival": 0, "position": 1, "series": 1, "form": 0}
+_ROWS_FOR_RUNS_MIN, _RUN_BYTES = 256, 16
+_NO_RUNS = np.zeros(0, np.int64)
 _ROW_BYTES = sum(np.dtype(code).itemsize for code in COLUMNS.values())
 _DTYPES = {name: np.dtype(code) for name, code in COLUMNS.items()}
 
@@ -66,18 +68,17 @@ def unpack(message: bytes, forecast: np.dtype[Any] | None = None) -> Frame:
         at += array.nbytes
         return array
 
-    offsets, keys, room_keys = take("i8", names + 1), take("u8", names), take("u8", names)
     forecasts = take(forecast, rows) if forecast else None
     at += -at % 8
     if rows > len(message):
         raise ValueError("a frame is shorter than its rows")
     columns: dict[str, Any] = {
-        name: _from_runs(take("i8", count), take("i8", count), step, rows).view(_DTYPES[name])
+        name: _from_runs(take("i8", count), take("i8", count), step, rows, _DTYPES[name])
         for (name, step), count in zip(_STEPS.items(), runs, strict=True)
         if count
     }
     columns |= {name: take(dtype, rows) for name, dtype in _DTYPES.items() if name not in columns}
-    frame = Frame(Names(_inflated(take("u1", text_bytes)), offsets, keys, room_keys), **columns)
+    frame = Frame(_names(take("u4", names), take("u1", text_bytes)), **columns)
     frame.forecasts = forecasts
     if json_bytes:
         literals, frame.units, traces = orjson.loads(message[at : at + json_bytes])
@@ -92,15 +93,15 @@ def _encode(frame: Frame, trailer: bytes) -> bytes:
     forecasts = b"" if frame.forecasts is None else frame.forecasts.view("u1").data
     text = cramjam.snappy.compress_raw(names.text.data)
     sizes = (len(frame), len(names), len(text), len(forecasts) // len(frame), len(rare))
-    runs = {name: _as_runs(getattr(frame, name).view("i8"), step) for name, step in _STEPS.items()}
+    runs = {name: _as_runs(getattr(frame, name), step) for name, step in _STEPS.items()}
     return b"".join(
         [
             _HEADER.pack(_MAGIC, FORMAT, *sizes, *(len(each) // 2 for each in runs.values())),
-            *(array.data for array in (names.offsets, names.keys, names.room_keys)),
             forecasts,
             bytes(-len(forecasts) % 8),
             *(each.data for each in runs.values()),
             *(getattr(frame, name).data for name in COLUMNS if not len(runs.get(name, ()))),
+            (names.offsets[1:] - names.offsets[:-1]).astype("u4").data,
             memoryview(text),
             rare,
             trailer,
@@ -108,7 +109,8 @@ def _encode(frame: Frame, trailer: bytes) -> bytes:
     )
 
 
-def _inflated(packed: Bytes) -> Bytes:
+def _names(lengths: NDArray[np.uint32], packed: Bytes) -> Names:
+    """Hashing them again costs less than storing their keys would."""
     try:
         if (size := cramjam.snappy.decompress_raw_len(packed.data)) > _TEXT_BYTES_MAX:
             raise ValueError(f"a frame's names are over {_TEXT_BYTES_MAX} bytes")
@@ -116,26 +118,38 @@ def _inflated(packed: Bytes) -> Bytes:
         cramjam.snappy.decompress_raw_into(packed.data, text.data)
     except cramjam.DecompressionError as error:
         raise ValueError("a frame's names do not decompress") from error
-    return text
+    offsets = np.zeros(len(lengths) + 1, np.int64)
+    lengths.cumsum(dtype=np.int64, out=offsets[1:])
+    if offsets[-1] != size:
+        raise ValueError("a frame's names do not add up to its text")
+    return Names.hashed(text, offsets)
 
 
-def _as_runs(column: Ints, step: int) -> Ints:
+def _as_runs(column: NDArray[Any], step: int) -> Ints:
     """Each run's level and then each run's length; nothing if that would save little."""
     if len(column) < _ROWS_FOR_RUNS_MIN:
-        return column[:0]
-    levels = column - np.arange(len(column)) if step else column
-    ends = np.append((levels[1:] != levels[:-1]).nonzero()[0], len(column) - 1)
-    if 3 * len(ends) > len(column):
-        return column[:0]
-    return np.concatenate([levels[ends], np.diff(ends, prepend=-1)])
+        return _NO_RUNS
+    levels = column.view(np.int64) if column.dtype.kind == "f" else column
+    if step:
+        levels = levels - np.arange(len(column), dtype=levels.dtype)
+    is_end = np.ones(len(column), np.bool_)
+    np.not_equal(levels[1:], levels[:-1], out=is_end[:-1])
+    if _RUN_BYTES * np.count_nonzero(is_end) > column.nbytes * 2 // 3:
+        return _NO_RUNS
+    ends = is_end.nonzero()[0]
+    runs: Ints = np.concatenate([levels[ends], ends + 1])
+    runs[len(ends) + 1 :] -= ends[:-1] + 1
+    return runs
 
 
-def _from_runs(levels: Ints, lengths: Ints, step: int, rows: int) -> Ints:
+def _from_runs(
+    levels: Ints, lengths: Ints, step: int, rows: int, dtype: np.dtype[Any]
+) -> NDArray[Any]:
     if lengths.min() < 1 or lengths.max() > rows or lengths.sum() != rows:
         raise ValueError("a frame's runs do not add up to its rows")
-    column = levels.repeat(lengths)
+    column = (levels.view(dtype) if dtype.kind == "f" else levels.astype(dtype)).repeat(lengths)
     if step:
-        column += np.arange(rows)
+        column += np.arange(rows, dtype=dtype)
     return column
 
 

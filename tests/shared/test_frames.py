@@ -47,7 +47,7 @@ def test_columns_that_go_in_runs_take_little_room_and_come_back_exactly():
     positions = rows + (rows // 700 << 20)
     frame = Frame.of(["a\x1fb"], 0, 1e9 + rows // 50 / 10, rows, arrival=2e9, position=positions)
     (message,) = pack(frame)
-    assert len(message) < 14 * len(frame)
+    assert len(message) < 13 * len(frame)
     for column in COLUMNS:
         assert getattr(unpack(message), column).tolist() == getattr(frame, column).tolist()
 

@@ -9,7 +9,6 @@ import numpy as np
 from collective_ai.commands import COMMAND_BYTES_MAX, Command
 from collective_ai.frame_codec import unpack
 from collective_ai.frames import ROW_BITS, Form, Frame
-from collective_ai.name_table import Names
 from collective_ai.names import SEPARATOR, series_name
 from collective_services.sensor.limits import NAME_CHARS_MAX
 from collective_services.sensor.refusals import Refusal, shown
@@ -101,7 +100,7 @@ def read_packed(payload: bytes, sequence: int, arrival: float) -> Frame:
         _check(frame)
     except (ValueError, TypeError) as error:
         raise Refusal("malformed", f"not a sound packed frame: {error}") from None
-    frame.names, frame.traces = Names.hashed(frame.names.text, frame.names.offsets), {}
+    frame.traces = {}
     frame.arrival[:] = arrival
     frame.position = (sequence << ROW_BITS) + np.arange(len(frame))
     return frame
@@ -110,7 +109,7 @@ def read_packed(payload: bytes, sequence: int, arrival: float) -> Frame:
 def _check(frame: Frame) -> None:
     """Kernels do not check their indexes, and no later service checks anything."""
     text, offsets = frame.names.text, frame.names.offsets
-    if offsets[0] or offsets[-1] != len(text) or (offsets[:-1] >= offsets[1:]).any():
+    if (offsets[:-1] >= offsets[1:]).any():
         raise ValueError("its names are out of place")
     if (np.diff(offsets) > _NAME_BYTES_MAX).any():
         raise ValueError("a name is too long")
