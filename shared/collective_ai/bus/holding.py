@@ -96,8 +96,6 @@ class Holding:
             )
             self._state_bytes = sum(sizes)
             await self._checkpoints.save(state, position)
-        if self._state_bytes > LARGE_STATE_BYTES:
-            release_freed_memory()
         metrics.CHECKPOINTS.labels(self.shard.service, "saved").inc()
 
     def report(self) -> dict[str, Any]:
@@ -248,6 +246,8 @@ class Holding:
             with suppress(NatsError):
                 await self._trimmer.measure()
             metrics.BACKLOG.labels(self.shard.service, self.shard.name).set(self.backlog)
+            if self._state_bytes > LARGE_STATE_BYTES and not self.backlog:
+                release_freed_memory()
             # A full log brings no more bytes to trigger the checkpoints that would free it.
             if self._trimmer.is_pressed:
                 self._checkpoint_due.set()
