@@ -149,7 +149,7 @@ def test_what_is_in_doubt_names_the_option_that_settles_it(read, content, messag
         (CLEAN.replace("state", "flow"), "2 columns are called 'flow'"),
         (CLEAN.replace("1500.5", "1,500.5"), "more cells than the header"),
         (GERMAN.replace(";7;", ";7.5;"), "'7.5' is not a number with ','"),
-        (gzip.compress(CLEAN.encode())[:-12], "damaged"),
+        (gzip.compress(CLEAN.encode(), mtime=0)[:-12], "damaged"),
         (CLEAN.replace("-2.25,idle", '-2.25,"idle'), "quote"),
         ("ts,v\n" + f"{T0},1\n" * 5000 + f'{T1},"2\n{T2},3\n', "quote"),
     ],
