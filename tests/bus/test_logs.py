@@ -141,6 +141,7 @@ async def test_a_pull_that_the_server_drops_without_a_word_is_sent_again(bus, mo
     assert await reader.read() is None
     await bus.store("collective.frames.0", b"after the pull ran out")
     assert len(await reader.read()) == 1
+    assert (await bus.stream_info("FRAMES_0"))["state"]["consumer_count"] == 1  # the same one
 
 
 async def test_a_message_larger_than_a_pull_is_read_in_its_turn(tmp_path):

@@ -126,7 +126,8 @@ def test_a_series_is_retired_and_brought_back(page, system):
     act(page, "Retire")
     wait_for(lambda: not system.get("/queue", room="plant8")["incidents"])
     page.goto("/#/silences")
-    expect(page.locator("main")).to_contain_text("Retired plant8/belt/heat")
+    expect(page.locator("h1")).to_contain_text("Silences")
+    expect(page.locator("tbody")).to_contain_text("Retired plant8/belt/heat")
     act(page, "Undo")
     expect(page.locator("main")).not_to_contain_text("plant8")
 
@@ -186,8 +187,9 @@ def test_the_tree_leads_to_a_room_which_can_be_silenced(page, system):
 
     act(page, "Silence", starts="2099-03-01T08:00")
     page.get_by_role("link", name="Silences").click()
-    expect(page.locator("main")).to_contain_text("Silenced plant5/line1")
-    expect(page.locator("main")).to_contain_text("from 2099-03-01 08:00")
+    expect(page.locator("h1")).to_contain_text("Silences")
+    expect(page.locator("tbody")).to_contain_text("Silenced plant5/line1")
+    expect(page.locator("tbody")).to_contain_text("from 2099-03-01 08:00")
 
 
 def test_search_finds_a_series(page, system):
