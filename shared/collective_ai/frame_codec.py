@@ -21,8 +21,7 @@ FRAME_BYTES_MAX = 1000 * 1024
 _MAGIC = b"CF"
 # Magic, format, rows, names; bytes of the packed text, a forecast and the JSON; counts of runs.
 _HEADER = struct.Struct("<2sHIIIIIIIIII4x")
-# Where each series has one row, names are most of a frame, and they repeat one another's words.
-_TEXT_BYTES_MAX = 64 * 2**20
+_TEXT_BYTES_MAX = 64 * 2**20  # once decompressed
 # In a batch these mostly go up by a fixed step, and the server pays for every byte.
 _STEPS = {"ts": 0, "arrival": 0, "position": 1, "series": 1, "form": 0}
 _ROWS_FOR_RUNS_MIN, _RUN_BYTES = 256, 16
@@ -91,6 +90,7 @@ def _encode(frame: Frame, trailer: bytes) -> bytes:
     if frame.literals or frame.units or frame.traces:
         rare = orjson.dumps([list(frame.literals.items()), frame.units, list(frame.traces.items())])
     forecasts = b"" if frame.forecasts is None else frame.forecasts.view("u1").data
+    # Where each series has one row, names are most of a frame, and they repeat one another's words.
     text = cramjam.snappy.compress_raw(names.text.data)
     sizes = (len(frame), len(names), len(text), len(forecasts) // len(frame), len(rare))
     runs = {name: _as_runs(getattr(frame, name), step) for name, step in _STEPS.items()}

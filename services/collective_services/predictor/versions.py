@@ -6,7 +6,7 @@ import numpy as np
 
 from collective_ai.arrays import Ints
 from collective_ai.commands import ModelDecision, ProposeModel, RollBack
-from collective_ai.models.contest import HELPFUL_LOSS_SHARE
+from collective_ai.models.contest import helps
 from collective_ai.models.learned import learned_model
 from collective_ai.series import SeriesTable, SparseColumn
 
@@ -47,7 +47,7 @@ class Versions:
             return None
         active = self._table.sparse["model"]
         model = active.records[active.slots[row]]
-        had_helped = active.slots[row] and model["loss"] < HELPFUL_LOSS_SHARE * model["rival_loss"]
+        had_helped = active.slots[row] and helps(model)
         if had_helped:  # The band must not wait for the larger errors to widen it.
             self._table.columns["forecaster"]["band"]["noise"][row] = model["rival_loss"]
         _move(row, self._table.sparse["previous_model"], active)

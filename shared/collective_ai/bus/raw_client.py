@@ -1,7 +1,7 @@
 """nats-py, with a way to take a subscription's messages as bytes.
 
-Its own path costs ten times as much, and stops reading for good on a subject that is not UTF-8 or
-a header named `Status`. Any publisher could leave such a message in a stream.
+Its own path costs several times as much, and stops reading for good on a subject that is not UTF-8
+or a header named `Status`. Any publisher could leave such a message in a stream.
 """
 
 from collections.abc import Callable

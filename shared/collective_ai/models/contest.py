@@ -53,7 +53,7 @@ def compete(model: Record, out: Record, ts: float, local_ts: float, limit: float
     readings = float(model.readings)
     model.loss = experts.scored(model.loss, value - predicted, readings, limit)
     model.rival_loss = experts.scored(model.rival_loss, value - online, readings, limit)
-    out["flags"] |= MODELLED * (model.loss < HELPFUL_LOSS_SHARE * model.rival_loss)
+    out["flags"] |= MODELLED * helps(model)
     _follow(model, 0.0 if is_sitting_out else value - out.excused - usual, limit)
     _note_extremes(model, at, value - model.center - model.level)
 
@@ -92,6 +92,11 @@ def _amend(model: Record, out: Record, at: int, predicted: float, usual: float) 
     out.lower, out.upper = out.predicted - width - below, out.predicted + width + above
     reach = 1 + runs.SIZE_SHARE * model.is_job
     out.excused = min(max(out.observed - out.usual, -reach * below), reach * above)
+
+
+@borrowing_kernel
+def helps(model: Record) -> bool:
+    return bool(model.loss < HELPFUL_LOSS_SHARE * model.rival_loss)
 
 
 @borrowing_kernel

@@ -63,7 +63,7 @@ def is_missing(model: Record, share_seen: float, band_share: float) -> bool:
 def is_sitting_out(model: Record, at: int, shape: float, is_overdue: bool) -> bool:
     """Whether a reliable job is skipping one run, which says nothing of the next or the level."""
     size = abs(model.template[at % model.bins])
-    model.is_skipping &= size > REST_HEIGHT_SHARE * model.height
+    model.is_skipping &= size_leeway(model, at) > 0
     if is_overdue and model.discredit == 0 and abs(shape) < SEEN_SHARE_MIN * size:
         model.is_skipping, model.discredit = True, DISCREDIT_STEP
     return bool(model.is_skipping and abs(shape) < size / 2)

@@ -47,7 +47,7 @@ class StorageSettings(Section):
 
     input_bytes: ByteSize = Field(ByteSize(2 * _GIB), ge=LOG_BYTES_MIN)
     log_bytes: ByteSize = ByteSize(4 * _GIB)  # for each of the two logs of frames
-    results_bytes: ByteSize = Field(ByteSize(512 * _MIB), ge=2 * _MIB)
+    results_bytes: ByteSize = Field(ByteSize(512 * _MIB), ge=LOG_BYTES_MIN)
     public_bytes: ByteSize = Field(ByteSize(512 * _MIB), gt=0)  # for each public output stream
     rejects_bytes: ByteSize = Field(ByteSize(16 * _MIB), gt=0)
     state_bytes: ByteSize = Field(ByteSize(12 * _GIB), ge=_MIB)

@@ -52,11 +52,12 @@ def warnings(site: Site, load: Load) -> Iterator[str]:
 
 def _recommendation(site: Site) -> str:
     """The largest shared room, to the most trusted peer that can be reached."""
+    moved = moves(site)
     choices = [
         (series, site.trust_in(peer), room, peer)
         for room, series in site.memory.survey.rooms.items()
         for peer in audience_of(room, site.settings)
-        if series and site.is_fresh(peer) and not judged_by(room, moves(site))
+        if series and site.is_fresh(peer) and not judged_by(room, moved)
     ]
     if not choices:
         return "no shared room can be handed to a peer now"

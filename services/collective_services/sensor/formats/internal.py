@@ -109,9 +109,10 @@ def read_packed(payload: bytes, sequence: int, arrival: float) -> Frame:
 def _check(frame: Frame) -> None:
     """Kernels do not check their indexes, and no later service checks anything."""
     text, offsets = frame.names.text, frame.names.offsets
-    if (offsets[:-1] >= offsets[1:]).any():
+    lengths = np.diff(offsets)
+    if (lengths <= 0).any():
         raise ValueError("its names are out of place")
-    if (np.diff(offsets) > _NAME_BYTES_MAX).any():
+    if (lengths > _NAME_BYTES_MAX).any():
         raise ValueError("a name is too long")
     text.tobytes().decode()
     if (text[offsets[:-1]] >> 6 == 0b10).any():
