@@ -17,9 +17,9 @@ from pathlib import Path
 
 import numpy as np
 
-from collective_ai.arrays import Floats, Ints
-from collective_services.replay.labels import Labels, read_labels
-from collective_services.sensor.times import parse_time
+from collective_ai.runtime.arrays import Floats, Ints
+from collective_services.sensor.formats.times import parse_time
+from collective_services.tools.replay.labels import Labels, read_labels
 
 #: An alert this many rows before or after a labelled period still catches it.
 EARLY_ROWS, LATE_ROWS = 2, 10

@@ -18,12 +18,12 @@ import numpy as np
 
 from benchmarks import load, plants
 from benchmarks.throughput import cpu_seconds
-from collective_ai.frames import Form, Frame, FrameBuilder
-from collective_ai.names import series_name
-from collective_ai.settings import Settings
+from collective_ai.runtime.frames.frame import Frame, FrameBuilder, RowKind
+from collective_ai.runtime.names import series_name
+from collective_ai.runtime.settings import Settings
 from collective_services.learner.coalitions.exact import best_division
-from collective_services.replay.loop import Loop
-from tests.system import System
+from collective_services.tools.replay.loop import Loop
+from tests.harness.system import System
 
 SEEDS = range(1000, 1030)  # The constants were chosen on seeds below 100.
 
@@ -119,7 +119,7 @@ def cost(rooms=400, size=5, steps=700, timed_steps=200):
         commands = FrameBuilder()
         for name in names[::size] if enabled else []:
             if command := learner.run(learner.core.coalitions.review(name)):
-                commands.add(name, ts[cut - 1], command, Form.COMMAND)
+                commands.add(name, ts[cut - 1], command, RowKind.COMMAND)
         reviews = time.process_time() - started
         for _ in loop.feed(commands.build()) if commands else ():
             pass

@@ -13,12 +13,12 @@ from collections import Counter
 
 import numpy as np
 
-from collective_ai.frames import Frame
-from collective_ai.names import series_name
-from collective_ai.settings import Settings
-from collective_ai.times import iso
+from collective_ai.runtime.frames.frame import Frame
+from collective_ai.runtime.names import series_name
+from collective_ai.runtime.settings import Settings
+from collective_ai.runtime.times import iso
 from collective_services.focus.council.diagnosis import diagnose
-from collective_services.replay.loop import Loop
+from collective_services.tools.replay.loop import Loop
 
 START, STEP_SECONDS, DAY = 1_767_571_200.0, 300.0, 288
 UNITS, TYPES = 6, ("temperature", "pressure", "flow", "current")

@@ -11,12 +11,12 @@ from pathlib import Path
 
 import psutil
 
-from collective_ai.settings import Settings
-from collective_ai.times import iso
+from collective_ai.runtime.settings import Settings
+from collective_ai.runtime.times import iso
 from collective_services.focus.core import Focus
 from tests.focus.entries import gap, news, progress
 from tests.focus.live import LiveFocus
-from tests.system import NatsServer
+from tests.harness.system import NatsServer
 
 SERIES, INCIDENTS, REQUESTS = 100_000, 10_000, 10
 NOW = time.time()

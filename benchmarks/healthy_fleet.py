@@ -10,12 +10,12 @@ from collections.abc import Callable, Iterator
 
 import numpy as np
 
-from collective_ai.arrays import Floats
-from collective_ai.frames import Frame
-from collective_ai.name_table import Names
-from collective_ai.names import series_name
-from collective_ai.settings import Settings
-from collective_services.replay.loop import Loop
+from collective_ai.runtime.arrays import Floats
+from collective_ai.runtime.frames.frame import Frame
+from collective_ai.runtime.frames.name_table import Names
+from collective_ai.runtime.names import series_name
+from collective_ai.runtime.settings import Settings
+from collective_services.tools.replay.loop import Loop
 
 START = 1_767_571_200.0  # a Monday, 00:00 UTC
 HOUR, DAY, WEEK = 3600, 86_400, 604_800

@@ -11,10 +11,10 @@ import tempfile
 import time
 from pathlib import Path
 
-from collective_ai.times import iso
+from collective_ai.runtime.times import iso
 from tests.focus.entries import START, Desk, gap, news, progress
 from tests.focus.live import LiveFocus
-from tests.system import NatsServer, publish, wait_for
+from tests.harness.system import NatsServer, publish, wait_for
 
 SITES, INCIDENTS_PER_TICK, REQUESTS = 5_000, 100, 5
 

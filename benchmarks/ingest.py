@@ -20,7 +20,7 @@ import nats
 
 from benchmarks.cpu import costs, cpu_seconds
 from benchmarks.sensor import NOW, as_protobuf, lines, otlp, readings, remote_write
-from tests.system import System
+from tests.harness.system import System
 
 SERIES = 10_000
 SENDERS = 10  # each has series of its own, as a Prometheus shard does

@@ -17,7 +17,7 @@ from urllib.parse import urlsplit
 import numpy as np
 
 from benchmarks import load
-from tests.system import System
+from tests.harness.system import System
 
 SERIES, SENDS_A_SECOND, WARM_UP_ROUNDS = 10_000, 100, 300
 PER_SEND = SERIES // SENDS_A_SECOND

@@ -14,16 +14,16 @@ from pathlib import Path
 
 import numpy as np
 
-from collective_ai.bus.connection import Bus
-from collective_ai.bus.layout import ensure_streams, streams
-from collective_ai.name_table import Names
-from collective_ai.names import series_name
-from collective_ai.settings import Settings
+from collective_ai.runtime.frames.name_table import Names
+from collective_ai.runtime.names import series_name
+from collective_ai.runtime.nats.connection import Bus
+from collective_ai.runtime.nats.layout import ensure_streams, streams
+from collective_ai.runtime.settings import Settings
 from collective_services.learner.history.archive import History
 from collective_services.learner.history.points import POINT
 from collective_services.learner.io.store import StreamStore
 from collective_services.learner.jobs import Running, Worked
-from tests.system import NatsServer, System, wait_for
+from tests.harness.system import NatsServer, System, wait_for
 
 START, SPAN_SECONDS = 1_767_571_200, 21 * 86_400
 

@@ -4,10 +4,10 @@ from dataclasses import dataclass
 
 import numpy as np
 
-from collective_ai.frames import Frame
-from collective_ai.names import series_name
-from collective_ai.settings import Settings
-from collective_services.replay.loop import Loop
+from collective_ai.runtime.frames.frame import Frame
+from collective_ai.runtime.names import series_name
+from collective_ai.runtime.settings import Settings
+from collective_services.tools.replay.loop import Loop
 
 ROOM, START, CADENCE_SECONDS = "plant/unit", 1_767_571_200.0, 60.0
 FAULTS = ("offset", "ramp", "gain", "adrift")

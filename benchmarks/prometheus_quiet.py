@@ -13,7 +13,7 @@ from datetime import datetime
 from pathlib import Path
 
 from tests.external.senders import NodeExporter, Prometheus
-from tests.system import System
+from tests.harness.system import System
 
 LOAD_SECONDS = 90
 

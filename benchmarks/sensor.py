@@ -12,10 +12,10 @@ import numpy as np
 from google.protobuf import json_format
 from opentelemetry.proto.collector.metrics.v1.metrics_service_pb2 import ExportMetricsServiceRequest
 
-from collective_ai.frame_codec import pack
-from collective_ai.messages import Messages
-from collective_ai.settings import Settings
-from collective_ai.settings.sources import SourceSettings
+from collective_ai.runtime.frames.codec import pack
+from collective_ai.runtime.protocol.messages import Messages
+from collective_ai.runtime.settings import Settings
+from collective_ai.runtime.settings.sources import SourceSettings
 from collective_services.sensor.core import Sensor
 from collective_services.sensor.ingest import Ingest
 from tests.sensor import wire

@@ -11,9 +11,9 @@ from pathlib import Path
 
 import numpy as np
 
+from tests.harness.timeline import START
 from tests.peers import trials
 from tests.peers.fleets import HOUR, WEEK
-from tests.timeline import START
 
 FIRST_SEED = 300  # Lower ones were used to choose thresholds.
 

@@ -13,9 +13,9 @@ from pathlib import Path
 import psutil
 
 from benchmarks import load
-from collective_ai.bus.layout import SERVICES
-from tests.deployment import Deployment
-from tests.system import System, wait_for
+from collective_ai.runtime.nats.layout import SERVICES
+from tests.harness.deployment import Deployment
+from tests.harness.system import System, wait_for
 
 MIB = 2**20
 

@@ -21,7 +21,7 @@ import psutil
 
 from benchmarks import load
 from benchmarks.cpu import costs, cpu_seconds
-from tests.system import NatsServer, System
+from tests.harness.system import NatsServer, System
 
 SERIES = 10_000
 # The messages, the rounds of every series, and the alternative's best pull size.

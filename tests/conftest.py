@@ -1,6 +1,6 @@
 import pytest
 
-from tests.system import NatsServer, System
+from tests.harness.system import NatsServer, System
 
 
 @pytest.fixture

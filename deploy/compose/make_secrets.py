@@ -12,7 +12,7 @@ import secrets
 import sys
 from pathlib import Path
 
-from collective_ai.names import subject_of
+from collective_ai.runtime.names import subject_of
 
 SERVICES = ("sensor", "predictor", "comparator", "focus", "learner")
 ACCOUNT_USERS = (*SERVICES, "reader", "admin")

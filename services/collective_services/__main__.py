@@ -1,3 +1,3 @@
-from collective_services.cli import main
+from collective_services.tools.cli import main
 
 main()

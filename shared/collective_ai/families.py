@@ -8,11 +8,11 @@ from collections.abc import Callable
 from dataclasses import dataclass
 from typing import Any, TypeAlias
 
-from collective_ai.arrays import Floats
+from collective_ai.runtime.arrays import Floats
 
 ENTRY_POINT_GROUP = "collective.families"
 
-#: The keyword arguments of `collective_ai.models.learned.learned_model`, as JSON.
+#: The keyword arguments of `collective_ai.runtime.forecasting.learned.learned_model`, as JSON.
 Model: TypeAlias = dict[str, Any]
 
 

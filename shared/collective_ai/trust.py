@@ -17,7 +17,7 @@ from dataclasses import asdict, astuple, dataclass
 from statistics import fmean
 from typing import Any, Self
 
-from collective_ai.times import DAY_SECONDS
+from collective_ai.runtime.times import DAY_SECONDS
 
 NEUTRAL = 0.5
 LOWEST, HIGHEST = 0.05, 0.95  # nobody is beyond doubt or beyond redemption

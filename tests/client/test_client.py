@@ -11,7 +11,7 @@ import pytest
 
 import collective_ai
 from collective_ai import RoomAddress
-from tests.system import free_ports
+from tests.harness.system import free_ports
 
 
 async def take(messages, count):

@@ -4,7 +4,7 @@ import subprocess
 from contextlib import ExitStack
 from pathlib import Path
 
-from tests.system import Process
+from tests.harness.system import Process
 
 ROOT = Path(__file__).parents[2]
 

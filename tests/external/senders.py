@@ -2,7 +2,7 @@
 
 import socket
 
-from tests.system import Process, free_ports, wait_for
+from tests.harness.system import Process, free_ports, wait_for
 
 
 def listening(port):

@@ -6,7 +6,7 @@ import time
 import httpx
 
 from tests.focus.live import Receiver
-from tests.system import System, free_ports, wait_for
+from tests.harness.system import System, free_ports, wait_for
 
 ROUTE = """
 route: {{receiver: test, group_by: [incident_id], group_wait: 0s, group_interval: 1s}}

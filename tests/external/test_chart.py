@@ -16,10 +16,10 @@ import yaml
 from cryptography.hazmat.primitives import serialization
 from cryptography.hazmat.primitives.asymmetric import ec
 
-from collective_ai.bus.tasks import patiently
-from collective_ai.settings import Settings
+from collective_ai.runtime.nats.tasks import retry_forever
+from collective_ai.runtime.settings import Settings
 from tests.external.programs import ROOT, run
-from tests.system import free_ports, wait_for
+from tests.harness.system import free_ports, wait_for
 
 CHART = ROOT / "deploy" / "helm" / "collective"
 EVERYTHING = {
@@ -210,9 +210,11 @@ async def test_its_nats_forms_a_cluster_and_confines_a_publisher(programs):
     ):
         streams = admin.jetstream(timeout=20)
         config = {"name": "READINGS", "subjects": ["readings.>"], "num_replicas": 3}
-        await patiently(lambda: streams.add_stream(**config))  # until the leader knows its peers
+        await retry_forever(
+            lambda: streams.add_stream(**config)
+        )  # until the leader knows its peers
         send = partial(line3.jetstream(timeout=20).publish, "readings.plant2.line3.heat", b"2")
-        await patiently(send)  # until this server knows of the stream
+        await retry_forever(send)  # until this server knows of the stream
         await line3.publish("readings.plant2.line4.heat", b"1")
         await line3.publish("readings.plant2.line3.heat", b"1", reply="readings.plant2.line4.heat")
         await send()

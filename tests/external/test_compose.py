@@ -10,10 +10,10 @@ import httpx
 import nats
 import pytest
 
-from collective_ai.bus.layout import SERVICES
+from collective_ai.runtime.nats.layout import SERVICES
 from tests.external.composed import Composed
 from tests.external.programs import run
-from tests.system import free_ports, wait_for
+from tests.harness.system import free_ports, wait_for
 
 
 @pytest.fixture(scope="module")

@@ -10,8 +10,8 @@ from urllib.parse import parse_qsl, urlencode
 import pytest
 from playwright.sync_api import expect, sync_playwright
 
-from collective_ai.names import subject_of
-from tests.system import Replica, System, wait_for
+from collective_ai.runtime.names import subject_of
+from tests.harness.system import Replica, System, wait_for
 
 MARKUP = "<img src=x onerror=alert(1)><b>&amp;#?"
 ROWS = 600

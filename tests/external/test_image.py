@@ -12,7 +12,7 @@ import httpx
 import pytest
 
 from tests.external.programs import ROOT, run
-from tests.system import free_ports, publish, wait_for
+from tests.harness.system import free_ports, publish, wait_for
 
 pytestmark = pytest.mark.skipif(os.geteuid() != 0, reason="debootstrap and chroot need root")
 

@@ -7,10 +7,10 @@ import re
 import httpx
 import pytest
 
-from collective_ai.bus.layout import SERVICES
+from collective_ai.runtime.nats.layout import SERVICES
 from tests.external.composed import Composed
 from tests.external.programs import ROOT, run
-from tests.system import publish, wait_for
+from tests.harness.system import publish, wait_for
 
 PANELS = {
     f"{path.stem}: {panel['title']}": panel

@@ -2,10 +2,10 @@
 
 import json
 
-from collective_ai.names import split_name
+from collective_ai.runtime.names import split_name
+from tests.harness.system import wait_for
 from tests.peers.linked import READINGS_PER_STEP, Pair, gaps_in, twin_messages
 from tests.peers.world import names_on_the_link, payload_of
-from tests.system import wait_for
 
 
 def test_a_handoff_and_a_cut_link(tmp_path):

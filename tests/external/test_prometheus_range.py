@@ -6,13 +6,13 @@ import httpx
 import numpy as np
 import pytest
 
-from collective_ai.frames import Form, Frame
-from collective_ai.settings import Settings
-from collective_services.replay.io.prometheus import read_range
-from collective_services.replay.options import PrometheusOptions
-from collective_services.replay.recording import RecordingError
+from collective_ai.runtime.frames.frame import Frame, RowKind
+from collective_ai.runtime.settings import Settings
+from collective_services.tools.replay.io.prometheus import read_range
+from collective_services.tools.replay.options import PrometheusOptions
+from collective_services.tools.replay.recording import RecordingError
 from tests.external.programs import Programs, run
-from tests.system import COLLECTIVE, free_ports, wait_for
+from tests.harness.system import COLLECTIVE, free_ports, wait_for
 
 # More than the 11,000 points that one range query may give.
 TIMES = int(time.time()) - 13_000 + np.arange(12_000)
@@ -55,7 +55,7 @@ def test_every_raw_sample_comes_once_under_its_remote_write_name(prometheus):
     }
     assert np.array_equal(series[f"{ROOM}/heat"].ts, TIMES)
     assert np.array_equal(series[f"{ROOM}/heat"].value, HEAT)
-    assert set(series[f"{ROOM}/litres_total"].form) == {Form.COUNTER}
+    assert set(series[f"{ROOM}/litres_total"].row_kind) == {RowKind.COUNTER}
     assert set(series[f"{ROOM}/wait_mean"].value) == {0.25}
 
 

@@ -14,7 +14,7 @@ from opentelemetry.sdk.resources import Resource
 
 from tests.external.programs import ROOT, run
 from tests.external.senders import Mosquitto, NodeExporter, Prometheus
-from tests.system import System, free_ports, wait_for
+from tests.harness.system import System, free_ports, wait_for
 
 
 @pytest.fixture(scope="module")

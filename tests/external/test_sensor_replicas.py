@@ -4,10 +4,10 @@ import json
 
 import httpx
 
-from collective_ai.frame_codec import unpack
-from collective_ai.frames import Form
+from collective_ai.runtime.frames.codec import unpack
+from collective_ai.runtime.frames.frame import RowKind
+from tests.harness.system import Replica, stored, wait_for
 from tests.sensor.test_live import Live
-from tests.system import Replica, stored, wait_for
 
 SETTINGS = {
     "prefix": "site",
@@ -23,7 +23,7 @@ def values_by_series(url):
     found = {}
     for message in stored(url, "site_FRAMES_0"):
         frame = unpack(message.data)
-        for row in (frame.form != Form.TICK).nonzero()[0]:
+        for row in (frame.row_kind != RowKind.TICK).nonzero()[0]:
             found.setdefault(frame.name(row), []).append(frame.value[row])
     return found
 

@@ -4,8 +4,8 @@ import itertools
 import json
 
 from collective_ai.core.compare import severity_of
-from collective_ai.settings import Settings
-from collective_ai.times import iso
+from collective_ai.runtime.settings import Settings
+from collective_ai.runtime.times import iso
 from collective_services.focus.core import Focus
 
 START = 1_767_571_200.0  # Monday 2026-01-05, 00:00 UTC

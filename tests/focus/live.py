@@ -6,7 +6,7 @@ from http.server import BaseHTTPRequestHandler, HTTPServer
 
 import httpx
 
-from tests.system import Replica, publish, wait_for
+from tests.harness.system import Replica, publish, wait_for
 
 
 class LiveFocus(Replica):

@@ -2,7 +2,7 @@ import datetime as dt
 
 import pytest
 
-from collective_ai.times import iso
+from collective_ai.runtime.times import iso
 from tests.focus.entries import PUMP, START, Desk, action, fault, gap, news, progress, silence, undo
 
 HOUR, DAY = 3600, 86_400

@@ -4,7 +4,7 @@ import time
 
 from tests.focus.entries import PUMP, fault, gap, news
 from tests.focus.live import LiveFocus, Receiver
-from tests.system import stored, wait_for
+from tests.harness.system import stored, wait_for
 
 
 def test_an_alert_is_retried_across_a_crash_and_resolved_once(nats_server, tmp_path):

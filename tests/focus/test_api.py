@@ -5,10 +5,10 @@ import httpx
 import pytest
 from typer.testing import CliRunner
 
-from collective_services.cli import app
+from collective_services.tools.cli import app
 from tests.focus.entries import fault, gap, news, progress
 from tests.focus.live import LiveFocus
-from tests.system import NatsServer, wait_for
+from tests.harness.system import NatsServer, wait_for
 
 
 @pytest.fixture(scope="module")

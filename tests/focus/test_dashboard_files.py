@@ -7,7 +7,7 @@ import pytest
 from fastapi import FastAPI
 from fastapi.testclient import TestClient
 
-from collective_services.focus.io.routes.dashboard import FOLDER, site
+from collective_services.focus.web.routes.dashboard import FOLDER, site
 
 
 @pytest.fixture(scope="module")

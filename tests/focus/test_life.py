@@ -1,6 +1,6 @@
 import pytest
 
-from collective_ai.times import iso
+from collective_ai.runtime.times import iso
 from tests.focus.entries import PUMP, START, Desk, about, fault, gap, news, progress
 
 DAY = 86_400

@@ -5,7 +5,7 @@ import time
 
 import pytest
 
-from tests.system import wait_for
+from tests.harness.system import wait_for
 
 
 def test_a_forecast_and_an_acceptance_reach_the_series_partition(shared_system):

@@ -4,8 +4,8 @@ import numpy as np
 from hypothesis import given, settings
 from hypothesis import strategies as st
 
-from collective_ai.name_table import Names
-from collective_ai.names import in_subtree, series_name, split_name
+from collective_ai.runtime.frames.name_table import Names
+from collective_ai.runtime.names import in_subtree, series_name, split_name
 from collective_services.learner import browse
 
 segments = st.sampled_from(["a", "ab", "a-b", "B", "é"])

@@ -9,13 +9,13 @@ import orjson
 import pytest
 
 from collective_ai.families import Readings
-from collective_ai.models.learned import learned_model
-from collective_services.learner.fitting.backtest import Backtest
-from collective_services.learner.fitting.families import BUILT_IN, installed_families
-from collective_services.learner.fitting.periods import periods_of_errors
-from collective_services.learner.fitting.refit import Refitter
+from collective_ai.runtime.forecasting.learned import learned_model
 from collective_services.learner.jobs import Running
-from tests.timeline import START, Timeline
+from collective_services.learner.refit.backtest import Backtest
+from collective_services.learner.refit.families import BUILT_IN, installed_families
+from collective_services.learner.refit.periods import periods_of_errors
+from collective_services.learner.refit.refit import Refitter
+from tests.harness.timeline import START, Timeline
 
 EXAMPLE = Path(__file__).parents[2] / "examples" / "harmonic-family"
 STEPS = np.arange(1500)

@@ -5,12 +5,12 @@ from datetime import datetime
 import numpy as np
 import pytest
 
-from collective_ai.frames import Form, Frame
-from collective_ai.models.learned import BINS_MAX
-from collective_ai.names import series_name
-from collective_ai.settings import Settings
+from collective_ai.runtime.forecasting.learned import BINS_MAX
+from collective_ai.runtime.frames.frame import Frame, RowKind
+from collective_ai.runtime.names import series_name
+from collective_ai.runtime.settings import Settings
 from collective_services.learner.offline import OfflineLearner
-from tests.timeline import SERIES, START, Timeline, name_of
+from tests.harness.timeline import SERIES, START, Timeline, name_of
 
 NAME = name_of(SERIES)
 DAY = 86_400
@@ -152,7 +152,7 @@ def test_late_history_joins_the_fit(rng):
 
 def test_a_counter_is_fitted_by_its_rate(rng):
     timeline = Timeline()
-    timeline.readings((5 + saw(rng, 37, 2000)).cumsum(), form=Form.COUNTER)
+    timeline.readings((5 + saw(rng, 37, 2000)).cumsum(), row_kind=RowKind.COUNTER)
     assert periods(timeline)[-1] == 370
 
 
@@ -282,7 +282,7 @@ def test_no_strange_series_stops_the_learner(seed):
     values = shapes[(seed + seed // 4) % 4] * [1e28, 1e-300, 1.0][seed % 3]
     timeline = Timeline()
     with np.errstate(divide="raise", invalid="raise", over="raise"):
-        timeline.feed(Frame.of([NAME], 0, times, values, form=Form.GAUGE))
+        timeline.feed(Frame.of([NAME], 0, times, values, row_kind=RowKind.GAUGE))
     totals = timeline.loop.learner.core.table.totals
     assert totals["refits"]
     assert not totals["family_failed"]

@@ -7,14 +7,14 @@ from functools import partial
 import numpy as np
 import pytest
 
-from collective_ai.bus.connection import Bus
-from collective_ai.bus.layout import ensure_streams, streams
-from collective_ai.name_table import Names
-from collective_ai.names import series_name
-from collective_ai.settings import Settings
+from collective_ai.runtime.frames.name_table import Names
+from collective_ai.runtime.names import series_name
+from collective_ai.runtime.nats.connection import Bus
+from collective_ai.runtime.nats.layout import ensure_streams, streams
+from collective_ai.runtime.settings import Settings
 from collective_services.learner.io.store import StreamStore
 from collective_services.learner.jobs import DeleteChunks, GetChunks, ListChunks, PutChunks
-from tests.system import wait_for
+from tests.harness.system import wait_for
 
 START = 1_767_571_200
 VALUES = (20 * (np.arange(3000) % 37 / 37) + np.random.default_rng(0).normal(0, 0.3, 3000)).round(2)

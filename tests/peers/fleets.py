@@ -2,7 +2,7 @@
 
 import numpy as np
 
-from tests.timeline import START
+from tests.harness.timeline import START
 
 HOUR, DAY, WEEK = 3600, 86_400, 7 * 86_400
 CADENCE_SECONDS = 900

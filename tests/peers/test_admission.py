@@ -6,10 +6,9 @@ from base64 import b64encode
 import numpy as np
 import pytest
 
-from collective_services.learner.peers.agent import Agent
-from collective_services.learner.peers.envelope import digest_of, public_hex, seal, signed_bytes
-from collective_services.learner.peers.policy import default_policy
-from collective_services.learner.peers.records import (
+from collective_services.peers.agent import Agent
+from collective_services.peers.protocol.envelope import digest_of, public_hex, seal, signed_bytes
+from collective_services.peers.protocol.records import (
     Evidence,
     Finding,
     Offer,
@@ -17,9 +16,10 @@ from collective_services.learner.peers.records import (
     Scope,
     Withdrawal,
 )
+from collective_services.peers.sharing.policy import default_policy
+from tests.harness.timeline import START
 from tests.peers.fleets import DAY, WEEK, Pattern, times_between
 from tests.peers.world import LearningPeer, World, key_of, payload_of, settings_of
-from tests.timeline import START
 
 FLOW = "plant/pump/flow"
 SCOPE = Scope(event_type="flow", cadence_seconds=900)

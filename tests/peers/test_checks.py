@@ -1,7 +1,7 @@
 """Asking another peer for a backtest."""
 
-from collective_services.learner.peers import checks
-from collective_services.learner.peers.messages import CheckInquiry, CheckRequest
+from collective_services.peers.protocol.messages import CheckInquiry, CheckRequest
+from collective_services.peers.sharing import checks
 from tests.peers.fleets import WEEK
 from tests.peers.test_admission import PASS, fleet, good_model, offer, ruling
 from tests.peers.world import payload_of

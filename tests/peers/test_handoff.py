@@ -6,14 +6,15 @@ import random
 import numpy as np
 import pytest
 
-from collective_ai.frames import Form, Frame, FrameBuilder
-from collective_ai.handover.parcels import check_readings, packed_items, packed_series
-from collective_ai.names import series_name
-from collective_services.learner.peers import advice, handing
-from collective_services.learner.peers.messages import Handover, Phase, Receipt
-from collective_services.learner.peers.survey import Survey
+from collective_ai.runtime.frames.frame import Frame, FrameBuilder, RowKind
+from collective_ai.runtime.names import series_name
+from collective_services.peers import advice
+from collective_services.peers.handoff import sender as handing
+from collective_services.peers.handoff.parcels import check_readings, packed_items, packed_series
+from collective_services.peers.protocol.messages import Handover, Phase, Receipt
+from collective_services.peers.sharing.survey import Survey
+from tests.harness.timeline import START
 from tests.peers.world import World, names_on_the_link, settings_of
-from tests.timeline import START
 
 ROOM = "plant/line1"
 NAMES = [
@@ -55,7 +56,7 @@ class Run:
                 builder.add(name, now, value)
             if step % 15 == 0:
                 expected = {"predicted_value": 5.0, "confidence": 0.9, "horizon_seconds": 30.0}
-                builder.add(NAMES[2], now, expected, Form.PREDICTION)
+                builder.add(NAMES[2], now, expected, RowKind.PREDICTION)
             self.north.feed(builder.build())
             self.world.turns(1, SECONDS)
         self.world.mend()
@@ -280,7 +281,7 @@ def test_state_from_outside_the_room_is_refused_and_costs_trust():
 
 
 def test_a_command_is_never_taken_for_a_reading():
-    (parcel,) = packed_items([[NAMES[0], Form.COMMAND, START, {"command": "retire"}, None]])
+    (parcel,) = packed_items([[NAMES[0], RowKind.COMMAND, START, {"command": "retire"}, None]])
     with pytest.raises(ValueError):
         check_readings(parcel, ROOM)
 

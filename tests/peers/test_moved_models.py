@@ -2,7 +2,7 @@
 
 import pytest
 
-from collective_services.learner.peers.admission import errand
+from collective_services.peers.sharing.admission import errand
 from tests.peers.fleets import DAY, WEEK, times_between
 from tests.peers.test_admission import FLOW, fleet, good_model, offer
 

@@ -16,12 +16,12 @@ from cryptography import x509
 from cryptography.hazmat.primitives.serialization import Encoding
 from typer.testing import CliRunner
 
-from collective_ai.settings import Settings, SettingsError
-from collective_services.cli import app
-from collective_services.learner.io.peers.keys import create_key
-from collective_services.learner.io.peers.worker import open_agent
-from collective_services.local.nats_server import find_nats_server
-from tests.system import Process, free_ports, wait_for
+from collective_ai.runtime.settings import Settings, SettingsError
+from collective_services.peers.io.keys import create_key
+from collective_services.peers.io.worker import open_agent
+from collective_services.tools.cli import app
+from collective_services.tools.local.nats_server import find_nats_server
+from tests.harness.system import Process, free_ports, wait_for
 
 EXAMPLES = Path(__file__).parents[2] / "deploy/nats/peers"
 
@@ -66,9 +66,7 @@ def test_a_lone_deployment_loads_nothing_of_peers():
     code = f"import sys, {services}; print(*sys.modules)"
     loaded = subprocess.check_output([sys.executable, "-c", code], text=True)
     assert "learner.core" in loaded
-    assert not [
-        word for word in ("learner.peers", "io.peers", "handover", "regopy") if word in loaded
-    ]
+    assert not [word for word in ("collective_services.peers", "regopy") if word in loaded]
 
 
 def self_signed(folder):

@@ -4,7 +4,7 @@ import json
 import pytest
 
 from collective_ai import trust as trust_module
-from collective_ai.times import DAY_SECONDS
+from collective_ai.runtime.times import DAY_SECONDS
 from collective_ai.trust import Trust, apportion
 
 

@@ -6,14 +6,14 @@ from typing import NamedTuple
 import numpy as np
 
 from collective_ai.consensus import Strategy, Vote, decide
-from collective_ai.times import iso
-from collective_services.learner.peers import voting
-from collective_services.learner.peers.admission import tier_of
-from collective_services.learner.peers.messages import Answer
-from collective_services.learner.peers.records import Offer
+from collective_ai.runtime.times import iso
+from collective_services.peers.protocol.messages import Answer
+from collective_services.peers.protocol.records import Offer
+from collective_services.peers.sharing.admission import tier_of
+from collective_services.peers.voting import polls as voting
+from tests.harness.timeline import START, name_of
 from tests.peers.fleets import CADENCE_SECONDS, DAY, HOUR, WEEK, Pattern, times_between
 from tests.peers.world import LearningPeer, World
-from tests.timeline import START, name_of
 
 FLOW = "plant/pump/flow"
 TURNS_PER_PAUSE = 3

@@ -9,21 +9,25 @@ from hashlib import sha256
 import numpy as np
 from cryptography.hazmat.primitives.asymmetric.ed25519 import Ed25519PrivateKey
 
-from collective_ai.frames import ROW_BITS, Form, Frame, FrameBuilder
-from collective_ai.handover.parcels import unpacked_items, unpacked_series
-from collective_ai.names import series_name
-from collective_ai.settings import Settings
-from collective_services.comparator.handover import PeeredComparator
+from collective_ai.runtime.frames.frame import ROW_BITS, Frame, FrameBuilder, RowKind
+from collective_ai.runtime.names import series_name
+from collective_ai.runtime.settings import Settings
 from collective_services.focus.core import Focus
-from collective_services.focus.handover import open_within
 from collective_services.learner.offline import OfflineLearner
-from collective_services.learner.peers import checks, handing, lineage, orders, view, voting
-from collective_services.learner.peers.admission import errand
-from collective_services.learner.peers.agent import Agent
-from collective_services.learner.peers.envelope import public_hex
-from collective_services.learner.peers.steward import Steward
-from collective_services.predictor.handover import PeeredPredictor
-from tests.timeline import START, name_of
+from collective_services.peers import orders, view
+from collective_services.peers.agent import Agent
+from collective_services.peers.handoff import lineage
+from collective_services.peers.handoff import sender as handing
+from collective_services.peers.handoff.comparator import PeeredComparator
+from collective_services.peers.handoff.focus import open_within
+from collective_services.peers.handoff.parcels import unpacked_items, unpacked_series
+from collective_services.peers.handoff.predictor import PeeredPredictor
+from collective_services.peers.protocol.envelope import public_hex
+from collective_services.peers.sharing import checks
+from collective_services.peers.sharing.admission import errand
+from collective_services.peers.sharing.steward import Steward
+from collective_services.peers.voting import polls as voting
+from tests.harness.timeline import START, name_of
 
 
 def key_of(name):
@@ -95,7 +99,7 @@ class Peer:
 
     def command(self, name, literal):
         builder = FrameBuilder()
-        builder.add(name, self.world.now, json.loads(json.dumps(literal)), Form.COMMAND)
+        builder.add(name, self.world.now, json.loads(json.dumps(literal)), RowKind.COMMAND)
         self.feed(builder.build())
 
     def turn(self):
@@ -198,8 +202,8 @@ class LearningPeer(Peer):
 
     def _follow(self, partition, predicted):
         self.learner.step(predicted)
-        if (predicted.form == Form.NUMBER).any():
-            self.forecasts.append(predicted.select(predicted.form == Form.NUMBER))
+        if (predicted.row_kind == RowKind.NUMBER).any():
+            self.forecasts.append(predicted.select(predicted.row_kind == RowKind.NUMBER))
 
     def _versions(self, room):
         return lineage.page_of(self.learner.core, room, "")

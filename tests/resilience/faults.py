@@ -14,8 +14,8 @@ import nats
 import numpy as np
 import orjson
 
-from collective_ai.bus.layout import SERVICES
-from tests.system import wait_for
+from collective_ai.runtime.nats.layout import SERVICES
+from tests.harness.system import wait_for
 
 SITES, ROOMS, EVENT_TYPES = 10, 5, 4
 SERIES = SITES * ROOMS * EVENT_TYPES

@@ -11,8 +11,8 @@ from pathlib import Path
 
 import numpy as np
 
-from collective_ai.bus.layout import STATE_FORMAT
-from tests.system import System, wait_for
+from collective_ai.runtime.nats.layout import STATE_FORMAT
+from tests.harness.system import System, wait_for
 
 PARTITIONS = 1
 START, STEP_SECONDS = 1_767_571_200, 10

@@ -1,8 +1,8 @@
 import subprocess
 import threading
 
+from tests.harness.system import COLLECTIVE, System
 from tests.resilience import faults as seeded
-from tests.system import COLLECTIVE, System
 
 ROUNDS = 600
 

@@ -1,4 +1,4 @@
-from tests.deployment import Deployment
+from tests.harness.deployment import Deployment
 from tests.resilience import faults as seeded
 
 ROUNDS = 500

@@ -3,8 +3,8 @@ import signal
 import httpx
 
 from benchmarks import load
-from tests.deployment import Deployment
-from tests.system import wait_for
+from tests.harness.deployment import Deployment
+from tests.harness.system import wait_for
 
 
 def test_full_streams_push_back_and_every_acknowledged_reading_is_judged(tmp_path):

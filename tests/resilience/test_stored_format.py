@@ -4,11 +4,11 @@ import json
 
 import pytest
 
-from collective_ai.bus.layout import STATE_FORMAT, Incompatible
-from collective_services.backup.folder import MANIFEST, verified_manifest
+from collective_ai.runtime.nats.layout import STATE_FORMAT, Incompatible
+from collective_services.tools.backup.folder import MANIFEST, verified_manifest
+from tests.harness.system import System, wait_for
 from tests.resilience import stored_format as saved
 from tests.resilience.test_backup import restore
-from tests.system import System, wait_for
 
 
 @pytest.mark.parametrize("stored_format", range(1, STATE_FORMAT + 1))

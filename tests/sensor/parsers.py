@@ -10,10 +10,10 @@ from functools import partial
 from google.protobuf import json_format
 from opentelemetry.proto.collector.metrics.v1.metrics_service_pb2 import ExportMetricsServiceRequest
 
-from collective_ai.frame_codec import pack, unpack
-from collective_ai.frames import Frame
-from collective_ai.settings import Settings
-from collective_ai.settings.sources import SourceSettings
+from collective_ai.runtime.frames.codec import pack, unpack
+from collective_ai.runtime.frames.frame import Frame
+from collective_ai.runtime.settings import Settings
+from collective_ai.runtime.settings.sources import SourceSettings
 from collective_services.sensor.core import Sensor
 from collective_services.sensor.ingest import Ingest
 from collective_services.sensor.refusals import Refusal
@@ -27,7 +27,7 @@ def contents(decoded):
     """All that a decoding says, once it has been through the wire. NaN equals itself as text."""
     frames = [unpack(message) for message in pack(decoded.frame)]
     frame = Frame.concat(frames) if frames else decoded.frame
-    columns = [frame.ts, frame.arrival, frame.position, frame.form]
+    columns = [frame.ts, frame.arrival, frame.position, frame.row_kind]
     return repr(
         [
             [

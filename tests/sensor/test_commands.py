@@ -1,6 +1,6 @@
 import pytest
 
-from collective_ai.settings import Settings
+from collective_ai.runtime.settings import Settings
 from collective_services.sensor.core import Sensor
 from tests.sensor.wire import messages, rows
 

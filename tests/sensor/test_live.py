@@ -14,13 +14,13 @@ from opentelemetry.sdk.metrics import MeterProvider
 from opentelemetry.sdk.metrics.export import PeriodicExportingMetricReader
 from opentelemetry.sdk.resources import Resource
 
-from collective_ai.frame_codec import unpack
-from collective_ai.frames import Form
-from collective_ai.names import split_name
+from collective_ai.runtime.frames.codec import unpack
+from collective_ai.runtime.frames.frame import RowKind
+from collective_ai.runtime.names import split_name
 from collective_services.sensor.io.forwarder import DELAYED_SECONDS
 from collective_services.sensor.limits import MESSAGE_BYTES_MAX
+from tests.harness.system import NatsServer, Replica, publish, stored, wait_for
 from tests.sensor import wire
-from tests.system import NatsServer, Replica, publish, stored, wait_for
 
 TOKEN = "a-token-for-this-test"
 PROTOBUF = {"Content-Type": "application/x-protobuf"}
@@ -67,7 +67,7 @@ class Live:
         return [
             (frame, row)
             for frame in frames
-            for row in (frame.form != Form.TICK).nonzero()[0]
+            for row in (frame.row_kind != RowKind.TICK).nonzero()[0]
             if split_name(frame.name(row))[0].split("/")[0] == first_segment
         ]
 

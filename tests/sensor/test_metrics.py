@@ -4,7 +4,7 @@ import gzip
 
 import pytest
 
-from collective_ai.settings import Settings
+from collective_ai.runtime.settings import Settings
 from collective_services.sensor.ingest import Ingest
 from collective_services.sensor.limits import INFLATED_BYTES_MAX, ROWS_MAX
 from collective_services.sensor.refusals import Refusal
@@ -13,10 +13,10 @@ from tests.sensor.wire import (
     NOW,
     STALE,
     field,
-    forms,
     otlp_metric,
     otlp_request,
     reasons,
+    row_kinds,
     rows,
     series,
 )
@@ -49,7 +49,7 @@ def test_a_series_is_read_the_same_when_it_is_new_and_when_it_is_known():
             (TARGET, "load", 2),
         ]
         assert decoded.frame.ts.tolist() == [NOW - 1, NOW, NOW - 0.5, NOW]
-        assert (forms(decoded), reasons(decoded)) == (
+        assert (row_kinds(decoded), reasons(decoded)) == (
             ["COUNTER"] * 2 + ["NUMBER", "STALE"],
             ["future"],
         )
@@ -60,7 +60,7 @@ def test_declared_types_beat_suffixes():
     samples = [series(name, [(NOW, 1)]) for name in ("slots_total", "sent", "jobs_sum")]
     write(*samples)
     write(*map(wire.metadata, ("slots_total", "sent", "jobs_sum"), ("gauge", "counter", "gauge")))
-    assert forms(write(*samples)) == ["GAUGE", "COUNTER", "GAUGE"]
+    assert row_kinds(write(*samples)) == ["GAUGE", "COUNTER", "GAUGE"]
 
 
 def test_a_histogram_gives_its_count_and_mean_however_requests_cut_it():
@@ -71,14 +71,14 @@ def test_a_histogram_gives_its_count_and_mean_however_requests_cut_it():
         counts, series("wait_bucket", [(NOW, 1)], le="1"), wire.metadata("wait", "histogram")
     )
     assert rows(first) == [(TARGET, "wait_count", count) for count in (10, 14, 14, 1)]
-    assert (set(forms(first)), first.skipped) == ({"COUNTER"}, {"excluded": 1})
+    assert (set(row_kinds(first)), first.skipped) == ({"COUNTER"}, {"excluded": 1})
     for _sent_again in range(2):
         assert rows(write(sums)) == [(TARGET, "wait_mean", 3)]
 
 
 def test_a_target_that_is_down_is_one_invalid_series():
     decoded = writer()(series("up", [(NOW - 1, 1), (NOW, 0)]), series("load", [(NOW, STALE)]))
-    assert forms(decoded) == ["NUMBER", "INVALID", "STALE"]
+    assert row_kinds(decoded) == ["NUMBER", "INVALID", "STALE"]
 
 
 def test_a_pair_merges_only_when_its_replica_label_is_dropped():
@@ -95,7 +95,7 @@ def test_folded_pods_give_their_own_rates_and_never_retire_their_workload():
         series("hits_total", [(NOW - 15, 0), (NOW - 5, 60)], **new),
     )
     assert rows(decoded) == [("node/shop/pod=api", "hits_total", rate) for rate in (5, 6)]
-    assert forms(decoded) == ["GAUGE", "GAUGE"]
+    assert row_kinds(decoded) == ["GAUGE", "GAUGE"]
 
 
 def test_long_labels_are_read_once_however_many_samples_share_them():
@@ -118,7 +118,10 @@ def test_otlp_kinds():
             otlp_metric("size", "histogram", (NOW, {"count": 5, "sum": 20, **since}), **delta),
         )
     )
-    assert [(*row[1:], form) for row, form in zip(rows(decoded), forms(decoded), strict=True)] == [
+    assert [
+        (*row[1:], row_kind)
+        for row, row_kind in zip(rows(decoded), row_kinds(decoded), strict=True)
+    ] == [
         ("queue", 0, "GAUGE"),
         ("queue", 0, "STALE"),
         ("sold", 7, "COUNTER"),

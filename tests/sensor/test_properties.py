@@ -7,7 +7,7 @@ from datetime import datetime, timedelta, timezone
 import numpy as np
 import pytest
 
-from collective_services.sensor.scanner import Scratch, scan_plain
+from collective_services.sensor.formats.scanner import Scratch, scan_plain
 from tests.sensor.parsers import PARSERS, SENSOR, contents
 from tests.sensor.wire import NOW, messages
 

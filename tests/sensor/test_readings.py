@@ -5,13 +5,13 @@ import math
 
 import pytest
 
-from collective_ai.frame_codec import pack
-from collective_ai.frames import ROW_BITS, Frame
-from collective_ai.names import series_name
-from collective_ai.settings import Settings
+from collective_ai.runtime.frames.codec import pack
+from collective_ai.runtime.frames.frame import ROW_BITS, Frame
+from collective_ai.runtime.names import series_name
+from collective_ai.runtime.settings import Settings
 from collective_services.sensor import limits
 from collective_services.sensor.core import Sensor
-from tests.sensor.wire import NOW, decode, forms, messages, reasons, rows
+from tests.sensor.wire import NOW, decode, messages, reasons, row_kinds, rows
 
 TEMPERATURE = "readings.plant.pump.temperature"
 PREDICTED = "predictions.plant.pump.temperature"
@@ -57,7 +57,7 @@ def test_not_finite_numbers_cost_their_batch_nothing():
 
 def test_unit_quality_and_other_keys():
     decoded = decode(TEMPERATURE, {"value": 5, "unit": "°C", "quality": "bad", "id": 1, "x": {}})
-    assert forms(decoded) == ["INVALID"]
+    assert row_kinds(decoded) == ["INVALID"]
     assert decoded.frame.units == {series_name("plant/pump", "temperature"): "°C"}
     assert decoded.skipped == {"ignored_key": 2}
 
@@ -180,7 +180,7 @@ def test_a_prediction():
     decoded = decode(PREDICTED, sent | {"ts": NOW - 5})
     literal = sent | {"predicted_value": 42, "horizon_seconds": 60}
     assert rows(decoded) == [("plant/pump", "temperature", literal)]
-    assert (forms(decoded), decoded.frame.ts[0]) == (["PREDICTION"], NOW - 5)
+    assert (row_kinds(decoded), decoded.frame.ts[0]) == (["PREDICTION"], NOW - 5)
 
 
 def test_rows_of_every_kind_come_out_in_the_order_of_the_stream():

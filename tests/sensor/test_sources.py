@@ -3,11 +3,11 @@
 import pytest
 from pydantic import ValidationError
 
-from collective_ai.labels import Namer
-from collective_ai.settings import Settings
-from collective_ai.settings.sources import NamingSettings, SourceSettings
+from collective_ai.runtime.settings import Settings
+from collective_ai.runtime.settings.sources import NamingSettings, SourceSettings
+from collective_services.sensor.naming.labels import Namer
 from collective_services.sensor.retained import Retained
-from tests.sensor.wire import NOW, forms, from_source, reasons, rows
+from tests.sensor.wire import NOW, from_source, reasons, row_kinds, rows
 
 LINE = {"subject": "telegraf", "format": "line"}
 
@@ -47,7 +47,7 @@ def test_telegraf_json_names_series_as_line_protocol_does():
 
 def test_a_value_that_opc_ua_calls_bad_is_invalid():
     payload = b'm t=1,Quality="OK (0x0)"\nm t=1,Quality="StatusBadTimeout (0x800A0000)"'
-    assert forms(from_source(LINE, "telegraf", payload)) == ["NUMBER", "INVALID"]
+    assert row_kinds(from_source(LINE, "telegraf", payload)) == ["NUMBER", "INVALID"]
 
 
 def test_senml():
@@ -61,7 +61,7 @@ def test_senml():
     room = "senml/site1/pump7"
     assert rows(decoded) == [(room, "temp", 61.5), (room, "on", False), (room, "energy", 9)]
     assert decoded.frame.ts.tolist() == [1760000000, 1760000010, NOW - 5]
-    assert (forms(decoded)[-1], reasons(decoded)) == ("COUNTER", ["bad_value"])
+    assert (row_kinds(decoded)[-1], reasons(decoded)) == ("COUNTER", ["bad_value"])
     assert list(decoded.frame.units.values()) == ["Cel"]
 
 
@@ -88,7 +88,7 @@ def test_include_exclude_and_counters():
     source = LINE | {"include": ["net/*"], "exclude": ["*/err"], "counters": ["*/bytes_*"]}
     decoded = from_source(source, "telegraf", b"net bytes_in=1,err=2,speed=3\ncpu idle=4")
     assert rows(decoded) == [("net", "bytes_in", 1), ("net", "speed", 3)]
-    assert (forms(decoded), decoded.skipped) == (["COUNTER", "NUMBER"], {"excluded": 2})
+    assert (row_kinds(decoded), decoded.skipped) == (["COUNTER", "NUMBER"], {"excluded": 2})
 
 
 def test_distinct_labels_never_share_a_room():

@@ -6,10 +6,10 @@ import struct
 import cramjam
 import numpy as np
 
-from collective_ai.frames import Form
-from collective_ai.messages import Messages
-from collective_ai.names import split_name
-from collective_ai.settings import Settings
+from collective_ai.runtime.frames.frame import RowKind
+from collective_ai.runtime.names import split_name
+from collective_ai.runtime.protocol.messages import Messages
+from collective_ai.runtime.settings import Settings
 from collective_services.sensor.core import Sensor
 
 NOW = 1_772_352_000.0  # 2026-03-01T08:00:00Z
@@ -39,15 +39,17 @@ def from_source(source, sent_to, payload):
 def rows(decoded):
     """Each row's room, event type, and value or literal."""
     frame = decoded.frame
-    literal_forms = (Form.STATE, Form.PREDICTION, Form.COMMAND)
+    literal_kinds = (RowKind.STATE, RowKind.PREDICTION, RowKind.COMMAND)
     return [
-        (*split_name(frame.name(row)), frame.literal(row) if form in literal_forms else value)
-        for row, (form, value) in enumerate(zip(frame.form, frame.value.tolist(), strict=True))
+        (*split_name(frame.name(row)), frame.literal(row) if row_kind in literal_kinds else value)
+        for row, (row_kind, value) in enumerate(
+            zip(frame.row_kind, frame.value.tolist(), strict=True)
+        )
     ]
 
 
-def forms(decoded):
-    return [Form(form).name for form in decoded.frame.form]
+def row_kinds(decoded):
+    return [RowKind(row_kind).name for row_kind in decoded.frame.row_kind]
 
 
 def reasons(decoded):

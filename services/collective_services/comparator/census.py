@@ -5,23 +5,23 @@ from collections.abc import Callable
 
 import numpy as np
 
-from collective_ai.arrays import Floats, Ints, Records, Rows
-from collective_ai.events import ProgressEvent
-from collective_ai.frames import Frame
-from collective_ai.kernels import borrowing_kernel
-from collective_ai.names import split_name
-from collective_ai.series import CROWDED_SHARE, SeriesTable
-from collective_ai.verdicts import Verdict
+from collective_ai.runtime.arrays import Floats, Ints, Records, Rows
+from collective_ai.runtime.forecasting.status import RowStatus
+from collective_ai.runtime.frames.frame import Frame
+from collective_ai.runtime.kernels import borrowing_kernel
+from collective_ai.runtime.names import split_name
+from collective_ai.runtime.protocol.events import ProgressEvent
+from collective_ai.runtime.state.table import CROWDED_SHARE, SeriesTable
 from collective_services.comparator.room_counts import RoomCounts
 
 #: The newest series show where a flood comes from.
 FLOOD_SAMPLE_SERIES = 64
 
 _TOTALS = {
-    "late": Verdict.LATE,
-    "repeated": Verdict.REPEATED,
-    "invalid": Verdict.INVALID,
-    "refused": Verdict.REFUSED,
+    "late": RowStatus.LATE,
+    "repeated": RowStatus.REPEATED,
+    "invalid": RowStatus.INVALID,
+    "refused": RowStatus.REFUSED,
 }
 _REPORTED = (*_TOTALS, "predictions_refused", "evicted", "gaps")
 
@@ -36,14 +36,14 @@ class Census:
     def count(self, frame: Frame, rows: Rows, forecasts: Records) -> list[int]:
         """Returns how many of these readings have each verdict."""
         table = self._table
-        counted = np.zeros(len(Verdict), np.int64)
+        counted = np.zeros(len(RowStatus), np.int64)
         newest_ts = _count(rows, frame.ts, forecasts, self.rooms.by_row(), counted)
         if newest_ts > table.marks.get("event_time", -np.inf):
             table.marks["event_time"] = newest_ts
         tally: list[int] = counted.tolist()
-        table.totals["readings"] += len(rows) - tally[Verdict.REFUSED]
-        for name, verdict in _TOTALS.items():
-            table.totals[name] += tally[verdict]
+        table.totals["readings"] += len(rows) - tally[RowStatus.REFUSED]
+        for name, status in _TOTALS.items():
+            table.totals[name] += tally[status]
         return tally
 
     def progress(self, position: int, now: float, after_outage: bool) -> ProgressEvent:
@@ -78,10 +78,10 @@ class Census:
 def _count(rows: Rows, times: Floats, forecasts: Records, by_series: Ints, tally: Ints) -> float:
     newest_ts = -np.inf
     for at in range(len(rows)):
-        if rows[at] < 0 or forecasts[at].verdict == Verdict.REFUSED:
-            tally[Verdict.REFUSED.value] += 1
+        if rows[at] < 0 or forecasts[at].status == RowStatus.REFUSED:
+            tally[RowStatus.REFUSED.value] += 1
         else:
-            tally[forecasts[at].verdict] += 1
+            tally[forecasts[at].status] += 1
             by_series[rows[at]] += 1
             newest_ts = max(newest_ts, times[at])
     return newest_ts

@@ -9,27 +9,32 @@ from typing import Any
 
 import numpy as np
 
-from collective_ai.arrays import Ints, Mask, Records, State
-from collective_ai.baselines import per_mode
-from collective_ai.commands import Command, Retire
-from collective_ai.events import Event, NoticeEvent, Retirer, finite
-from collective_ai.frames import LAST_READING_FORM, Form, Frame
-from collective_ai.names import split_name
-from collective_ai.series import SeriesTable
-from collective_ai.series_rules import SeriesRules
-from collective_ai.settings import Settings
-from collective_ai.verdicts import Verdict
-from collective_services.comparator.bounds import BOUNDS, Bounds
+from collective_ai.runtime.arrays import Ints, Mask, Records, State
+from collective_ai.runtime.forecasting.status import RowStatus
+from collective_ai.runtime.frames.frame import LAST_READING_KIND, Frame, RowKind
+from collective_ai.runtime.names import split_name
+from collective_ai.runtime.protocol.commands import Command, Retire
+from collective_ai.runtime.protocol.events import Event, NoticeEvent, Retirer, finite
+from collective_ai.runtime.settings import Settings
+from collective_ai.runtime.state.baselines import per_mode
+from collective_ai.runtime.state.series_rules import SeriesRules
+from collective_ai.runtime.state.table import SeriesTable
 from collective_services.comparator.census import Census
-from collective_services.comparator.departures import DEPARTURE, Departures
+from collective_services.comparator.checks.departures import DEPARTURE, Departures
+from collective_services.comparator.checks.limits import BOUNDS, Bounds
+from collective_services.comparator.checks.pace import PACE
+from collective_services.comparator.checks.predictions import EXPECTATION, ExplicitPredictions
+from collective_services.comparator.checks.relations.check import (
+    DIVIDED,
+    Blame,
+    Regrouping,
+    Relations,
+)
+from collective_services.comparator.checks.relations.rounds import SEAT
+from collective_services.comparator.checks.silence import Silence
+from collective_services.comparator.checks.states import STATES, States
 from collective_services.comparator.detector import DETECTOR
-from collective_services.comparator.explicit import EXPECTATION, ExplicitPredictions
-from collective_services.comparator.pace import PACE
-from collective_services.comparator.relations.check import DIVIDED, Blame, Regrouping, Relations
-from collective_services.comparator.relations.rounds import SEAT
 from collective_services.comparator.report import STANDING, Check, Finding, Report, Run
-from collective_services.comparator.silence import Silence
-from collective_services.comparator.states import STATES, States
 
 COLUMNS: dict[str, np.dtype[Any]] = {
     "standing": STANDING,
@@ -74,19 +79,19 @@ class Comparator:
             self._states,
         ]
         self._handlers: dict[int, Callable[[Frame], Iterable[Event]]] = {
-            **dict.fromkeys(range(LAST_READING_FORM + 1), self._compare),
-            Form.STALE: self._retire_stale,
-            Form.PREDICTION: self._expect,
-            Form.COMMAND: self._obey,
-            Form.NOTICE: self._forward,
-            Form.TICK: self._tick,
+            **dict.fromkeys(range(LAST_READING_KIND + 1), self._compare),
+            RowKind.STALE: self._retire_stale,
+            RowKind.PREDICTION: self._expect,
+            RowKind.COMMAND: self._obey,
+            RowKind.NOTICE: self._forward,
+            RowKind.TICK: self._tick,
         }
 
     def step(self, frame: Frame) -> list[Event]:
         """`frame` has been through the predictor."""
         events: list[Event] = []
         for run in frame.runs():
-            events += self._handlers[int(run.form[0])](run)
+            events += self._handlers[int(run.row_kind[0])](run)
         return events
 
     def save(self) -> State:
@@ -102,8 +107,8 @@ class Comparator:
         rows = self.table.rows_for(frame)
         self._rules.refresh()
         run = Run(frame, rows, forecasts, self._census.count(frame, rows, forecasts))
-        if run.tally[Verdict.REFUSED]:
-            rows[forecasts["verdict"] == Verdict.REFUSED] = -1
+        if run.tally[RowStatus.REFUSED]:
+            rows[forecasts["status"] == RowStatus.REFUSED] = -1
         # A reading's own findings come first, and then what it reveals of another series.
         findings = [(2 * at, tell) for check in self._checks for at, tell in check.examine(run)]
         blames = {2 * blame.at + 1: blame for blame in self._relations.examine(run)}

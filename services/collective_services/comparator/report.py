@@ -12,9 +12,12 @@ from typing import NamedTuple, Protocol, TypeAlias
 
 import numpy as np
 
-from collective_ai.arrays import Records, Rows
 from collective_ai.core.compare import severity_of
-from collective_ai.events import (
+from collective_ai.runtime.arrays import Records, Rows
+from collective_ai.runtime.forecasting.forecast import Record
+from collective_ai.runtime.frames.frame import Frame, RowKind
+from collective_ai.runtime.names import split_name
+from collective_ai.runtime.protocol.events import (
     DepartureStatus,
     Event,
     Gap,
@@ -24,10 +27,7 @@ from collective_ai.events import (
     Value,
     finite,
 )
-from collective_ai.frames import Form, Frame
-from collective_ai.models.forecast import Record
-from collective_ai.names import split_name
-from collective_ai.times import iso
+from collective_ai.runtime.times import iso
 
 #: Until then a series' gaps are published, but say that they rest on little.
 WARM_UP_READINGS = 50
@@ -221,7 +221,7 @@ class Run(NamedTuple):
     def value(self, at: int) -> Value:
         """A reading as it was sent."""
         frame = self.frame
-        return frame.literal(at) if frame.form[at] == Form.STATE else float(frame.value[at])
+        return frame.literal(at) if frame.row_kind[at] == RowKind.STATE else float(frame.value[at])
 
 
 #: A reading's index in its run (or, at a tick, a table row), and what to report there.

@@ -5,9 +5,9 @@ from collections.abc import Callable
 
 import numpy as np
 
-from collective_ai.arrays import Ints, Rows, grown
-from collective_ai.names import split_name
-from collective_ai.series import SeriesTable
+from collective_ai.runtime.arrays import Ints, Rows, grown
+from collective_ai.runtime.names import split_name
+from collective_ai.runtime.state.table import SeriesTable
 
 
 class RoomCounts:

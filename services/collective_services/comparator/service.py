@@ -2,19 +2,19 @@
 
 from collections import Counter
 
-from collective_ai import metrics
-from collective_ai.arrays import State
-from collective_ai.bus.frame_log import predicted_frames, sample_frame
-from collective_ai.bus.holding import Holding
-from collective_ai.bus.marks import Marks
-from collective_ai.bus.results_log import write_events
-from collective_ai.bus.runtime import Runtime
-from collective_ai.bus.service import Service, Worker
-from collective_ai.messages import Messages
-from collective_ai.models.forecast import FORECAST
-from collective_ai.series import CROWDED_SHARE
-from collective_ai.settings import Settings
-from collective_ai.verdicts import Verdict
+from collective_ai.runtime.arrays import State
+from collective_ai.runtime.forecasting.forecast import FORECAST
+from collective_ai.runtime.forecasting.status import RowStatus
+from collective_ai.runtime.nats.frame_log import predicted_frames, sample_frame
+from collective_ai.runtime.nats.high_water import HighWaterMarks
+from collective_ai.runtime.nats.results_log import write_events
+from collective_ai.runtime.protocol.messages import Messages
+from collective_ai.runtime.settings import Settings
+from collective_ai.runtime.shards.replica import Runtime
+from collective_ai.runtime.shards.runner import ShardRunner
+from collective_ai.runtime.shards.service import Service, Worker
+from collective_ai.runtime.state.table import CROWDED_SHARE
+from collective_ai.runtime.telemetry import metrics
 from collective_services.comparator.core import Comparator
 from collective_services.comparator.detector import accept_level
 
@@ -38,15 +38,15 @@ class ComparatorService(Service):
         core = Comparator(self.settings, Comparator(self.settings).save())
         frame = sample_frame(FORECAST)
         if frame.forecasts is not None:
-            frame.forecasts["verdict"] = Verdict.STATE  # which takes every kernel to judge
+            frame.forecasts["status"] = RowStatus.STATE  # which takes every kernel to judge
         core.step(frame)
         core.table.sparse["seat"].put(0)  # Relations are judged only once a series has a seat.
         core.step(frame)
         core.table.names.under("room")
         accept_level(core.table.columns["detector"], 0)
 
-    async def open(self, holding: Holding, state: State | None) -> Worker:
-        return Partition(self.runtime, int(holding.shard.name), state, self._labels)
+    async def open(self, runner: ShardRunner, state: State | None) -> Worker:
+        return Partition(self.runtime, int(runner.shard.name), state, self._labels)
 
 
 def _core(
@@ -54,7 +54,7 @@ def _core(
 ) -> Comparator:
     if not settings.peers.enabled:
         return Comparator(settings, state, labels.label)
-    from collective_services.comparator.handover import PeeredComparator
+    from collective_services.peers.handoff.comparator import PeeredComparator
 
     return PeeredComparator(settings, partition, state, labels.label)
 
@@ -64,7 +64,7 @@ class Partition(Worker):
         self, runtime: Runtime, partition: int, state: State | None, labels: metrics.RoomLabels
     ) -> None:
         self._runtime, self._partition = runtime, partition
-        self._marks = Marks(state)
+        self._marks = HighWaterMarks(state)
         self._core = _core(runtime.settings, partition, state, labels)
         self._counted = Counter(self._core.table.totals)
         self._series = metrics.SERIES.labels("comparator", partition)

@@ -12,26 +12,26 @@ from typing import Any
 
 import orjson
 
-from collective_ai.events import GapEvent, NoticeEvent, ProgressEvent
-from collective_ai.names import series_name
-from collective_ai.publications import Publication
-from collective_ai.settings import Settings
-from collective_services.focus.activity import RecentGap, RecentGaps, RoomRates
-from collective_services.focus.announcer import Announcer
-from collective_services.focus.book import Book
+from collective_ai.runtime.names import series_name
+from collective_ai.runtime.protocol.events import GapEvent, NoticeEvent, ProgressEvent
+from collective_ai.runtime.protocol.publications import Publication
+from collective_ai.runtime.settings import Settings
+from collective_services.focus.actions.handler import Desk
+from collective_services.focus.actions.rules import Rules
 from collective_services.focus.council.lounge import Lounge
-from collective_services.focus.desk import Desk
 from collective_services.focus.fleet import Fleet
-from collective_services.focus.grouping import Trails
-from collective_services.focus.handover import Handover
 from collective_services.focus.history.ledger import Ledger
-from collective_services.focus.lifecycle import Lifecycle
+from collective_services.focus.incidents.activity import RecentGap, RecentGaps, RoomRates
+from collective_services.focus.incidents.grouping import Trails
+from collective_services.focus.incidents.lifecycle import Lifecycle
+from collective_services.focus.incidents.store import Book
+from collective_services.focus.incidents.story import model_sentence
+from collective_services.focus.incidents.tracker import Tracker
 from collective_services.focus.log import Entry, FactEvent
-from collective_services.focus.outbox import Outbox
-from collective_services.focus.routines import Routines
-from collective_services.focus.rules import Rules
-from collective_services.focus.story import model_sentence
-from collective_services.focus.tracker import Tracker
+from collective_services.focus.notify.announcer import Announcer
+from collective_services.focus.notify.outbox import Outbox
+from collective_services.focus.paging.routines import Routines
+from collective_services.peers.handoff.focus import Handover
 
 REVIEW_SECONDS = 5.0  # A review looks at every open incident, so not every tick gets one.
 FACTS_MAX, FACT_BYTES_MAX = 8, 32_000

@@ -5,7 +5,7 @@ from typing import Any
 
 import orjson
 
-from collective_ai.events import ProgressEvent
+from collective_ai.runtime.protocol.events import ProgressEvent
 
 
 class Fleet:

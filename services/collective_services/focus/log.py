@@ -7,7 +7,7 @@ from typing import Any, Literal, NotRequired, TypeAlias
 
 from typing_extensions import TypedDict  # the one that pydantic reads on Python 3.11
 
-from collective_ai.events import Event
+from collective_ai.runtime.protocol.events import Event
 from collective_services.focus.council.lounge import Post
 
 Verb: TypeAlias = Literal["acknowledge", "expect", "accept", "dismiss", "silence", "retire"]

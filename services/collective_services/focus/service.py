@@ -2,11 +2,11 @@
 
 from starlette.types import ASGIApp
 
-from collective_ai.arrays import State
-from collective_ai.bus.holding import Holding
-from collective_ai.bus.service import Service, Worker
-from collective_services.focus.io.app import create_app
+from collective_ai.runtime.arrays import State
+from collective_ai.runtime.shards.runner import ShardRunner
+from collective_ai.runtime.shards.service import Service, Worker
 from collective_services.focus.io.worker import FocusWorker
+from collective_services.focus.web.app import create_app
 
 
 class FocusService(Service):
@@ -15,5 +15,5 @@ class FocusService(Service):
     def app(self) -> ASGIApp:
         return create_app(self.runtime)
 
-    async def open(self, holding: Holding, state: State | None) -> Worker:
-        return FocusWorker(self.runtime, holding, state)
+    async def open(self, runner: ShardRunner, state: State | None) -> Worker:
+        return FocusWorker(self.runtime, runner, state)

@@ -6,12 +6,12 @@ A question about one series is put to every partition; those that lack it raise 
 from collections.abc import Callable
 from typing import Any, TypeAlias
 
-from collective_ai.names import split_name
+from collective_ai.runtime.names import split_name
 from collective_services.learner import browse
 from collective_services.learner.core import Learner
-from collective_services.learner.fitting.periods import DAY_SECONDS
 from collective_services.learner.history.points import downsampled
 from collective_services.learner.jobs import Job, Worked
+from collective_services.learner.refit.periods import DAY_SECONDS
 
 Answer: TypeAlias = Callable[[Learner, Any], Job[Any]]
 

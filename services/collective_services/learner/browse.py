@@ -7,10 +7,10 @@ from typing import TypedDict
 
 import numpy as np
 
-from collective_ai.arrays import Bytes, Ints, Mask
-from collective_ai.kernels import borrowing_kernel
-from collective_ai.name_table import Names
-from collective_ai.names import SEPARATOR
+from collective_ai.runtime.arrays import Bytes, Ints, Mask
+from collective_ai.runtime.frames.name_table import Names
+from collective_ai.runtime.kernels import borrowing_kernel
+from collective_ai.runtime.names import SEPARATOR
 
 _SEPARATOR, _SLASH = ord(SEPARATOR), ord("/")
 # A search ignores the case of ASCII letters, and reads a name as `room/event_type`.

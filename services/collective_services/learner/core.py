@@ -5,26 +5,26 @@ from typing import NamedTuple
 
 import numpy as np
 
-from collective_ai.arrays import Records, Rows, State
-from collective_ai.commands import ProposeModel
 from collective_ai.families import Model, Readings
-from collective_ai.frames import LAST_READING_FORM, Form, Frame
-from collective_ai.local_time import local_times
-from collective_ai.name_table import Names
-from collective_ai.names import split_name
-from collective_ai.series import SeriesTable
-from collective_ai.settings import Settings
-from collective_ai.verdicts import FRESH
+from collective_ai.runtime.arrays import Records, Rows, State
+from collective_ai.runtime.forecasting.status import FRESH
+from collective_ai.runtime.frames.frame import LAST_READING_KIND, Frame, RowKind
+from collective_ai.runtime.frames.name_table import Names
+from collective_ai.runtime.local_time import local_times
+from collective_ai.runtime.names import split_name
+from collective_ai.runtime.protocol.commands import ProposeModel
+from collective_ai.runtime.settings import Settings
+from collective_ai.runtime.state.table import SeriesTable
 from collective_services.learner import siblings, study
 from collective_services.learner.coalitions.finder import MEMBERSHIP, Finder
-from collective_services.learner.fitting.borrowing import Trial, seasonal_shape, try_model
-from collective_services.learner.fitting.families import installed_families
-from collective_services.learner.fitting.periods import WEEK_SECONDS
-from collective_services.learner.fitting.refit import READINGS_MIN, Choice, Refitter, period_of
-from collective_services.learner.fitting.robust import nth_largest, typical
 from collective_services.learner.history.archive import History
 from collective_services.learner.history.points import POINT
 from collective_services.learner.jobs import Job, Worked
+from collective_services.learner.refit.borrowing import Trial, seasonal_shape, try_model
+from collective_services.learner.refit.families import installed_families
+from collective_services.learner.refit.periods import WEEK_SECONDS
+from collective_services.learner.refit.refit import READINGS_MIN, Choice, Refitter, period_of
+from collective_services.learner.refit.robust import nth_largest, typical
 from collective_services.learner.versions import Origin, Versions
 
 # Three weeks of readings that come every ten seconds, and a little more.
@@ -70,14 +70,14 @@ class Learner:
 
     def step(self, frame: Frame) -> Job[None]:
         for run in frame.runs():
-            form = int(run.form[0])
-            if form <= LAST_READING_FORM:
+            row_kind = int(run.row_kind[0])
+            if row_kind <= LAST_READING_KIND:
                 yield from self._take_in(run)
-            elif form == Form.TICK:
+            elif row_kind == RowKind.TICK:
                 self.table.evict(float(run.arrival[0]), after_outage=bool(run.value[0]))
-            elif form == Form.NOTICE and run.literal(0).get("notice") == "model":
+            elif row_kind == RowKind.NOTICE and run.literal(0).get("notice") == "model":
                 self._note_decision(run)
-            elif form == Form.COMMAND:
+            elif row_kind == RowKind.COMMAND:
                 self.coalitions.hear(run.name(0), run.literal(0))
                 self.on_command(run)
 

@@ -8,10 +8,10 @@ from collections.abc import Sequence
 
 import numpy as np
 
-from collective_ai.arrays import State
-from collective_ai.commands import Command
-from collective_ai.frames import LAST_READING_FORM, Frame
-from collective_ai.settings import Settings
+from collective_ai.runtime.arrays import State
+from collective_ai.runtime.frames.frame import LAST_READING_KIND, Frame
+from collective_ai.runtime.protocol.commands import Command
+from collective_ai.runtime.settings import Settings
 from collective_services.learner import study
 from collective_services.learner.core import Learner
 from collective_services.learner.history.memory import MemoryStore
@@ -49,7 +49,7 @@ class OfflineLearner:
 
     def step(self, frame: Frame) -> None:
         """Take the predictor's output."""
-        self._readings += int(np.count_nonzero(frame.form <= LAST_READING_FORM))
+        self._readings += int(np.count_nonzero(frame.row_kind <= LAST_READING_KIND))
         self.run(self.core.step(frame))
 
     def round(self, queue: Sequence[str]) -> list[tuple[str, Command]]:

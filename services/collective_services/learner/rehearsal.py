@@ -2,16 +2,16 @@
 
 import numpy as np
 
-from collective_ai.frames import Frame
-from collective_ai.models.forecast import FORECAST
-from collective_ai.names import series_name
-from collective_ai.settings import Settings
-from collective_ai.verdicts import Verdict
+from collective_ai.runtime.forecasting.forecast import FORECAST
+from collective_ai.runtime.forecasting.status import RowStatus
+from collective_ai.runtime.frames.frame import Frame
+from collective_ai.runtime.names import series_name
+from collective_ai.runtime.settings import Settings
 from collective_services.learner import answers
 from collective_services.learner.coalitions.evidence import Evidence
 from collective_services.learner.coalitions.fitting import fit
-from collective_services.learner.fitting.cycles import job
 from collective_services.learner.offline import OfflineLearner
+from collective_services.learner.refit.cycles import job
 
 
 def rehearse() -> None:
@@ -20,7 +20,7 @@ def rehearse() -> None:
     # The first reading comes twice, which history must put in order.
     frame = Frame.of([name], 0, 1e9 + 600.0 * steps.clip(1), values)
     frame.forecasts = forecasts = np.zeros(len(frame), FORECAST)
-    forecasts["observed"], forecasts["verdict"] = values, Verdict.JUDGED
+    forecasts["observed"], forecasts["status"] = values, RowStatus.JUDGED
     forecasts["lower"], forecasts["upper"] = -3, 3
     offline = OfflineLearner(Settings.model_construct())
     offline.step(frame)

@@ -1,9 +1,9 @@
 """The learner as a process."""
 
-from collective_ai.arrays import State
-from collective_ai.bus.holding import Holding
-from collective_ai.bus.runtime import Runtime
-from collective_ai.bus.service import Service, Worker
+from collective_ai.runtime.arrays import State
+from collective_ai.runtime.shards.replica import Runtime
+from collective_ai.runtime.shards.runner import ShardRunner
+from collective_ai.runtime.shards.service import Service, Worker
 from collective_services.learner.io.pace import Pace
 from collective_services.learner.io.partition import Partition
 from collective_services.learner.io.store import StreamStore
@@ -22,7 +22,7 @@ class LearnerService(Service):
         rehearse()
         if self.settings.peers.enabled:
             # Imported only then, so that a lone deployment needs none of its dependencies.
-            from collective_services.learner.io.peers.worker import open_agent
+            from collective_services.peers.io.worker import open_agent
 
             open_agent(self.settings)  # A missing key stops the start, whoever gets the lease.
 
@@ -31,15 +31,15 @@ class LearnerService(Service):
             self.runtime.subjects.queue, cb=self._pace.hear_queue
         )
 
-    async def open(self, holding: Holding, state: State | None) -> Worker:
+    async def open(self, runner: ShardRunner, state: State | None) -> Worker:
         kind = Partition
         if self.settings.peers.enabled:
-            from collective_services.learner.io.peers.partition import PeeredPartition
-            from collective_services.learner.io.peers.worker import PeerWorker
+            from collective_services.peers.io.partition import PeeredPartition
+            from collective_services.peers.io.worker import PeerWorker
 
-            if holding.shard.name == "peers":
-                return PeerWorker(self.runtime, holding, state)
+            if runner.shard.name == "peers":
+                return PeerWorker(self.runtime, runner, state)
             kind = PeeredPartition
-        partition = kind(self.runtime, holding, state, self._store, self._pace)
+        partition = kind(self.runtime, runner, state, self._store, self._pace)
         await partition.perform(partition.core.history.open())
         return partition

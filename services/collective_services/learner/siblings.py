@@ -5,12 +5,12 @@ from typing import TYPE_CHECKING, TypedDict
 import numpy as np
 
 from collective_ai.families import Model, Readings
-from collective_ai.names import split_name
+from collective_ai.runtime.names import split_name
 from collective_services.learner.browse import kinship
-from collective_services.learner.fitting.borrowing import try_model
-from collective_services.learner.fitting.periods import DAY_SECONDS, WEEK_SECONDS
-from collective_services.learner.fitting.refit import Choice
 from collective_services.learner.jobs import AskSiblings, Job
+from collective_services.learner.refit.borrowing import try_model
+from collective_services.learner.refit.periods import DAY_SECONDS, WEEK_SECONDS
+from collective_services.learner.refit.refit import Choice
 from collective_services.learner.versions import Origin
 
 if TYPE_CHECKING:

@@ -2,12 +2,12 @@
 
 import numpy as np
 
-from collective_ai.arrays import Floats, Keys, Records, Rows
-from collective_ai.kernels import borrowing_kernel
-from collective_ai.models.forecast import TINY, Record
-from collective_ai.verdicts import FRESH, RATE, Verdict
-from collective_services.learner.fitting.periods import WEEK_SECONDS
-from collective_services.learner.fitting.refit import READINGS_MIN
+from collective_ai.runtime.arrays import Floats, Keys, Records, Rows
+from collective_ai.runtime.forecasting.forecast import TINY, Record
+from collective_ai.runtime.forecasting.status import FRESH, RATE, RowStatus
+from collective_ai.runtime.kernels import borrowing_kernel
+from collective_services.learner.refit.periods import WEEK_SECONDS
+from collective_services.learner.refit.refit import READINGS_MIN
 
 STUDY = np.dtype(
     [
@@ -52,7 +52,7 @@ _UNIT_READINGS = 64
 NOT_DUE, ROUTINE, SURPRISED = 0.0, 1.0, 2.0
 # A job shows its period at its third surprise, so three fruitless refits say nothing yet.
 PROMISING = SURPRISED + 1 / (2 + 3)
-_JUDGED, _LATE = Verdict.JUDGED.value, Verdict.LATE.value
+_JUDGED, _LATE = RowStatus.JUDGED.value, RowStatus.LATE.value
 
 
 @borrowing_kernel
@@ -69,8 +69,8 @@ def take_in(
     count = 0
     for at in range(len(rows)):
         forecast = forecasts[at]
-        judged, value = forecast["verdict"] == _JUDGED, forecast["observed"]
-        if rows[at] < 0 or not (judged or (forecast["verdict"] == _LATE and np.isfinite(value))):
+        judged, value = forecast["status"] == _JUDGED, forecast["observed"]
+        if rows[at] < 0 or not (judged or (forecast["status"] == _LATE and np.isfinite(value))):
             continue
         study, point = studies[rows[at]], points[count]
         if not study["readings"]:

@@ -7,11 +7,11 @@ from typing import Any, Literal, TypeAlias, TypedDict
 import cramjam
 import orjson
 
-from collective_ai.commands import ModelDecision, ProposeModel, RollBack
 from collective_ai.families import Model
-from collective_ai.series import SeriesTable
-from collective_ai.times import iso
-from collective_services.learner.fitting.refit import Choice, period_of
+from collective_ai.runtime.protocol.commands import ModelDecision, ProposeModel, RollBack
+from collective_ai.runtime.state.table import SeriesTable
+from collective_ai.runtime.times import iso
+from collective_services.learner.refit.refit import Choice, period_of
 
 VERSIONS_KEPT = 10
 

@@ -5,18 +5,22 @@ from typing import Any
 
 import numpy as np
 
-from collective_ai.arrays import Records, State
-from collective_ai.baselines import Baselines, per_mode
-from collective_ai.commands import Command, ModelDecision
-from collective_ai.frames import LAST_READING_FORM, Form, Frame
-from collective_ai.local_time import local_times
-from collective_ai.models.forecast import FORECAST
-from collective_ai.models.forecaster import FORECASTER, forecast_ahead, forecast_readings
-from collective_ai.models.learned import LEARNED
-from collective_ai.series import SeriesTable
-from collective_ai.series_rules import SeriesRules
-from collective_ai.settings import Settings
-from collective_ai.verdicts import RATE, Verdict
+from collective_ai.runtime.arrays import Records, State
+from collective_ai.runtime.forecasting.forecast import FORECAST
+from collective_ai.runtime.forecasting.forecaster import (
+    FORECASTER,
+    forecast_ahead,
+    forecast_readings,
+)
+from collective_ai.runtime.forecasting.learned import LEARNED
+from collective_ai.runtime.forecasting.status import RATE, RowStatus
+from collective_ai.runtime.frames.frame import LAST_READING_KIND, Frame, RowKind
+from collective_ai.runtime.local_time import local_times
+from collective_ai.runtime.protocol.commands import Command, ModelDecision
+from collective_ai.runtime.settings import Settings
+from collective_ai.runtime.state.baselines import Baselines, per_mode
+from collective_ai.runtime.state.series_rules import SeriesRules
+from collective_ai.runtime.state.table import SeriesTable
 from collective_services.predictor.intake import INTAKE, take_in
 from collective_services.predictor.machines import MACHINE, MODES, place_in_machine
 from collective_services.predictor.outlook import Outlook, outlook
@@ -53,14 +57,16 @@ class Predictor:
         decisions: dict[int, ModelDecision] = {}
         start = 0
         for run in frame.runs():
-            form = int(run.form[0])
-            if form <= LAST_READING_FORM:
+            row_kind = int(run.row_kind[0])
+            if row_kind <= LAST_READING_KIND:
                 self._predict(run, forecasts[start : start + len(run)])
-            elif form == Form.TICK:
+            elif row_kind == RowKind.TICK:
                 self.table.evict(float(run.arrival[0]), after_outage=bool(run.value[0]))
-            elif form == Form.PREDICTION:
+            elif row_kind == RowKind.PREDICTION:
                 self.table.rows_for(run)  # As the comparator does, so that both fill alike.
-            elif form == Form.COMMAND and (decision := self._obey(run.name(0), run.literal(0))):
+            elif row_kind == RowKind.COMMAND and (
+                decision := self._obey(run.name(0), run.literal(0))
+            ):
                 decisions[start] = decision
             start += len(run)
         return _with_notices(replace(frame, forecasts=forecasts), decisions)
@@ -91,7 +97,7 @@ class Predictor:
         if not self._publishes or stepped.forecasts is None:
             return []
         self._rules.refresh()
-        judged = (stepped.forecasts["verdict"] == Verdict.JUDGED).nonzero()[0]
+        judged = (stepped.forecasts["status"] == RowStatus.JUDGED).nonzero()[0]
         wanted = np.zeros(len(judged), np.bool_)
         rows = self.table.find(stepped.names, stepped.series[judged])
         for room, chosen in self._rules.groups(rows):
@@ -106,7 +112,7 @@ class Predictor:
         rows = table.rows_for(run)
         rules.refresh()
         observed = np.empty(len(run))
-        readings = run.form, run.ts, run.value, run.arrival
+        readings = run.row_kind, run.ts, run.value, run.arrival
         intakes = table.columns["intake"]
         take_in(intakes, rules.records, rules.links, rows, readings, forecasts, observed)
         local_ts = rules.local_times(rows, run.ts)
@@ -141,8 +147,8 @@ class Predictor:
 
 def _with_notices(frame: Frame, decisions: dict[int, ModelDecision]) -> Frame:
     if decisions:
-        frame.form, frame.value = frame.form.copy(), frame.value.copy()
+        frame.row_kind, frame.value = frame.row_kind.copy(), frame.value.copy()
         frame.literals = dict(frame.literals)
         for row, decision in decisions.items():
-            frame.rewrite(row, Form.NOTICE, decision)
+            frame.rewrite(row, RowKind.NOTICE, decision)
     return frame

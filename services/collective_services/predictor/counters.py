@@ -6,8 +6,8 @@ The guess is withdrawn at the first fall that no reset explains.
 
 import numpy as np
 
-from collective_ai.kernels import borrowing_kernel
-from collective_ai.models.forecast import Record
+from collective_ai.runtime.forecasting.forecast import Record
+from collective_ai.runtime.kernels import borrowing_kernel
 
 #: Noise rises this often in a row about once in 10**25 tries.
 RISES_MIN = 24

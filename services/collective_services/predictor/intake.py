@@ -2,12 +2,12 @@
 
 import numpy as np
 
-from collective_ai.arrays import Bytes, Floats, Records, Rows
-from collective_ai.frames import Form
-from collective_ai.kernels import borrowing_kernel
-from collective_ai.models.forecast import VALUE_MAX, Record
-from collective_ai.series_rules import Type, is_listed
-from collective_ai.verdicts import DECLARED, FRESH, RATE, Verdict
+from collective_ai.runtime.arrays import Bytes, Floats, Records, Rows
+from collective_ai.runtime.forecasting.forecast import VALUE_MAX, Record
+from collective_ai.runtime.forecasting.status import DECLARED, FRESH, RATE, RowStatus
+from collective_ai.runtime.frames.frame import RowKind
+from collective_ai.runtime.kernels import borrowing_kernel
+from collective_ai.runtime.state.series_rules import Type, is_listed
 from collective_services.predictor.counters import COUNTER, advance, looks_like_counter
 
 INTAKE = np.dtype(
@@ -36,31 +36,31 @@ def take_in(
     observed: Floats,
 ) -> None:
     """Give each reading a verdict and flags, and put the number to forecast in `observed`."""
-    forms, times, values, arrivals = readings
+    row_kinds, times, values, arrivals = readings
     for at in range(len(rows)):
-        forecast, form, ts, value = forecasts[at], forms[at], times[at], values[at]
+        forecast, row_kind, ts, value = forecasts[at], row_kinds[at], times[at], values[at]
         forecast.observed = observed[at] = np.nan
         if rows[at] < 0:
-            forecast.verdict = Verdict.REFUSED
+            forecast.status = RowStatus.REFUSED
             continue
         intake, rule = intakes[rows[at]], rules[links[rows[at]].rule]
-        is_valid = form != Form.INVALID and abs(value) <= VALUE_MAX
+        is_valid = row_kind != RowKind.INVALID and abs(value) <= VALUE_MAX
         is_valid = is_valid and not is_listed(rule.invalid_codes, value)
-        is_state = form == Form.STATE or rule.type == Type.STATE
+        is_state = row_kind == RowKind.STATE or rule.type == Type.STATE
         if _is_repeat(intake, ts, value, arrivals[at]):
-            forecast.verdict = Verdict.REPEATED
+            forecast.status = RowStatus.REPEATED
         elif intake.started and ts < intake.ts:
-            forecast.verdict = Verdict.LATE
+            forecast.status = RowStatus.LATE
             if is_valid and not is_state and not intake.counter.is_counter:
                 forecast.observed = value
         else:
             intake.ts, intake.value, intake.started, intake.redelivered = ts, value, True, False
             if not is_valid:
-                forecast.verdict = Verdict.INVALID
+                forecast.status = RowStatus.INVALID
             elif is_state:
-                forecast.verdict = Verdict.STATE
+                forecast.status = RowStatus.STATE
             else:
-                _take_number(intake.counter, rule, form, ts, value, forecast)
+                _take_number(intake.counter, rule, row_kind, ts, value, forecast)
                 observed[at] = forecast.observed
 
 
@@ -85,14 +85,14 @@ def _same(first: float, second: float) -> bool:
 
 @borrowing_kernel
 def _take_number(
-    counter: Record, rule: Record, form: int, ts: float, value: float, forecast: Record
+    counter: Record, rule: Record, row_kind: int, ts: float, value: float, forecast: Record
 ) -> None:
     """The room's settings beat the source's word, and that beats a guess."""
     was_counter = counter.is_counter
     if rule.type != Type.AUTO:
         counter.is_counter, counter.declared = rule.type == Type.COUNTER, True
-    elif form != Form.NUMBER:
-        counter.is_counter, counter.declared = form == Form.COUNTER, True
+    elif row_kind != RowKind.NUMBER:
+        counter.is_counter, counter.declared = row_kind == RowKind.COUNTER, True
     elif not counter.declared:
         counter.is_counter = looks_like_counter(counter, ts, value)
     flags = FRESH if counter.is_counter != was_counter and counter.readings > 0 else 0
@@ -100,4 +100,6 @@ def _take_number(
     if counter.is_counter:
         flags |= RATE | (DECLARED if counter.declared else 0)
     forecast["flags"], forecast.observed = flags, rate if counter.is_counter else value
-    forecast.verdict = Verdict.JUDGED if abs(forecast.observed) <= VALUE_MAX else Verdict.UNJUDGED
+    forecast.status = (
+        RowStatus.JUDGED if abs(forecast.observed) <= VALUE_MAX else RowStatus.UNJUDGED
+    )

@@ -5,14 +5,14 @@ This runs only where a room has `off_when` or `mode_from`.
 
 import numpy as np
 
-from collective_ai.arrays import Floats, Mask, Records, Rows
-from collective_ai.baselines import MODES_MAX, give_records
-from collective_ai.frames import Frame
-from collective_ai.kernels import borrowing_kernel
-from collective_ai.models.forecast import Record
-from collective_ai.series import SeriesTable
-from collective_ai.series_rules import SeriesRules, means_off
-from collective_ai.verdicts import FRESH, Verdict
+from collective_ai.runtime.arrays import Floats, Mask, Records, Rows
+from collective_ai.runtime.forecasting.forecast import Record
+from collective_ai.runtime.forecasting.status import FRESH, RowStatus
+from collective_ai.runtime.frames.frame import Frame
+from collective_ai.runtime.kernels import borrowing_kernel
+from collective_ai.runtime.state.baselines import MODES_MAX, give_records
+from collective_ai.runtime.state.series_rules import SeriesRules, means_off
+from collective_ai.runtime.state.table import SeriesTable
 
 #: Many machines say nothing while they are off, so a pause of this many steps is a start.
 PAUSE_STEPS_MIN = 4
@@ -68,14 +68,14 @@ def _place(
     (modes, slots), (rules, links), (times, values, off_by_calendar) = mode_column, ruling, readings
     for at in range(len(rows)):
         forecast, row, ts = forecasts[at], rows[at], times[at]
-        verdict = forecast.verdict
-        if row < 0 or verdict == Verdict.LATE or verdict == Verdict.REPEATED:
+        status = forecast.status
+        if row < 0 or status == RowStatus.LATE or status == RowStatus.REPEATED:
             continue
         machine, link = machines[row], links[row]
         rule = rules[link.rule]
         if rule.can_be_off:
             _notice_start(machine, ts)
-        if verdict != Verdict.INVALID and not (machine.has_value and machine.value == values[at]):
+        if status != RowStatus.INVALID and not (machine.has_value and machine.value == values[at]):
             machine.changed_ts = ts if machine.has_value else -np.inf
             machine.value, machine.has_value = values[at], True
         if rule.has_modes and forecast["flags"] & FRESH:
@@ -86,13 +86,13 @@ def _place(
         in_mode = link.mode_from > 0 and selector.has_value
         machine.was_off = switched_off or off_by_calendar[at]
         if machine.was_off:
-            forecast.verdict = Verdict.OFF
-        elif link.mode_from - 1 == row and verdict != Verdict.INVALID:
-            forecast.verdict = Verdict.UNJUDGED
-        elif verdict == Verdict.JUDGED:
+            forecast.status = RowStatus.OFF
+        elif link.mode_from - 1 == row and status != RowStatus.INVALID:
+            forecast.status = RowStatus.UNJUDGED
+        elif status == RowStatus.JUDGED:
             unsettled_ts = max(machine.started_ts, selector.changed_ts if in_mode else -np.inf)
             if (rule.can_be_off or in_mode) and ts < unsettled_ts + rule.settling_seconds:
-                forecast.verdict = Verdict.SETTLING
+                forecast.status = RowStatus.SETTLING
             elif in_mode:
                 _choose_baseline(modes[slots[row]], selector.value, forecast)
                 machine.mode = forecast.mode

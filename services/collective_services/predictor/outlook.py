@@ -2,11 +2,11 @@
 
 from typing import TypedDict
 
-from collective_ai.events import finite
-from collective_ai.models.forecast import Record
-from collective_ai.names import split_name
-from collective_ai.times import iso
-from collective_ai.verdicts import RATE
+from collective_ai.runtime.forecasting.forecast import Record
+from collective_ai.runtime.forecasting.status import RATE
+from collective_ai.runtime.names import split_name
+from collective_ai.runtime.protocol.events import finite
+from collective_ai.runtime.times import iso
 
 
 class Outlook(TypedDict):

@@ -4,11 +4,11 @@ from typing import Literal
 
 import numpy as np
 
-from collective_ai.arrays import Ints
-from collective_ai.commands import ModelDecision, ProposeModel, RollBack
-from collective_ai.models.contest import helps
-from collective_ai.models.learned import learned_model
-from collective_ai.series import SeriesTable, SparseColumn
+from collective_ai.runtime.arrays import Ints
+from collective_ai.runtime.forecasting.contest import helps
+from collective_ai.runtime.forecasting.learned import learned_model
+from collective_ai.runtime.protocol.commands import ModelDecision, ProposeModel, RollBack
+from collective_ai.runtime.state.table import SeriesTable, SparseColumn
 
 #: Version 0 is the online model alone.
 VERSIONS = np.dtype([("offered", "i8"), ("active", "i8"), ("previous", "i8")])

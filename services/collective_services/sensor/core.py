@@ -4,21 +4,21 @@ import re
 
 import numpy as np
 
-from collective_ai.arrays import Mask
-from collective_ai.frames import ROW_BITS, Frame
-from collective_ai.messages import Messages
-from collective_ai.settings import Settings
-from collective_ai.settings.sources import SourceSettings
+from collective_ai.runtime.arrays import Mask
+from collective_ai.runtime.frames.frame import ROW_BITS, Frame
+from collective_ai.runtime.protocol.messages import Messages
+from collective_ai.runtime.settings import Settings
+from collective_ai.runtime.settings.sources import SourceSettings
 from collective_services.sensor.formats.internal import read_command, read_packed
 from collective_services.sensor.formats.predictions import read_predictions
 from collective_services.sensor.formats.readings import read_readings
+from collective_services.sensor.formats.scanner import Scratch, scan_plain
+from collective_services.sensor.formats.values import spelled_number
 from collective_services.sensor.limits import MESSAGE_BYTES_MAX
+from collective_services.sensor.naming.rooms import Place
 from collective_services.sensor.refusals import Refusal
-from collective_services.sensor.rooms import Place
 from collective_services.sensor.rows import Decoded, Rows
-from collective_services.sensor.scanner import Scratch, scan_plain
 from collective_services.sensor.sources import RECEIVED_HEADER, Source
-from collective_services.sensor.values import spelled_number
 
 __all__ = ["Decoded", "Sensor"]
 

@@ -4,8 +4,8 @@ import zlib
 from functools import cached_property
 from typing import TYPE_CHECKING
 
-from collective_ai.frames import Frame
-from collective_ai.settings import Settings
+from collective_ai.runtime.frames.frame import Frame
+from collective_ai.runtime.settings import Settings
 from collective_services.sensor.limits import INFLATED_BYTES_MAX
 from collective_services.sensor.refusals import Refusal, check_inflated
 from collective_services.sensor.rows import Decoded, Rows

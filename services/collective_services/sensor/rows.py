@@ -7,16 +7,16 @@ from typing import Any, NamedTuple
 
 import numpy as np
 
-from collective_ai.frames import ROW_BITS, Form, Frame, literal_code
-from collective_ai.labels import Namer
-from collective_ai.name_table import Names
-from collective_ai.names import split_name
-from collective_ai.settings import Settings
+from collective_ai.runtime.frames.frame import ROW_BITS, Frame, RowKind, literal_code
+from collective_ai.runtime.frames.name_table import Names
+from collective_ai.runtime.names import split_name
+from collective_ai.runtime.settings import Settings
+from collective_services.sensor.formats.times import check_time
 from collective_services.sensor.limits import ROWS_MAX, UNIT_CHARS_MAX
+from collective_services.sensor.naming.labels import Namer
 from collective_services.sensor.refusals import PAYLOAD_START_BYTES, Reason, Refusal, Reject
-from collective_services.sensor.times import check_time
 
-_Row = tuple[str, float, float, Form]  # name, ts, value, form
+_Row = tuple[str, float, float, RowKind]  # name, ts, value, form
 
 
 class Decoded(NamedTuple):
@@ -51,21 +51,21 @@ class Rows:
         self.arrival = self._stored_at = arrival
         self.item = self.namer = None
 
-    def add(self, name: str, ts: float, value: Any, form: Form, unit: object = None) -> None:
+    def add(self, name: str, ts: float, value: Any, row_kind: RowKind, unit: object = None) -> None:
         """`name` has been checked. `value` is a float, or else the literal of its form."""
         if namer := self.namer:
             if not namer.wants(name):
                 self.skipped["excluded"] += 1
                 return
-            if form is Form.NUMBER and namer.is_counter(name):
-                form = Form.COUNTER
+            if row_kind is RowKind.NUMBER and namer.is_counter(name):
+                row_kind = RowKind.COUNTER
         check_time(ts, self.arrival)
         if len(self._pending) == ROWS_MAX:
             raise Refusal("too_large", f"a message holds at most {ROWS_MAX} readings")
         if type(value) is not float:
             literal, value = value, literal_code(value)
             self._literals[value] = literal
-        self._pending.append((name, ts, value, form))
+        self._pending.append((name, ts, value, row_kind))
         if unit and isinstance(unit, str):
             self._units[name] = unit[:UNIT_CHARS_MAX]
 
@@ -89,12 +89,12 @@ class Rows:
         self._refused.clear()
 
     def decoded(self) -> Decoded:
-        named, ts, value, form = ([*map(itemgetter(column), self._rows)] for column in range(4))
+        named, ts, value, row_kind = ([*map(itemgetter(column), self._rows)] for column in range(4))
         frame = Frame.of(
             *Names.of(named).distinct(),
             ts,
             value,
-            form=np.frombuffer(bytes(form), np.uint8),
+            row_kind=np.frombuffer(bytes(row_kind), np.uint8),
             arrival=self._arrivals,
             position=self._positions,
         )

@@ -7,15 +7,15 @@ import zlib
 import numpy as np
 from starlette.types import ASGIApp
 
-from collective_ai.arrays import State
-from collective_ai.bus.frame_log import write_frame
-from collective_ai.bus.holding import Holding
-from collective_ai.bus.reader import Position
-from collective_ai.bus.runtime import Runtime
-from collective_ai.bus.service import Service, Worker
-from collective_ai.frame_codec import pack
-from collective_ai.frames import ROW_BITS, Frame
-from collective_ai.messages import Messages
+from collective_ai.runtime.arrays import State
+from collective_ai.runtime.frames.codec import pack
+from collective_ai.runtime.frames.frame import ROW_BITS, Frame
+from collective_ai.runtime.nats.frame_log import write_frame
+from collective_ai.runtime.nats.reader import Position
+from collective_ai.runtime.protocol.messages import Messages
+from collective_ai.runtime.shards.replica import Runtime
+from collective_ai.runtime.shards.runner import ShardRunner
+from collective_ai.runtime.shards.service import Service, Worker
 from collective_services.sensor.core import Sensor
 from collective_services.sensor.io.http import HttpIngest
 from collective_services.sensor.io.rejects import report
@@ -43,20 +43,20 @@ class SensorService(Service):
     async def run(self) -> None:
         await Relay(self.runtime.bus, self.runtime.members).run()
 
-    async def open(self, holding: Holding, state: State | None) -> Worker:
+    async def open(self, runner: ShardRunner, state: State | None) -> Worker:
         sources = {f"source-{source.key}": source for source in self.settings.sources}
-        source = sources.get(holding.shard.name)
-        if source and source.start == "new" and holding.reader.position == Position():
-            holding.reader.position = Position(0, time.time())
-        return Lane(self.runtime, holding, Sensor(self.settings, source))
+        source = sources.get(runner.shard.name)
+        if source and source.start == "new" and runner.reader.position == Position():
+            runner.reader.position = Position(0, time.time())
+        return Lane(self.runtime, runner, Sensor(self.settings, source))
 
 
 class Lane(Worker):
     """Has no state but its position: what it writes again, the predictor drops by position."""
 
-    def __init__(self, runtime: Runtime, holding: Holding, core: Sensor) -> None:
+    def __init__(self, runtime: Runtime, runner: ShardRunner, core: Sensor) -> None:
         self._runtime, self._bus = runtime, runtime.bus
-        self._shard, self._reader = holding.shard, holding.reader
+        self._shard, self._reader = runner.shard, runner.reader
         self._core = core
         self._ticked_at = self._progress = 0.0
         self._reconnects = self._bus.reconnects

@@ -2,14 +2,14 @@
 
 from functools import lru_cache
 
-from collective_ai.labels import Namer
-from collective_ai.names import from_token
-from collective_ai.settings.sources import SourceSettings
+from collective_ai.runtime.names import from_token
+from collective_ai.runtime.settings.sources import SourceSettings
 from collective_services.sensor.formats.line import LineReader
 from collective_services.sensor.formats.readings import read_readings
 from collective_services.sensor.formats.senml import read_senml
 from collective_services.sensor.formats.telegraf import Measurements, Tokens, read_telegraf_json
-from collective_services.sensor.rooms import Place
+from collective_services.sensor.naming.labels import Namer
+from collective_services.sensor.naming.rooms import Place
 from collective_services.sensor.rows import Rows
 
 # On a relayed message that had to wait: when the sensor received it, in epoch seconds.

@@ -7,8 +7,6 @@ from typing import Any, Self
 import orjson
 from nats.errors import Error as NatsError
 
-from collective_ai.bus import questions
-from collective_ai.bus.connection import Bus, connect_options
 from collective_ai.client.following import Message, follow, position_of
 from collective_ai.client.payloads import (
     Reading,
@@ -23,8 +21,10 @@ from collective_ai.client.payloads import (
 from collective_ai.client.writer import Writer
 from collective_ai.core.arguments import require_instance, require_number, require_text
 from collective_ai.core.compare import DEFAULT_HORIZON_SECONDS
-from collective_ai.names import series_name
-from collective_ai.settings import Settings
+from collective_ai.runtime.names import series_name
+from collective_ai.runtime.nats import rpc
+from collective_ai.runtime.nats.connection import Bus, connect_options
+from collective_ai.runtime.settings import Settings
 
 
 def connect(
@@ -169,11 +169,11 @@ class Client:
         }
         try:
             asked = [
-                questions.ask(self._bus, "predictor", partition, "forecast", question)
+                rpc.call(self._bus, "predictor", partition, "forecast", question)
                 for partition in range(await self._partitions())
             ]
             return next(filter(None, await asyncio.gather(*asked)), None)
-        except (NatsError, questions.Unanswered) as error:
+        except (NatsError, rpc.Unavailable) as error:
             raise ConnectionError(str(error)) from error
 
     def gaps(

@@ -7,11 +7,11 @@ from typing import Any
 
 import orjson
 
-from collective_ai.bus.connection import Bus
-from collective_ai.bus.layout import Shard
-from collective_ai.bus.reader import Position, Reader
-from collective_ai.bus.tasks import stop
 from collective_ai.core.arguments import require_number
+from collective_ai.runtime.nats.connection import Bus
+from collective_ai.runtime.nats.layout import Shard
+from collective_ai.runtime.nats.reader import Position, Reader
+from collective_ai.runtime.nats.tasks import stop
 
 
 class Message(dict[str, Any]):

@@ -8,8 +8,8 @@ from nats.errors import Error as NatsError
 from nats.errors import NoRespondersError
 from nats.nuid import NUID
 
-from collective_ai.bus.connection import STORE_FAILED, Bus, JetStreamError
-from collective_ai.bus.tasks import RETRY_SECONDS_MAX, RETRY_SECONDS_MIN
+from collective_ai.runtime.nats.connection import STORE_FAILED, Bus, JetStreamError
+from collective_ai.runtime.nats.tasks import RETRY_SECONDS_MAX, RETRY_SECONDS_MIN
 
 log = logging.getLogger(__name__)
 

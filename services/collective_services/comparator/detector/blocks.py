@@ -5,10 +5,10 @@ Blocks are spans of time, so a series that reports often does not earn more fals
 
 import numpy as np
 
-from collective_ai.kernels import borrowing_kernel
-from collective_ai.models.forecast import TINY, Record
-from collective_ai.models.smoothing import clipped
-from collective_ai.times import DAY_SECONDS
+from collective_ai.runtime.forecasting.forecast import TINY, Record
+from collective_ai.runtime.forecasting.smoothing import clipped
+from collective_ai.runtime.kernels import borrowing_kernel
+from collective_ai.runtime.times import DAY_SECONDS
 from collective_services.comparator.detector import envelope, views
 from collective_services.comparator.detector.findings import Kind
 from collective_services.comparator.detector.views import VIEW_COUNT, VIEWS

@@ -2,9 +2,9 @@
 
 import numpy as np
 
-from collective_ai.kernels import borrowing_kernel
-from collective_ai.models.forecast import TINY, Record
-from collective_ai.times import DAY_SECONDS
+from collective_ai.runtime.forecasting.forecast import TINY, Record
+from collective_ai.runtime.kernels import borrowing_kernel
+from collective_ai.runtime.times import DAY_SECONDS
 from collective_services.comparator.detector import shifts, views
 from collective_services.comparator.detector.findings import Kind, Stage
 

@@ -11,8 +11,8 @@ Nothing is assumed about the statistic's distribution.
 
 import numpy as np
 
-from collective_ai.kernels import borrowing_kernel
-from collective_ai.models.forecast import Record
+from collective_ai.runtime.forecasting.forecast import Record
+from collective_ai.runtime.kernels import borrowing_kernel
 
 #: The typical peak is a mean over sixty blocks, to which a suspect one adds a bounded amount.
 TYPICAL_RATE = 0.016

@@ -14,7 +14,7 @@ from enum import IntEnum
 
 import numpy as np
 
-from collective_ai.arrays import Records
+from collective_ai.runtime.arrays import Records
 
 
 class Stage(IntEnum):

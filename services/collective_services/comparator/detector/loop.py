@@ -7,11 +7,11 @@ above 1, or that is `stuck`, opens a `departure`, which may settle and become on
 
 import numpy as np
 
-from collective_ai.arrays import Floats, Ints, Records
-from collective_ai.kernels import borrowing_kernel
-from collective_ai.models import first_readings
-from collective_ai.models.forecast import TINY, Record
-from collective_ai.models.smoothing import clipped
+from collective_ai.runtime.arrays import Floats, Ints, Records
+from collective_ai.runtime.forecasting import first_readings
+from collective_ai.runtime.forecasting.forecast import TINY, Record
+from collective_ai.runtime.forecasting.smoothing import clipped
+from collective_ai.runtime.kernels import borrowing_kernel
 from collective_services.comparator.detector import (
     blocks,
     departure,

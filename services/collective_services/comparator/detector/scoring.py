@@ -2,9 +2,9 @@
 
 import numpy as np
 
-from collective_ai.kernels import borrowing_kernel
-from collective_ai.models.forecast import NO_PROFILE, TINY, Record
-from collective_ai.verdicts import MODELLED
+from collective_ai.runtime.forecasting.forecast import NO_PROFILE, TINY, Record
+from collective_ai.runtime.forecasting.status import MODELLED
+from collective_ai.runtime.kernels import borrowing_kernel
 from collective_services.comparator.detector import blocks, views
 
 #: Views that are near their bars add up, as a norm of this order: near misses can make a gap.

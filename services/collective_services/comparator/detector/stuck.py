@@ -2,8 +2,8 @@
 
 import numpy as np
 
-from collective_ai.kernels import borrowing_kernel
-from collective_ai.models.forecast import Record
+from collective_ai.runtime.forecasting.forecast import Record
+from collective_ai.runtime.kernels import borrowing_kernel
 
 #: A series that has changed less often than this is a set-point, and cannot be stuck.
 CHANGES_MIN = 30

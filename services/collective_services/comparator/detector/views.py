@@ -2,9 +2,9 @@
 
 import numpy as np
 
-from collective_ai.kernels import borrowing_kernel
-from collective_ai.models.forecast import NO_PROFILE, TINY, Record
-from collective_ai.models.smoothing import clipped
+from collective_ai.runtime.forecasting.forecast import NO_PROFILE, TINY, Record
+from collective_ai.runtime.forecasting.smoothing import clipped
+from collective_ai.runtime.kernels import borrowing_kernel
 from collective_services.comparator.detector import envelope
 from collective_services.comparator.detector.findings import Kind
 

@@ -7,7 +7,7 @@ from typing_extensions import TypedDict  # the one that pydantic reads on Python
 from collective_ai.consensus import Outcome, Vote, decide
 from collective_services.focus.council.evidence import Evidence
 from collective_services.focus.council.personas import LIKELY, PERSONAS, POSSIBLE
-from collective_services.focus.incident import Incident
+from collective_services.focus.incidents.incident import Incident
 
 _EXPLANATIONS = {persona.name: persona.explanation for persona in PERSONAS}
 

@@ -5,7 +5,7 @@ from dataclasses import dataclass
 from itertools import islice
 from typing import Self
 
-from collective_services.focus.incident import Incident, Member
+from collective_services.focus.incidents.incident import Incident, Member
 
 MEMBERS_READ_MAX = 200  # The first to join: a diagnosis costs the same however wide the incident.
 

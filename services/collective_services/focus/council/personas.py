@@ -7,8 +7,8 @@ from collections.abc import Callable
 from typing import NamedTuple
 
 from collective_services.focus.council.evidence import Evidence
-from collective_services.focus.incident import Member
-from collective_services.focus.wording import amount, counted, shortened, span
+from collective_services.focus.incidents.incident import Member
+from collective_services.focus.incidents.wording import amount, counted, shortened, span
 
 RULED_OUT, DOUBTFUL, POSSIBLE, LIKELY, STRONG, TELLING = 0.02, 0.1, 0.3, 0.55, 0.75, 0.95
 # A process seldom leaps to many times its level, and this is how a broken probe reads.

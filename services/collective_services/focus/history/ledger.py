@@ -6,13 +6,13 @@ from zlib import crc32
 
 import orjson
 
-from collective_ai.events import NoticeEvent
-from collective_ai.names import split_name
-from collective_ai.settings import Settings
-from collective_services.focus.announcer import Announcer, GroupingChange
+from collective_ai.runtime.names import split_name
+from collective_ai.runtime.protocol.events import NoticeEvent
+from collective_ai.runtime.settings import Settings
 from collective_services.focus.history.groups import Groups, Membership
 from collective_services.focus.history.records import GENESIS, Change, Row, Snapshot, seal
 from collective_services.focus.history.segments import Segment
+from collective_services.focus.notify.announcer import Announcer, GroupingChange
 
 SEGMENT_CHANGES_MIN = 2_000
 SERIES_PER_RECORD = 200

@@ -4,13 +4,13 @@ from collections.abc import Sequence
 
 import orjson
 
-from collective_ai import metrics
-from collective_ai.bus.status import NEARLY_FULL
-from collective_ai.publications import Publication
-from collective_ai.settings import Settings
+from collective_ai.runtime.protocol.publications import Publication
+from collective_ai.runtime.settings import Settings
+from collective_ai.runtime.shards.status import NEARLY_FULL
+from collective_ai.runtime.telemetry import metrics
+from collective_services.focus.actions.rules import RULES_MAX
 from collective_services.focus.core import Focus
 from collective_services.focus.log import Entry
-from collective_services.focus.rules import RULES_MAX
 
 
 class Gauges:

@@ -8,20 +8,20 @@ from typing import Any, cast
 import orjson
 from nats.errors import Error as NatsError
 
-from collective_ai.arrays import State
-from collective_ai.bus.holding import Holding
-from collective_ai.bus.marks import Marks
-from collective_ai.bus.public_writer import PublicWriter
-from collective_ai.bus.results_log import fresh_results
-from collective_ai.bus.runtime import Runtime
-from collective_ai.bus.service import Worker
-from collective_ai.bus.tasks import patiently, until_one_ends
-from collective_ai.messages import Messages
+from collective_ai.runtime.arrays import State
+from collective_ai.runtime.nats.high_water import HighWaterMarks
+from collective_ai.runtime.nats.public_writer import PublicWriter
+from collective_ai.runtime.nats.results_log import fresh_results
+from collective_ai.runtime.nats.tasks import retry_forever, until_one_ends
+from collective_ai.runtime.protocol.messages import Messages
+from collective_ai.runtime.shards.replica import Runtime
+from collective_ai.runtime.shards.runner import ShardRunner
+from collective_ai.runtime.shards.service import Worker
 from collective_services.focus.core import Focus
-from collective_services.focus.handover import open_within
-from collective_services.focus.io.couriers import Couriers
 from collective_services.focus.io.gauges import Gauges
 from collective_services.focus.log import DeliveredEvent, Entry
+from collective_services.focus.notify.io.notifier import Couriers
+from collective_services.peers.handoff.focus import open_within
 
 SHARD = "0"
 EVENTS_PER_STEP = 500  # The API is answered between steps.
@@ -29,15 +29,15 @@ BROADCAST_SECONDS = 2.0
 
 
 class FocusWorker(Worker):
-    def __init__(self, runtime: Runtime, holding: Holding, state: State | None) -> None:
-        self._runtime, self._holding = runtime, holding
+    def __init__(self, runtime: Runtime, runner: ShardRunner, state: State | None) -> None:
+        self._runtime, self._runner = runtime, runner
         self.settings = runtime.settings
-        self._marks = Marks(state)
+        self._marks = HighWaterMarks(state)
         self.core = Focus(runtime.settings, state)
         self.is_caught_up = False
         self.readings = self.core.fleet.readings  # judged, with all that they caused stored
         # The log's sequence when a gap, an incident or a model was last published.
-        self.version = self._applied = holding.reader.position.sequence
+        self.version = self._applied = runner.reader.position.sequence
         self.stepped = asyncio.Condition()
         self.publishing = asyncio.Lock()  # held while the core is ahead of the public streams
         self._writer = PublicWriter(runtime.bus, runtime.tracer)
@@ -46,7 +46,7 @@ class FocusWorker(Worker):
 
     async def handle(self, messages: Messages) -> None:
         fresh = fresh_results(messages, self._marks, self._runtime.settings.partitions)
-        epoch, sequence = self._holding.reader.position.epoch, int(messages.sequences[-1])
+        epoch, sequence = self._runner.reader.position.epoch, int(messages.sequences[-1])
         for start in range(0, len(fresh), EVENTS_PER_STEP):
             results = fresh[start : start + EVENTS_PER_STEP]
             events = [cast(Entry, result.event) for result in results]
@@ -72,7 +72,7 @@ class FocusWorker(Worker):
 
     async def run(self) -> None:
         # The log after the checkpoint may say that letters were delivered: read it all first.
-        await patiently(lambda: self.record(DeliveredEvent(type="delivered", letter_ids=[])))
+        await retry_forever(lambda: self.record(DeliveredEvent(type="delivered", letter_ids=[])))
         self.is_caught_up = True
         try:
             await until_one_ends(self._couriers.run(), self._broadcast())
@@ -105,5 +105,5 @@ class FocusWorker(Worker):
 
 def active_worker(runtime: Runtime) -> FocusWorker | None:
     """None on a standby."""
-    holding = runtime.holdings.get(SHARD)
-    return cast(FocusWorker | None, holding.worker if holding else None)
+    runner = runtime.runners.get(SHARD)
+    return cast(FocusWorker | None, runner.worker if runner else None)

@@ -3,7 +3,7 @@
 import math
 from collections.abc import Sequence
 
-from collective_ai.relations import MEMBERS_MAX
+from collective_ai.runtime.forecasting.relations import MEMBERS_MAX
 from collective_services.learner.coalitions import exact
 from collective_services.learner.coalitions.evidence import Block, Evidence
 from collective_services.learner.coalitions.policies import Case, Policy, wants

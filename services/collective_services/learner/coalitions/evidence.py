@@ -6,8 +6,8 @@ from typing import Self, TypeAlias
 
 import numpy as np
 
-from collective_ai.arrays import Floats, Ints
-from collective_ai.kernels import kernel
+from collective_ai.runtime.arrays import Floats, Ints
+from collective_ai.runtime.kernels import kernel
 from collective_services.learner.jobs import Job, Worked
 
 #: Series by their rows in a panel, in ascending order.

@@ -6,12 +6,12 @@ from typing import NamedTuple
 import numpy as np
 import orjson
 
-from collective_ai.arrays import Records
-from collective_ai.commands import Command, Divide, Relation, Seat
-from collective_ai.name_table import Names
-from collective_ai.names import split_name
-from collective_ai.series import SeriesTable
-from collective_ai.settings import Settings
+from collective_ai.runtime.arrays import Records
+from collective_ai.runtime.frames.name_table import Names
+from collective_ai.runtime.names import split_name
+from collective_ai.runtime.protocol.commands import Command, Divide, Relation, Seat
+from collective_ai.runtime.settings import Settings
+from collective_ai.runtime.state.table import SeriesTable
 from collective_services.learner.coalitions.division import divide
 from collective_services.learner.coalitions.evidence import Block, Evidence
 from collective_services.learner.coalitions.fitting import faulty, fit

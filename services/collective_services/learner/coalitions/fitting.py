@@ -5,9 +5,9 @@ from typing import NamedTuple
 
 import numpy as np
 
-from collective_ai.arrays import Floats, Mask, Records
-from collective_ai.kernels import borrowing_kernel
-from collective_ai.relations import STRAIN, follow
+from collective_ai.runtime.arrays import Floats, Mask, Records
+from collective_ai.runtime.forecasting.relations import STRAIN, follow
+from collective_ai.runtime.kernels import borrowing_kernel
 from collective_services.learner.coalitions.evidence import FITTED_SHARE, RIDGE
 from collective_services.learner.coalitions.panels import ROUNDS_MIN
 
@@ -25,7 +25,7 @@ _QUARTILES_APART = 1.349  # standard deviations of a Gaussian
 
 
 class Fit(NamedTuple):
-    """Arrays with an item for each member. See `collective_ai.commands.Seat`."""
+    """Arrays with an item for each member. See `collective_ai.runtime.protocol.commands.Seat`."""
 
     mean: Floats
     spread: Floats

@@ -5,7 +5,7 @@ from typing import NamedTuple
 
 import numpy as np
 
-from collective_ai.arrays import Floats, Ints, Records
+from collective_ai.runtime.arrays import Floats, Ints, Records
 from collective_services.learner.jobs import Job, Worked
 
 ROUNDS_MIN = 192

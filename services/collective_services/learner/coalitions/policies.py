@@ -10,7 +10,7 @@ from typing import NamedTuple, TypeAlias
 
 import numpy as np
 
-from collective_ai.settings.coalitions import PolicyName
+from collective_ai.runtime.settings.coalitions import PolicyName
 from collective_services.learner.coalitions import values
 from collective_services.learner.coalitions.evidence import Block, Evidence, correlations
 from collective_services.learner.coalitions.values import GAIN_MIN, Value

@@ -11,8 +11,8 @@ from typing import TypeAlias
 
 import numpy as np
 
-from collective_ai.arrays import Floats
-from collective_ai.settings.coalitions import ValueName
+from collective_ai.runtime.arrays import Floats
+from collective_ai.runtime.settings.coalitions import ValueName
 from collective_services.learner.coalitions.evidence import Block, Evidence
 
 Worth: TypeAlias = Callable[[Evidence, Block], Sequence[float]]

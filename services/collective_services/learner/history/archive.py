@@ -5,7 +5,7 @@ from itertools import pairwise
 
 import numpy as np
 
-from collective_ai.arrays import Keys, Records, grown
+from collective_ai.runtime.arrays import Keys, Records, grown
 from collective_services.learner.history import catalog, codec
 from collective_services.learner.history.catalog import BLOCK_POINTS_MAX, CHUNK, CHUNK_POINTS_MAX
 from collective_services.learner.history.points import POINT, Batch, in_time_order, joined, picked

@@ -6,7 +6,7 @@ from collections.abc import Iterable
 import numpy as np
 import xxhash
 
-from collective_ai.arrays import Keys, Mask, Records
+from collective_ai.runtime.arrays import Keys, Mask, Records
 from collective_services.learner.history.points import Batch
 
 CHUNK = np.dtype(

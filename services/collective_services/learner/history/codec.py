@@ -10,8 +10,8 @@ import struct
 import cramjam
 import numpy as np
 
-from collective_ai.arrays import Bytes, Floats, Ints, Keys, Records
-from collective_ai.kernels import kernel
+from collective_ai.runtime.arrays import Bytes, Floats, Ints, Keys, Records
+from collective_ai.runtime.kernels import kernel
 from collective_services.learner.history.points import POINT, Batch
 
 FORMAT_VERSION = 1

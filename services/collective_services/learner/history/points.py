@@ -6,8 +6,8 @@ from typing import Self
 
 import numpy as np
 
-from collective_ai.arrays import Ints, Keys, Mask, Records
-from collective_ai.kernels import kernel
+from collective_ai.runtime.arrays import Ints, Keys, Mask, Records
+from collective_ai.runtime.kernels import kernel
 
 # The last three are differences, which need fewer digits. They are NaN if nothing was forecast.
 POINT = np.dtype(

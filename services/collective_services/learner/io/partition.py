@@ -7,17 +7,17 @@ from typing import Any
 
 from nats.errors import Error as NatsError
 
-from collective_ai import metrics
-from collective_ai.arrays import State
-from collective_ai.bus.frame_log import predicted_frames
-from collective_ai.bus.holding import Holding
-from collective_ai.bus.marks import Marks
-from collective_ai.bus.questions import Unanswered
-from collective_ai.bus.runtime import Runtime
-from collective_ai.bus.service import Worker
-from collective_ai.commands import Command
-from collective_ai.messages import Messages
-from collective_ai.names import split_name
+from collective_ai.runtime.arrays import State
+from collective_ai.runtime.names import split_name
+from collective_ai.runtime.nats.frame_log import predicted_frames
+from collective_ai.runtime.nats.high_water import HighWaterMarks
+from collective_ai.runtime.nats.rpc import Unavailable
+from collective_ai.runtime.protocol.commands import Command
+from collective_ai.runtime.protocol.messages import Messages
+from collective_ai.runtime.shards.replica import Runtime
+from collective_ai.runtime.shards.runner import ShardRunner
+from collective_ai.runtime.shards.service import Worker
+from collective_ai.runtime.telemetry import metrics
 from collective_services.learner.answers import ANSWERS
 from collective_services.learner.core import Learner
 from collective_services.learner.io.pace import Pace
@@ -37,15 +37,15 @@ class Partition(Worker):
     def __init__(
         self,
         runtime: Runtime,
-        holding: Holding,
+        runner: ShardRunner,
         state: State | None,
         store: StreamStore,
         pace: Pace,
     ) -> None:
-        self._runtime, self._holding, self._store, self._pace = runtime, holding, store, pace
-        self._marks = Marks(state)
+        self._runtime, self._runner, self._store, self._pace = runtime, runner, store, pace
+        self._marks = HighWaterMarks(state)
         settings = runtime.settings
-        self.core = Learner(settings, state, int(holding.shard.name), settings.partitions)
+        self.core = Learner(settings, state, int(runner.shard.name), settings.partitions)
         self._counted = Counter(self.core.table.totals)
         self._changed = asyncio.Event()
         self._changed.set()
@@ -73,9 +73,7 @@ class Partition(Worker):
             queue = self._pace.queue
             for name in names:
                 self._changed.set()
-                async with self._pace.turn(
-                    behind=self._holding.backlog > _BEHIND_MESSAGES
-                ) as spent:
+                async with self._pace.turn(behind=self._runner.backlog > _BEHIND_MESSAGES) as spent:
                     outcome = await self._propose(name, self.core.refit(name), spent)
                     metrics.REFITS.labels(outcome).inc()
                 if self._pace.queue != queue:
@@ -83,7 +81,7 @@ class Partition(Worker):
             rooms = self.core.coalitions.due(_REVIEWS_PER_LOOK)
             for name in rooms:
                 self._changed.set()
-                async with self._pace.turn(self._holding.backlog > _BEHIND_MESSAGES) as spent:
+                async with self._pace.turn(self._runner.backlog > _BEHIND_MESSAGES) as spent:
                     await self._propose(name, self.core.coalitions.review(name), spent)
             if len(names) < _REFITS_PER_LOOK and len(rooms) < _REVIEWS_PER_LOOK:
                 await asyncio.sleep(_LOOK_SECONDS)
@@ -118,14 +116,14 @@ class Partition(Worker):
     async def _ask_siblings(self, request: AskSiblings) -> list[Any]:
         question = {"name": request.name, "age_seconds": request.age_seconds}
         try:
-            answers = await self._runtime.ask_all("learner", "lend", question)
-        except Unanswered:
+            answers = await self._runtime.call_all("learner", "lend", question)
+        except Unavailable:
             return []
         return [loan for loans in answers for loan in loans]
 
     def _measure(self) -> None:
         table, history = self.core.table, self.core.history
-        metrics.SERIES.labels("learner", self._holding.shard.name).set(table.size)
+        metrics.SERIES.labels("learner", self._runner.shard.name).set(table.size)
         metrics.LIMIT_USED.labels("history").set(history.stored_bytes / history.bytes_max)
         for reason, count in (table.totals - self._counted).items():
             if reason.startswith(("history_", "family_", "coalition_series_")):

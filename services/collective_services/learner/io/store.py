@@ -5,8 +5,8 @@ from contextlib import suppress
 from functools import partial
 from typing import Any
 
-from collective_ai.bus.connection import Bus, JetStreamError
-from collective_ai.bus.tasks import patiently
+from collective_ai.runtime.nats.connection import Bus, JetStreamError
+from collective_ai.runtime.nats.tasks import retry_forever
 from collective_services.learner.jobs import GetChunks, ListChunks, PutChunks, StoreRequest
 
 # Answers in flight must stay well under what the server buffers for one connection.
@@ -23,18 +23,18 @@ class StreamStore:
     async def answer(self, request: StoreRequest) -> Any:
         """Waits for as long as NATS is away."""
         if isinstance(request, ListChunks):
-            return await patiently(self._list)
+            return await retry_forever(self._list)
         if isinstance(request, GetChunks):
             return await self._each(self._get, request.names)
         if isinstance(request, PutChunks):
             await asyncio.gather(*(self._put(*named) for named in request.chunks.items()))
-            return (await patiently(self._state))["bytes"]
+            return (await retry_forever(self._state))["bytes"]
         return await self._each(self._delete, request.names)
 
     async def _each(self, call: Any, names: list[str]) -> list[Any]:
         async def in_turn(name: str) -> Any:
             async with self._turns:
-                return await patiently(partial(call, name))
+                return await retry_forever(partial(call, name))
 
         return await asyncio.gather(*map(in_turn, names))
 

@@ -6,14 +6,14 @@ from typing import Any, Literal, TypedDict, get_args, get_origin, get_type_hints
 
 import numpy as np
 
-from collective_ai.commands import COMMAND_BYTES_MAX, Command
-from collective_ai.frame_codec import unpack
-from collective_ai.frames import ROW_BITS, Form, Frame
-from collective_ai.names import SEPARATOR, series_name
+from collective_ai.runtime.frames.codec import unpack
+from collective_ai.runtime.frames.frame import ROW_BITS, Frame, RowKind
+from collective_ai.runtime.names import SEPARATOR, series_name
+from collective_ai.runtime.protocol.commands import COMMAND_BYTES_MAX, Command
+from collective_services.sensor.formats.values import check_nesting, load_json, typed_value
 from collective_services.sensor.limits import NAME_CHARS_MAX
 from collective_services.sensor.refusals import Refusal, shown
 from collective_services.sensor.rows import Rows
-from collective_services.sensor.values import check_nesting, load_json, typed_value
 
 
 class _HandoffStep(TypedDict):
@@ -46,7 +46,7 @@ def read_command(rows: Rows, payload: bytes) -> None:
         } if SEPARATOR not in room + event_type:
             check_nesting(literal)
             _check_command(literal)
-            rows.add(series_name(room, event_type), rows.arrival, literal, Form.COMMAND)
+            rows.add(series_name(room, event_type), rows.arrival, literal, RowKind.COMMAND)
         case _:
             raise Refusal("malformed", "a command has a room, an event_type and a literal")
 
@@ -119,9 +119,9 @@ def _check(frame: Frame) -> None:
         raise ValueError("a name begins inside a character")
     if ((frame.series < 0) | (frame.series >= len(frame.names))).any():
         raise ValueError("a row has no name")
-    if (frame.form > Form.STALE).any() or not np.isfinite(frame.ts).all():
+    if (frame.row_kind > RowKind.STALE).any() or not np.isfinite(frame.ts).all():
         raise ValueError("a row is not a reading")
-    if not frame.literals.keys() >= set(frame.value[frame.form == Form.STATE].tolist()):
+    if not frame.literals.keys() >= set(frame.value[frame.row_kind == RowKind.STATE].tolist()):
         raise ValueError("a state is missing")
     for literal in frame.literals.values():
         typed_value(literal)

@@ -12,11 +12,11 @@ from collective_services.sensor.formats.telegraf import (
     Tokens,
     add_fields,
 )
+from collective_services.sensor.formats.times import epoch_seconds
+from collective_services.sensor.formats.values import typed_value
+from collective_services.sensor.naming.rooms import checked_name
 from collective_services.sensor.refusals import Refusal, shown
-from collective_services.sensor.rooms import checked_name
 from collective_services.sensor.rows import Rows
-from collective_services.sensor.times import epoch_seconds
-from collective_services.sensor.values import typed_value
 
 # Every repeat is possessive, so that no input makes these backtrack.
 _KEY = r"(?:[^\\ ,=\n]++|\\[^\n])++"

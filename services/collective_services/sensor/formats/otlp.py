@@ -9,13 +9,13 @@ from opentelemetry.proto.collector.metrics.v1.metrics_service_pb2 import (
 from opentelemetry.proto.common.v1.common_pb2 import AnyValue, KeyValue
 from opentelemetry.proto.metrics.v1 import metrics_pb2
 
-from collective_ai.frames import Form
-from collective_ai.increments import Increments
-from collective_ai.labels import Namer
-from collective_ai.settings.sources import NamingSettings
+from collective_ai.runtime.frames.frame import RowKind
+from collective_ai.runtime.settings.sources import NamingSettings
 from collective_services.sensor.limits import SERIES_CACHED
+from collective_services.sensor.naming.increments import Increments
+from collective_services.sensor.naming.labels import Namer
+from collective_services.sensor.naming.rooms import checked_name
 from collective_services.sensor.refusals import Refusal, shown
-from collective_services.sensor.rooms import checked_name
 from collective_services.sensor.rows import Rows
 
 _NO_VALUE = metrics_pb2.DATA_POINT_FLAGS_NO_RECORDED_VALUE_MASK
@@ -82,12 +82,12 @@ class OtlpReader:
             room = self._rooms.get(origin) or self._room(scope, point, origin)
             ts = point.time_unix_nano / 1e9 or rows.arrival
             try:
-                for event_type, value, form, unit in self._readings(about, point, ts, origin):
-                    if scope.folded and form is Form.COUNTER:
+                for event_type, value, row_kind, unit in self._readings(about, point, ts, origin):
+                    if scope.folded and row_kind is RowKind.COUNTER:
                         value = self._increments.rate((origin, event_type), ts, value or 0.0)
-                        form = Form.GAUGE
-                    if value is not None and not (scope.folded and form is Form.STALE):
-                        rows.add(checked_name(room, event_type), ts, value, form, unit)
+                        row_kind = RowKind.GAUGE
+                    if value is not None and not (scope.folded and row_kind is RowKind.STALE):
+                        rows.add(checked_name(room, event_type), ts, value, row_kind, unit)
             except Refusal as refusal:
                 rows.refuse(refusal, f"metric {shown(about.name)}")
 
@@ -102,12 +102,12 @@ class OtlpReader:
 
     def _readings(
         self, metric: _Metric, point: Any, ts: float, origin: int
-    ) -> Iterator[tuple[str, float | None, Form, str]]:
+    ) -> Iterator[tuple[str, float | None, RowKind, str]]:
         name, unit = metric.name, metric.unit
         is_number = metric.kind in ("gauge", "sum")
         if point.flags & _NO_VALUE:
             for event_type in [name] if is_number else [f"{name}_count", f"{name}_mean"]:
-                yield event_type, 0.0, Form.STALE, ""
+                yield event_type, 0.0, RowKind.STALE, ""
         elif is_number:
             value = point.as_double or float(point.as_int) if point.WhichOneof("value") else None
             if value is not None:
@@ -120,14 +120,14 @@ class OtlpReader:
                     mean = point.sum / count if count else None
                 else:
                     mean = self._increments.ratio((origin, name), ts, point.sum, count)
-                yield f"{name}_mean", mean, Form.GAUGE, unit
+                yield f"{name}_mean", mean, RowKind.GAUGE, unit
 
 
-def _amount(value: float, point: Any, is_delta: bool, is_monotonic: bool) -> tuple[float, Form]:
+def _amount(value: float, point: Any, is_delta: bool, is_monotonic: bool) -> tuple[float, RowKind]:
     if not is_delta:
-        return value, Form.COUNTER if is_monotonic else Form.GAUGE
+        return value, RowKind.COUNTER if is_monotonic else RowKind.GAUGE
     start, end = point.start_time_unix_nano, point.time_unix_nano
-    return value / ((end - start) / 1e9) if 0 < start < end else value, Form.GAUGE
+    return value / ((end - start) / 1e9) if 0 < start < end else value, RowKind.GAUGE
 
 
 def _labels(attributes: Iterable[KeyValue]) -> dict[str, str]:

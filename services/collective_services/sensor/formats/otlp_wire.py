@@ -11,9 +11,9 @@ from opentelemetry.proto.collector.metrics.v1.metrics_service_pb2 import (
 )
 from opentelemetry.proto.metrics.v1.metrics_pb2 import Metric
 
+from collective_services.sensor.formats.values import load_json
 from collective_services.sensor.limits import RESOURCE_BYTES_MAX, ROWS_MAX
 from collective_services.sensor.refusals import Refusal, Reject
-from collective_services.sensor.values import load_json
 
 
 def parse_request(body: bytes, is_json: bool) -> ExportMetricsServiceRequest:

@@ -6,13 +6,13 @@ from typing import Any
 import orjson
 from pydantic import BaseModel, ConfigDict, Field, JsonValue, ValidationError
 
-from collective_ai.frames import Form
+from collective_ai.runtime.frames.frame import RowKind
 from collective_services.sensor.formats.readings import Fields, read_batch, take_time
+from collective_services.sensor.formats.values import check_nesting, load_json, typed_value
 from collective_services.sensor.limits import PREDICTION_BYTES_MAX
+from collective_services.sensor.naming.rooms import Place, checked_name
 from collective_services.sensor.refusals import Refusal
-from collective_services.sensor.rooms import Place, checked_name
 from collective_services.sensor.rows import Rows
-from collective_services.sensor.values import check_nesting, load_json, typed_value
 
 _YEAR_SECONDS = 366 * 86_400
 
@@ -49,10 +49,10 @@ def _prediction(rows: Rows, place: Place, fields: Fields) -> None:
     except ValidationError as error:
         first = error.errors()[0]
         raise Refusal("bad_prediction", f"{first['loc'][0]}: {first['msg']}") from None
-    value, form = typed_value(fields["predicted_value"])
-    if form is Form.NUMBER and not math.isfinite(value):
+    value, row_kind = typed_value(fields["predicted_value"])
+    if row_kind is RowKind.NUMBER and not math.isfinite(value):
         raise Refusal("bad_prediction", "predicted_value: a number must be finite")
-    rows.add(name, ts, literal | {"predicted_value": value}, Form.PREDICTION)
+    rows.add(name, ts, literal | {"predicted_value": value}, RowKind.PREDICTION)
 
 
 def _check_size(fields: Fields) -> None:

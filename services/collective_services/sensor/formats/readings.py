@@ -4,13 +4,13 @@ import math
 from collections.abc import Callable
 from typing import Any
 
-from collective_ai.frames import Form
-from collective_ai.names import room_segment
+from collective_ai.runtime.frames.frame import RowKind
+from collective_ai.runtime.names import room_segment
+from collective_services.sensor.formats.times import TIME_KEYS, parse_time
+from collective_services.sensor.formats.values import is_good, load_json_or_word, typed_value
+from collective_services.sensor.naming.rooms import Place, checked_name, child_room
 from collective_services.sensor.refusals import Refusal, shown
-from collective_services.sensor.rooms import Place, checked_name, child_room
 from collective_services.sensor.rows import Rows
-from collective_services.sensor.times import TIME_KEYS, parse_time
-from collective_services.sensor.values import is_good, load_json_or_word, typed_value
 
 _BESIDE_VALUE = frozenset(["value", "room", "event_type", "unit", "quality"])
 
@@ -65,12 +65,12 @@ def _single(rows: Rows, place: Place, fields: Fields, ts: float) -> None:
     good = is_good(fields.get("quality"))
     if fields["value"] is None and good:
         return
-    value, form = (
-        (math.nan, Form.NUMBER) if fields["value"] is None else typed_value(fields["value"])
+    value, row_kind = (
+        (math.nan, RowKind.NUMBER) if fields["value"] is None else typed_value(fields["value"])
     )
     if not good:
-        value, form = value if form is Form.NUMBER else math.nan, Form.INVALID
-    rows.add(checked_name(room, event_type), ts, value, form, fields.get("unit"))
+        value, row_kind = value if row_kind is RowKind.NUMBER else math.nan, RowKind.INVALID
+    rows.add(checked_name(room, event_type), ts, value, row_kind, fields.get("unit"))
 
 
 def _wide(rows: Rows, room: str, fields: Fields, ts: float) -> None:

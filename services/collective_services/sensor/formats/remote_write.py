@@ -5,24 +5,24 @@ from itertools import compress
 import cramjam
 import numpy as np
 
-from collective_ai.frames import Form, Frame
-from collective_ai.name_table import Names
-from collective_ai.names import split_name
-from collective_ai.prometheus import FamilyType, Identity, PrometheusSeries
-from collective_ai.settings.sources import NamingSettings
+from collective_ai.runtime.frames.frame import Frame, RowKind
+from collective_ai.runtime.frames.name_table import Names
+from collective_ai.runtime.names import split_name
+from collective_ai.runtime.settings.sources import NamingSettings
 from collective_services.sensor.formats.write_request import WriteRequest, labels
 from collective_services.sensor.limits import (
     AHEAD_SECONDS_MAX,
     EARLIEST_TS,
     SERIES_CACHED,
 )
+from collective_services.sensor.naming.prometheus import FamilyType, Identity, PrometheusSeries
+from collective_services.sensor.naming.rooms import checked_name
 from collective_services.sensor.refusals import Refusal, check_inflated
-from collective_services.sensor.rooms import checked_name
 from collective_services.sensor.rows import Rows
 
 _STALE_BITS = 0x7FF0000000000002
 _TYPES: dict[int, FamilyType] = {1: "counter", 2: "gauge", 3: "distribution", 5: "distribution"}
-_UNWANTED = Identity(None, Form.NUMBER)
+_UNWANTED = Identity(None, RowKind.NUMBER)
 
 
 class RemoteWriteReader:
@@ -51,8 +51,8 @@ class RemoteWriteReader:
                 rows.refuse(refusal)
         chosen = [each for each in compress(known, direct.tolist()) if each]
         names, series_of_row = Names.of([name for name, _ in chosen]).distinct()
-        form = np.where(stale[direct], Form.STALE, [form for _, form in chosen])
-        return Frame.of(names, series_of_row, ts[direct], value[direct], form=form)
+        row_kind = np.where(stale[direct], RowKind.STALE, [row_kind for _, row_kind in chosen])
+        return Frame.of(names, series_of_row, ts[direct], value[direct], row_kind=row_kind)
 
     def _add(self, rows: Rows, encoded: bytes, ts: float, value: float | None) -> None:
         series = self._identify(encoded)
@@ -61,20 +61,20 @@ class RemoteWriteReader:
         elif series is _UNWANTED:
             rows.skipped["excluded"] += 1
         else:
-            for name, number, form in self._series.readings(series, ts, value):
-                rows.add(name, ts, number, form)
+            for name, number, row_kind in self._series.readings(series, ts, value):
+                rows.add(name, ts, number, row_kind)
 
     def _identify(self, encoded: bytes) -> Identity | Refusal:
         key = hash(encoded)
         if series := self._others.get(key):
             return series
         if direct := self._direct.get(key):
-            return Identity(direct[0], Form(direct[1]))
+            return Identity(direct[0], RowKind(direct[1]))
         if len(self._direct) + len(self._others) >= SERIES_CACHED:
             self._forget()
         series = self._first_seen(encoded)
         if isinstance(series, Identity) and series.name and series.is_direct:
-            self._direct[key] = series.name, series.form.value
+            self._direct[key] = series.name, series.row_kind.value
         else:
             self._others[key] = series
         return series

@@ -3,13 +3,13 @@
 import re
 from typing import Any
 
-from collective_ai.frames import Form
+from collective_ai.runtime.frames.frame import RowKind
 from collective_services.sensor.formats.readings import Fields, read_batch
+from collective_services.sensor.formats.values import load_json, typed_value
 from collective_services.sensor.limits import NAME_CHARS_MAX
+from collective_services.sensor.naming.rooms import checked_name
 from collective_services.sensor.refusals import Refusal, shown
-from collective_services.sensor.rooms import checked_name
 from collective_services.sensor.rows import Rows
-from collective_services.sensor.values import load_json, typed_value
 
 _RELATIVE_BELOW = 2**28
 _BASES = ("bn", "bt", "bu", "bv", "bs")
@@ -45,11 +45,11 @@ def _checked(record: Fields) -> Fields:
 
 def _record(rows: Rows, room: str, record: Fields) -> None:
     if "v" in record:
-        value, form = float(record.get("bv", 0) + record["v"]), Form.NUMBER
+        value, row_kind = float(record.get("bv", 0) + record["v"]), RowKind.NUMBER
     elif "vb" in record or "vs" in record:
-        value, form = typed_value(record.get("vb", record.get("vs")))
+        value, row_kind = typed_value(record.get("vb", record.get("vs")))
     elif "s" in record:
-        value, form = float(record.get("bs", 0) + record["s"]), Form.COUNTER
+        value, row_kind = float(record.get("bs", 0) + record["s"]), RowKind.COUNTER
     else:
         rows.skipped["no_value"] += 1
         return
@@ -61,4 +61,4 @@ def _record(rows: Rows, room: str, record: Fields) -> None:
         raise Refusal("bad_name", f"the name is over {NAME_CHARS_MAX} characters long")
     *segments, event_type = _NAME_PARTS.findall(base + own) or [""]
     name = checked_name("/".join([room, *segments]), event_type)
-    rows.add(name, ts, value, form, record.get("u", record.get("bu")))
+    rows.add(name, ts, value, row_kind, record.get("u", record.get("bu")))

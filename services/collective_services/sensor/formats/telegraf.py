@@ -5,14 +5,14 @@ from functools import lru_cache
 from itertools import chain
 from typing import Any, NamedTuple
 
-from collective_ai.frames import Form
-from collective_ai.labels import Namer
+from collective_ai.runtime.frames.frame import RowKind
 from collective_services.sensor.formats.readings import Fields, read_batch
+from collective_services.sensor.formats.times import parse_time
+from collective_services.sensor.formats.values import is_good, load_json, typed_value
+from collective_services.sensor.naming.labels import Namer
+from collective_services.sensor.naming.rooms import checked_name
 from collective_services.sensor.refusals import Refusal, shown
-from collective_services.sensor.rooms import checked_name
 from collective_services.sensor.rows import Rows
-from collective_services.sensor.times import parse_time
-from collective_services.sensor.values import is_good, load_json, typed_value
 
 ROOMS_CACHED = 100_000
 CACHED_CHARS_MAX = 1024  # a longer measurement and tags are named anew each time
@@ -57,10 +57,10 @@ def add_fields(rows: Rows, room: str, ts: float, fields: dict[str, Any]) -> None
         if given is None:
             continue
         try:
-            value, form = typed_value(given)
+            value, row_kind = typed_value(given)
             if not good:
-                value, form = value if form is Form.NUMBER else math.nan, Form.INVALID
-            rows.add(checked_name(room, key), ts, value, form)
+                value, row_kind = value if row_kind is RowKind.NUMBER else math.nan, RowKind.INVALID
+            rows.add(checked_name(room, key), ts, value, row_kind)
         except Refusal as refusal:
             rows.refuse(refusal, f"field {shown(key)}")
 

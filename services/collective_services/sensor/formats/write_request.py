@@ -11,11 +11,11 @@ from google.protobuf import descriptor_pb2, message_factory
 from google.protobuf.descriptor_pool import DescriptorPool
 from google.protobuf.message import DecodeError
 
-from collective_ai.arrays import Bytes, Records
-from collective_ai.kernels import borrowing_kernel
+from collective_ai.runtime.arrays import Bytes, Records
+from collective_ai.runtime.kernels import borrowing_kernel
+from collective_services.sensor.formats.scanner.tokens import int64
 from collective_services.sensor.limits import ROWS_MAX
 from collective_services.sensor.refusals import Refusal
-from collective_services.sensor.scanner.tokens import int64
 
 # A sample's labels are the bytes from `labels_start` to `labels_end`.
 SAMPLE = np.dtype([(field, "i8") for field in ("labels_start", "labels_end", "bits", "ts_ms")])

@@ -9,9 +9,9 @@ from uuid import uuid4
 
 from nats.errors import Error as NatsError
 
-from collective_ai import metrics
-from collective_ai.bus.connection import REQUEST_SECONDS, Bus
-from collective_ai.bus.tasks import RETRY_SECONDS_MAX
+from collective_ai.runtime.nats.connection import REQUEST_SECONDS, Bus
+from collective_ai.runtime.nats.tasks import RETRY_SECONDS_MAX
+from collective_ai.runtime.telemetry import metrics
 from collective_services.sensor.limits import MESSAGE_BYTES_MAX
 from collective_services.sensor.sources import RECEIVED_HEADER
 

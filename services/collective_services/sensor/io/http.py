@@ -11,8 +11,8 @@ from starlette.requests import ClientDisconnect, Request
 from starlette.responses import PlainTextResponse, Response
 from starlette.routing import Route
 
-from collective_ai import metrics
-from collective_ai.bus.connection import Bus
+from collective_ai.runtime.nats.connection import Bus
+from collective_ai.runtime.telemetry import metrics
 from collective_services.sensor.ingest import OTLP_SUBJECT, REMOTE_WRITE_SUBJECT, Ingest
 from collective_services.sensor.io.appender import Appender
 from collective_services.sensor.io.rejects import report

@@ -5,9 +5,9 @@ from contextlib import suppress
 
 from nats.errors import Error as NatsError
 
-from collective_ai import metrics
-from collective_ai.bus.connection import Bus
-from collective_ai.names import from_token, to_token
+from collective_ai.runtime.names import from_token, to_token
+from collective_ai.runtime.nats.connection import Bus
+from collective_ai.runtime.telemetry import metrics
 from collective_services.sensor.refusals import Reject
 
 # A flood of bad input is counted in full, and shown in part.

@@ -9,10 +9,10 @@ import asyncio
 import time
 from functools import partial
 
-from collective_ai import metrics
-from collective_ai.bus.connection import Bus
-from collective_ai.bus.members import Members
-from collective_ai.bus.tasks import forever, until_one_ends
+from collective_ai.runtime.nats.connection import Bus
+from collective_ai.runtime.nats.tasks import forever, until_one_ends
+from collective_ai.runtime.shards.members import Members
+from collective_ai.runtime.telemetry import metrics
 from collective_services.sensor.io.forwarder import Forwarder
 from collective_services.sensor.retained import Retained
 

@@ -1,0 +1,1 @@
+"""One check for each way in which a series can be wrong."""

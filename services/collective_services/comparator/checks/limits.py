@@ -1,0 +1,79 @@
+"""Readings that are wrong whatever was learned: invalid ones, and those past a hard limit."""
+
+from collections.abc import Iterator
+from functools import partial
+
+import numpy as np
+
+from collective_ai.runtime.arrays import Bytes, Floats, Records, Rows
+from collective_ai.runtime.forecasting.status import DECLARED, RowStatus
+from collective_ai.runtime.frames.frame import RowKind
+from collective_ai.runtime.kernels import borrowing_kernel
+from collective_ai.runtime.state.series_rules import SeriesRules
+from collective_ai.runtime.state.table import SeriesTable
+from collective_services.comparator.checks.streaks import Turn, next_turn, tell
+from collective_services.comparator.report import Evidence, Finding, Run, Trouble
+
+BOUNDS = np.dtype([("invalid", "i8"), ("past_limit", "i8")])  # the length of each streak
+
+
+class Bounds:
+    """The `bounds` column of a table."""
+
+    def __init__(self, table: SeriesTable, rules: SeriesRules) -> None:
+        self._table, self._rules = table, rules
+
+    def examine(self, run: Run) -> Iterator[Finding]:
+        turns = np.zeros((2, len(run.rows)), np.uint8)
+        ruling = self._rules.records, self._rules.links
+        readings = run.frame.row_kind, run.frame.value
+        if _follow(self._table.columns["bounds"], ruling, run.rows, readings, run.forecasts, turns):
+            checks = (Trouble.INVALID, self._invalid), (Trouble.PAST_LIMIT, self._past_limit)
+            for (trouble, evidence), taken in zip(checks, turns, strict=True):
+                for at in taken.nonzero()[0].tolist():
+                    yield at, partial(tell, int(taken[at]), trouble, partial(evidence, run, at))
+
+    def _invalid(self, run: Run, at: int) -> Evidence:
+        return Evidence("invalid", 1.0, 1.0, actual=run.value(at))
+
+    def _past_limit(self, run: Run, at: int) -> Evidence:
+        room, forecast = self._rules.of(run.rows[at]), run.forecasts[at]
+        is_rate = bool(forecast["flags"] & DECLARED)
+        return Evidence(
+            "limit",
+            1.0,
+            1.0,
+            actual=forecast["observed"] if is_rate else run.frame.value[at],
+            lower=room.lower_limit,
+            upper=room.upper_limit,
+            is_rate=is_rate,
+            requested=True,
+        )
+
+
+@borrowing_kernel
+def _follow(
+    streaks: Records,
+    ruling: tuple[Records, Records],
+    rows: Rows,
+    readings: tuple[Bytes, Floats],
+    forecasts: Records,
+    turns: Bytes,
+) -> int:
+    (rules, links), (row_kinds, values), found = ruling, readings, 0
+    for at in range(len(rows)):
+        forecast, status = forecasts[at], forecasts[at].status
+        unheard = (
+            status == RowStatus.LATE or status == RowStatus.REPEATED or status == RowStatus.OFF
+        )
+        if rows[at] < 0 or unheard:
+            continue
+        streak, rule = streaks[rows[at]], rules[links[rows[at]].rule]
+        streak.invalid, turns[0, at] = next_turn(streak.invalid, status == RowStatus.INVALID)
+        # A guess that the series is a counter must not change what the user's limit means.
+        value = forecast.observed if forecast["flags"] & DECLARED else values[at]
+        if status != RowStatus.INVALID and row_kinds[at] != RowKind.STATE and not np.isnan(value):
+            is_past = not rule.lower_limit <= value <= rule.upper_limit
+            streak.past_limit, turns[1, at] = next_turn(streak.past_limit, is_past)
+        found += turns[0, at] != Turn.NONE or turns[1, at] != Turn.NONE
+    return found

@@ -1,0 +1,1 @@
+"""Operators' actions, and the standing rules that they create."""

@@ -1,0 +1,1 @@
+"""Reads the grouping history from its stream."""

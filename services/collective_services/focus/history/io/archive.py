@@ -1,0 +1,84 @@
+"""Reads the history back from its stream."""
+
+import asyncio
+from collections.abc import AsyncIterator
+from dataclasses import replace
+
+from nats.errors import Error as NatsError
+
+from collective_ai.runtime.nats.connection import Bus
+from collective_ai.runtime.nats.layout import Shard
+from collective_ai.runtime.nats.reader import Position, Reader
+from collective_services.focus.history.records import is_intact, unseal
+from collective_services.focus.history.segments import Segment
+from collective_services.focus.history.travel import Past
+from collective_services.focus.history.verifier import Verdict, Verifier
+from collective_services.focus.io.worker import FocusWorker
+
+READ_SECONDS = 10.0
+
+
+class Archive:
+    """Focus goes on while it is read, so each answer is as of the moment of asking."""
+
+    def __init__(self, bus: Bus, worker: FocusWorker) -> None:
+        self._bus, self._worker = bus, worker
+        self._ledger = worker.core.ledger
+        self._stream = bus.subjects.stream("GROUPINGS")
+
+    async def past(self) -> Past:
+        ledger = self._ledger
+        async with self._worker.publishing:
+            first_sequence, last_sequence = await self._span()
+            segments, last = (
+                [*ledger.segments[:-1], *map(replace, ledger.segments[-1:])],
+                ledger.number,
+            )
+            live, unpublished = ledger.groups.copy(), bytes(ledger.unpublished)
+        oldest = await self._number_at(first_sequence) if ledger.has_filled else 1
+
+        async def read(segment: Segment) -> AsyncIterator[bytes]:
+            async for message in self._messages(str(segment.first), last_sequence):
+                yield message
+            if segment is segments[-1]:
+                yield unpublished
+
+        return Past([each for each in segments if each.first >= oldest], last, live, read)
+
+    async def verify(self) -> Verdict:
+        async with self._worker.publishing:
+            _, last_sequence = await self._span()
+            verifier = Verifier(self._ledger)
+        async for message in self._messages(">", last_sequence):
+            verifier.take(message)
+        return verifier.verdict()
+
+    async def _span(self) -> tuple[int, int]:
+        state = (await self._bus.api(f"STREAM.INFO.{self._stream}"))["state"]
+        return state["first_seq"], state["last_seq"]
+
+    async def _number_at(self, sequence: int) -> int:
+        """That of a message's first record; 1 if it cannot be told."""
+        stored = await self._bus.get(self._stream, max(sequence, 1))
+        line = stored.data.partition(b"\n")[0] if stored else b""
+        return unseal(line)[0]["number"] if is_intact(line) else 1
+
+    async def _messages(self, token: str, last_sequence: int) -> AsyncIterator[bytes]:
+        subject = f"{self._bus.subjects.groupings}.{token}"
+        newest = await self._bus.get(self._stream, subject)
+        end = min(newest.sequence, last_sequence) if newest else 0
+        shard = Shard("focus", "history", self._stream, foreign=True, subject=subject)
+        reader = Reader(self._bus, shard, Position())
+        try:
+            while reader.position.sequence < end:
+                async with asyncio.timeout(READ_SECONDS):
+                    while not (messages := await reader.read()):
+                        pass
+                for sequence, payload in zip(messages.sequences, messages.payloads, strict=True):
+                    if sequence <= end:
+                        yield payload
+                        await asyncio.sleep(0)  # Gaps must not wait for a long read.
+        except TimeoutError:
+            raise NatsError(f"the stream {self._stream} does not answer") from None
+        finally:
+            await reader.close()

@@ -1,0 +1,1 @@
+"""Groups gaps into incidents, and follows each incident until it closes."""

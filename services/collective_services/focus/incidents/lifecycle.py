@@ -1,0 +1,134 @@
+"""What becomes of an incident after a change: it pages, closes, expires, or just goes on."""
+
+import heapq
+
+from collective_ai.runtime.settings.focus import FocusSettings
+from collective_services.focus.actions.rules import Rules
+from collective_services.focus.fleet import Fleet
+from collective_services.focus.incidents.incident import Incident, Note
+from collective_services.focus.incidents.store import Book, by_age, rank
+from collective_services.focus.incidents.story import page_reason
+from collective_services.focus.notify.announcer import Announcer, GroupingChange
+from collective_services.focus.paging import rule as paging
+
+# News that arrives later than this after it happened is history, and wakes nobody.
+LIVE_SECONDS, LIVE_READINGS = 600.0, 2
+STALE_SECONDS, STALE_READINGS = 86_400.0, 100
+NOTES_MAX = 20
+
+
+class Lifecycle:
+    def __init__(
+        self, settings: FocusSettings, book: Book, rules: Rules, fleet: Fleet, announcer: Announcer
+    ) -> None:
+        self._settings = settings
+        self._book = book
+        self._rules = rules
+        self._fleet = fleet
+        self._announcer = announcer
+
+    def advance(self, incident: Incident, *, is_small_change: bool = False) -> None:
+        """Draw the consequences of a change in an incident's members, and announce it."""
+        if not incident.is_open:
+            self._book.touch(incident)
+        elif ending := incident.natural_ending():
+            self.close(incident, ending, incident.last_time, incident.last_arrival)
+        else:
+            was_withheld = incident.withheld
+            pages = self._page(incident, incident.last_time)
+            is_news = pages or incident.withheld != was_withheld
+            self._announce(incident, is_small_change=is_small_change and not is_news)
+
+    def review(self, arrival: float) -> None:
+        """Do what waits for time to pass: a silence ends, or an incident grows stale."""
+        for incident in sorted(self._book.open.values(), key=by_age):
+            time = incident.time_at(arrival)
+            if incident.withheld and self._page(incident, time):
+                self._announce(incident)
+            if _is_stale(incident, arrival):
+                self.close(incident, "stale", time, arrival)
+
+    def close(
+        self, incident: Incident, ending: str, time: float, arrival: float, by: str | None = None
+    ) -> None:
+        incident.ending, incident.closed_by = ending, by
+        incident.closed = max(time, incident.paged or time)
+        incident.closed_arrival = arrival
+        self._book.close(incident)
+        cause = f"It closed: {ending.replace('_', ' ')}" + (f", by action {by}." if by else ".")
+        self._announcer.grouping(GroupingChange("dissolve", incident.incident_id, [], time, cause))
+        self._announcer.incident(incident)
+        if incident.alerted_arrival is not None:
+            self._announcer.alert(incident)
+
+    def reopen(self, incident: Incident, action_id: str, arrival: float) -> None:
+        """Take back an operator's closing. What has ended meanwhile closes as it would have."""
+        self._book.reopen(incident)
+        incident.ending = incident.closed = incident.closed_arrival = incident.closed_by = None
+        incident.alerted_arrival = None
+        series, time = list(incident.members), incident.time_at(arrival)
+        cause = f"Action {action_id}, which had closed it, was undone."
+        self._announcer.grouping(GroupingChange("form", incident.incident_id, series, time, cause))
+        self.advance(incident)
+
+    def note(self, incident: Incident, source: str, text: str | None) -> None:
+        """Put a sentence into the story in place of any from the same source."""
+        incident.notes = [note for note in incident.notes if note.source != source]
+        if text:
+            incident.notes = [*incident.notes, Note(source, text)][-NOTES_MAX:]
+
+    def keep_within_limits(self, arrival: float) -> None:
+        book, limits = self._book, self._settings
+        while True:
+            is_crowded = book.member_count > limits.members_max
+            if len(book.closed) > limits.closed_incidents_max or (is_crowded and book.closed):
+                book.forget_oldest()
+            elif is_crowded or len(book.open) > limits.open_incidents_max:
+                self._crowd_out(arrival)
+            else:
+                return
+
+    def _crowd_out(self, arrival: float) -> None:
+        # A twentieth goes at once, so that the search is not repeated for each new incident.
+        count = 1 + len(self._book.open) // 20
+        for incident in heapq.nlargest(count, self._book.open.values(), key=rank):
+            self.close(incident, "crowded_out", incident.last_time, arrival)
+
+    def _page(self, incident: Incident, time: float) -> bool:
+        """Apply the rule, and say whether the incident pages now."""
+        if incident.paged is not None:
+            return False
+        evidence = paging.evidence_of(incident)
+        bar = paging.bar_for(self._fleet.series) * self._settings.page_bar
+        if not (incident.requested or incident.withheld or evidence >= bar):
+            return False
+        only = incident.members[incident.lead].event_type if incident.member_count == 1 else ""
+        incident.withheld = self._rules.muting(incident.room, only, time) is not None
+        if not incident.withheld:
+            incident.paged, incident.paged_room = time, incident.room
+            incident.page_reason = page_reason(incident, time, bar)
+        return not incident.withheld
+
+    def _announce(self, incident: Incident, *, is_small_change: bool = False) -> None:
+        is_due = incident.paged is not None and incident.alerted_arrival is None
+        alerts = is_due and _is_live(incident)
+        self._announcer.incident(incident, is_small_change=is_small_change and not alerts)
+        if alerts:
+            incident.alerted_arrival = max(incident.last_arrival, self._fleet.judged_until)
+            self._announcer.alert(incident)
+
+
+def _is_live(incident: Incident) -> bool:
+    cadence_seconds = incident.members[incident.lead].cadence_seconds
+    delay_seconds = incident.last_arrival - incident.last_time
+    return delay_seconds <= max(LIVE_SECONDS, LIVE_READINGS * cadence_seconds)
+
+
+def _is_stale(incident: Incident, arrival: float) -> bool:
+    """A page stands until it is dealt with, unless it was for a prediction, which is long past."""
+    if arrival - incident.last_arrival < STALE_SECONDS:
+        return False
+    lead = incident.members[incident.lead]
+    was_prediction = lead.requested and lead.kind != "limit"
+    stands = (incident.paged is not None or incident.withheld) and not was_prediction
+    return not stands and arrival - incident.last_arrival > STALE_READINGS * lead.cadence_seconds

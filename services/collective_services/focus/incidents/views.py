@@ -1,0 +1,155 @@
+"""Incidents and actions as people and programs see them, on `incidents.>` and in the API."""
+
+from itertools import islice
+from typing import Any, Literal, TypeAlias
+
+from typing_extensions import TypedDict  # the one that pydantic reads on Python 3.11
+
+from collective_ai.core.compare import severity_of
+from collective_ai.runtime.protocol.events import GapKind, Value
+from collective_ai.runtime.times import iso
+from collective_services.focus.actions.rules import Action
+from collective_services.focus.council.diagnosis import Diagnosis, diagnose
+from collective_services.focus.incidents.incident import Incident, Member, MemberState, Outcome
+from collective_services.focus.incidents.story import headline_of, story_of
+from collective_services.focus.log import Verb, Window
+
+Change: TypeAlias = Literal["opened", "paged", "updated", "moved", "closed", "crowded_out"]
+
+
+class MemberView(TypedDict):
+    room: str
+    event_type: str
+    kind: GapKind
+    severity: str
+    state: MemberState
+    first_ts: str
+    last_ts: str
+    predicted: Value
+    actual: Value
+    unit: str | None
+    gap_ids: list[str]
+
+
+class IncidentSummary(TypedDict):
+    incident_id: str
+    room: str
+    state: Literal["open", "closed"]
+    outcome: Outcome | None
+    opened: str
+    closed: str | None
+    paged: str | None
+    severity: str
+    focus_score: float
+    headline: str
+    story: str
+    member_count: int
+    gap_count: int
+    acknowledged: bool
+    silenced: bool
+    revision: int
+
+
+class IncidentView(IncidentSummary):
+    members: list[MemberView]
+    facts: dict[str, dict[str, Any]]
+    diagnosis: Diagnosis | None  # once it has paged
+
+
+class IncidentMessage(IncidentView):
+    change: Change
+    new_gap_ids: list[str]  # those that joined since the message before
+    moved_to: str | None  # in the last message on a subject: the one on which it goes on
+
+
+class WindowView(TypedDict):
+    starts: str
+    duration_seconds: float
+    repeat: str | None
+    timezone: str
+
+
+class ActionView(TypedDict):
+    action_id: str
+    action: Verb
+    ts: str
+    by: str | None
+    comment: str | None
+    incident_id: str | None
+    room: str | None
+    event_type: str | None
+    window: WindowView | None
+    refused: str | None
+    undone: str | None
+
+
+def summary_of(incident: Incident) -> IncidentSummary:
+    return {
+        "incident_id": incident.incident_id,
+        "room": incident.room,
+        "state": "open" if incident.is_open else "closed",
+        "outcome": incident.outcome,
+        "opened": iso(incident.opened),
+        "closed": None if incident.closed is None else iso(incident.closed),
+        "paged": None if incident.paged is None else iso(incident.paged),
+        "severity": severity_of(incident.delta).value,
+        "focus_score": incident.focus_score,
+        "headline": headline_of(incident),
+        "story": story_of(incident),
+        "member_count": incident.member_count,
+        "gap_count": incident.gaps,
+        "acknowledged": bool(incident.acknowledged_by),
+        "silenced": incident.withheld,
+        "revision": incident.revision,
+    }
+
+
+def view_of(incident: Incident, members_max: int, offset: int = 0) -> IncidentView:
+    members = islice(incident.members.values(), offset, offset + members_max)
+    return {
+        **summary_of(incident),
+        "members": [_member_view(member) for member in members],
+        "facts": dict(incident.facts),
+        "diagnosis": None if incident.paged is None else diagnose(incident),
+    }
+
+
+def action_view(action: Action) -> ActionView:
+    return {
+        "action_id": action.action_id,
+        "action": action.action,
+        "ts": iso(action.time),
+        "by": action.by,
+        "comment": action.comment,
+        "incident_id": action.incident_id,
+        "room": action.room,
+        "event_type": action.event_type,
+        "window": _window_view(action.window) if action.window else None,
+        "refused": action.refused,
+        "undone": None if action.undone is None else iso(action.undone),
+    }
+
+
+def _window_view(window: Window) -> WindowView:
+    return {
+        "starts": iso(window["starts"]),
+        "duration_seconds": window["seconds"],
+        "repeat": window["repeat"],
+        "timezone": window["timezone"],
+    }
+
+
+def _member_view(member: Member) -> MemberView:
+    return {
+        "room": member.room,
+        "event_type": member.event_type,
+        "kind": member.kind,
+        "severity": severity_of(member.delta).value,
+        "state": member.state,
+        "first_ts": iso(member.first_time),
+        "last_ts": iso(member.last_time),
+        "predicted": member.predicted,
+        "actual": member.actual,
+        "unit": member.unit,
+        "gap_ids": list(member.gap_ids),
+    }

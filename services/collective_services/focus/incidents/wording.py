@@ -1,0 +1,46 @@
+"""Numbers, times and lists as a person would write them."""
+
+import datetime as dt
+import math
+from zoneinfo import ZoneInfo
+
+from collective_ai.runtime.protocol.events import Value
+
+TEXT_MAX = 80
+_SPANS = (("day", 86400), ("hour", 3600), ("minute", 60))
+
+
+def amount(value: Value, unit: str | None = None, resolution: float = 0.0) -> str:
+    """A value with four digits, or as many as it takes to show a difference of `resolution`."""
+    if isinstance(value, bool):
+        return str(value).lower()
+    if not isinstance(value, int | float):
+        return f'"{shortened(str(value))}"'
+    digits = 4
+    if 0 < resolution < abs(value):
+        digits = min(max(digits, 2 + int(math.log10(abs(value)) - math.log10(resolution))), 15)
+    text = f"{value:,.0f}" if 10**digits <= abs(value) < 1e15 else f"{value:,.{digits}g}"
+    return f"{text} {shortened(unit)}" if unit else text
+
+
+def span(seconds: float) -> str:
+    for name, length in _SPANS:
+        if seconds >= 2 * length:
+            return counted(round(seconds / length), name)
+    return counted(round(seconds), "second")
+
+
+def moment(time: float, timezone: str) -> str:
+    return dt.datetime.fromtimestamp(time, ZoneInfo(timezone)).strftime("%Y-%m-%d %H:%M:%S %Z")
+
+
+def counted(count: int, noun: str) -> str:
+    return f"{count:,} {noun}" + ("" if count == 1 or noun.endswith("s") else "s")
+
+
+def listed(items: list[str]) -> str:
+    return f"{', '.join(items[:-1])} and {items[-1]}" if len(items) > 1 else items[0]
+
+
+def shortened(text: str) -> str:
+    return text if len(text) <= TEXT_MAX else text[: TEXT_MAX - 1] + "…"

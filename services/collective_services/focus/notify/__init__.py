@@ -1,0 +1,1 @@
+"""Turns changes of incidents into publications and alerts."""

@@ -1,0 +1,1 @@
+"""Decides which incidents reach a person."""

@@ -1,0 +1,55 @@
+"""The HTTP application: the routes that it finds, and its errors."""
+
+import importlib
+import pkgutil
+from importlib.metadata import version
+
+from fastapi import FastAPI, Request
+from fastapi.exceptions import RequestValidationError
+from nats.errors import Error as NatsError
+from starlette.middleware.body_limit import RequestBodyLimitMiddleware
+from starlette.responses import JSONResponse, Response
+
+from collective_ai.runtime.nats.rpc import Unavailable
+from collective_ai.runtime.shards.replica import Runtime
+from collective_services.focus.web import routes
+from collective_services.focus.web.forwarding import API, Forwarding
+
+BODY_BYTES_MAX = 1024**2
+
+
+def create_app(runtime: Runtime) -> FastAPI:
+    # FastAPI's own documentation pages load scripts from the internet, so they are off.
+    app = FastAPI(
+        title="Collective",
+        version=version("collective-ai"),
+        openapi_url=f"{API}/openapi.json",
+        docs_url=None,
+        redoc_url=None,
+    )
+    app.state.runtime = runtime
+    for found in pkgutil.iter_modules(routes.__path__):
+        module = importlib.import_module(f"{routes.__name__}.{found.name}")
+        for attribute, prefix in (("router", API), ("site", "")):
+            if router := getattr(module, attribute, None):
+                app.include_router(router, prefix=prefix)
+
+    @app.get("/openapi.json", include_in_schema=False)
+    async def description() -> Response:
+        return JSONResponse(app.openapi())
+
+    app.exception_handler(RequestValidationError)(_bad_request)
+    app.exception_handler(NatsError)(_unavailable)
+    app.exception_handler(Unavailable)(_unavailable)
+    app.add_middleware(Forwarding, runtime=runtime)
+    app.add_middleware(RequestBodyLimitMiddleware, max_body_size=BODY_BYTES_MAX)
+    return app
+
+
+async def _bad_request(_: Request, error: RequestValidationError) -> Response:
+    faults = (f"{'.'.join(map(str, each['loc']))}: {each['msg']}" for each in error.errors())
+    return JSONResponse({"detail": "; ".join(faults)}, 422)
+
+
+async def _unavailable(_: Request, error: Exception) -> Response:
+    return JSONResponse({"detail": str(error)}, 503, {"Retry-After": "1"})

@@ -1,0 +1,52 @@
+"""A standby passes API calls to the active focus, so any replica can stand behind one address."""
+
+from functools import cached_property
+
+import httpx
+from starlette.requests import Request
+from starlette.responses import JSONResponse, Response
+from starlette.types import ASGIApp, Receive, Scope, Send
+
+from collective_ai.runtime.shards.replica import Runtime
+from collective_services.focus.io.worker import SHARD, active_worker
+from collective_services.focus.web.context import NOBODY_ACTIVE
+
+API = "/api/v1"
+FORWARDED = "collective-forwarded"  # Two standbys may each take the other for active.
+CONNECT_SECONDS, ANSWER_SECONDS = 2.0, 300.0  # A debate of the council takes longest.
+
+
+class Forwarding:
+    def __init__(self, app: ASGIApp, runtime: Runtime) -> None:
+        self._app, self._runtime = app, runtime
+
+    async def __call__(self, scope: Scope, receive: Receive, send: Send) -> None:
+        request = Request(scope, receive)
+        is_mine = active_worker(self._runtime) or FORWARDED in request.headers
+        url = None if is_mine else self._runtime.owner_url(SHARD)
+        if url and url != self._runtime.url and scope["path"].startswith(API):
+            await (await self._forward(request, url))(scope, receive, send)
+        else:
+            await self._app(scope, receive, send)
+
+    @cached_property
+    def _client(self) -> httpx.AsyncClient:
+        timeout = httpx.Timeout(ANSWER_SECONDS, connect=CONNECT_SECONDS)
+        return httpx.AsyncClient(timeout=timeout, trust_env=False)
+
+    async def _forward(self, request: Request, url: str) -> Response:
+        """The caller has passed this replica's guard, and its credential goes along."""
+        passed = (b"authorization", b"content-type")
+        headers = [header for header in request.headers.raw if header[0] in passed]
+        path, query = request.scope["raw_path"], request.scope["query_string"]
+        try:
+            reply = await self._client.request(
+                request.method,
+                httpx.URL(url).copy_with(raw_path=path + b"?" + query),
+                headers=[*headers, (FORWARDED.encode(), b"1")],
+                content=await request.body(),
+            )
+        except (httpx.HTTPError, httpx.InvalidURL):
+            return JSONResponse({"detail": NOBODY_ACTIVE}, 503, {"Retry-After": "1"})
+        content_type = reply.headers.get("content-type")
+        return Response(reply.content, reply.status_code, media_type=content_type)

@@ -1,0 +1,93 @@
+"""The queue, and incidents open and closed."""
+
+import heapq
+from collections.abc import Iterable
+from itertools import chain
+from typing import Annotated, Literal
+
+from fastapi import APIRouter, HTTPException, Query
+from typing_extensions import TypedDict
+
+from collective_ai.runtime.names import in_subtree, series_name
+from collective_services.focus.incidents.incident import Incident
+from collective_services.focus.incidents.views import (
+    ActionView,
+    IncidentSummary,
+    IncidentView,
+    action_view,
+    summary_of,
+    view_of,
+)
+from collective_services.focus.web.context import Limit, Offset, Subtree, TheCore
+
+router = APIRouter(tags=["incidents"])
+
+Paged = Annotated[bool | None, Query(description="Only those that paged, or only the others.")]
+
+
+class IncidentList(TypedDict):
+    total: int
+    incidents: list[IncidentSummary]
+
+
+class IncidentPage(IncidentView):
+    actions: list[ActionView]
+
+
+@router.get("/queue")
+async def queue(
+    core: TheCore, room: Subtree = "", paged: Paged = None, limit: Limit = 50, offset: Offset = 0
+) -> IncidentList:
+    """The open incidents, most deserving first."""
+    found = _matching(core.book.open.values(), room, "", paged)
+    page = core.book.queue(offset + limit, found)[offset:]
+    return {"total": len(found), "incidents": [summary_of(each) for each in page]}
+
+
+@router.get("/incidents")
+async def incidents(
+    core: TheCore,
+    room: Subtree = "",
+    event_type: Annotated[str, Query(description="Only those with this series of `room`.")] = "",
+    state: Literal["open", "closed"] | None = None,
+    paged: Paged = None,
+    limit: Limit = 50,
+    offset: Offset = 0,
+) -> IncidentList:
+    """Incidents, the last to open first."""
+    shelves = {"open": core.book.open, "closed": core.book.closed}
+    among = chain(*(shelf.values() for name, shelf in shelves.items() if state in (None, name)))
+    found = _matching(among, room, event_type, paged)
+    page = heapq.nlargest(offset + limit, found, key=lambda each: (each.opened, each.serial))
+    return {"total": len(found), "incidents": [summary_of(each) for each in page[offset:]]}
+
+
+@router.get("/incidents/{incident_id}")
+async def incident(
+    core: TheCore, incident_id: str, limit: Limit = 500, offset: Offset = 0
+) -> IncidentPage:
+    """One incident with its story, its actions, and a page of its members."""
+    found = core.book.get(incident_id)
+    if not found:
+        raise HTTPException(404, f"there is no incident {incident_id}, or it has been forgotten")
+    actions = (each for each in core.rules.actions.values() if each.incident_id == incident_id)
+    return {**view_of(found, limit, offset), "actions": [action_view(each) for each in actions]}
+
+
+def _matching(
+    among: Iterable[Incident], room: str, event_type: str, paged: bool | None
+) -> list[Incident]:
+    if paged is not None:
+        among = (each for each in among if (each.paged is not None) == paged)
+    if event_type:
+        name = series_name(room, event_type)
+        return [each for each in among if name in each.members]
+    return [each for each in among if in_subtree(each.room, room) or _reaches(each, room)]
+
+
+def _reaches(incident: Incident, room: str) -> bool:
+    """Whether an incident of a wider room has a member in this one."""
+    if not in_subtree(room, incident.room):
+        return False
+    starts = (series_name(room), f"{room}/")
+    return any(name.startswith(starts) for name in incident.members)

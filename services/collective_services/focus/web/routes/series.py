@@ -1,0 +1,82 @@
+"""The series that the learner knows, and their history."""
+
+import datetime as dt
+from typing import Annotated, Any
+
+from fastapi import APIRouter, HTTPException, Query
+
+from collective_ai.runtime.names import series_name
+from collective_services.focus.web.asking import ask_about_series
+from collective_services.focus.web.context import Limit, Subtree, TheRuntime, epoch_of
+
+router = APIRouter(tags=["series"])
+
+POINTS_MAX = 10_000
+# Every partition must list all that comes before a page. Further on, narrow the search.
+OFFSET_MAX = 2_000
+
+
+@router.get("/series")
+async def search(
+    runtime: TheRuntime,
+    q: Annotated[str, Query(max_length=200, description="Words in `room/event_type`.")] = "",
+    room: Subtree = "",
+    direct: Annotated[bool, Query(description="Leave out the rooms below `room`.")] = False,
+    limit: Limit = 100,
+    offset: Annotated[int, Query(ge=0, le=OFFSET_MAX)] = 0,
+) -> dict[str, Any]:
+    """Series by name, in the order of their names."""
+    question = {"words": q, "root": room, "direct": direct, "limit": offset + limit}
+    answers = await runtime.call_all("learner", "search", question)
+    found = [series for answer in answers for series in answer["series"]]
+    found.sort(key=lambda series: series_name(series["room"], series["event_type"]))
+    total = sum(answer["total"] for answer in answers)
+    return {"total": total, "series": found[offset : offset + limit]}
+
+
+@router.get("/series/tree")
+async def tree(runtime: TheRuntime, room: Subtree = "", limit: Limit = 100) -> dict[str, Any]:
+    """A room's first children by name, each with the number of series in it and below."""
+    answers = await runtime.call_all("learner", "tree", {"room": room, "limit": limit + 1})
+    children: dict[str, dict[str, Any]] = {}
+    for answer in answers:
+        for child in answer["children"]:
+            if (known := children.setdefault(child["room"], child)) is not child:
+                known["series_count"] += child["series_count"]
+                known["has_children"] |= child["has_children"]
+    return {
+        "room": room,
+        "series_count": sum(answer["series_count"] for answer in answers),
+        "children": [children[child] for child in sorted(children)[:limit]],
+        "more_children": len(children) > limit,
+    }
+
+
+@router.get("/series/history")
+async def history(
+    runtime: TheRuntime,
+    room: str,
+    event_type: str,
+    since: dt.datetime | None = None,
+    until: Annotated[dt.datetime | None, Query(description="Else the newest reading.")] = None,
+    last_seconds: Annotated[
+        float | None, Query(gt=0, allow_inf_nan=False, description="In place of `since`.")
+    ] = None,
+    points: Annotated[int, Query(ge=2, le=POINTS_MAX)] = 1000,
+) -> dict[str, Any]:
+    """Readings with their forecast and band, as columns. Times are epoch seconds.
+
+    A range with more than `points` readings is cut into equal spans, and the lowest and highest
+    reading of each is given, so that no spike is lost.
+    """
+    if since and until and epoch_of(since) > epoch_of(until):
+        raise HTTPException(422, "`since` is after `until`")
+    question = {
+        "name": series_name(room.strip("/"), event_type),
+        "since": since and epoch_of(since),
+        "until": until and epoch_of(until),
+        "last_seconds": last_seconds,
+        "points": points,
+    }
+    answer: dict[str, Any] = await ask_about_series(runtime, "learner", "history", question)
+    return answer

@@ -1,0 +1,51 @@
+"""The health of the deployment, and a way to wait for news."""
+
+import asyncio
+from contextlib import suppress
+from typing import Annotated, Any
+
+from fastapi import APIRouter, Query
+
+from collective_ai.runtime.times import iso
+from collective_services.focus.io.gauges import limits_of
+from collective_services.focus.io.worker import active_worker
+from collective_services.focus.web.context import TheRuntime, TheWorker
+
+router = APIRouter(tags=["status"])
+
+
+@router.get("/status")
+async def status(runtime: TheRuntime) -> dict[str, Any]:
+    """Whether all five services are ready, what they have judged, and what needs attention."""
+    found = runtime.status()
+    worker = active_worker(runtime)
+    if not worker:
+        return found | {"ready": False, "readings": 0}
+    core, fleet = worker.core, worker.core.fleet
+    limits = limits_of(runtime.settings, core)
+    return found | {
+        "ready": found["ready"] and worker.is_caught_up,
+        "readings": worker.readings,
+        "series": fleet.series,
+        "judged_until": iso(fleet.judged_until) if fleet.judged_until else None,
+        "totals": fleet.totals,
+        "open_incidents": len(core.book.open),
+        "undelivered": core.outbox.sizes(),
+        "limits": {name: {"used": used, "max": most} for name, (used, most) in limits.items()},
+    }
+
+
+@router.get("/changes")
+async def changes(
+    worker: TheWorker,
+    after: Annotated[int | None, Query(description="The `version` last seen.")] = None,
+    wait_seconds: Annotated[float, Query(ge=0, le=60)] = 25,
+) -> dict[str, int]:
+    """A number that changes with every new gap, incident change or model.
+
+    While it equals `after`, the answer waits. A page asks again, and reloads when it differs.
+    """
+    with suppress(TimeoutError):
+        async with asyncio.timeout(wait_seconds), worker.stepped:
+            await worker.stepped.wait_for(lambda: worker.version != after)
+    return {"version": worker.version}

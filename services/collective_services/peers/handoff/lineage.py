@@ -1,0 +1,78 @@
+"""Model versions follow their series in a handoff, so numbering and origins carry on."""
+
+from typing import Any
+
+from pydantic import BaseModel, TypeAdapter
+
+from collective_ai.runtime.frames.frame import Frame
+from collective_ai.runtime.frames.name_table import Names
+from collective_ai.runtime.names import in_subtree, split_name
+from collective_services.learner.core import Learner
+from collective_services.peers.handoff.parcels import unpacked_items
+from collective_services.peers.handoff.transit import step_at
+
+SERIES_PER_PAGE = 32  # a series' note holds up to three models
+
+
+class _Note(BaseModel):
+    offered: int
+    active: int
+    previous: int
+    versions: list[dict[str, Any]]
+    models: dict[str, str]
+
+
+_ITEMS = TypeAdapter(list[tuple[str, _Note]])
+
+
+def page_of(learner: Learner, room: str, after: str) -> list[tuple[str, Any]]:
+    """The next few series of a room that have had a model, by name."""
+    notes = learner.table.notes
+    names = [name for name in _versioned(learner, room) if name > after]
+    return [
+        (name, notes[name] | {"versions": [_discreet(v, room) for v in notes[name]["versions"]]})
+        for name in sorted(names)[:SERIES_PER_PAGE]
+    ]
+
+
+def _discreet(version: dict[str, Any], room: str) -> dict[str, Any]:
+    """A lender outside the room may be one that the receiver is not to know of."""
+    origin = version["origin"]
+    if origin and not in_subtree(origin["room"], room):
+        return version | {"origin": origin | {"room": "(another room)"}}
+    return version
+
+
+def checked(parcel: str, room: str) -> list[tuple[str, Any]]:
+    """Raises ValueError unless the parcel holds only versions of the room's series."""
+    items = _ITEMS.validate_python(unpacked_items(parcel))
+    if not all(in_subtree(split_name(name)[0], room) for name, _ in items):
+        raise ValueError(f"a parcel holds series from outside {room}")
+    return [(name, note.model_dump()) for name, note in items]
+
+
+def follow(learner: Learner, partition: int, command: Frame) -> None:
+    """The learner's share of a handoff's steps."""
+    if command.literal(0)["command"] != "handoff":
+        return
+    step = step_at(command, 0)
+    if step.step == "forward":
+        for name in _versioned(learner, step.room):
+            learner.versions.forget(name)
+    table, mark = learner.table, f"handoff versions {step.id}"
+    for number, holds, parcel in step.parcels:
+        if holds != "learner" or number < table.marks.get(mark, 0):
+            continue
+        table.marks[mark] = number + 1
+        for name, note in checked(parcel, step.room):
+            is_mine = Names.of([name]).partitions(learner.settings.partitions)[0] == partition
+            if is_mine and table.row(name, float(command.arrival[0])) >= 0:
+                table.notes[name] = note
+
+
+def _versioned(learner: Learner, room: str) -> list[str]:
+    return [
+        name
+        for name, note in learner.table.notes.items()
+        if "versions" in note and in_subtree(split_name(name)[0], room)
+    ]

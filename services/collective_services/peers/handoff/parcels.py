@@ -1,0 +1,160 @@
+"""What a handoff carries, as text: blocks of series state, and lists such as readings."""
+
+import zlib
+from base64 import b64decode, b64encode
+from collections.abc import Iterator, Sequence
+from typing import Annotated, Any, NamedTuple, cast
+
+import numpy as np
+import orjson
+from pydantic import BaseModel, Field, FiniteFloat, TypeAdapter
+
+from collective_ai.runtime.arrays import Mask, State
+from collective_ai.runtime.frames.frame import Frame, FrameBuilder, RowKind
+from collective_ai.runtime.names import in_subtree, split_name
+from collective_ai.runtime.state.codec import flattened, restored
+from collective_ai.runtime.state.table import SeriesTable
+
+PARCEL_BYTES = 128 * 1024
+UNPACKED_BYTES_MAX = 16 * 2**20
+SERIES_PER_PARCEL_MAX = 256
+WITH_LITERAL = (RowKind.STATE, RowKind.PREDICTION, RowKind.COMMAND)
+
+
+class Row(NamedTuple):
+    """A row of a frame as JSON. A number is in hexadecimal, so that NaN and infinity survive."""
+
+    name: str
+    row_kind: Annotated[int, Field(ge=0, le=RowKind.PREDICTION)]  # a command never crosses the link
+    ts: FiniteFloat
+    value: Any
+    unit: str | None
+
+
+class _Prediction(BaseModel, strict=True, allow_inf_nan=False):
+    predicted_value: Any
+    confidence: float = Field(ge=0, le=1)
+    horizon_seconds: float = Field(default=60, ge=0)
+    tolerance: float | None = None
+    abs_tolerance: float | None = None
+
+
+_ROWS = TypeAdapter(list[Row])
+
+
+def row_of(frame: Frame, at: int) -> list[Any]:
+    name, row_kind = frame.name(at), int(frame.row_kind[at])
+    value = frame.literal(at) if row_kind in WITH_LITERAL else float(frame.value[at]).hex()
+    return [name, row_kind, float(frame.ts[at]), value, frame.units.get(name)]
+
+
+def frame_of(rows: Sequence[Sequence[Any]], arrival: float, position: int) -> Frame:
+    builder = FrameBuilder()
+    for name, row_kind, ts, value, unit in rows:
+        given = value if row_kind in WITH_LITERAL else float.fromhex(value)
+        builder.add(name, ts, given, RowKind(row_kind), arrival, position)
+        if unit:
+            builder.units[name] = unit
+    return builder.build()
+
+
+def packed_items(items: list[Any]) -> Iterator[str]:
+    """A list as parcels, in order."""
+    if not items:
+        return
+    plain = orjson.dumps(items)
+    parcel = _packed(plain)
+    if len(items) == 1 or (len(parcel) <= PARCEL_BYTES and len(plain) <= 2 * PARCEL_BYTES):
+        yield parcel
+    else:
+        yield from packed_items(items[: len(items) // 2])
+        yield from packed_items(items[len(items) // 2 :])
+
+
+def unpacked_items(parcel: str) -> list[Any]:
+    items = orjson.loads(_unpacked(parcel))
+    if not isinstance(items, list):
+        raise ValueError("a parcel holds no list")
+    return items
+
+
+def packed_series(table: SeriesTable, chosen: Mask) -> Iterator[str]:
+    """Those series as parcels. The partition's own marks stay behind."""
+    part = table_of(table.export(chosen) | {"marks": b"{}"})
+    for first in range(0, part.size, SERIES_PER_PARCEL_MAX):
+        yield from _packed_rows(part, first, min(first + SERIES_PER_PARCEL_MAX, part.size))
+
+
+def unpacked_series(parcel: str) -> SeriesTable:
+    header, _, body = _unpacked(parcel).partition(b"\n")
+    state: State = {}
+    data, at = np.frombuffer(body, np.uint8), 0
+    for key, layout in orjson.loads(header).items():
+        state[key] = restored(layout, data[at : at + layout["bytes"]].copy())
+        at += layout["bytes"]
+    text, offsets = (cast(Any, state[f"names/{part}"]) for part in ("text", "offsets"))
+    is_whole = offsets.dtype == np.int64 and text.dtype == np.uint8 and offsets[0] == 0
+    if not is_whole or offsets[-1] != len(text) or (np.diff(offsets) <= 0).any():
+        raise ValueError("a parcel's names are damaged")
+    return table_of(state | {"marks": b"{}", "totals": b"{}"})
+
+
+def table_of(state: State) -> SeriesTable:
+    table = SeriesTable.like(state)
+    table.absorb(state)
+    return table
+
+
+def check_series(parcel: str, room: str) -> None:
+    """Raises ValueError unless the parcel is whole and keeps within the room."""
+    try:
+        table = unpacked_series(parcel)
+    except (LookupError, TypeError, AttributeError) as error:
+        raise ValueError("a parcel of series is damaged") from error
+    _require_within([*table.names, *table.notes], room)
+
+
+def check_readings(parcel: str, room: str) -> None:
+    """Raises ValueError unless the parcel holds only readings of the room."""
+    rows = _ROWS.validate_python(unpacked_items(parcel))
+    _require_within([row.name for row in rows], room)
+    for row in rows:
+        if row.row_kind == RowKind.PREDICTION:
+            _Prediction.model_validate(row.value)
+    try:
+        frame_of(rows, 0, 0)
+    except (TypeError, OverflowError) as error:
+        raise ValueError("a parcel of readings is damaged") from error
+
+
+def _require_within(names: list[str], room: str) -> None:
+    if not all(in_subtree(split_name(name)[0], room) for name in names):
+        raise ValueError(f"a parcel holds series from outside {room}")
+
+
+def _packed_rows(table: SeriesTable, start: int, end: int) -> Iterator[str]:
+    chosen = np.zeros(table.size, np.bool_)
+    chosen[start:end] = True
+    parts = {key: flattened(part) for key, part in table.export(chosen).items()}
+    header = orjson.dumps({key: layout for key, (layout, _) in parts.items()})
+    parcel = _packed(b"".join([header, b"\n", *(data.tobytes() for _, data in parts.values())]))
+    if len(parcel) <= PARCEL_BYTES or end - start == 1:
+        yield parcel
+    else:
+        yield from _packed_rows(table, start, (start + end) // 2)
+        yield from _packed_rows(table, (start + end) // 2, end)
+
+
+def _packed(data: bytes) -> str:
+    return b64encode(zlib.compress(data, 1)).decode()
+
+
+def _unpacked(parcel: str) -> bytes:
+    inflater = zlib.decompressobj()
+    try:
+        data = inflater.decompress(b64decode(parcel, validate=True), UNPACKED_BYTES_MAX)
+    except zlib.error as error:
+        raise ValueError("a parcel is damaged") from error
+    if not inflater.eof:
+        raise ValueError("a parcel is cut short, or too large")
+    return data

@@ -1,0 +1,214 @@
+"""The one active peer agent of a deployment: a shard of the learner, under a fenced lease."""
+
+import asyncio
+import logging
+import time
+from contextlib import AsyncExitStack, suppress
+from functools import partial
+from typing import Any
+
+import orjson
+from nats.errors import Error as NatsError
+from pydantic import BaseModel
+
+from collective_ai.runtime.arrays import State
+from collective_ai.runtime.names import split_name
+from collective_ai.runtime.nats.high_water import HighWaterMarks
+from collective_ai.runtime.nats.raw_client import RawHandler
+from collective_ai.runtime.nats.results_log import fresh_results
+from collective_ai.runtime.nats.rpc import Unavailable
+from collective_ai.runtime.nats.tasks import retry_forever, until_one_ends
+from collective_ai.runtime.protocol.messages import Messages
+from collective_ai.runtime.settings import Settings, SettingsError
+from collective_ai.runtime.shards.replica import Runtime
+from collective_ai.runtime.shards.runner import ShardRunner
+from collective_ai.runtime.shards.service import Worker
+from collective_ai.runtime.telemetry import metrics
+from collective_services.peers import advice, orders, view
+from collective_services.peers.agent import Agent
+from collective_services.peers.handoff import sender as handing
+from collective_services.peers.io import gauges
+from collective_services.peers.io.keys import load_key
+from collective_services.peers.protocol.link import link_subject
+from collective_services.peers.protocol.messages import Phase
+from collective_services.peers.protocol.records import Finding
+from collective_services.peers.sharing import checks
+from collective_services.peers.sharing.admission import errand
+from collective_services.peers.sharing.survey import Report, combined
+from collective_services.peers.site import Site
+from collective_services.peers.state import Entry
+from collective_services.peers.voting import polls as voting
+
+log = logging.getLogger(__name__)
+
+# Each turn that has something to send saves the state first, so turns are kept apart.
+TURN_SECONDS_MIN, TURN_SECONDS_MAX = 0.02, 0.5
+INBOX_MAX = 1024
+# A review visits every series, so a large deployment rests longer between them.
+REST_PER_REVIEW, REST_SECONDS_MAX = 10, 120
+TRIALS_PER_REVIEW_MAX = 64
+PREPARE_SECONDS = 0.1
+
+
+def open_agent(settings: Settings, state: State | None = None) -> Agent:
+    """Raises SettingsError if the key, the policy or the `peers` extra is missing."""
+    peers = settings.peers
+    assert peers.key_file
+    try:
+        policy = peers.policy_file.read_text() if peers.policy_file else None
+        return Agent(settings, load_key(peers.key_file), policy, state)
+    except (OSError, ImportError) as error:
+        raise SettingsError(f"cannot start peers: {error}") from None
+
+
+class PeerWorker(Worker):
+    def __init__(self, runtime: Runtime, runner: ShardRunner, state: State | None) -> None:
+        self._runtime, self._runner, self._settings = runtime, runner, runtime.settings
+        self._marks = HighWaterMarks(state)
+        self._agent = open_agent(runtime.settings, state)
+        self._load = advice.Load(runtime.settings.limits.series_per_partition)
+        self._inbox: list[bytes] = []
+        self._news = asyncio.Event()
+
+    @property
+    def _site(self) -> Site:
+        return self._agent.at(time.time())
+
+    async def handle(self, messages: Messages) -> None:
+        results = fresh_results(messages, self._marks, self._settings.partitions)
+        for result in results:
+            if result.event["type"] == "progress":
+                self._load.note(result.event, float(messages.arrivals[-1]))
+        if self._agent.on_results([(r.event, r.sequence) for r in results], time.time()):
+            self._news.set()
+
+    async def save(self) -> State:
+        return self._agent.save() | self._marks.save()
+
+    async def run(self) -> None:
+        client, subjects = self._runtime.bus.client, self._runtime.subjects
+        known = self._settings.peers.known
+        wanted: dict[str, RawHandler] = {
+            link_subject(self._site.name, peer): self._on_link for peer in known
+        }
+        shared = {room.partition("/")[0] for peer in known.values() for room in peer.share}
+        wanted |= {
+            subjects.of(subjects.incidents, root) + ".>": self._on_incident for root in shared
+        }
+        async with AsyncExitStack() as cleanup:
+            cleanup.callback(gauges.clear)
+            for subject, handler in wanted.items():
+                cleanup.push_async_callback(await client.subscribe_raw(subject, handler))
+            await until_one_ends(self._converse(), self._review_forever(), self._prepare_forever())
+
+    async def answer(self, topic: str, question: Any) -> Any:
+        if topic == "overview":
+            return view.overview(self._site)
+        if topic == "offers":
+            return view.offers(self._site, question["limit"], question["offset"])
+        answer = orders.obey(self._site, topic, question)
+        await self._runner.checkpoint()
+        self._news.set()
+        return answer
+
+    def warnings(self) -> list[str]:
+        problem = self._agent.policy.problem
+        broken = [f"no offer is admitted, because of the policy: {problem}"] if problem else []
+        return broken + list(advice.warnings(self._site, self._load))
+
+    def _on_link(self, _subject: bytes, _reply: bytes, data: bytes, _headers: bytes | None) -> None:
+        if len(self._inbox) < INBOX_MAX:
+            self._inbox.append(data)
+            self._news.set()
+        else:
+            metrics.PEER_REFUSED.labels("busy").inc()
+
+    def _on_incident(self, _subject: bytes, _reply: bytes, data: bytes, _: bytes | None) -> None:
+        with suppress(ValueError, LookupError, TypeError):  # Anyone may have published it.
+            voting.on_incident(self._site, orjson.loads(data))
+
+    async def _converse(self) -> None:
+        """Listen, save, then speak. The save is fenced, so a replaced agent falls silent."""
+        agent, client = self._agent, self._runtime.bus.client
+        while True:
+            self._news.clear()
+            inbox, self._inbox = self._inbox, []
+            for envelope in inbox:
+                if refusal := agent.receive(envelope, time.time()):
+                    metrics.PEER_REFUSED.labels(refusal.reason).inc()
+                    log.info("refused a peer's message: %s", refusal)
+                await asyncio.sleep(0)
+            outbox, entries = agent.speak(time.time()), agent.site.memory.entries[:]
+            if outbox or entries:
+                await retry_forever(self._runner.checkpoint)
+            for entry in entries:
+                await retry_forever(partial(self._append, entry))
+                del agent.site.memory.entries[0]
+            for peer, envelope in outbox if client.is_connected else ():
+                with suppress(NatsError):
+                    await client.publish(link_subject(peer, agent.site.name), envelope)
+            await asyncio.sleep(TURN_SECONDS_MIN)
+            with suppress(TimeoutError):
+                async with asyncio.timeout(TURN_SECONDS_MAX):
+                    await self._news.wait()
+
+    async def _append(self, entry: Entry) -> int:
+        if entry.log == "input":
+            return await self._runtime.send_command(entry.room, "", entry.body)
+        return await self._runtime.report(entry.body)
+
+    async def _review_forever(self) -> None:
+        while True:
+            began, has_acted = time.monotonic(), False
+            try:
+                has_acted = await self._review()
+            except (Unavailable, NatsError, ValueError) as error:
+                log.info("the peer agent will review its offers again: %s", error)
+            usual = TURN_SECONDS_MAX if has_acted else self._settings.peers.hello_seconds
+            rest = REST_PER_REVIEW * (time.monotonic() - began)
+            await asyncio.sleep(max(usual, min(rest, REST_SECONDS_MAX)))
+
+    async def _review(self) -> bool:
+        """Decide, have the partitions act on the decisions, and run the backtests that wait."""
+        self._agent.review(time.time())
+        gauges.measure(self._site)
+        answers = await self._ask_partitions("peers_errand", errand(self._site))
+        commands = self._agent.on_reports([Report(**each) for each in answers], time.time())
+        for series, command in commands:
+            await self._runtime.send_command(*split_name(series), command)
+        for _ in range(TRIALS_PER_REVIEW_MAX):
+            if trial := checks.lease_trial(self._site):
+                findings = await self._ask_partitions("peers_trial", trial)
+                finding = combined([Finding(**each) for each in findings])
+                checks.conclude(self._site, trial.job, trial.lease, finding)
+        return bool(commands)
+
+    async def _ask_partitions(self, topic: str, question: BaseModel) -> list[Any]:
+        return await self._runtime.call_all("learner", topic, question.model_dump(mode="json"))
+
+    async def _prepare_forever(self) -> None:
+        """Once every partition has cut a room out, fetch the rest of what leaves with it."""
+        while True:
+            await asyncio.sleep(PREPARE_SECONDS)
+            for handoff in list(self._site.memory.handoffs.values()):
+                if handoff.phase is Phase.PREPARING and handoff.cut_at is not None:
+                    room = handoff.terms.room
+                    try:
+                        question = {"room": room, "after": handoff.cut_at}
+                        incidents = await self._runtime.call("focus", 0, "open_incidents", question)
+                        versions = await self._versions_in(room)
+                        handing.on_the_rest(self._site, handoff, incidents, versions)
+                    except (Unavailable, ValueError) as error:
+                        handing.on_no_answer(self._site, handoff, str(error))
+                    self._news.set()
+
+    async def _versions_in(self, room: str) -> list[Any]:
+        found: list[Any] = []
+        for partition in range(self._settings.partitions):
+            question = {"room": room, "after": ""}
+            while page := await self._runtime.call(
+                "learner", partition, "peers_versions", question
+            ):
+                found += page
+                question["after"] = page[-1][0]
+        return found

@@ -1,0 +1,1 @@
+"""What peers say to one another, and how it is signed and delivered."""

@@ -1,0 +1,132 @@
+"""What a peer signs and stands by. Records are immutable, and known by their payload's digest."""
+
+from typing import Annotated, Literal, Self, TypeAlias
+
+from pydantic import BaseModel, ConfigDict, Field, model_validator
+
+from collective_ai.runtime.settings.peers import PEERS_MAX, TAGS_MAX, PeerName
+from collective_services.peers.protocol.envelope import digest_of
+
+OFFER_SECONDS_MAX = 30 * 86_400
+# A model is a function of time, so it survives a modest change in how often readings come.
+CADENCE_RATIO_MAX = 1.5
+TEXT_CHARACTERS_MAX = 2000
+
+Digest = Annotated[str, Field(pattern=r"^[0-9a-f]{64}$")]
+ShortId = Annotated[str, Field(pattern=r"^[0-9a-f]{16}$")]
+Label = Annotated[str, Field(max_length=1024)]
+Text = Annotated[str, Field(max_length=TEXT_CHARACTERS_MAX)]
+Fraction = Annotated[float, Field(ge=0, le=1)]
+Verdict: TypeAlias = Literal["PASS", "FAIL", "UNKNOWN"]
+
+
+class Plain(BaseModel):
+    model_config = ConfigDict(frozen=True, extra="forbid", allow_inf_nan=False)
+
+
+class Scope(Plain):
+    """The kind of series that a model is for."""
+
+    event_type: Label
+    unit: Label | None = None
+    cadence_seconds: float = Field(gt=0)
+    tags: dict[Label, Label] = Field(default={}, max_length=TAGS_MAX)
+
+    def differences(self, other: "Scope") -> list[str]:
+        slow, fast = sorted((self.cadence_seconds, other.cadence_seconds), reverse=True)
+        differs = {
+            "event type": self.event_type != other.event_type,
+            "unit": self.unit != other.unit,
+            "cadence": slow > CADENCE_RATIO_MAX * fast,
+        }
+        for tag in sorted(self.tags.keys() | other.tags.keys()):
+            differs[f"tag {tag}"] = self.tags.get(tag) != other.tags.get(tag)
+        return [part for part, different in differs.items() if different]
+
+
+class Context(Plain):
+    """What a sender adds for people to read. It never changes a decision."""
+
+    story: Text | None = None
+    lesson: Text | None = None
+    priority: Literal["low", "normal", "high"] = "normal"
+    expires: float | None = None
+    path: tuple[PeerName, ...] = Field(default=(), max_length=PEERS_MAX)
+
+
+class Reference(Plain):
+    """Exactly one version of one peer's model."""
+
+    issuer: PeerName
+    id: ShortId
+    version: int
+    sha256: Digest
+
+    def __str__(self) -> str:
+        return f"{self.issuer}/{self.id}@{self.version}"
+
+
+class Signed(Plain):
+    issuer: PeerName
+    issued: float
+
+
+class Offer(Signed):
+    kind: Literal["offer"] = "offer"
+    id: ShortId  # says nothing of the room, since other offers may name it to third parties
+    version: int = Field(ge=1, lt=2**53)
+    room: Label
+    model: str  # JSON, parsed only by a backtest
+    sha256: Digest
+    scope: Scope
+    depends: tuple[Reference, ...] = Field(default=(), max_length=8)
+    expires: float
+
+    @property
+    def reference(self) -> Reference:
+        return Reference(issuer=self.issuer, id=self.id, version=self.version, sha256=self.sha256)
+
+    @model_validator(mode="after")
+    def _is_consistent(self) -> Self:
+        if digest_of(self.model.encode()) != self.sha256:
+            raise ValueError("the model does not have the stated SHA-256")
+        if self.expires > self.issued + OFFER_SECONDS_MAX:
+            raise ValueError("an offer lasts at most 30 days")
+        return self
+
+
+class Finding(Plain):
+    """What a backtest showed."""
+
+    verdict: Verdict
+    reason: Text
+    figures: dict[Label, float] = Field(default={}, max_length=16)
+
+
+class Evidence(Signed):
+    kind: Literal["evidence"] = "evidence"
+    offer: Digest
+    scope: Scope
+    method: Label = "backtest"
+    finding: Finding
+    expires: float
+
+
+class Withdrawal(Signed):
+    """Takes back the signer's own evidence, or its offers with one id up to a version."""
+
+    kind: Literal["withdrawal"] = "withdrawal"
+    target: ShortId | Digest
+    version: int = 0
+    reason: Text = ""
+
+
+class Note(Signed):
+    """Context on an offer. It travels apart, because it needs more trust than the offer."""
+
+    kind: Literal["note"] = "note"
+    offer: Digest
+    context: Context
+
+
+Record: TypeAlias = Annotated[Offer | Evidence | Withdrawal | Note, Field(discriminator="kind")]

@@ -1,0 +1,1 @@
+"""Offers of learned shapes, the evidence for them, and their admission."""

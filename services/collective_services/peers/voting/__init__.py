@@ -1,0 +1,1 @@
+"""Votes among peers on whether an incident is local or fleet-wide."""

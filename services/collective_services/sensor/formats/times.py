@@ -1,0 +1,55 @@
+"""The time of a reading, from the ways in which senders write it."""
+
+from datetime import datetime
+from zoneinfo import ZoneInfo
+
+from collective_ai.runtime.kernels import borrowing_kernel
+from collective_services.sensor.formats.values import spelled_number
+from collective_services.sensor.limits import AHEAD_SECONDS_MAX, EARLIEST_TS
+from collective_services.sensor.refusals import Refusal, shown
+
+TIME_KEYS = ("ts", "time", "timestamp")
+
+# As seconds this is the year 5138, and as milliseconds 1973.
+EPOCH_SECONDS_MAX = 1e11
+
+
+def epoch_seconds(count: float) -> float:
+    """Seconds, milliseconds, microseconds and nanoseconds are told apart by size."""
+    if count < EPOCH_SECONDS_MAX:
+        return count
+    if count < EPOCH_SECONDS_MAX * 1e3:
+        return count / 1e3
+    return count / 1e6 if count < EPOCH_SECONDS_MAX * 1e6 else count / 1e9
+
+
+compiled_epoch_seconds = borrowing_kernel(epoch_seconds)
+
+
+def parse_time(given: object, timezone: str) -> float:
+    """`timezone` applies to ISO 8601 with no offset."""
+    if type(given) is int or type(given) is float:
+        return epoch_seconds(float(given))
+    if isinstance(given, str):
+        if (count := spelled_number(given)) is not None:
+            return epoch_seconds(count)
+        try:
+            moment = datetime.fromisoformat(given.upper())
+            return moment.replace(tzinfo=moment.tzinfo or ZoneInfo(timezone)).timestamp()
+        except (ValueError, OverflowError):
+            pass
+    raise Refusal("bad_time", f"the time {shown(given)} is neither ISO 8601 nor an epoch number")
+
+
+def check_time(ts: float, arrival: float) -> None:
+    if EARLIEST_TS <= ts <= arrival + AHEAD_SECONDS_MAX:
+        return
+    if ts > arrival:
+        raise Refusal(
+            "future",
+            f"the time is {ts - arrival:.6g} s in the future, and {AHEAD_SECONDS_MAX:.0f} s is "
+            "the limit: check the sender's clock and timezone",
+        )
+    if ts < EARLIEST_TS:
+        raise Refusal("too_old", f"the time {ts:.6g} is before 1971: is the sender's clock set?")
+    raise Refusal("bad_time", "the time is not a number")

@@ -1,0 +1,88 @@
+"""Payloads as JSON, and JSON values as the values of readings."""
+
+import codecs
+import re
+from typing import Any
+
+import orjson
+
+from collective_ai.runtime.frames.frame import RowKind
+from collective_services.sensor.limits import NESTING_MAX, STATE_CHARS_MAX
+from collective_services.sensor.refusals import Refusal, shown
+
+_NUMBER = re.compile(
+    r" *+[-+]?(?:(?:\d++\.?\d*+|\.\d++)(?:e[-+]?\d++)?|nan|inf(?:inity)?) *+", re.I | re.ASCII
+)
+_STRING_OR_NOT_FINITE = re.compile(rb'"(?:[^"\\]++|\\.)*+"?|(NaN|-?Infinity)', re.DOTALL)
+_NUMBER_KIND = RowKind.NUMBER  # looking a member up costs as much as typing a number
+_WORD = re.compile(r'[^\s{}\[\]",\x00-\x1f\x7f\ufffd]+')
+
+
+def load_json(payload: bytes) -> Any:
+    """JSON in which `NaN` and `Infinity` may stand; they come back quoted."""
+    try:
+        return orjson.loads(payload)
+    except orjson.JSONDecodeError:
+        mended = payload.removeprefix(codecs.BOM_UTF8)
+    if b"NaN" in mended or b"Infinity" in mended:
+        mended = _STRING_OR_NOT_FINITE.sub(lambda at: b'"%s"' % at[1] if at[1] else at[0], mended)
+    try:
+        return orjson.loads(mended)
+    except orjson.JSONDecodeError as error:
+        if "depth" in error.msg:
+            raise Refusal("too_deep", "the JSON is nested too deeply") from None
+        raise Refusal("malformed", f"the payload is not valid JSON: {error}") from None
+
+
+def load_json_or_word(payload: bytes) -> Any:
+    try:
+        return load_json(payload)
+    except Refusal:
+        word = payload.strip().decode(errors="replace")
+        if not word:
+            raise Refusal("malformed", "the payload is empty") from None
+        if not _WORD.fullmatch(word):
+            raise
+        return word
+
+
+def spelled_number(text: str) -> float | None:
+    return float(text) if _NUMBER.fullmatch(text) else None
+
+
+def typed_value(value: object) -> tuple[Any, RowKind]:
+    """A number, also a quoted one, as a float; anything else that is allowed, as a state."""
+    if type(value) is float or type(value) is int:
+        return float(value), _NUMBER_KIND
+    if isinstance(value, bool):
+        return value, RowKind.STATE
+    if isinstance(value, str):
+        if (number := spelled_number(value)) is not None:
+            return number, RowKind.NUMBER
+        length = len(value)
+    elif isinstance(value, list) and all(isinstance(item, int | float | str) for item in value):
+        length = len(orjson.dumps(value))
+    else:
+        raise Refusal(
+            "bad_value", f"{shown(value)} is not a number, boolean, string or flat list of those"
+        )
+    if length > STATE_CHARS_MAX:
+        raise Refusal("too_large", f"a value of {length} characters is over {STATE_CHARS_MAX}")
+    return value, RowKind.STATE
+
+
+def is_good(quality: object) -> bool:
+    """OPC UA's good statuses begin with "Good"; Telegraf ends the plain one with its code."""
+    text = str(quality).lower()
+    return quality is None or text.startswith("good") or text.endswith("(0x0)")
+
+
+def check_nesting(value: object) -> None:
+    """For JSON that is passed on as it is."""
+    level = [value]
+    for _ in range(NESTING_MAX + 1):
+        holders = [each for each in level if isinstance(each, dict | list)]
+        if not holders:
+            return
+        level = [v for each in holders for v in (each.values() if isinstance(each, dict) else each)]
+    raise Refusal("too_deep", f"the JSON is nested over {NESTING_MAX} levels deep")

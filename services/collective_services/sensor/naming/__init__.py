@@ -1,0 +1,1 @@
+"""How subjects, tags and labels become the names of series."""

@@ -1,0 +1,111 @@
+"""How a source's tags, labels and subject tokens become a room.
+
+A template places some labels. The rest form one last segment, such as `cpu=0,mode=idle`, so that
+two series stay apart unless a setting drops what tells them apart.
+"""
+
+import re
+from collections.abc import Mapping, Sequence
+from fnmatch import translate
+from functools import lru_cache
+from hashlib import blake2b
+from string import Formatter
+from urllib.parse import quote
+
+from collective_ai.runtime.names import SEPARATOR
+from collective_ai.runtime.settings.sources import NamingSettings
+
+SEGMENT_CHARS_MAX = 120
+
+_RESERVED = re.compile(r"[/=,\x00-\x1f\x7f]|%(?=[0-9A-F]{2})|^\.(?=\.?\Z)")
+
+_POD_LABELS = ("pod", "pod_name", "kubernetes_pod_name", "k8s.pod.name")
+# Labels that change whenever a pod is replaced.
+_OF_ONE_POD = frozenset(
+    """instance service.instance.id host node node_name uid id container_id image image_id name
+    pod_ip pod_template_hash controller_revision_hash pod_template_generation k8s.pod.uid
+    k8s.pod.ip k8s.pod.start_time k8s.node.name k8s.replicaset.name container.id
+    container.image.tag host.name process.pid service.version""".split()  # noqa: SIM905
+)
+# Kubernetes draws generated names from these characters, so that they spell no words. A
+# Deployment's pod has a template's hash before its own suffix, and a CronJob's has a time.
+_GENERATED = "[bcdfghjklmnpqrstvwxz2456789]"
+_POD_SUFFIX = re.compile(rf"(-{_GENERATED}{{6,10}}|-\d{{8,10}})?-{_GENERATED}{{5}}\Z")
+
+
+class Namer:
+    def __init__(self, settings: NamingSettings) -> None:
+        self._settings = settings
+        self._include = _any_of(settings.include or ("*",))
+        self._exclude = _any_of(settings.exclude)
+        self._counters = _any_of(settings.counters)
+        self.has_patterns = bool(settings.include or settings.exclude or settings.counters)
+
+    def wants(self, name: str) -> bool:
+        path = name.replace(SEPARATOR, "/")
+        return bool(self._include.match(path)) and not self._exclude.match(path)
+
+    def is_counter(self, name: str) -> bool:
+        return bool(self._counters.match(name.replace(SEPARATOR, "/")))
+
+    def folds(self, labels: Mapping[str, str]) -> bool:
+        """Whether these labels are a pod's, and its series go under its workload."""
+        return self._settings.fold_pods and any(labels.get(label) for label in _POD_LABELS)
+
+    def room(
+        self,
+        labels: Mapping[str, str],
+        default: str,
+        tokens: Mapping[str, str] | None = None,
+        descriptive: Mapping[str, str] | None = None,
+    ) -> str:
+        """`default` is the format's template, for a source that has none.
+
+        `tokens` are what a subject's wildcards matched, by position; those that the template
+        leaves out go in front of a default and behind a user's own. `descriptive` labels are
+        there for a template to use, and tell no series apart.
+        """
+        dropped = set(self._settings.drop_labels)
+        if self.folds(labels):
+            dropped |= _OF_ONE_POD
+            pods = {key: _POD_SUFFIX.sub("", labels[key]) for key in _POD_LABELS if key in labels}
+            labels = {**labels, **pods}
+        rest = {key: value for key, value in labels.items() if value and key not in dropped}
+        left = {key: token for key, token in (tokens or {}).items() if key not in dropped}
+        known = {**(descriptive or {}), **rest, **left}
+        placed = ""
+        for text, key in _parsed(self._settings.room or default):
+            placed += text
+            if key is not None and key not in dropped:
+                # No value holds a bare "=", so an absent label looks like no other series.
+                placed += _segment(known[key]) if known.get(key) else f"{key}="
+                rest.pop(key, None)
+                left.pop(key, None)
+        loose = [_segment(token) for token in left.values()]
+        path = [placed, *loose] if self._settings.room else [*loose, placed]
+        pairs = ",".join(f"{_escaped(key)}={_escaped(rest[key])}" for key in sorted(rest))
+        return "/".join(filter(None, "/".join([*path, _shortened(pairs)]).split("/")))
+
+
+@lru_cache(maxsize=256)
+def _parsed(template: str) -> Sequence[tuple[str, str | None]]:
+    return [(text, key) for text, key, _, _ in Formatter().parse(template)]
+
+
+def _any_of(patterns: Sequence[str]) -> re.Pattern[str]:
+    return re.compile("|".join(map(translate, patterns)) or "(?!)")
+
+
+def _segment(text: str) -> str:
+    return _shortened(_escaped(text))
+
+
+def _escaped(text: str) -> str:
+    return _RESERVED.sub(lambda at: "%2E" if at[0] == "." else quote(at[0], safe=""), text)
+
+
+def _shortened(segment: str) -> str:
+    if len(segment) <= SEGMENT_CHARS_MAX:
+        return segment
+    digest = blake2b(segment.encode(), digest_size=8).hexdigest()
+    return f"{segment[: SEGMENT_CHARS_MAX - len(digest)]}~{digest}"

@@ -1,0 +1,143 @@
+"""Restores a backup into an empty NATS account, for any number of partitions.
+
+Until the last step the layout is marked unverified, and services wait without creating the input
+stream, so no reading is taken.
+"""
+
+from collections.abc import Iterator
+from pathlib import Path
+from typing import Any, cast
+
+import numpy as np
+
+from collective_ai.runtime.arrays import State
+from collective_ai.runtime.nats.connection import Bus
+from collective_ai.runtime.nats.layout import (
+    FENCE,
+    Shard,
+    ensure_streams,
+    layout_record,
+    read_layout,
+    shards,
+    streams,
+)
+from collective_ai.runtime.nats.reader import Position
+from collective_ai.runtime.shards.checkpoints import Checkpoints
+from collective_ai.runtime.state.codec import flattened
+from collective_ai.runtime.state.table import SeriesTable
+from collective_services.focus.fleet import Fleet
+from collective_services.tools.backup.folder import (
+    BackupError,
+    read_state,
+    state_file,
+    stream_file,
+    verified_manifest,
+)
+from collective_services.tools.backup.snapshots import restore_stream
+
+PARTITIONED = ("predictor", "comparator", "learner")
+
+
+async def restore_backup(bus: Bus, folder: Path) -> None:
+    manifest = verified_manifest(folder)
+    if manifest["prefix"] != bus.settings.prefix:
+        raise BackupError(f"the backup has the prefix {manifest['prefix']!r}: set the same one")
+    await _claim_account(bus, manifest)
+    for stream, described in manifest["streams"].items():
+        await restore_stream(bus, described, stream_file(folder, stream))
+        info = await bus.stream_info(stream)
+        if not info or info["state"]["last_seq"] < described["state"]["last_seq"]:
+            raise BackupError(f"{stream} did not come back whole")
+    for shard, state, position in _states(bus, folder, manifest):
+        await _store_and_check(Checkpoints(bus, shard), shard, state, position)
+    await bus.store(bus.subjects.layout, layout_record(bus.settings))
+
+
+async def _claim_account(bus: Bus, manifest: dict[str, Any]) -> None:
+    await ensure_streams(bus, streams(bus.settings, "any"))
+    layout = await read_layout(bus)
+    if layout is None:
+        for stream in manifest["streams"]:  # or a second try would delete it as its own
+            if await bus.stream_info(stream):
+                raise BackupError(
+                    f"this server already has a stream named {stream}, "
+                    "and a restore overwrites nothing: remove it, or use another account"
+                )
+        await bus.store(bus.subjects.layout, layout_record(bus.settings, False), {FENCE: "0"})
+    elif layout["verified"]:
+        raise BackupError(
+            "this server already holds a deployment, and a restore overwrites nothing: "
+            "restore into a new server or --data folder, before the services start"
+        )
+    else:  # an earlier restore was cut short
+        for stream in manifest["streams"]:
+            if await bus.stream_info(stream):
+                await bus.api(f"STREAM.DELETE.{stream}")
+
+
+def _states(
+    bus: Bus, folder: Path, manifest: dict[str, Any]
+) -> Iterator[tuple[Shard, State, Position]]:
+    """Our own logs start empty, so positions in them are dropped; a user's stream carries on."""
+    saved, partitions = manifest["shards"], bus.settings.partitions
+
+    def state_of(shard_id: str) -> State:
+        state = read_state(state_file(folder, shard_id), saved[shard_id]["parts"])
+        if "fleet" in state and partitions != manifest["partitions"]:
+            state["fleet"] = _repartitioned_fleet(cast(bytes, state["fleet"]), partitions)
+        return {name: part for name, part in state.items() if not name.startswith("runtime/")}
+
+    wanted = {shard.id: shard for shard in shards(bus.settings)}
+    for service in PARTITIONED if partitions != manifest["partitions"] else ():
+        old = (state_of(f"{service}.{number}") for number in range(manifest["partitions"]))
+        for number, state in enumerate(_repartitioned(old, partitions)):
+            yield wanted.pop(f"{service}.{number}"), state, Position()
+    for shard_id, shard in wanted.items():
+        if shard_id in saved:
+            before = Position(**saved[shard_id]["position"])
+            yield (
+                shard,
+                state_of(shard_id),
+                before if shard.foreign else Position(epoch=before.epoch + 1),
+            )
+
+
+def _repartitioned(states: Iterator[State], partitions: int) -> Iterator[State]:
+    first = next(states)
+    whole = SeriesTable.like(first)
+    whole.absorb(first)
+    for state in states:
+        whole.absorb(state)
+    owners = whole.names.partitions(partitions)
+    yield whole.export(owners == 0, with_totals=True)
+    for partition in range(1, partitions):
+        yield whole.export(owners == partition)
+
+
+def _repartitioned_fleet(saved: bytes, partitions: int) -> bytes:
+    """Focus adds up each partition's last report, so the counts move as the totals do above."""
+    fleet = Fleet(saved)
+    if fleet.partitions:
+        nothing = min(fleet.partitions.values(), key=lambda each: each["arrival"]).copy()
+        nothing.update({"readings": 0, "series": 0, "totals": {}})
+        whole = nothing.copy()
+        whole.update({"readings": fleet.readings, "series": fleet.series, "totals": fleet.totals})
+        fleet.partitions = dict.fromkeys(range(partitions), nothing) | {0: whole}
+    return fleet.save()
+
+
+async def _store_and_check(
+    checkpoints: Checkpoints, shard: Shard, state: State, position: Position
+) -> None:
+    await checkpoints.look()
+    for _ in range(2):  # both of the checkpoints that a shard keeps
+        await checkpoints.save(dict(state), position)
+    stored, _ = await checkpoints.load()
+    if stored is None or checkpoints.damaged or not _same(stored, state):
+        raise BackupError(f"the state of {shard.id} did not read back as it was written")
+
+
+def _same(one: State, other: State) -> bool:
+    return one.keys() == other.keys() and all(
+        np.array_equal(flattened(one[name])[1], flattened(other[name])[1]) for name in one
+    )

@@ -1,0 +1,147 @@
+"""The operator's commands. Each prints the id with which `collective undo` takes it back."""
+
+import re
+from typing import Annotated, Any, Literal
+from urllib.parse import quote
+
+import typer
+
+from collective_services.tools.cli.options import Api, Config, Json, Port, Url, print_json
+from collective_services.tools.cli.tables import print_table, print_text
+
+app = typer.Typer()
+
+UNIT_SECONDS = {"s": 1, "m": 60, "h": 3600, "d": 86_400, "w": 604_800}
+ON_AN_INCIDENT = {
+    "acknowledge": "Say that someone is on it. The incident stays open, lower in the queue.",
+    "expect": "Mark an incident as expected: a repeat pages only if much larger or longer.",
+    "accept": "Accept an incident's new level as normal, and close it.",
+    "dismiss": "Close an incident, and learn nothing from it.",
+}
+
+Room = Annotated[str, typer.Argument(help="A room, with everything below it.")]
+EventType = Annotated[str | None, typer.Argument(help="Only this series of the room.")]
+Comment = Annotated[str | None, typer.Option(help="Why; kept with the action.")]
+By = Annotated[str | None, typer.Option(envvar="USER", help="Who is acting.")]
+
+
+def _add_incident_command(verb: str, summary: str) -> None:
+    @app.command(verb, help=summary)
+    def act(
+        incident: Annotated[str, typer.Argument(help="Its id, as `collective focus` shows it.")],
+        comment: Comment = None,
+        by: By = None,
+        url: Url = None,
+        port: Port = None,
+        config: Config = None,
+        as_json: Json = False,
+    ) -> None:
+        path = f"/incidents/{quote(incident, safe='')}/{verb}"
+        _confirm(Api(url, port, config).call("POST", path, {"by": by, "comment": comment}), as_json)
+
+
+for verb, summary in ON_AN_INCIDENT.items():
+    _add_incident_command(verb, summary)
+
+
+@app.command()
+def silence(
+    room: Room,
+    event_type: EventType = None,
+    duration: Annotated[str, typer.Option("--for", help="Such as 45m, 1h30m or 2d.")] = "1h",
+    starts: Annotated[str | None, typer.Option(help="Such as 2026-03-01T22:00; else now.")] = None,
+    repeat: Annotated[Literal["daily", "weekly"] | None, typer.Option(help="Else once.")] = None,
+    timezone: Annotated[str | None, typer.Option(help="The room's by default.")] = None,
+    comment: Comment = None,
+    by: By = None,
+    url: Url = None,
+    port: Port = None,
+    config: Config = None,
+    as_json: Json = False,
+) -> None:
+    """Hold back the pages of a room or a series for a while, once or again and again."""
+    body = {"room": room, "event_type": event_type, "by": by, "comment": comment}
+    window = {"duration_seconds": _seconds(duration), "starts": starts, "repeat": repeat}
+    api = Api(url, port, config)
+    _confirm(api.call("POST", "/silences", body | window | {"timezone": timezone}), as_json)
+
+
+@app.command()
+def retire(
+    room: Room,
+    event_type: EventType = None,
+    comment: Comment = None,
+    by: By = None,
+    url: Url = None,
+    port: Port = None,
+    config: Config = None,
+    as_json: Json = False,
+) -> None:
+    """Stop judging a series or a room: it gives no gap and never pages."""
+    body = {"room": room, "event_type": event_type, "by": by, "comment": comment}
+    _confirm(Api(url, port, config).call("POST", "/retirements", body), as_json)
+
+
+@app.command()
+def actions(
+    standing: Annotated[
+        bool, typer.Option("--standing", help="Only those that still hold back pages.")
+    ] = False,
+    limit: Annotated[int, typer.Option(min=1, max=1000, help="The most rows to show.")] = 50,
+    url: Url = None,
+    port: Port = None,
+    config: Config = None,
+    as_json: Json = False,
+) -> None:
+    """Show what operators have done, the newest first."""
+    found = Api(url, port, config).call("GET", "/actions", standing=standing, limit=limit)
+    if as_json:
+        print_json(found["actions"])
+    else:
+        rows = [each | {"details": _details(each)} for each in found["actions"]]
+        columns = ("action_id", "action", "room", "by", "details")
+        print_table(rows, columns, found["total"], "No actions.")
+
+
+@app.command()
+def undo(
+    action: Annotated[str, typer.Argument(help="Its id, as `collective actions` shows it.")],
+    url: Url = None,
+    port: Port = None,
+    config: Config = None,
+    as_json: Json = False,
+) -> None:
+    """Take an action back."""
+    undone = Api(url, port, config).call("DELETE", f"/actions/{quote(action, safe='')}")
+    if as_json:
+        print_json(undone)
+    else:
+        print_text(f"Undone: {undone['action']} in {undone['room']}.")
+
+
+def _confirm(action: dict[str, Any], as_json: bool) -> None:
+    if as_json:
+        print_json(action)
+    else:
+        print_text(f"Done. To take it back: collective undo {action['action_id']}")
+
+
+def _details(action: dict[str, Any]) -> str:
+    window = action["window"]
+    details = (
+        action["event_type"],
+        action["incident_id"] and f"incident {action['incident_id']}",
+        window and f"{window['duration_seconds']:,.0f} s from {window['starts']}",
+        window and window["repeat"],
+        action["comment"],
+        action["refused"] and f"refused: {action['refused']}",
+        action["undone"] and "undone",
+    )
+    return "; ".join(filter(None, details))
+
+
+def _seconds(duration: str) -> float:
+    part = r"(\d+(?:\.\d+)?)([smhdw])"
+    if not re.fullmatch(f"({part})+", duration):
+        raise typer.BadParameter(f"{duration!r} is not like 45m, 1h30m or 2d", param_hint="--for")
+    return sum(float(count) * UNIT_SECONDS[unit] for count, unit in re.findall(part, duration))

@@ -1,0 +1,99 @@
+"""`collective focus`, `incidents` and `gaps`."""
+
+from typing import Annotated, Any
+from urllib.parse import quote
+
+import typer
+
+from collective_ai.runtime.protocol.events import GapKind
+from collective_services.tools.cli.options import Api, Config, Json, Port, Url, print_json
+from collective_services.tools.cli.tables import print_table, print_text
+
+app = typer.Typer()
+
+Room = Annotated[str | None, typer.Option(help="Only this room and those below it.")]
+Limit = Annotated[int, typer.Option(min=1, max=1000, help="The most rows to show.")]
+Paged = Annotated[bool, typer.Option("--paged", help="Only incidents that paged.")]
+
+
+@app.command()
+def focus(
+    incident: Annotated[str | None, typer.Argument(help="Show this incident in full.")] = None,
+    room: Room = None,
+    paged: Paged = False,
+    limit: Limit = 20,
+    url: Url = None,
+    port: Port = None,
+    config: Config = None,
+    as_json: Json = False,
+) -> None:
+    """Show the open incidents, most deserving first, or the story of one."""
+    api = Api(url, port, config)
+    if incident:
+        found = api.call("GET", f"/incidents/{quote(incident, safe='')}", limit=limit)
+        (print_json if as_json else _print_incident)(found)
+    else:
+        found = api.call("GET", "/queue", room=room, paged=paged or None, limit=limit)
+        _print_incidents(found, as_json, "No open incidents.")
+
+
+@app.command()
+def incidents(
+    room: Room = None,
+    paged: Paged = False,
+    limit: Limit = 20,
+    url: Url = None,
+    port: Port = None,
+    config: Config = None,
+    as_json: Json = False,
+) -> None:
+    """Show the latest incidents, open and closed."""
+    api = Api(url, port, config)
+    found = api.call("GET", "/incidents", room=room, paged=paged or None, limit=limit)
+    _print_incidents(found, as_json, "No incidents.")
+
+
+@app.command()
+def gaps(
+    room: Room = None,
+    event_type: Annotated[str | None, typer.Option(help="Only this event type.")] = None,
+    kind: Annotated[
+        GapKind | None, typer.Option("--kind", metavar="KIND", help="Only this one, such as drift.")
+    ] = None,
+    limit: Limit = 50,
+    url: Url = None,
+    port: Port = None,
+    config: Config = None,
+    as_json: Json = False,
+) -> None:
+    """Show the latest gaps."""
+    api = Api(url, port, config)
+    found = api.call("GET", "/gaps", room=room, event_type=event_type, kind=kind, limit=limit)
+    if as_json:
+        print_json(found["gaps"])
+    else:
+        columns = ("ts", "room", "event_type", "kind", "severity", "predicted", "actual")
+        print_table(found["gaps"], columns, found["total"], "No gaps.")
+
+
+def _print_incidents(found: dict[str, Any], as_json: bool, if_none: str) -> None:
+    if as_json:
+        print_json(found["incidents"])
+    else:
+        rows = [each | {"status": _status(each)} for each in found["incidents"]]
+        columns = ("incident_id", "focus_score", "status", "room", "headline")
+        print_table(rows, columns, found["total"], if_none)
+
+
+def _print_incident(incident: dict[str, Any]) -> None:
+    print_text(f"{incident['room']}: {incident['severity']}, {_status(incident)}\n")
+    print_text(f"{incident['story']}\n")
+    if incident["diagnosis"]:
+        print_text(f"{incident['diagnosis']['summary']}\n")
+    columns = ("room", "event_type", "kind", "state", "first_ts", "predicted", "actual")
+    print_table(incident["members"], columns, incident["member_count"], "")
+
+
+def _status(incident: dict[str, Any]) -> str:
+    marks = [mark for mark in ("paged", "acknowledged", "silenced") if incident[mark]]
+    return ", ".join([incident["outcome"] or "open", *marks])

@@ -1,0 +1,41 @@
+"""`collective status`."""
+
+import typer
+
+from collective_services.tools.cli.options import Api, Config, Json, Port, Url, print_json
+
+app = typer.Typer()
+
+
+@app.command()
+def status(
+    url: Url = None, port: Port = None, config: Config = None, as_json: Json = False
+) -> None:
+    """Show whether a running system is ready, its backlog, its refusals and its warnings."""
+    found = Api(url, port, config).call("GET", "/status")
+    if as_json:
+        return print_json(found)
+    from rich.console import Console
+    from rich.table import Table
+
+    table = Table("Service", "PID", "Ready", "Shards", "Backlog", "URL", box=None)
+    for service in found["services"]:
+        table.add_row(
+            service["name"],
+            str(service["pid"]),
+            "yes" if service["ready"] else "no",
+            " ".join(service["shards"]) or "standby",
+            f"{service['backlog']:,}",
+            service["url"],
+        )
+    console = Console(markup=False, highlight=False)
+    console.print(
+        f"{'Ready' if found['ready'] else 'Not ready'}: {found['readings']:,} readings judged."
+    )
+    console.print(table)
+    for service in found["services"]:
+        for reason, count in service["rejected"].items():
+            console.print(f"refused by the {service['name']}: {count:,} ({reason})")
+    for warning in found["warnings"]:
+        console.print(f"warning: {warning}", style="yellow")
+    return None

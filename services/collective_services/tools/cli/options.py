@@ -1,0 +1,83 @@
+"""Options, errors and API calls that commands share."""
+
+import json
+from pathlib import Path
+from typing import TYPE_CHECKING, Annotated, Any, NoReturn
+
+import typer
+
+if TYPE_CHECKING:
+    from collective_ai.runtime.settings import Settings
+
+Config = Annotated[
+    Path | None, typer.Option("--config", metavar="FILE", help="A TOML file of settings.")
+]
+Nats = Annotated[str | None, typer.Option("--nats", metavar="URL", help="The NATS server to use.")]
+Port = Annotated[
+    int | None, typer.Option("--port", help="The port of the dashboard and API (8470 by default).")
+]
+Url = Annotated[
+    str | None,
+    typer.Option(
+        "--url", envvar="COLLECTIVE_URL", help="The system's API, if it is not on this machine."
+    ),
+]
+Json = Annotated[bool, typer.Option("--json", help="Print JSON, for scripts.")]
+NoRefit = Annotated[
+    bool, typer.Option("--no-refit", help="Keep the learner from changing any model.")
+]
+
+
+def fail(message: str) -> NoReturn:
+    typer.echo(f"error: {message}", err=True)
+    raise typer.Exit(1)
+
+
+def load_settings(config: Path | None, no_refit: bool = False, **flags: Any) -> "Settings":
+    """Flags are named like variables: `http__port=port`, `nats__url=nats`."""
+    from collective_ai.runtime.settings import Settings, SettingsError
+
+    try:
+        return Settings.load(config, learner__refit=False if no_refit else None, **flags)
+    except SettingsError as error:
+        fail(str(error))
+
+
+def print_json(value: Any) -> None:
+    typer.echo(json.dumps(value, indent=2, ensure_ascii=False))
+
+
+class Api:
+    """The HTTP API of a running system. A failed call ends the command with its cause."""
+
+    def __init__(self, url: str | None, port: int | None, config: Path | None) -> None:
+        self.timeout_seconds = 60.0
+        http = load_settings(config, http__port=port).http
+        self.url = (url or f"http://127.0.0.1:{http.port}").rstrip("/")
+        token = http.secret_token()
+        self.headers = {"Authorization": f"Bearer {token}"} if token else {}
+
+    def call(self, method: str, path: str, body: Any = None, **query: Any) -> Any:
+        import httpx
+
+        try:
+            reply = httpx.request(
+                method,
+                f"{self.url}/api/v1{path}",
+                params={name: value for name, value in query.items() if value is not None},
+                json=body,
+                headers=self.headers,
+                timeout=self.timeout_seconds,
+            )
+        except (httpx.HTTPError, httpx.InvalidURL) as error:
+            fail(
+                f"no answer from {self.url} ({error}). "
+                "Start a system with `collective up`, or name one with --port or --url."
+            )
+        is_json = reply.headers.get("content-type") == "application/json"
+        if not is_json and (reply.content or not reply.is_success):
+            hint = "" if reply.is_server_error else ", not in JSON: is it the dashboard's address?"
+            fail(f"{self.url} answered {reply.status_code} {reply.reason_phrase}{hint}")
+        if reply.is_error:
+            fail(str(reply.json().get("detail")))
+        return reply.json() if reply.content else None

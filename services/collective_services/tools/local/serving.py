@@ -1,0 +1,32 @@
+"""Runs one service in this process."""
+
+import faulthandler
+import gc
+import importlib
+
+import nats.aio.client
+import uvloop
+
+from collective_ai.runtime.settings import Settings
+from collective_ai.runtime.shards.replica import Runtime
+from collective_ai.runtime.shards.service import Service
+from collective_ai.runtime.telemetry.logs import configure_logs
+
+# Decoding makes short-lived objects by the ten thousand, and no cycles.
+ALLOCATIONS_PER_COLLECTION = 200_000
+# nats-py reads 32 KiB at a time, and pauses its socket after two such. A frame is 30 of them.
+SOCKET_READ_BYTES = 2**18
+
+
+def service_class(name: str) -> type[Service]:
+    module = importlib.import_module(f"collective_services.{name}.service")
+    service: type[Service] = getattr(module, f"{name.capitalize()}Service")
+    return service
+
+
+def serve(name: str, settings: Settings) -> None:
+    configure_logs(name, settings.log_level)
+    faulthandler.enable()  # a crash in a kernel would otherwise say nothing
+    gc.set_threshold(ALLOCATIONS_PER_COLLECTION)
+    nats.aio.client.DEFAULT_BUFFER_SIZE = SOCKET_READ_BYTES
+    uvloop.run(Runtime(settings, service_class(name)).run())

@@ -1,0 +1,188 @@
+"""The five services, and a nats-server if none is given, as children of this process."""
+
+import fcntl
+import json
+import os
+import signal
+import socket
+import sys
+import threading
+from collections.abc import Callable, Iterator
+from contextlib import ExitStack, contextmanager
+from pathlib import Path
+from typing import Self
+from urllib.request import ProxyHandler, Request, build_opener
+
+from collective_ai.runtime.settings import Settings, SettingsError
+from collective_services.tools.local.nats_server import (
+    GO_VARIABLES,
+    find_nats_server,
+    nats_configuration,
+)
+from collective_services.tools.local.supervisor import Child, stop_children
+
+# In the order of their ports, from `--port` up. A local nats-server comes after them.
+SERVICES = ("focus", "sensor", "predictor", "comparator", "learner")
+DEFAULT_NATS_PORT = 4222
+
+
+def default_data_folder() -> Path:
+    return Path(os.environ.get("XDG_DATA_HOME") or Path.home() / ".local/share") / "collective"
+
+
+class LocalSystem:
+    """Starts on entry and stops on exit. `config` is the file that `settings` came from."""
+
+    def __init__(
+        self, settings: Settings, config: Path | None, data: Path, more_nats_config: str = ""
+    ) -> None:
+        self.settings = settings
+        self.data = data
+        self.services: tuple[str, ...] = SERVICES
+        self.url = f"http://127.0.0.1:{settings.http.port}"
+        self.runs_nats = "url" not in settings.nats.model_fields_set
+        # The standard port by default, so that any client finds it; else beside the others.
+        own_ports = "port" in settings.http.model_fields_set
+        self.nats_port = settings.http.port + len(SERVICES) if own_ports else DEFAULT_NATS_PORT
+        self.nats_url = settings.nats.url.get_secret_value()
+        if self.runs_nats:
+            self.nats_url = f"nats://127.0.0.1:{self.nats_port}"
+        self._config, self._more_nats_config = config, more_nats_config
+        self._children: list[Child] = []
+        self._cleanup = ExitStack()
+
+    def __enter__(self) -> Self:
+        with self._cleanup as cleanup:
+            if self.runs_nats:
+                self._lock_data()
+            self._check_ports()
+            if self.runs_nats:
+                self._start([self._nats_server()])
+            self._start([self._service(name) for name in self.services])
+            self._cleanup = cleanup.pop_all()
+        return self
+
+    def __exit__(self, *_: object) -> None:
+        self._cleanup.close()
+
+    def add(self, name: str, arguments: list[str]) -> None:
+        """Keep one more `collective` command running against this system."""
+        self._start([self._command(name, arguments, self.settings.http.port)])
+
+    def tend(self) -> None:
+        for child in self._children:
+            child.restart_if_dead()
+
+    def is_ready(self) -> bool:
+        token = self.settings.http.secret_token()
+        headers = {"Authorization": f"Bearer {token}"} if token else {}
+        try:
+            request = Request(f"{self.url}/api/v1/status", headers=headers)
+            with build_opener(ProxyHandler({})).open(request, timeout=0.5) as reply:
+                return bool(json.load(reply)["ready"])
+        except OSError:
+            return False
+
+    def _start(self, children: list[Child]) -> None:
+        started: list[Child] = []
+        self._cleanup.callback(stop_children, started)
+        for child in children:
+            child.start()
+            started.append(child)
+        self._children += children
+
+    def _lock_data(self) -> None:
+        try:
+            self.data.mkdir(mode=0o700, parents=True, exist_ok=True)
+            lock = self._cleanup.enter_context((self.data / "lock").open("w"))
+            fcntl.flock(lock, fcntl.LOCK_EX | fcntl.LOCK_NB)
+        except BlockingIOError:
+            raise SettingsError(
+                f"another `collective up` is using {self.data}. "
+                "Stop it, or give this one its own --data and --port."
+            ) from None
+        except OSError as error:
+            raise SettingsError(f"cannot keep data in {self.data}: {error.strerror}") from None
+
+    def _check_ports(self) -> None:
+        first = self.settings.http.port
+        advice = dict.fromkeys(
+            range(first, first + len(self.services)), "choose other ports with --port"
+        )
+        if self.runs_nats:
+            advice[self.nats_port] = (
+                "choose other ports with --port; "
+                f"if it is a NATS server, use it with --nats {self.nats_url}"
+            )
+            if self.settings.sensor.mqtt_port:
+                advice[self.settings.sensor.mqtt_port] = "change sensor.mqtt_port"
+        for port, remedy in advice.items():
+            try:
+                socket.create_server(("127.0.0.1", port)).close()
+            except (OSError, OverflowError) as error:
+                cause = os.strerror(error.errno or 0) if isinstance(error, OSError) else error
+                raise SettingsError(
+                    f"cannot listen on port {port} ({cause}). Stop what is using it, or {remedy}."
+                ) from None
+
+    def _nats_server(self) -> Child:
+        program, path = find_nats_server(), self.data / "nats.conf"
+        text = nats_configuration(self.settings, self.data, self.nats_port)
+        path.write_text(text + self._more_nats_config)
+        output = self._cleanup.enter_context((self.data / "nats.log").open("wb"))
+        variables = GO_VARIABLES | os.environ
+        return Child("nats-server", [program, "--config", str(path)], variables, output)
+
+    def _service(self, name: str) -> Child:
+        return self._command(name, ["serve", name], self.settings.http.port + SERVICES.index(name))
+
+    def _command(self, name: str, arguments: list[str], port: int) -> Child:
+        variables = os.environ | {
+            "COLLECTIVE_NATS__URL": self.nats_url,
+            "COLLECTIVE_HTTP__HOST": "127.0.0.1",
+            "COLLECTIVE_HTTP__PORT": str(port),
+            "COLLECTIVE_LEARNER__REFIT": str(self.settings.learner.refit),
+        }
+        if "log_level" not in self.settings.model_fields_set:
+            variables["COLLECTIVE_LOG_LEVEL"] = "warning"
+        if self._config:
+            variables["COLLECTIVE_CONFIG"] = str(self._config)
+        return Child(
+            name, [sys.executable, "-P", "-m", "collective_services", *arguments], variables
+        )
+
+
+def server_alone(settings: Settings, data: Path) -> LocalSystem:
+    """Only the nats-server of a data folder, on a spare port: another `up` may be running."""
+    sensor = settings.sensor.model_copy(update={"mqtt_port": None})
+    system = LocalSystem(settings.model_copy(update={"sensor": sensor}), None, data)
+    with socket.create_server(("127.0.0.1", 0)) as spare:
+        system.nats_port = spare.getsockname()[1]
+    system.services, system.nats_url = (), f"nats://127.0.0.1:{system.nats_port}"
+    return system
+
+
+@contextmanager
+def until_interrupted() -> Iterator[threading.Event]:
+    """An event that Ctrl-C, SIGTERM or a closed terminal sets."""
+    interrupted = threading.Event()
+    numbers = (signal.SIGINT, signal.SIGTERM, signal.SIGHUP)
+    before = [signal.signal(number, lambda *_: interrupted.set()) for number in numbers]
+    try:
+        yield interrupted
+    finally:
+        for number, handler in zip(numbers, before, strict=True):
+            signal.signal(number, handler)
+
+
+def run_systems(systems: list[LocalSystem], when_ready: Callable[[], None]) -> None:
+    """Keep the systems running until interrupted."""
+    with until_interrupted() as interrupted, ExitStack() as running:
+        for system in systems:
+            running.enter_context(system)
+        ready = False
+        while not interrupted.wait(0.5 if ready else 0.1):
+            for system in systems:
+                system.tend()
+            if not ready and (ready := all(system.is_ready() for system in systems)):
+                when_ready()

@@ -1,0 +1,112 @@
+"""A file becomes one table, `readings`, in time order; frames are slices of it."""
+
+import re
+import tempfile
+from collections.abc import Iterator
+from pathlib import Path
+from typing import Any, Self
+
+import duckdb
+import numpy as np
+
+from collective_ai.runtime.arrays import Mask
+from collective_ai.runtime.frames.frame import Frame, RowKind
+from collective_ai.runtime.settings import Settings
+from collective_services.tools.replay.files.catalogue import value_of
+from collective_services.tools.replay.files.loading import Loaded, load
+from collective_services.tools.replay.files.tables import open_table, stem_of
+from collective_services.tools.replay.options import FileOptions
+from collective_services.tools.replay.recording import Recording, RecordingError
+
+MEMORY_BYTES = 2**30  # Past this, DuckDB works on disk.
+FRAME_ROWS = 2**18
+
+
+class FileReader:
+    """Reads files one after another: a recording ends when the next is opened."""
+
+    def __init__(self, settings: Settings, options: FileOptions) -> None:
+        self._settings, self._options = settings, options
+        self._scratch = tempfile.TemporaryDirectory(prefix="collective-")
+        self._database = duckdb.connect(
+            config={
+                "memory_limit": f"{MEMORY_BYTES}B",
+                "temp_directory": self._scratch.name,
+                "autoinstall_known_extensions": False,
+            }
+        )
+        self._database.execute("SET timezone = 'UTC'; SET calendar = 'gregorian'")
+        # It would lift the slow ways of reading a cell out of the branches that seldom need them.
+        self._database.execute("SET disabled_optimizers = 'common_subexpressions'")
+
+    def __enter__(self) -> Self:
+        return self
+
+    def __exit__(self, *_: object) -> None:
+        self._database.close()
+        self._scratch.cleanup()
+
+    def read(self, path: Path, room: str) -> Recording:
+        try:
+            try:
+                loaded = self._load(path, room, parallel=True)
+            except duckdb.Error as error:
+                # Several threads cannot read lines of uneven length that have breaks in quotes.
+                if "parallel scanner" not in str(error):
+                    raise
+                loaded = self._load(path, room, parallel=False)
+        except OSError as error:
+            raise RecordingError(error.strerror or str(error)) from error
+        except duckdb.Error as error:
+            raise RecordingError(_cause(error)) from error
+        frames = self._frames(loaded)
+        return Recording(stem_of(path), room, loaded.first_ts, loaded.last_ts, frames, loaded.notes)
+
+    def _load(self, path: Path, room: str, parallel: bool) -> Loaded:
+        table = open_table(self._database, path, self._options, Path(self._scratch.name), parallel)
+        return load(self._database, table, self._options, self._settings, room)
+
+    def _frames(self, loaded: Loaded) -> Iterator[Frame]:
+        for start in range(0, loaded.rows, FRAME_ROWS):
+            rows = f"FROM readings WHERE rowid >= {start} AND rowid < {start + FRAME_ROWS}"
+            frame = self._frame(rows, loaded)
+            if len(frame):
+                yield frame
+
+    def _frame(self, rows: str, loaded: Loaded) -> Frame:
+        catalogue = loaded.catalogue
+        found: dict[str, Any] = self._database.sql(
+            f"SELECT coalesce(ts, 0) AS ts, coalesce(value, 'NaN') AS value, is_bad,"
+            f" {catalogue.index_sql} AS series {rows}"
+        ).fetchnumpy()
+        series = catalogue.series[found["series"]]
+        frame = Frame.of(catalogue.names, series, found["ts"], found["value"])
+        frame.units = catalogue.units
+        is_kept = (series >= 0) & (frame.ts > 0)
+        if loaded.has_texts:
+            self._add_texts(frame, is_kept, rows)
+        if found["is_bad"].any():
+            frame.value[found["is_bad"] & (frame.row_kind == RowKind.STATE)] = np.nan
+            frame.row_kind[found["is_bad"]] = RowKind.INVALID
+        return frame if is_kept.all() else frame.select(is_kept)
+
+    def _add_texts(self, frame: Frame, is_kept: Mask, rows: str) -> None:
+        numbered = f"SELECT row_number() OVER () - 1 AS row, text {rows}"
+        found = self._database.sql(f"FROM ({numbered}) WHERE text IS NOT NULL").fetchnumpy()
+        distinct: dict[str, int] = {}
+        which = [distinct.setdefault(text, len(distinct)) for text in found["text"]]
+        values = [value_of(text, frame.literals) for text in distinct]
+        at = found["row"]
+        is_kept[at] &= np.array([value is not None for value in values], np.bool_)[which]
+        pairs = np.array([value or (0, 0) for value in values]).reshape(-1, 2)
+        frame.value[at], frame.row_kind[at] = pairs[which].T
+
+
+def _cause(error: duckdb.Error) -> str:
+    """DuckDB's account, without its advice on options that are not ours."""
+    if re.search("unicode|utf-?8", str(error), re.IGNORECASE):
+        return "the file is not UTF-8: name its encoding, as in --encoding utf-16-le"
+    if ours := re.search("the row at .*", str(error)):
+        return ours[0]
+    account = re.split(r"Possible (?:fix|Solution)|The search space|Try |\nLINE ", str(error))[0]
+    return " ".join(account.split())[:400] + " (--format names the kind of file)"

@@ -1,0 +1,83 @@
+"""The services' cores, wired together in one process."""
+
+from collections.abc import Iterator, Sequence
+from dataclasses import replace
+from typing import NamedTuple
+
+import numpy as np
+
+from collective_ai.runtime.frames.frame import Frame, FrameBuilder, RowKind
+from collective_ai.runtime.protocol.publications import Publication
+from collective_ai.runtime.settings import Settings
+from collective_services.comparator.core import Comparator
+from collective_services.focus.core import Focus
+from collective_services.focus.log import Entry
+from collective_services.learner.offline import OfflineLearner
+from collective_services.predictor.core import Predictor
+from collective_services.tools.replay.ticks import Ticker
+
+# A piece this long, with its forecasts, stays in the processor's cache from one core to the next.
+PIECE_ROWS = 16_384
+
+
+class Step(NamedTuple):
+    """What became of some rows."""
+
+    frame: Frame  # with the predictor's forecasts
+    events: Sequence[Entry]
+    publications: list[Publication]
+
+
+class Loop:
+    """One partition of a deployment, whose clock is the `arrival` of the rows that it is fed.
+
+    Ticks and refits fall at points that earlier rows fix, so the result is the same on any machine
+    and however the rows are cut into frames.
+    """
+
+    def __init__(self, settings: Settings) -> None:
+        series_max = settings.limits.series_per_partition * settings.partitions
+        limits = settings.limits.model_copy(update={"series_per_partition": series_max})
+        self.settings = settings.model_copy(update={"partitions": 1, "limits": limits})
+        self.predictor = Predictor(self.settings)
+        self.comparator = Comparator(self.settings)
+        self.focus = Focus(self.settings)
+        self.learner = OfflineLearner(self.settings) if settings.learner.refit else None
+        self._ticker = Ticker()
+        self._position = 1
+
+    def feed(self, frame: Frame) -> Iterator[Step]:
+        """The work is done as the steps are taken. The frame's own positions are not used."""
+        start = 0
+        for row in self._ticker.rows_after_ticks(frame.arrival):
+            yield from self._run(frame.select(slice(start, row)))
+            yield self.tick(float(frame.arrival[row]))
+            start = row
+        yield from self._run(frame.select(slice(start, None)))
+
+    def tick(self, now: float, after_outage: bool = False) -> Step:
+        """Say that everything that arrived before `now` has been fed."""
+        return self._step(Frame.tick(now, after_outage=after_outage))
+
+    def _run(self, frame: Frame) -> Iterator[Step]:
+        start, learner = 0, self.learner
+        while start < len(frame):
+            rows = min(PIECE_ROWS, learner.readings_until_round()) if learner else PIECE_ROWS
+            piece = frame.select(slice(start, start + rows))
+            yield self._step(piece)
+            start += rows
+            if learner and not learner.readings_until_round():
+                proposals = FrameBuilder()
+                for name, command in learner.round(self.focus.ranked_series()):
+                    proposals.add(name, float(piece.arrival[-1]), command, RowKind.COMMAND)
+                if proposals:
+                    yield self._step(proposals.build())
+
+    def _step(self, frame: Frame) -> Step:
+        positions = np.arange(self._position, self._position + len(frame))
+        self._position += len(frame)
+        predicted = self.predictor.step(replace(frame, position=positions))
+        if self.learner:
+            self.learner.step(predicted)
+        events = self.comparator.step(predicted)
+        return Step(predicted, events, self.focus.step(events))

@@ -1,0 +1,35 @@
+"""What the predictor says about one reading, and passes on to the comparator."""
+
+from typing import Any, TypeAlias
+
+import numpy as np
+
+#: One item of a structured array inside a kernel, where its fields are attributes.
+Record: TypeAlias = Any
+
+#: Profiles and spreads are stored as float32, and multiples of a difference must still fit.
+VALUE_MAX = 1e30
+#: As good as zero. Added to what decays, it keeps that from becoming subnormal, which is slow.
+TINY = 1e-30
+#: A forecast's `profile` when past cycles say nothing. Unlike NaN, it compares equal to itself.
+NO_PROFILE = np.inf
+
+FORECAST = np.dtype(
+    [
+        ("observed", "f8"),  # the value that was judged: for a counter, its rate
+        ("predicted", "f8"),  # from earlier readings only; a series' first reading predicts itself
+        ("lower", "f8"),  # the nominal 99% band
+        ("upper", "f8"),
+        ("usual", "f8"),  # what is normal at this time, whatever the last few readings did
+        ("profile", "f4"),  # what past cycles alone say of this time, as an offset from `usual`
+        ("season_step", "f4"),  # how far the season moved `usual` since the previous reading
+        ("excused", "f4"),  # the part of the error that slack in the calendar explains
+        ("noise", "f4"),  # the recent mean absolute error
+        ("confidence", "f4"),  # in [0, 1], earned from the track record
+        ("missing", "?"),  # a sharp rise or fall of a reliable template has failed to come
+        ("status", "u1"),  # the predictor core's: what became of the row
+        ("flags", "u1"),  # see `collective_ai.runtime.forecasting.status` for both
+        ("mode", "u1"),  # which of the series' baselines judged it; 0 where there are no modes
+    ],
+    align=True,
+)

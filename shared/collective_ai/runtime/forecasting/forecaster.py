@@ -1,0 +1,183 @@
+"""The online forecaster: each reading is predicted from earlier ones, then learned from.
+
+A series is one `FORECASTER` record, and a record of zeros is a new series. Its parts are the
+seasonal profiles (`seasons`), the forecasts made from them (`experts`) and the band (`band`). A
+series may also have a learned model (`learned`), which then competes with all that (`contest`).
+"""
+
+import numpy as np
+
+from collective_ai.runtime.arrays import Floats, Ints, Records
+from collective_ai.runtime.forecasting import band, contest, experts, first_readings, seasons
+from collective_ai.runtime.forecasting.forecast import FORECAST, NO_PROFILE, TINY, Record
+from collective_ai.runtime.kernels import borrowing_kernel
+
+FORECASTER = np.dtype(
+    [
+        ("origin", "f8"),  # the first readings' median, from which everything else is an offset
+        ("ts", "f8"),  # of the latest reading
+        ("readings", "f8"),
+        ("step_ts", "f8"),  # when the profile last made a sharp step, and its size
+        ("late_step", "f4"),
+        ("interval", "f4"),  # the usual seconds between readings
+        ("profile", "f4"),  # at the latest reading, if there was one
+        ("had_profile", "?"),
+        ("first_readings", first_readings.FIRST_READINGS),
+        ("experts", experts.EXPERTS),
+        ("band", band.BAND),
+        ("seasons", seasons.SEASONS),
+    ],
+    align=True,
+)
+#: A rough mean of the interval will do: it scales the band ahead, and tells fast series from slow.
+INTERVAL_RATE = 0.1
+#: A lone reading this many half-bands out is a glitch, and is kept out of the profiles.
+WILD_BANDS = 64.0
+#: Work that is scheduled on the hour shows a moment after it. That is allowed for where readings
+#: are frequent enough for the next one to tell.
+LATE_SECONDS = 90.0
+LATE_INTERVAL_MAX = 120.0
+
+
+@borrowing_kernel
+def forecast_readings(
+    states: Records,
+    rows: Ints,
+    models: Records,
+    model_rows: Ints,
+    ts: Floats,
+    local_ts: Floats,
+    values: Floats,
+    forecasts: Records,
+) -> None:
+    """Forecast each reading whose row is not -1 into `forecasts`, and learn from it.
+
+    `rows` and `model_rows` give each reading's record in `states` and in `models` (-1 for none).
+    Values are finite and within `VALUE_MAX`, and no series' time runs backwards.
+    """
+    for i in range(len(rows)):
+        if rows[i] < 0:
+            continue
+        state, out = states[rows[i]], forecasts[i]
+        out.observed, out.excused, out.missing = values[i], 0.0, False
+        out.confidence = band.confidence(state.band, state.readings)
+        if state.readings < first_readings.COUNT:
+            _start(state, out)
+        else:
+            limit = band.outlier_limit(state.band)
+            profile = _predict(state, out, seasons.advance(state.seasons, local_ts[i]))
+            if model_rows[i] >= 0:
+                if contest.leads(models[model_rows[i]]) and _trust(state) == 0:
+                    out.profile = NO_PROFILE  # It holds only a blur of the template's features.
+                contest.compete(models[model_rows[i]], out, ts[i], local_ts[i], limit)
+            _learn(state, out, profile, limit)
+            if model_rows[i] < 0 or not contest.leads(models[model_rows[i]]):
+                _allow_for_calendar(state, out, ts[i])
+        if state.readings > 0:
+            rate = max(INTERVAL_RATE, 1 / state.readings)
+            state.interval += rate * (ts[i] - state.ts + TINY - state.interval)
+        state.ts = ts[i]
+        state.readings += 1
+
+
+@borrowing_kernel
+def _start(state: Record, out: Record) -> None:
+    """Forecast one of the first readings by the median so far, and start the model from it."""
+    first, count = state.first_readings, int(state.readings)
+    out.predicted = out.usual = state.origin if count > 0 else out.observed
+    width = band.half_width(state.band)
+    out.lower, out.upper = out.predicted - width, out.predicted + width
+    out.profile, out.season_step, out.noise = NO_PROFILE, 0.0, state.band.noise
+    first.values[count] = out.observed
+    if count > 0:
+        first.steps[count - 1] = abs(out.observed - first.values[count - 1])
+    state.origin = first_readings.median(first.values, count + 1)
+    step = first_readings.median(first.steps, count)
+    band.begin(state.band, step)
+    experts.begin(state.experts, out.observed - state.origin, step)
+
+
+@borrowing_kernel
+def _predict(state: Record, out: Record, profile: float) -> float:
+    """Write the online forecast, and return the profile that the seasonal experts stand on."""
+    known, was_known = not np.isnan(profile), state.had_profile
+    trust = _trust(state) if known else 0.0
+    out.season_step = trust * (profile - state.profile) if known and was_known else 0.0
+    profile = profile if known else 0.0
+    state.profile, state.had_profile = profile, known
+    if known != was_known:
+        experts.restart(state.experts.seasonal, state.experts.plain.fast - profile)
+    usual, width = experts.usual(state.experts, profile, trust), band.half_width(state.band)
+    out.predicted = state.origin + experts.blend(state.experts, profile, trust)
+    out.lower, out.upper = out.predicted - width, out.predicted + width
+    out.usual, out.profile = state.origin + usual, profile - usual if known else NO_PROFILE
+    out.noise = state.band.noise
+    return profile
+
+
+@borrowing_kernel
+def _trust(state: Record) -> float:
+    """A profile earns trust by foreseeing changes between hours, or the latest readings' level."""
+    return max(np.float64(state.seasons.trust), experts.seasonal_lead(state.experts))
+
+
+@borrowing_kernel
+def _learn(state: Record, out: Record, profile: float, limit: float) -> None:
+    value, error = out.observed - state.origin, out.observed - out.predicted
+    is_repeat = value == state.experts.plain.last
+    band.calibrate(state.band, abs(error - out.excused), state.readings, is_repeat)
+    experts.learn(state.experts, value, profile, state.readings, limit)
+    is_wild = abs(out.observed - out.usual) > WILD_BANDS * limit
+    seasons.learn(state.seasons, out.usual - state.origin if is_wild else value)
+
+
+@borrowing_kernel
+def _allow_for_calendar(state: Record, out: Record, ts: float) -> None:
+    """Excuse a scheduled step that is a little late, and a first weekend that is idle."""
+    if abs(out.season_step) > out.upper - out.predicted and state.interval <= LATE_INTERVAL_MAX:
+        state.late_step, state.step_ts = out.season_step, ts
+    leeway = -np.float64(state.late_step) if ts - state.step_ts <= LATE_SECONDS else 0.0
+    if seasons.is_first_weekend(state.seasons):
+        leeway, out.profile = state.origin + state.experts.plain.slow - out.usual, NO_PROFILE
+    out.excused = min(max(out.observed - out.usual, min(leeway, 0.0)), max(leeway, 0.0))
+
+
+def forecast_ahead(state: Records, model: Records, ts: Floats, local_ts: Floats) -> Records:
+    """Forecast one series at future times, changing nothing.
+
+    `state` holds one `FORECASTER` record and `model` one `LEARNED` record or none. The band grows
+    as a random walk's does, until it is as wide as the series' scatter around its profile.
+    """
+    ahead = np.zeros(len(ts), FORECAST)
+    _forecast_ahead(state, model, ts, local_ts, ahead)
+    return ahead
+
+
+@borrowing_kernel
+def _forecast_ahead(
+    states: Records, models: Records, ts: Floats, local_ts: Floats, ahead: Records
+) -> None:
+    state = states[0]
+    trust, noise = _trust(state) if state.had_profile else 0.0, np.float64(state.band.noise)
+    plain, seasonal = state.experts.plain, state.experts.seasonal
+    spread = plain.spread + trust * (seasonal.spread - plain.spread)
+    far_error = max(noise, np.hypot(spread, state.seasons.day.miss))
+    for i in range(len(ts)):
+        out, profile = ahead[i], seasons.profile_at(state.seasons, local_ts[i])
+        trusted = 0.0 if np.isnan(profile) else trust
+        profile = 0.0 if np.isnan(profile) else profile
+        out.usual = state.origin + experts.usual(state.experts, profile, trusted)
+        lately = plain.fast - plain.slow
+        lately += trusted * (seasonal.fast - seasonal.slow - lately)
+        if len(models) > 0 and contest.leads(models[0]):
+            model = models[0]
+            shape = model.template[contest.bin_at(model, ts[i], local_ts[i]) % model.bins]
+            out.usual, lately = model.center + model.level + shape, 0.0
+        steps = max(1.0, (ts[i] - state.ts) / state.interval) if state.interval > 0 else 1.0
+        error = min(far_error, noise * np.sqrt(steps))
+        # What is left of the recent offset is what the band does not yet have to allow for.
+        lasting = np.sqrt(1 - (error / far_error) ** 2) if far_error > 0 else 0.0
+        out.observed, out.predicted, out.noise = np.nan, out.usual + lasting * lately, error
+        width = error * state.band.multiple
+        out.lower, out.upper = out.predicted - width, out.predicted + width
+        out.confidence = band.confidence(state.band, state.readings)

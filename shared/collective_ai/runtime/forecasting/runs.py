@@ -1,0 +1,69 @@
+"""The runs of a job, which differ from its template: in size, in time, or by not coming at all.
+
+A `shape` is a reading as the template would hold it, net of the centre and the level.
+"""
+
+import numpy as np
+
+from collective_ai.runtime.forecasting.forecast import Record
+from collective_ai.runtime.forecasting.learned import REST_HEIGHT_SHARE, SLACK_BINS_MAX
+from collective_ai.runtime.forecasting.smoothing import clipped
+from collective_ai.runtime.kernels import borrowing_kernel
+
+#: A run may be larger or smaller than the template by this share, so half or double is news.
+SIZE_SHARE = 0.4
+EXCESS_RATE = 0.2
+#: A run has come if this share of it was seen, beyond the band: real jobs vary much in size.
+SEEN_SHARE_MIN = 0.15
+#: After a missing run, this many must come before another is missed.
+DISCREDIT_STEP = 8
+DISCREDIT_MAX = 16 * DISCREDIT_STEP
+
+
+@borrowing_kernel
+def size_leeway(model: Record, at: int) -> float:
+    """How far a run may lie from this bin of the template; 0 where the job rests."""
+    size = abs(model.template[at % model.bins])
+    return float(SIZE_SHARE * size) if size > REST_HEIGHT_SHARE * model.height else 0.0
+
+
+@borrowing_kernel
+def follow_size(model: Record, residual: float, leeway: float, width: float) -> float:
+    """Learn the size of the present run. Return the part of the reading that this explains."""
+    is_step, before = abs(residual) > width, np.float64(model.excess)
+    model.excess = clipped(before + (1.0 if is_step else EXCESS_RATE) * residual, leeway)
+    return float(model.excess - before) if is_step else 0.0
+
+
+@borrowing_kernel
+def widen_slack(model: Record, at: int, shape: float) -> None:
+    """Allow for a run that shows just beyond the slack, which a fit on a few runs sets too low."""
+    slack = int(model.slack_bins)
+    slack_max = min(SLACK_BINS_MAX, model.bins // 8)
+    for bins in range(slack + 1, min(2 * slack + 3, slack_max) + 1):
+        for near in (at - bins, at + bins):
+            if abs(shape - model.template[near % model.bins]) < size_leeway(model, near):
+                model.slack_bins = min(bins + 1, slack_max)
+                return
+
+
+@borrowing_kernel
+def is_missing(model: Record, share_seen: float, band_share: float) -> bool:
+    """Keep the account of runs. A missing one is news only if they have been reliable."""
+    has_come, is_reliable = share_seen >= max(SEEN_SHARE_MIN, band_share), model.discredit == 0
+    if model.is_skipping:  # This run is on the account already.
+        return not has_come
+    change = -1 if has_come else DISCREDIT_STEP
+    model.discredit = min(max(model.discredit + change, 0), DISCREDIT_MAX)
+    model.is_skipping = is_reliable and not has_come
+    return bool(model.is_skipping)
+
+
+@borrowing_kernel
+def is_sitting_out(model: Record, at: int, shape: float, is_overdue: bool) -> bool:
+    """Whether a reliable job is skipping one run, which says nothing of the next or the level."""
+    size = abs(model.template[at % model.bins])
+    model.is_skipping &= size_leeway(model, at) > 0
+    if is_overdue and model.discredit == 0 and abs(shape) < SEEN_SHARE_MIN * size:
+        model.is_skipping, model.discredit = True, DISCREDIT_STEP
+    return bool(model.is_skipping and abs(shape) < size / 2)

@@ -1,0 +1,168 @@
+"""Frames as bytes: a header, each column whole or as runs, then JSON for the rare parts."""
+
+import math
+import struct
+from dataclasses import replace
+from typing import Any
+
+import cramjam
+import numpy as np
+import orjson
+from numpy.typing import NDArray
+
+from collective_ai.runtime.arrays import Bytes, Ints
+from collective_ai.runtime.frames.frame import COLUMNS, FIRST_LITERAL_KIND, Frame
+from collective_ai.runtime.frames.name_table import Names
+
+FORMAT = 1
+# nats-server's default `max_payload` is 1 MiB, headers included.
+FRAME_BYTES_MAX = 1000 * 1024
+
+_MAGIC = b"CF"
+# Magic, format, rows, names; bytes of the packed text, a forecast and the JSON; counts of runs.
+_HEADER = struct.Struct("<2sHIIIIIIIIII4x")
+_TEXT_BYTES_MAX = 64 * 2**20  # once decompressed
+# In a batch these mostly go up by a fixed step, and the server pays for every byte.
+_STEPS = {"ts": 0, "arrival": 0, "position": 1, "series": 1, "row_kind": 0}
+_ROWS_FOR_RUNS_MIN, _RUN_BYTES = 256, 16
+_NO_RUNS = np.zeros(0, np.int64)
+_ROW_BYTES = sum(np.dtype(code).itemsize for code in COLUMNS.values())
+_DTYPES = {name: np.dtype(code) for name, code in COLUMNS.items()}
+
+
+def pack(frame: Frame, trailer: bytes = b"") -> list[bytes]:
+    """The frame's rows in order, in as many messages as they need; each ends with `trailer`."""
+    if not len(frame):
+        return []
+    row_bytes = _ROW_BYTES + (0 if frame.forecasts is None else frame.forecasts.itemsize)
+    size = len(frame) * row_bytes
+    if size <= FRAME_BYTES_MAX:
+        frame = _trimmed(frame)
+        encoded = _encode(frame, trailer)
+        size = len(encoded)
+        if size <= FRAME_BYTES_MAX:
+            return [encoded]
+        if len(frame) == 1:
+            raise ValueError(f"one row of {size} bytes is over the limit of {FRAME_BYTES_MAX}")
+    # A quarter more pieces than the size asks for, since each repeats some names.
+    step = math.ceil(len(frame) / math.ceil(1.25 * size / FRAME_BYTES_MAX))
+    pieces = (frame.select(slice(start, start + step)) for start in range(0, len(frame), step))
+    return [message for piece in pieces for message in pack(piece, trailer)]
+
+
+def unpack(message: bytes, forecast: np.dtype[Any] | None = None) -> Frame:
+    """The inverse of `pack`, given the type of the frame's forecasts if it has them."""
+    if len(message) < _HEADER.size or not message.startswith(_MAGIC):
+        raise ValueError("not a frame")
+    _, version, rows, names, text_bytes, forecast_bytes, json_bytes, *runs = _HEADER.unpack_from(
+        message
+    )
+    if version != FORMAT or forecast_bytes != (forecast.itemsize if forecast else 0):
+        raise ValueError(f"a frame of format {version}; this release reads format {FORMAT}")
+    buffer, at = bytearray(message), _HEADER.size  # kernels are compiled for writable arrays
+
+    def take(dtype: Any, count: int) -> Any:
+        nonlocal at
+        array = np.frombuffer(buffer, dtype, count, at)
+        at += array.nbytes
+        return array
+
+    forecasts = take(forecast, rows) if forecast else None
+    at += -at % 8
+    if rows > len(message):
+        raise ValueError("a frame is shorter than its rows")
+    columns: dict[str, Any] = {
+        name: _from_runs(take("i8", count), take("i8", count), step, rows, _DTYPES[name])
+        for (name, step), count in zip(_STEPS.items(), runs, strict=True)
+        if count
+    }
+    columns |= {name: take(dtype, rows) for name, dtype in _DTYPES.items() if name not in columns}
+    frame = Frame(_names(take("u4", names), take("u1", text_bytes)), **columns)
+    frame.forecasts = forecasts
+    if json_bytes:
+        literals, frame.units, traces = orjson.loads(message[at : at + json_bytes])
+        frame.literals, frame.traces = dict(literals), dict(traces)
+    return frame
+
+
+def _encode(frame: Frame, trailer: bytes) -> bytes:
+    names, rare = frame.names, b""
+    if frame.literals or frame.units or frame.traces:
+        rare = orjson.dumps([list(frame.literals.items()), frame.units, list(frame.traces.items())])
+    forecasts = b"" if frame.forecasts is None else frame.forecasts.view("u1").data
+    # Where each series has one row, names are most of a frame, and they repeat one another's words.
+    text = cramjam.snappy.compress_raw(names.text.data)
+    sizes = (len(frame), len(names), len(text), len(forecasts) // len(frame), len(rare))
+    runs = {name: _as_runs(getattr(frame, name), step) for name, step in _STEPS.items()}
+    return b"".join(
+        [
+            _HEADER.pack(_MAGIC, FORMAT, *sizes, *(len(each) // 2 for each in runs.values())),
+            forecasts,
+            bytes(-len(forecasts) % 8),
+            *(each.data for each in runs.values()),
+            *(getattr(frame, name).data for name in COLUMNS if not len(runs.get(name, ()))),
+            (names.offsets[1:] - names.offsets[:-1]).astype("u4").data,
+            memoryview(text),
+            rare,
+            trailer,
+        ]
+    )
+
+
+def _names(lengths: NDArray[np.uint32], packed: Bytes) -> Names:
+    """Hashing them again costs less than storing their keys would."""
+    try:
+        if (size := cramjam.snappy.decompress_raw_len(packed.data)) > _TEXT_BYTES_MAX:
+            raise ValueError(f"a frame's names are over {_TEXT_BYTES_MAX} bytes")
+        text = np.empty(size, np.uint8)
+        cramjam.snappy.decompress_raw_into(packed.data, text.data)
+    except cramjam.DecompressionError as error:
+        raise ValueError("a frame's names do not decompress") from error
+    offsets = np.zeros(len(lengths) + 1, np.int64)
+    lengths.cumsum(dtype=np.int64, out=offsets[1:])
+    if offsets[-1] != size:
+        raise ValueError("a frame's names do not add up to its text")
+    return Names.hashed(text, offsets)
+
+
+def _as_runs(column: NDArray[Any], step: int) -> Ints:
+    """Each run's level and then each run's length; nothing if that would save little."""
+    if len(column) < _ROWS_FOR_RUNS_MIN:
+        return _NO_RUNS
+    levels = column.view(np.int64) if column.dtype.kind == "f" else column
+    if step:
+        levels = levels - np.arange(len(column), dtype=levels.dtype)
+    is_end = np.ones(len(column), np.bool_)
+    np.not_equal(levels[1:], levels[:-1], out=is_end[:-1])
+    if _RUN_BYTES * np.count_nonzero(is_end) > column.nbytes * 2 // 3:
+        return _NO_RUNS
+    ends = is_end.nonzero()[0]
+    runs: Ints = np.concatenate([levels[ends], ends + 1])
+    runs[len(ends) + 1 :] -= ends[:-1] + 1
+    return runs
+
+
+def _from_runs(
+    levels: Ints, lengths: Ints, step: int, rows: int, dtype: np.dtype[Any]
+) -> NDArray[Any]:
+    if lengths.min() < 1 or lengths.max() > rows or lengths.sum() != rows:
+        raise ValueError("a frame's runs do not add up to its rows")
+    column = (levels.view(dtype) if dtype.kind == "f" else levels.astype(dtype)).repeat(lengths)
+    if step:
+        column += np.arange(rows, dtype=dtype)
+    return column
+
+
+def _trimmed(frame: Frame) -> Frame:
+    """The frame with only the names, literals, units and traces that its rows use."""
+    names, series = frame.names.picked(frame.series)
+    frame = replace(frame, names=names, series=series)
+    if literals := frame.literals:
+        codes = set(frame.value[frame.row_kind >= FIRST_LITERAL_KIND].tolist())
+        frame.literals = {code: literals[code] for code in codes & literals.keys()}
+    if units := frame.units:
+        frame.units = {name: units[name] for name in names if name in units}
+    if traces := frame.traces:
+        traced = np.intersect1d(frame.position, list(traces)).tolist()
+        frame.traces = {position: traces[position] for position in traced}
+    return frame

@@ -1,0 +1,211 @@
+"""Frames: a run of a partition's log, as columns.
+
+Everything that changes a partition is a row, and every row has a position. A frame carries the
+names and literals that its rows use, so a reader can start anywhere and rows can be cut into
+frames in any way.
+"""
+
+from collections.abc import Iterator, Sequence
+from dataclasses import dataclass, field
+from enum import IntEnum
+from hashlib import blake2b
+from typing import Any, Self
+
+import numpy as np
+import orjson
+from numpy.typing import ArrayLike
+
+from collective_ai.runtime.arrays import Bytes, Floats, Ints, Mask, Records, Rows
+from collective_ai.runtime.frames.name_table import Names
+from collective_ai.runtime.names import series_name
+
+# A position is `sequence << ROW_BITS | row`; no message holds a million rows.
+ROW_BITS = 20
+COLUMNS = {
+    "ts": "f8",
+    "value": "f8",
+    "arrival": "f8",
+    "position": "i8",
+    "series": "i4",
+    "row_kind": "u1",
+}
+
+
+class RowKind(IntEnum):
+    """What a row is. Stored logs hold these numbers."""
+
+    NUMBER = 0  # its source did not say whether it is a gauge or a counter
+    GAUGE = 1
+    COUNTER = 2
+    INVALID = 3  # its source flagged it as bad
+    STATE = 4  # a boolean, string or list: see `Frame.literal`
+    STALE = 5  # its source retires the series; from here on, rows are not readings
+    PREDICTION = 6
+    COMMAND = 7  # to a series or, with no event type, to a room's subtree in every partition
+    NOTICE = 8  # from the predictor to focus
+    TICK = 9  # `arrival` is the sensor's progress; `value` is 1 after an outage
+
+
+LAST_READING_KIND = RowKind.STATE.value
+FIRST_LITERAL_KIND = RowKind.STATE.value
+_LITERAL_KINDS = frozenset({RowKind.STATE, RowKind.PREDICTION, RowKind.COMMAND, RowKind.NOTICE})
+
+
+def literal_code(literal: Any) -> float:
+    """A whole number that stands for a JSON value in the `value` column."""
+    digest = blake2b(orjson.dumps(literal, option=orjson.OPT_SORT_KEYS), digest_size=8).digest()
+    return float(int.from_bytes(digest) >> 11)
+
+
+@dataclass(slots=True)
+class Frame:
+    names: Names
+    ts: Floats
+    value: Floats
+    arrival: Floats
+    position: Ints
+    series: Rows  # indexes `names`, which are distinct
+    row_kind: Bytes
+    literals: dict[float, Any] = field(default_factory=dict)
+    units: dict[str, str] = field(default_factory=dict)  # by series name
+    traces: dict[int, str] = field(default_factory=dict)  # W3C traceparents, by position
+    forecasts: Records | None = None  # one per row, once the predictor has seen the frame
+
+    @classmethod
+    def of(
+        cls,
+        names: Names | Sequence[str],
+        series: ArrayLike,
+        ts: ArrayLike,
+        value: ArrayLike,
+        *,
+        row_kind: ArrayLike = RowKind.NUMBER,
+        arrival: ArrayLike | None = None,
+        position: ArrayLike | None = None,
+    ) -> Self:
+        """A frame from arrays. A scalar stands for a whole column; arrival defaults to `ts`."""
+        count = np.size(value)
+        given = {
+            "ts": ts,
+            "value": value,
+            "arrival": ts if arrival is None else arrival,
+            "position": np.arange(count) if position is None else position,
+            "series": series,
+            "row_kind": row_kind,
+        }
+        columns: dict[str, Any] = {
+            name: np.full(count, given[name], COLUMNS[name]) for name in given
+        }
+        return cls(names if isinstance(names, Names) else Names.of(names), **columns)
+
+    @classmethod
+    def tick(cls, progress: float, position: int = 0, after_outage: bool = False) -> Self:
+        return cls.of(
+            [series_name("")], 0, progress, after_outage, row_kind=RowKind.TICK, position=position
+        )
+
+    @classmethod
+    def concat(cls, frames: Sequence[Self]) -> Self:
+        if len(frames) == 1:
+            return frames[0]
+        columns: dict[str, Any] = {
+            name: np.concatenate([getattr(frame, name) for frame in frames]) for name in COLUMNS
+        }
+        first_names = np.cumsum([0, *(len(frame.names) for frame in frames[:-1])], dtype=np.int32)
+        wanted = columns["series"] + np.repeat(first_names, [len(frame) for frame in frames])
+        names, columns["series"] = Names.concat([frame.names for frame in frames]).distinct(wanted)
+        joined = cls(names, **columns)
+        for frame in frames:
+            joined.literals |= frame.literals
+            joined.units |= frame.units
+            joined.traces |= frame.traces
+        if forecasts := [frame.forecasts for frame in frames if frame.forecasts is not None]:
+            joined.forecasts = np.concatenate([_opaque(part) for part in forecasts]).view(
+                forecasts[0].dtype
+            )
+        return joined
+
+    def __len__(self) -> int:
+        return len(self.row_kind)
+
+    def name(self, row: int | np.integer) -> str:
+        return self.names[self.series[row]]
+
+    def literal(self, row: int | np.integer) -> Any:
+        """The JSON value behind a STATE, PREDICTION, COMMAND or NOTICE row."""
+        return self.literals[float(self.value[row])]
+
+    def rewrite(self, row: int, row_kind: RowKind, literal: Any) -> None:
+        """Change a row in place; frames selected by a slice see the change too."""
+        code = literal_code(literal)
+        self.row_kind[row], self.value[row], self.literals[code] = row_kind, code, literal
+
+    def select(self, rows: slice | Mask | Ints) -> "Frame":
+        """Those rows. Names and literals are shared with this frame, and so is a slice's data."""
+        forecasts = self.forecasts
+        return Frame(
+            self.names,
+            self.ts[rows],
+            self.value[rows],
+            self.arrival[rows],
+            self.position[rows],
+            self.series[rows],
+            self.row_kind[rows],
+            self.literals,
+            self.units,
+            self.traces,
+            None if forecasts is None else _opaque(forecasts)[rows].view(forecasts.dtype),
+        )
+
+    def runs(self) -> Iterator["Frame"]:
+        """The frame in order, as runs of readings and as single rows of any other form."""
+        others = (self.row_kind > LAST_READING_KIND).nonzero()[0].tolist()
+        start = 0
+        for row in others:
+            if row > start:
+                yield self.select(slice(start, row))
+            yield self.select(slice(row, row + 1))
+            start = row + 1
+        if start < len(self):
+            yield self.select(slice(start, None)) if start else self
+
+
+def _opaque(records: Records) -> Records:
+    """NumPy copies structured items field by field, and opaque ones many times faster."""
+    return records.view(f"V{records.itemsize}")
+
+
+class FrameBuilder:
+    """Builds a frame a row at a time, where volume is low."""
+
+    def __init__(self) -> None:
+        self._series: dict[str, int] = {}
+        self._rows: list[tuple[float, float, float, int, int, int]] = []
+        self._literals: dict[float, Any] = {}
+        self.units: dict[str, str] = {}
+
+    def __len__(self) -> int:
+        return len(self._rows)
+
+    def add(
+        self,
+        name: str,
+        ts: float,
+        value: Any,
+        row_kind: RowKind = RowKind.NUMBER,
+        arrival: float | None = None,
+        position: int | None = None,
+    ) -> None:
+        """For a form that has a literal, `value` is that literal."""
+        if row_kind in _LITERAL_KINDS:
+            literal, value = value, literal_code(value)
+            self._literals[value] = literal
+        series = self._series.setdefault(name, len(self._series))
+        arrival = ts if arrival is None else arrival
+        position = len(self._rows) if position is None else position
+        self._rows.append((ts, value, arrival, position, series, row_kind))
+
+    def build(self) -> Frame:
+        rows = np.array(self._rows, list(COLUMNS.items()))
+        columns: dict[str, Any] = {name: rows[name].copy() for name in COLUMNS}
+        return Frame(Names.of(self._series), **columns, literals=self._literals, units=self.units)

@@ -1,0 +1,1 @@
+"""The HTTP port that every service has."""

@@ -1,0 +1,99 @@
+"""A service's HTTP port: metrics, probes, and the service's own routes, all behind the guard."""
+
+import socket
+from collections.abc import Iterator
+from contextlib import contextmanager
+from typing import TYPE_CHECKING, Self
+
+import uvicorn
+from prometheus_client import CONTENT_TYPE_PLAIN_0_0_4, generate_latest
+from starlette.requests import Request
+from starlette.responses import PlainTextResponse, Response
+from starlette.routing import Mount, Route, Router
+
+from collective_ai.runtime.http.guard import Guard, is_loopback
+from collective_ai.runtime.nats.tasks import forever
+from collective_ai.runtime.settings import SettingsError
+
+if TYPE_CHECKING:
+    from collective_ai.runtime.shards.replica import Runtime
+
+
+def listening_socket(host: str, port: int) -> socket.socket:
+    family = socket.AF_INET6 if ":" in host else socket.AF_INET
+    try:
+        listener = socket.create_server((host, port), family=family)
+    except OSError as error:
+        raise SettingsError(
+            f"cannot listen on {host} port {port}: {error.strerror}. "
+            "Stop what is using it, or choose another with --port."
+        ) from error
+    listener.setsockopt(socket.IPPROTO_TCP, socket.TCP_NODELAY, 1)
+    return listener
+
+
+class HttpServer:
+    def __init__(self, runtime: "Runtime") -> None:
+        self._runtime = runtime
+        http = runtime.settings.http
+        self._token = http.secret_token()
+        if not self._token and not is_loopback(http.host):
+            raise SettingsError(
+                f"listening on {http.host} needs a token: set http.token or http.token_file"
+            )
+        host = socket.gethostname() if http.host in ("0.0.0.0", "::") else http.host
+        self.url = (
+            http.advertise_url or f"http://{f'[{host}]' if ':' in host else host}:{http.port}"
+        )
+        self._socket = listening_socket(http.host, http.port)
+
+    def __enter__(self) -> Self:
+        return self
+
+    def __exit__(self, *_: object) -> None:
+        self._socket.close()
+
+    async def serve(self) -> None:
+        routes: list[Route | Mount] = [
+            Route("/metrics", _metrics),
+            Route("/healthz", _healthy),
+            Route("/readyz", self._ready),
+        ]
+        if app := self._runtime.service.app():
+            routes.append(Mount("", app))
+        config = uvicorn.Config(
+            Guard(Router(routes), self._token),
+            log_config=None,
+            log_level="warning",
+            access_log=False,
+            lifespan="off",
+            ws="none",
+            server_header=False,
+            date_header=False,
+            proxy_headers=False,
+            limit_concurrency=1000,
+        )
+        await _EmbeddedServer(config).serve([self._socket])
+
+    async def _ready(self, _: Request) -> Response:
+        if self._runtime.ready:
+            return PlainTextResponse("ready\n")
+        return PlainTextResponse("starting, stopping, or cut off from NATS\n", 503)
+
+
+async def _metrics(_: Request) -> Response:
+    return Response(generate_latest(), media_type=CONTENT_TYPE_PLAIN_0_0_4)
+
+
+async def _healthy(_: Request) -> Response:
+    return PlainTextResponse("ok\n")
+
+
+class _EmbeddedServer(uvicorn.Server):
+    @contextmanager
+    def capture_signals(self) -> Iterator[None]:
+        yield  # signals are the runtime's
+
+    async def main_loop(self) -> None:
+        """uvicorn's own wakes ten times a second, to look for a signal and to renew the date."""
+        await forever()

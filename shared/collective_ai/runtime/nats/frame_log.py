@@ -1,0 +1,87 @@
+"""The two logs of frames: from sensors to predictors, and from predictors onward."""
+
+import struct
+from collections.abc import Iterable, Iterator
+from itertools import groupby
+from typing import Any, NamedTuple
+
+import numpy as np
+
+from collective_ai.runtime.forecasting.forecast import FORECAST
+from collective_ai.runtime.frames.codec import pack, unpack
+from collective_ai.runtime.frames.frame import Frame, RowKind
+from collective_ai.runtime.names import series_name
+from collective_ai.runtime.nats.connection import Bus
+from collective_ai.runtime.nats.high_water import NOTHING_SEEN, HighWaterMarks
+from collective_ai.runtime.protocol.messages import Messages
+
+# Ends each message, after the writer's name. NATS headers would cost more than a small frame.
+_TRAILER = struct.Struct("<IB")  # the writer's epoch, the length of its name
+# Enough to make a step's fixed cost small. Much more would not stay in the processor's cache.
+_STEP_ROWS = 4096
+
+
+class Entry(NamedTuple):
+    frame: Frame
+    source: str
+    epoch: int
+    sequence: int
+
+
+async def write_frame(bus: Bus, subject: str, frame: Frame, source: str, epoch: int) -> None:
+    """One message at a time: a full stream could refuse one and store the next."""
+    name = source.encode()
+    for message in pack(frame, name + _TRAILER.pack(epoch, len(name))):
+        await bus.append(subject, message)
+
+
+def fresh_entries(
+    messages: Messages, marks: HighWaterMarks, forecast: np.dtype[Any] | None = None
+) -> Iterator[Entry]:
+    """The frames of these messages, less the rows that were seen before.
+
+    A sensor's ticks share positions when it is idle, so they are all passed on.
+    """
+    for payload, sequence in zip(messages.payloads, messages.sequences.tolist(), strict=True):
+        epoch, length = _TRAILER.unpack_from(payload, -_TRAILER.size)
+        source = payload[-_TRAILER.size - length : -_TRAILER.size].decode()
+        frame = unpack(payload, forecast)
+        seen = marks.get(source, NOTHING_SEEN)
+        marks[source] = max(seen, (epoch, int(frame.position[-1])))
+        if (epoch, frame.position[0]) <= seen:
+            fresh = (frame.position > seen[1]) & (epoch == seen[0])
+            frame = frame.select(
+                fresh | (frame.row_kind == RowKind.TICK) if forecast is None else fresh
+            )
+        if len(frame):
+            yield Entry(frame, source, epoch, sequence)
+
+
+def coalesced(frames: Iterable[Frame]) -> Iterator[Frame]:
+    """The same rows, with small frames joined. No frame is empty."""
+    waiting, rows = [], 0
+    for frame in frames:
+        waiting.append(frame)
+        rows += len(frame)
+        if rows >= _STEP_ROWS:
+            yield Frame.concat(waiting)
+            waiting, rows = [], 0
+    if rows:
+        yield Frame.concat(waiting)
+
+
+def predicted_frames(messages: Messages, marks: HighWaterMarks) -> Iterator[tuple[int, Frame]]:
+    """A predictor's new rows as frames, each with its epoch."""
+    entries = fresh_entries(messages, marks, FORECAST)
+    for epoch, run in groupby(entries, lambda entry: entry.epoch):
+        for frame in coalesced(entry.frame for entry in run):
+            yield epoch, frame
+
+
+def sample_frame(forecast: np.dtype[Any] | None = None) -> Frame:
+    """A reading and a tick, to warm up a core's kernels."""
+    frame = Frame.concat(
+        [Frame.of([series_name("room", "value")], 0, 1e9, 1.0), Frame.tick(1e9, 1)]
+    )
+    frame.forecasts = np.zeros(len(frame), forecast) if forecast else None
+    return unpack(pack(frame)[0], forecast)

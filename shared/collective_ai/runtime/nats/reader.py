@@ -1,0 +1,243 @@
+"""Reads a stream in order from a position.
+
+Nothing is acknowledged: the position is saved with the state that it reflects, and a new consumer
+starts there. So whenever anything looks wrong, the cure is to start a new consumer.
+"""
+
+import asyncio
+import logging
+import secrets
+import time
+from contextlib import suppress
+from dataclasses import dataclass, field
+from datetime import UTC, datetime
+from typing import Any
+
+import numpy as np
+import orjson
+from nats.errors import Error as NatsError
+
+from collective_ai.runtime.nats.connection import Bus, parse_headers
+from collective_ai.runtime.nats.layout import Shard
+from collective_ai.runtime.nats.tasks import RETRY_SECONDS_MAX, retry_forever
+from collective_ai.runtime.protocol.messages import Messages
+from collective_ai.runtime.telemetry import metrics
+
+log = logging.getLogger(__name__)
+
+PULL_MESSAGES, PULL_BYTES = 16_384, 4 * 2**20
+# An empty pull is the proof that a reader has caught up, and so the beat of idle ticks.
+PULL_SECONDS = 1.0
+# nats-server 2.9 drops a pull without a word if it runs out as a message comes. So a pull that
+# brings messages is overlapped by the next, and any other is not waited for long past its end.
+RENEW_SECONDS, LAPSED_SECONDS = 0.7 * PULL_SECONDS, 1.05 * PULL_SECONDS
+# A deleted consumer just looks idle on nats-server 2.9.
+OVERDUE_SECONDS = 3.0
+CONSUMER_IDLE_SECONDS = 30
+# Stored times have nanoseconds; a float keeps about a quarter of a microsecond.
+SAME_TIME_SECONDS = 2e-6
+_PULL_MANY = {"batch": PULL_MESSAGES, "max_bytes": PULL_BYTES, "expires": int(PULL_SECONDS * 1e9)}
+# For a message over `PULL_BYTES`, which no ordinary pull would ever bring.
+_PULL_ONE = {"batch": 1, "expires": _PULL_MANY["expires"]}
+
+
+@dataclass(frozen=True)
+class Position:
+    """The last message read. The epoch goes up when a stream's sequences start over or go back."""
+
+    sequence: int = 0
+    arrival: float = 0.0
+    epoch: int = 0
+
+
+@dataclass
+class _Received:
+    subjects: list[bytes] = field(default_factory=list)
+    replies: list[bytes] = field(default_factory=list)
+    payloads: list[bytes] = field(default_factory=list)
+    headers: dict[int, bytes] = field(default_factory=dict)  # by index, where any
+
+    def __len__(self) -> int:
+        return len(self.payloads)
+
+
+class Reader:
+    def __init__(self, bus: Bus, shard: Shard, position: Position) -> None:
+        self.position = position
+        self.caught_up_to = 0.0  # all that the stream stored before this time has been read
+        self.backlog = 0
+        self.lost = 0
+        self.rewinds = 0
+        self.is_missing = False
+        self._bus, self._shard = bus, shard
+        self._consumer = self._inbox = ""
+        self._unsubscribe: Any = None
+        self._reconnects = self._delivered = self._passed_on = 0
+        self._received = _Received()
+        self._wanted = 0  # messages that the latest pull may still bring
+        self._pull_reply = b""
+        self._is_next_oversized = False
+        self._pulled_at = self._unanswered_since = 0.0
+        self._wake = asyncio.Event()
+
+    async def read(self, wait_seconds: float | None = None) -> Messages | None:
+        """Whatever has arrived, as soon as anything has; or None, about once a second."""
+        if not self._consumer or self._reconnects != self._bus.reconnects:
+            if await self._is_missing():
+                return None
+            await retry_forever(self._start)
+        if not self._received:
+            self._wake.clear()
+            await self._pull()
+            until_lapsed = max(0.01, self._pulled_at + LAPSED_SECONDS - time.time())
+            wait_seconds = min(wait_seconds or until_lapsed, until_lapsed)
+            timer = asyncio.get_running_loop().call_later(wait_seconds, self._wake.set)
+            await self._wake.wait()
+            timer.cancel()
+        if not self._received:
+            if 0 < self._unanswered_since < time.time() - OVERDUE_SECONDS:
+                self._consumer = ""
+            return None
+        received, self._received = self._received, _Received()
+        if await self._pull():
+            await asyncio.sleep(0)  # let it out, so that the server works while we do
+        return self._as_messages(received)
+
+    def interrupt(self) -> None:
+        self._wake.set()
+
+    async def close(self) -> None:
+        """The server removes the consumer once it has been idle."""
+        unsubscribe, self._unsubscribe = self._unsubscribe, None
+        if unsubscribe:
+            with suppress(NatsError):
+                await unsubscribe()
+
+    async def _is_missing(self) -> bool:
+        """A user's stream that does not exist has no backlog, and must not hold up the ticks."""
+        if self._shard.foreign:
+            info = await retry_forever(lambda: self._bus.stream_info(self._shard.stream))
+            self.is_missing = info is None
+        if self.is_missing:
+            self.caught_up_to = time.time()
+            await asyncio.sleep(PULL_SECONDS)
+        return self.is_missing
+
+    async def _start(self) -> None:
+        await self.close()
+        self._consumer, self._received = "", _Received()
+        self._wanted = self._delivered = self._passed_on = 0
+        self._reconnects, self._unanswered_since = self._bus.reconnects, 0.0
+        shard, name = self._shard, f"{self._shard.service}-{secrets.token_hex(6)}"
+        config = {
+            "name": name,
+            "ack_policy": "none",
+            "mem_storage": True,
+            "num_replicas": 1,
+            "inactive_threshold": CONSUMER_IDLE_SECONDS * 10**9,
+            "filter_subject": shard.subject or "",
+            **await self._starting_point(),
+        }
+        request = {"stream_name": shard.stream, "config": config}
+        await self._bus.api(f"CONSUMER.CREATE.{shard.stream}.{name}", request)
+        self._inbox = self._bus.client.new_inbox()
+        self._unsubscribe = await self._bus.client.subscribe_raw(
+            f"{self._inbox}.*", self._on_message, on_run=self._on_run
+        )
+        self._consumer = name
+
+    async def _starting_point(self) -> dict[str, Any]:
+        """A checkpoint can outlive the end of its log, as after a power cut. Then time decides."""
+        position, stream = self.position, self._shard.stream
+        state = (await self._bus.api(f"STREAM.INFO.{stream}"))["state"]
+        if position.sequence:
+            last_read = await self._bus.get(stream, position.sequence)
+            replaced = last_read and abs(last_read.time - position.arrival) > SAME_TIME_SECONDS
+            if replaced or state["last_seq"] < position.sequence:
+                log.error(
+                    "%s lost messages up to %d; reading on by time", stream, position.sequence
+                )
+                self.rewinds += 1
+                self.position = position = Position(0, position.arrival, position.epoch + 1)
+        if position.sequence:
+            return {"deliver_policy": "by_start_sequence", "opt_start_seq": position.sequence + 1}
+        start = datetime.fromtimestamp(position.arrival + SAME_TIME_SECONDS, UTC)
+        return {"deliver_policy": "by_start_time", "opt_start_time": start.isoformat()}
+
+    async def _pull(self) -> bool:
+        """Asks for more if that is due. The reply subject says when, and after how many."""
+        now, has_brought = time.time(), self._wanted < PULL_MESSAGES
+        is_fresh = 0 <= now - self._pulled_at < (RENEW_SECONDS if has_brought else LAPSED_SECONDS)
+        if not self._consumer or (self._wanted > 0 and is_fresh):
+            return False
+        pull = _PULL_ONE if self._is_next_oversized else _PULL_MANY
+        self._wanted, self._pulled_at, self._is_next_oversized = pull["batch"], now, False
+        self._unanswered_since = self._unanswered_since or now
+        reply = f"{self._inbox}.{self._delivered}_{int(now * 1e6)}"
+        self._pull_reply = reply.encode()
+        subject = f"$JS.API.CONSUMER.MSG.NEXT.{self._shard.stream}.{self._consumer}"
+        with suppress(NatsError):  # it will be overdue
+            await self._bus.client.publish(subject, orjson.dumps(pull), reply)
+        return True
+
+    def _on_run(self, subjects: list[bytes], replies: list[bytes], payloads: list[bytes]) -> None:
+        received = self._received
+        received.subjects += subjects
+        received.replies += replies
+        received.payloads += payloads
+        self._wanted -= len(payloads)
+        self._delivered += len(payloads)
+        self._unanswered_since = 0.0
+        self._wake.set()
+
+    def _on_message(self, subject: bytes, reply: bytes, data: bytes, headers: bytes | None) -> None:
+        if reply:
+            if headers:
+                self._received.headers[len(self._received)] = headers
+            self._on_run([subject], [reply], [data])
+            return
+        status = (headers or b"").split(b"\r\n")[0]
+        self._unanswered_since = 0.0
+        delivered, pulled_microseconds = map(int, subject.rpartition(b".")[2].split(b"_"))
+        if b" 408" in status:
+            if delivered == self._passed_on == self._delivered:
+                self.caught_up_to, self.backlog = pulled_microseconds / 1e6 + PULL_SECONDS, 0
+        elif b"MaxBytes" in status:
+            self._is_next_oversized = delivered == self._delivered
+        elif b"Batch Completed" not in status:
+            self._consumer = ""
+            asyncio.get_running_loop().call_later(RETRY_SECONDS_MAX, self._wake.set)
+            return
+        if subject == self._pull_reply:
+            self._wanted = 0
+        self._wake.set()
+
+    def _as_messages(self, received: _Received) -> Messages | None:
+        replies = received.replies
+        # A reply subject ends in: deliveries, stream sequence, consumer sequence, time, pending.
+        prefix = replies[0].rsplit(b".", 5)[0] + b"."
+        numbers = np.fromstring(b".".join(replies).replace(prefix, b""), np.int64, sep=".")
+        _, sequences, delivered, nanoseconds, pending = numbers.reshape(-1, 5).T
+        if delivered[-1] != self._passed_on + len(received):
+            self._consumer = ""
+            return None
+        self._passed_on += len(received)
+        arrivals, last = nanoseconds / 1e9, int(sequences[-1])
+        if self.position.sequence and not self._shard.foreign:
+            self._note_lost(last - self.position.sequence - len(received))
+        self.position = Position(last, float(arrivals[-1]), self.position.epoch)
+        self.caught_up_to = max(self.caught_up_to, self.position.arrival)
+        self.backlog = int(pending[-1])
+        return Messages(
+            b" ".join(received.subjects).decode(errors="replace").split(" "),
+            received.payloads,
+            sequences.copy(),
+            arrivals,
+            {index: parse_headers(block) for index, block in received.headers.items()},
+        )
+
+    def _note_lost(self, count: int) -> None:
+        if count > 0:
+            self.lost += count
+            metrics.LOST.labels(self._shard.service).inc(count)
+            log.error("%s: %d messages left %s unread", self._shard.id, count, self._shard.stream)

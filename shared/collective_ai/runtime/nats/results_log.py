@@ -1,0 +1,65 @@
+"""The log that focus reads: every partition's events, and operators' actions, in one order."""
+
+from collections.abc import Iterator, Mapping, Sequence
+from typing import Any, NamedTuple
+
+import orjson
+
+from collective_ai.runtime.nats.connection import Bus
+from collective_ai.runtime.nats.high_water import NOTHING_SEEN, HighWaterMarks
+from collective_ai.runtime.protocol.messages import Messages
+
+ENTRY_BYTES_MAX = 900 * 1024
+
+
+class Result(NamedTuple):
+    event: dict[str, Any]
+    sequence: int
+    index: int  # type: ignore[assignment]
+    trace: str | None
+
+
+async def write_events(
+    bus: Bus,
+    partition: int,
+    epoch: int,
+    events: Sequence[Mapping[str, Any]],
+    traces: dict[int, str],
+) -> None:
+    """Events are in row order, and all of a row's events come in one call."""
+    places, previous = [], (-1, 0)
+    for event in events:
+        row = event["position"]
+        places.append(previous := (row, previous[1] + 1 if row == previous[0] else 0))
+
+    def entries(start: int, end: int) -> Iterator[bytes]:
+        entry = {"partition": partition, "epoch": epoch, "places": places[start:end]}
+        followed = [traces.get(row) for row, _ in places[start:end]] if traces else None
+        encoded = orjson.dumps(entry | {"events": events[start:end], "traces": followed})
+        if len(encoded) <= ENTRY_BYTES_MAX or end - start == 1:
+            yield encoded
+        else:
+            step = max(1, (end - start) * ENTRY_BYTES_MAX // (2 * len(encoded)))
+            for first in range(start, end, step):
+                yield from entries(first, min(first + step, end))
+
+    for entry in entries(0, len(events)) if events else ():
+        await bus.append(f"{bus.subjects.results}.comparator", entry)
+
+
+def fresh_results(messages: Messages, marks: HighWaterMarks, partitions: int) -> list[Result]:
+    """The events that were not seen before. Progress events are told their partition."""
+    results = []
+    for payload, sequence in zip(messages.payloads, messages.sequences.tolist(), strict=True):
+        entry = orjson.loads(payload)
+        source, traces = str(entry.get("partition")), entry.get("traces")
+        for index, event in enumerate(entry["events"]):
+            if "places" in entry:
+                mark = (entry["epoch"], *entry["places"][index])
+                if mark <= marks.get(source, NOTHING_SEEN):
+                    continue
+                marks[source] = mark
+                if event["type"] == "progress":
+                    event |= {"partition": entry["partition"], "partitions": partitions}
+            results.append(Result(event, sequence, index, traces[index] if traces else None))
+    return results

@@ -1,0 +1,48 @@
+"""Retrying and stopping, for work that must outlast a server outage."""
+
+import asyncio
+import logging
+from collections.abc import Awaitable, Callable
+from typing import Any, TypeVar
+
+from nats.errors import Error as NatsError
+
+log = logging.getLogger(__name__)
+
+RETRY_SECONDS_MIN, RETRY_SECONDS_MAX = 0.05, 0.5
+
+Result = TypeVar("Result")
+
+
+async def retry_forever(attempt: Callable[[], Awaitable[Result]]) -> Result:
+    """Try until NATS stops failing. The attempt must be safe to repeat."""
+    pause = RETRY_SECONDS_MIN
+    while True:
+        try:
+            return await attempt()
+        except NatsError as error:
+            if pause < RETRY_SECONDS_MAX <= 2 * pause:
+                log.warning("waiting for NATS: %s", error)
+        await asyncio.sleep(pause)
+        pause = min(2 * pause, RETRY_SECONDS_MAX)
+
+
+async def stop(*tasks: asyncio.Task[Any]) -> None:
+    """Cancel, and again if need be: nats-py and `wait_for` can each swallow a cancellation."""
+    while running := [task for task in tasks if task.cancel()]:
+        await asyncio.wait(running, timeout=0.2)
+
+
+async def until_one_ends(*jobs: Awaitable[Any]) -> None:
+    """Run the jobs together. When one returns or raises, stop the rest and do as it did."""
+    tasks = [asyncio.ensure_future(job) for job in jobs]
+    try:
+        done, _ = await asyncio.wait(tasks, return_when=asyncio.FIRST_COMPLETED)
+    finally:
+        await stop(*tasks)
+    for task in done:
+        task.result()
+
+
+async def forever() -> None:
+    await asyncio.Event().wait()

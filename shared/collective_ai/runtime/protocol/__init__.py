@@ -1,0 +1,1 @@
+"""What services say to one another: subjects, commands and events."""

@@ -1,0 +1,125 @@
+"""The literals of COMMAND rows, and the notices with which the predictor answers.
+
+A command is addressed by its row: to one series or, with an empty event type, to a room's
+subtree. Delivery is at least once, so each command says enough to be harmless the second time.
+"""
+
+from typing import Any, Literal, NotRequired, TypeAlias, TypedDict
+
+COMMAND_BYTES_MAX = 512 * 1024
+
+
+class ProposeModel(TypedDict):
+    """The learner offers a model for one series.
+
+    It is adopted if its version is above every version offered before, and if its error is below
+    that of the forecasts really made over the same held-out readings.
+    """
+
+    command: Literal["propose_model"]
+    version: int  # from 1; version 0 is the online model with which every series starts
+    family: str
+    model: dict[
+        str, Any
+    ]  # the fitted parameters, as `collective_ai.runtime.forecasting` reads them
+    error: float
+    incumbent_error: float
+    details: NotRequired[dict[str, Any]]  # anything else worth publishing with the version
+
+
+class RollBack(TypedDict):
+    """Withdraw `version` if it is the one in use, and go back to the one that it replaced."""
+
+    command: Literal["roll_back"]
+    version: int
+
+
+class AcceptLevel(TypedDict):
+    """Take the present level as normal, if the series left its old one by event time `until`."""
+
+    command: Literal["accept_level"]
+    until: float
+
+
+class Retire(TypedDict):
+    """Stop judging a series or a subtree, or start again. The latest `issued_at` decides."""
+
+    command: Literal["retire", "unretire"]
+    issued_at: float
+
+
+class Seat(TypedDict):
+    """One member of a relation. `forecasting.relations` explains the words."""
+
+    event_type: str
+    unit: str | None
+    is_rate: bool
+    offset_seconds: float  # how long after the others its readings usually come
+    mean: float
+    spread: float
+    own_error: float  # the root mean square error of its own forecasts
+    # The rest are in standard scores.
+    weights: list[float]  # of each member, in its implied value; its own is 0
+    reach: float  # the largest implied value that was seen
+    noise: float  # the standard deviation of its residual
+    bar: float  # the strain at which the relation is broken
+
+
+class Relation(TypedDict):
+    """How the members of one coalition predict one another."""
+
+    seats: list[Seat]
+    cadence_seconds: float
+    readings: int  # of each member, that it was fitted on
+    explained: float  # the mean share of a member's variance that the others explain
+
+
+class Divide(TypedDict):
+    """The coalitions of a whole room from now on. It is addressed to any series of the room."""
+
+    command: Literal["divide"]
+    time: float  # of the newest reading that was studied; only a later division replaces this one
+    policy: str
+    relations: list[Relation]
+
+
+class Feedback(TypedDict):
+    """An operator found a `relation` gap of this series useful (1) or not (-1)."""
+
+    command: Literal["feedback"]
+    vote: int
+    issued_at: float  # counted only if later than the series' previous feedback
+
+
+Command: TypeAlias = ProposeModel | RollBack | AcceptLevel | Retire | Divide | Feedback
+
+
+class ModelDecision(TypedDict):
+    """What the predictor made of a `ProposeModel` or a `RollBack`. A repeat gets no answer."""
+
+    notice: Literal["model"]
+    decision: Literal["adopted", "rejected", "rolled_back"]
+    reason: str
+    version: int  # the version that was offered or withdrawn
+    active_version: int  # the version in use from now on
+    family: str | None
+    error: float | None
+    incumbent_error: float | None
+    details: dict[str, Any]
+
+
+class CoalitionChange(TypedDict):
+    """One step in the life of a coalition. The comparator sends it, for the coalition's room.
+
+    Series are named by their event types. Applied in order, the steps give the live coalitions,
+    and at no step is a series in two.
+    """
+
+    notice: Literal["coalition"]
+    change: Literal["form", "join", "leave", "merge", "dissolve"]
+    coalition_id: str
+    series: list[str]  # those that came or went
+    members: list[str]  # the coalition from now on; empty once it is dissolved
+    absorbed: list[str]  # for a merge, the ids of the coalitions that end by it
+    cause: str  # a sentence
+    time: float  # event time

@@ -1,0 +1,31 @@
+"""Messages read from a stream, as columns: there is no object per message."""
+
+from dataclasses import dataclass, field
+
+import numpy as np
+
+from collective_ai.runtime.arrays import Floats, Ints
+
+
+@dataclass(slots=True)
+class Messages:
+    subjects: list[str]
+    payloads: list[bytes]
+    sequences: Ints  # in their stream
+    arrivals: Floats  # when the stream stored each, in epoch seconds
+    headers: dict[int, dict[str, str]] = field(default_factory=dict)  # by index, where any
+
+    def __len__(self) -> int:
+        return len(self.subjects)
+
+    def select(self, indexes: Ints) -> "Messages":
+        """Those messages; `indexes` ascend."""
+        chosen = indexes.tolist()
+        with_headers = np.isin(indexes, list(self.headers)).nonzero()[0].tolist()
+        return Messages(
+            [self.subjects[index] for index in chosen],
+            [self.payloads[index] for index in chosen],
+            self.sequences[indexes],
+            self.arrivals[indexes],
+            {place: self.headers[chosen[place]] for place in with_headers},
+        )

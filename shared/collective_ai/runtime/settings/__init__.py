@@ -1,0 +1,111 @@
+"""Settings: one TOML file, overridden by `COLLECTIVE_*` variables, then by flags."""
+
+import os
+import tomllib
+from pathlib import Path
+from typing import Any, Literal, Self
+
+from pydantic import Field, ValidationError, model_validator
+from pydantic_settings import BaseSettings, EnvSettingsSource
+
+from collective_ai.runtime.protocol.subjects import Subjects
+from collective_ai.runtime.settings.coalitions import CoalitionSettings
+from collective_ai.runtime.settings.council import CouncilSettings
+from collective_ai.runtime.settings.deployment import (
+    LOG_BYTES_MIN,
+    HttpSettings,
+    LimitSettings,
+    NatsSettings,
+    Section,
+    StorageSettings,
+)
+from collective_ai.runtime.settings.focus import FocusSettings
+from collective_ai.runtime.settings.learner import LearnerSettings
+from collective_ai.runtime.settings.peers import PeerSettings
+from collective_ai.runtime.settings.rooms import RoomPattern, RoomSettings, resolve
+from collective_ai.runtime.settings.sources import SensorSettings, Sources
+
+
+class SettingsError(ValueError):
+    """The settings cannot be used; the message names the setting and the cause."""
+
+
+class Settings(Section):
+    prefix: str = Field("", pattern=r"^([\w-]+(\.[\w-]+)*)?$")
+    partitions: int = Field(4, ge=1, le=1024)
+    log_level: Literal["debug", "info", "warning", "error"] = "info"
+    nats: NatsSettings = NatsSettings()
+    http: HttpSettings = HttpSettings()
+    storage: StorageSettings = StorageSettings()
+    limits: LimitSettings = LimitSettings()
+    rooms: dict[RoomPattern, RoomSettings] = Field(default_factory=dict)
+    sources: Sources = Field(default_factory=list)
+    sensor: SensorSettings = SensorSettings()
+    learner: LearnerSettings = LearnerSettings()
+    coalitions: CoalitionSettings = CoalitionSettings()
+    focus: FocusSettings = FocusSettings()
+    council: CouncilSettings = CouncilSettings()
+    peers: PeerSettings = PeerSettings()
+
+    @model_validator(mode="after")
+    def _logs_hold_their_frames(self) -> Self:
+        if self.storage.log_bytes < (needed := self.partitions * LOG_BYTES_MIN):
+            raise ValueError(
+                f"storage.log_bytes must be at least {needed // 2**20} MiB with partitions = "
+                f"{self.partitions}, so that each partition's log can hold two frames"
+            )
+        return self
+
+    @classmethod
+    def load(cls, config: Path | None = None, **flags: Any) -> Self:
+        """Flags are named like variables (`http__port`); one that is None was not given."""
+        path = config or os.environ.get("COLLECTIVE_CONFIG")
+        try:
+            values = tomllib.loads(Path(path).read_text("utf-8-sig")) if path else {}
+        except (OSError, ValueError) as error:
+            raise SettingsError(f"cannot read the settings in {path}: {error}") from error
+        values = _merged(values, _variables())
+        for name, value in flags.items():
+            if value is not None:
+                for part in reversed(name.split("__")):
+                    value = {part: value}
+                values = _merged(values, value)
+        try:
+            return cls.model_validate(values)
+        except ValidationError as error:
+            faults = (_fault(each["loc"], each["type"], each["msg"]) for each in error.errors())
+            raise SettingsError("bad settings: " + "; ".join(faults)) from None
+
+    @property
+    def subjects(self) -> Subjects:
+        return Subjects(self.prefix)
+
+    def rooms_for(self, room: str, event_type: str = "") -> RoomSettings:
+        return resolve(self.rooms, room, event_type)
+
+
+def _fault(place: tuple[int | str, ...], kind: str, message: str) -> str:
+    cause = "there is no such setting" if kind == "extra_forbidden" else message
+    setting = ".".join(map(str, place))
+    return (setting and f"{setting}: ") + cause.removeprefix("Value error, ")
+
+
+def _variables() -> dict[str, Any]:
+    class Shape(BaseSettings, Settings):  # type: ignore[misc]
+        pass
+
+    try:
+        return EnvSettingsSource(Shape, env_prefix="COLLECTIVE_", env_nested_delimiter="__")()
+    except ValueError as error:
+        raise SettingsError(
+            f"a COLLECTIVE_* variable for a list or a whole section must be JSON: {error}"
+        ) from None
+
+
+def _merged(under: dict[str, Any], over: dict[str, Any]) -> dict[str, Any]:
+    both = {
+        key: _merged(under[key], value)
+        for key, value in over.items()
+        if isinstance(value, dict) and isinstance(under.get(key), dict)
+    }
+    return under | over | both

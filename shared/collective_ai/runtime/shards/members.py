@@ -1,0 +1,102 @@
+"""Which replicas are alive and what they hold, from heartbeats.
+
+Heartbeats only decide who should try for a shard. The fenced manifest decides who has it, so a
+wrong guess here costs time and never correctness.
+"""
+
+import asyncio
+import secrets
+import time
+from collections.abc import Mapping, Sequence
+from contextlib import suppress
+from typing import Any
+
+import orjson
+from nats.aio.msg import Msg
+from nats.errors import Error as NatsError
+
+from collective_ai.runtime.nats.connection import Bus
+
+HEARTBEAT_SECONDS = 1.0
+LEASE_SECONDS = 4.0
+
+Heartbeat = dict[str, Any]  # "id", "name", "pid", "url", "leaving", and "shards" by name
+
+
+def share_out(shards: Sequence[str], held: Mapping[str, Sequence[str]]) -> dict[str, list[str]]:
+    """Spread shards evenly over replicas, moving few. Replicas that see the same agree."""
+    plan: dict[str, list[str]] = {replica: [] for replica in sorted(held)}
+
+    def load(replica: str) -> int:
+        return len(plan[replica])
+
+    unheld: list[str] = []
+    for shard in shards:
+        holder = next((replica for replica in plan if shard in held[replica]), None)
+        (plan[holder] if holder else unheld).append(shard)
+    for shard in unheld:
+        plan[min(plan, key=load)].append(shard)
+    while load(busiest := max(plan, key=load)) - load(idlest := min(plan, key=load)) > 1:
+        plan[idlest].append(plan[busiest].pop())
+    return plan
+
+
+class Members:
+    def __init__(self, bus: Bus, service: str) -> None:
+        self.id = f"{service}-{secrets.token_hex(4)}"
+        self.changed = asyncio.Event()  # set to have the next heartbeat sent at once
+        self._bus, self._service = bus, service
+        self._heard: dict[str, tuple[float, Heartbeat]] = {}
+        self._listening_since = self._last_beat = time.monotonic()
+
+    async def listen(self, to_all_services: bool) -> None:
+        subject = f"{self._bus.subjects.members}.{'*' if to_all_services else self._service}"
+        await self._bus.client.subscribe(subject, cb=self._on_heartbeat)
+        self._listening_since = time.monotonic()
+
+    async def beat(self, heartbeat: Heartbeat) -> None:
+        now = time.monotonic()
+        if now - self._last_beat > 2 * HEARTBEAT_SECONDS or not self._bus.client.is_connected:
+            self._listening_since = now  # we were the ones away: give the others time to be heard
+        self._last_beat = now
+        if self._bus.client.is_connected:
+            with suppress(NatsError):
+                subject = f"{self._bus.subjects.members}.{self._service}"
+                await self._bus.client.publish(subject, orjson.dumps(heartbeat))
+
+    @property
+    def hears_itself(self) -> bool:
+        """Whether messages really flow; the client's own flag stays true in some failures."""
+        return time.monotonic() - self._heard.get(self.id, (-LEASE_SECONDS,))[0] < LEASE_SECONDS
+
+    def alive(self, service: str | None = None) -> list[Heartbeat]:
+        if self._listened_long_enough():
+            oldest = time.monotonic() - LEASE_SECONDS
+            self._heard = {name: heard for name, heard in self._heard.items() if heard[0] > oldest}
+        return [beat for _, beat in self._heard.values() if service in (None, beat["name"])]
+
+    def may_replace(self, owner: str | None, shard: str, waited_seconds: float) -> bool:
+        """Whether a lease that has been in that name for so long is free to take.
+
+        A live owner may have dropped the shard and kept the lease, as when a claim was cancelled.
+        """
+        if owner in (None, self.id):
+            return True
+        beat = next((beat for beat in self.alive() if beat["id"] == owner), None)
+        is_gone = beat is None or (shard not in beat["shards"] and waited_seconds > LEASE_SECONDS)
+        return is_gone and self._listened_long_enough()
+
+    def _listened_long_enough(self) -> bool:
+        now = time.monotonic()
+        attentive = now - self._last_beat <= 2 * HEARTBEAT_SECONDS
+        return attentive and now - self._listening_since > LEASE_SECONDS
+
+    async def _on_heartbeat(self, message: Msg) -> None:
+        beat = orjson.loads(message.data)
+        _, before = self._heard.get(beat["id"], (0, None))
+        self._heard[beat["id"]] = time.monotonic(), beat
+        if beat["leaving"] and not beat["shards"]:
+            del self._heard[beat["id"]]
+        news = before is None or before["shards"].keys() != beat["shards"].keys()
+        if news and beat["name"] == self._service and beat["id"] != self.id:
+            self.changed.set()

@@ -1,0 +1,254 @@
+"""One shard while this replica holds it: claim, load, then read, handle and checkpoint."""
+
+import asyncio
+import logging
+import random
+import time
+from contextlib import suppress
+from dataclasses import replace
+from typing import TYPE_CHECKING, Any
+
+from nats.errors import Error as NatsError
+
+from collective_ai.runtime.nats.layout import Shard
+from collective_ai.runtime.nats.reader import Position, Reader
+from collective_ai.runtime.nats.rpc import answering
+from collective_ai.runtime.nats.tasks import retry_forever, until_one_ends
+from collective_ai.runtime.shards.checkpoints import Checkpoints, LeaseLost
+from collective_ai.runtime.shards.memory import release_freed_memory
+from collective_ai.runtime.shards.poison import PoisonMessage, StepFailed
+from collective_ai.runtime.shards.service import Worker
+from collective_ai.runtime.shards.trimming import Trimmer
+from collective_ai.runtime.telemetry import metrics
+
+if TYPE_CHECKING:
+    from collective_ai.runtime.shards.replica import Runtime
+
+log = logging.getLogger(__name__)
+
+# A large state is saved less often: a second passes for each MiB of it.
+CHECKPOINT_SECONDS_MIN, CHECKPOINT_SECONDS_MAX, STATE_BYTES_PER_SECOND = 30.0, 600.0, 2**20
+# About a second of reading again after a crash. Large states wait for more, so that saving
+# stays a small share of the work.
+CHECKPOINT_LOG_BYTES, LOG_BYTES_PER_STATE_BYTE = 64 * 2**20, 2
+# Two checkpoints must fit into a log with room to spare, or it could never be trimmed.
+CHECKPOINTS_PER_LOG = 5
+# What a stream stores, and a reader pays, for a message beside its payload.
+MESSAGE_OVERHEAD_BYTES = 100
+SURVEY_SECONDS = 3.0
+LARGE_STATE_BYTES = 16 * 2**20
+
+
+class ShardRunner:
+    def __init__(self, runtime: "Runtime", shard: Shard) -> None:
+        self.shard = shard
+        self.claim = 0  # the manifest's revision when it was taken: the higher claim is the holder
+        self.worker: Worker | None = None
+        self.reader = Reader(runtime.bus, shard, Position())
+        self._runtime, self._bus = runtime, runtime.bus
+        self._checkpoints = Checkpoints(runtime.bus, shard)
+        self._trimmer = Trimmer(runtime.bus, shard)
+        self._stepping, self._saving = asyncio.Lock(), asyncio.Lock()
+        self._handled = Position()
+        self._paused_until = 0.0
+        self._leaving = self._is_standing = False
+        self._checkpoint_due = asyncio.Event()
+        self._unsaved_bytes = self._state_bytes = 0
+        self._save_error = ""
+        self._poison = PoisonMessage(shard)
+
+    @property
+    def backlog(self) -> int:
+        if self.shard.foreign:
+            return self.reader.backlog
+        return max(self.reader.backlog, self._trimmer.last_sequence - self.reader.position.sequence)
+
+    def leave(self) -> None:
+        """Finish the step in hand, save, and give up the lease."""
+        self._leaving = True
+        self.reader.interrupt()
+
+    async def run(self) -> None:
+        try:
+            await self._take_lease()
+            while not await self._work():
+                await self._poison.wait(until=lambda: self._leaving)
+                if self._leaving:
+                    return await self._checkpoints.hand_to(None)
+        except LeaseLost:
+            log.warning("another replica took %s", self.shard.id)
+        finally:
+            self.worker = None
+            await self.reader.close()
+            with suppress(KeyError):
+                metrics.BACKLOG.remove(self.shard.service, self.shard.name)
+                metrics.SERIES.remove(self.shard.service, self.shard.name)
+
+    async def checkpoint(self) -> None:
+        """Save now. Not to be called from `handle`, `idle` or `save`."""
+        assert self.worker
+        async with self._saving, self._runtime.checkpoint_turn:
+            async with self._stepping:
+                position, self._unsaved_bytes = self._handled, 0
+                state = await self.worker.save()
+            sizes = (
+                len(part) if isinstance(part, bytes) else part.nbytes for part in state.values()
+            )
+            self._state_bytes = sum(sizes)
+            await self._checkpoints.save(state, position)
+        metrics.CHECKPOINTS.labels(self.shard.service, "saved").inc()
+
+    def report(self) -> dict[str, Any]:
+        """This shard's part of a heartbeat."""
+        name, reader = self.shard.id, self.reader
+        found = {
+            f"{reader.lost} messages left {self.shard.stream} before {name} read them": reader.lost,
+            f"{self.shard.stream} lost messages that {name} had read": reader.rewinds,
+            f"the source stream {self.shard.stream} does not exist": reader.is_missing,
+            f"{name} found a damaged checkpoint": self._checkpoints.damaged,
+            f"{name} cannot save its state: {self._save_error}": self._save_error,
+            self._poison.warning: self._poison.warning,
+        }
+        warnings = [warning for warning, applies in found.items() if applies]
+        return {
+            "claim": self.claim,
+            "working": self.worker is not None,
+            "backlog": self.backlog,
+            "log": self.shard.stream,
+            "log_used": round(self._trimmer.used_share, 3),
+            "warnings": warnings + (self.worker.warnings() if self.worker else []),
+        }
+
+    async def _take_lease(self) -> None:
+        checkpoints, members = self._checkpoints, self._runtime.members
+        revision, since = -1, 0.0
+        while True:
+            await retry_forever(checkpoints.look)
+            if checkpoints.revision != revision:
+                revision, since = checkpoints.revision, time.monotonic()
+            if members.may_replace(checkpoints.owner, self.shard.name, time.monotonic() - since):
+                break
+            await asyncio.sleep(0.25)
+        await checkpoints.hand_to(members.id)
+        self.claim = checkpoints.revision
+        members.changed.set()
+
+    async def _work(self) -> bool:
+        """From the last checkpoint until the shard is given up (true), or a step fails."""
+        state, position = await self._checkpoints.load()
+        self.reader, self._stepping = Reader(self._bus, self.shard, position), asyncio.Lock()
+        self._handled = position
+        worker = self.worker = await self._runtime.service.open(self, state)
+        del state
+        self._handled = self.reader.position
+        if position == Position():
+            # Those downstream may remember a life of this shard that it has forgotten.
+            self.reader.position = replace(self._handled, epoch=int(time.time()))
+        log.info("%s resumes after message %d", self.shard.id, position.sequence)
+        self._runtime.members.changed.set()
+        try:
+            await until_one_ends(
+                self._consume(worker),
+                self._save_when_due(),
+                self._survey(),
+                worker.run(),
+                answering(self._bus, self.shard, self._answer),
+            )
+        except StepFailed:
+            self.worker = None
+            await self.reader.close()
+            return False
+        return True
+
+    async def _answer(self, topic: str, question: Any) -> Any:
+        assert self.worker
+        if topic == "pause":
+            return self._pause(question["after"], question["seconds"])
+        return await self.worker.answer(topic, question)
+
+    def _pause(self, after: int, seconds: float) -> int | None:
+        """For a backup: once past a sequence, stand still and save.
+
+        Returns the sequence at which it stands, once that is saved. The pause runs out by itself.
+        """
+        if self._handled.sequence >= after:
+            self._paused_until = time.monotonic() + seconds
+            self.reader.interrupt()
+        return self._handled.sequence if self._is_standing else None
+
+    async def _stand_still(self, worker: Worker) -> None:
+        async with self._stepping:
+            await worker.idle()
+        await retry_forever(self.checkpoint)
+        async with self._saving:  # so that the checkpoint stays while it is being copied
+            self._is_standing = True
+            while time.monotonic() < self._paused_until and not self._leaving:
+                await asyncio.sleep(0.05)
+            self._is_standing = False
+
+    async def _consume(self, worker: Worker) -> None:
+        latency = metrics.LATENCY.labels(self.shard.service)
+        while not self._leaving:
+            messages = await self.reader.read(worker.idle_seconds)
+            if self.reader.position.epoch != self._handled.epoch:
+                await self._begin_epoch()
+            # A step that fails or is cancelled keeps the lock, so its half-done state is not saved.
+            await self._stepping.acquire()
+            if messages:
+                await self._poison.step(worker, self.reader, messages)
+                latency.observe(time.time() - messages.arrivals[0])
+                self._note_read(sum(map(len, messages.payloads)), len(messages))
+            else:
+                await worker.idle()
+            self._handled = self.reader.position
+            self._stepping.release()
+            if time.monotonic() < self._paused_until:
+                await self._stand_still(worker)
+        await retry_forever(self.checkpoint)
+        async with self._saving:
+            await self._checkpoints.hand_to(None)
+
+    async def _begin_epoch(self) -> None:
+        """Put it in both checkpoints first: once output has it, that of an older one is dropped."""
+        self._handled = Position(0, self._handled.arrival, self.reader.position.epoch)
+        for _ in range(2):
+            await retry_forever(self.checkpoint)
+
+    def _note_read(self, payload_bytes: int, count: int) -> None:
+        self._unsaved_bytes += payload_bytes + count * MESSAGE_OVERHEAD_BYTES
+        due = max(CHECKPOINT_LOG_BYTES, LOG_BYTES_PER_STATE_BYTE * self._state_bytes)
+        if self._trimmer.capacity_bytes > 0:
+            due = min(due, self._trimmer.capacity_bytes // CHECKPOINTS_PER_LOG)
+        if self._unsaved_bytes >= due:
+            self._checkpoint_due.set()
+
+    async def _save_when_due(self) -> None:
+        while True:
+            seconds = self._state_bytes / STATE_BYTES_PER_SECOND
+            seconds = min(max(seconds, CHECKPOINT_SECONDS_MIN), CHECKPOINT_SECONDS_MAX)
+            # The jitter keeps shards from all saving at once.
+            with suppress(TimeoutError):
+                async with asyncio.timeout(seconds * random.uniform(0.75, 1.25)):
+                    await self._checkpoint_due.wait()
+            try:
+                await self.checkpoint()
+                self._checkpoint_due.clear()
+                self._save_error = ""
+                await self._trimmer.trim()
+            except NatsError as error:
+                self._save_error = str(error)
+                metrics.CHECKPOINTS.labels(self.shard.service, "failed").inc()
+                log.warning("%s could not save and trim: %s", self.shard.id, error)
+                await asyncio.sleep(1)
+
+    async def _survey(self) -> None:
+        while True:
+            with suppress(NatsError):
+                await self._trimmer.measure()
+            metrics.BACKLOG.labels(self.shard.service, self.shard.name).set(self.backlog)
+            if self._state_bytes > LARGE_STATE_BYTES and not self.backlog:
+                release_freed_memory()
+            # A full log brings no more bytes to trigger the checkpoints that would free it.
+            if self._trimmer.is_pressed:
+                self._checkpoint_due.set()
+            await asyncio.sleep(SURVEY_SECONDS)

@@ -1,0 +1,1 @@
+"""A partition's state as tables of arrays, and its stored form."""

@@ -1,0 +1,180 @@
+"""Per-room settings in the form that kernels read: a few rules, and each series' link to one.
+
+All of it is a cache, derived from the settings and the table's names. With no per-room settings,
+every link is zero and no name is ever looked at.
+"""
+
+from collections import defaultdict
+from collections.abc import Iterator
+from enum import IntEnum
+from typing import Any
+
+import numpy as np
+
+from collective_ai.runtime.arrays import Floats, Mask, Records, Rows, grown
+from collective_ai.runtime.forecasting.forecast import Record
+from collective_ai.runtime.frames.frame import literal_code
+from collective_ai.runtime.kernels import borrowing_kernel
+from collective_ai.runtime.local_time import in_calendar, local_times
+from collective_ai.runtime.names import series_name, split_name
+from collective_ai.runtime.settings import Settings
+from collective_ai.runtime.settings.rooms import DEFAULTS, VALUES_MAX, RoomSettings
+from collective_ai.runtime.state.table import SeriesTable
+
+
+class Type(IntEnum):
+    """The `type` setting."""
+
+    AUTO = 0
+    GAUGE = 1
+    COUNTER = 2
+    STATE = 3
+
+
+DIRECTIONS = {"both": 0, "up": 1, "down": -1}
+# Values as they stand in a frame's `value` column, ended by NaN. Each may have two spellings.
+_CODES = ("f8", 2 * VALUES_MAX + 1)
+RULE = np.dtype(
+    [
+        ("lower_limit", "f8"),
+        ("upper_limit", "f8"),
+        ("settling_seconds", "f8"),
+        ("silent_after_seconds", "f8"),  # 0 to learn the wait, infinite for never
+        ("off_below", "f8"),
+        ("sensitivity", "f8"),
+        ("min_deviation", "f8"),
+        ("direction", "i1"),  # 1 for rises only, -1 for falls only, 0 for both
+        ("type", "u1"),
+        ("can_be_off", "?"),
+        ("has_modes", "?"),
+        ("invalid_codes", *_CODES),
+        ("off_codes", *_CODES),
+    ],
+    align=True,
+)
+# `mode_from` and `off_from` are the table rows of those fields plus one, or 0 until they appear.
+LINK = np.dtype([("rule", "i4"), ("mode_from", "i4"), ("off_from", "i4"), ("resolved", "?")], True)
+
+
+class SeriesRules:
+    """A series' rule is `records[links[row]["rule"]]`. `refresh` it after the table changes."""
+
+    def __init__(self, settings: Settings, table: SeriesTable) -> None:
+        self.settings = [DEFAULTS]
+        self.records = _record(DEFAULTS)
+        self.links: Records = np.zeros(0, LINK)
+        self.has_modes = any(room.mode_from for room in settings.rooms.values())
+        self.can_be_off = any(room.off_when for room in settings.rooms.values())
+        self._has_zones = any(room.timezone != "UTC" for room in settings.rooms.values())
+        self._all_settings, self._table = settings, table
+        self._numbers = {DEFAULTS: 0}
+        self._awaited: defaultdict[str, list[tuple[int, str]]] = defaultdict(list)
+        self._names, self._size, self._generation = table.names, 0, table.generation
+
+    def refresh(self) -> None:
+        table = self._table
+        if table.size == self._size and table.generation == self._generation:
+            return
+        self.links = grown(self.links, table.size)
+        if self._all_settings.rooms:
+            first = self._size if table.generation == self._generation else self._renumber()
+            self._names = table.names
+            unresolved = ~self.links["resolved"][first : table.size]
+            for row in (unresolved.nonzero()[0] + first).tolist():
+                self._resolve(row, self._names[row])
+        self._size, self._generation = table.size, table.generation
+
+    def of(self, row: int) -> RoomSettings:
+        return self.settings[int(self.links["rule"][row])]
+
+    def groups(self, rows: Rows) -> Iterator[tuple[RoomSettings, Mask]]:
+        """The settings among these table rows, each with the places where it applies."""
+        numbers = np.where(rows >= 0, self.links["rule"][rows], -1)
+        for number in np.bincount(numbers + 1)[1:].nonzero()[0].tolist():
+            yield self.settings[number], numbers == number
+
+    def local_times(self, rows: Rows, ts: Floats) -> Floats:
+        if not self._has_zones:
+            return ts
+        local_ts = ts.copy()
+        for room, chosen in self.groups(rows):
+            local_ts[chosen] = local_times(ts[chosen], room.timezone)
+        return local_ts
+
+    def off_by_calendar(self, rows: Rows, local_ts: Floats) -> Mask:
+        off = np.zeros(len(rows), np.bool_)
+        for room, chosen in self.groups(rows):
+            for rule in room.off_when:
+                if not rule.field:
+                    off[chosen] |= in_calendar(rule, local_ts[chosen])
+        return off
+
+    def _resolve(self, row: int, name: str) -> None:
+        room, event_type = split_name(name)
+        found = self._all_settings.rooms_for(room, event_type)
+        number = self._numbers.setdefault(found, len(self.settings))
+        if number == len(self.settings):
+            self.settings.append(found)
+            self.records = np.concatenate([self.records, _record(found)], dtype=RULE)
+        self.links[row] = number, 0, 0, True
+        for link, field in (("mode_from", found.mode_from), ("off_from", found.off_field)):
+            if field:
+                source = series_name(room, field)
+                self.links[link][row] = self._table.row(source) + 1
+                if not self.links[link][row]:
+                    self._awaited[source].append((row, link))
+        for dependent, link in self._awaited.pop(name, ()):
+            self.links[link][dependent] = row + 1
+
+    def _renumber(self) -> int:
+        """Keep the links that hold no row numbers. Returns the first row to look at again."""
+        now_at, old = self._table.find(self._names), self.links[: self._size]
+        is_plain = np.array([not room.control_fields for room in self.settings])
+        kept = (now_at >= 0) & is_plain[old["rule"]]
+        self.links = np.zeros(len(self.links), LINK)
+        self.links[now_at[kept]] = old[kept]
+        self._awaited.clear()
+        return 0
+
+
+@borrowing_kernel
+def is_listed(codes: Floats, value: float) -> bool:
+    at = 0
+    while not np.isnan(codes[at]) and codes[at] != value:
+        at += 1
+    return bool(codes[at] == value)
+
+
+@borrowing_kernel
+def means_off(rule: Record, value: float) -> bool:
+    """Whether this value of the `off_when` field says that the machine is off."""
+    return bool(value < rule.off_below) or is_listed(rule.off_codes, value)
+
+
+def _record(room: RoomSettings) -> Records:
+    switch = next((rule for rule in room.off_when if rule.field), None)
+    waits: dict[Any, float] = {"auto": 0.0, "never": np.inf}
+    record = np.zeros(1, RULE)
+    record["lower_limit"] = -np.inf if room.lower_limit is None else room.lower_limit
+    record["upper_limit"] = np.inf if room.upper_limit is None else room.upper_limit
+    record["settling_seconds"] = room.settling_seconds
+    record["silent_after_seconds"] = waits.get(room.silent_after_seconds, room.silent_after_seconds)
+    record["sensitivity"], record["min_deviation"] = room.sensitivity, room.min_deviation
+    record["direction"] = DIRECTIONS[room.direction]
+    record["type"] = Type[room.type.upper()]
+    record["can_be_off"], record["has_modes"] = bool(room.off_when), bool(room.mode_from)
+    record["invalid_codes"] = _codes(room.invalid_values)
+    record["off_codes"] = _codes(_with_synonyms(switch.equals) if switch else ())
+    record["off_below"] = switch.below if switch and switch.below is not None else -np.inf
+    return record
+
+
+def _codes(values: tuple[bool | float | str, ...]) -> list[float]:
+    codes = [value if isinstance(value, float) else literal_code(value) for value in values]
+    return codes + [np.nan] * (_CODES[1] - len(codes))
+
+
+def _with_synonyms(values: tuple[bool | float | str, ...]) -> tuple[bool | float | str, ...]:
+    """Senders spell one switch as false and true, or as 0 and 1."""
+    switches = [value for value in values if value in (0, 1)]
+    return *values, *(float(each) if isinstance(each, bool) else bool(each) for each in switches)

@@ -1,0 +1,244 @@
+"""The state of a partition: one row per series.
+
+A core keeps all its state here, so saving, eviction, handoff and a change in the number of
+partitions are each written once. Rows stay in the order in which series were first seen.
+"""
+
+from collections import Counter
+from collections.abc import Mapping
+from typing import Any, Self, cast
+
+import numpy as np
+import orjson
+
+from collective_ai.runtime.arrays import Floats, Mask, Records, Rows, State, grown
+from collective_ai.runtime.frames.frame import Frame
+from collective_ai.runtime.frames.name_table import NameIndex, Names
+from collective_ai.runtime.kernels import borrowing_kernel
+
+LIFE = np.dtype([("last_arrival", "f8"), ("rows_seen", "i8")])
+
+# A series that has said nothing for longer than a monthly job's pause is gone.
+IDLE_SECONDS_MAX = 35 * 86400
+# In a crowded table, series that spoke once or twice and then paused make room for others.
+CROWDED_SHARE, ONE_OFF_ROWS, ONE_OFF_IDLE_SECONDS = 0.9, 2, 60
+SWEEP_SECONDS, CROWDED_SWEEP_SECONDS = 86400, 10
+
+_FIRST = np.zeros(1, np.int32)
+
+
+class SparseColumn:
+    """A large record that few series have: `records[slots[row]]`, where slot 0 means none."""
+
+    def __init__(self, dtype: np.dtype[Any]) -> None:
+        self.slots: Rows = np.zeros(0, np.int32)
+        self.records: Records = np.zeros(1, dtype)
+        self._used = 1
+        self._free: list[int] = []
+
+    def put(self, row: int) -> int:
+        """The row's slot; a new one is zeroed. `records` may move."""
+        if not self.slots[row]:
+            if not self._free:
+                self._free.append(self._claim(1))
+            self.slots[row] = self._free.pop()
+        return int(self.slots[row])
+
+    def remove(self, row: int) -> None:
+        if slot := int(self.slots[row]):
+            self.records[slot] = np.zeros((), self.records.dtype)
+            self._free.append(slot)
+            self.slots[row] = 0
+
+    def extend(self, rows: Rows, records: Records) -> None:
+        """Give records to rows that have none."""
+        first = self._claim(len(rows))
+        self.slots[rows] = np.arange(first, first + len(rows))
+        _assign(self.records, self.slots[rows], records)
+
+    def _claim(self, count: int) -> int:
+        self._used += count
+        self.records = grown(self.records, self._used)
+        return self._used - count
+
+
+class SeriesTable:
+    """Arrays may be longer than `size`, and move when rows are added: fetch them after."""
+
+    def __init__(
+        self,
+        columns: Mapping[str, np.dtype[Any]],
+        sparse: Mapping[str, np.dtype[Any]] | None = None,
+        series_max: int = 2**30,
+        state: State | None = None,
+    ) -> None:
+        self.series_max = series_max
+        self.columns = {
+            name: np.zeros(0, dtype) for name, dtype in {**columns, "life": LIFE}.items()
+        }
+        self.sparse = {name: SparseColumn(dtype) for name, dtype in (sparse or {}).items()}
+        self.notes: dict[str, Any] = {}  # JSON by series name; dropped with the series' row
+        self.totals: Counter[str] = Counter()  # added up when tables merge
+        self.marks: dict[str, float] = {}  # the greatest is kept when tables merge
+        self.generation = 0  # goes up whenever rows are renumbered
+        self._index = NameIndex()
+        if state:
+            self.absorb(state)
+
+    @classmethod
+    def like(cls, state: State) -> Self:
+        """An empty table with the columns of a saved one."""
+
+        def dtypes(kind: str) -> dict[str, np.dtype[Any]]:
+            arrays = {key: part for key, part in state.items() if key.startswith(kind)}
+            return {
+                key.removeprefix(kind): cast(Records, part).dtype for key, part in arrays.items()
+            }
+
+        return cls(dtypes("column/"), dtypes("sparse/"))
+
+    @property
+    def size(self) -> int:
+        return self._index.size
+
+    @property
+    def names(self) -> Names:
+        return self._index.names
+
+    def rows_for(self, frame: Frame) -> Rows:
+        """Each frame row's table row, added if new; -1 once the table is full."""
+        rows = self._place(frame.names, frame.series, self.series_max)
+        _note_arrivals(self.columns["life"], rows, frame.arrival)
+        return rows
+
+    def find(self, names: Names, wanted: Rows | None = None) -> Rows:
+        """The rows of these names, or -1. Nothing is added."""
+        return self._index.place(names, _all(names) if wanted is None else wanted, 0)
+
+    def row(self, name: str, arrival: float | None = None) -> int:
+        """One series' row, or -1. Given an arrival time, it counts as seen and is added if new."""
+        if arrival is None:
+            return int(self.find(Names.of([name]), _FIRST)[0])
+        return int(self.rows_for(Frame.of([name], 0, arrival, 0.0))[0])
+
+    def evict(self, now: float, after_outage: bool = False) -> Names | None:
+        """Call at each tick. Now and then, drops the series that are gone and returns them."""
+        if after_outage:
+            self._excuse_outage(now)
+        crowded = self.size > CROWDED_SHARE * self.series_max
+        if now - self.marks.get("swept", 0) < (CROWDED_SWEEP_SECONDS if crowded else SWEEP_SECONDS):
+            return None
+        self.marks["swept"] = now
+        life = self.columns["life"][: self.size]
+        idle = now - life["last_arrival"]
+        gone = idle > IDLE_SECONDS_MAX
+        if crowded:
+            gone |= (life["rows_seen"] <= ONE_OFF_ROWS) & (idle > ONE_OFF_IDLE_SECONDS)
+        if not gone.any():
+            return None
+        names, _ = self.names.picked(_chosen(gone))
+        self.totals["evicted"] += len(names)
+        self.drop(gone)
+        return names
+
+    def drop(self, gone: Mask) -> None:
+        """Forget those series. The rest are renumbered."""
+        kept = self.export(~gone)
+        self._index, self.notes = NameIndex(), {}
+        self.columns = {name: np.zeros(0, column.dtype) for name, column in self.columns.items()}
+        self.sparse = {name: SparseColumn(old.records.dtype) for name, old in self.sparse.items()}
+        self.generation += 1
+        self.absorb(kept)
+
+    def save(self) -> State:
+        """A copy of everything."""
+        return self.export(np.ones(self.size, np.bool_), with_totals=True)
+
+    def export(self, chosen: Mask, with_totals: bool = False) -> State:
+        """A copy of those series, for `absorb`."""
+        rows, names, notes = _chosen(chosen), self.names, self.notes
+        if len(rows) < self.size:
+            names, _ = names.picked(rows)
+            noted = self.find(Names.of(notes)).tolist()
+            notes = {
+                n: notes[n] for n, row in zip(notes, noted, strict=True) if row >= 0 and chosen[row]
+            }
+        state: State = {
+            "names/text": names.text.copy(),
+            "names/offsets": names.offsets.copy(),
+            "notes": orjson.dumps(notes),
+            "marks": orjson.dumps(self.marks),
+            "totals": orjson.dumps(self.totals if with_totals else {}),
+        }
+        for name, column in self.columns.items():
+            state[f"column/{name}"] = column.take(rows)
+        for name, sparse in self.sparse.items():
+            slots = sparse.slots[rows]
+            state[f"owners/{name}"] = _chosen(slots > 0)
+            state[f"sparse/{name}"] = sparse.records.take(slots[slots > 0])
+        return state
+
+    def absorb(self, state: State) -> None:
+        """Add saved series, replacing any of the same name.
+
+        Fields are matched by name, and those that the saved state lacks are zero.
+        """
+        parts = cast(dict[str, Any], state)
+        names = Names.hashed(parts["names/text"], parts["names/offsets"])
+        known = self.find(names)
+        if (known >= 0).any():
+            self.drop(np.isin(np.arange(self.size), known))
+        rows = self._place(names, _all(names), self.size + len(names))
+        for name, column in self.columns.items():
+            if f"column/{name}" in parts:
+                _assign(column, rows, parts[f"column/{name}"])
+        for name, sparse in self.sparse.items():
+            if f"sparse/{name}" in parts:
+                sparse.extend(rows[parts[f"owners/{name}"]], parts[f"sparse/{name}"])
+        self.notes |= orjson.loads(parts["notes"])
+        self.totals.update(orjson.loads(parts["totals"]))
+        for name, mark in orjson.loads(parts["marks"]).items():
+            self.marks[name] = max(mark, self.marks.get(name, mark))
+
+    def _excuse_outage(self, now: float) -> None:
+        """A sweep that is overdue shows for how long nobody was listening."""
+        if (missed := now - self.marks.get("swept", now) - SWEEP_SECONDS) > 0:
+            last_arrivals = self.columns["life"]["last_arrival"][: self.size]
+            np.minimum(last_arrivals + missed, now, out=last_arrivals)
+
+    def _place(self, names: Names, wanted: Rows, size_max: int) -> Rows:
+        rows = self._index.place(names, wanted, size_max)
+        if self.size > len(self.columns["life"]):
+            for name, column in self.columns.items():
+                self.columns[name] = grown(column, self.size)
+            for sparse in self.sparse.values():
+                sparse.slots = grown(sparse.slots, len(self.columns["life"]))
+        return rows
+
+
+def _all(names: Names) -> Rows:
+    return np.arange(len(names), dtype=np.int32)
+
+
+def _chosen(mask: Mask) -> Rows:
+    return mask.nonzero()[0].astype(np.int32)
+
+
+def _assign(column: Records, rows: Rows, saved: Records) -> None:
+    if saved.dtype == column.dtype:
+        np.put(column, rows, saved)
+        return
+    for field in set(column.dtype.names or ()) & set(saved.dtype.names or ()):
+        if column.dtype[field].names:
+            _assign(column[field], rows, saved[field])
+        else:
+            column[field][rows] = saved[field]
+
+
+@borrowing_kernel
+def _note_arrivals(life: Records, rows: Rows, arrivals: Floats) -> None:
+    for at in range(len(rows)):
+        if rows[at] >= 0:
+            series = life[rows[at]]
+            series["last_arrival"] = max(series["last_arrival"], arrivals[at])
+            series["rows_seen"] += 1

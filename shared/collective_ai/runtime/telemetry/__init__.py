@@ -1,0 +1,1 @@
+"""Collective's own metrics, logs and traces."""

@@ -1,0 +1,80 @@
+import numpy as np
+
+from collective_ai.runtime.frames.frame import Frame
+from collective_ai.runtime.state.table import SeriesTable
+
+LEVEL = np.dtype([("level", "f8")])
+
+
+def table_of(names, series_max=100, arrival=0.0):
+    table = SeriesTable({"model": LEVEL}, {"extra": LEVEL}, series_max)
+    for number, name in enumerate(names):
+        row = table.row(name, arrival)
+        table.columns["model"]["level"][row] = number
+        if number % 2:
+            slot = table.sparse["extra"].put(row)
+            table.sparse["extra"].records["level"][slot] = -number
+            table.notes[name] = {"number": number}
+    return table
+
+
+def contents(table):
+    extra = table.sparse["extra"]
+    return {
+        name: (
+            table.columns["model"]["level"][row],
+            extra.records["level"][extra.slots[row]],
+            table.notes.get(name),
+        )
+        for row, name in enumerate(table.names)
+    }
+
+
+def test_a_full_table_refuses_new_series_and_keeps_the_old():
+    table = table_of(["a\x1fx", "b\x1fx"], series_max=3)
+    frame = Frame.of(["c\x1fx", "d\x1fx", "a\x1fx"], [1, 0, 2], 0, [1, 2, 3])
+    assert table.rows_for(frame).tolist() == [2, -1, 0]
+
+
+def test_a_subtree_moves_to_another_table_whole():
+    table = table_of([f"{site}/{n}\x1fx" for site in "ab" for n in range(5)])
+    before = contents(table)
+    moving = table.names.under("a")
+    other = SeriesTable.like(table.save())
+    other.absorb(table.export(moving))
+    other.absorb(table.export(moving))
+    table.drop(moving)
+    assert (other.size, table.size, len(table.notes)) == (5, 5, 3)
+    assert contents(table) | contents(other) == before
+
+
+def test_saved_state_opens_in_a_table_with_more_fields():
+    table = table_of(["a\x1fx", "b\x1fx"])
+    table.totals["readings"] = 5
+    wider = np.dtype([("trend", "f4"), ("level", "f8")])
+    reopened = SeriesTable({"model": wider}, {"extra": wider}, state=table.save())
+    assert (contents(reopened), reopened.totals) == (contents(table), {"readings": 5})
+
+
+def test_one_off_series_make_room_and_steady_ones_stay():
+    table = table_of([f"flood/{n}\x1fx" for n in range(99)])
+    for _ in range(3):
+        table.row("steady\x1fx", 0.0)
+    assert len(table.evict(100.0)) == 99
+    assert list(table.names) == ["steady\x1fx"]
+
+
+def test_time_for_which_the_system_was_stopped_evicts_nothing():
+    year, table = 365 * 86400.0, table_of(["a\x1fx"], arrival=1e9)
+    table.evict(1e9)
+    assert table.evict(1e9 + year, after_outage=True) is None
+    assert len(table.evict(1e9 + 2 * year)) == 1
+
+
+def test_fields_of_a_nested_record_are_matched_by_name():
+    table = SeriesTable({"model": np.dtype([("inner", [("a", "f8"), ("b", "f8")])])})
+    row = table.row("a\x1fx", 0.0)
+    table.columns["model"][row] = ((1, 2),)
+    changed = np.dtype([("inner", [("b", "f8"), ("c", "f8"), ("a", "f8")])])
+    reopened = SeriesTable({"model": changed}, state=table.save())
+    assert reopened.columns["model"][row].tolist() == ((2, 0, 1),)
