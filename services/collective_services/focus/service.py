@@ -4,7 +4,8 @@ from starlette.types import ASGIApp
 
 from collective_ai.runtime.arrays import State
 from collective_ai.runtime.shards.runner import ShardRunner
-from collective_ai.runtime.shards.service import Service, Worker
+from collective_ai.runtime.shards.service import Service
+from collective_ai.runtime.shards.worker import Worker
 from collective_services.focus.io.worker import FocusWorker
 from collective_services.focus.web.app import create_app
 

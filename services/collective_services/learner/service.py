@@ -1,9 +1,10 @@
 """The learner as a process."""
 
 from collective_ai.runtime.arrays import State
-from collective_ai.runtime.shards.replica import Runtime
 from collective_ai.runtime.shards.runner import ShardRunner
-from collective_ai.runtime.shards.service import Service, Worker
+from collective_ai.runtime.shards.runtime import Runtime
+from collective_ai.runtime.shards.service import Service
+from collective_ai.runtime.shards.worker import Worker
 from collective_services.learner.io.pace import Pace
 from collective_services.learner.io.partition import Partition
 from collective_services.learner.io.store import StreamStore

@@ -18,9 +18,10 @@ from collective_ai.runtime.nats.high_water import HighWaterMarks
 from collective_ai.runtime.nats.layout import shards
 from collective_ai.runtime.protocol.messages import Messages
 from collective_ai.runtime.settings import Settings
-from collective_ai.runtime.shards.replica import Runtime
 from collective_ai.runtime.shards.runner import ShardRunner
-from collective_ai.runtime.shards.service import Service, Worker
+from collective_ai.runtime.shards.runtime import Runtime
+from collective_ai.runtime.shards.service import Service
+from collective_ai.runtime.shards.worker import Worker
 from collective_ai.runtime.telemetry import metrics
 from collective_services.predictor.core import Predictor
 

@@ -13,9 +13,10 @@ from collective_ai.runtime.frames.frame import ROW_BITS, Frame
 from collective_ai.runtime.nats.frame_log import write_frame
 from collective_ai.runtime.nats.reader import Position
 from collective_ai.runtime.protocol.messages import Messages
-from collective_ai.runtime.shards.replica import Runtime
 from collective_ai.runtime.shards.runner import ShardRunner
-from collective_ai.runtime.shards.service import Service, Worker
+from collective_ai.runtime.shards.runtime import Runtime
+from collective_ai.runtime.shards.service import Service
+from collective_ai.runtime.shards.worker import Worker
 from collective_services.sensor.core import Sensor
 from collective_services.sensor.io.http import HttpIngest
 from collective_services.sensor.io.rejects import report

@@ -1,23 +1,23 @@
-from collective_ai.runtime.shards.members import share_out
+from collective_ai.runtime.shards.members import assign_shards
 from collective_ai.runtime.telemetry.metrics import RoomLabels
 
 SHARDS = list("012345")
 
 
 def test_a_new_replica_takes_its_share_and_no_more_moves():
-    plan = share_out(SHARDS, {"a": list("012"), "b": list("345"), "c": []})
+    plan = assign_shards(SHARDS, {"a": list("012"), "b": list("345"), "c": []})
     assert plan == {"a": list("01"), "b": list("34"), "c": list("25")}
 
 
 def test_a_dead_replicas_shards_go_to_the_rest():
-    assert share_out(SHARDS, {"a": list("01"), "b": list("34")}) == {
+    assert assign_shards(SHARDS, {"a": list("01"), "b": list("34")}) == {
         "a": list("012"),
         "b": list("345"),
     }
 
 
 def test_a_standby_does_not_displace_the_active_replica():
-    assert share_out(["0"], {"a": [], "b": ["0"]}) == {"a": [], "b": ["0"]}
+    assert assign_shards(["0"], {"a": [], "b": ["0"]}) == {"a": [], "b": ["0"]}
 
 
 def test_past_the_limit_deep_rooms_count_under_their_parents():

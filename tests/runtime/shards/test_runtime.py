@@ -10,10 +10,11 @@ from collective_ai.runtime.nats.reader import Position
 from collective_ai.runtime.nats.tasks import stop
 from collective_ai.runtime.settings import Settings
 from collective_ai.runtime.shards import members
-from collective_ai.runtime.shards import replica as runtime
+from collective_ai.runtime.shards import replica as replica_module
 from collective_ai.runtime.shards.checkpoints import Checkpoints
-from collective_ai.runtime.shards.service import Service, Worker
+from collective_ai.runtime.shards.service import Service
 from collective_ai.runtime.shards.trimming import Trimmer
+from collective_ai.runtime.shards.worker import Worker
 from tests.harness.system import free_ports
 
 SHARD = Shard("predictor", "0", "FRAMES_0")
@@ -38,20 +39,20 @@ class Notebook(Worker):
 class NoteTaking(Service):
     name = "predictor"
 
-    async def open(self, holding, state):
+    async def open(self, runner, state):
         return Notebook(state)
 
 
 @pytest.fixture
 async def start(bus, nats_server, monkeypatch):
     monkeypatch.setattr(members, "LEASE_SECONDS", 0.3)
-    monkeypatch.setattr(runtime, "HEARTBEAT_SECONDS", 0.05)
-    monkeypatch.setattr(runtime, "STREAM_CHECK_SECONDS", 0.5)
+    monkeypatch.setattr(replica_module, "HEARTBEAT_SECONDS", 0.05)
+    monkeypatch.setattr(replica_module, "STREAM_CHECK_SECONDS", 0.5)
     started = {}
 
     def start():
         settings = Settings.load(nats__url=nats_server.url, http__port=free_ports(), partitions=2)
-        replica = runtime.Runtime(settings, NoteTaking)
+        replica = replica_module.Replica(settings, NoteTaking)
         started[replica] = asyncio.create_task(replica.run())
         return replica
 
@@ -85,12 +86,14 @@ async def stored_position(bus):
 async def test_a_step_that_raises_stops_one_shard_until_the_message_it_names_is_deleted(bus, start):
     await write(bus, "a", "b", "poison", "c")
     replica = start()
-    await until(lambda: "stuck at message 3 of FRAMES_0" in str(replica.status()["warnings"]))
+    await until(
+        lambda: "stuck at message 3 of FRAMES_0" in str(replica.runtime.status()["warnings"])
+    )
     await write(bus, "other", partition=1)
     await until(lambda: seen(replica, "1") == ["other"])
     await bus.api("STREAM.MSG.DELETE.FRAMES_0", {"seq": 3})
     await until(lambda: seen(replica) == ["a", "b", "c"])
-    await until(lambda: "stuck" not in str(replica.status()["warnings"]))
+    await until(lambda: "stuck" not in str(replica.runtime.status()["warnings"]))
 
 
 async def test_a_lease_left_with_a_live_replica_that_does_not_work_on_it_is_taken(bus, start):
@@ -112,7 +115,7 @@ async def test_deleted_streams_come_back_and_the_state_in_memory_is_saved_to_the
         await replica.runners["0"].checkpoint()
     for name in ("PREDICTED_0", "STATE", "LEASES"):
         await bus.api(f"STREAM.DELETE.{name}")
-        await until(lambda: f"{name} was lost" in str(replica.status()["warnings"]))  # noqa: B023
+        await until(lambda: f"{name} was lost" in str(replica.runtime.status()["warnings"]))  # noqa: B023
         while not await bus.stream_info(name):
             await asyncio.sleep(0.01)
     await replica.runners["0"].checkpoint()

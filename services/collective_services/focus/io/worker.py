@@ -14,9 +14,9 @@ from collective_ai.runtime.nats.public_writer import PublicWriter
 from collective_ai.runtime.nats.results_log import fresh_results
 from collective_ai.runtime.nats.tasks import retry_forever, until_one_ends
 from collective_ai.runtime.protocol.messages import Messages
-from collective_ai.runtime.shards.replica import Runtime
 from collective_ai.runtime.shards.runner import ShardRunner
-from collective_ai.runtime.shards.service import Worker
+from collective_ai.runtime.shards.runtime import Runtime
+from collective_ai.runtime.shards.worker import Worker
 from collective_services.focus.core import Focus
 from collective_services.focus.io.gauges import Gauges
 from collective_services.focus.log import DeliveredEvent, Entry
@@ -105,5 +105,4 @@ class FocusWorker(Worker):
 
 def active_worker(runtime: Runtime) -> FocusWorker | None:
     """None on a standby."""
-    runner = runtime.runners.get(SHARD)
-    return cast(FocusWorker | None, runner.worker if runner else None)
+    return cast(FocusWorker | None, runtime.workers.get(SHARD))

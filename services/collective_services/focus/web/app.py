@@ -11,7 +11,7 @@ from starlette.middleware.body_limit import RequestBodyLimitMiddleware
 from starlette.responses import JSONResponse, Response
 
 from collective_ai.runtime.nats.rpc import Unavailable
-from collective_ai.runtime.shards.replica import Runtime
+from collective_ai.runtime.shards.runtime import Runtime
 from collective_services.focus.web import routes
 from collective_services.focus.web.forwarding import API, Forwarding
 

@@ -5,7 +5,7 @@ from typing import Any
 
 from fastapi import HTTPException
 
-from collective_ai.runtime.shards.replica import Runtime
+from collective_ai.runtime.shards.runtime import Runtime
 
 
 async def ask_about_series(runtime: Runtime, service: str, topic: str, question: Any) -> Any:

@@ -6,7 +6,7 @@ from typing import Annotated
 from fastapi import Depends, HTTPException, Query, Request
 from pydantic import AfterValidator
 
-from collective_ai.runtime.shards.replica import Runtime
+from collective_ai.runtime.shards.runtime import Runtime
 from collective_services.focus.core import Focus
 from collective_services.focus.io.worker import FocusWorker, active_worker
 

@@ -7,7 +7,7 @@ from starlette.requests import Request
 from starlette.responses import JSONResponse, Response
 from starlette.types import ASGIApp, Receive, Scope, Send
 
-from collective_ai.runtime.shards.replica import Runtime
+from collective_ai.runtime.shards.runtime import Runtime
 from collective_services.focus.io.worker import SHARD, active_worker
 from collective_services.focus.web.context import NOBODY_ACTIVE
 

@@ -14,9 +14,9 @@ from collective_ai.runtime.nats.high_water import HighWaterMarks
 from collective_ai.runtime.nats.rpc import Unavailable
 from collective_ai.runtime.protocol.commands import Command
 from collective_ai.runtime.protocol.messages import Messages
-from collective_ai.runtime.shards.replica import Runtime
 from collective_ai.runtime.shards.runner import ShardRunner
-from collective_ai.runtime.shards.service import Worker
+from collective_ai.runtime.shards.runtime import Runtime
+from collective_ai.runtime.shards.worker import Worker
 from collective_ai.runtime.telemetry import metrics
 from collective_services.learner.answers import ANSWERS
 from collective_services.learner.core import Learner

@@ -4,8 +4,8 @@ from functools import partial
 from typing import Any
 
 from collective_ai.runtime.arrays import State
-from collective_ai.runtime.shards.replica import Runtime
 from collective_ai.runtime.shards.runner import ShardRunner
+from collective_ai.runtime.shards.runtime import Runtime
 from collective_services.learner.io.pace import Pace
 from collective_services.learner.io.partition import Partition
 from collective_services.learner.io.store import StreamStore

@@ -20,9 +20,9 @@ from collective_ai.runtime.nats.rpc import Unavailable
 from collective_ai.runtime.nats.tasks import retry_forever, until_one_ends
 from collective_ai.runtime.protocol.messages import Messages
 from collective_ai.runtime.settings import Settings, SettingsError
-from collective_ai.runtime.shards.replica import Runtime
 from collective_ai.runtime.shards.runner import ShardRunner
-from collective_ai.runtime.shards.service import Worker
+from collective_ai.runtime.shards.runtime import Runtime
+from collective_ai.runtime.shards.worker import Worker
 from collective_ai.runtime.telemetry import metrics
 from collective_services.peers import advice, orders, view
 from collective_services.peers.agent import Agent

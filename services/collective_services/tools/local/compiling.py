@@ -9,7 +9,7 @@ from pathlib import Path
 
 from collective_ai.runtime.nats.layout import SERVICES
 from collective_ai.runtime.settings import Settings
-from collective_ai.runtime.shards.replica import Runtime
+from collective_ai.runtime.shards.runtime import Runtime
 from collective_services.tools.local.serving import service_class
 
 
@@ -20,7 +20,7 @@ def compile_all() -> None:
 
 
 def _warm_up(name: str) -> None:
-    Runtime(Settings(), service_class(name)).service.warm_up()
+    service_class(name)(Runtime(Settings(), name)).warm_up()
 
 
 def _replay_a_sample() -> None:

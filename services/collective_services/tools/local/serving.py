@@ -8,7 +8,7 @@ import nats.aio.client
 import uvloop
 
 from collective_ai.runtime.settings import Settings
-from collective_ai.runtime.shards.replica import Runtime
+from collective_ai.runtime.shards.replica import Replica
 from collective_ai.runtime.shards.service import Service
 from collective_ai.runtime.telemetry.logs import configure_logs
 
@@ -29,4 +29,4 @@ def serve(name: str, settings: Settings) -> None:
     faulthandler.enable()  # a crash in a kernel would otherwise say nothing
     gc.set_threshold(ALLOCATIONS_PER_COLLECTION)
     nats.aio.client.DEFAULT_BUFFER_SIZE = SOCKET_READ_BYTES
-    uvloop.run(Runtime(settings, service_class(name)).run())
+    uvloop.run(Replica(settings, service_class(name)).run())

@@ -1,22 +1,21 @@
 """A service's HTTP port: metrics, probes, and the service's own routes, all behind the guard."""
 
 import socket
-from collections.abc import Iterator
+from collections.abc import Callable, Iterator
 from contextlib import contextmanager
-from typing import TYPE_CHECKING, Self
+from typing import Self
 
 import uvicorn
 from prometheus_client import CONTENT_TYPE_PLAIN_0_0_4, generate_latest
 from starlette.requests import Request
 from starlette.responses import PlainTextResponse, Response
 from starlette.routing import Mount, Route, Router
+from starlette.types import ASGIApp
 
 from collective_ai.runtime.http.guard import Guard, is_loopback
 from collective_ai.runtime.nats.tasks import forever
 from collective_ai.runtime.settings import SettingsError
-
-if TYPE_CHECKING:
-    from collective_ai.runtime.shards.replica import Runtime
+from collective_ai.runtime.settings.deployment import HttpSettings
 
 
 def listening_socket(host: str, port: int) -> socket.socket:
@@ -33,9 +32,7 @@ def listening_socket(host: str, port: int) -> socket.socket:
 
 
 class HttpServer:
-    def __init__(self, runtime: "Runtime") -> None:
-        self._runtime = runtime
-        http = runtime.settings.http
+    def __init__(self, http: HttpSettings) -> None:
         self._token = http.secret_token()
         if not self._token and not is_loopback(http.host):
             raise SettingsError(
@@ -53,13 +50,18 @@ class HttpServer:
     def __exit__(self, *_: object) -> None:
         self._socket.close()
 
-    async def serve(self) -> None:
+    async def serve(self, app: ASGIApp | None, is_ready: Callable[[], bool]) -> None:
+        async def readiness(_: Request) -> Response:
+            if is_ready():
+                return PlainTextResponse("ready\n")
+            return PlainTextResponse("starting, stopping, or cut off from NATS\n", 503)
+
         routes: list[Route | Mount] = [
             Route("/metrics", _metrics),
             Route("/healthz", _healthy),
-            Route("/readyz", self._ready),
+            Route("/readyz", readiness),
         ]
-        if app := self._runtime.service.app():
+        if app:
             routes.append(Mount("", app))
         config = uvicorn.Config(
             Guard(Router(routes), self._token),
@@ -75,11 +77,6 @@ class HttpServer:
         )
         await _EmbeddedServer(config).serve([self._socket])
 
-    async def _ready(self, _: Request) -> Response:
-        if self._runtime.ready:
-            return PlainTextResponse("ready\n")
-        return PlainTextResponse("starting, stopping, or cut off from NATS\n", 503)
-
 
 async def _metrics(_: Request) -> Response:
     return Response(generate_latest(), media_type=CONTENT_TYPE_PLAIN_0_0_4)
@@ -92,8 +89,8 @@ async def _healthy(_: Request) -> Response:
 class _EmbeddedServer(uvicorn.Server):
     @contextmanager
     def capture_signals(self) -> Iterator[None]:
-        yield  # signals are the runtime's
+        yield  # the replica handles signals
 
     async def main_loop(self) -> None:
-        """uvicorn's own wakes ten times a second, to look for a signal and to renew the date."""
+        """uvicorn's loop wakes ten times a second for signals and the date, unused here."""
         await forever()

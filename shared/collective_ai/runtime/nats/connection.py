@@ -25,14 +25,14 @@ NO_MESSAGE, NO_STREAM, WRONG_LAST_SEQUENCE, STORE_FAILED = 10037, 10059, 10071, 
 
 
 class JetStreamError(NatsError):
-    """The server answered, and said no."""
+    """The server replied with an error."""
 
     def __init__(self, error: dict[str, Any]) -> None:
         super().__init__(error.get("description"))
         self.code: int = error.get("err_code", 0)
 
 
-class Stored(NamedTuple):
+class StoredMessage(NamedTuple):
     sequence: int
     time: float
     data: bytes
@@ -47,7 +47,7 @@ class Bus:
         self.reconnects = 0
         self.closed = asyncio.Event()
         self._last_error = ""
-        self._held_back: dict[str, str] = {}
+        self._blocked_writes: dict[str, str] = {}
 
     async def connect(self, name: str) -> None:
         """Waits for the server, and reconnects for as long as the process lives."""
@@ -92,7 +92,7 @@ class Bus:
                 return None
             raise
 
-    async def get(self, stream: str, which: int | str) -> Stored | None:
+    async def get(self, stream: str, which: int | str) -> StoredMessage | None:
         """The message at a sequence, or the last on a subject. The leader answers: never stale."""
         query = {"seq": which} if isinstance(which, int) else {"last_by_subj": which}
         try:
@@ -101,7 +101,7 @@ class Bus:
             if error.code == NO_MESSAGE:
                 return None
             raise
-        return Stored(
+        return StoredMessage(
             message["seq"],
             datetime.fromisoformat(message["time"]).timestamp(),
             base64.b64decode(message.get("data", "")),
@@ -115,7 +115,7 @@ class Bus:
     async def append(self, subject: str, data: bytes, headers: dict[str, str] | None = None) -> int:
         """`store`, tried until it works: this is how a full stream holds back its writer.
 
-        A try that timed out may have been stored too, so readers must bear repeats.
+        A try that timed out may have been stored too, so readers must drop repeats.
         """
 
         async def attempt() -> int:
@@ -124,16 +124,18 @@ class Bus:
             except NatsError as error:
                 full = isinstance(error, JetStreamError) and error.code == STORE_FAILED
                 metrics.WRITE_RETRIES.labels("full" if full else "unavailable").inc()
-                self._held_back[subject] = str(error)
+                self._blocked_writes[subject] = str(error)
                 raise
 
         try:
             return await retry_forever(attempt)
         finally:
-            self._held_back.pop(subject, None)
+            self._blocked_writes.pop(subject, None)
 
     def warnings(self) -> list[str]:
-        return [f"waiting to write to {subject}: {why}" for subject, why in self._held_back.items()]
+        return [
+            f"waiting to write to {subject}: {why}" for subject, why in self._blocked_writes.items()
+        ]
 
     async def _request(
         self, subject: str, data: bytes, headers: dict[str, str] | None = None

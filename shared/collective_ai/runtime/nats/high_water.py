@@ -1,4 +1,4 @@
-"""How a reader drops what a restarted writer says again.
+"""How a reader drops the rows that a restarted writer sends a second time.
 
 A writer stores its output in order and waits for each message, so its log has repeats but no
 holes. The reader keeps the highest position that it has seen from each writer.

@@ -23,12 +23,12 @@ class Incompatible(Exception):
 
 @dataclass(frozen=True)
 class Shard:
-    """One ordered piece of a service's work, held by one replica at a time."""
+    """One ordered piece of a service's work, owned by one replica at a time."""
 
     service: str
     name: str
     stream: str
-    follows: bool = False  # its log is trimmed past it rather than fill up
+    follows: bool = False  # if it lags, its log is trimmed past it so as not to fill up
     foreign: bool = False  # the stream is the user's: only ever read
     subject: str | None = None  # the part of a foreign stream to read
 
@@ -96,7 +96,7 @@ def streams(settings: Settings, service: str) -> list[dict[str, Any]]:
             stream("READINGS", inputs, storage.input_bytes, "new"),
         ],
         "predictor": logs("PREDICTED", subjects.predicted),
-        # The learners keep to the budget: the server would drop by age of writing, unthinned.
+        # No size limit: the learners keep to the budget by thinning, which the server cannot do.
         "learner": [
             stream("HISTORY", [f"{subjects.history}.>"], -1, "old", max_msgs_per_subject=1)
         ],

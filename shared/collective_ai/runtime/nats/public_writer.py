@@ -1,8 +1,9 @@
 """Writes gaps, incidents and models to their public streams, each exactly once.
 
-Focus's output is a pure function of its log, so each publication has a place in that log, kept in
-a header. A writer skips what is at or before the place of the stream's last message, and writes
-on condition that the stream ends where it believes. Two writers thus never both store one place.
+Focus's output is a pure function of its log, so each publication has a fixed place in that log,
+which goes into a header. A writer skips whatever is at or before the place of the stream's last
+message, and makes each write conditional on the stream's last sequence. So neither a restart nor a
+second writer stores a publication twice.
 """
 
 import asyncio
@@ -69,7 +70,8 @@ class PublicWriter:
     async def _write_window(self, stream: str, window: list[_Outgoing]) -> None:
         """If one is refused, so are all after it, and the next try starts from the new tail.
 
-        The first goes alone: after a stranger's message, the second would find the tail it expects.
+        The first is sent alone. If another client had just published, the first would be refused
+        and the second, which expects one more message, would be stored out of order.
         """
         sequence, stored = await self._tail(stream)
         window = [each for each in window if each.place > stored]

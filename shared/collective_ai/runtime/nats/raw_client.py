@@ -14,8 +14,8 @@ RawHandler = Callable[[bytes, bytes, bytes, bytes | None], None]  # subject, rep
 RunHandler = Callable[[list[bytes], list[bytes], list[bytes]], None]  # subjects, replies, data
 
 SMALL_MESSAGE_BYTES = 1024
-# One stranger sends a whole stretch the slow way, so stretches are short.
-STRETCH_BYTES = 32 * 1024
+# One message of another kind sends its whole chunk through nats-py's parser, so chunks are short.
+CHUNK_BYTES = 32 * 1024
 _END = b"\r\n"
 
 
@@ -69,16 +69,16 @@ class RunParser(Parser):
                 break
             await super().parse(data[at : boundary + len(_END)])
             at = boundary + len(_END)
-            stretch = data[at : at + STRETCH_BYTES]
+            chunk = data[at : at + CHUNK_BYTES]
             is_between_messages = self.state == AWAITING_CONTROL_LINE and not self.buf
-            if not (taken := is_between_messages and self._take_run(stretch)):
-                await super().parse(stretch)
-            at += taken or len(stretch)
+            if not (taken := is_between_messages and self._take_run(chunk)):
+                await super().parse(chunk)
+            at += taken or len(chunk)
         await super().parse(data[at:])
 
-    def _take_run(self, stretch: bytes) -> int:
+    def _take_run(self, chunk: bytes) -> int:
         """The bytes taken. A message is `MSG subject sid reply size`, then a line of payload."""
-        lines = stretch.split(_END)
+        lines = chunk.split(_END)
         count = (len(lines) - 1) // 2
         payloads = lines[1 : 2 * count : 2]
         fields = b" ".join(lines[: 2 * count : 2]).split(b" ")
@@ -91,4 +91,4 @@ class RunParser(Parser):
         if b" ".join(sizes) + b" " != b"%d " * count % tuple(map(len, payloads)):
             return 0
         handler(subjects, replies, payloads)
-        return len(stretch) - len(_END.join(lines[2 * count :]))
+        return len(chunk) - len(_END.join(lines[2 * count :]))

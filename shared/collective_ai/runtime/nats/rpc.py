@@ -1,4 +1,4 @@
-"""Questions to whichever replica holds a shard, as JSON over request and reply."""
+"""Calls to the replica that owns a shard, as JSON over NATS request and reply."""
 
 import asyncio
 import logging
@@ -17,22 +17,22 @@ from collective_ai.runtime.nats.tasks import forever, stop
 
 log = logging.getLogger(__name__)
 
-ANSWER_SECONDS = 10.0
-ANSWER_BYTES_MAX = 1000 * 1024  # compressed; going over `max_payload` would close the connection
-QUESTIONS_AT_ONCE_MAX = 64
+TIMEOUT_SECONDS = 10.0
+REPLY_BYTES_MAX = 1000 * 1024  # compressed; going over `max_payload` would close the connection
+CONCURRENT_CALLS_MAX = 64
 
 
 class Unavailable(Exception):
-    """The shard has no holder now, or its holder could not answer."""
+    """The shard has no owner now, or its owner could not answer."""
 
 
 _ERRORS = {"missing": LookupError, "refused": ValueError, "failed": Unavailable}
 
 
-async def call(bus: Bus, service: str, shard: int | str, topic: str, question: Any = None) -> Any:
+async def call(bus: Bus, service: str, shard: int | str, topic: str, request: Any = None) -> Any:
     subject = f"{bus.subjects.rpc}.{service}.{shard}.{topic}"
     try:
-        reply = await bus.client.request(subject, orjson.dumps(question), ANSWER_SECONDS)
+        reply = await bus.client.request(subject, orjson.dumps(request), TIMEOUT_SECONDS)
     except NatsError as error:
         raise Unavailable(f"the {service} of shard {shard} is not answering") from error
     outcome, answer = orjson.loads(bytes(cramjam.snappy.decompress_raw(reply.data)))
@@ -41,17 +41,17 @@ async def call(bus: Bus, service: str, shard: int | str, topic: str, question: A
     return answer
 
 
-async def answering(
-    bus: Bus, shard: Shard, answer_to: Callable[[str, Any], Awaitable[Any]]
+async def serve_calls(
+    bus: Bus, shard: Shard, handler: Callable[[str, Any], Awaitable[Any]]
 ) -> None:
-    """Answer the shard's questions until cancelled."""
+    """Answer the calls to the shard until cancelled."""
     running: set[asyncio.Task[None]] = set()
 
     async def reply(message: Msg) -> None:
         try:
             topic = message.subject.rpartition(".")[2]
-            answer = _packed("ok", await answer_to(topic, orjson.loads(message.data)))
-            if len(answer) > ANSWER_BYTES_MAX:
+            answer = _packed("ok", await handler(topic, orjson.loads(message.data)))
+            if len(answer) > REPLY_BYTES_MAX:
                 raise ValueError("the answer is too large: ask for less")
         except (LookupError, ValueError) as error:
             answer = _packed("missing" if isinstance(error, LookupError) else "refused", str(error))
@@ -61,8 +61,8 @@ async def answering(
         with suppress(NatsError):
             await bus.client.publish(message.reply, answer)
 
-    async def on_question(message: Msg) -> None:
-        if len(running) >= QUESTIONS_AT_ONCE_MAX:
+    async def on_request(message: Msg) -> None:
+        if len(running) >= CONCURRENT_CALLS_MAX:
             await bus.client.publish(
                 message.reply, _packed("failed", f"the {shard.service} is busy")
             )
@@ -71,7 +71,7 @@ async def answering(
         running.add(task)
         task.add_done_callback(running.discard)
 
-    subscription = await bus.client.subscribe(f"{bus.subjects.rpc}.{shard.id}.*", cb=on_question)
+    subscription = await bus.client.subscribe(f"{bus.subjects.rpc}.{shard.id}.*", cb=on_request)
     try:
         await forever()
     finally:

@@ -34,7 +34,7 @@ async def stop(*tasks: asyncio.Task[Any]) -> None:
 
 
 async def until_one_ends(*jobs: Awaitable[Any]) -> None:
-    """Run the jobs together. When one returns or raises, stop the rest and do as it did."""
+    """Run the jobs together. When one returns or raises, stop the rest, and re-raise its error."""
     tasks = [asyncio.ensure_future(job) for job in jobs]
     try:
         done, _ = await asyncio.wait(tasks, return_when=asyncio.FIRST_COMPLETED)

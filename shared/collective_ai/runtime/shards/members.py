@@ -1,4 +1,4 @@
-"""Which replicas are alive and what they hold, from heartbeats.
+"""Which replicas are alive and which shards they own, from heartbeats.
 
 Heartbeats only decide who should try for a shard. The fenced manifest decides who has it, so a
 wrong guess here costs time and never correctness.
@@ -23,18 +23,20 @@ LEASE_SECONDS = 4.0
 Heartbeat = dict[str, Any]  # "id", "name", "pid", "url", "leaving", and "shards" by name
 
 
-def share_out(shards: Sequence[str], held: Mapping[str, Sequence[str]]) -> dict[str, list[str]]:
-    """Spread shards evenly over replicas, moving few. Replicas that see the same agree."""
-    plan: dict[str, list[str]] = {replica: [] for replica in sorted(held)}
+def assign_shards(
+    shards: Sequence[str], owned: Mapping[str, Sequence[str]]
+) -> dict[str, list[str]]:
+    """Spread shards evenly, moving few. Equal input gives every replica one plan."""
+    plan: dict[str, list[str]] = {replica: [] for replica in sorted(owned)}
 
     def load(replica: str) -> int:
         return len(plan[replica])
 
-    unheld: list[str] = []
+    unowned: list[str] = []
     for shard in shards:
-        holder = next((replica for replica in plan if shard in held[replica]), None)
-        (plan[holder] if holder else unheld).append(shard)
-    for shard in unheld:
+        owner = next((replica for replica in plan if shard in owned[replica]), None)
+        (plan[owner] if owner else unowned).append(shard)
+    for shard in unowned:
         plan[min(plan, key=load)].append(shard)
     while load(busiest := max(plan, key=load)) - load(idlest := min(plan, key=load)) > 1:
         plan[idlest].append(plan[busiest].pop())
@@ -57,7 +59,7 @@ class Members:
     async def beat(self, heartbeat: Heartbeat) -> None:
         now = time.monotonic()
         if now - self._last_beat > 2 * HEARTBEAT_SECONDS or not self._bus.client.is_connected:
-            self._listening_since = now  # we were the ones away: give the others time to be heard
+            self._listening_since = now  # this replica was cut off, so wait to hear the others
         self._last_beat = now
         if self._bus.client.is_connected:
             with suppress(NatsError):
@@ -65,7 +67,7 @@ class Members:
                 await self._bus.client.publish(subject, orjson.dumps(heartbeat))
 
     @property
-    def hears_itself(self) -> bool:
+    def receives_own_heartbeat(self) -> bool:
         """Whether messages really flow; the client's own flag stays true in some failures."""
         return time.monotonic() - self._heard.get(self.id, (-LEASE_SECONDS,))[0] < LEASE_SECONDS
 
@@ -76,7 +78,7 @@ class Members:
         return [beat for _, beat in self._heard.values() if service in (None, beat["name"])]
 
     def may_replace(self, owner: str | None, shard: str, waited_seconds: float) -> bool:
-        """Whether a lease that has been in that name for so long is free to take.
+        """Whether to take a lease that `owner` has had, unchanged, for `waited_seconds`.
 
         A live owner may have dropped the shard and kept the lease, as when a claim was cancelled.
         """
@@ -88,8 +90,8 @@ class Members:
 
     def _listened_long_enough(self) -> bool:
         now = time.monotonic()
-        attentive = now - self._last_beat <= 2 * HEARTBEAT_SECONDS
-        return attentive and now - self._listening_since > LEASE_SECONDS
+        is_beating = now - self._last_beat <= 2 * HEARTBEAT_SECONDS
+        return is_beating and now - self._listening_since > LEASE_SECONDS
 
     async def _on_heartbeat(self, message: Msg) -> None:
         beat = orjson.loads(message.data)
@@ -97,6 +99,6 @@ class Members:
         self._heard[beat["id"]] = time.monotonic(), beat
         if beat["leaving"] and not beat["shards"]:
             del self._heard[beat["id"]]
-        news = before is None or before["shards"].keys() != beat["shards"].keys()
-        if news and beat["name"] == self._service and beat["id"] != self.id:
+        has_changed = before is None or before["shards"].keys() != beat["shards"].keys()
+        if has_changed and beat["name"] == self._service and beat["id"] != self.id:
             self.changed.set()

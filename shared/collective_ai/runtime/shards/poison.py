@@ -1,8 +1,8 @@
 """What a shard does when a step raises.
 
-It may have changed half the state, and would raise again after a restart. So the shard alone
-starts over from its checkpoint, now and then, and says which message is in the way. Nothing is
-skipped, since the fault may be the release's and not the message's: the operator decides.
+The step may have left the state half changed, so the shard starts over from its checkpoint, with a
+growing pause, and `status` names the message. Nothing is skipped: the fault may be in the code and
+not in the message, so the operator decides.
 """
 
 import asyncio
@@ -15,7 +15,7 @@ import numpy as np
 from collective_ai.runtime.nats.layout import Shard
 from collective_ai.runtime.nats.reader import Position, Reader
 from collective_ai.runtime.protocol.messages import Messages
-from collective_ai.runtime.shards.service import Worker
+from collective_ai.runtime.shards.worker import Worker
 
 log = logging.getLogger(__name__)
 
@@ -34,7 +34,7 @@ class PoisonMessage:
         self._pause_seconds = PAUSE_SECONDS_MIN
 
     async def step(self, worker: Worker, reader: Reader, messages: Messages) -> None:
-        """Hand the worker what the reader has just read; suspects go one by one."""
+        """Pass messages to the worker. Those of a failed step go singly, to find the bad one."""
         if not self._suspects or messages.sequences[-1] < self._suspects[0]:
             await self._handle(worker, messages)
             return
@@ -43,7 +43,7 @@ class PoisonMessage:
         cuts = np.flatnonzero(suspects[1:] | suspects[:-1]) + 1
         for indexes in np.split(np.arange(len(messages)), cuts):
             part = messages.select(indexes)
-            # Workers take the reader's position for the end of the step in hand.
+            # Workers take the reader's position as the end of the current step.
             reader.position = Position(int(part.sequences[-1]), float(part.arrivals[-1]), epoch)
             reader.caught_up_to = reader.position.arrival
             await self._handle(worker, part)
@@ -52,7 +52,7 @@ class PoisonMessage:
             self.warning, self._suspects, self._pause_seconds = "", range(0), PAUSE_SECONDS_MIN
 
     async def wait(self, until: Callable[[], bool]) -> None:
-        """Longer after each failure."""
+        """Pause before the next try, twice as long after each failure."""
         end = time.monotonic() + self._pause_seconds
         self._pause_seconds = min(2 * self._pause_seconds, PAUSE_SECONDS_MAX)
         while time.monotonic() < end and not until():

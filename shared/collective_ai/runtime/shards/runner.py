@@ -1,49 +1,50 @@
-"""One shard while this replica holds it: claim, load, then read, handle and checkpoint."""
+"""Runs one shard: takes its lease, loads its state, then reads, handles and checkpoints."""
 
 import asyncio
 import logging
 import random
 import time
+from collections.abc import Awaitable, Callable
 from contextlib import suppress
 from dataclasses import replace
-from typing import TYPE_CHECKING, Any
+from typing import Any
 
 from nats.errors import Error as NatsError
 
+from collective_ai.runtime.arrays import State
 from collective_ai.runtime.nats.layout import Shard
 from collective_ai.runtime.nats.reader import Position, Reader
-from collective_ai.runtime.nats.rpc import answering
+from collective_ai.runtime.nats.rpc import serve_calls
 from collective_ai.runtime.nats.tasks import retry_forever, until_one_ends
 from collective_ai.runtime.shards.checkpoints import Checkpoints, LeaseLost
 from collective_ai.runtime.shards.memory import release_freed_memory
 from collective_ai.runtime.shards.poison import PoisonMessage, StepFailed
-from collective_ai.runtime.shards.service import Worker
+from collective_ai.runtime.shards.runtime import Runtime
 from collective_ai.runtime.shards.trimming import Trimmer
+from collective_ai.runtime.shards.worker import Worker
 from collective_ai.runtime.telemetry import metrics
-
-if TYPE_CHECKING:
-    from collective_ai.runtime.shards.replica import Runtime
 
 log = logging.getLogger(__name__)
 
-# A large state is saved less often: a second passes for each MiB of it.
+# A large state is saved less often: the interval is a second for each MiB.
 CHECKPOINT_SECONDS_MIN, CHECKPOINT_SECONDS_MAX, STATE_BYTES_PER_SECOND = 30.0, 600.0, 2**20
-# About a second of reading again after a crash. Large states wait for more, so that saving
-# stays a small share of the work.
+# Save after this much log, which takes about a second to read again after a crash. Large states
+# wait for more, so that saving stays a small share of the work.
 CHECKPOINT_LOG_BYTES, LOG_BYTES_PER_STATE_BYTE = 64 * 2**20, 2
 # Two checkpoints must fit into a log with room to spare, or it could never be trimmed.
 CHECKPOINTS_PER_LOG = 5
 # What a stream stores, and a reader pays, for a message beside its payload.
 MESSAGE_OVERHEAD_BYTES = 100
-SURVEY_SECONDS = 3.0
+MONITOR_SECONDS = 3.0
 LARGE_STATE_BYTES = 16 * 2**20
+
+OpenWorker = Callable[[State | None], Awaitable[Worker]]
 
 
 class ShardRunner:
-    def __init__(self, runtime: "Runtime", shard: Shard) -> None:
+    def __init__(self, runtime: Runtime, shard: Shard) -> None:
         self.shard = shard
-        self.claim = 0  # the manifest's revision when it was taken: the higher claim is the holder
-        self.worker: Worker | None = None
+        self.claim = 0  # the manifest's revision when the lease was taken; the highest wins
         self.reader = Reader(runtime.bus, shard, Position())
         self._runtime, self._bus = runtime, runtime.bus
         self._checkpoints = Checkpoints(runtime.bus, shard)
@@ -51,11 +52,15 @@ class ShardRunner:
         self._stepping, self._saving = asyncio.Lock(), asyncio.Lock()
         self._handled = Position()
         self._paused_until = 0.0
-        self._leaving = self._is_standing = False
+        self._leaving = self._is_paused = False
         self._checkpoint_due = asyncio.Event()
         self._unsaved_bytes = self._state_bytes = 0
         self._save_error = ""
         self._poison = PoisonMessage(shard)
+
+    @property
+    def worker(self) -> Worker | None:
+        return self._runtime.workers.get(self.shard.name)
 
     @property
     def backlog(self) -> int:
@@ -64,21 +69,21 @@ class ShardRunner:
         return max(self.reader.backlog, self._trimmer.last_sequence - self.reader.position.sequence)
 
     def leave(self) -> None:
-        """Finish the step in hand, save, and give up the lease."""
+        """Finish the current step, save, and give up the lease."""
         self._leaving = True
         self.reader.interrupt()
 
-    async def run(self) -> None:
+    async def run(self, open_worker: OpenWorker) -> None:
         try:
             await self._take_lease()
-            while not await self._work():
+            while not await self._work(open_worker):
                 await self._poison.wait(until=lambda: self._leaving)
                 if self._leaving:
                     return await self._checkpoints.hand_to(None)
         except LeaseLost:
             log.warning("another replica took %s", self.shard.id)
         finally:
-            self.worker = None
+            self._runtime.workers.pop(self.shard.name, None)
             await self.reader.close()
             with suppress(KeyError):
                 metrics.BACKLOG.remove(self.shard.service, self.shard.name)
@@ -87,7 +92,7 @@ class ShardRunner:
     async def checkpoint(self) -> None:
         """Save now. Not to be called from `handle`, `idle` or `save`."""
         assert self.worker
-        async with self._saving, self._runtime.checkpoint_turn:
+        async with self._saving, self._runtime.checkpoint_lock:
             async with self._stepping:
                 position, self._unsaved_bytes = self._handled, 0
                 state = await self.worker.save()
@@ -133,16 +138,17 @@ class ShardRunner:
         self.claim = checkpoints.revision
         members.changed.set()
 
-    async def _work(self) -> bool:
+    async def _work(self, open_worker: OpenWorker) -> bool:
         """From the last checkpoint until the shard is given up (true), or a step fails."""
         state, position = await self._checkpoints.load()
         self.reader, self._stepping = Reader(self._bus, self.shard, position), asyncio.Lock()
         self._handled = position
-        worker = self.worker = await self._runtime.service.open(self, state)
+        worker = self._runtime.workers[self.shard.name] = await open_worker(state)
         del state
         self._handled = self.reader.position
         if position == Position():
-            # Those downstream may remember a life of this shard that it has forgotten.
+            # With no checkpoint, positions start over. Readers downstream may have seen higher
+            # ones, so take an epoch above any earlier one.
             self.reader.position = replace(self._handled, epoch=int(time.time()))
         log.info("%s resumes after message %d", self.shard.id, position.sequence)
         self._runtime.members.changed.set()
@@ -150,41 +156,41 @@ class ShardRunner:
             await until_one_ends(
                 self._consume(worker),
                 self._save_when_due(),
-                self._survey(),
+                self._monitor_log(),
                 worker.run(),
-                answering(self._bus, self.shard, self._answer),
+                serve_calls(self._bus, self.shard, self._answer),
             )
         except StepFailed:
-            self.worker = None
+            self._runtime.workers.pop(self.shard.name, None)
             await self.reader.close()
             return False
         return True
 
-    async def _answer(self, topic: str, question: Any) -> Any:
+    async def _answer(self, topic: str, request: Any) -> Any:
         assert self.worker
         if topic == "pause":
-            return self._pause(question["after"], question["seconds"])
-        return await self.worker.answer(topic, question)
+            return self._pause(request["after"], request["seconds"])
+        return await self.worker.answer(topic, request)
 
     def _pause(self, after: int, seconds: float) -> int | None:
-        """For a backup: once past a sequence, stand still and save.
+        """For a backup: once past the sequence `after`, stop reading for `seconds`, and save.
 
-        Returns the sequence at which it stands, once that is saved. The pause runs out by itself.
+        Returns the sequence at which the shard is paused, or None until that is saved.
         """
         if self._handled.sequence >= after:
             self._paused_until = time.monotonic() + seconds
             self.reader.interrupt()
-        return self._handled.sequence if self._is_standing else None
+        return self._handled.sequence if self._is_paused else None
 
-    async def _stand_still(self, worker: Worker) -> None:
+    async def _save_and_wait(self, worker: Worker) -> None:
         async with self._stepping:
             await worker.idle()
         await retry_forever(self.checkpoint)
         async with self._saving:  # so that the checkpoint stays while it is being copied
-            self._is_standing = True
+            self._is_paused = True
             while time.monotonic() < self._paused_until and not self._leaving:
                 await asyncio.sleep(0.05)
-            self._is_standing = False
+            self._is_paused = False
 
     async def _consume(self, worker: Worker) -> None:
         latency = metrics.LATENCY.labels(self.shard.service)
@@ -197,24 +203,24 @@ class ShardRunner:
             if messages:
                 await self._poison.step(worker, self.reader, messages)
                 latency.observe(time.time() - messages.arrivals[0])
-                self._note_read(sum(map(len, messages.payloads)), len(messages))
+                self._count_unsaved(sum(map(len, messages.payloads)), len(messages))
             else:
                 await worker.idle()
             self._handled = self.reader.position
             self._stepping.release()
             if time.monotonic() < self._paused_until:
-                await self._stand_still(worker)
+                await self._save_and_wait(worker)
         await retry_forever(self.checkpoint)
         async with self._saving:
             await self._checkpoints.hand_to(None)
 
     async def _begin_epoch(self) -> None:
-        """Put it in both checkpoints first: once output has it, that of an older one is dropped."""
+        """Save a new epoch in both checkpoints before using it: readers then drop older epochs."""
         self._handled = Position(0, self._handled.arrival, self.reader.position.epoch)
         for _ in range(2):
             await retry_forever(self.checkpoint)
 
-    def _note_read(self, payload_bytes: int, count: int) -> None:
+    def _count_unsaved(self, payload_bytes: int, count: int) -> None:
         self._unsaved_bytes += payload_bytes + count * MESSAGE_OVERHEAD_BYTES
         due = max(CHECKPOINT_LOG_BYTES, LOG_BYTES_PER_STATE_BYTE * self._state_bytes)
         if self._trimmer.capacity_bytes > 0:
@@ -241,14 +247,14 @@ class ShardRunner:
                 log.warning("%s could not save and trim: %s", self.shard.id, error)
                 await asyncio.sleep(1)
 
-    async def _survey(self) -> None:
+    async def _monitor_log(self) -> None:
         while True:
             with suppress(NatsError):
                 await self._trimmer.measure()
             metrics.BACKLOG.labels(self.shard.service, self.shard.name).set(self.backlog)
             if self._state_bytes > LARGE_STATE_BYTES and not self.backlog:
                 release_freed_memory()
-            # A full log brings no more bytes to trigger the checkpoints that would free it.
+            # A full log gets no new bytes, so nothing else would trigger the save that trims it.
             if self._trimmer.is_pressed:
                 self._checkpoint_due.set()
-            await asyncio.sleep(SURVEY_SECONDS)
+            await asyncio.sleep(MONITOR_SECONDS)

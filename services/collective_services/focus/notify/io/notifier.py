@@ -12,7 +12,7 @@ from nats.errors import Error as NatsError
 from pydantic import SecretStr
 
 from collective_ai.runtime.nats.tasks import retry_forever, until_one_ends
-from collective_ai.runtime.shards.replica import Runtime
+from collective_ai.runtime.shards.runtime import Runtime
 from collective_ai.runtime.telemetry import metrics
 from collective_services.focus.core import Focus
 from collective_services.focus.log import DeliveredEvent

@@ -6,7 +6,7 @@ from fastapi import APIRouter, HTTPException
 from pydantic import BaseModel, ConfigDict, Field
 
 from collective_ai.runtime.names import series_name
-from collective_ai.runtime.shards.replica import Runtime
+from collective_ai.runtime.shards.runtime import Runtime
 from collective_services.focus.web.asking import ask_about_series
 from collective_services.focus.web.context import Limit, Offset, TheRuntime
 

@@ -1,0 +1,61 @@
+"""What a service can use while it runs: its settings, NATS, and the other services."""
+
+import asyncio
+from collections.abc import Mapping
+from typing import Any
+
+import orjson
+
+from collective_ai.runtime.nats import rpc
+from collective_ai.runtime.nats.connection import Bus
+from collective_ai.runtime.protocol.commands import COMMAND_BYTES_MAX
+from collective_ai.runtime.settings import Settings
+from collective_ai.runtime.shards.members import Members
+from collective_ai.runtime.shards.status import deployment_status
+from collective_ai.runtime.shards.worker import Worker
+from collective_ai.runtime.telemetry.tracing import Tracer
+
+
+class Runtime:
+    def __init__(self, settings: Settings, service_name: str) -> None:
+        self.settings = settings
+        self.service_name = service_name
+        self.bus = Bus(settings)
+        self.subjects = self.bus.subjects
+        self.members = Members(self.bus, service_name)
+        self.tracer = Tracer(service_name)
+        self.url = ""  # of this replica's HTTP port
+        self.workers: dict[str, Worker] = {}  # this replica's, by shard name
+        # A checkpoint copies a shard's state, so one at a time keeps memory low.
+        self.checkpoint_lock = asyncio.Lock()
+
+    async def send_command(self, room: str, event_type: str, literal: Mapping[str, Any]) -> int:
+        """Put a command into the partitions' logs. Raises a NATS error if it was not stored."""
+        payload = orjson.dumps({"room": room, "event_type": event_type, "literal": literal})
+        if len(payload) > COMMAND_BYTES_MAX:
+            raise ValueError(f"a command of {len(payload)} bytes is over {COMMAND_BYTES_MAX}")
+        return await self.bus.store(self.subjects.commands, payload)
+
+    async def report(self, event: Mapping[str, Any]) -> int:
+        """Put an event into focus's log, and return its sequence. Raises if it was not stored."""
+        subject = f"{self.subjects.results}.{self.service_name}"
+        return await self.bus.store(subject, orjson.dumps({"events": [event]}))
+
+    async def call(self, service: str, shard: int | str, topic: str, request: Any = None) -> Any:
+        """The reply of that shard's worker. Raises `Unavailable`, LookupError or ValueError."""
+        return await rpc.call(self.bus, service, shard, topic, request)
+
+    async def call_all(self, service: str, topic: str, request: Any = None) -> list[Any]:
+        """The reply of every partition, in order."""
+        partitions = range(self.settings.partitions)
+        return await asyncio.gather(*(self.call(service, n, topic, request) for n in partitions))
+
+    def status(self) -> dict[str, Any]:
+        """The deployment's health. Only focus hears the heartbeats of all five services."""
+        return deployment_status(self.settings, self.members.alive())
+
+    def owner_url(self, shard: str) -> str | None:
+        """The URL of the replica of this service that owns a shard."""
+        owners = [b for b in self.members.alive(self.service_name) if shard in b["shards"]]
+        newest = max(owners, key=lambda beat: beat["shards"][shard]["claim"], default=None)
+        return newest["url"] if newest else None

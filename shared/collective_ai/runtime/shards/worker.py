@@ -1,0 +1,37 @@
+"""The interface between the runtime and a service's core, for one shard."""
+
+from typing import Any
+
+from collective_ai.runtime.arrays import State
+from collective_ai.runtime.nats.tasks import forever
+from collective_ai.runtime.protocol.messages import Messages
+
+
+class Worker:
+    """Handles one shard's log. After a crash, what came since the last `save` comes again."""
+
+    # How long the log may be silent before `idle` is called, if less than the usual second.
+    idle_seconds: float | None = None
+
+    async def handle(self, messages: Messages) -> None:
+        """Return only once everything that these messages cause is stored."""
+        raise NotImplementedError
+
+    async def idle(self) -> None:
+        """Called in place of `handle` when nothing has arrived."""
+
+    async def save(self) -> State:
+        """A copy of the state. Never overlaps `handle`."""
+        return {}
+
+    async def run(self) -> None:
+        """Background work; cancelled when the shard is given up. It must not return."""
+        await forever()
+
+    async def answer(self, topic: str, request: Any) -> Any:
+        """Answer `Runtime.ask` with JSON. A LookupError or ValueError is raised there again."""
+        raise LookupError(f"no such topic: {topic}")
+
+    def warnings(self) -> list[str]:
+        """What an operator should know now; shown by `status`."""
+        return []
