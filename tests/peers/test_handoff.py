@@ -81,7 +81,7 @@ class Run:
         return list(self.north.site.memory.handoffs.values())[-1]
 
     def readings_judged(self):
-        return sum(c.table.totals["readings"] for peer in self.world for c in peer.comparators)
+        return sum(c.core.table.totals["readings"] for peer in self.world for c in peer.comparators)
 
 
 @functools.cache
@@ -144,7 +144,7 @@ def test_a_link_cut_before_the_commit_rolls_both_sides_back(when):
     run.play(lambda step: step == when and run.world.cut())
     assert set(run.phases) == {Phase.ROLLED_BACK}
     assert_nothing_was_missed(run)
-    assert not any(predictor.table.size for predictor in run.south.predictors)
+    assert not any(predictor.core.table.size for predictor in run.south.predictors)
 
 
 def test_a_room_can_come_back():
@@ -271,7 +271,7 @@ def test_state_from_outside_the_room_is_refused_and_costs_trust():
     while run.handoff.phase is not Phase.SENT:
         run.world.copies = lambda *_: run.handoff.phase is Phase.PROPOSED
         run.world.turns(1, 1)
-    table = run.north.predictors[0].table
+    table = run.north.predictors[0].core.table
     stray = next(packed_series(table, np.ones(table.size, bool)))
     run.handoff.parcels[0] = run.handoff.parcels[0].model_copy(update={"data": stray})
     run.world.mend()

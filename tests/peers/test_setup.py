@@ -16,6 +16,7 @@ from cryptography import x509
 from cryptography.hazmat.primitives.serialization import Encoding
 from typer.testing import CliRunner
 
+from collective_ai.runtime.nats.layout import SERVICES
 from collective_ai.runtime.settings import Settings, SettingsError
 from collective_services.peers.io.keys import create_key
 from collective_services.peers.io.worker import open_agent
@@ -60,10 +61,8 @@ def test_a_missing_key_is_named(tmp_path):
 
 
 def test_a_lone_deployment_loads_nothing_of_peers():
-    services = ", ".join(
-        f"collective_services.{s}.service" for s in ("predictor", "comparator", "learner")
-    )
-    code = f"import sys, {services}; print(*sys.modules)"
+    services = ", ".join(f"collective_services.{name}.service" for name in SERVICES)
+    code = f"import sys, collective_services.tools.local.serving, {services}; print(*sys.modules)"
     loaded = subprocess.check_output([sys.executable, "-c", code], text=True)
     assert "learner.core" in loaded
     assert not [word for word in ("collective_services.peers", "regopy") if word in loaded]

@@ -12,21 +12,23 @@ from cryptography.hazmat.primitives.asymmetric.ed25519 import Ed25519PrivateKey
 from collective_ai.runtime.frames.frame import ROW_BITS, Frame, FrameBuilder, RowKind
 from collective_ai.runtime.names import series_name
 from collective_ai.runtime.settings import Settings
+from collective_services.comparator.core import Comparator
 from collective_services.focus.core import Focus
+from collective_services.focus.incidents.handoff import open_within
 from collective_services.learner.offline import OfflineLearner
 from collective_services.peers import orders, view
 from collective_services.peers.agent import Agent
 from collective_services.peers.handoff import lineage
 from collective_services.peers.handoff import sender as handing
-from collective_services.peers.handoff.comparator import PeeredComparator
-from collective_services.peers.handoff.focus import open_within
+from collective_services.peers.handoff.comparator import ComparatorHandoff
 from collective_services.peers.handoff.parcels import unpacked_items, unpacked_series
-from collective_services.peers.handoff.predictor import PeeredPredictor
+from collective_services.peers.handoff.predictor import PredictorHandoff
 from collective_services.peers.protocol.envelope import public_hex
 from collective_services.peers.sharing import checks
 from collective_services.peers.sharing.admission import errand
 from collective_services.peers.sharing.steward import Steward
 from collective_services.peers.voting import polls as voting
+from collective_services.predictor.core import Predictor
 from tests.harness.timeline import START, name_of
 
 
@@ -67,8 +69,12 @@ class Peer:
     def __init__(self, world, name, settings):
         self.world, self.name, self.settings, self.policy = world, name, settings, None
         self.agent = Agent(settings, key_of(name))
-        self.predictors = [PeeredPredictor(settings, n) for n in range(settings.partitions)]
-        self.comparators = [PeeredComparator(settings, n) for n in range(settings.partitions)]
+        self.predictors = [
+            PredictorHandoff(Predictor(settings), n) for n in range(settings.partitions)
+        ]
+        self.comparators = [
+            ComparatorHandoff(Comparator(settings), n) for n in range(settings.partitions)
+        ]
         self.focus = Focus(settings)
         self.inbox, self.results, self.publications = [], [], []
         self.crashes_after_saving = False
@@ -137,9 +143,10 @@ class Peer:
         settings, self.inbox = self.settings, []
         self.agent = Agent(settings, key_of(self.name), self.policy, state)
         for number in range(settings.partitions):
-            saved = self.predictors[number].save(), self.comparators[number].save()
-            self.predictors[number] = PeeredPredictor(settings, number, saved[0])
-            self.comparators[number] = PeeredComparator(settings, number, saved[1])
+            for hooks in (self.predictors, self.comparators):
+                hook = hooks[number]
+                saved = hook.core.save() | hook.save()
+                hooks[number] = type(hook)(type(hook.core)(settings, saved), number, saved)
         self.focus = Focus(settings, self.focus.save())
 
     def restart(self, settings=None, policy=None):

@@ -62,6 +62,12 @@ class Comparator:
         room_label: Callable[[str], str] = lambda _: "",
     ) -> None:
         """`room_label` names the label under which `take_room_counts` counts a room."""
+        self.settings, self._room_label = settings, room_label
+        self.load(state)
+
+    def load(self, state: State | None) -> None:
+        """Replace the table, and all that is derived from it."""
+        settings, room_label = self.settings, self._room_label
         series_max = settings.limits.series_per_partition
         table = self.table = SeriesTable(COLUMNS, SPARSE_COLUMNS, series_max, state)
         rules = self._rules = SeriesRules(settings, table)
@@ -100,6 +106,10 @@ class Comparator:
     def take_room_counts(self) -> dict[str, int]:
         """The readings finished since the last call, by their rooms' labels."""
         return self._census.rooms.take()
+
+    def disband(self, room: str, reason: str, cause: Frame) -> list[Event]:
+        """End a room's coalitions. The events take their position and time from `cause`."""
+        return self._regrouped(self._relations.disband(room, reason), cause)
 
     def _compare(self, frame: Frame) -> Iterable[Event]:
         if (forecasts := frame.forecasts) is None:

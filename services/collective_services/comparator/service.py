@@ -9,7 +9,6 @@ from collective_ai.runtime.nats.frame_log import predicted_frames, sample_frame
 from collective_ai.runtime.nats.high_water import HighWaterMarks
 from collective_ai.runtime.nats.results_log import write_events
 from collective_ai.runtime.protocol.messages import Messages
-from collective_ai.runtime.settings import Settings
 from collective_ai.runtime.shards.runner import ShardRunner
 from collective_ai.runtime.shards.runtime import Runtime
 from collective_ai.runtime.shards.service import Service
@@ -18,6 +17,7 @@ from collective_ai.runtime.state.table import CROWDED_SHARE
 from collective_ai.runtime.telemetry import metrics
 from collective_services.comparator.core import Comparator
 from collective_services.comparator.detector import accept_level
+from collective_services.comparator.hook import ComparatorHookFactory
 
 REASONS = {
     "late": (metrics.SKIPPED, "late"),
@@ -30,6 +30,7 @@ REASONS = {
 
 class ComparatorService(Service):
     name = "comparator"
+    hook: ComparatorHookFactory | None = None
 
     def __init__(self, runtime: Runtime) -> None:
         super().__init__(runtime)
@@ -47,39 +48,35 @@ class ComparatorService(Service):
         accept_level(core.table.columns["detector"], 0)
 
     async def open(self, runner: ShardRunner, state: State | None) -> Worker:
-        return Partition(self.runtime, int(runner.shard.name), state, self._labels)
-
-
-def _core(
-    settings: Settings, partition: int, state: State | None, labels: metrics.RoomLabels
-) -> Comparator:
-    if not settings.peers.enabled:
-        return Comparator(settings, state, labels.label)
-    from collective_services.peers.handoff.comparator import PeeredComparator
-
-    return PeeredComparator(settings, partition, state, labels.label)
+        return Partition(self.runtime, int(runner.shard.name), state, self._labels, self.hook)
 
 
 class Partition(Worker):
     def __init__(
-        self, runtime: Runtime, partition: int, state: State | None, labels: metrics.RoomLabels
+        self,
+        runtime: Runtime,
+        partition: int,
+        state: State | None,
+        labels: metrics.RoomLabels,
+        hook: ComparatorHookFactory | None,
     ) -> None:
         self._runtime, self._partition = runtime, partition
         self._marks = HighWaterMarks(state)
-        self._core = _core(runtime.settings, partition, state, labels)
+        self._core = Comparator(runtime.settings, state, labels.label)
+        self._hook = hook(self._core, partition, state) if hook else None
         self._counted = Counter(self._core.table.totals)
         self._series = metrics.SERIES.labels("comparator", partition)
 
     async def handle(self, messages: Messages) -> None:
         for epoch, frame in predicted_frames(messages, self._marks):
-            events = self._core.step(frame)
+            events = (self._hook or self._core).step(frame)
             if any(event["type"] == "progress" for event in events):
                 self._update_metrics()
             traces = self._runtime.tracer.follow(frame.traces, messages.arrivals[0])
             await write_events(self._runtime.bus, self._partition, epoch, events, traces)
 
     async def save(self) -> State:
-        return self._core.save() | self._marks.save()
+        return self._core.save() | (self._hook.save() if self._hook else {}) | self._marks.save()
 
     def warnings(self) -> list[str]:
         if self._share_used() <= CROWDED_SHARE:

@@ -23,6 +23,7 @@ from collective_services.focus.fleet import Fleet
 from collective_services.focus.history.ledger import Ledger
 from collective_services.focus.incidents.activity import RecentGap, RecentGaps, RoomRates
 from collective_services.focus.incidents.grouping import Trails
+from collective_services.focus.incidents.handoff import IncidentHandoff
 from collective_services.focus.incidents.lifecycle import Lifecycle
 from collective_services.focus.incidents.store import Book
 from collective_services.focus.incidents.story import model_sentence
@@ -31,7 +32,6 @@ from collective_services.focus.log import Entry, FactEvent
 from collective_services.focus.notify.announcer import Announcer
 from collective_services.focus.notify.outbox import Outbox
 from collective_services.focus.paging.routines import Routines
-from collective_services.peers.handoff.focus import Handover
 
 REVIEW_SECONDS = 5.0  # A review looks at every open incident, so not every tick gets one.
 FACTS_MAX, FACT_BYTES_MAX = 8, 32_000
@@ -59,7 +59,7 @@ class Focus:
             settings, self.book, self._trails, routines, self.rules, life, announcer
         )
         self._desk = Desk(self.book, self.rules, self.outbox, self._tracker, life, announcer)
-        self._handover = Handover(self.book, self._tracker, life, announcer)
+        self._handoff = IncidentHandoff(self.book, self._tracker, life, announcer)
 
     def step(self, events: Sequence[Entry]) -> list[Publication]:
         """Entries of a type that focus does not know are meant for others, and are skipped."""
@@ -112,9 +112,9 @@ class Focus:
         elif event["type"] == "fact":
             self._fact(event)
         elif event["type"] == "incidents_out":
-            self._handover.leave(event)
+            self._handoff.leave(event)
         elif event["type"] == "incidents_in":
-            self._handover.arrive(event)
+            self._handoff.arrive(event)
         elif event["type"] == "posts":
             self.lounge.add(event["posts"])
         elif event["type"] == "delivered":

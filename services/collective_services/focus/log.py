@@ -69,7 +69,7 @@ class DeliveredEvent(TypedDict):
     letter_ids: list[str]
 
 
-class HandoverEvent(TypedDict):
+class HandoffEvent(TypedDict):
     """A room has gone to a peer, or has come from one with these open incidents."""
 
     type: Literal["incidents_out", "incidents_in"]
@@ -80,5 +80,5 @@ class HandoverEvent(TypedDict):
 
 
 Entry: TypeAlias = (
-    Event | ActionEvent | UndoEvent | FactEvent | PostsEvent | DeliveredEvent | HandoverEvent
+    Event | ActionEvent | UndoEvent | FactEvent | PostsEvent | DeliveredEvent | HandoffEvent
 )

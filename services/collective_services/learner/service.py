@@ -1,10 +1,13 @@
 """The learner as a process."""
 
+from collections.abc import Callable
+
 from collective_ai.runtime.arrays import State
 from collective_ai.runtime.shards.runner import ShardRunner
 from collective_ai.runtime.shards.runtime import Runtime
 from collective_ai.runtime.shards.service import Service
 from collective_ai.runtime.shards.worker import Worker
+from collective_services.learner.hook import LearnerHookFactory
 from collective_services.learner.io.pace import Pace
 from collective_services.learner.io.partition import Partition
 from collective_services.learner.io.store import StreamStore
@@ -13,19 +16,17 @@ from collective_services.learner.rehearsal import rehearse
 
 class LearnerService(Service):
     name = "learner"
+    hook: LearnerHookFactory | None = None
 
     def __init__(self, runtime: Runtime) -> None:
         super().__init__(runtime)
         self._store = StreamStore(runtime.bus)
         self._pace = Pace(self.settings.learner.cpu_share)
+        # Workers of other packages that run in this process, by the name of their shard.
+        self.other_shards: dict[str, Callable[[Runtime, ShardRunner, State | None], Worker]] = {}
 
     def warm_up(self) -> None:
         rehearse()
-        if self.settings.peers.enabled:
-            # Imported only then, so that a lone deployment needs none of its dependencies.
-            from collective_services.peers.io.worker import open_agent
-
-            open_agent(self.settings)  # A missing key stops the start, whoever gets the lease.
 
     async def start(self) -> None:
         await self.runtime.bus.client.subscribe(
@@ -33,14 +34,8 @@ class LearnerService(Service):
         )
 
     async def open(self, runner: ShardRunner, state: State | None) -> Worker:
-        kind = Partition
-        if self.settings.peers.enabled:
-            from collective_services.peers.io.partition import PeeredPartition
-            from collective_services.peers.io.worker import PeerWorker
-
-            if runner.shard.name == "peers":
-                return PeerWorker(self.runtime, runner, state)
-            kind = PeeredPartition
-        partition = kind(self.runtime, runner, state, self._store, self._pace)
+        if open_worker := self.other_shards.get(runner.shard.name):
+            return open_worker(self.runtime, runner, state)
+        partition = Partition(self.runtime, runner, state, self._store, self._pace, self.hook)
         await partition.perform(partition.core.history.open())
         return partition

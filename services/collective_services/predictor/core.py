@@ -44,6 +44,12 @@ class Predictor:
     """One partition's forecasters. Output depends on the rows, never on how they were framed."""
 
     def __init__(self, settings: Settings, state: State | None = None) -> None:
+        self.settings = settings
+        self.load(state)
+
+    def load(self, state: State | None) -> None:
+        """Replace the table, and all that is derived from it."""
+        settings = self.settings
         series_max = settings.limits.series_per_partition
         self.table = SeriesTable(COLUMNS, SPARSE_COLUMNS, series_max, state)
         self._rules = SeriesRules(settings, self.table)

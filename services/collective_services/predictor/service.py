@@ -17,19 +17,20 @@ from collective_ai.runtime.nats.frame_log import (
 from collective_ai.runtime.nats.high_water import HighWaterMarks
 from collective_ai.runtime.nats.layout import shards
 from collective_ai.runtime.protocol.messages import Messages
-from collective_ai.runtime.settings import Settings
 from collective_ai.runtime.shards.runner import ShardRunner
 from collective_ai.runtime.shards.runtime import Runtime
 from collective_ai.runtime.shards.service import Service
 from collective_ai.runtime.shards.worker import Worker
 from collective_ai.runtime.telemetry import metrics
 from collective_services.predictor.core import Predictor
+from collective_services.predictor.hook import PredictorHookFactory
 
 PROGRESS_KEY = "runtime/progress"
 
 
 class PredictorService(Service):
     name = "predictor"
+    hook: PredictorHookFactory | None = None
 
     def warm_up(self) -> None:
         core, frame = Predictor(self.settings, Predictor(self.settings).save()), sample_frame()
@@ -37,32 +38,31 @@ class PredictorService(Service):
         core.forecast(frame.name(0), 60.0)
 
     async def open(self, runner: ShardRunner, state: State | None) -> Worker:
-        return Partition(self.runtime, runner, state)
-
-
-def _core(settings: Settings, partition: int, state: State | None) -> Predictor:
-    if not settings.peers.enabled:
-        return Predictor(settings, state)
-    from collective_services.peers.handoff.predictor import PeeredPredictor
-
-    return PeeredPredictor(settings, partition, state)
+        return Partition(self.runtime, runner, state, self.hook)
 
 
 class Partition(Worker):
-    def __init__(self, runtime: Runtime, runner: ShardRunner, state: State | None) -> None:
+    def __init__(
+        self,
+        runtime: Runtime,
+        runner: ShardRunner,
+        state: State | None,
+        hook: PredictorHookFactory | None,
+    ) -> None:
         self._runtime, self._runner = runtime, runner
         self._marks = HighWaterMarks(state)
         saved = orjson.loads(cast(bytes, state.pop(PROGRESS_KEY, b"{}"))) if state else {}
         lanes = [shard.name for shard in shards(runtime.settings) if shard.service == "sensor"]
         known = min(saved.values(), default=0.0)
         self._progress: dict[str, float] = {lane: saved.get(lane, known) for lane in lanes}
-        self._core = _core(runtime.settings, int(runner.shard.name), state)
+        self._core = Predictor(runtime.settings, state)
+        self._hook = hook(self._core, int(runner.shard.name), state) if hook else None
         self._subject = f"{runtime.subjects.predicted}.{runner.shard.name}"
         self._series = metrics.SERIES.labels("predictor", runner.shard.name)
 
     async def handle(self, messages: Messages) -> None:
         for frame in coalesced(map(self._in_log_order, fresh_entries(messages, self._marks))):
-            await self._pass_on(self._core.step(frame), messages.arrivals[0])
+            await self._pass_on((self._hook or self._core).step(frame), messages.arrivals[0])
 
     async def _pass_on(self, frame: Frame, since: float) -> None:
         frame.traces = self._runtime.tracer.follow(frame.traces, since)
@@ -75,7 +75,8 @@ class Partition(Worker):
             await self._runtime.bus.client.publish(subject, orjson.dumps(outlook))
 
     async def save(self) -> State:
-        return self._core.save() | self._marks.save() | {PROGRESS_KEY: orjson.dumps(self._progress)}
+        state = self._core.save() | (self._hook.save() if self._hook else {})
+        return state | self._marks.save() | {PROGRESS_KEY: orjson.dumps(self._progress)}
 
     async def answer(self, topic: str, question: Any) -> Any:
         if topic == "forecast":

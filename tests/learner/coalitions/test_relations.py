@@ -11,7 +11,7 @@ from collective_ai.runtime.settings import Settings
 from collective_ai.runtime.state.table import SeriesTable
 from collective_services.comparator.checks.relations.changes import changes, identify
 from collective_services.comparator.core import Comparator
-from collective_services.peers.handoff.comparator import PeeredComparator
+from collective_services.peers.handoff.comparator import ComparatorHandoff
 from tests.focus.entries import START, Desk, action, gap, news
 from tests.harness.timeline import Timeline
 
@@ -166,7 +166,7 @@ def test_a_coalition_ends_when_a_member_is_evicted():
 
 def test_a_coalition_ends_when_its_room_is_handed_over():
     pump = Pump()
-    pump.loop.comparator = PeeredComparator(pump.loop.settings, 0, pump.loop.comparator.save())
+    pump.loop.comparator = ComparatorHandoff(pump.loop.comparator, 0)
     pump.command({"command": "handoff", "step": "cut", "id": "h", "order": 1}, room="plant")
     assert pump.steps[-1] == ("dissolve", [])
 

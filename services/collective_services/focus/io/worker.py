@@ -18,10 +18,10 @@ from collective_ai.runtime.shards.runner import ShardRunner
 from collective_ai.runtime.shards.runtime import Runtime
 from collective_ai.runtime.shards.worker import Worker
 from collective_services.focus.core import Focus
+from collective_services.focus.incidents.handoff import open_within
 from collective_services.focus.io.gauges import Gauges
 from collective_services.focus.log import DeliveredEvent, Entry
 from collective_services.focus.notify.io.notifier import Couriers
-from collective_services.peers.handoff.focus import open_within
 
 SHARD = "0"
 EVENTS_PER_STEP = 500  # The API is answered between steps.

@@ -20,6 +20,7 @@ from collective_ai.runtime.shards.worker import Worker
 from collective_ai.runtime.telemetry import metrics
 from collective_services.learner.answers import ANSWERS
 from collective_services.learner.core import Learner
+from collective_services.learner.hook import LearnerHookFactory
 from collective_services.learner.io.pace import Pace
 from collective_services.learner.io.store import StreamStore
 from collective_services.learner.jobs import AskSiblings, Job, Result, Running, Worked
@@ -41,11 +42,15 @@ class Partition(Worker):
         state: State | None,
         store: StreamStore,
         pace: Pace,
+        hook: LearnerHookFactory | None,
     ) -> None:
         self._runtime, self._runner, self._store, self._pace = runtime, runner, store, pace
         self._marks = HighWaterMarks(state)
         settings = runtime.settings
         self.core = Learner(settings, state, int(runner.shard.name), settings.partitions)
+        self._hook = hook(self.core, int(runner.shard.name)) if hook else None
+        if self._hook:
+            self.core.on_command = self._hook.on_command
         self._counted = Counter(self.core.table.totals)
         self._changed = asyncio.Event()
         self._changed.set()
@@ -60,6 +65,8 @@ class Partition(Worker):
         return self.core.save() | self._marks.save()
 
     async def answer(self, topic: str, question: Any) -> Any:
+        if self._hook and topic in self._hook.topics:
+            return await self.perform(self._hook.topics[topic](question))
         if topic not in ANSWERS:
             return await super().answer(topic, question)
         return await self.perform(ANSWERS[topic](self.core, question))

@@ -10,7 +10,6 @@ import orjson
 from collective_ai.runtime.arrays import State
 from collective_ai.runtime.frames.frame import Frame, FrameBuilder, RowKind
 from collective_ai.runtime.names import series_name
-from collective_ai.runtime.settings import Settings
 from collective_services.peers.handoff.parcels import frame_of, row_of, unpacked_items
 from collective_services.peers.handoff.transit import (
     Gate,
@@ -28,35 +27,34 @@ KEY = "handover/held"
 HELD_ROWS_MAX = 250_000  # per partition
 
 
-class PeeredPredictor(Predictor):
+class PredictorHandoff:
     """Reports to the agent leave as NOTICE rows, which the comparator passes on."""
 
-    def __init__(self, settings: Settings, partition: int, state: State | None = None) -> None:
-        super().__init__(settings, state)
-        self._settings = settings
-        self._transit = Transit("predictor", partition, settings.partitions, state)
+    def __init__(self, core: Predictor, partition: int, state: State | None = None) -> None:
+        self.core = core
+        self._transit = Transit("predictor", partition, core.settings.partitions, state)
         saved = orjson.loads(cast(bytes, (state or {}).get(KEY, b"[{}, {}, -1]")))
         self._held: dict[str, list[Any]] = saved[0]
         self._dropped: dict[str, int] = saved[1]
         self._last_position: int = saved[2]
-        self._passages = passages(self.table)
+        self._passages = passages(self.core.table)
 
     def step(self, frame: Frame) -> Frame:
         pieces, start = [], 0
         for at in handoff_rows(frame):
             pieces += self._judged(frame.select(slice(start, at)))
             pieces += self._carry_out(step_at(frame, at), frame.select(slice(at, at + 1)))
-            self._passages, start = passages(self.table), at + 1
+            self._passages, start = passages(self.core.table), at + 1
         pieces += self._judged(frame.select(slice(start, None)) if start else frame)
-        return self._renumbered(Frame.concat(pieces)) if pieces else super().step(_none_of(frame))
+        return self._renumbered(Frame.concat(pieces)) if pieces else self.core.step(_none_of(frame))
 
     def save(self) -> State:
         held = orjson.dumps([self._held, self._dropped, self._last_position])
-        return super().save() | self._transit.save() | {KEY: held}
+        return self._transit.save() | {KEY: held}
 
     def _carry_out(self, step: Step, row: Frame) -> Iterator[Frame]:
-        yield super().step(row)  # The comparator takes the same step at the same place.
-        table, transit, reports = self.table, self._transit, []
+        yield self.core.step(row)  # The comparator takes the same step at the same place.
+        table, transit, reports = self.core.table, self._transit, []
         if step.step == "probe":
             found, free = int(table.names.under(step.room).sum()), table.series_max - table.size
             reports = [transit.report(step, found=found, free=free)]
@@ -71,13 +69,13 @@ class PeeredPredictor(Predictor):
         elif step.step == "resume" and (blocks := transit.resume(table, step)) is not None:
             for block in blocks:
                 table.absorb(block)
-            super().__init__(self._settings, table.save())  # Its caches follow from the table.
+            self.core.load(table.save())  # Its caches follow from the table.
             reports = yield from self._release(step, row)
         if reports:
-            yield super().step(_notices(reports, row))
+            yield self.core.step(_notices(reports, row))
 
     def _release(self, step: Step, row: Frame) -> Generator[Frame, None, list[dict[str, Any]]]:
-        self._passages = passages(self.table)
+        self._passages = passages(self.core.table)
         yield from self._judged_at(row, self._held.pop(step.id, []))
         dropped = self._dropped.pop(step.id, 0)
         return [self._transit.report(step, dropped=dropped)] if dropped else []
@@ -92,7 +90,7 @@ class PeeredPredictor(Predictor):
     def _judged(self, frame: Frame) -> list[Frame]:
         if any(passage.gate != Gate.ARRIVED for passage in self._passages):
             frame = self._gated(frame)
-        return [super().step(frame)] if len(frame) else []
+        return [self.core.step(frame)] if len(frame) else []
 
     def _gated(self, frame: Frame) -> Frame:
         """Without the rows that are held, and with a notice for each that is forwarded."""

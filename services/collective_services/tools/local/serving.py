@@ -16,6 +16,7 @@ from collective_ai.runtime.telemetry.logs import configure_logs
 ALLOCATIONS_PER_COLLECTION = 200_000
 # nats-py reads 32 KiB at a time, and pauses its socket after two such. A frame is 30 of them.
 SOCKET_READ_BYTES = 2**18
+PEERED_SERVICES = ("predictor", "comparator", "learner")
 
 
 def service_class(name: str) -> type[Service]:
@@ -29,4 +30,10 @@ def serve(name: str, settings: Settings) -> None:
     faulthandler.enable()  # a crash in a kernel would otherwise say nothing
     gc.set_threshold(ALLOCATIONS_PER_COLLECTION)
     nats.aio.client.DEFAULT_BUFFER_SIZE = SOCKET_READ_BYTES
-    uvloop.run(Replica(settings, service_class(name)).run())
+    replica = Replica(settings, service_class(name))
+    if settings.peers.enabled and name in PEERED_SERVICES:
+        # Imported only now, so that a deployment without peers needs none of their dependencies.
+        from collective_services.peers.service import attach
+
+        attach(replica.service)
+    uvloop.run(replica.run())

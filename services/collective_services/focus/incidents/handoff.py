@@ -11,7 +11,7 @@ from collective_services.focus.incidents.lifecycle import Lifecycle
 from collective_services.focus.incidents.store import Book, by_age
 from collective_services.focus.incidents.tracker import Tracker
 from collective_services.focus.incidents.views import view_of
-from collective_services.focus.log import HandoverEvent
+from collective_services.focus.log import HandoffEvent
 from collective_services.focus.notify.announcer import Announcer, GroupingChange
 
 _INCIDENT = TypeAdapter(Incident)
@@ -23,7 +23,7 @@ def open_within(book: Book, room: str) -> list[dict[str, Any]]:
     return [_INCIDENT.dump_python(each, mode="json") for each in sorted(within, key=by_age)]
 
 
-class Handover:
+class IncidentHandoff:
     """An entry may come twice, so an incident remembers the handoff that brought it."""
 
     def __init__(
@@ -34,7 +34,7 @@ class Handover:
         self._lifecycle = lifecycle
         self._announcer = announcer
 
-    def leave(self, event: HandoverEvent) -> None:
+    def leave(self, event: HandoffEvent) -> None:
         for incident in sorted(self._book.open.values(), key=by_age):
             if in_subtree(incident.room, event["room"]):
                 self._lifecycle.note(incident, "handoff", f"It was handed to {event['peer']}.")
@@ -45,7 +45,7 @@ class Handover:
                 if in_subtree(member.room, event["room"]):
                     self._tracker.retired(name)
 
-    def arrive(self, event: HandoverEvent) -> None:
+    def arrive(self, event: HandoffEvent) -> None:
         known = [*self._book.open.values(), *self._book.closed.values()]
         brought = [each.facts["handoff"] for each in known if "handoff" in each.facts]
         for given in event.get("incidents", ()):
@@ -57,7 +57,7 @@ class Handover:
                     incident.facts["handoff"] = source
                     self._adopt(incident, event)
 
-    def _adopt(self, incident: Incident, event: HandoverEvent) -> None:
+    def _adopt(self, incident: Incident, event: HandoffEvent) -> None:
         book = self._book
         if book.get(incident.incident_id):
             incident.incident_id = book.new_id(incident.incident_id)
