@@ -14,8 +14,7 @@ from pathlib import Path
 import duckdb
 
 import collective_ai
-from tests.harness.system import COLLECTIVE, System
-from tests.resilience.test_backup import restore
+from tests.harness.system import COLLECTIVE, System, restore
 
 ROUNDS, REPEATS, CLIENT_READINGS = 50, 15, 200_000
 ONE = {"room": "site/line0/unit7", "event_type": "s3"}

@@ -26,7 +26,7 @@ Decision    On VALIDATED the default is the passing arm with the highest median.
 
 from statistics import mean, median
 
-from benchmarks import plants
+from tests.harness.simulations import plants
 
 CONTROL, ARMS = "prune", ("threshold", "magnitude", "active_inference")
 SEEDS = range(7000, 7030)

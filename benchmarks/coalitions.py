@@ -10,44 +10,23 @@ import tempfile
 import time
 from collections import Counter
 from functools import cache
-from itertools import combinations
 from pathlib import Path
 
 import httpx
 import numpy as np
 
-from benchmarks import load, plants
-from benchmarks.throughput import cpu_seconds
+from benchmarks.cpu import cpu_seconds
 from collective_ai.runtime.frames.frame import Frame, FrameBuilder, RowKind
 from collective_ai.runtime.names import series_name
 from collective_ai.runtime.settings import Settings
 from collective_services.learner.coalitions.exact import best_division
 from collective_services.tools.replay.loop import Loop
+from tests.harness import load
+from tests.harness.coalition_search import brute_force
+from tests.harness.simulations import plants
 from tests.harness.system import System
 
 SEEDS = range(1000, 1030)  # The constants were chosen on seeds below 100.
-
-
-def brute_force(series, value):
-    """The value of the best division, by trying every one."""
-    if not (series := list(series)):
-        return 0.0
-    first, *rest = series
-    return max(
-        value((first, *partners)) + brute_force((s for s in rest if s not in partners), value)
-        for size in range(len(series))
-        for partners in combinations(rest, size)
-    )
-
-
-def finish(job):
-    """The result of a job that needs no history, and its work."""
-    work = 0.0
-    while True:
-        try:
-            work += next(job).work
-        except StopIteration as finished:
-            return finished.value, work
 
 
 def on_plants():

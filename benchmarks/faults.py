@@ -7,8 +7,8 @@ import argparse
 import tempfile
 from pathlib import Path
 
+from tests.harness import faults as seeded
 from tests.harness.deployment import Deployment
-from tests.resilience import faults as seeded
 
 OUTAGE_SECONDS = 130  # the server's duplicate window is 120
 

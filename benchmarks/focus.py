@@ -14,8 +14,8 @@ import psutil
 from collective_ai.runtime.settings import Settings
 from collective_ai.runtime.times import iso
 from collective_services.focus.core import Focus
-from tests.focus.entries import gap, news, progress
-from tests.focus.live import LiveFocus
+from tests.harness.focus.entries import gap, news, progress
+from tests.harness.focus.live import LiveFocus
 from tests.harness.system import NatsServer
 
 SERIES, INCIDENTS, REQUESTS = 100_000, 10_000, 10

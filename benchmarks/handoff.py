@@ -10,8 +10,8 @@ import tempfile
 import time
 from pathlib import Path
 
+from tests.harness.peers.linked import READINGS_PER_STEP, Pair, gaps_in, killer, twin_messages
 from tests.harness.system import wait_for
-from tests.peers.linked import READINGS_PER_STEP, Pair, gaps_in, killer, twin_messages
 
 # The first message of each kind and phase marks a step. The kill comes before it is delivered.
 STEPS = [

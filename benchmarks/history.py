@@ -12,8 +12,8 @@ import time
 from pathlib import Path
 
 from collective_ai.runtime.times import iso
-from tests.focus.entries import START, Desk, gap, news, progress
-from tests.focus.live import LiveFocus
+from tests.harness.focus.entries import START, Desk, gap, news, progress
+from tests.harness.focus.live import LiveFocus
 from tests.harness.system import NatsServer, publish, wait_for
 
 SITES, INCIDENTS_PER_TICK, REQUESTS = 5_000, 100, 5

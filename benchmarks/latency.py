@@ -16,7 +16,7 @@ from urllib.parse import urlsplit
 
 import numpy as np
 
-from benchmarks import load
+from tests.harness import load
 from tests.harness.system import System
 
 SERIES, SENDS_A_SECOND, WARM_UP_ROUNDS = 10_000, 100, 300

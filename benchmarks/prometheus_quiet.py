@@ -12,7 +12,7 @@ from collections import Counter
 from datetime import datetime
 from pathlib import Path
 
-from tests.external.senders import NodeExporter, Prometheus
+from tests.harness.senders import NodeExporter, Prometheus
 from tests.harness.system import System
 
 LOAD_SECONDS = 90

@@ -18,7 +18,7 @@ from collective_ai.runtime.settings import Settings
 from collective_ai.runtime.settings.sources import SourceSettings
 from collective_services.sensor.core import Sensor
 from collective_services.sensor.ingest import Ingest
-from tests.sensor import wire
+from tests.harness.sensor import wire
 
 NOW = 1_772_352_000
 BATCH = 1000

@@ -11,9 +11,9 @@ from pathlib import Path
 
 import numpy as np
 
+from tests.harness.peers import trials
+from tests.harness.peers.fleets import HOUR, WEEK
 from tests.harness.timeline import START
-from tests.peers import trials
-from tests.peers.fleets import HOUR, WEEK
 
 FIRST_SEED = 300  # Lower ones were used to choose thresholds.
 

@@ -12,8 +12,8 @@ from pathlib import Path
 
 import psutil
 
-from benchmarks import load
 from collective_ai.runtime.nats.layout import SERVICES
+from tests.harness import load
 from tests.harness.deployment import Deployment
 from tests.harness.system import System, wait_for
 

@@ -19,8 +19,8 @@ from pathlib import Path
 import nats
 import psutil
 
-from benchmarks import load
 from benchmarks.cpu import costs, cpu_seconds
+from tests.harness import load
 from tests.harness.system import NatsServer, System
 
 SERIES = 10_000

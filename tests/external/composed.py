@@ -14,7 +14,7 @@ import httpx
 import yaml
 
 from collective_ai.runtime.nats.layout import SERVICES
-from tests.external.programs import ROOT, run
+from tests.harness.programs import ROOT, run
 from tests.harness.system import COLLECTIVE, free_ports, wait_for
 
 PORTS = dict.fromkeys(SERVICES, 8470) | {"nats": 4222, "prometheus": 9090, "alertmanager": 9093}

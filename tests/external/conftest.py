@@ -5,7 +5,7 @@ import sys
 
 import pytest
 
-from tests.external.programs import ROOT, Programs
+from tests.harness.programs import ROOT, Programs
 
 # First, so that `python3` and `nats-server` in a command are this environment's.
 os.environ["PATH"] = os.pathsep.join(

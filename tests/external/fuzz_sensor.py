@@ -2,7 +2,7 @@
 
     python -m tests.external.fuzz_sensor line -max_total_time=60
 
-The names are those of `tests.sensor.parsers.PARSERS`. Kernels are compiled anew with bounds
+The names are those of `tests.harness.sensor.parsers.PARSERS`. Kernels are compiled anew with bounds
 checks, so that an overrun raises; coverage guides the search through Python code only.
 """
 
@@ -17,7 +17,7 @@ import atheris
 def main(name, *options):
     folder = Path(tempfile.mkdtemp(prefix="fuzz-"))
     os.environ |= {"NUMBA_BOUNDSCHECK": "1", "NUMBA_CACHE_DIR": str(folder / "kernels")}
-    from tests.sensor.parsers import PARSERS
+    from tests.harness.sensor.parsers import PARSERS
 
     parse, valid = PARSERS[name]
     parse(valid)  # Numba must read the kernels' bytecode before it is instrumented

@@ -18,7 +18,7 @@ from cryptography.hazmat.primitives.asymmetric import ec
 
 from collective_ai.runtime.nats.tasks import retry_forever
 from collective_ai.runtime.settings import Settings
-from tests.external.programs import ROOT, run
+from tests.harness.programs import ROOT, run
 from tests.harness.system import free_ports, wait_for
 
 CHART = ROOT / "deploy" / "helm" / "collective"

@@ -12,7 +12,7 @@ import pytest
 
 from collective_ai.runtime.nats.layout import SERVICES
 from tests.external.composed import Composed
-from tests.external.programs import run
+from tests.harness.programs import run
 from tests.harness.system import free_ports, wait_for
 
 

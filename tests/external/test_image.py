@@ -11,7 +11,7 @@ from functools import partial
 import httpx
 import pytest
 
-from tests.external.programs import ROOT, run
+from tests.harness.programs import ROOT, run
 from tests.harness.system import free_ports, publish, wait_for
 
 pytestmark = pytest.mark.skipif(os.geteuid() != 0, reason="debootstrap and chroot need root")

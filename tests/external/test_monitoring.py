@@ -9,7 +9,7 @@ import pytest
 
 from collective_ai.runtime.nats.layout import SERVICES
 from tests.external.composed import Composed
-from tests.external.programs import ROOT, run
+from tests.harness.programs import ROOT, run
 from tests.harness.system import publish, wait_for
 
 PANELS = {

@@ -3,9 +3,9 @@
 import json
 
 from collective_ai.runtime.names import split_name
+from tests.harness.peers.linked import READINGS_PER_STEP, Pair, gaps_in, twin_messages
+from tests.harness.peers.world import names_on_the_link, payload_of
 from tests.harness.system import wait_for
-from tests.peers.linked import READINGS_PER_STEP, Pair, gaps_in, twin_messages
-from tests.peers.world import names_on_the_link, payload_of
 
 
 def test_a_handoff_and_a_cut_link(tmp_path):

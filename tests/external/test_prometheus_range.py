@@ -11,7 +11,7 @@ from collective_ai.runtime.settings import Settings
 from collective_services.tools.replay.io.prometheus import read_range
 from collective_services.tools.replay.options import PrometheusOptions
 from collective_services.tools.replay.recording import RecordingError
-from tests.external.programs import Programs, run
+from tests.harness.programs import Programs, run
 from tests.harness.system import COLLECTIVE, free_ports, wait_for
 
 # More than the 11,000 points that one range query may give.

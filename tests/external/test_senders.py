@@ -12,8 +12,8 @@ from opentelemetry.sdk.metrics import MeterProvider
 from opentelemetry.sdk.metrics.export import PeriodicExportingMetricReader
 from opentelemetry.sdk.resources import Resource
 
-from tests.external.programs import ROOT, run
-from tests.external.senders import Mosquitto, NodeExporter, Prometheus
+from tests.harness.programs import ROOT, run
+from tests.harness.senders import Mosquitto, NodeExporter, Prometheus
 from tests.harness.system import System, free_ports, wait_for
 
 

@@ -6,8 +6,8 @@ import httpx
 
 from collective_ai.runtime.frames.codec import unpack
 from collective_ai.runtime.frames.frame import RowKind
+from tests.harness.sensor.live import Live
 from tests.harness.system import Replica, stored, wait_for
-from tests.sensor.test_live import Live
 
 SETTINGS = {
     "prefix": "site",

@@ -3,7 +3,18 @@ import datetime as dt
 import pytest
 
 from collective_ai.runtime.times import iso
-from tests.focus.entries import PUMP, START, Desk, action, fault, gap, news, progress, silence, undo
+from tests.harness.focus.entries import (
+    PUMP,
+    START,
+    Desk,
+    action,
+    fault,
+    gap,
+    news,
+    progress,
+    silence,
+    undo,
+)
 
 HOUR, DAY = 3600, 86_400
 WEBHOOK = {"webhook_url": "http://127.0.0.1/hook"}

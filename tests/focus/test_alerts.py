@@ -2,8 +2,8 @@ import json
 import signal
 import time
 
-from tests.focus.entries import PUMP, fault, gap, news
-from tests.focus.live import LiveFocus, Receiver
+from tests.harness.focus.entries import PUMP, fault, gap, news
+from tests.harness.focus.live import LiveFocus, Receiver
 from tests.harness.system import stored, wait_for
 
 

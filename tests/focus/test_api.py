@@ -6,8 +6,8 @@ import pytest
 from typer.testing import CliRunner
 
 from collective_services.tools.cli import app
-from tests.focus.entries import fault, gap, news, progress
-from tests.focus.live import LiveFocus
+from tests.harness.focus.entries import fault, gap, news, progress
+from tests.harness.focus.live import LiveFocus
 from tests.harness.system import NatsServer, wait_for
 
 

@@ -6,7 +6,17 @@ from collections import Counter
 
 import pytest
 
-from tests.focus.entries import START, Desk, about, action, gap, news, progress, silence, undo
+from tests.harness.focus.entries import (
+    START,
+    Desk,
+    about,
+    action,
+    gap,
+    news,
+    progress,
+    silence,
+    undo,
+)
 
 SETTINGS = {
     "open_incidents_max": 12,

@@ -2,7 +2,7 @@ import random
 
 import pytest
 
-from tests.focus.entries import START, Desk, gap, news, progress
+from tests.harness.focus.entries import START, Desk, gap, news, progress
 
 
 def rooms_of(*entries):

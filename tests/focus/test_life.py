@@ -1,7 +1,7 @@
 import pytest
 
 from collective_ai.runtime.times import iso
-from tests.focus.entries import PUMP, START, Desk, about, fault, gap, news, progress
+from tests.harness.focus.entries import PUMP, START, Desk, about, fault, gap, news, progress
 
 DAY = 86_400
 

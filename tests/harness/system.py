@@ -194,3 +194,12 @@ def stored(url, stream, subject=None):
             return messages
 
     return asyncio.run(read())
+
+
+def restore(backup, folder, config=""):
+    folder.mkdir(exist_ok=True)
+    (folder / "restore.toml").write_text(config)
+    options = ["--data", folder / "data", "--config", folder / "restore.toml"]
+    return subprocess.run(
+        [*COLLECTIVE, "restore", backup, *options], capture_output=True, text=True
+    )

@@ -10,55 +10,20 @@ from collective_services.peers.agent import Agent
 from collective_services.peers.protocol.envelope import digest_of, public_hex, seal, signed_bytes
 from collective_services.peers.protocol.records import (
     Evidence,
-    Finding,
     Offer,
     Reference,
-    Scope,
     Withdrawal,
 )
 from collective_services.peers.sharing.policy import default_policy
-from tests.harness.timeline import START
-from tests.peers.fleets import DAY, WEEK, Pattern, times_between
-from tests.peers.world import LearningPeer, World, key_of, payload_of, settings_of
-
-FLOW = "plant/pump/flow"
-SCOPE = Scope(event_type="flow", cadence_seconds=900)
-PASS = Finding(verdict="PASS", reason="trust me")
-
-
-def fleet(*ages, seed=1, **settings):
-    """One peer per age, in seconds, each with one pump of the same kind."""
-    names = ("north", "south", "west")[: len(ages)]
-    world = World(*names, kind=LearningPeer, start=START + 2 * DAY, **settings)
-    world.pattern = Pattern(seed)
-    for peer, age in zip(world, ages, strict=True):
-        if age:
-            times = times_between(world.now - age, world.now)
-            peer.readings(times, {FLOW: world.pattern.machine()(times)})
-    return world
-
-
-def good_model(world, **changes):
-    template = world.pattern.shape(START + 900 * np.arange(672)).round(3).tolist()
-    return {"template": template, "period_seconds": WEEK, "origin": START} | changes
-
-
-def offer(peer, model, audience=("south", "west"), **changes):
-    text, site = json.dumps(model), peer.site
-    fields = {"id": "0" * 16, "version": 1, "room": "plant/pump", "scope": SCOPE, "model": text}
-    fields |= {"sha256": digest_of(text.encode()), "expires": site.now + DAY} | changes
-    return site.issue(site.make(Offer, **fields), audience)
+from tests.harness.peers.fleets import DAY, WEEK, times_between
+from tests.harness.peers.world import key_of, payload_of, settings_of
+from tests.peers.offers import FLOW, PASS, SCOPE, fleet, good_model, offer, ruling
 
 
 def vouch(peer, digest, finding=PASS):
     site = peer.site
     fields = {"offer": digest, "scope": SCOPE, "finding": finding, "expires": site.now + DAY}
     return site.issue(site.make(Evidence, **fields), ("north", "south", "west"))
-
-
-def ruling(peer, digest):
-    decision = next(each for each in peer.offers() if each["digest"] == digest)["decision"]
-    return decision["tier"], "; ".join(decision["reasons"])
 
 
 def envelope_of(peer, digest):

@@ -2,9 +2,9 @@
 
 from collective_services.peers.protocol.messages import CheckInquiry, CheckRequest
 from collective_services.peers.sharing import checks
-from tests.peers.fleets import WEEK
-from tests.peers.test_admission import PASS, fleet, good_model, offer, ruling
-from tests.peers.world import payload_of
+from tests.harness.peers.fleets import WEEK
+from tests.harness.peers.world import payload_of
+from tests.peers.offers import PASS, fleet, good_model, offer, ruling
 
 ID = "a" * 16
 

@@ -13,8 +13,8 @@ from collective_services.peers.handoff import sender as handing
 from collective_services.peers.handoff.parcels import check_readings, packed_items, packed_series
 from collective_services.peers.protocol.messages import Handover, Phase, Receipt
 from collective_services.peers.sharing.survey import Survey
+from tests.harness.peers.world import World, names_on_the_link, settings_of
 from tests.harness.timeline import START
-from tests.peers.world import World, names_on_the_link, settings_of
 
 ROOM = "plant/line1"
 NAMES = [

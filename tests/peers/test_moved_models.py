@@ -3,8 +3,8 @@
 import pytest
 
 from collective_services.peers.sharing.admission import errand
-from tests.peers.fleets import DAY, WEEK, times_between
-from tests.peers.test_admission import FLOW, fleet, good_model, offer
+from tests.harness.peers.fleets import DAY, WEEK, times_between
+from tests.peers.offers import FLOW, fleet, good_model, offer
 
 
 def hand_over(sender, receiver):

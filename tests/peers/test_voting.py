@@ -4,8 +4,8 @@ import re
 
 import numpy as np
 
+from tests.harness.peers.world import LearningPeer, World, payload_of
 from tests.harness.timeline import START
-from tests.peers.world import LearningPeer, World, payload_of
 
 HEAT = "plant/pump/heat"
 NAMES = ("north", "south", "west", "east")

@@ -2,7 +2,7 @@
 
 import numpy as np
 
-from tests.peers import trials
+from tests.harness.peers import trials
 
 
 def test_a_new_peer_learns_sooner_with_sharing_and_no_worse_from_strangers():

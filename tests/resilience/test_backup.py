@@ -1,19 +1,9 @@
-import subprocess
 import threading
 
-from tests.harness.system import COLLECTIVE, System
-from tests.resilience import faults as seeded
+from tests.harness import faults as seeded
+from tests.harness.system import System, restore
 
 ROUNDS = 600
-
-
-def restore(backup, folder, config=""):
-    folder.mkdir(exist_ok=True)
-    (folder / "restore.toml").write_text(config)
-    options = ["--data", folder / "data", "--config", folder / "restore.toml"]
-    return subprocess.run(
-        [*COLLECTIVE, "restore", backup, *options], capture_output=True, text=True
-    )
 
 
 def test_a_backup_under_load_carries_on_with_other_partitions(tmp_path):

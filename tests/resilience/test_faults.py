@@ -1,5 +1,5 @@
+from tests.harness import faults as seeded
 from tests.harness.deployment import Deployment
-from tests.resilience import faults as seeded
 
 ROUNDS = 500
 

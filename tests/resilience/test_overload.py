@@ -2,7 +2,7 @@ import signal
 
 import httpx
 
-from benchmarks import load
+from tests.harness import load
 from tests.harness.deployment import Deployment
 from tests.harness.system import wait_for
 

@@ -6,9 +6,8 @@ import pytest
 
 from collective_ai.runtime.nats.layout import STATE_FORMAT, Incompatible
 from collective_services.tools.backup.folder import MANIFEST, verified_manifest
-from tests.harness.system import System, wait_for
+from tests.harness.system import System, restore, wait_for
 from tests.resilience import stored_format as saved
-from tests.resilience.test_backup import restore
 
 
 @pytest.mark.parametrize("stored_format", range(1, STATE_FORMAT + 1))

@@ -3,8 +3,8 @@
 import numpy as np
 import pytest
 
-from benchmarks import healthy_fleet
-from tests.focus.entries import action, undo
+from tests.harness.focus.entries import action, undo
+from tests.harness.simulations import healthy_fleet
 from tests.harness.timeline import SERIES, Timeline
 
 

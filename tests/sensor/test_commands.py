@@ -2,7 +2,7 @@ import pytest
 
 from collective_ai.runtime.settings import Settings
 from collective_services.sensor.core import Sensor
-from tests.sensor.wire import messages, rows
+from tests.harness.sensor.wire import messages, rows
 
 OFFER = {
     "command": "propose_model",

@@ -1,29 +1,22 @@
 """The sensor as a process, on a real server: HTTP ingest, sources, rejects and permissions."""
 
-import asyncio
 import gzip
 import json
 import time
 from concurrent.futures import ThreadPoolExecutor
 
-import httpx
-import nats
 import pytest
 from opentelemetry.exporter.otlp.proto.http.metric_exporter import OTLPMetricExporter
 from opentelemetry.sdk.metrics import MeterProvider
 from opentelemetry.sdk.metrics.export import PeriodicExportingMetricReader
 from opentelemetry.sdk.resources import Resource
 
-from collective_ai.runtime.frames.codec import unpack
-from collective_ai.runtime.frames.frame import RowKind
-from collective_ai.runtime.names import split_name
 from collective_services.sensor.io.forwarder import DELAYED_SECONDS
 from collective_services.sensor.limits import MESSAGE_BYTES_MAX
+from tests.harness.sensor import wire
+from tests.harness.sensor.live import PROTOBUF, TOKEN, Live
 from tests.harness.system import NatsServer, Replica, publish, stored, wait_for
-from tests.sensor import wire
 
-TOKEN = "a-token-for-this-test"
-PROTOBUF = {"Content-Type": "application/x-protobuf"}
 SOURCES = [
     {"subject": "telegraf", "format": "line"},
     {"subject": "*.wide.>"},
@@ -37,50 +30,6 @@ authorization { users: [
   {user: mine, password: mine, permissions: {publish: ["readings.mine", "readings.mine.>"]}}
 ] }
 """
-
-
-class Live:
-    def __init__(self, url, sensor):
-        self.url = url
-        self.http = httpx.Client(base_url=sensor.url, headers={"Authorization": f"Bearer {TOKEN}"})
-
-    def jetstream(self, use):
-        async def run():
-            async with await nats.connect(self.url) as client:
-                return await use(client.jetstream())
-
-        return asyncio.run(run())
-
-    def send(self, *pairs, **login):
-        """As a publisher that waits for no stream."""
-
-        async def run():
-            async with await nats.connect(self.url, **login) as client:
-                for subject, payload in pairs:
-                    await client.publish(subject, wire.encoded(payload))
-                await client.flush()
-
-        asyncio.run(run())
-
-    def rows(self, first_segment):
-        frames = [unpack(message.data) for message in stored(self.url, "FRAMES_0")]
-        return [
-            (frame, row)
-            for frame in frames
-            for row in (frame.row_kind != RowKind.TICK).nonzero()[0]
-            if split_name(frame.name(row))[0].split("/")[0] == first_segment
-        ]
-
-    def readings(self, first_segment):
-        found = self.rows(first_segment)
-        return [(*split_name(frame.name(row)), frame.value[row]) for frame, row in found]
-
-    def wait_for(self, first_segment, count):
-        wait_for(lambda: len(self.readings(first_segment)) >= count)
-        return self.readings(first_segment)
-
-    def write(self, *parts):
-        return self.http.post("/api/v1/write", content=wire.write_request(*parts), headers=PROTOBUF)
 
 
 @pytest.fixture(scope="module")

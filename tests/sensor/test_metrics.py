@@ -8,8 +8,8 @@ from collective_ai.runtime.settings import Settings
 from collective_services.sensor.ingest import Ingest
 from collective_services.sensor.limits import INFLATED_BYTES_MAX, ROWS_MAX
 from collective_services.sensor.refusals import Refusal
-from tests.sensor import wire
-from tests.sensor.wire import (
+from tests.harness.sensor import wire
+from tests.harness.sensor.wire import (
     NOW,
     STALE,
     field,

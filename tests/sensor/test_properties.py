@@ -8,8 +8,8 @@ import numpy as np
 import pytest
 
 from collective_services.sensor.formats.scanner import Scratch, scan_plain
-from tests.sensor.parsers import PARSERS, SENSOR, contents
-from tests.sensor.wire import NOW, messages
+from tests.harness.sensor.parsers import PARSERS, SENSOR, contents
+from tests.harness.sensor.wire import NOW, messages
 
 SUBJECTS = ["a.b", "a.b.c", "a.b", "a", "a%20b.c", "a/b.c", "a.é", "a.*", ".".join("a" * 17)]
 WORDS = [

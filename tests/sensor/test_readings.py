@@ -11,7 +11,7 @@ from collective_ai.runtime.names import series_name
 from collective_ai.runtime.settings import Settings
 from collective_services.sensor import limits
 from collective_services.sensor.core import Sensor
-from tests.sensor.wire import NOW, decode, messages, reasons, row_kinds, rows
+from tests.harness.sensor.wire import NOW, decode, messages, reasons, row_kinds, rows
 
 TEMPERATURE = "readings.plant.pump.temperature"
 PREDICTED = "predictions.plant.pump.temperature"

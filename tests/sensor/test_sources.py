@@ -7,7 +7,7 @@ from collective_ai.runtime.settings import Settings
 from collective_ai.runtime.settings.sources import NamingSettings, SourceSettings
 from collective_services.sensor.naming.labels import Namer
 from collective_services.sensor.retained import Retained
-from tests.sensor.wire import NOW, from_source, reasons, row_kinds, rows
+from tests.harness.sensor.wire import NOW, from_source, reasons, row_kinds, rows
 
 LINE = {"subject": "telegraf", "format": "line"}
 

@@ -1,4 +1,4 @@
-from tests.focus.entries import about
+from tests.harness.focus.entries import about
 
 
 def coalition(change, coalition_id, series, at, absorbed=(), room="plant/pump"):

@@ -11,7 +11,7 @@ from collective_ai.runtime.settings.council import CouncilSettings
 from collective_services.focus.council.diagnosis import diagnose
 from collective_services.focus.council.io.deliberation import deliberate
 from collective_services.focus.council.personas import PERSONAS
-from tests.focus.entries import Desk, fault
+from tests.harness.focus.entries import Desk, fault
 
 NAMES = [persona.name for persona in PERSONAS]
 

@@ -2,7 +2,7 @@ import pytest
 
 from collective_services.focus.council.lounge import POSTS_MAX
 from collective_services.focus.notify.alerts import for_alertmanager
-from tests.focus.entries import PUMP, START, Desk, fault, gap, news
+from tests.harness.focus.entries import PUMP, START, Desk, fault, gap, news
 
 DAY = 86_400
 YESTERDAYS = [

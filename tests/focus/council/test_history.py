@@ -12,8 +12,8 @@ from collective_services.focus.history.records import seal, unseal
 from collective_services.focus.history.travel import Damaged, Forgotten, Past
 from collective_services.focus.history.verifier import Verifier
 from tests.focus.council.entries import coalition
-from tests.focus.entries import START, Desk, gap, news, progress, undo
-from tests.learner.coalitions.test_relations import Pump
+from tests.harness.focus.entries import START, Desk, gap, news, progress, undo
+from tests.harness.simulations.pump import Pump
 
 SERIES = [f"{site}/{unit}/{kind}" for site in "pq" for unit in "rst" for kind in "wxyz"]
 

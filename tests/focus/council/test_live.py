@@ -15,8 +15,8 @@ from collective_ai.runtime.times import iso
 from collective_services.tools.cli import app
 from collective_services.tools.mcp.server import create_server
 from tests.focus.council.entries import coalition
-from tests.focus.entries import fault, news, progress
-from tests.focus.live import LiveFocus
+from tests.harness.focus.entries import fault, news, progress
+from tests.harness.focus.live import LiveFocus
 from tests.harness.system import COLLECTIVE, NatsServer, wait_for
 
 THEN = round(time.time()) - 5000.0

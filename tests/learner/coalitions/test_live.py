@@ -1,6 +1,6 @@
 """A coalition's way through the five running services."""
 
-from benchmarks.plants import CADENCE_SECONDS, START, plant
+from tests.harness.simulations.plants import CADENCE_SECONDS, START, plant
 from tests.harness.system import stored, wait_for
 
 

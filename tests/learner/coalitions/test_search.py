@@ -8,14 +8,14 @@ from itertools import chain
 import numpy as np
 import pytest
 
-from benchmarks.coalitions import brute_force, finish
-from benchmarks.plants import wandering
 from collective_services.learner.coalitions import values
 from collective_services.learner.coalitions.division import divide
 from collective_services.learner.coalitions.evidence import Evidence
 from collective_services.learner.coalitions.exact import best_division, shapes
 from collective_services.learner.coalitions.policies import POLICIES, Case, wants
 from collective_services.learner.coalitions.population import good_division
+from tests.harness.coalition_search import brute_force, finish
+from tests.harness.simulations.plants import wandering
 
 
 def evidence_of(sizes, strangers=2, noise=0.1, seed=0):

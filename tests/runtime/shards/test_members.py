@@ -1,5 +1,4 @@
 from collective_ai.runtime.shards.members import assign_shards
-from collective_ai.runtime.telemetry.metrics import RoomLabels
 
 SHARDS = list("012345")
 
@@ -18,17 +17,3 @@ def test_a_dead_replicas_shards_go_to_the_rest():
 
 def test_a_standby_does_not_displace_the_active_replica():
     assert assign_shards(["0"], {"a": [], "b": ["0"]}) == {"a": [], "b": ["0"]}
-
-
-def test_past_the_limit_deep_rooms_count_under_their_parents():
-    labels = RoomLabels(4)
-    rooms = ["a/1", "a/2", "a/3", "a/1/x", "b/1", "c", "a/2"]
-    assert [labels.label(room) for room in rooms] == [
-        "a/1",
-        "a/2",
-        "a",
-        "a/1",
-        "b",
-        "(other)",
-        "a/2",
-    ]

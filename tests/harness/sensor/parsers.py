@@ -17,8 +17,8 @@ from collective_ai.runtime.settings.sources import SourceSettings
 from collective_services.sensor.core import Sensor
 from collective_services.sensor.ingest import Ingest
 from collective_services.sensor.refusals import Refusal
-from tests.sensor import wire
-from tests.sensor.wire import NOW
+from tests.harness.sensor import wire
+from tests.harness.sensor.wire import NOW
 
 SENSOR, INGEST = Sensor(Settings()), Ingest(Settings())
 

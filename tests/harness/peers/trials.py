@@ -11,9 +11,9 @@ from collective_services.peers.protocol.messages import Answer
 from collective_services.peers.protocol.records import Offer
 from collective_services.peers.sharing.admission import tier_of
 from collective_services.peers.voting import polls as voting
+from tests.harness.peers.fleets import CADENCE_SECONDS, DAY, HOUR, WEEK, Pattern, times_between
+from tests.harness.peers.world import LearningPeer, World
 from tests.harness.timeline import START, name_of
-from tests.peers.fleets import CADENCE_SECONDS, DAY, HOUR, WEEK, Pattern, times_between
-from tests.peers.world import LearningPeer, World
 
 FLOW = "plant/pump/flow"
 TURNS_PER_PAUSE = 3
