@@ -22,7 +22,7 @@ from collective_ai.runtime.settings import Settings
 from collective_services.learner.history.archive import History
 from collective_services.learner.history.points import POINT
 from collective_services.learner.io.store import StreamStore
-from collective_services.learner.jobs import Running, Worked
+from collective_services.learner.jobs import JobRun, WorkDone
 from tests.harness.system import NatsServer, System, wait_for
 
 START, SPAN_SECONDS = 1_767_571_200, 21 * 86_400
@@ -33,9 +33,9 @@ def room(number: int) -> str:
 
 
 async def perform(job, store: StreamStore) -> None:
-    for request in (running := Running(job)):
-        if not isinstance(request, Worked):
-            running.reply = await store.answer(request)
+    for request in (job_run := JobRun(job)):
+        if not isinstance(request, WorkDone):
+            job_run.reply = await store.answer(request)
 
 
 async def write_history(url: str, series: int, steps: int) -> None:

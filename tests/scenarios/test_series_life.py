@@ -185,7 +185,9 @@ def test_forecasts_are_offered_ahead_and_for_the_rooms_that_ask(rng):
     predictor = Predictor(Settings(rooms={"plant.pump": {"forecasts": True}}))
     names, times = [name_of(SERIES), name_of("plant/fan/x")], START + 10 * np.arange(200)
     stepped = predictor.step(Frame.of(names, np.arange(200) % 2, times, rng.normal(50, 1, 200)))
-    assert [each["room"] for each in predictor.outlooks(stepped)] == ["plant/pump"] * 100
+    assert [each["room"] for each in predictor.forecasts_to_publish(stepped)] == [
+        "plant/pump"
+    ] * 100
     ahead = predictor.forecast(names[1], 10)
     assert ahead["ts"] == "2026-01-05T00:33:20Z"
     assert 40 < ahead["lower"] < 50 < ahead["upper"] < 60

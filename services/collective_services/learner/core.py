@@ -1,4 +1,17 @@
-"""The learner's core: the predictor's frames in; history kept, and model versions proposed."""
+"""The learner's core: the predictor's frames in; history kept, and better models proposed.
+
+It judges no reading, so detection never waits for it. It has three jobs:
+
+1. `step` appends each reading to `history`, and updates the series' `stats`.
+2. `due` picks the series to refit, and `refit` fits the model `families` on one's history. If one
+   wins a backtest, the result is a command for the predictor, which adopts or rejects the model.
+   That decision comes back in a later frame, and is logged in `versions`.
+3. `coalitions` finds the series of a room that predict one another, for the comparator to check.
+
+Methods that need stored history are generators, which yield their I/O as requests (see `jobs`).
+`io.partition` runs them against NATS, and `offline` in memory for a replay. `queries` has what the
+API asks of a partition.
+"""
 
 from collections.abc import Callable, Sequence
 from typing import NamedTuple
@@ -15,17 +28,24 @@ from collective_ai.runtime.names import split_name
 from collective_ai.runtime.protocol.commands import ProposeModel
 from collective_ai.runtime.settings import Settings
 from collective_ai.runtime.state.table import SeriesTable
-from collective_services.learner import siblings, study
-from collective_services.learner.coalitions.finder import MEMBERSHIP, Finder
+from collective_services.learner.coalitions.finder import MEMBERSHIP, CoalitionFinder
+from collective_services.learner.families.registry import installed_families
 from collective_services.learner.history.archive import History
 from collective_services.learner.history.points import POINT
-from collective_services.learner.jobs import Job, Worked
-from collective_services.learner.refit.borrowing import Trial, seasonal_shape, try_model
-from collective_services.learner.refit.families import installed_families
+from collective_services.learner.jobs import Job, WorkDone
+from collective_services.learner.refit import schedule
+from collective_services.learner.refit.borrowing import ModelTrial, seasonal_shape, try_model
 from collective_services.learner.refit.periods import WEEK_SECONDS
-from collective_services.learner.refit.refit import READINGS_MIN, Choice, Refitter, period_of
-from collective_services.learner.refit.robust import nth_largest, typical
-from collective_services.learner.versions import Origin, Versions
+from collective_services.learner.refit.refitter import (
+    READINGS_MIN,
+    Refitter,
+    ScoredModel,
+    period_of,
+)
+from collective_services.learner.refit.versions import Origin, VersionLog
+from collective_services.learner.refit.warm_start import WarmStart
+from collective_services.learner.robust import median, nth_largest
+from collective_services.learner.stats import SERIES_STATS, record_readings
 
 # Three weeks of readings that come every ten seconds, and a little more.
 FIT_READINGS_MAX = 2**18
@@ -34,15 +54,17 @@ ROLLBACK_HOLD_SECONDS = WEEK_SECONDS
 _WORK_TO_READ, _WORK_PER_READING = 200.0, 0.02
 
 
-class Tried(NamedTuple):
-    trial: Trial
+class ForeignTrial(NamedTuple):
+    """The backtest of a peer's model, and its proposal if it passed."""
+
+    trial: ModelTrial
     command: ProposeModel | None  # for the caller to send
 
 
 class Learner:
     """One partition. Run `history.open()` first, and `history.flush()` before each `save`.
 
-    Jobs may be interleaved with `step`, which can move the table's rows: they go by name.
+    Jobs may be interleaved with `step`, which can move the table's rows, so they hold names.
     """
 
     def __init__(
@@ -54,45 +76,45 @@ class Learner:
     ) -> None:
         self.settings = settings
         series_max = settings.limits.series_per_partition
-        columns = {"study": study.STUDY, "membership": MEMBERSHIP}
+        columns = {"study": SERIES_STATS, "membership": MEMBERSHIP}
         self.table = SeriesTable(columns, None, series_max, state)
         totals = self.table.totals
         self.history = History(settings.learner.history_bytes, partition, partitions, totals)
-        self.versions = Versions(self.table)
-        self.siblings = siblings.Siblings(self)
-        self.coalitions = Finder(settings, self.table, self.history)
+        self.versions = VersionLog(self.table)
+        self.warm_start = WarmStart(self.table, self.shape_of)
+        self.coalitions = CoalitionFinder(settings, self.table, self.history)
         self.on_command: Callable[[Frame], None] = lambda _: None
         self._refitter = Refitter(installed_families(), totals, settings.learner.calendar_gain_min)
 
     @property
-    def studies(self) -> Records:
+    def stats(self) -> Records:
         return self.table.columns["study"][: self.table.size]
 
     def step(self, frame: Frame) -> Job[None]:
         for run in frame.runs():
             row_kind = int(run.row_kind[0])
             if row_kind <= LAST_READING_KIND:
-                yield from self._take_in(run)
+                yield from self._record_readings(run)
             elif row_kind == RowKind.TICK:
                 self.table.evict(float(run.arrival[0]), after_outage=bool(run.value[0]))
             elif row_kind == RowKind.NOTICE and run.literal(0).get("notice") == "model":
-                self._note_decision(run)
+                self._record_decision(run)
             elif row_kind == RowKind.COMMAND:
-                self.coalitions.hear(run.name(0), run.literal(0))
+                self.coalitions.apply_feedback(run.name(0), run.literal(0))
                 self.on_command(run)
 
     def save(self) -> State:
         return self.table.save()
 
     def due(
-        self, queue: Sequence[str], count: int, urgency_min: float = study.ROUTINE
+        self, queue: Sequence[str], count: int, urgency_min: float = schedule.ROUTINE
     ) -> list[str]:
-        """Whom to refit next: the focus queue in its order, then the surprised, then the rest."""
+        """The series to refit next: the focus queue in order, then by urgency."""
         if not self.settings.learner.refit:
             return []
         urgency = np.empty(self.table.size)
-        study.rate_urgency(self.studies, urgency)
-        urgency[urgency < urgency_min] = study.NOT_DUE
+        schedule.rate_urgency(self.stats, urgency)
+        urgency[urgency < urgency_min] = schedule.NOT_DUE
         queued = self.table.find(Names.of(queue)).tolist() if queue and urgency.any() else []
         others = urgency.nonzero()[0]
         if len(others) > count:
@@ -102,28 +124,31 @@ class Learner:
         return [self.table.names[row] for row in list(rows)[:count]]
 
     def refit(self, name: str) -> Job[ProposeModel | None]:
-        """Study one series. The command, if there is one, is for the caller to send."""
+        """Refit one series. The command, if there is one, is for the caller to send."""
         if (row := self.table.row(name)) < 0:
             return None
-        seconds, routine = study.begin_refit(self.studies, row)
+        seconds, routine = schedule.begin_refit(self.stats, row)
         active = self.versions.active_model(name)
         readings = yield from self.readings_of(name, max(seconds, 4 * (period_of(active) or 0)))
         self.table.totals["refits"] += 1
         if readings is None:
             return None
-        if routine and (borrowed := (yield from self.siblings.borrow(name, readings, active))):
+        may_borrow = routine and self.settings.learner.warm_start
+        if may_borrow and (borrowed := (yield from self.warm_start.borrow(name, readings, active))):
             return self._propose(name, *borrowed)
         whole = None if routine else self.readings_of(name)
         choice = yield from self._refitter.refit(readings, active, whole)
         return self._propose(name, choice, None) if choice else None
 
-    def try_foreign(self, name: str, model: Model, origin: Origin) -> Job[Tried]:
+    def try_foreign(self, name: str, model: Model, origin: Origin) -> Job[ForeignTrial]:
         """Backtest a model from elsewhere on a series, and propose it if it forecasts better."""
         if (readings := (yield from self.readings_of(name))) is None:
-            return Tried(Trial("UNKNOWN", f"a backtest needs {READINGS_MIN} readings"), None)
+            return ForeignTrial(
+                ModelTrial("UNKNOWN", f"a backtest needs {READINGS_MIN} readings"), None
+            )
         trial = yield from try_model(readings, model, self.versions.active_model(name))
-        passed = trial.choice if trial.verdict == "PASS" else None
-        return Tried(trial, self._propose(name, passed, origin) if passed else None)
+        passed = trial.choice if trial.outcome == "PASS" else None
+        return ForeignTrial(trial, self._propose(name, passed, origin) if passed else None)
 
     def shape_of(self, name: str) -> Job[Model | None]:
         """What a sibling or a peer may borrow: a shape fitted on the series' own readings."""
@@ -134,20 +159,22 @@ class Learner:
     def history_of(self, name: str, since: float = -np.inf, until: float = np.inf) -> Job[Records]:
         """The series' points. Raises LookupError if there is no such series."""
         row, names = self.row_of(name), self.table.names
-        since = max(since, self.studies["first_ts"][row])
+        since = max(since, self.stats["first_ts"][row])
         keys = names.keys[row : row + 1].copy()
         return (yield from self.history.read(names.room_keys[row], keys, since, until))[0]
 
-    def readings_of(self, name: str, seconds: float = study.WINDOW_SECONDS) -> Job[Readings | None]:
+    def readings_of(
+        self, name: str, seconds: float = schedule.WINDOW_SECONDS
+    ) -> Job[Readings | None]:
         """The series' latest history, ready to fit on; None if there is too little."""
-        if (row := self.table.row(name)) < 0 or self.studies["readings"][row] < READINGS_MIN:
+        if (row := self.table.row(name)) < 0 or self.stats["readings"][row] < READINGS_MIN:
             return None
-        known = self.studies[row]
+        known = self.stats[row]
         mean_cadence = (known["last_ts"] - known["first_ts"]) / known["readings"]
-        seconds = min(seconds, study.WINDOW_SECONDS, FIT_READINGS_MAX * mean_cadence)
+        seconds = min(seconds, schedule.WINDOW_SECONDS, FIT_READINGS_MAX * mean_cadence)
         since = max(known["last_ts"] - seconds, known["comparable_ts"])
         points = (yield from self.history_of(name, since))[-FIT_READINGS_MAX:]
-        yield Worked(_WORK_TO_READ + _WORK_PER_READING * len(points))
+        yield WorkDone(_WORK_TO_READ + _WORK_PER_READING * len(points))
         return _readings(points, self.settings.rooms_for(*split_name(name)).timezone)
 
     def row_of(self, name: str) -> int:
@@ -155,42 +182,44 @@ class Learner:
             raise LookupError("there is no series {1!r} in room {0!r}".format(*split_name(name)))
         return row
 
-    def _take_in(self, run: Frame) -> Job[None]:
+    def _record_readings(self, run: Frame) -> Job[None]:
         assert run.forecasts is not None
         table = self.table
         rows = table.rows_for(run)
         keys, points = np.empty(len(run), np.uint64), np.empty(len(run), POINT)
-        count = study.take_in(
+        count = record_readings(
             table.columns["study"], table.names.keys, rows, run.ts, run.forecasts, keys, points
         )
         if run.units:
-            self._note_units(run, rows)
+            self._record_units(run, rows)
         if table.notes:
             for at in (run.forecasts["flags"] & FRESH).nonzero()[0].tolist():
                 self.versions.forget(run.name(at))
         yield from self.history.append(keys[:count], points[:count])
 
-    def _note_units(self, run: Frame, rows: Rows) -> None:
-        units, fresh = self.studies["unit"], self.studies["unit_is_fresh"]
+    def _record_units(self, run: Frame, rows: Rows) -> None:
+        units, fresh = self.stats["unit"], self.stats["unit_is_fresh"]
         for row in np.unique(rows[(rows >= 0) & ~fresh[rows]]).tolist():
             units[row] = run.units.get(self.table.names[row], "").encode() or units[row]
             fresh[row] = True
 
-    def _note_decision(self, run: Frame) -> None:
+    def _record_decision(self, run: Frame) -> None:
         if (row := self.table.row(run.name(0))) < 0:
             return
-        known = self.studies[row]
+        known = self.stats[row]
         version = self.versions.record(run.name(0), run.literal(0), float(known["last_ts"]))
         if version["state"] == "rolled_back":
             known["held_until_ts"] = known["last_ts"] + ROLLBACK_HOLD_SECONDS
         elif version["state"] == "active":
             known["fruitless"] = 0
 
-    def _propose(self, name: str, choice: Choice, origin: Origin | None) -> ProposeModel | None:
+    def _propose(
+        self, name: str, choice: ScoredModel, origin: Origin | None
+    ) -> ProposeModel | None:
         row = self.table.row(name)
-        if row < 0 or not self.settings.learner.refit or study.is_barred(self.studies, row):
+        if row < 0 or not self.settings.learner.refit or schedule.is_refit_blocked(self.stats, row):
             return None
-        return self.versions.propose(name, choice, float(self.studies["last_ts"][row]), origin)
+        return self.versions.propose(name, choice, float(self.stats["last_ts"][row]), origin)
 
 
 def _readings(points: Records, timezone: str) -> Readings | None:
@@ -201,7 +230,7 @@ def _readings(points: Records, timezone: str) -> Readings | None:
     predicted = values + points["error"]
     lower, upper = predicted - points["below"], predicted + points["above"]
     # The mean of the ordinary steps: a median would keep the jitter of one of them.
-    cadence = typical(steps[steps > 0])
+    cadence = median(steps[steps > 0])
     ordinary = steps[np.abs(steps - cadence) < cadence / 2]
     cadence = float(f"{ordinary.mean() if len(ordinary) else cadence:.4g}")
     return Readings(ts, local_times(ts, timezone), values, predicted, lower, upper, cadence)

@@ -34,28 +34,28 @@ class DeleteChunks:
 
 
 @dataclass(frozen=True)
-class AskSiblings:
-    """The reply is what `Siblings.lend` gives in every partition, as one list."""
+class GetSiblingShapes:
+    """The reply is what `WarmStart.sibling_shapes` gives in every partition, as one list."""
 
     name: str
     age_seconds: float
 
 
 @dataclass(frozen=True)
-class Worked:
+class WorkDone:
     """A step is done, and others may have a turn. A unit of work is about a microsecond."""
 
     work: float
 
 
 StoreRequest: TypeAlias = ListChunks | GetChunks | PutChunks | DeleteChunks
-Request: TypeAlias = StoreRequest | AskSiblings | Worked
+Request: TypeAlias = StoreRequest | GetSiblingShapes | WorkDone
 
 Result = TypeVar("Result")
 Job: TypeAlias = Generator[Request, Any, Result]
 
 
-class Running(Generic[Result]):
+class JobRun(Generic[Result]):
     """Iterate over a job's requests, setting `reply` for each that has one; then take `result`."""
 
     result: Result

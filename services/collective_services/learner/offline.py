@@ -12,10 +12,10 @@ from collective_ai.runtime.arrays import State
 from collective_ai.runtime.frames.frame import LAST_READING_KIND, Frame
 from collective_ai.runtime.protocol.commands import Command
 from collective_ai.runtime.settings import Settings
-from collective_services.learner import study
 from collective_services.learner.core import Learner
 from collective_services.learner.history.memory import MemoryStore
-from collective_services.learner.jobs import AskSiblings, Job, Result, Running, Worked
+from collective_services.learner.jobs import GetSiblingShapes, Job, JobRun, Result, WorkDone
+from collective_services.learner.refit import schedule
 
 HISTORY_BYTES_MAX = 512 * 2**20
 # Work is about microseconds. A file costs the rest of the loop some 50 ms, and its readings 2 µs
@@ -23,10 +23,10 @@ HISTORY_BYTES_MAX = 512 * 2**20
 _WORK_AT_START, _WORK_SAVED_MAX = 25_000.0, 500_000.0
 _SHORT_READINGS, _WORK_PER_READING_SHORT, _WORK_PER_READING = 200_000, 0.6, 0.06
 # For the warm starts of the first few series that join later than the others.
-_WORK_PER_NEWCOMER, _NEWCOMERS_MAX = 20_000.0, 25
+_WORK_PER_LATE_SERIES, _LATE_SERIES_MAX = 20_000.0, 25
 # Routine refits leave this much for promising surprises.
 _WORK_RESERVED = 10_000.0
-# Rounds are close together after news (a new series, or a surprise), and then thin out.
+# Rounds are close together after a change (a new series, or a surprise), and then thin out.
 _ROUND_READINGS_MIN, _ROUND_READINGS_MAX, _ROUND_GROWTH = 64, 8192, 0.25
 _ROUND_READINGS_PER_SERIES = 16
 _REFITS_PER_ROUND_MAX = 64
@@ -41,7 +41,7 @@ class OfflineLearner:
         self._credit, self._earned = _WORK_AT_START, 0.0
         self._review_work = 0.0
         self._open(None)
-        self._readings = self._news_at = self._series_seen = self._newcomers = 0
+        self._readings = self._changed_at = self._series_seen = self._late_series = 0
         self._next_round = _ROUND_READINGS_MIN
 
     def readings_until_round(self) -> int:
@@ -56,12 +56,15 @@ class OfflineLearner:
         """Refit what is due and affordable. Returns the commands to send, by series name."""
         self._earn()
         commands: list[tuple[str, Command]] = []
-        for urgency_min, reserved in ((study.PROMISING, 0.0), (study.ROUTINE, _WORK_RESERVED)):
+        for urgency_min, reserved in (
+            (schedule.PROMISING, 0.0),
+            (schedule.ROUTINE, _WORK_RESERVED),
+        ):
             for name in self.core.due(queue, _REFITS_PER_ROUND_MAX, urgency_min):
                 if self._credit <= reserved:
                     break
-                if urgency_min == study.PROMISING:
-                    self._news_at = self._readings
+                if urgency_min == schedule.PROMISING:
+                    self._changed_at = self._readings
                 if command := self._spend_on(self.core.refit(name)):
                     commands.append((name, command))
         self._plan_round()
@@ -98,33 +101,33 @@ class OfflineLearner:
         self.run(self.core.history.open())
 
     def _spend_on(self, job: Job[Result]) -> Result:
-        for request in (running := Running(job)):
-            if isinstance(request, Worked):
+        for request in (job_run := JobRun(job)):
+            if isinstance(request, WorkDone):
                 self._credit -= request.work
-            elif isinstance(request, AskSiblings):
-                running.reply = self._spend_on(
-                    self.core.siblings.lend(request.name, request.age_seconds)
+            elif isinstance(request, GetSiblingShapes):
+                job_run.reply = self._spend_on(
+                    self.core.warm_start.sibling_shapes(request.name, request.age_seconds)
                 )
             else:
-                running.reply = self._store.answer(request)
-        return running.result
+                job_run.reply = self._store.answer(request)
+        return job_run.result
 
     def _earn(self) -> None:
         series = self.core.table.size
         if series > self._series_seen:
-            self._newcomers += (series - self._series_seen) * (self._series_seen > 0)
-            self._series_seen, self._news_at = series, self._readings
+            self._late_series += (series - self._series_seen) * (self._series_seen > 0)
+            self._series_seen, self._changed_at = series, self._readings
         short = min(self._readings, _SHORT_READINGS)
         earned = (
             _WORK_PER_READING_SHORT * short
             + _WORK_PER_READING * (self._readings - short)
-            + _WORK_PER_NEWCOMER * min(self._newcomers, _NEWCOMERS_MAX)
+            + _WORK_PER_LATE_SERIES * min(self._late_series, _LATE_SERIES_MAX)
         )
         self._credit = min(self._credit + earned - self._earned, _WORK_SAVED_MAX)
         self._earned = earned
 
     def _plan_round(self) -> None:
-        quiet = _ROUND_GROWTH * (self._readings - self._news_at)
+        quiet = _ROUND_GROWTH * (self._readings - self._changed_at)
         in_debt = -self._credit / _WORK_PER_READING_SHORT
         wait = min(int(max(quiet, in_debt)), _ROUND_READINGS_MAX)
         wait = max(wait, _ROUND_READINGS_MIN, _ROUND_READINGS_PER_SERIES * self._series_seen)

@@ -7,11 +7,11 @@ from collective_ai.runtime.shards.runner import ShardRunner
 from collective_ai.runtime.shards.runtime import Runtime
 from collective_ai.runtime.shards.service import Service
 from collective_ai.runtime.shards.worker import Worker
+from collective_services.learner import warm_up
 from collective_services.learner.hook import LearnerHookFactory
-from collective_services.learner.io.pace import Pace
-from collective_services.learner.io.partition import Partition
+from collective_services.learner.io.budget import WorkBudget
+from collective_services.learner.io.partition import LearnerPartition
 from collective_services.learner.io.store import StreamStore
-from collective_services.learner.rehearsal import rehearse
 
 
 class LearnerService(Service):
@@ -21,21 +21,23 @@ class LearnerService(Service):
     def __init__(self, runtime: Runtime) -> None:
         super().__init__(runtime)
         self._store = StreamStore(runtime.bus)
-        self._pace = Pace(self.settings.learner.cpu_share)
+        self._budget = WorkBudget(self.settings.learner.cpu_share)
         # Workers of other packages that run in this process, by the name of their shard.
         self.other_shards: dict[str, Callable[[Runtime, ShardRunner, State | None], Worker]] = {}
 
     def warm_up(self) -> None:
-        rehearse()
+        warm_up.run_kernels()
 
     async def start(self) -> None:
         await self.runtime.bus.client.subscribe(
-            self.runtime.subjects.queue, cb=self._pace.hear_queue
+            self.runtime.subjects.queue, cb=self._budget.on_queue
         )
 
     async def open(self, runner: ShardRunner, state: State | None) -> Worker:
         if open_worker := self.other_shards.get(runner.shard.name):
             return open_worker(self.runtime, runner, state)
-        partition = Partition(self.runtime, runner, state, self._store, self._pace, self.hook)
+        partition = LearnerPartition(
+            self.runtime, runner, state, self._store, self._budget, self.hook
+        )
         await partition.perform(partition.core.history.open())
         return partition

@@ -1,4 +1,13 @@
-"""The predictor's core: a frame in, the same rows out with a verdict and a forecast each."""
+"""The predictor's core: a frame in, the same rows out with a status and a forecast each.
+
+A reading passes three steps, each a kernel over one column of the series table:
+
+1. `preprocessing` sets aside late, repeated and invalid readings, and turns counters into rates.
+2. `machines` sets aside those of a machine that is off, and picks the baseline for its mode.
+3. `collective_ai.runtime.forecasting` forecasts the rest, and then learns from them.
+
+Commands from the learner and from operators change which learned model is used (`versions`).
+"""
 
 from dataclasses import replace
 from typing import Any
@@ -21,13 +30,13 @@ from collective_ai.runtime.settings import Settings
 from collective_ai.runtime.state.baselines import Baselines, per_mode
 from collective_ai.runtime.state.series_rules import SeriesRules
 from collective_ai.runtime.state.table import SeriesTable
-from collective_services.predictor.intake import INTAKE, take_in
-from collective_services.predictor.machines import MACHINE, MODES, place_in_machine
-from collective_services.predictor.outlook import Outlook, outlook
-from collective_services.predictor.versions import VERSIONS, Versions
+from collective_services.predictor.machines import MACHINE, MODES, apply_machine_state
+from collective_services.predictor.preprocessing import PREPROCESSOR, preprocess
+from collective_services.predictor.public_forecast import PublicForecast, public_forecast
+from collective_services.predictor.versions import VERSIONS, ActiveModels
 
 COLUMNS: dict[str, np.dtype[Any]] = {
-    "intake": INTAKE,
+    "intake": PREPROCESSOR,
     "machine": MACHINE,
     "forecaster": FORECASTER,
     "versions": VERSIONS,
@@ -54,7 +63,7 @@ class Predictor:
         self.table = SeriesTable(COLUMNS, SPARSE_COLUMNS, series_max, state)
         self._rules = SeriesRules(settings, self.table)
         self._forecasters = Baselines(self.table, "forecaster")
-        self._versions = Versions(self.table)
+        self._versions = ActiveModels(self.table)
         self._publishes = any(room.forecasts for room in settings.rooms.values())
 
     def step(self, frame: Frame) -> Frame:
@@ -71,7 +80,7 @@ class Predictor:
             elif row_kind == RowKind.PREDICTION:
                 self.table.rows_for(run)  # As the comparator does, so that both fill alike.
             elif row_kind == RowKind.COMMAND and (
-                decision := self._obey(run.name(0), run.literal(0))
+                decision := self._apply_command(run.name(0), run.literal(0))
             ):
                 decisions[start] = decision
             start += len(run)
@@ -80,25 +89,25 @@ class Predictor:
     def save(self) -> State:
         return self.table.save()
 
-    def forecast(self, name: str, horizon_seconds: float) -> Outlook | None:
+    def forecast(self, name: str, horizon_seconds: float) -> PublicForecast | None:
         """What is expected that long after the series' newest reading; None if it has no number."""
         row = self.table.row(name)
         if row < 0 or not self.table.columns["intake"][row]["counter"]["readings"]:
             return None
         self._rules.refresh()
-        intake, models = self.table.columns["intake"][row], self.table.sparse["model"]
+        state, models = self.table.columns["intake"][row], self.table.sparse["model"]
         mode, slot = self.table.columns["machine"]["mode"][row], models.slots[row]
-        ts = np.array([intake["ts"] + horizon_seconds])
+        ts = np.array([state["ts"] + horizon_seconds])
         ahead = forecast_ahead(
             self._forecasters.of(row)[mode],
             models.records[slot : slot + 1] if slot and not mode else models.records[:0],
             ts,
             local_times(ts, self._rules.of(row).timezone),
         )
-        ahead["flags"] = RATE if intake["counter"]["is_counter"] else 0
-        return outlook(name, ts[0], ahead[0])
+        ahead["flags"] = RATE if state["counter"]["is_counter"] else 0
+        return public_forecast(name, ts[0], ahead[0])
 
-    def outlooks(self, stepped: Frame) -> list[Outlook]:
+    def forecasts_to_publish(self, stepped: Frame) -> list[PublicForecast]:
         """Of a frame that `step` has just returned, the rows for `forecasts.>`."""
         if not self._publishes or stepped.forecasts is None:
             return []
@@ -109,7 +118,7 @@ class Predictor:
         for room, chosen in self._rules.groups(rows):
             wanted[chosen] = room.forecasts
         return [
-            outlook(stepped.name(at), stepped.ts[at], stepped.forecasts[at])
+            public_forecast(stepped.name(at), stepped.ts[at], stepped.forecasts[at])
             for at in judged[wanted].tolist()
         ]
 
@@ -119,11 +128,11 @@ class Predictor:
         rules.refresh()
         observed = np.empty(len(run))
         readings = run.row_kind, run.ts, run.value, run.arrival
-        intakes = table.columns["intake"]
-        take_in(intakes, rules.records, rules.links, rows, readings, forecasts, observed)
+        states = table.columns["intake"]
+        preprocess(states, rules.records, rules.links, rows, readings, forecasts, observed)
         local_ts = rules.local_times(rows, run.ts)
         if rules.has_modes or rules.can_be_off:
-            place_in_machine(table, rules, run, rows, local_ts, forecasts)
+            apply_machine_state(table, rules, run, rows, local_ts, forecasts)
         models = table.sparse["model"]
         for states, indexes, by_mode in self._forecasters.batches(
             rows, forecasts, self._versions.forget
@@ -141,11 +150,11 @@ class Predictor:
                 forecasts,
             )
 
-    def _obey(self, name: str, command: Command) -> ModelDecision | None:
+    def _apply_command(self, name: str, command: Command) -> ModelDecision | None:
         row = self.table.row(name)
         if row >= 0 and command["command"] == "propose_model":
             self._rules.refresh()
-            return self._versions.consider(row, command, bool(self._rules.of(row).mode_from))
+            return self._versions.adopt_if_better(row, command, bool(self._rules.of(row).mode_from))
         if row >= 0 and command["command"] == "roll_back":
             return self._versions.roll_back(row, command)
         return None

@@ -69,9 +69,9 @@ def advance(counter: Record, ts: float, value: float) -> float:
     counter.readings += 1
     if counter.is_counter and seconds == 0 and rise >= 0 and not is_first:
         return np.nan  # This rise will count in the next interval that has a length.
-    was_glitch = 0 < counter.before_reset <= value
+    was_dropout = 0 < counter.before_reset <= value
     counter.before_reset = counter.base_value if rise < 0 else 0.0
     counter.base_value, counter.base_ts = value, ts
-    if is_first or was_glitch or rise < 0 or not counter.is_counter:
+    if is_first or was_dropout or rise < 0 or not counter.is_counter:
         return np.nan
     return float(rise / seconds)

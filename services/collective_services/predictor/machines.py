@@ -35,7 +35,7 @@ MACHINE = np.dtype(
 MODES = np.dtype([("codes", "f8", MODES_MAX), ("used", "i8", MODES_MAX), ("uses", "i8")])
 
 
-def place_in_machine(
+def apply_machine_state(
     table: SeriesTable,
     rules: SeriesRules,
     run: Frame,
@@ -43,10 +43,10 @@ def place_in_machine(
     local_ts: Floats,
     forecasts: Records,
 ) -> None:
-    """Overrule verdicts with OFF or SETTLING, and choose the baseline for the rest."""
+    """Replace statuses with OFF or SETTLING, and choose the baseline for the rest."""
     modes, known = table.sparse["modes"], rows[rows >= 0]
     give_records(modes, known[rules.records["has_modes"][rules.links["rule"][known]]])
-    _place(
+    _apply_machine_state(
         table.columns["machine"],
         (modes.records, modes.slots),
         (rules.records, rules.links),
@@ -57,15 +57,19 @@ def place_in_machine(
 
 
 @borrowing_kernel
-def _place(
+def _apply_machine_state(
     machines: Records,
     mode_column: tuple[Records, Rows],
-    ruling: tuple[Records, Records],
+    rule_table: tuple[Records, Records],
     rows: Rows,
     readings: tuple[Floats, Floats, Mask],
     forecasts: Records,
 ) -> None:
-    (modes, slots), (rules, links), (times, values, off_by_calendar) = mode_column, ruling, readings
+    (modes, slots), (rules, links), (times, values, off_by_calendar) = (
+        mode_column,
+        rule_table,
+        readings,
+    )
     for at in range(len(rows)):
         forecast, row, ts = forecasts[at], rows[at], times[at]
         status = forecast.status
@@ -74,7 +78,7 @@ def _place(
         machine, link = machines[row], links[row]
         rule = rules[link.rule]
         if rule.can_be_off:
-            _notice_start(machine, ts)
+            _detect_start(machine, ts)
         if status != RowStatus.INVALID and not (machine.has_value and machine.value == values[at]):
             machine.changed_ts = ts if machine.has_value else -np.inf
             machine.value, machine.has_value = values[at], True
@@ -99,7 +103,7 @@ def _place(
 
 
 @borrowing_kernel
-def _notice_start(machine: Record, ts: float) -> None:
+def _detect_start(machine: Record, ts: float) -> None:
     step, usual = ts - machine.ts, machine.step_seconds
     if machine.was_off or 0 < PAUSE_STEPS_MIN * usual < step:
         machine.started_ts = ts

@@ -38,10 +38,10 @@ class PredictorService(Service):
         core.forecast(frame.name(0), 60.0)
 
     async def open(self, runner: ShardRunner, state: State | None) -> Worker:
-        return Partition(self.runtime, runner, state, self.hook)
+        return PredictorPartition(self.runtime, runner, state, self.hook)
 
 
-class Partition(Worker):
+class PredictorPartition(Worker):
     def __init__(
         self,
         runtime: Runtime,
@@ -62,17 +62,17 @@ class Partition(Worker):
 
     async def handle(self, messages: Messages) -> None:
         for frame in coalesced(map(self._in_log_order, fresh_entries(messages, self._marks))):
-            await self._pass_on((self._hook or self._core).step(frame), messages.arrivals[0])
+            await self._publish((self._hook or self._core).step(frame), messages.arrivals[0])
 
-    async def _pass_on(self, frame: Frame, since: float) -> None:
+    async def _publish(self, frame: Frame, since: float) -> None:
         frame.traces = self._runtime.tracer.follow(frame.traces, since)
         epoch = self._runner.reader.position.epoch
         await write_frame(self._runtime.bus, self._subject, frame, "", epoch)
         self._series.set(self._core.table.size)
         subjects = self._runtime.subjects
-        for outlook in self._core.outlooks(frame):
-            subject = subjects.of(subjects.forecasts, outlook["room"], outlook["event_type"])
-            await self._runtime.bus.client.publish(subject, orjson.dumps(outlook))
+        for forecast in self._core.forecasts_to_publish(frame):
+            subject = subjects.of(subjects.forecasts, forecast["room"], forecast["event_type"])
+            await self._runtime.bus.client.publish(subject, orjson.dumps(forecast))
 
     async def save(self) -> State:
         state = self._core.save() | (self._hook.save() if self._hook else {})

@@ -1,12 +1,12 @@
-"""Which learned model each series uses: adoption, rollback, and the word on each decision."""
+"""Which learned model each series uses: adoption, rollback, and a notice of each decision."""
 
 from typing import Literal
 
 import numpy as np
 
 from collective_ai.runtime.arrays import Ints
-from collective_ai.runtime.forecasting.contest import helps
 from collective_ai.runtime.forecasting.learned import learned_model
+from collective_ai.runtime.forecasting.model_selection import helps
 from collective_ai.runtime.protocol.commands import ModelDecision, ProposeModel, RollBack
 from collective_ai.runtime.state.table import SeriesTable, SparseColumn
 
@@ -14,32 +14,34 @@ from collective_ai.runtime.state.table import SeriesTable, SparseColumn
 VERSIONS = np.dtype([("offered", "i8"), ("active", "i8"), ("previous", "i8")])
 
 
-class Versions:
+class ActiveModels:
     """The `versions`, `model` and `previous_model` columns of a table."""
 
     def __init__(self, table: SeriesTable) -> None:
         self._table = table
 
-    def consider(self, row: int, offer: ProposeModel, has_modes: bool) -> ModelDecision | None:
+    def adopt_if_better(
+        self, row: int, proposal: ProposeModel, has_modes: bool
+    ) -> ModelDecision | None:
         versions = self._table.columns["versions"][row]
-        if offer["version"] <= versions["offered"]:
+        if proposal["version"] <= versions["offered"]:
             return None
-        versions["offered"] = offer["version"]
+        versions["offered"] = proposal["version"]
         if has_modes:
-            return self._decision(row, offer, "rejected", "the series has a baseline per mode")
-        if not _is_better(offer):
-            return self._decision(row, offer, "rejected", "its backtest is no better")
+            return self._decision(row, proposal, "rejected", "the series has a baseline per mode")
+        if not _is_better(proposal):
+            return self._decision(row, proposal, "rejected", "its backtest is no better")
         try:
-            model = learned_model(**offer["model"])
+            model = learned_model(**proposal["model"])
         except (TypeError, ValueError) as error:
-            return self._decision(row, offer, "rejected", f"it is malformed: {error}")
+            return self._decision(row, proposal, "rejected", f"it is malformed: {error}")
         active = self._table.sparse["model"]
         _move(row, active, self._table.sparse["previous_model"])
-        if offer["model"]:  # An empty one stands for the online model alone.
+        if proposal["model"]:  # An empty one stands for the online model alone.
             slot = active.put(row)
             active.records[slot] = model[0]
-        versions["previous"], versions["active"] = versions["active"], offer["version"]
-        return self._decision(row, offer, "adopted", "its backtest is better")
+        versions["previous"], versions["active"] = versions["active"], proposal["version"]
+        return self._decision(row, proposal, "adopted", "its backtest is better")
 
     def roll_back(self, row: int, command: RollBack) -> ModelDecision | None:
         versions = self._table.columns["versions"][row]
@@ -71,23 +73,23 @@ class Versions:
         decision: Literal["adopted", "rejected", "rolled_back"],
         reason: str,
     ) -> ModelDecision:
-        offer = command if command["command"] == "propose_model" else None
+        proposal = command if command["command"] == "propose_model" else None
         return {
             "notice": "model",
             "decision": decision,
             "reason": reason,
             "version": command["version"],
             "active_version": int(self._table.columns["versions"]["active"][row]),
-            "family": offer["family"] if offer else None,
-            "error": offer["error"] if offer else None,
-            "incumbent_error": offer["incumbent_error"] if offer else None,
-            "details": offer.get("details", {}) if offer else {},
+            "family": proposal["family"] if proposal else None,
+            "error": proposal["error"] if proposal else None,
+            "incumbent_error": proposal["incumbent_error"] if proposal else None,
+            "details": proposal.get("details", {}) if proposal else {},
         }
 
 
-def _is_better(offer: ProposeModel) -> bool:
+def _is_better(proposal: ProposeModel) -> bool:
     """An error that was not finite has become null on its way here."""
-    error, incumbent_error = offer["error"], offer["incumbent_error"]
+    error, incumbent_error = proposal["error"], proposal["incumbent_error"]
     return None not in (error, incumbent_error) and error < incumbent_error
 
 

@@ -1,6 +1,7 @@
 """Finds the series of a room that predict one another.
 
-`finder` says when a room is reviewed. Its history becomes a `panel`, and that becomes `evidence`.
-`division` searches it (`exact`, `population`) for the best `values`, and lets a policy
-(`policies`) have the last word. `fitting` makes each coalition a relation for the comparator.
+`finder` says when a room is reviewed. The histories are aligned in `panels` and condensed into
+`moments`. `division` searches (`exact`, `population`) for the coalitions with the highest total
+of `values`, and one of the `policies` confirms each member. `fitting` makes each coalition a
+relation for the comparator.
 """

@@ -4,7 +4,7 @@ import math
 from collections.abc import Iterator, Sequence
 from itertools import combinations
 
-from collective_services.learner.coalitions.evidence import Block
+from collective_services.learner.coalitions.moments import Block
 from collective_services.learner.coalitions.values import Value
 
 #: Every subset is valued, so the cost doubles with each series.

@@ -13,13 +13,13 @@ from collective_ai.runtime.protocol.commands import Command, Divide, Relation, S
 from collective_ai.runtime.settings import Settings
 from collective_ai.runtime.state.table import SeriesTable
 from collective_services.learner.coalitions.division import divide
-from collective_services.learner.coalitions.evidence import Block, Evidence
 from collective_services.learner.coalitions.fitting import faulty, fit
+from collective_services.learner.coalitions.moments import Block, Moments
 from collective_services.learner.coalitions.panels import ROUNDS_MIN, Panel, panels_of
 from collective_services.learner.coalitions.policies import POLICIES
 from collective_services.learner.coalitions.values import WORTHS, value_of
 from collective_services.learner.history.archive import History
-from collective_services.learner.jobs import Job, Worked
+from collective_services.learner.jobs import Job, WorkDone
 
 MEMBERSHIP = np.dtype(
     [
@@ -45,15 +45,15 @@ _WORK_TO_LOOK, _WORK_TO_READ, _WORK_TO_FIT = 30.0, 300.0, 400.0
 _WORK_PER_ROW, _WORK_PER_POINT = 0.001, 0.05
 
 
-class Room(NamedTuple):
+class RoomSnapshot(NamedTuple):
     """Copies of what the table knows of a room's series, since rows may move during a review."""
 
     names: list[str]
-    studies: Records
+    stats: Records
     memberships: Records
 
 
-class Finder:
+class CoalitionFinder:
     """The `membership` column of the learner's table."""
 
     def __init__(self, settings: Settings, table: SeriesTable, history: History) -> None:
@@ -79,7 +79,7 @@ class Finder:
     def review(self, name: str) -> Job[Divide | None]:
         """Divide the room of a series. The caller sends the command, if any, to that series."""
         room = self._begin(name)
-        yield Worked(_WORK_TO_LOOK + _WORK_PER_ROW * self._table.size)
+        yield WorkDone(_WORK_TO_LOOK + _WORK_PER_ROW * self._table.size)
         if len(room.names) < 2:
             return None
         self._table.totals["coalition_reviews"] += 1
@@ -88,7 +88,7 @@ class Finder:
             for block in (yield from self._divide(room, panel)):
                 if relation := _relation(room, panel, block):
                     relations[tuple(panel.series[member] for member in block)] = relation
-                yield Worked(_WORK_TO_FIT + _WORK_PER_POINT * len(block) * panel.values.shape[1])
+                yield WorkDone(_WORK_TO_FIT + _WORK_PER_POINT * len(block) * panel.values.shape[1])
         while len(orjson.dumps(list(relations.values()))) > RELATIONS_BYTES_MAX:
             self._table.totals["coalition_series_ignored"] += len(relations.popitem()[0])
         self._record(room, list(relations))
@@ -96,12 +96,12 @@ class Finder:
             return None
         return {
             "command": "divide",
-            "time": float(room.studies["last_ts"].max()),
+            "time": float(room.stats["last_ts"].max()),
             "policy": self._settings.policy,
             "relations": list(relations.values()),
         }
 
-    def hear(self, name: str, command: Command) -> None:
+    def apply_feedback(self, name: str, command: Command) -> None:
         """Count an operator's vote, and review the room soon."""
         if command["command"] != "feedback" or (row := self._table.row(name)) < 0:
             return
@@ -113,20 +113,22 @@ class Finder:
     def _memberships(self) -> Records:
         return self._table.columns["membership"][: self._table.size]
 
-    def _begin(self, name: str) -> Room:
-        names, studies, row = self._table.names, self._table.columns["study"], self._table.row(name)
+    def _begin(self, name: str) -> RoomSnapshot:
+        names, stats, row = self._table.names, self._table.columns["study"], self._table.row(name)
         rows = (names.room_keys == names.room_keys[row]).nonzero()[0] if row >= 0 else _NO_ROWS
-        self._memberships["reviewed_readings"][rows] = studies["readings"][rows]
-        rows = rows[studies["readings"][rows] >= ROUNDS_MIN]
+        self._memberships["reviewed_readings"][rows] = stats["readings"][rows]
+        rows = rows[stats["readings"][rows] >= ROUNDS_MIN]
         self._table.totals["coalition_series_ignored"] += max(len(rows) - ROOM_SERIES_MAX, 0)
         chosen = sorted(rows.tolist(), key=names.__getitem__)[:ROOM_SERIES_MAX]
-        return Room([names[row] for row in chosen], studies[chosen], self._memberships[chosen])
+        return RoomSnapshot(
+            [names[row] for row in chosen], stats[chosen], self._memberships[chosen]
+        )
 
-    def _read(self, room: Room) -> Job[list[Records]]:
-        studies, names = room.studies, Names.of(room.names)
+    def _read(self, room: RoomSnapshot) -> Job[list[Records]]:
+        stats, names = room.stats, Names.of(room.names)
         length = min(WINDOW_READINGS_MAX, WINDOW_POINTS_MAX // len(names))
-        cadences = (studies["last_ts"] - studies["first_ts"]) / (studies["readings"] - 1)
-        starts = np.maximum(studies["last_ts"].max() - length * cadences, studies["comparable_ts"])
+        cadences = (stats["last_ts"] - stats["first_ts"]) / (stats["readings"] - 1)
+        starts = np.maximum(stats["last_ts"].max() - length * cadences, stats["comparable_ts"])
         histories = []
         by_start = starts.argsort(kind="stable")  # so that fast series are not read far back
         for first in range(0, len(names), _SERIES_PER_READ):
@@ -139,10 +141,10 @@ class Finder:
                 points[points["ts"].searchsorted(start) :][-length:]
                 for points, start in zip(read, starts[group], strict=True)
             ]
-            yield Worked(_WORK_TO_READ + _WORK_PER_POINT * sum(map(len, read)))
+            yield WorkDone(_WORK_TO_READ + _WORK_PER_POINT * sum(map(len, read)))
         return [histories[place] for place in by_start.argsort()]
 
-    def _divide(self, room: Room, panel: Panel) -> Job[list[Block]]:
+    def _divide(self, room: RoomSnapshot, panel: Panel) -> Job[list[Block]]:
         settings, known = self._settings, room.memberships[panel.series]
         in_use = defaultdict(list)
         for member in known["coalition"].nonzero()[0].tolist():
@@ -151,15 +153,15 @@ class Finder:
         sound = panel.values.copy()
         for members in in_use.values():
             sound[np.ix_(np.array(members), faulty(panel.values[members]).nonzero()[0])] = np.nan
-            yield Worked(_WORK_TO_FIT)
-        evidence = yield from Evidence.of(sound, panel.errors)
+            yield WorkDone(_WORK_TO_FIT)
+        moments = yield from Moments.of(sound, panel.errors)
         votes = known["votes"].tolist() if settings.feedback else None
-        value = value_of(evidence, WORTHS[settings.value], votes)
+        value = value_of(moments, WORTHS[settings.value], votes)
         blocks = [tuple(members) for members in in_use.values()]
         policy = POLICIES[settings.policy]
-        return (yield from divide(evidence, value, policy, blocks, settings.search_work))
+        return (yield from divide(moments, value, policy, blocks, settings.search_work))
 
-    def _record(self, room: Room, blocks: list[Block]) -> None:
+    def _record(self, room: RoomSnapshot, blocks: list[Block]) -> None:
         names, coalitions = Names.of(room.names), np.zeros(len(room.names), np.uint64)
         for block in blocks:
             coalitions[list(block)] = names.keys[block[0]]
@@ -169,20 +171,20 @@ class Finder:
         self._memberships["was_seated"][rows] |= coalitions > 0
 
 
-def _relation(room: Room, panel: Panel, block: Block) -> Relation | None:
+def _relation(room: RoomSnapshot, panel: Panel, block: Block) -> Relation | None:
     if (fitted := fit(panel.values[list(block)])) is None:
         return None
     line, readings = fitted
     seats: list[Seat] = []
     for number, member in enumerate(block):
-        study, errors = room.studies[panel.series[member]], panel.errors[member]
+        series, errors = room.stats[panel.series[member]], panel.errors[member]
         recent = errors[np.isfinite(errors)][-readings // 2 :]
         own_error = np.sqrt(recent @ recent / max(len(recent), 1)) or line.spread[number]
         seats.append(
             {
                 "event_type": split_name(room.names[panel.series[member]])[1],
-                "unit": study["unit"].decode(errors="ignore") or None,
-                "is_rate": bool(study["is_rate"]),
+                "unit": series["unit"].decode(errors="ignore") or None,
+                "is_rate": bool(series["is_rate"]),
                 "offset_seconds": float(panel.offsets[member]),
                 "mean": float(line.mean[number]),
                 "spread": float(line.spread[number]),

@@ -8,7 +8,7 @@ import numpy as np
 from collective_ai.runtime.arrays import Floats, Mask, Records
 from collective_ai.runtime.forecasting.relations import STRAIN, follow
 from collective_ai.runtime.kernels import borrowing_kernel
-from collective_services.learner.coalitions.evidence import FITTED_SHARE, RIDGE
+from collective_services.learner.coalitions.moments import FITTED_SHARE, RIDGE
 from collective_services.learner.coalitions.panels import ROUNDS_MIN
 
 #: Moments whose residual is beyond so many standard deviations are faults, and are not fitted.

@@ -1,4 +1,4 @@
-"""Lines up the histories of a room's series, so that a row is one moment."""
+"""Lines up the histories of a room's series, so that a column is one point in time."""
 
 from collections.abc import Sequence
 from typing import NamedTuple
@@ -6,12 +6,12 @@ from typing import NamedTuple
 import numpy as np
 
 from collective_ai.runtime.arrays import Floats, Ints, Records
-from collective_services.learner.jobs import Job, Worked
+from collective_services.learner.jobs import Job, WorkDone
 
 ROUNDS_MIN = 192
 #: Series keep step if their cadences differ by less than this factor.
 CADENCE_RATIO_MAX = 1.2
-#: A series that missed more of the moments would make its coalition miss them too.
+#: A series that missed more of the times would make its coalition miss them too.
 PRESENT_SHARE_MIN = 0.7
 _SAMPLE = 64
 _WORK_PER_SERIES, _SERIES_PER_STEP = 15.0, 64
@@ -36,7 +36,7 @@ def panels_of(histories: Sequence[Records]) -> Job[list[Panel]]:
         and np.ptp(points["value"]) > 0
         and (cadence := _middle(np.diff(points["ts"][-_SAMPLE:]))) > 0
     }
-    yield Worked(_WORK_PER_SERIES * len(histories))
+    yield WorkDone(_WORK_PER_SERIES * len(histories))
     panels = []
     while cadences:
         limit = CADENCE_RATIO_MAX * min(cadences.values())
@@ -48,20 +48,20 @@ def panels_of(histories: Sequence[Records]) -> Job[list[Panel]]:
 
 
 def _panel(histories: Sequence[Records], series: list[int], cadence: float) -> Job[Panel]:
-    moments = max((histories[index]["ts"] for index in series), key=len).copy()
-    values, errors = np.empty((2, len(series), len(moments)))
+    times = max((histories[index]["ts"] for index in series), key=len).copy()
+    values, errors = np.empty((2, len(series), len(times)))
     offsets = np.zeros(len(series))
     for row, index in enumerate(series):
         if row % _SERIES_PER_STEP == 0:
-            yield Worked(_WORK_PER_SERIES * min(_SERIES_PER_STEP, len(series) - row))
+            yield WorkDone(_WORK_PER_SERIES * min(_SERIES_PER_STEP, len(series) - row))
         points, ts = histories[index], histories[index]["ts"]
-        if np.array_equal(ts, moments):
+        if np.array_equal(ts, times):
             values[row], errors[row] = points["value"], points["error"]
             continue
-        sample = moments[:: len(moments) // _SAMPLE]
+        sample = times[:: len(times) // _SAMPLE]
         offsets[row] = _middle(ts[_nearest(ts, sample)] - sample)
-        nearest = _nearest(ts, moments + offsets[row])
-        is_there = np.abs(ts[nearest] - offsets[row] - moments) <= cadence / 2
+        nearest = _nearest(ts, times + offsets[row])
+        is_there = np.abs(ts[nearest] - offsets[row] - times) <= cadence / 2
         values[row] = np.where(is_there, points["value"][nearest], np.nan)
         errors[row] = np.where(is_there, points["error"][nearest], np.nan)
     kept = np.isfinite(values).mean(axis=1) >= PRESENT_SHARE_MIN
@@ -70,8 +70,8 @@ def _panel(histories: Sequence[Records], series: list[int], cadence: float) -> J
     )
 
 
-def _nearest(ts: Floats, moments: Floats) -> Ints:
-    return ((ts[1:] + ts[:-1]) / 2).searchsorted(moments)
+def _nearest(ts: Floats, times: Floats) -> Ints:
+    return ((ts[1:] + ts[:-1]) / 2).searchsorted(times)
 
 
 def _middle(numbers: Floats) -> float:

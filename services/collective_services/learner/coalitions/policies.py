@@ -12,7 +12,7 @@ import numpy as np
 
 from collective_ai.runtime.settings.coalitions import PolicyName
 from collective_services.learner.coalitions import values
-from collective_services.learner.coalitions.evidence import Block, Evidence, correlations
+from collective_services.learner.coalitions.moments import Block, Moments, correlations
 from collective_services.learner.coalitions.values import GAIN_MIN, Value
 
 #: A score this near to zero changes nothing.
@@ -24,10 +24,10 @@ MARGINAL_VALUE_MIN = 0.25
 DISTINCT_MIN = 0.002
 
 
-class Case(NamedTuple):
+class MembershipTest(NamedTuple):
     """One series, and the coalition without it."""
 
-    evidence: Evidence
+    moments: Moments
     value: Value
     others: Block
     series: int
@@ -37,46 +37,48 @@ class Case(NamedTuple):
         return tuple(sorted((*self.others, self.series)))
 
 
-Policy: TypeAlias = Callable[[Case], float]
+Policy: TypeAlias = Callable[[MembershipTest], float]
 
 
-def wants(policy: Policy, case: Case, is_member: bool) -> bool:
+def wants(policy: Policy, test: MembershipTest, is_member: bool) -> bool:
     """Whether the series is a member from now on."""
-    score = policy(case)
+    score = policy(test)
     return score > 0 if math.isfinite(score) and abs(score) > TOLERANCE else is_member
 
 
-def prune(case: Case) -> float:
+def prune(test: MembershipTest) -> float:
     """It explains something of a member that no other member does."""
-    before, together = case.evidence.gains(case.others), case.together
-    after = dict(zip(together, case.evidence.gains(together), strict=True))
-    return max(after[m] - gain for m, gain in zip(case.others, before, strict=True)) - NEW_GAIN_MIN
+    before, together = test.moments.gains(test.others), test.together
+    after = dict(zip(together, test.moments.gains(together), strict=True))
+    return max(after[m] - gain for m, gain in zip(test.others, before, strict=True)) - NEW_GAIN_MIN
 
 
-def threshold(case: Case) -> float:
+def threshold(test: MembershipTest) -> float:
     """Its marginal value passes a threshold."""
-    return case.value(case.together) - case.value(case.others) - MARGINAL_VALUE_MIN
+    return test.value(test.together) - test.value(test.others) - MARGINAL_VALUE_MIN
 
 
-def magnitude(case: Case) -> float:
+def magnitude(test: MembershipTest) -> float:
     """It raises the effective number of distinct members."""
-    before, after = (case.evidence.similarity(each) for each in (case.others, case.together))
+    before, after = (test.moments.similarity(each) for each in (test.others, test.together))
     return values.magnitude(after) - values.magnitude(before) - DISTINCT_MIN
 
 
-def active_inference(case: Case) -> float:
+def active_inference(test: MembershipTest) -> float:
     """It lowers expected free energy: expected error, less what trying it would teach."""
-    return _free_energy(case.evidence, case.others) - _free_energy(case.evidence, case.together)
+    return _free_energy(test.moments, test.others) - _free_energy(test.moments, test.together)
 
 
-def _free_energy(evidence: Evidence, block: Block) -> float:
+def _free_energy(moments: Moments, block: Block) -> float:
     """In nats. There is most to learn where the two parts of history disagree."""
     if len(block) < 2:
         return 0.0
-    expected_error = sum(GAIN_MIN - gain for gain in evidence.gains(block))
-    doubt = (correlations(evidence.fitted, block) - correlations(evidence.held_out, block)) ** 2
-    left_unexplained = np.exp(-2 * np.array(evidence.gains(block)))
-    return expected_error - float(np.log1p(doubt.sum(axis=1) / left_unexplained).sum() / 2)
+    expected_error = sum(GAIN_MIN - gain for gain in moments.gains(block))
+    disagreement = (
+        correlations(moments.fitted, block) - correlations(moments.held_out, block)
+    ) ** 2
+    left_unexplained = np.exp(-2 * np.array(moments.gains(block)))
+    return expected_error - float(np.log1p(disagreement.sum(axis=1) / left_unexplained).sum() / 2)
 
 
 POLICIES: dict[PolicyName, Policy] = {

@@ -8,9 +8,9 @@ can be judged alone, and only those that lose little are made.
 import random
 from collections.abc import Iterable, Sequence
 
-from collective_services.learner.coalitions.evidence import Block
+from collective_services.learner.coalitions.moments import Block
 from collective_services.learner.coalitions.values import Value
-from collective_services.learner.jobs import Job, Worked
+from collective_services.learner.jobs import Job, WorkDone
 
 CANDIDATES = 3
 FROM_BEST, FROM_OWN_BEST = 0.4, 0.3
@@ -58,36 +58,36 @@ def good_division(
     seed: int = 0,
 ) -> Job[list[Block]]:
     """Divide the keys of `neighbours`, no worse than `start`, in `turns` moves for each series."""
-    series, chance = list(neighbours), random.Random(seed)
+    series, rng = list(neighbours), random.Random(seed)
     candidates = [Candidate(series, start, value) for _ in range(CANDIDATES)]
     best = candidates[0]
     for turn in range(turns):
         candidate = candidates[turn % CANDIDATES]
         loss_max = LOSS_AT_START * max(1 - 2 * turn / turns, 0)
-        chance.shuffle(series)
+        rng.shuffle(series)
         for first in range(0, len(series), _MOVES_PER_STEP):
             movers = series[first : first + _MOVES_PER_STEP]
             for mover in movers:
-                draw = chance.random()
+                draw = rng.random()
                 guide = best.best if draw < FROM_BEST else candidate.best
                 block = guide[mover]
-                # Where its guide has nothing new to say, a series tries its luck as well.
+                # If the guide offers the block that it already has, try a random one.
                 if draw >= FROM_BEST + FROM_OWN_BEST or block == candidate.blocks[mover]:
-                    block = _at_random(mover, candidate, neighbours[mover], size_max, chance)
+                    block = _at_random(mover, candidate, neighbours[mover], size_max, rng)
                 candidate.gather(block, loss_max)
-            yield Worked(_WORK_PER_MOVE * len(movers))
+            yield WorkDone(_WORK_PER_MOVE * len(movers))
         candidate.remember()
         best = max(best, candidate, key=lambda each: each.best_total)
     return sorted(set(best.best.values()))
 
 
 def _at_random(
-    mover: int, candidate: Candidate, neighbours: list[int], size_max: int, chance: random.Random
+    mover: int, candidate: Candidate, neighbours: list[int], size_max: int, rng: random.Random
 ) -> Block:
     """With a neighbour's block, alone or with its own partners; with that neighbour; or alone."""
-    neighbour, own = chance.choice(neighbours), candidate.blocks[mover]
+    neighbour, own = rng.choice(neighbours), candidate.blocks[mover]
     if neighbour in own:
         return (mover,)
     theirs = candidate.blocks[neighbour]
     offers = [{mover, *theirs}, {mover, *theirs}, {*own, *theirs}, {mover, neighbour}]
-    return tuple(sorted(chance.choice([each for each in offers if len(each) <= size_max])))
+    return tuple(sorted(rng.choice([each for each in offers if len(each) <= size_max])))

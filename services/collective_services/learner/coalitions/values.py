@@ -13,12 +13,12 @@ import numpy as np
 
 from collective_ai.runtime.arrays import Floats
 from collective_ai.runtime.settings.coalitions import ValueName
-from collective_services.learner.coalitions.evidence import Block, Evidence
+from collective_services.learner.coalitions.moments import Block, Moments
 
-Worth: TypeAlias = Callable[[Evidence, Block], Sequence[float]]
+Worth: TypeAlias = Callable[[Moments, Block], Sequence[float]]
 Value: TypeAlias = Callable[[Block], float]
 
-#: A member pays its way once the others explain this share of its variance.
+#: A member covers its cost once the others explain this share of its variance.
 EXPLAINED_MIN = 0.75
 GAIN_MIN = -math.log(1 - EXPLAINED_MIN) / 2
 #: Of two divisions that predict equally well, the one with smaller coalitions waits for fewer.
@@ -37,38 +37,38 @@ def magnitude(similarity: Floats) -> float:
     return float(np.linalg.lstsq(similarity, np.ones(len(similarity)), rcond=1e-9)[0].sum())
 
 
-def gain(evidence: Evidence, block: Block) -> list[float]:
+def gain(moments: Moments, block: Block) -> list[float]:
     """Favours the tightest relations."""
-    return [each / GAIN_MIN for each in evidence.gains(block)]
+    return [each / GAIN_MIN for each in moments.gains(block)]
 
 
-def coverage(evidence: Evidence, block: Block) -> list[float]:
+def coverage(moments: Moments, block: Block) -> list[float]:
     """Favours having many series watched, however tightly."""
-    return [explained(each) / EXPLAINED_MIN for each in evidence.gains(block)]
+    return [explained(each) / EXPLAINED_MIN for each in moments.gains(block)]
 
 
-def diversity(evidence: Evidence, block: Block) -> list[float]:
+def diversity(moments: Moments, block: Block) -> list[float]:
     """Favours members that predict one another without being alike."""
-    distinct = magnitude(evidence.similarity(block))
-    return [each * math.sqrt(max(distinct, 0)) for each in coverage(evidence, block)]
+    distinct = magnitude(moments.similarity(block))
+    return [each * math.sqrt(max(distinct, 0)) for each in coverage(moments, block)]
 
 
 WORTHS: dict[ValueName, Worth] = {"gain": gain, "coverage": coverage, "diversity": diversity}
 
 
-def value_of(evidence: Evidence, worth: Worth, votes: Sequence[int] | None = None) -> Value:
+def value_of(moments: Moments, worth: Worth, votes: Sequence[int] | None = None) -> Value:
     """The members' worth, weighted by the feedback on each, less a cost of 1 a member."""
-    limited = np.clip(votes or [0] * evidence.size, -VOTES_AGAINST_MAX, VOTES_FOR_MAX)
+    limited = np.clip(votes or [0] * moments.size, -VOTES_AGAINST_MAX, VOTES_FOR_MAX)
     weights = (VOTE_FACTOR**limited).tolist()
 
     @cache
     def value(block: Block) -> float:
         if len(block) < 2:
             return 0.0
-        if not evidence.is_connected(block):
+        if not moments.is_connected(block):
             return -math.inf
         weight = math.prod(weights[member] for member in block)
-        earned = sum(worth(evidence, block))
+        earned = sum(worth(moments, block))
         cost = len(block) * (1 + COST_PER_PARTNER * (len(block) - 1))
         total = min(weight, VOTE_FACTOR**VOTES_FOR_MAX) * earned - cost
         return total if math.isfinite(total) else -math.inf

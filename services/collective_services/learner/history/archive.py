@@ -8,14 +8,20 @@ import numpy as np
 from collective_ai.runtime.arrays import Keys, Records, grown
 from collective_services.learner.history import catalog, codec
 from collective_services.learner.history.catalog import BLOCK_POINTS_MAX, CHUNK, CHUNK_POINTS_MAX
-from collective_services.learner.history.points import POINT, Batch, in_time_order, joined, picked
+from collective_services.learner.history.points import (
+    POINT,
+    PointBatch,
+    in_time_order,
+    joined,
+    picked,
+)
 from collective_services.learner.jobs import (
     DeleteChunks,
     GetChunks,
     Job,
     ListChunks,
     PutChunks,
-    Worked,
+    WorkDone,
 )
 
 # The head is the block of all series, and takes at most 9 MiB.
@@ -67,7 +73,7 @@ class History:
         """Store the head, merge what has piled up, and get back within the budget."""
         if not (size := self._head_size):
             return
-        batch = Batch.of(self._head_keys[:size], self._head[:size])
+        batch = PointBatch.of(self._head_keys[:size], self._head[:size])
         like = np.zeros(1, CHUNK)
         like["partition"], like["partitions"] = self._partition, self._partitions
         like["depth"] = size == BLOCK_POINTS_MAX and len(batch.keys) > catalog.NARROW_SERIES_MAX
@@ -93,7 +99,7 @@ class History:
             self.chunks = _without(self.chunks, chunks[[chunk is None for chunk in stored]])
             if len(self.chunks) < known:
                 yield from self.open()
-        yield Worked(_WORK_PER_HEAD_POINT * scanned)
+        yield WorkDone(_WORK_PER_HEAD_POINT * scanned)
         batches = yield from self._decoded(stored, wanted)
         return [
             in_time_order(joined([*(batch.series(key) for batch in batches), head]), since, until)
@@ -107,7 +113,7 @@ class History:
         head_keys = self._head_keys[: self._head_size]
         return [picked(self._head, (head_keys == key).nonzero()[0]) for key in keys]
 
-    def _decoded(self, stored: list[bytes | None], wanted: Keys | None) -> Job[list[Batch]]:
+    def _decoded(self, stored: list[bytes | None], wanted: Keys | None) -> Job[list[PointBatch]]:
         batches = []
         for chunk in filter(None, stored):
             try:
@@ -115,7 +121,7 @@ class History:
             except codec.DamagedChunkError:
                 self.totals["history_chunk_damaged"] += 1
             else:
-                yield Worked(
+                yield WorkDone(
                     _WORK_PER_BYTE * len(chunk) + _WORK_PER_POINT * len(batches[-1].points)
                 )
         return batches
@@ -146,19 +152,19 @@ class History:
             self.totals["history_chunk_thinned" if batch else "history_chunk_dropped"] += 1
             yield from self._merge_around((yield from self._replace(old, batch, like)))
 
-    def _fetched(self, chunks: Records) -> Job[Batch | None]:
+    def _fetched(self, chunks: Records) -> Job[PointBatch | None]:
         stored = yield GetChunks(catalog.names_of(chunks[chunks["since"].argsort(kind="stable")]))
         batches = yield from self._decoded(stored, None)
-        return Batch.merged(batches) if batches else None
+        return PointBatch.merged(batches) if batches else None
 
-    def _replace(self, old: Records, batch: Batch | None, like: Records) -> Job[Records]:
+    def _replace(self, old: Records, batch: PointBatch | None, like: Records) -> Job[Records]:
         """Store a batch at the depth of `like` in place of `old`, and return the new chunks."""
         records, new = [old[:0]], {}
         for piece in _pieces(batch, int(like["depth"][0])) if batch else []:
             chunk = codec.encode(piece)
             records.append(catalog.described(piece, chunk, like))
             new[catalog.names_of(records[-1])[0]] = chunk
-            yield Worked(2 * _WORK_PER_POINT * len(piece.points))
+            yield WorkDone(2 * _WORK_PER_POINT * len(piece.points))
         written = np.concatenate(records)
         old = _without(old, written)
         self.stored_bytes = (yield PutChunks(new)) - int(old["bytes"].sum())
@@ -175,7 +181,7 @@ def _without(chunks: Records, others: Records) -> Records:
     return chunks[~gone]
 
 
-def _pieces(batch: Batch, depth: int) -> list[Batch]:
+def _pieces(batch: PointBatch, depth: int) -> list[PointBatch]:
     """The batch cut between blocks, and each block into as few equal chunks as it needs."""
     blocks = catalog.blocks_of(batch.keys, depth)
     edges = batch.starts[np.r_[0, (blocks[1:] != blocks[:-1]).nonzero()[0] + 1, len(blocks)]]

@@ -7,7 +7,7 @@ import numpy as np
 import xxhash
 
 from collective_ai.runtime.arrays import Keys, Mask, Records
-from collective_services.learner.history.points import Batch
+from collective_services.learner.history.points import PointBatch
 
 CHUNK = np.dtype(
     [
@@ -42,7 +42,7 @@ BUCKET_SECONDS = (300.0, 3600.0)
 _LIFESPANS = np.array([1, 21, 90])
 
 
-def described(batch: Batch, chunk: bytes, like: Records) -> Records:
+def described(batch: PointBatch, chunk: bytes, like: Records) -> Records:
     """The record of an encoded batch, in the layout, thinning and depth of `like`."""
     record, ts = like[:1].copy(), batch.points["ts"]
     record["low_key"], record["high_key"] = batch.keys[0], batch.keys[-1]

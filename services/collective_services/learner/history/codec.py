@@ -12,7 +12,7 @@ import numpy as np
 
 from collective_ai.runtime.arrays import Bytes, Floats, Ints, Keys, Records
 from collective_ai.runtime.kernels import kernel
-from collective_services.learner.history.points import POINT, Batch
+from collective_services.learner.history.points import POINT, PointBatch
 
 FORMAT_VERSION = 1
 _HEADER = struct.Struct("<HII")  # version, series, points
@@ -30,7 +30,7 @@ class DamagedChunkError(ValueError):
     """The bytes are not a chunk that this release can read."""
 
 
-def encode(batch: Batch) -> bytes:
+def encode(batch: PointBatch) -> bytes:
     points = batch.points
     series = np.empty(len(batch.keys), _SERIES)
     series["key"], series["points"] = batch.keys, np.diff(batch.starts)
@@ -43,7 +43,7 @@ def encode(batch: Batch) -> bytes:
     return header + bytes(cramjam.zstd.compress(body, level=1))
 
 
-def decode(chunk: bytes, wanted: Keys | None = None) -> Batch:
+def decode(chunk: bytes, wanted: Keys | None = None) -> PointBatch:
     """The chunk's points; given ascending `wanted` keys, at least the points of those."""
     series, planes = _opened(chunk)
     keys, starts = series["key"].copy(), np.zeros(len(series) + 1, np.int64)
@@ -59,7 +59,7 @@ def decode(chunk: bytes, wanted: Keys | None = None) -> Batch:
     points["ts"] = _from_steps(words[0], starts, series["ts_digits"].copy())
     points["value"] = _from_steps(words[1], starts, series["value_digits"].copy())
     _unpack_forecasts(words[2], points)
-    return Batch(keys[first:last], starts, points)
+    return PointBatch(keys[first:last], starts, points)
 
 
 def _opened(chunk: bytes) -> tuple[Records, Bytes]:

@@ -32,7 +32,7 @@ def picked(points: Records, which: Mask | Ints) -> Records:
 
 
 @dataclass(frozen=True, slots=True)
-class Batch:
+class PointBatch:
     """Points by series: those of `keys[i]` are `points[starts[i]:starts[i + 1]]`. Keys ascend."""
 
     keys: Keys
@@ -64,15 +64,15 @@ class Batch:
         first, last = self.keys.searchsorted(key), self.keys.searchsorted(key, "right")
         return self.points[self.starts[first] : self.starts[last]]
 
-    def cut(self, start: int, stop: int) -> "Batch":
+    def cut(self, start: int, stop: int) -> "PointBatch":
         """Points `start` to `stop`, which may begin and end in the middle of a series."""
         first, last = self.starts.searchsorted(start, "right") - 1, self.starts.searchsorted(stop)
         starts = self.starts[first : last + 1].clip(start, stop) - start
-        return Batch(self.keys[first:last], starts, self.points[start:stop])
+        return PointBatch(self.keys[first:last], starts, self.points[start:stop])
 
-    def thinned(self, bucket_seconds: float) -> "Batch":
+    def thinned(self, bucket_seconds: float) -> "PointBatch":
         kept = _extremes(self.starts, self.points, 0.0, bucket_seconds)
-        return Batch.of(self.point_keys()[kept], picked(self.points, kept))
+        return PointBatch.of(self.point_keys()[kept], picked(self.points, kept))
 
 
 def in_time_order(points: Records, since: float, until: float) -> Records:

@@ -18,33 +18,33 @@ from collective_ai.runtime.shards.runner import ShardRunner
 from collective_ai.runtime.shards.runtime import Runtime
 from collective_ai.runtime.shards.worker import Worker
 from collective_ai.runtime.telemetry import metrics
-from collective_services.learner.answers import ANSWERS
 from collective_services.learner.core import Learner
 from collective_services.learner.hook import LearnerHookFactory
-from collective_services.learner.io.pace import Pace
+from collective_services.learner.io.budget import WorkBudget
 from collective_services.learner.io.store import StreamStore
-from collective_services.learner.jobs import AskSiblings, Job, Result, Running, Worked
+from collective_services.learner.jobs import GetSiblingShapes, Job, JobRun, Result, WorkDone
+from collective_services.learner.queries.handlers import HANDLERS
 
 log = logging.getLogger(__name__)
 
-_LOOK_SECONDS = 0.5
-_REFITS_PER_LOOK, _REVIEWS_PER_LOOK = 32, 4
-_WORK_PER_QUESTION = 300.0
+_POLL_SECONDS = 0.5
+_REFITS_PER_POLL, _REVIEWS_PER_POLL = 32, 4
+_WORK_PER_REQUEST = 300.0
 # With more messages than this unread, keeping history comes first.
 _BEHIND_MESSAGES = 16
 
 
-class Partition(Worker):
+class LearnerPartition(Worker):
     def __init__(
         self,
         runtime: Runtime,
         runner: ShardRunner,
         state: State | None,
         store: StreamStore,
-        pace: Pace,
+        budget: WorkBudget,
         hook: LearnerHookFactory | None,
     ) -> None:
-        self._runtime, self._runner, self._store, self._pace = runtime, runner, store, pace
+        self._runtime, self._runner, self._store, self._budget = runtime, runner, store, budget
         self._marks = HighWaterMarks(state)
         settings = runtime.settings
         self.core = Learner(settings, state, int(runner.shard.name), settings.partitions)
@@ -64,48 +64,50 @@ class Partition(Worker):
         await self.perform(self.core.history.flush())
         return self.core.save() | self._marks.save()
 
-    async def answer(self, topic: str, question: Any) -> Any:
+    async def answer(self, topic: str, request: Any) -> Any:
         if self._hook and topic in self._hook.topics:
-            return await self.perform(self._hook.topics[topic](question))
-        if topic not in ANSWERS:
-            return await super().answer(topic, question)
-        return await self.perform(ANSWERS[topic](self.core, question))
+            return await self.perform(self._hook.topics[topic](request))
+        if topic not in HANDLERS:
+            return await super().answer(topic, request)
+        return await self.perform(HANDLERS[topic](self.core, request))
 
     async def run(self) -> None:
         while True:
             await self._changed.wait()
             self._measure()
             self._changed.clear()
-            names = self.core.due(self._pace.queue, _REFITS_PER_LOOK)
-            queue = self._pace.queue
+            names = self.core.due(self._budget.queue, _REFITS_PER_POLL)
+            queue = self._budget.queue
             for name in names:
                 self._changed.set()
-                async with self._pace.turn(behind=self._runner.backlog > _BEHIND_MESSAGES) as spent:
+                async with self._budget.turn(
+                    behind=self._runner.backlog > _BEHIND_MESSAGES
+                ) as spent:
                     outcome = await self._propose(name, self.core.refit(name), spent)
                     metrics.REFITS.labels(outcome).inc()
-                if self._pace.queue != queue:
+                if self._budget.queue != queue:
                     break
-            rooms = self.core.coalitions.due(_REVIEWS_PER_LOOK)
+            rooms = self.core.coalitions.due(_REVIEWS_PER_POLL)
             for name in rooms:
                 self._changed.set()
-                async with self._pace.turn(self._runner.backlog > _BEHIND_MESSAGES) as spent:
+                async with self._budget.turn(self._runner.backlog > _BEHIND_MESSAGES) as spent:
                     await self._propose(name, self.core.coalitions.review(name), spent)
-            if len(names) < _REFITS_PER_LOOK and len(rooms) < _REVIEWS_PER_LOOK:
-                await asyncio.sleep(_LOOK_SECONDS)
+            if len(names) < _REFITS_PER_POLL and len(rooms) < _REVIEWS_PER_POLL:
+                await asyncio.sleep(_POLL_SECONDS)
 
     async def perform(self, job: Job[Result], spent: list[float] | None = None) -> Result:
         """Run a job to its end, adding the work of its steps to `spent`."""
         spent = [] if spent is None else spent
-        for request in (running := Running(job)):
-            if isinstance(request, Worked):
+        for request in (job_run := JobRun(job)):
+            if isinstance(request, WorkDone):
                 spent.append(request.work)
                 await asyncio.sleep(0)
-            elif isinstance(request, AskSiblings):
-                spent.append(_WORK_PER_QUESTION * self._runtime.settings.partitions)
-                running.reply = await self._ask_siblings(request)
+            elif isinstance(request, GetSiblingShapes):
+                spent.append(_WORK_PER_REQUEST * self._runtime.settings.partitions)
+                job_run.reply = await self._sibling_shapes(request)
             else:
-                running.reply = await self._store.answer(request)
-        return running.result
+                job_run.reply = await self._store.answer(request)
+        return job_run.result
 
     async def _propose(self, name: str, job: Job[Command | None], spent: list[float]) -> str:
         """Returns the outcome. One series' trouble must not stop history for all."""
@@ -116,17 +118,17 @@ class Partition(Worker):
         except NatsError:
             return "unsent"
         except Exception:
-            log.exception("could not study %r", split_name(name))
+            log.exception("could not refit %r", split_name(name))
             return "failed"
         return "proposed"
 
-    async def _ask_siblings(self, request: AskSiblings) -> list[Any]:
-        question = {"name": request.name, "age_seconds": request.age_seconds}
+    async def _sibling_shapes(self, request: GetSiblingShapes) -> list[Any]:
+        body = {"name": request.name, "age_seconds": request.age_seconds}
         try:
-            answers = await self._runtime.call_all("learner", "lend", question)
+            replies = await self._runtime.call_all("learner", "sibling_shapes", body)
         except Unavailable:
             return []
-        return [loan for loans in answers for loan in loans]
+        return [shape for shapes in replies for shape in shapes]
 
     def _measure(self) -> None:
         table, history = self.core.table, self.core.history

@@ -16,7 +16,7 @@ from collective_ai.runtime.forecasting.forecast import FORECAST
 from collective_ai.runtime.forecasting.forecaster import FORECASTER, forecast_readings
 from collective_ai.runtime.forecasting.learned import learned_model
 from collective_ai.runtime.kernels import kernel
-from collective_services.learner.refit.robust import typical
+from collective_services.learner.robust import median
 
 # A week of readings that come every ten seconds.
 HELD_OUT_MAX = 2**16
@@ -32,7 +32,7 @@ _WORK_PER_RUN, _WORK_PER_READING = 70.0, 0.1
 
 
 @dataclass(frozen=True)
-class Backtest:
+class ModelBacktest:
     """The last `held_out` of some readings, on which to compare models."""
 
     readings: Readings
@@ -70,7 +70,7 @@ class Backtest:
     def _miss_max(self) -> float:
         test = self.readings[-self.held_out :]
         widths = test.upper - test.lower
-        return _MISS_MAX * typical(widths[~np.isnan(widths)]) / 2
+        return _MISS_MAX * median(widths[~np.isnan(widths)]) / 2
 
     @cached_property
     def _error_min(self) -> float:

@@ -1,4 +1,4 @@
-"""Lending a series' seasonal shape, and trying another's on one's own readings."""
+"""Extracting a series' seasonal shape, and backtesting such a shape on another series."""
 
 from dataclasses import dataclass, replace
 from typing import Literal
@@ -8,12 +8,17 @@ import numpy as np
 from collective_ai.families import Model, Readings
 from collective_ai.runtime.forecasting.forecast import VALUE_MAX
 from collective_ai.runtime.forecasting.learned import learned_model
-from collective_services.learner.jobs import Job, Worked
-from collective_services.learner.refit.autoregression import lag_weights
-from collective_services.learner.refit.backtest import HELD_OUT_MAX, Backtest
-from collective_services.learner.refit.cycles import cycle
+from collective_services.learner.families.autoregression import lag_weights
+from collective_services.learner.families.cycles import cycle
+from collective_services.learner.jobs import Job, WorkDone
+from collective_services.learner.refit.backtest import HELD_OUT_MAX, ModelBacktest
 from collective_services.learner.refit.periods import DAY_SECONDS, WEEK_SECONDS
-from collective_services.learner.refit.refit import READINGS_MIN, Choice, contest, period_of
+from collective_services.learner.refit.refitter import (
+    READINGS_MIN,
+    ScoredModel,
+    compare_with_incumbent,
+    period_of,
+)
 
 GAIN_MIN = 0.05
 # A shape that explains less of a series than this is not its shape, whatever the backtest's luck.
@@ -23,12 +28,12 @@ _WORK_PER_READING = 0.1
 
 
 @dataclass(frozen=True)
-class Trial:
+class ModelTrial:
     """PASS: it forecasts better here. FAIL: it is malformed, or wrong here. Else UNKNOWN."""
 
-    verdict: Literal["PASS", "FAIL", "UNKNOWN"]
+    outcome: Literal["PASS", "FAIL", "UNKNOWN"]
     reason: str
-    choice: Choice | None = None  # the model as adapted to this series, with its figures
+    choice: ScoredModel | None = None  # the model as adapted to this series, with its figures
     explained: float = 0.0  # of a PASS: the share of the series' variance that the shape explains
 
 
@@ -39,36 +44,40 @@ def seasonal_shape(readings: Readings, active: Model | None) -> Job[Model | None
         return active
     for period_seconds in (WEEK_SECONDS, DAY_SECONDS):
         if readings.span_seconds >= period_seconds > 2 * readings.cadence_seconds:
-            yield Worked(_WORK_PER_READING * len(readings))
+            yield WorkDone(_WORK_PER_READING * len(readings))
             return cycle(readings, period_seconds)
     return active if period else None
 
 
-def try_model(readings: Readings, foreign: Model, active: Model | None) -> Job[Trial]:
+def try_model(readings: Readings, foreign: Model, active: Model | None) -> Job[ModelTrial]:
     """Scale a model from elsewhere on the first readings, and backtest it on the rest."""
     try:
         learned_model(**foreign)
     except (TypeError, ValueError, OverflowError) as error:
-        return Trial("FAIL", f"the model is malformed: {error}")
+        return ModelTrial("FAIL", f"the model is malformed: {error}")
     if not period_of(foreign) or "template" not in foreign:
-        return Trial("FAIL", "the model has no seasonal shape")
+        return ModelTrial("FAIL", "the model has no seasonal shape")
     if len(readings) < READINGS_MIN:
-        return Trial("UNKNOWN", f"a backtest needs {READINGS_MIN} readings")
-    test = Backtest(readings, min(len(readings) // 2, HELD_OUT_MAX))
-    choice = yield from contest(test, "borrowed", _adapted(foreign, test.training)[0], active)
+        return ModelTrial("UNKNOWN", f"a backtest needs {READINGS_MIN} readings")
+    test = ModelBacktest(readings, min(len(readings) // 2, HELD_OUT_MAX))
+    choice = yield from compare_with_incumbent(
+        test, "borrowed", _adapted(foreign, test.training)[0], active
+    )
     model, explained = _adapted(foreign, readings)
-    yield Worked(_WORK_PER_READING * (len(readings) + len(model["template"])))
+    yield WorkDone(_WORK_PER_READING * (len(readings) + len(model["template"])))
     choice = replace(choice, model=model)
     if explained >= _EXPLAINED_MIN and choice.gain > GAIN_MIN:
-        return Trial("PASS", f"it lowers the error by {choice.gain:.0%}", choice, explained)
+        return ModelTrial("PASS", f"it lowers the error by {choice.gain:.0%}", choice, explained)
     if explained >= _EXPLAINED_MIN and choice.gain > -GAIN_MIN:
-        return Trial("UNKNOWN", "it fits, and forecasts no better than the model in use", choice)
+        return ModelTrial(
+            "UNKNOWN", "it fits, and forecasts no better than the model in use", choice
+        )
     if readings.span_seconds < min(foreign["period_seconds"], DAY_SECONDS):
-        return Trial("UNKNOWN", "the readings cover too little of its cycle", choice)
+        return ModelTrial("UNKNOWN", "the readings cover too little of its cycle", choice)
     reason = (
         "it does not have the series' shape" if explained < _EXPLAINED_MIN else "it forecasts worse"
     )
-    return Trial("FAIL", reason, choice)
+    return ModelTrial("FAIL", reason, choice)
 
 
 def _adapted(foreign: Model, readings: Readings) -> tuple[Model, float]:

@@ -1,6 +1,6 @@
 """Which periods a series may have. The backtest decides whether any is worth having.
 
-There are two witnesses. Jumps that recur on time reveal a job from its third run, however rare.
+There are two methods. Jumps that recur on time reveal a job from its third run, however rare.
 The autocorrelation of the forecasts' errors reveals any shape that the predictor has not learned.
 """
 
@@ -11,7 +11,7 @@ import numpy as np
 from collective_ai.families import Readings
 from collective_ai.runtime.arrays import Floats, Mask
 from collective_ai.runtime.kernels import kernel
-from collective_services.learner.refit.robust import nth_largest, spread, typical
+from collective_services.learner.robust import median, nth_largest, spread
 
 DAY_SECONDS = 86400.0
 WEEK_SECONDS = 7 * DAY_SECONDS
@@ -42,12 +42,12 @@ def periods_of_errors(readings: Readings) -> list[float]:
     return [period for period in map(_of_errors, windows) if period]
 
 
-def _rounded(period: float, doubt: float, cadence: float) -> float:
+def _rounded(period: float, uncertainty: float, cadence: float) -> float:
     for calendar in (DAY_SECONDS, WEEK_SECONDS):
-        if abs(period - calendar) <= 2 * doubt + _CALENDAR_SHARE * calendar:
+        if abs(period - calendar) <= 2 * uncertainty + _CALENDAR_SHARE * calendar:
             return calendar
     for unit in sorted((*_ROUND_SECONDS, cadence), reverse=True):
-        if abs((nearest := round(period / unit) * unit) - period) <= doubt and nearest:
+        if abs((nearest := round(period / unit) * unit) - period) <= uncertainty and nearest:
             return nearest
     return period
 
@@ -102,11 +102,11 @@ def _best_chain(times: Floats, sizes: Floats, now: float, cadence: float) -> Flo
                     weakest, worst_miss = min(weakest, sizes[at]), max(worst_miss, miss)
             if length < OCCURRENCES_MIN:
                 continue
-            rivals = 0  # jumps as strong, any of which might have lined up by luck
+            similar_jumps = 0  # jumps as strong, any of which might have lined up by luck
             for at in range(len(times)):
-                rivals += sizes[at] >= 0.8 * weakest and times[at] >= chain[length - 1]
-            on_time = 2 * worst_miss * rivals / (now - chain[length - 1])
-            chance = (1 + rivals - length) ** 2 * on_time ** (length - 2)
+                similar_jumps += sizes[at] >= 0.8 * weakest and times[at] >= chain[length - 1]
+            on_time = 2 * worst_miss * similar_jumps / (now - chain[length - 1])
+            chance = (1 + similar_jumps - length) ** 2 * on_time ** (length - 2)
             if chance < least_chance:
                 best, least_chance = chain[:length].copy(), chance
     return best
@@ -116,7 +116,7 @@ def _of_errors(readings: Readings) -> float | None:
     errors = readings.values - readings.predicted
     if (unjudged := np.isnan(errors)).any():
         errors[unjudged] = np.diff(readings.values, prepend=readings.values[0])[unjudged]
-    errors -= typical(errors)
+    errors -= median(errors)
     # What happened once or twice must not outweigh what recurs.
     if not (limit := nth_largest(np.abs(errors), max(OCCURRENCES_MIN, len(errors) // 500))):
         return None
@@ -124,8 +124,8 @@ def _of_errors(readings: Readings) -> float | None:
     step = cadence * max(round(readings.span_seconds / cadence / _GRID_POINTS_MAX), 1)
     places = ((readings.ts - readings.ts[0] + cadence / 2) / step).astype(np.int64)
     grid = np.bincount(places, (errors / limit).clip(-1, 1))
-    lag, doubt = _repeating_lag(grid - grid.mean())
-    return _rounded(lag * step, doubt * step, cadence) if lag else None
+    lag, uncertainty = _repeating_lag(grid - grid.mean())
+    return _rounded(lag * step, uncertainty * step, cadence) if lag else None
 
 
 def _repeating_lag(grid: Floats) -> tuple[float, float]:

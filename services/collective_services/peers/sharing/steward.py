@@ -6,9 +6,9 @@ from typing import Any, NamedTuple
 from collective_ai.runtime.names import in_subtree, split_name
 from collective_ai.runtime.protocol.commands import ProposeModel, RollBack
 from collective_services.learner.core import Learner
-from collective_services.learner.jobs import Job, Worked
-from collective_services.learner.refit.refit import READINGS_MIN
-from collective_services.learner.siblings import YOUNG_SECONDS
+from collective_services.learner.jobs import Job, WorkDone
+from collective_services.learner.refit.refitter import READINGS_MIN
+from collective_services.learner.refit.warm_start import YOUNG_SECONDS
 from collective_services.peers.protocol.records import Finding, Scope
 from collective_services.peers.sharing import trials
 from collective_services.peers.sharing.survey import (
@@ -89,13 +89,13 @@ class Steward:
         return combined(findings)
 
     def _take_stock(self, moves: tuple[Move, ...]) -> Job[tuple[list[Group], dict[str, int]]]:
-        names, studies = self._learner.table.names, self._learner.studies.copy()
+        names, stats = self._learner.table.names, self._learner.stats.copy()
         columns = ["interval", "first_ts", "last_ts", "unit", "is_rate"]
         groups: dict[tuple[Any, ...], Group] = {}
         rooms: dict[str, tuple[Any, ...]] = {}
         sizes: Counter[str] = Counter()
-        for start in range(0, len(studies), SERIES_PER_STEP):
-            rows = enumerate(studies[start : start + SERIES_PER_STEP][columns].tolist(), start)
+        for start in range(0, len(stats), SERIES_PER_STEP):
+            rows = enumerate(stats[start : start + SERIES_PER_STEP][columns].tolist(), start)
             for row, (interval, first_ts, last_ts, unit, is_rate) in rows:
                 room, event_type = split_name(name := names[row])
                 if moves and judged_by(room, moves):  # Only its history is still here.
@@ -107,7 +107,7 @@ class Steward:
                     key: tuple[Any, ...] = (event_type, unit, is_rate, cadence, *setting)
                     group = groups.get(key) or groups.setdefault(key, _group(*key))
                     (group.young if last_ts - first_ts < YOUNG_SECONDS else group.old).append(name)
-            yield Worked(3 * SERIES_PER_STEP)
+            yield WorkDone(3 * SERIES_PER_STEP)
         roots = {root for peer in self._settings.known.values() for root in peer.share}
         shared = {r: sum(n for room, n in sizes.items() if in_subtree(room, r)) for r in roots}
         return sorted(groups.values(), key=lambda g: not (g.audience or g.young)), shared
@@ -149,7 +149,7 @@ class Steward:
 
     def _readings(self, name: str) -> int:
         row = self._learner.table.row(name)
-        return int(self._learner.studies["readings"][row]) if row >= 0 else 0
+        return int(self._learner.stats["readings"][row]) if row >= 0 else 0
 
     def _shape(self, name: str, is_chosen: bool) -> Job[Shape | None]:
         """Only an operator's choice passes a borrowed model on."""

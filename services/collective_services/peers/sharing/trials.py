@@ -9,9 +9,9 @@ from collective_ai.families import Model, Readings
 from collective_ai.runtime.arrays import Floats, Mask
 from collective_services.learner.jobs import Job
 from collective_services.learner.refit.backtest import forecasts_of
-from collective_services.learner.refit.borrowing import Trial, seasonal_shape, try_model
+from collective_services.learner.refit.borrowing import ModelTrial, seasonal_shape, try_model
 from collective_services.learner.refit.periods import DAY_SECONDS, WEEK_SECONDS
-from collective_services.learner.refit.refit import period_of
+from collective_services.learner.refit.refitter import period_of
 from collective_services.peers.protocol.records import TEXT_CHARACTERS_MAX, Finding
 
 # A shape from a single cycle would be the readings themselves.
@@ -34,25 +34,27 @@ def finding_on(readings: Readings, offered: str, has_borrowed: bool) -> Job[Find
     model = parsed(offered)
     alone = _alone(readings)
     trial = yield from backtest(alone, model, None)
-    if trial.choice and trial.verdict != "FAIL" and model.get("slack_bins"):
+    if trial.choice and trial.outcome != "FAIL" and model.get("slack_bins"):
         tight = (yield from try_model(alone, model | {"slack_bins": 0}, None)).choice
         if tight and trial.choice.error > SLACK_COST_MAX * tight.error:
-            trial = Trial("FAIL", "its band is wider than the readings need", trial.choice)
-    elif trial.choice and trial.verdict == "FAIL":
+            trial = ModelTrial("FAIL", "its band is wider than the readings need", trial.choice)
+    elif trial.choice and trial.outcome == "FAIL":
         calm = yield from try_model(_without_surprises(alone, has_borrowed), model, None)
-        if calm.verdict != "FAIL":
-            trial = Trial("UNKNOWN", "it missed only what the local model missed", trial.choice)
+        if calm.outcome != "FAIL":
+            trial = ModelTrial(
+                "UNKNOWN", "it missed only what the local model missed", trial.choice
+            )
     figures = {"readings": len(readings)} | _errors(trial)
     reason = trial.reason[:TEXT_CHARACTERS_MAX]
-    return Finding(verdict=trial.verdict, reason=reason, figures=figures)
+    return Finding(verdict=trial.outcome, reason=reason, figures=figures)
 
 
-def backtest(readings: Readings, foreign: Model, active: Model | None) -> Job[Trial]:
+def backtest(readings: Readings, foreign: Model, active: Model | None) -> Job[ModelTrial]:
     """A peer's model may hold any JSON, such as numbers in quotes."""
     try:
         return (yield from try_model(readings, foreign, active))
     except (TypeError, ValueError) as error:
-        return Trial("FAIL", f"the model is malformed: {error}")
+        return ModelTrial("FAIL", f"the model is malformed: {error}")
 
 
 def gain_from(readings: Readings, offered: str, active: Model | None, is_first: bool) -> Job[float]:
@@ -61,7 +63,7 @@ def gain_from(readings: Readings, offered: str, active: Model | None, is_first: 
     A few hours fit many shapes by chance, and a scale taken from them can be wild.
     """
     trial = yield from backtest(readings, parsed(offered), active)
-    if trial.verdict != "PASS" or trial.choice is None:
+    if trial.outcome != "PASS" or trial.choice is None:
         return 0.0
     is_clear = trial.choice.gain > FIRST_GAIN_MIN and trial.explained >= FIRST_EXPLAINED_MIN
     if is_first and not is_clear:
@@ -87,7 +89,7 @@ def shape_to_offer(readings: Readings, active: Model | None) -> Job[Model | None
     """
     latest = readings.latest(min(SELF_TEST_SECONDS, readings.span_seconds / 3))
     earlier = yield from seasonal_shape(readings[: -len(latest)], active)
-    if earlier is None or (yield from try_model(_alone(latest), earlier, None)).verdict != "PASS":
+    if earlier is None or (yield from try_model(_alone(latest), earlier, None)).outcome != "PASS":
         return None
     if readings.span_seconds < CYCLES_MIN * WEEK_SECONDS:
         readings = readings.latest(WEEK_SECONDS - DAY_SECONDS)
@@ -111,7 +113,7 @@ def _alone(readings: Readings) -> Readings:
     return replace(readings, predicted=np.full(len(readings), np.nan))
 
 
-def _errors(trial: Trial) -> dict[str, float]:
+def _errors(trial: ModelTrial) -> dict[str, float]:
     choice = trial.choice
     errors = {"error": choice.error, "error_alone": choice.incumbent_error} if choice else {}
     return {name: error for name, error in errors.items() if np.isfinite(error)}

@@ -53,9 +53,12 @@ def blend(experts: Record, profile: float, trust: float) -> float:
     plain_weight, plain_sum = _weighted(plain, -plain.last, best)
     seasonal_weight, seasonal_sum = _weighted(seasonal, profile - plain.last, best)
     trend_weight = weight(experts.trend_loss, best)
-    yes, no = trust + TRUST_MIN, 1 - trust + TRUST_MIN
-    total = no * (plain_sum + trend_weight * experts.trend) + yes * seasonal_sum
-    return float(plain.last + total / (no * (plain_weight + trend_weight) + yes * seasonal_weight))
+    seasonal_share, plain_share = trust + TRUST_MIN, 1 - trust + TRUST_MIN
+    total = plain_share * (plain_sum + trend_weight * experts.trend) + seasonal_share * seasonal_sum
+    return float(
+        plain.last
+        + total / (plain_share * (plain_weight + trend_weight) + seasonal_share * seasonal_weight)
+    )
 
 
 @borrowing_kernel
@@ -76,15 +79,15 @@ def seasonal_lead(experts: Record) -> float:
 @borrowing_kernel
 def learn(experts: Record, value: float, profile: float, readings: float, limit: float) -> None:
     """Score every expert on a reading, and move it. `limit` is the band's outlier limit."""
-    surprise = value - experts.plain.last - experts.trend
-    experts.trend_loss = scored(experts.trend_loss, surprise, readings, limit)
-    experts.trend += TREND_RATE * clipped(surprise + TINY, limit / 2)
+    trend_error = value - experts.plain.last - experts.trend
+    experts.trend_loss = updated_loss(experts.trend_loss, trend_error, readings, limit)
+    experts.trend += TREND_RATE * clipped(trend_error + TINY, limit / 2)
     _follow(experts.plain, value, readings, limit)
     _follow(experts.seasonal, value - profile, readings, limit)
 
 
 @borrowing_kernel
-def scored(loss: float, error: float, readings: float, limit: float) -> float:
+def updated_loss(loss: float, error: float, readings: float, limit: float) -> float:
     """A moving mean absolute error, after one more."""
     counted = min(abs(error), LOSS_BANDS_MAX * limit) + TINY
     return loss + rate_after(readings - 1, LOSS_RATE) * (counted - loss)
@@ -120,9 +123,9 @@ def _weighted(levels: Record, base: float, best: float) -> tuple[float, float]:
 @borrowing_kernel
 def _follow(levels: Record, value: float, readings: float, limit: float) -> None:
     off_slow, off_fast = value - levels.slow, value - levels.fast
-    levels.slow_loss = scored(levels.slow_loss, off_slow, readings, limit)
-    levels.fast_loss = scored(levels.fast_loss, off_fast, readings, limit)
-    levels.last_loss = scored(levels.last_loss, value - levels.last, readings, limit)
+    levels.slow_loss = updated_loss(levels.slow_loss, off_slow, readings, limit)
+    levels.fast_loss = updated_loss(levels.fast_loss, off_fast, readings, limit)
+    levels.last_loss = updated_loss(levels.last_loss, value - levels.last, readings, limit)
     counted = min(abs(off_slow), 2 * max(levels.spread, limit / 4)) + TINY
     levels.spread += rate_after(readings - 1, SPREAD_RATE) * (counted - levels.spread)
     levels.slow += rate_after(readings, SLOW_RATE) * clipped(off_slow + TINY, levels.spread)

@@ -2,13 +2,19 @@
 
 A series is one `FORECASTER` record, and a record of zeros is a new series. Its parts are the
 seasonal profiles (`seasons`), the forecasts made from them (`experts`) and the band (`band`). A
-series may also have a learned model (`learned`), which then competes with all that (`contest`).
+series may also have a learned model (`learned`), which `model_selection` weighs against them.
 """
 
 import numpy as np
 
 from collective_ai.runtime.arrays import Floats, Ints, Records
-from collective_ai.runtime.forecasting import band, contest, experts, first_readings, seasons
+from collective_ai.runtime.forecasting import (
+    band,
+    experts,
+    first_readings,
+    model_selection,
+    seasons,
+)
 from collective_ai.runtime.forecasting.forecast import FORECAST, NO_PROFILE, TINY, Record
 from collective_ai.runtime.kernels import borrowing_kernel
 
@@ -32,7 +38,7 @@ FORECASTER = np.dtype(
 #: A rough mean of the interval will do: it scales the band ahead, and tells fast series from slow.
 INTERVAL_RATE = 0.1
 #: A lone reading this many half-bands out is a glitch, and is kept out of the profiles.
-WILD_BANDS = 64.0
+GLITCH_BANDS = 64.0
 #: Work that is scheduled on the hour shows a moment after it. That is allowed for where readings
 #: are frequent enough for the next one to tell.
 LATE_SECONDS = 90.0
@@ -67,11 +73,13 @@ def forecast_readings(
             limit = band.outlier_limit(state.band)
             profile = _predict(state, out, seasons.advance(state.seasons, local_ts[i]))
             if model_rows[i] >= 0:
-                if contest.leads(models[model_rows[i]]) and _trust(state) == 0:
-                    out.profile = NO_PROFILE  # It holds only a blur of the template's features.
-                contest.compete(models[model_rows[i]], out, ts[i], local_ts[i], limit)
+                if model_selection.template_leads(models[model_rows[i]]) and _trust(state) == 0:
+                    out.profile = NO_PROFILE  # It is only a coarser copy of the template.
+                model_selection.combine_forecasts(
+                    models[model_rows[i]], out, ts[i], local_ts[i], limit
+                )
             _learn(state, out, profile, limit)
-            if model_rows[i] < 0 or not contest.leads(models[model_rows[i]]):
+            if model_rows[i] < 0 or not model_selection.template_leads(models[model_rows[i]]):
                 _allow_for_calendar(state, out, ts[i])
         if state.readings > 0:
             rate = max(INTERVAL_RATE, 1 / state.readings)
@@ -127,8 +135,8 @@ def _learn(state: Record, out: Record, profile: float, limit: float) -> None:
     is_repeat = value == state.experts.plain.last
     band.calibrate(state.band, abs(error - out.excused), state.readings, is_repeat)
     experts.learn(state.experts, value, profile, state.readings, limit)
-    is_wild = abs(out.observed - out.usual) > WILD_BANDS * limit
-    seasons.learn(state.seasons, out.usual - state.origin if is_wild else value)
+    is_glitch = abs(out.observed - out.usual) > GLITCH_BANDS * limit
+    seasons.learn(state.seasons, out.usual - state.origin if is_glitch else value)
 
 
 @borrowing_kernel
@@ -136,10 +144,10 @@ def _allow_for_calendar(state: Record, out: Record, ts: float) -> None:
     """Excuse a scheduled step that is a little late, and a first weekend that is idle."""
     if abs(out.season_step) > out.upper - out.predicted and state.interval <= LATE_INTERVAL_MAX:
         state.late_step, state.step_ts = out.season_step, ts
-    leeway = -np.float64(state.late_step) if ts - state.step_ts <= LATE_SECONDS else 0.0
+    tolerance = -np.float64(state.late_step) if ts - state.step_ts <= LATE_SECONDS else 0.0
     if seasons.is_first_weekend(state.seasons):
-        leeway, out.profile = state.origin + state.experts.plain.slow - out.usual, NO_PROFILE
-    out.excused = min(max(out.observed - out.usual, min(leeway, 0.0)), max(leeway, 0.0))
+        tolerance, out.profile = state.origin + state.experts.plain.slow - out.usual, NO_PROFILE
+    out.excused = min(max(out.observed - out.usual, min(tolerance, 0.0)), max(tolerance, 0.0))
 
 
 def forecast_ahead(state: Records, model: Records, ts: Floats, local_ts: Floats) -> Records:
@@ -167,17 +175,17 @@ def _forecast_ahead(
         trusted = 0.0 if np.isnan(profile) else trust
         profile = 0.0 if np.isnan(profile) else profile
         out.usual = state.origin + experts.usual(state.experts, profile, trusted)
-        lately = plain.fast - plain.slow
-        lately += trusted * (seasonal.fast - seasonal.slow - lately)
-        if len(models) > 0 and contest.leads(models[0]):
+        recent_offset = plain.fast - plain.slow
+        recent_offset += trusted * (seasonal.fast - seasonal.slow - recent_offset)
+        if len(models) > 0 and model_selection.template_leads(models[0]):
             model = models[0]
-            shape = model.template[contest.bin_at(model, ts[i], local_ts[i]) % model.bins]
-            out.usual, lately = model.center + model.level + shape, 0.0
+            shape = model.template[model_selection.bin_at(model, ts[i], local_ts[i]) % model.bins]
+            out.usual, recent_offset = model.center + model.level + shape, 0.0
         steps = max(1.0, (ts[i] - state.ts) / state.interval) if state.interval > 0 else 1.0
         error = min(far_error, noise * np.sqrt(steps))
         # What is left of the recent offset is what the band does not yet have to allow for.
         lasting = np.sqrt(1 - (error / far_error) ** 2) if far_error > 0 else 0.0
-        out.observed, out.predicted, out.noise = np.nan, out.usual + lasting * lately, error
+        out.observed, out.predicted, out.noise = np.nan, out.usual + lasting * recent_offset, error
         width = error * state.band.multiple
         out.lower, out.upper = out.predicted - width, out.predicted + width
         out.confidence = band.confidence(state.band, state.readings)

@@ -54,7 +54,10 @@ LEARNED = np.dtype(
         ("on_local_time", "?"),
         ("is_job", "?"),
         ("is_skipping", "?"),  # the run that is now due has failed to come
-        ("rides_season", "?"),  # its period is alien to the day, so the online profile adds to it
+        (
+            "rides_season",
+            "?",
+        ),  # its period does not divide the day: the profile adds to it
         ("template", "f4", BINS_MAX),
     ],
     align=True,
@@ -91,7 +94,7 @@ def learned_model(
     rests = np.abs(model["template"][0, : len(cycle)]) < REST_HEIGHT_SHARE * model["height"]
     model["is_job"] = rests.mean() >= REST_SHARE_MIN
     cycles_a_day = DAY_SECONDS / period_seconds
-    is_alien = cycles_a_day > 1 and abs(cycles_a_day - round(cycles_a_day)) > CYCLE_SLIP_MIN
-    model["rides_season"] = len(cycle) > 1 and is_alien
+    is_off_calendar = cycles_a_day > 1 and abs(cycles_a_day - round(cycles_a_day)) > CYCLE_SLIP_MIN
+    model["rides_season"] = len(cycle) > 1 and is_off_calendar
     model["weights"][0, : len(lags)] = lags
     return model

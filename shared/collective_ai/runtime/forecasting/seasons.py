@@ -37,7 +37,7 @@ INNER_SHARE_MIN = 0.12
 #: Profiles are rated over a week of hours, so that one weekend is always in the rating.
 RATING_RATE = 1 / WEEK_BINS
 #: Trust grows from nothing to full as a profile's squared error falls between these shares of a
-#: flat forecast's. Nothing means nothing: one shift in a flat series must not echo a day later.
+#: flat forecast's. It must reach zero, or one shift in a flat series would echo a day later.
 ERROR_SHARES = (1.0, 0.6)
 #: After so many hours of rating, a profile must be twice as good as it will have to be later.
 RATED_HOURS_HALF = 4.0

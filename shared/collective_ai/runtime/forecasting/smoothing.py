@@ -1,18 +1,18 @@
-"""The two devices from which the models' running estimates are made."""
+"""The two functions from which the models' running estimates are made."""
 
 from collective_ai.runtime.kernels import borrowing_kernel
 
 #: A young estimate weighs its n-th sample by n to the power of this, less one. A plain mean
 #: would carry a start-up transient, such as a first reading of zero, for far too long.
-YOUTH_WEIGHT = 3.0
+EARLY_WEIGHT = 3.0
 
 
 @borrowing_kernel
 def rate_after(samples: float, settled_rate: float) -> float:
     """The weight of the next sample in a moving average that has had `samples` so far."""
-    if samples * settled_rate >= YOUTH_WEIGHT:
+    if samples * settled_rate >= EARLY_WEIGHT:
         return settled_rate
-    return max(settled_rate, YOUTH_WEIGHT / (samples + YOUTH_WEIGHT))
+    return max(settled_rate, EARLY_WEIGHT / (samples + EARLY_WEIGHT))
 
 
 @borrowing_kernel

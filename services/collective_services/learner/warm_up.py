@@ -1,4 +1,4 @@
-"""One pass through everything that the learner does, so that its kernels are ready."""
+"""Runs each of the learner's kernels once, so that none is compiled while readings wait."""
 
 import numpy as np
 
@@ -7,14 +7,14 @@ from collective_ai.runtime.forecasting.status import RowStatus
 from collective_ai.runtime.frames.frame import Frame
 from collective_ai.runtime.names import series_name
 from collective_ai.runtime.settings import Settings
-from collective_services.learner import answers
-from collective_services.learner.coalitions.evidence import Evidence
 from collective_services.learner.coalitions.fitting import fit
+from collective_services.learner.coalitions.moments import Moments
+from collective_services.learner.families.cycles import job
 from collective_services.learner.offline import OfflineLearner
-from collective_services.learner.refit.cycles import job
+from collective_services.learner.queries import handlers
 
 
-def rehearse() -> None:
+def run_kernels() -> None:
     name, steps = series_name("room", "value"), np.arange(200)
     values = np.sin(steps**2.0) + 50.0 * (steps % 20 == 0)
     # The first reading comes twice, which history must put in order.
@@ -28,10 +28,10 @@ def rehearse() -> None:
     offline.round([name])
     learner = offline.core
     pair = np.array([values, values + np.cos(steps)])
-    offline.run(Evidence.of(pair, pair)).gains((0, 1))
+    offline.run(Moments.of(pair, pair)).gains((0, 1))
     fit(pair)
     if readings := offline.run(learner.readings_of(name)):
         job(readings, 12_000.0)
-    offline.run(answers.history(learner, {"name": name, "points": 2}))
-    offline.run(answers.search(learner, {"words": "value", "root": "room", "limit": 1}))
-    offline.run(answers.tree(learner, {"room": "", "limit": 1}))
+    offline.run(handlers.history(learner, {"name": name, "points": 2}))
+    offline.run(handlers.search(learner, {"words": "value", "root": "room", "limit": 1}))
+    offline.run(handlers.tree(learner, {"room": "", "limit": 1}))

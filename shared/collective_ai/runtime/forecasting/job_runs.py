@@ -10,28 +10,28 @@ from collective_ai.runtime.forecasting.learned import REST_HEIGHT_SHARE, SLACK_B
 from collective_ai.runtime.forecasting.smoothing import clipped
 from collective_ai.runtime.kernels import borrowing_kernel
 
-#: A run may be larger or smaller than the template by this share, so half or double is news.
+#: A run may be larger or smaller than the template by this share, so half or double is a gap.
 SIZE_SHARE = 0.4
 EXCESS_RATE = 0.2
 #: A run has come if this share of it was seen, beyond the band: real jobs vary much in size.
 SEEN_SHARE_MIN = 0.15
 #: After a missing run, this many must come before another is missed.
-DISCREDIT_STEP = 8
-DISCREDIT_MAX = 16 * DISCREDIT_STEP
+PROBATION_RUNS = 8
+PROBATION_RUNS_MAX = 16 * PROBATION_RUNS
 
 
 @borrowing_kernel
-def size_leeway(model: Record, at: int) -> float:
+def size_tolerance(model: Record, at: int) -> float:
     """How far a run may lie from this bin of the template; 0 where the job rests."""
     size = abs(model.template[at % model.bins])
     return float(SIZE_SHARE * size) if size > REST_HEIGHT_SHARE * model.height else 0.0
 
 
 @borrowing_kernel
-def follow_size(model: Record, residual: float, leeway: float, width: float) -> float:
+def follow_size(model: Record, residual: float, tolerance: float, width: float) -> float:
     """Learn the size of the present run. Return the part of the reading that this explains."""
     is_step, before = abs(residual) > width, np.float64(model.excess)
-    model.excess = clipped(before + (1.0 if is_step else EXCESS_RATE) * residual, leeway)
+    model.excess = clipped(before + (1.0 if is_step else EXCESS_RATE) * residual, tolerance)
     return float(model.excess - before) if is_step else 0.0
 
 
@@ -42,28 +42,28 @@ def widen_slack(model: Record, at: int, shape: float) -> None:
     slack_max = min(SLACK_BINS_MAX, model.bins // 8)
     for bins in range(slack + 1, min(2 * slack + 3, slack_max) + 1):
         for near in (at - bins, at + bins):
-            if abs(shape - model.template[near % model.bins]) < size_leeway(model, near):
+            if abs(shape - model.template[near % model.bins]) < size_tolerance(model, near):
                 model.slack_bins = min(bins + 1, slack_max)
                 return
 
 
 @borrowing_kernel
 def is_missing(model: Record, share_seen: float, band_share: float) -> bool:
-    """Keep the account of runs. A missing one is news only if they have been reliable."""
+    """Count a run as come or missed. A missed one is reported only if the job is reliable."""
     has_come, is_reliable = share_seen >= max(SEEN_SHARE_MIN, band_share), model.discredit == 0
-    if model.is_skipping:  # This run is on the account already.
+    if model.is_skipping:  # This run has been counted already.
         return not has_come
-    change = -1 if has_come else DISCREDIT_STEP
-    model.discredit = min(max(model.discredit + change, 0), DISCREDIT_MAX)
+    change = -1 if has_come else PROBATION_RUNS
+    model.discredit = min(max(model.discredit + change, 0), PROBATION_RUNS_MAX)
     model.is_skipping = is_reliable and not has_come
     return bool(model.is_skipping)
 
 
 @borrowing_kernel
-def is_sitting_out(model: Record, at: int, shape: float, is_overdue: bool) -> bool:
+def is_skipped_run(model: Record, at: int, shape: float, is_overdue: bool) -> bool:
     """Whether a reliable job is skipping one run, which says nothing of the next or the level."""
     size = abs(model.template[at % model.bins])
-    model.is_skipping &= size_leeway(model, at) > 0
+    model.is_skipping &= size_tolerance(model, at) > 0
     if is_overdue and model.discredit == 0 and abs(shape) < SEEN_SHARE_MIN * size:
-        model.is_skipping, model.discredit = True, DISCREDIT_STEP
+        model.is_skipping, model.discredit = True, PROBATION_RUNS
     return bool(model.is_skipping and abs(shape) < size / 2)

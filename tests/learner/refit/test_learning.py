@@ -237,7 +237,7 @@ def test_a_foreign_model_is_proposed_with_its_origin_and_can_be_withdrawn(young)
     timeline, shape = young
     learner = timeline.loop.learner
     trial, command = learner.run(learner.core.try_foreign(NAME, shape, {"offer": "abc"}))
-    assert trial.verdict == "PASS"
+    assert trial.outcome == "PASS"
     timeline.command(command)
     assert versions(timeline).active(NAME)["origin"] == {"offer": "abc"}
     assert not versions(timeline).withdraw(lambda origin: origin["offer"] == "other")
@@ -264,7 +264,7 @@ def test_a_foreign_model_that_is_malformed_or_would_hide_faults_fails(young, cha
     timeline, shape = young
     learner = timeline.loop.learner
     trial, command = learner.run(learner.core.try_foreign(NAME, shape | change, {}))
-    assert (trial.verdict, command) == ("FAIL", None)
+    assert (trial.outcome, command) == ("FAIL", None)
 
 
 @pytest.mark.parametrize("seed", range(12))

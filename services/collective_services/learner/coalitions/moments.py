@@ -8,12 +8,12 @@ import numpy as np
 
 from collective_ai.runtime.arrays import Floats, Ints
 from collective_ai.runtime.kernels import kernel
-from collective_services.learner.jobs import Job, Worked
+from collective_services.learner.jobs import Job, WorkDone
 
 #: Series by their rows in a panel, in ascending order.
 Block: TypeAlias = tuple[int, ...]
 
-#: Weights are fitted on this first share of the moments, and judged on the rest.
+#: Weights are fitted on this first share of the readings, and judged on the rest.
 FITTED_SHARE = 0.6
 #: No series is predicted to better than a thousandth of its spread, so copies can be fitted.
 RIDGE = 1e-6
@@ -27,7 +27,7 @@ OUTLIER = 4.0
 _WORK_PER_POINT, _WORK_PER_PRODUCT, _SERIES_PER_STEP = 0.015, 0.0001, 64
 
 
-class Evidence:
+class Moments:
     """Who is linked with whom, and the second moments of the two parts of history."""
 
     def __init__(self, neighbours: list[list[int]], fitted: Floats, held_out: Floats) -> None:
@@ -40,11 +40,11 @@ class Evidence:
     def of(cls, values: Floats, errors: Floats) -> Job[Self]:
         """From a panel's rows."""
         neighbours = yield from _neighbours(errors)
-        scores, cut = _tamed(values), int(FITTED_SHARE * values.shape[1])
+        scores, cut = _standardized(values), int(FITTED_SHARE * values.shape[1])
         scores -= scores[:, :cut].mean(axis=1, keepdims=True)
-        yield Worked(_WORK_PER_POINT * values.size)
-        fitted = yield from _moments(scores[:, :cut])
-        return cls(neighbours, fitted, (yield from _moments(scores[:, cut:])))
+        yield WorkDone(_WORK_PER_POINT * values.size)
+        fitted = yield from _second_moments(scores[:, :cut])
+        return cls(neighbours, fitted, (yield from _second_moments(scores[:, cut:])))
 
     def is_connected(self, block: Block) -> bool:
         """Series that merely wander alike predict each other's levels, but have no link."""
@@ -86,32 +86,32 @@ def correlations(moments: Floats, block: Block) -> Floats:
 
 def _neighbours(errors: Floats) -> Job[list[list[int]]]:
     """Two series are linked if they are surprised together, more often than chance allows."""
-    sums = _tamed(errors).cumsum(axis=1)
+    sums = _standardized(errors).cumsum(axis=1)
     links = np.zeros((len(errors), len(errors)), np.bool_)
     for span in LINK_SPANS:
-        yield Worked(_WORK_PER_POINT * errors.size)
+        yield WorkDone(_WORK_PER_POINT * errors.size)
         stride = max(span // 4, 1)
         spans = sums[:, span::stride] - sums[:, :-span:stride]
         spans /= np.sqrt((spans**2).mean(axis=1, keepdims=True)) + RIDGE
         lag = span // stride
-        lingering = (spans[:, lag:] * spans[:, :-lag]).mean(axis=1).clip(-0.9, 0.9)
-        together = yield from _moments(spans)
+        autocorrelation = (spans[:, lag:] * spans[:, :-lag]).mean(axis=1).clip(-0.9, 0.9)
+        together = yield from _second_moments(spans)
         for rows in _steps(len(errors)):
-            # An error that lingers tells less than a new one (Bartlett's formula).
-            both = np.outer(lingering[rows], lingering).clip(0)
+            # Autocorrelated errors count as fewer independent ones (Bartlett's formula).
+            both = np.outer(autocorrelation[rows], autocorrelation).clip(0)
             independent = errors.shape[1] / span * (1 - both) / (1 + both)
             least = np.tanh(LINK_SURPRISE / np.sqrt(independent)).clip(LINK_CORRELATION_MIN)
             links[rows] |= np.abs(together[rows]) > least
-            yield Worked(_WORK_PER_POINT * both.size)
+            yield WorkDone(_WORK_PER_POINT * both.size)
     np.fill_diagonal(links, False)
     return [row.nonzero()[0].tolist() for row in links]
 
 
-def _moments(series: Floats) -> Job[Floats]:
+def _second_moments(series: Floats) -> Job[Floats]:
     moments = np.empty((len(series), len(series)))
     for rows in _steps(len(series)):
         moments[rows] = series[rows] @ series.T / series.shape[1]
-        yield Worked(_WORK_PER_PRODUCT * len(moments[rows]) * series.size)
+        yield WorkDone(_WORK_PER_PRODUCT * len(moments[rows]) * series.size)
     return moments
 
 
@@ -120,9 +120,9 @@ def _steps(count: int) -> list[slice]:
 
 
 @kernel
-def _tamed(rows: Floats) -> Floats:
+def _standardized(rows: Floats) -> Floats:
     """Each row in mean absolute deviations from its mean, clipped. A NaN repeats the last."""
-    tamed = np.zeros(rows.shape)
+    scores = np.zeros(rows.shape)
     for row in range(len(rows)):
         count, total, deviation = 0, 0.0, 0.0
         for value in rows[row]:
@@ -136,8 +136,8 @@ def _tamed(rows: Floats) -> Floats:
         for at in range(rows.shape[1] if deviation > 0 else 0):
             if not np.isnan(rows[row, at]):
                 latest = min(max((rows[row, at] - mean) * scale, -OUTLIER), OUTLIER)
-            tamed[row, at] = latest
-    return tamed
+            scores[row, at] = latest
+    return scores
 
 
 @kernel

@@ -8,9 +8,9 @@ from collective_ai.families import Model, Readings
 from collective_ai.runtime.arrays import Floats, Ints
 from collective_ai.runtime.forecasting.learned import BINS_MAX, SLACK_BINS_MAX
 from collective_ai.runtime.kernels import kernel
-from collective_services.learner.refit.autoregression import lag_weights
+from collective_services.learner.families.autoregression import lag_weights
 from collective_services.learner.refit.periods import WEEK_SECONDS
-from collective_services.learner.refit.robust import spread, typical
+from collective_services.learner.robust import median, spread
 
 # The median of so many has little noise left, and more would be slow to follow change.
 CYCLES_MAX = 24
@@ -44,11 +44,11 @@ def job(readings: Readings, period_seconds: float | None) -> Model | None:
     if period_seconds is None:
         return None
     folded = _fold(readings, period_seconds, CYCLES_MAX)
-    level, values = typical(folded.readings.values), folded.readings.values
+    level, values = median(folded.readings.values), folded.readings.values
     cycles = _extremes(folded.cells, values - level, np.full(folded.shape, np.nan))
     filled = np.nan_to_num(cycles)
     heights = np.abs(filled).max(axis=1)
-    ran = heights > max(_JOB_SIGMAS * spread(values - level), typical(heights) / 2)
+    ran = heights > max(_JOB_SIGMAS * spread(values - level), median(heights) / 2)
     if ran.sum() < max(2, len(ran) / 2):
         return None
     bins = folded.shape[1]
@@ -56,7 +56,7 @@ def job(readings: Readings, period_seconds: float | None) -> Model | None:
     spectra = np.fft.rfft(filled / heights.max())
     shifts = np.fft.irfft(spectra * spectra[ran][-1].conj(), bins).argmax(axis=1)
     late = (shifts + bins // 2) % bins - bins // 2
-    late -= round(typical(late[ran].astype(np.float64)))
+    late -= round(median(late[ran].astype(np.float64)))
     on_time = ran & (np.abs(late) <= min(SLACK_BINS_MAX, bins // 8))
     slack = int(np.abs(late[on_time]).max(initial=0))
     if on_time.sum() < max(2, len(ran) / 2) or not (slack or folded.is_coarse):

@@ -1,4 +1,4 @@
-"""Finding series among many: by words in their names, by room, and by kinship.
+"""Finding series among many: by words in their names, by room, and by nearness in the room tree.
 
 Each partition lists its own first few in byte order, so the first few of all are among them.
 """
@@ -17,7 +17,7 @@ _SEPARATOR, _SLASH = ord(SEPARATOR), ord("/")
 _FOLDED = bytes.maketrans(SEPARATOR.encode(), b"/").lower()
 
 
-class Child(TypedDict):
+class ChildRoom(TypedDict):
     room: str
     series_count: int  # in it and below it
     has_children: bool
@@ -38,7 +38,7 @@ def search(
     return _first(names, rows, names.offsets[rows + 1], limit)[0], len(rows)
 
 
-def children(names: Names, room: str, limit: int) -> tuple[list[Child], int]:
+def children(names: Names, room: str, limit: int) -> tuple[list[ChildRoom], int]:
     """A room's first children, and the number of series in it and below."""
     rows = names.under(room).nonzero()[0]
     total, ends = len(rows), names.offsets[rows] + len(room.encode())
@@ -54,11 +54,13 @@ def children(names: Names, room: str, limit: int) -> tuple[list[Child], int]:
     ], total
 
 
-def kinship(names: Names, rows: Ints, name: str) -> Ints:
+def shared_depth(names: Names, rows: Ints, name: str) -> Ints:
     """How many leading room segments each shares with `name`; -1 if its event type differs."""
     shared = np.empty(len(rows), np.int64)
     own = name.encode()
-    _kinship(names.text, names.offsets, rows, _bytes(own), len(own) - own.index(_SEPARATOR), shared)
+    _shared_depth(
+        names.text, names.offsets, rows, _bytes(own), len(own) - own.index(_SEPARATOR), shared
+    )
     return shared
 
 
@@ -67,7 +69,7 @@ def _bytes(text: bytes) -> Bytes:
 
 
 def _first(names: Names, rows: Ints, ends: Ints, limit: int) -> tuple[Ints, Ints, Mask]:
-    """For the first distinct beginnings: a row, how many share it, and if a slash follows."""
+    """The first distinct prefixes: a row of each, its count, and whether a slash follows."""
     best, counts = np.zeros((2, limit + 1), np.int64)
     deeper = np.zeros(limit + 1, np.bool_)
     size = _keep_first(names.text, names.offsets[rows], ends, best, counts, deeper)
@@ -110,7 +112,7 @@ def _order(text: Bytes, starts: Ints, ends: Ints, one: int, other: int) -> int:
 def _keep_first(
     text: Bytes, starts: Ints, ends: Ints, best: Ints, counts: Ints, deeper: Mask
 ) -> int:
-    """An insertion sort into short arrays, off whose last place a span may fall."""
+    """An insertion sort that keeps only the first `len(best) - 1` distinct spans."""
     size, limit = 0, len(best) - 1
     for span in range(len(starts)):
         if size == limit and _order(text, starts, ends, span, best[size - 1]) > 0:
@@ -133,7 +135,7 @@ def _keep_first(
 
 
 @borrowing_kernel
-def _kinship(
+def _shared_depth(
     text: Bytes, offsets: Ints, rows: Ints, name: Bytes, tail_bytes: int, shared: Ints
 ) -> None:
     for at in range(len(rows)):

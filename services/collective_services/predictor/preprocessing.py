@@ -1,4 +1,4 @@
-"""The first look at a reading: is it new, is it valid, and which number should be forecast?"""
+"""The first step for a reading: is it new, is it valid, and which number should be forecast?"""
 
 import numpy as np
 
@@ -10,7 +10,7 @@ from collective_ai.runtime.kernels import borrowing_kernel
 from collective_ai.runtime.state.series_rules import Type, is_listed
 from collective_services.predictor.counters import COUNTER, advance, looks_like_counter
 
-INTAKE = np.dtype(
+PREPROCESSOR = np.dtype(
     [
         ("ts", "f8"),  # of the newest reading
         ("value", "f8"),
@@ -26,8 +26,8 @@ INTAKE = np.dtype(
 
 
 @borrowing_kernel
-def take_in(
-    intakes: Records,
+def preprocess(
+    states: Records,
     rules: Records,
     links: Records,
     rows: Rows,
@@ -35,7 +35,7 @@ def take_in(
     forecasts: Records,
     observed: Floats,
 ) -> None:
-    """Give each reading a verdict and flags, and put the number to forecast in `observed`."""
+    """Give each reading a status and flags, and put the number to forecast in `observed`."""
     row_kinds, times, values, arrivals = readings
     for at in range(len(rows)):
         forecast, row_kind, ts, value = forecasts[at], row_kinds[at], times[at], values[at]
@@ -43,39 +43,39 @@ def take_in(
         if rows[at] < 0:
             forecast.status = RowStatus.REFUSED
             continue
-        intake, rule = intakes[rows[at]], rules[links[rows[at]].rule]
+        state, rule = states[rows[at]], rules[links[rows[at]].rule]
         is_valid = row_kind != RowKind.INVALID and abs(value) <= VALUE_MAX
         is_valid = is_valid and not is_listed(rule.invalid_codes, value)
         is_state = row_kind == RowKind.STATE or rule.type == Type.STATE
-        if _is_repeat(intake, ts, value, arrivals[at]):
+        if _is_repeat(state, ts, value, arrivals[at]):
             forecast.status = RowStatus.REPEATED
-        elif intake.started and ts < intake.ts:
+        elif state.started and ts < state.ts:
             forecast.status = RowStatus.LATE
-            if is_valid and not is_state and not intake.counter.is_counter:
+            if is_valid and not is_state and not state.counter.is_counter:
                 forecast.observed = value
         else:
-            intake.ts, intake.value, intake.started, intake.redelivered = ts, value, True, False
+            state.ts, state.value, state.started, state.redelivered = ts, value, True, False
             if not is_valid:
                 forecast.status = RowStatus.INVALID
             elif is_state:
                 forecast.status = RowStatus.STATE
             else:
-                _take_number(intake.counter, rule, row_kind, ts, value, forecast)
+                _take_number(state.counter, rule, row_kind, ts, value, forecast)
                 observed[at] = forecast.observed
 
 
 @borrowing_kernel
-def _is_repeat(intake: Record, ts: float, value: float, arrival: float) -> bool:
+def _is_repeat(state: Record, ts: float, value: float, arrival: float) -> bool:
     """The newest reading again, or an old one in a message that is being delivered again."""
-    opens_alike = ts == intake.opening_ts and _same(value, intake.opening_value)
-    if arrival != intake.arrival or not intake.started:
-        intake.redelivered = intake.started and opens_alike
-        intake.arrival, intake.opening_ts, intake.opening_value = arrival, ts, value
-    elif opens_alike and ts < intake.ts:
-        intake.redelivered = True
-    if not intake.started or ts > intake.ts:
+    opens_alike = ts == state.opening_ts and _same(value, state.opening_value)
+    if arrival != state.arrival or not state.started:
+        state.redelivered = state.started and opens_alike
+        state.arrival, state.opening_ts, state.opening_value = arrival, ts, value
+    elif opens_alike and ts < state.ts:
+        state.redelivered = True
+    if not state.started or ts > state.ts:
         return False
-    return bool(intake.redelivered or (ts == intake.ts and _same(value, intake.value)))
+    return bool(state.redelivered or (ts == state.ts and _same(value, state.value)))
 
 
 @borrowing_kernel
@@ -87,7 +87,7 @@ def _same(first: float, second: float) -> bool:
 def _take_number(
     counter: Record, rule: Record, row_kind: int, ts: float, value: float, forecast: Record
 ) -> None:
-    """The room's settings beat the source's word, and that beats a guess."""
+    """The room's `type` beats the type that the source declares, and that beats a guess."""
     was_counter = counter.is_counter
     if rule.type != Type.AUTO:
         counter.is_counter, counter.declared = rule.type == Type.COUNTER, True

@@ -1,25 +1,25 @@
-"""How a learned model competes with the online forecast, reading by reading.
+"""Chooses between a learned model and the online forecast, reading by reading.
 
-Mean error is no judge of a template: a spike every six hours is a two-thousandth of the readings.
-So the template is judged only where the two disagree by more than the band, by who was nearer.
+Mean error cannot rank a template: a spike every six hours is a two-thousandth of the readings.
+So the template is scored only where the two disagree by more than the band, by which was nearer.
 Elsewhere the two forecasts are blended by their recent errors.
 """
 
 import numpy as np
 
-from collective_ai.runtime.forecasting import band, experts, runs
+from collective_ai.runtime.forecasting import band, experts, job_runs
 from collective_ai.runtime.forecasting.forecast import NO_PROFILE, TINY, Record
 from collective_ai.runtime.forecasting.learned import LAGS_MAX, LEVEL_RATE, RECENT_BINS
 from collective_ai.runtime.forecasting.smoothing import clipped, rate_after
 from collective_ai.runtime.forecasting.status import MODELLED
 from collective_ai.runtime.kernels import borrowing_kernel
 
-#: A template starts out trusted, for it was backtested, and is benched when this many votes behind.
-DOUBT_BENCHED = 64
-DOUBT_MAX = 2 * DOUBT_BENCHED
-#: One reading casts at most this many, and none for an error that is small beside the template.
-VOTE_MAX = 4.0
-VOTE_HEIGHT_SHARE = 0.1
+#: A template starts with no penalty, since it was backtested. From this penalty on it is not used.
+PENALTY_SUSPENDED = 64
+PENALTY_MAX = 2 * PENALTY_SUSPENDED
+#: One reading adds at most this much, and nothing for an error that is small beside the template.
+PENALTY_STEP_MAX = 4.0
+PENALTY_HEIGHT_SHARE = 0.1
 #: A step of the template is a feature, which can be missing, if it spans this many half-bands.
 FEATURE_BANDS = 2.0
 #: A model clearly helps while its errors are under this share of the online forecast's.
@@ -27,43 +27,43 @@ HELPFUL_LOSS_SHARE = 0.8
 
 
 @borrowing_kernel
-def compete(model: Record, out: Record, ts: float, local_ts: float, limit: float) -> None:
-    """Amend the online forecast in `out` by the model's, then let the model see the reading."""
+def combine_forecasts(model: Record, out: Record, ts: float, local_ts: float, limit: float) -> None:
+    """Combine the model's forecast with the online one in `out`, then update the model."""
     at, value, online = bin_at(model, ts, local_ts), out.observed, out.predicted
     if model.readings == 0:
         model.bin, model.level = at, 0.0 if model.bins > 1 else out.usual - model.center
         model.highs[:], model.lows[:] = np.inf, -np.inf
     model.level += out.season_step if model.rides_season else 0.0
-    is_job, width = model.is_job and leads(model), out.upper - out.predicted
-    leeway = runs.size_leeway(model, at) if is_job else 0.0
-    model.excess, shape = clipped(model.excess, leeway), value - model.center - model.level
+    is_job, width = model.is_job and template_leads(model), out.upper - out.predicted
+    tolerance = job_runs.size_tolerance(model, at) if is_job else 0.0
+    model.excess, shape = clipped(model.excess, tolerance), value - model.center - model.level
     usual = model.center + model.level + model.template[at % model.bins] + model.excess
-    predicted, vote = usual + _carried_over(model), _vote(model, out, usual)
-    _amend(model, out, at, predicted, usual)
-    is_overdue = leeway > width and out.excused == 0
-    is_sitting_out = runs.is_sitting_out(model, at, shape, is_overdue)
-    if is_job and out.excused == 0 and not is_sitting_out:
-        if leeway > 0:
-            out.excused = runs.follow_size(model, value - usual, leeway, width)
+    predicted, penalty = usual + _autoregression(model), _penalty(model, out, usual)
+    _apply_model(model, out, at, predicted, usual)
+    is_overdue = tolerance > width and out.excused == 0
+    is_skipped_run = job_runs.is_skipped_run(model, at, shape, is_overdue)
+    if is_job and out.excused == 0 and not is_skipped_run:
+        if tolerance > 0:
+            out.excused = job_runs.follow_size(model, value - usual, tolerance, width)
         elif abs(shape) > FEATURE_BANDS * width:
-            runs.widen_slack(model, at, shape)
-    if out.excused == 0 and not is_sitting_out:
-        model.doubt = min(max(model.doubt + vote, 0), DOUBT_MAX)
+            job_runs.widen_slack(model, at, shape)
+    if out.excused == 0 and not is_skipped_run:
+        model.doubt = min(max(model.doubt + penalty, 0), PENALTY_MAX)
     model.readings += model.readings < 1 << 30
     readings = float(model.readings)
-    model.loss = experts.scored(model.loss, value - predicted, readings, limit)
-    model.rival_loss = experts.scored(model.rival_loss, value - online, readings, limit)
+    model.loss = experts.updated_loss(model.loss, value - predicted, readings, limit)
+    model.rival_loss = experts.updated_loss(model.rival_loss, value - online, readings, limit)
     out["flags"] |= MODELLED * helps(model)
-    _follow(model, 0.0 if is_sitting_out else value - out.excused - usual, limit)
+    _follow(model, 0.0 if is_skipped_run else value - out.excused - usual, limit)
     _note_extremes(model, at, value - model.center - model.level)
 
 
 @borrowing_kernel
-def _vote(model: Record, online: Record, usual: float) -> int:
+def _penalty(model: Record, online: Record, usual: float) -> int:
     """By how many half-bands the online model was nearer than the template."""
     lead = abs(online.observed - usual) - abs(online.observed - online.usual)
-    unit = max(_online_width(model, online), VOTE_HEIGHT_SHARE * model.height, TINY)
-    return int(clipped(lead / unit, VOTE_MAX))
+    unit = max(_online_width(model, online), PENALTY_HEIGHT_SHARE * model.height, TINY)
+    return int(clipped(lead / unit, PENALTY_STEP_MAX))
 
 
 @borrowing_kernel
@@ -74,11 +74,11 @@ def _online_width(model: Record, online: Record) -> float:
 
 
 @borrowing_kernel
-def _amend(model: Record, out: Record, at: int, predicted: float, usual: float) -> None:
+def _apply_model(model: Record, out: Record, at: int, predicted: float, usual: float) -> None:
     width, below, above = out.upper - out.predicted, 0.0, 0.0
-    overrules = leads(model) and abs(usual - out.usual) > _online_width(model, out)
-    out.predicted += (1.0 if overrules else _share(model)) * (predicted - out.predicted)
-    if leads(model):
+    overrules = template_leads(model) and abs(usual - out.usual) > _online_width(model, out)
+    out.predicted += (1.0 if overrules else _blend_weight(model)) * (predicted - out.predicted)
+    if template_leads(model):
         step = np.float64(model.template[at % model.bins] - model.template[model.bin % model.bins])
         out.usual, out.season_step = usual, step + (out.season_step if model.rides_season else 0)
         if not model.rides_season or out.profile == NO_PROFILE:
@@ -88,9 +88,9 @@ def _amend(model: Record, out: Record, at: int, predicted: float, usual: float) 
             below, above = (0.0, 0.0) if out.missing else _slack(model, at, width)
         elif _is_feature(model, at, model.bin, width):
             share_seen = 1 + (out.observed - usual) / step
-            out.missing = runs.is_missing(model, share_seen, width / abs(step))
+            out.missing = job_runs.is_missing(model, share_seen, width / abs(step))
     out.lower, out.upper = out.predicted - width - below, out.predicted + width + above
-    reach = 1 + runs.SIZE_SHARE * model.is_job
+    reach = 1 + job_runs.SIZE_SHARE * model.is_job
     out.excused = min(max(out.observed - out.usual, -reach * below), reach * above)
 
 
@@ -100,9 +100,9 @@ def helps(model: Record) -> bool:
 
 
 @borrowing_kernel
-def leads(model: Record) -> bool:
+def template_leads(model: Record) -> bool:
     """Whether the template, and not the online profiles, says what is usual."""
-    return bool(model.bins > 1 and model.doubt < DOUBT_BENCHED)
+    return bool(model.bins > 1 and model.doubt < PENALTY_SUSPENDED)
 
 
 @borrowing_kernel
@@ -113,7 +113,7 @@ def bin_at(model: Record, ts: float, local_ts: float) -> int:
 
 
 @borrowing_kernel
-def _carried_over(model: Record) -> float:
+def _autoregression(model: Record) -> float:
     total = 0.0
     for lag in range(LAGS_MAX):
         total += model.weights[lag] * model.residuals[lag]
@@ -121,7 +121,7 @@ def _carried_over(model: Record) -> float:
 
 
 @borrowing_kernel
-def _share(model: Record) -> float:
+def _blend_weight(model: Record) -> float:
     return 0.0 if model.readings == 0 else 1 / (1 + experts.weight(model.rival_loss, model.loss))
 
 
@@ -152,7 +152,7 @@ def _check_overdue(model: Record, out: Record, at: int, width: float) -> None:
     for past in range(due - model.slack_bins, at):
         seen = model.highs[past % RECENT_BINS] if height > 0 else model.lows[past % RECENT_BINS]
         share_seen = max(share_seen, (seen - base) / height)
-    out.missing = runs.is_missing(model, share_seen, width / abs(height))
+    out.missing = job_runs.is_missing(model, share_seen, width / abs(height))
     if out.missing:
         out.predicted += base + height - now
         out.usual += base + height - now

@@ -1,36 +1,34 @@
-"""What a partition can be asked, by topic. Questions and answers are JSON.
+"""The rpc topics of a partition, a function each. Requests and replies are JSON.
 
-A question about one series is put to every partition; those that lack it raise LookupError.
+A request about one series goes to every partition; those that lack it raise LookupError.
 """
 
 from collections.abc import Callable
 from typing import Any, TypeAlias
 
 from collective_ai.runtime.names import split_name
-from collective_services.learner import browse
 from collective_services.learner.core import Learner
 from collective_services.learner.history.points import downsampled
-from collective_services.learner.jobs import Job, Worked
+from collective_services.learner.jobs import Job, WorkDone
+from collective_services.learner.queries import browse
 from collective_services.learner.refit.periods import DAY_SECONDS
 
-Answer: TypeAlias = Callable[[Learner, Any], Job[Any]]
+Handler: TypeAlias = Callable[[Learner, Any], Job[Any]]
 
 # Unless told otherwise, a chart shows a day, or so many readings if they take longer.
 _CHART_READINGS = 500
 
 
-def history(learner: Learner, question: dict[str, Any]) -> Job[dict[str, Any]]:
-    row = learner.row_of(question["name"])
-    facts, known = _series(learner, row), learner.studies[row]
-    since, until = question.get("since"), question.get("until")
+def history(learner: Learner, request: dict[str, Any]) -> Job[dict[str, Any]]:
+    row = learner.row_of(request["name"])
+    facts, known = _series(learner, row), learner.stats[row]
+    since, until = request.get("since"), request.get("until")
     until = float(known["last_ts"]) if until is None else until
     if since is None:
         cadence = (known["last_ts"] - known["first_ts"]) / max(known["readings"] - 1, 1)
-        since = until - (
-            question.get("last_seconds") or max(DAY_SECONDS, _CHART_READINGS * cadence)
-        )
-    found = yield from learner.history_of(question["name"], since, until)
-    points = downsampled(found, question["points"])
+        since = until - (request.get("last_seconds") or max(DAY_SECONDS, _CHART_READINGS * cadence))
+    found = yield from learner.history_of(request["name"], since, until)
+    points = downsampled(found, request["points"])
     predicted = points["value"] + points["error"]
     columns = {
         "ts": points["ts"],
@@ -43,20 +41,20 @@ def history(learner: Learner, question: dict[str, Any]) -> Job[dict[str, Any]]:
     return facts | {"points_in_range": len(found)} | lists
 
 
-def search(learner: Learner, question: dict[str, Any]) -> Job[dict[str, Any]]:
-    yield Worked(0)
-    rows, total = browse.search(learner.table.names, **question)
+def search(learner: Learner, request: dict[str, Any]) -> Job[dict[str, Any]]:
+    yield WorkDone(0)
+    rows, total = browse.search(learner.table.names, **request)
     return {"total": total, "series": [_series(learner, row) for row in rows.tolist()]}
 
 
-def tree(learner: Learner, question: dict[str, Any]) -> Job[dict[str, Any]]:
-    yield Worked(0)
-    children, total = browse.children(learner.table.names, **question)
+def tree(learner: Learner, request: dict[str, Any]) -> Job[dict[str, Any]]:
+    yield WorkDone(0)
+    children, total = browse.children(learner.table.names, **request)
     return {"series_count": total, "children": children}
 
 
 def versions(learner: Learner, name: str) -> Job[dict[str, Any]]:
-    yield Worked(0)
+    yield WorkDone(0)
     learner.row_of(name)
     active = learner.versions.active(name)
     room, event_type = split_name(name)
@@ -68,18 +66,18 @@ def versions(learner: Learner, name: str) -> Job[dict[str, Any]]:
     }
 
 
-def lend(learner: Learner, question: dict[str, Any]) -> Job[Any]:
-    return learner.siblings.lend(**question)
+def sibling_shapes(learner: Learner, request: dict[str, Any]) -> Job[Any]:
+    return learner.warm_start.sibling_shapes(**request)
 
 
-ANSWERS: dict[str, Answer] = {
-    answer.__name__: answer for answer in (history, search, tree, versions, lend)
+HANDLERS: dict[str, Handler] = {
+    answer.__name__: answer for answer in (history, search, tree, versions, sibling_shapes)
 }
 
 
 def _series(learner: Learner, row: int) -> dict[str, Any]:
     """Readings are those in history, so a series of states has none."""
-    known, (room, event_type) = learner.studies[row], split_name(learner.table.names[row])
+    known, (room, event_type) = learner.stats[row], split_name(learner.table.names[row])
     readings = int(known["readings"])
     return {
         "room": room,

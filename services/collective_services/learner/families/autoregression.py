@@ -6,7 +6,7 @@ from collective_ai.families import Model, Readings
 from collective_ai.runtime.arrays import Floats
 from collective_ai.runtime.forecasting.learned import LAGS_MAX, LEVEL_RATE
 from collective_ai.runtime.kernels import kernel
-from collective_services.learner.refit.robust import spread
+from collective_services.learner.robust import spread
 
 _READINGS_MAX = 2048
 _READINGS_PER_WEIGHT = 16
@@ -32,7 +32,7 @@ def autoregression(readings: Readings, period_seconds: float | None) -> Model | 
 
 def lag_weights(residuals: Floats, lags_max: int) -> list[float]:
     """Levinson's recursion, up to the last lag that adds more than chance would."""
-    residuals = _off_level(residuals[-_READINGS_MAX:].copy())
+    residuals = _without_level(residuals[-_READINGS_MAX:].copy())
     lags = min(lags_max, len(residuals) // _READINGS_PER_WEIGHT)
     correlation = _autocorrelation(residuals, lags, _CLIP_SIGMAS * spread(residuals)).tolist()
     weights: list[float] = []
@@ -48,7 +48,7 @@ def lag_weights(residuals: Floats, lags_max: int) -> list[float]:
 
 
 @kernel
-def _off_level(values: Floats) -> Floats:
+def _without_level(values: Floats) -> Floats:
     """What is left once the forecaster has followed the level, as it will."""
     level = 0.0
     for at in range(len(values)):

@@ -14,7 +14,7 @@ _SLOWDOWN_BEHIND = 5
 _QUEUE_SECONDS = 10.0
 
 
-class Pace:
+class WorkBudget:
     def __init__(self, cpu_share: float) -> None:
         self._cpu_share = cpu_share
         self._turn = asyncio.Lock()
@@ -26,7 +26,7 @@ class Pace:
         """The series at the top of the focus queue, best first."""
         return self._queue if time.monotonic() - self._heard_at < _QUEUE_SECONDS else []
 
-    async def hear_queue(self, message: Msg) -> None:
+    async def on_queue(self, message: Msg) -> None:
         self._queue, self._heard_at = orjson.loads(message.data), time.monotonic()
 
     @asynccontextmanager

@@ -6,7 +6,7 @@ from hypothesis import strategies as st
 
 from collective_ai.runtime.frames.name_table import Names
 from collective_ai.runtime.names import in_subtree, series_name, split_name
-from collective_services.learner import browse
+from collective_services.learner.queries import browse
 
 segments = st.sampled_from(["a", "ab", "a-b", "B", "é"])
 rooms = st.lists(segments, min_size=1, max_size=3).map("/".join)
@@ -44,8 +44,8 @@ def test_children_agree_with_a_plain_scan(names, root):
     assert browse.children(Names.of(names), root, 3) == (expected, len(inside))
 
 
-def test_kinship_counts_shared_rooms_among_series_of_one_event_type():
+def test_shared_depth_counts_shared_rooms_among_series_of_one_event_type():
     others = [("p/l1/a", "load"), ("p/l10/a", "load"), ("q/a", "load"), ("p/l1/a", "overload")]
     names = Names.of(series_name(*other) for other in others)
-    shared = browse.kinship(names, np.arange(4), series_name("p/l1/b", "load"))
+    shared = browse.shared_depth(names, np.arange(4), series_name("p/l1/b", "load"))
     assert shared.tolist() == [2, 1, 0, -1]

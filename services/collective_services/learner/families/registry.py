@@ -5,8 +5,8 @@ from functools import cache
 from importlib.metadata import entry_points
 
 from collective_ai.families import ENTRY_POINT_GROUP, Family
-from collective_services.learner.refit.autoregression import autoregression
-from collective_services.learner.refit.cycles import cycle, job, recent_cycle
+from collective_services.learner.families.autoregression import autoregression
+from collective_services.learner.families.cycles import cycle, job, recent_cycle
 
 log = logging.getLogger(__name__)
 

@@ -9,7 +9,7 @@ _MAD_TO_SIGMA = 1.4826
 _SAMPLE_MAX = 1024
 
 
-def typical(values: Floats) -> float:
+def median(values: Floats) -> float:
     """The median of an even sample, or 0 of nothing."""
     sample = np.sort(values[:: len(values) // _SAMPLE_MAX | 1])
     return (
@@ -19,7 +19,7 @@ def typical(values: Floats) -> float:
 
 def spread(deviations: Floats) -> float:
     """The standard deviation that Gaussian noise with this median size would have."""
-    return _MAD_TO_SIGMA * typical(np.abs(deviations))
+    return _MAD_TO_SIGMA * median(np.abs(deviations))
 
 
 def nth_largest(values: Floats, rank: int) -> float:

@@ -10,14 +10,14 @@ import pytest
 
 from collective_ai.families import Readings
 from collective_ai.runtime.forecasting.learned import learned_model
-from collective_services.learner.jobs import Running
-from collective_services.learner.refit.backtest import Backtest
-from collective_services.learner.refit.families import BUILT_IN, installed_families
+from collective_services.learner.families.registry import BUILT_IN, installed_families
+from collective_services.learner.jobs import JobRun
+from collective_services.learner.refit.backtest import ModelBacktest
 from collective_services.learner.refit.periods import periods_of_errors
-from collective_services.learner.refit.refit import Refitter
+from collective_services.learner.refit.refitter import Refitter
 from tests.harness.timeline import START, Timeline
 
-EXAMPLE = Path(__file__).parents[2] / "examples" / "harmonic-family"
+EXAMPLE = Path(__file__).parents[3] / "examples" / "harmonic-family"
 STEPS = np.arange(1500)
 NOISE = np.random.default_rng(0).normal(size=len(STEPS))
 WAVE = 5 * np.sin(2 * np.pi * STEPS / 25) + NOISE
@@ -70,7 +70,7 @@ def case(request, example_installed):
 
 def test_it_beats_the_online_model_on_readings_that_it_has_not_seen(case):
     family, values, period = case
-    test = Backtest(readings_of(values), 500)
+    test = ModelBacktest(readings_of(values), 500)
     assert test.error_of(plain(family(test.training, period))) < 0.9 * test.error_of(None)
 
 
@@ -84,7 +84,7 @@ def test_it_is_repeatable_and_leaves_the_readings_alone(case):
 @pytest.mark.parametrize(("scale", "offset"), [(1e-6, 0), (1e9, 0), (1, 273.15), (-1, 0)])
 def test_it_is_indifferent_to_units(case, scale, offset):
     family, values, period = case
-    tests = [Backtest(readings_of(each), 500) for each in (values, scale * values + offset)]
+    tests = [ModelBacktest(readings_of(each), 500) for each in (values, scale * values + offset)]
     before, after = (test.error_of(plain(family(test.training, period))) for test in tests)
     assert after == pytest.approx(abs(scale) * before, rel=0.01)
 
@@ -111,9 +111,9 @@ def test_an_installed_family_is_chosen_where_it_is_best(example_installed, caplo
 def test_a_family_that_raises_or_returns_nonsense_is_counted_and_passed_over():
     families = {"raises": lambda *_: 1 / 0, "nan": lambda *_: {"template": [np.nan]}} | BUILT_IN
     totals = Counter()
-    running = Running(Refitter(families, totals, 0.5).refit(readings_of(WAVE), None))
-    list(running)
-    assert running.result.family in BUILT_IN
+    job_run = JobRun(Refitter(families, totals, 0.5).refit(readings_of(WAVE), None))
+    list(job_run)
+    assert job_run.result.family in BUILT_IN
     assert totals["family_failed"] >= 2
 
 

@@ -9,7 +9,7 @@ from collective_ai.runtime.protocol.events import finite
 from collective_ai.runtime.times import iso
 
 
-class Outlook(TypedDict):
+class PublicForecast(TypedDict):
     room: str
     event_type: str
     ts: str
@@ -21,7 +21,7 @@ class Outlook(TypedDict):
     is_rate: bool  # the series is a counter, so the numbers are per second
 
 
-def outlook(name: str, ts: float, forecast: Record) -> Outlook:
+def public_forecast(name: str, ts: float, forecast: Record) -> PublicForecast:
     room, event_type = split_name(name)
     return {
         "room": room,

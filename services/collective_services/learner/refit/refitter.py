@@ -9,16 +9,16 @@ import orjson
 
 from collective_ai.families import Family, Model, Readings
 from collective_ai.runtime.forecasting.learned import learned_model
-from collective_services.learner.jobs import Job, Worked
-from collective_services.learner.refit.backtest import HELD_OUT_MAX, Backtest
-from collective_services.learner.refit.periods import DAY_SECONDS, WEEK_SECONDS
-from collective_services.learner.refit.prospects import (
+from collective_services.learner.jobs import Job, WorkDone
+from collective_services.learner.refit.backtest import HELD_OUT_MAX, ModelBacktest
+from collective_services.learner.refit.candidates import (
     GAIN_MIN,
     GAIN_MIN_FOR_JOB,
+    candidate_periods,
     is_about,
-    prospects,
-    weekly_prospect,
+    weekly_candidate,
 )
+from collective_services.learner.refit.periods import DAY_SECONDS, WEEK_SECONDS
 
 log = logging.getLogger(__name__)
 
@@ -29,7 +29,7 @@ _WORK_TO_SEARCH, _WORK_TO_FIT, _WORK_PER_READING = 250.0, 300.0, 0.02
 
 
 @dataclass(frozen=True)
-class Choice:
+class ScoredModel:
     family: str
     model: Model
     error: float
@@ -45,16 +45,18 @@ def period_of(model: Model | None) -> float | None:
     return model.get("period_seconds") if model else None
 
 
-def contest(test: Backtest, family: str, model: Model, active: Model | None) -> Job[Choice]:
+def compare_with_incumbent(
+    test: ModelBacktest, family: str, model: Model, active: Model | None
+) -> Job[ScoredModel]:
     """The incumbent's error is the lower of its record and of its own run in the same backtest.
 
     The record may predate the active model, and a backtest starts afresh: neither alone is fair.
     """
-    choice = Choice(family, model, test.error_of(model), test.recorded_error, test.held_out)
-    yield Worked(test.work)
+    choice = ScoredModel(family, model, test.error_of(model), test.recorded_error, test.held_out)
+    yield WorkDone(test.work)
     if choice.error < choice.incumbent_error:
         choice = replace(choice, incumbent_error=min(choice.incumbent_error, test.error_of(active)))
-        yield Worked(test.work)
+        yield WorkDone(test.work)
     return choice
 
 
@@ -68,18 +70,18 @@ class Refitter:
 
     def refit(
         self, readings: Readings, active: Model | None, whole: Job[Readings | None] | None = None
-    ) -> Job[Choice | None]:
+    ) -> Job[ScoredModel | None]:
         """The model that beats the incumbent by most, fitted anew on all the readings.
 
         If `readings` are only the latest, `whole` reads all: a daily pattern needs its weekends.
         """
-        gains_min = prospects(readings, period_of(active), self._calendar_gain_min)
-        yield Worked(_WORK_TO_SEARCH + _WORK_PER_READING * len(readings))
+        gains_min = candidate_periods(readings, period_of(active), self._calendar_gain_min)
+        yield WorkDone(_WORK_TO_SEARCH + _WORK_PER_READING * len(readings))
         if DAY_SECONDS in gains_min:
             readings = (whole and (yield from whole)) or readings
-            gains_min |= weekly_prospect(readings, self._calendar_gain_min)
+            gains_min |= weekly_candidate(readings, self._calendar_gain_min)
         best = (yield from _without_model(readings, active)) if active else None
-        # A borrowed cycle knows of days that the series has not seen, and no backtest can say so.
+        # Keep a borrowed cycle: it covers days that this history, and so any backtest, lacks.
         if readings.span_seconds < 2 * (period_of(active) or 0.0):
             return best
         best_period = None
@@ -94,15 +96,19 @@ class Refitter:
 
     def _best_at(
         self, period: float | None, gain_min: float, readings: Readings, active: Model | None
-    ) -> Job[Choice | None]:
-        test = Backtest(readings, _held_out(readings, period, period_of(active)))
+    ) -> Job[ScoredModel | None]:
+        test = ModelBacktest(readings, _held_out(readings, period, period_of(active)))
         training, best = test.training, None
         if len(training) < READINGS_MIN // 2 or training.span_seconds < (period or 0.0):
             return None
         for family in self._families:
             if model := (yield from self._fitted(family, training, period)):
-                choice = yield from contest(test, family, _with_slack_of(active, model), active)
-                if choice.gain > gain_min and not (active and (yield from _is_idle(test, choice))):
+                choice = yield from compare_with_incumbent(
+                    test, family, _with_slack_of(active, model), active
+                )
+                if choice.gain > gain_min and not (
+                    active and (yield from _is_no_better_than_online(test, choice))
+                ):
                     best, gain_min = choice, choice.gain
         return best
 
@@ -119,7 +125,7 @@ class Refitter:
                 log.exception("the family %s failed; further failures are only counted", family)
             self._failed.add(family)
             return None
-        yield Worked(_WORK_TO_FIT + _WORK_PER_READING * len(readings))
+        yield WorkDone(_WORK_TO_FIT + _WORK_PER_READING * len(readings))
         return plain
 
 
@@ -142,21 +148,21 @@ def _with_slack_of(active: Model | None, model: Model) -> Model:
     return model
 
 
-def _is_idle(test: Backtest, choice: Choice) -> Job[bool]:
+def _is_no_better_than_online(test: ModelBacktest, choice: ScoredModel) -> Job[bool]:
     """Whether it only beats a model that has gone bad, as no model at all would."""
-    yield Worked(test.work)
+    yield WorkDone(test.work)
     return choice.error > (1 - GAIN_MIN_FOR_JOB) * test.error_of(None)
 
 
-def _without_model(readings: Readings, active: Model) -> Job[Choice | None]:
+def _without_model(readings: Readings, active: Model) -> Job[ScoredModel | None]:
     """The empty model, if the online one alone would have done better for two cycles running."""
     cycle = len(readings.latest(period_of(active) or 0.0))
     held_out = min(max(cycle, _HELD_OUT_WITH_PERIOD), HELD_OUT_MAX, len(readings) // 3)
     choices = []
     for until in (readings, readings[:-held_out]):
         # The online model needs days of readings to show what it can do.
-        test = Backtest(until, held_out, warm_up=_LONG_WARM_UP)
-        choices.append((yield from contest(test, "online", {}, active)))
+        test = ModelBacktest(until, held_out, warm_up=_LONG_WARM_UP)
+        choices.append((yield from compare_with_incumbent(test, "online", {}, active)))
         if choices[-1].gain <= 0:
             return None
     return choices[0]

@@ -6,8 +6,8 @@ from hypothesis import strategies as st
 from collective_services.learner.history import archive, catalog, codec
 from collective_services.learner.history.archive import History
 from collective_services.learner.history.memory import MemoryStore
-from collective_services.learner.history.points import POINT, Batch, downsampled
-from collective_services.learner.jobs import DeleteChunks, GetChunks, Running, Worked
+from collective_services.learner.history.points import POINT, PointBatch, downsampled
+from collective_services.learner.jobs import DeleteChunks, GetChunks, JobRun, WorkDone
 
 START = 1.7e9
 ROOM = np.uint64(6)
@@ -21,14 +21,14 @@ class Store(MemoryStore):
         self.fetched, self.crash_on_delete = [], False
 
     def run(self, job):
-        for request in (running := Running(job)):
+        for request in (job_run := JobRun(job)):
             if isinstance(request, GetChunks):
                 self.fetched.append(len(request.names))
             if isinstance(request, DeleteChunks) and request.names and self.crash_on_delete:
                 raise ConnectionError
-            if not isinstance(request, Worked):
-                running.reply = self.answer(request)
-        return running.result
+            if not isinstance(request, WorkDone):
+                job_run.reply = self.answer(request)
+        return job_run.result
 
     def opened(self, bytes_max=2**40, partition=0, partitions=1):
         history = History(bytes_max, partition, partitions)
@@ -71,7 +71,7 @@ numbers = st.floats(-1e36, 1e36) | st.integers(-(10**9), 10**9).map(lambda cents
 def test_times_and_values_come_back_exactly_whole_or_by_series(rows):
     keys = np.array([key for key, _, _ in rows], np.uint64)
     points = np.array([(ts, value, np.nan, np.nan, np.nan) for _, ts, value in rows], POINT)
-    chunk = codec.encode(Batch.of(keys, points))
+    chunk = codec.encode(PointBatch.of(keys, points))
     for key in np.unique(keys):
         for batch in (codec.decode(chunk), codec.decode(chunk, np.array([key]))):
             found = batch.series(key)
@@ -84,7 +84,7 @@ def test_the_forecast_and_band_keep_their_stated_precision():
     random = np.random.default_rng(1)
     for field in ("error", "below", "above"):
         points[field] = random.lognormal(0, 10, 1000)
-    found = codec.decode(codec.encode(Batch.of(keys, points))).points
+    found = codec.decode(codec.encode(PointBatch.of(keys, points))).points
     np.testing.assert_allclose(found["error"], points["error"], rtol=2e-5)
     np.testing.assert_allclose(found["below"], points["below"], rtol=4e-3)
     np.testing.assert_allclose(found["above"], points["above"], rtol=4e-3)
@@ -94,7 +94,7 @@ def test_the_least_compressible_chunk_fits_a_message():
     _, keys, points = fleet(catalog.CHUNK_POINTS_MAX, 1)
     for field in POINT.names:
         points[field] = np.random.default_rng(len(field)).lognormal(0, 10, len(points))
-    assert len(codec.encode(Batch.of(keys, points))) < 1_000_000
+    assert len(codec.encode(PointBatch.of(keys, points))) < 1_000_000
 
 
 def test_one_series_is_read_from_a_few_of_many_chunks(store, small_chunks):

@@ -21,7 +21,7 @@ _JOB_SECONDS_MIN, _JOB_SECONDS_MAX = 300.0, 4 * 3600.0
 _SAME_PERIOD_SHARE = 0.02
 
 
-def prospects(
+def candidate_periods(
     readings: Readings, active_period: float | None, calendar_gain_min: float
 ) -> dict[float, float]:
     """The gain needed, by period."""
@@ -39,7 +39,7 @@ def prospects(
     return {period: gain for period, gain in gains.items() if period >= PERIOD_SECONDS_MIN}
 
 
-def weekly_prospect(readings: Readings, calendar_gain_min: float) -> dict[float, float]:
+def weekly_candidate(readings: Readings, calendar_gain_min: float) -> dict[float, float]:
     """For a series with a daily pattern. In its second week, one odd day is all that is known."""
     weeks = readings.span_seconds / WEEK_SECONDS
     return {WEEK_SECONDS: calendar_gain_min / (3 if weeks > 2 else 1)} if weeks > 1 else {}

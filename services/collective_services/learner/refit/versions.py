@@ -11,7 +11,7 @@ from collective_ai.families import Model
 from collective_ai.runtime.protocol.commands import ModelDecision, ProposeModel, RollBack
 from collective_ai.runtime.state.table import SeriesTable
 from collective_ai.runtime.times import iso
-from collective_services.learner.refit.refit import Choice, period_of
+from collective_services.learner.refit.refitter import ScoredModel, period_of
 
 VERSIONS_KEPT = 10
 
@@ -30,7 +30,7 @@ class Version(TypedDict):
     origin: Origin | None  # None for a model fitted on the series' own readings
 
 
-class _Note(TypedDict):
+class _VersionNote(TypedDict):
     offered: int
     active: int
     previous: int  # what a rollback restores: the predictor keeps one model behind the active one
@@ -38,8 +38,8 @@ class _Note(TypedDict):
     models: dict[str, str]  # packed, by version; only those that are or may become active
 
 
-class Versions:
-    """Kept in the table's notes. The predictor's notices are the truth, and overrule them."""
+class VersionLog:
+    """Kept in the table's notes. The predictor decides, so its notices overrule this log."""
 
     def __init__(self, table: SeriesTable) -> None:
         self._table = table
@@ -66,7 +66,9 @@ class Versions:
         version = self.active(name)
         return self.active_model(name) if version and not version["origin"] else None
 
-    def propose(self, name: str, choice: Choice, ts: float, origin: Origin | None) -> ProposeModel:
+    def propose(
+        self, name: str, choice: ScoredModel, ts: float, origin: Origin | None
+    ) -> ProposeModel:
         note = self._table.notes[name] = self._note(name)
         note["offered"] += 1
         command: ProposeModel = {
@@ -118,7 +120,7 @@ class Versions:
         note["active"] = note["previous"] = 0
         _prune(note)
 
-    def withdraw(self, tainted: Callable[[Origin], bool]) -> list[tuple[str, RollBack]]:
+    def withdraw(self, is_withdrawn: Callable[[Origin], bool]) -> list[tuple[str, RollBack]]:
         """The commands, in order, that take every series off models of such an origin."""
         commands: list[tuple[str, RollBack]] = []
         for name, note in self._table.notes.items():
@@ -127,27 +129,33 @@ class Versions:
             for number in (note["offered"], note["active"], note["previous"]):
                 version = _find(note, number)
                 command: RollBack = {"command": "roll_back", "version": number}
-                if version and version["origin"] and tainted(version["origin"]):
+                if version and version["origin"] and is_withdrawn(version["origin"]):
                     version["state"] = "withdrawn"
                     commands += [(name, command)] * ((name, command) not in commands[-2:])
         return commands
 
-    def _note(self, name: str) -> _Note:
-        empty: _Note = {"offered": 0, "active": 0, "previous": 0, "versions": [], "models": {}}
-        note: _Note = self._table.notes.get(name, empty)
+    def _note(self, name: str) -> _VersionNote:
+        empty: _VersionNote = {
+            "offered": 0,
+            "active": 0,
+            "previous": 0,
+            "versions": [],
+            "models": {},
+        }
+        note: _VersionNote = self._table.notes.get(name, empty)
         return note
 
 
-def _find(note: _Note, number: int) -> Version | None:
+def _find(note: _VersionNote, number: int) -> Version | None:
     return next((version for version in note["versions"] if version["version"] == number), None)
 
 
-def _deactivate(note: _Note) -> None:
+def _deactivate(note: _VersionNote) -> None:
     if (active := _find(note, note["active"])) and active["state"] == "active":
         active["state"] = "replaced"
 
 
-def _prune(note: _Note) -> None:
+def _prune(note: _VersionNote) -> None:
     needed = {note["active"], note["previous"], note["offered"]}
     note["models"] = {key: model for key, model in note["models"].items() if int(key) in needed}
     old, recent = note["versions"][:-VERSIONS_KEPT], note["versions"][-VERSIONS_KEPT:]
