@@ -11,7 +11,7 @@ from pathlib import Path
 
 import numpy as np
 
-from collective_ai.runtime.nats.layout import STATE_FORMAT
+from collective_ai.runtime.state.migrations import STATE_FORMAT
 from tests.harness.system import System, wait_for
 
 PARTITIONS = 1

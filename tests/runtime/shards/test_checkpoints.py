@@ -3,16 +3,11 @@ import orjson
 import pytest
 
 from collective_ai.runtime.nats.connection import JetStreamError
-from collective_ai.runtime.nats.layout import (
-    Incompatible,
-    Shard,
-    check_layout,
-    ensure_streams,
-    streams,
-)
+from collective_ai.runtime.nats.layout import Shard, check_layout, ensure_streams, streams
 from collective_ai.runtime.nats.reader import Position
 from collective_ai.runtime.settings import Settings
 from collective_ai.runtime.shards.checkpoints import BLOCK_BYTES, Checkpoints, LeaseLost
+from collective_ai.runtime.state.migrations import Incompatible
 
 SHARD = Shard("predictor", "0", "FRAMES_0")
 NESTED = np.dtype([("level", "f4"), ("inner", [("profile", "f4", (3,))]), ("n", "u1")], align=True)

@@ -5,7 +5,7 @@ import asyncio
 import orjson
 import pytest
 
-from collective_ai.runtime.nats.layout import Incompatible, Shard, ensure_streams, streams
+from collective_ai.runtime.nats.layout import Shard, ensure_streams, streams
 from collective_ai.runtime.nats.reader import Position
 from collective_ai.runtime.nats.tasks import stop
 from collective_ai.runtime.settings import Settings
@@ -15,6 +15,7 @@ from collective_ai.runtime.shards.checkpoints import Checkpoints
 from collective_ai.runtime.shards.service import Service
 from collective_ai.runtime.shards.trimming import Trimmer
 from collective_ai.runtime.shards.worker import Worker
+from collective_ai.runtime.state.migrations import Incompatible
 from tests.harness.system import free_ports
 
 SHARD = Shard("predictor", "0", "FRAMES_0")

@@ -48,14 +48,6 @@ def test_a_subtree_moves_to_another_table_whole():
     assert contents(table) | contents(other) == before
 
 
-def test_saved_state_opens_in_a_table_with_more_fields():
-    table = table_of(["a\x1fx", "b\x1fx"])
-    table.totals["readings"] = 5
-    wider = np.dtype([("trend", "f4"), ("level", "f8")])
-    reopened = SeriesTable({"model": wider}, {"extra": wider}, state=table.save())
-    assert (contents(reopened), reopened.totals) == (contents(table), {"readings": 5})
-
-
 def test_one_off_series_make_room_and_steady_ones_stay():
     table = table_of([f"flood/{n}\x1fx" for n in range(99)])
     for _ in range(3):
@@ -69,12 +61,3 @@ def test_time_for_which_the_system_was_stopped_evicts_nothing():
     table.evict(1e9)
     assert table.evict(1e9 + year, after_outage=True) is None
     assert len(table.evict(1e9 + 2 * year)) == 1
-
-
-def test_fields_of_a_nested_record_are_matched_by_name():
-    table = SeriesTable({"model": np.dtype([("inner", [("a", "f8"), ("b", "f8")])])})
-    row = table.row("a\x1fx", 0.0)
-    table.columns["model"][row] = ((1, 2),)
-    changed = np.dtype([("inner", [("b", "f8"), ("c", "f8"), ("a", "f8")])])
-    reopened = SeriesTable({"model": changed}, state=table.save())
-    assert reopened.columns["model"][row].tolist() == ((2, 0, 1),)

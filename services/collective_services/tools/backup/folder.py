@@ -12,8 +12,8 @@ import cramjam
 import numpy as np
 
 from collective_ai.runtime.arrays import State
-from collective_ai.runtime.nats.layout import STATE_FORMAT, check_format
 from collective_ai.runtime.state.codec import flattened, restored
+from collective_ai.runtime.state.migrations import STATE_FORMAT, check_format
 
 MANIFEST = "manifest.json"
 

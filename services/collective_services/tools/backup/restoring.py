@@ -19,11 +19,13 @@ from collective_ai.runtime.nats.layout import (
     layout_record,
     read_layout,
     shards,
+    state_kind,
     streams,
 )
 from collective_ai.runtime.nats.reader import Position
 from collective_ai.runtime.shards.checkpoints import Checkpoints
 from collective_ai.runtime.state.codec import flattened
+from collective_ai.runtime.state.migrations import migrate
 from collective_ai.runtime.state.table import SeriesTable
 from collective_services.focus.fleet import Fleet
 from collective_services.tools.backup.folder import (
@@ -83,6 +85,7 @@ def _states(
 
     def state_of(shard_id: str) -> State:
         state = read_state(state_file(folder, shard_id), saved[shard_id]["parts"])
+        state = migrate(state_kind(shard_id), state, manifest["format"])
         if "fleet" in state and partitions != manifest["partitions"]:
             state["fleet"] = _repartitioned_fleet(cast(bytes, state["fleet"]), partitions)
         return {name: part for name, part in state.items() if not name.startswith("runtime/")}

@@ -9,16 +9,12 @@ import orjson
 
 from collective_ai.runtime.nats.connection import WRONG_LAST_SEQUENCE, Bus, JetStreamError
 from collective_ai.runtime.settings import Settings
+from collective_ai.runtime.state.migrations import STATE_FORMAT, Incompatible, check_format
 
 log = logging.getLogger(__name__)
 
 SERVICES = ("sensor", "predictor", "comparator", "focus", "learner")
-STATE_FORMAT = 1
 FENCE = "Nats-Expected-Last-Subject-Sequence"
-
-
-class Incompatible(Exception):
-    """What is stored does not fit this release or these settings."""
 
 
 @dataclass(frozen=True)
@@ -35,6 +31,11 @@ class Shard:
     @property
     def id(self) -> str:
         return f"{self.service}.{self.name}"
+
+
+def state_kind(shard_id: str) -> str:
+    """Which migrations a shard's state takes. The peer agent runs in the learner's process."""
+    return "peers" if shard_id == "learner.peers" else shard_id.partition(".")[0]
 
 
 def shards(settings: Settings) -> list[Shard]:
@@ -161,10 +162,3 @@ async def check_layout(bus: Bus) -> None:
             return
         log.warning("waiting: a restore has not yet verified itself")
         await asyncio.sleep(2)
-
-
-def check_format(found: int, what: str) -> None:
-    if found > STATE_FORMAT:
-        raise Incompatible(
-            f"{what} has format {found}, and this release reads up to {STATE_FORMAT}: upgrade it"
-        )

@@ -25,10 +25,11 @@ from collective_ai.runtime.nats.connection import (
     Bus,
     JetStreamError,
 )
-from collective_ai.runtime.nats.layout import FENCE, STATE_FORMAT, Shard, check_format
+from collective_ai.runtime.nats.layout import FENCE, Shard, state_kind
 from collective_ai.runtime.nats.reader import Position
 from collective_ai.runtime.nats.tasks import retry_forever
 from collective_ai.runtime.state.codec import flattened, restored
+from collective_ai.runtime.state.migrations import STATE_FORMAT, check_format, migrate
 from collective_ai.runtime.telemetry import metrics
 
 log = logging.getLogger(__name__)
@@ -36,7 +37,7 @@ log = logging.getLogger(__name__)
 # Fits a message even if it does not compress, and holds the loop for about a millisecond.
 BLOCK_BYTES = 512 * 1024
 
-Checkpoint = dict[str, Any]  # "position", and "parts": each a layout with "blocks"
+Checkpoint = dict[str, Any]  # "format", "position", and "parts": each a layout with "blocks"
 
 
 class LeaseLost(Exception):
@@ -77,7 +78,10 @@ class Checkpoints:
             manifest = orjson.loads(stored.data)
             check_format(manifest["format"], f"the checkpoint of {self._shard.id}")
             self.revision = stored.sequence
-            self.owner, self._kept = manifest["owner"], manifest["checkpoints"]
+            self.owner = manifest["owner"]
+            # A checkpoint keeps its own format when the manifest is rewritten. In format 1 only the
+            # manifest had one.
+            self._kept = [{"format": manifest["format"]} | each for each in manifest["checkpoints"]]
 
     async def hand_to(self, owner: str | None) -> None:
         """Take the lease, or give it up."""
@@ -93,6 +97,7 @@ class Checkpoints:
             try:
                 parts = self._kept[0]["parts"]
                 state = {name: await self._read_part(layout) for name, layout in parts.items()}
+                state = migrate(state_kind(self._shard.id), state, self._kept[0]["format"])
                 return state, Position(**self._kept[0]["position"])
             except Damaged as error:
                 self.damaged += 1
@@ -129,9 +134,8 @@ class Checkpoints:
             elif self._may_have_strays:
                 await self._delete_strays(info["state"]["last_seq"])
             raise
-        await self._write_manifest(
-            self.owner, [{"position": asdict(position), "parts": parts}, *self._kept[:1]]
-        )
+        checkpoint = {"format": STATE_FORMAT, "position": asdict(position), "parts": parts}
+        await self._write_manifest(self.owner, [checkpoint, *self._kept[:1]])
         self._trusted_saves += 1
         kept = {at for at, _ in _blocks(self._kept)}
         floor = min(kept, default=0)

@@ -15,6 +15,7 @@ from collective_ai.runtime.arrays import Floats, Mask, Records, Rows, State, gro
 from collective_ai.runtime.frames.frame import Frame
 from collective_ai.runtime.frames.name_table import NameIndex, Names
 from collective_ai.runtime.kernels import borrowing_kernel
+from collective_ai.runtime.state.strict import as_dtype, require_names
 
 LIFE = np.dtype([("last_arrival", "f8"), ("rows_seen", "i8")])
 
@@ -54,7 +55,7 @@ class SparseColumn:
         """Give records to rows that have none."""
         first = self._claim(len(rows))
         self.slots[rows] = np.arange(first, first + len(rows))
-        _assign(self.records, self.slots[rows], records)
+        np.put(self.records, self.slots[rows], records)
 
     def _claim(self, count: int) -> int:
         self._used += count
@@ -181,24 +182,29 @@ class SeriesTable:
     def absorb(self, state: State) -> None:
         """Add saved series, replacing any of the same name.
 
-        Fields are matched by name, and those that the saved state lacks are zero.
+        Raises `Incompatible`, and changes nothing, unless columns and fields match by name.
         """
-        parts = cast(dict[str, Any], state)
+        parts: dict[str, Any] = state | self._matching_columns(state)
         names = Names.hashed(parts["names/text"], parts["names/offsets"])
         known = self.find(names)
         if (known >= 0).any():
             self.drop(np.isin(np.arange(self.size), known))
         rows = self._place(names, _all(names), self.size + len(names))
         for name, column in self.columns.items():
-            if f"column/{name}" in parts:
-                _assign(column, rows, parts[f"column/{name}"])
+            np.put(column, rows, parts[f"column/{name}"])
         for name, sparse in self.sparse.items():
-            if f"sparse/{name}" in parts:
-                sparse.extend(rows[parts[f"owners/{name}"]], parts[f"sparse/{name}"])
+            sparse.extend(rows[parts[f"owners/{name}"]], parts[f"sparse/{name}"])
         self.notes |= orjson.loads(parts["notes"])
         self.totals.update(orjson.loads(parts["totals"]))
         for name, mark in orjson.loads(parts["marks"]).items():
             self.marks[name] = max(mark, self.marks.get(name, mark))
+
+    def _matching_columns(self, state: State) -> State:
+        dtypes = {f"column/{name}": column.dtype for name, column in self.columns.items()}
+        dtypes |= {f"sparse/{name}": each.records.dtype for name, each in self.sparse.items()}
+        stored = [key for key in state if key.startswith(("column/", "sparse/"))]
+        require_names(stored, dtypes, "table")
+        return {key: as_dtype(cast(Records, state[key]), dtypes[key], key) for key in dtypes}
 
     def _excuse_outage(self, now: float) -> None:
         """A sweep that is overdue shows for how long nobody was listening."""
@@ -222,17 +228,6 @@ def _all(names: Names) -> Rows:
 
 def _chosen(mask: Mask) -> Rows:
     return mask.nonzero()[0].astype(np.int32)
-
-
-def _assign(column: Records, rows: Rows, saved: Records) -> None:
-    if saved.dtype == column.dtype:
-        np.put(column, rows, saved)
-        return
-    for field in set(column.dtype.names or ()) & set(saved.dtype.names or ()):
-        if column.dtype[field].names:
-            _assign(column[field], rows, saved[field])
-        else:
-            column[field][rows] = saved[field]
 
 
 @borrowing_kernel

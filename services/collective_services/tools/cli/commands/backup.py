@@ -67,7 +67,7 @@ def _run(settings: "Settings", job: "Callable[[Bus, Path], Awaitable[None]]", fo
     from nats.errors import Error as NatsError
 
     from collective_ai.runtime.nats.connection import Bus
-    from collective_ai.runtime.nats.layout import Incompatible
+    from collective_ai.runtime.state.migrations import Incompatible
     from collective_services.tools.backup.folder import BackupError
 
     async def connected() -> None:

@@ -61,8 +61,8 @@ def serve(
     no_refit: NoRefit = False,
 ) -> None:
     """Run one replica of one service: what a container runs."""
-    from collective_ai.runtime.nats.layout import Incompatible
     from collective_ai.runtime.settings import SettingsError
+    from collective_ai.runtime.state.migrations import Incompatible
     from collective_services.tools.local import serving
 
     settings = load_settings(config, no_refit, nats__url=nats, http__port=port)

@@ -1,0 +1,5 @@
+"""A command or a notice: the JSON behind such a row of a frame."""
+
+from collective_ai.runtime.state.migrations import changes
+
+CHANGES: list[changes.Change] = []

@@ -1,0 +1,5 @@
+"""An event or an operator's action in the RESULTS log."""
+
+from collective_ai.runtime.state.migrations import changes
+
+CHANGES: list[changes.Change] = []

@@ -1,0 +1,5 @@
+"""Focus's state."""
+
+from collective_ai.runtime.state.migrations import changes
+
+CHANGES: list[changes.Change] = []
