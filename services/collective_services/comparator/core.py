@@ -1,4 +1,10 @@
-"""The comparator's core: a frame with forecasts in, events for focus out."""
+"""The comparator's core: a frame with forecasts in, events for focus out.
+
+A check takes in a whole run of readings at once, in a kernel, and returns an `Update` for the few
+that have something to report. The core sorts all updates by reading and applies them to one
+`SeriesReport` each, so events come out in log order however the readings were framed. Ticks and
+commands produce updates too, by table row.
+"""
 
 import math
 from collections.abc import Callable, Iterable, Mapping
@@ -19,36 +25,36 @@ from collective_ai.runtime.settings import Settings
 from collective_ai.runtime.state.baselines import per_mode
 from collective_ai.runtime.state.series_rules import SeriesRules
 from collective_ai.runtime.state.table import SeriesTable
-from collective_services.comparator.census import Census
-from collective_services.comparator.checks.departures import DEPARTURE, Departures
-from collective_services.comparator.checks.limits import BOUNDS, Bounds
-from collective_services.comparator.checks.pace import PACE
-from collective_services.comparator.checks.predictions import EXPECTATION, ExplicitPredictions
+from collective_services.comparator.checks.absence import AbsenceCheck
+from collective_services.comparator.checks.cadence import CADENCE
+from collective_services.comparator.checks.departures import DEPARTURE, DepartureCheck
+from collective_services.comparator.checks.limits import LIMIT_STREAKS, LimitCheck
+from collective_services.comparator.checks.predictions import DEADLINE, PredictionCheck
 from collective_services.comparator.checks.relations.check import (
-    DIVIDED,
-    Blame,
+    LAST_DIVISION,
+    CulpritUpdate,
     Regrouping,
-    Relations,
+    RelationCheck,
 )
-from collective_services.comparator.checks.relations.rounds import SEAT
-from collective_services.comparator.checks.silence import Silence
-from collective_services.comparator.checks.states import STATES, States
+from collective_services.comparator.checks.relations.rounds import MEMBER
+from collective_services.comparator.checks.states import STATES, StateCheck
 from collective_services.comparator.detector import DETECTOR
-from collective_services.comparator.report import STANDING, Check, Finding, Report, Run
+from collective_services.comparator.report import CONDITIONS, Check, Run, SeriesReport, Update
+from collective_services.comparator.stats import PartitionStats
 
 COLUMNS: dict[str, np.dtype[Any]] = {
-    "standing": STANDING,
-    "pace": PACE,
-    "bounds": BOUNDS,
-    "expectation": EXPECTATION,
+    "standing": CONDITIONS,
+    "pace": CADENCE,
+    "bounds": LIMIT_STREAKS,
+    "expectation": DEADLINE,
     "detector": DETECTOR,
     "departure": DEPARTURE,
-    "divided": DIVIDED,
+    "divided": LAST_DIVISION,
 }
 SPARSE_COLUMNS: dict[str, np.dtype[Any]] = {
     "detector": per_mode(DETECTOR),
     "states": STATES,
-    "seat": SEAT,
+    "seat": MEMBER,
 }
 
 
@@ -71,25 +77,25 @@ class Comparator:
         series_max = settings.limits.series_per_partition
         table = self.table = SeriesTable(COLUMNS, SPARSE_COLUMNS, series_max, state)
         rules = self._rules = SeriesRules(settings, table)
-        self._census = Census(table, room_label)
-        self._silence = Silence(table, rules)
-        self._explicit = ExplicitPredictions(table, rules)
-        self._departures = Departures(table, rules)
-        self._states = States(table)
-        self._relations = Relations(table, rules)
+        self._stats = PartitionStats(table, room_label)
+        self._absence = AbsenceCheck(table, rules)
+        self._predictions = PredictionCheck(table, rules)
+        self._departures = DepartureCheck(table, rules)
+        self._states = StateCheck(table)
+        self._relations = RelationCheck(table, rules)
         self._checks: list[Check] = [
-            self._silence,
-            Bounds(table, rules),
-            self._explicit,
+            self._absence,
+            LimitCheck(table, rules),
+            self._predictions,
             self._departures,
             self._states,
         ]
         self._handlers: dict[int, Callable[[Frame], Iterable[Event]]] = {
             **dict.fromkeys(range(LAST_READING_KIND + 1), self._compare),
             RowKind.STALE: self._retire_stale,
-            RowKind.PREDICTION: self._expect,
-            RowKind.COMMAND: self._obey,
-            RowKind.NOTICE: self._forward,
+            RowKind.PREDICTION: self._add_prediction,
+            RowKind.COMMAND: self._apply_command,
+            RowKind.NOTICE: self._forward_notice,
             RowKind.TICK: self._tick,
         }
 
@@ -105,70 +111,79 @@ class Comparator:
 
     def take_room_counts(self) -> dict[str, int]:
         """The readings finished since the last call, by their rooms' labels."""
-        return self._census.rooms.take()
+        return self._stats.rooms.take()
 
     def disband(self, room: str, reason: str, cause: Frame) -> list[Event]:
         """End a room's coalitions. The events take their position and time from `cause`."""
-        return self._regrouped(self._relations.disband(room, reason), cause)
+        return self._regrouping_events(self._relations.disband(room, reason), cause)
 
     def _compare(self, frame: Frame) -> Iterable[Event]:
         if (forecasts := frame.forecasts) is None:
             raise ValueError("the comparator needs a frame that the predictor has seen")
         rows = self.table.rows_for(frame)
         self._rules.refresh()
-        run = Run(frame, rows, forecasts, self._census.count(frame, rows, forecasts))
-        if run.tally[RowStatus.REFUSED]:
+        run = Run(frame, rows, forecasts, self._stats.count(frame, rows, forecasts))
+        if run.status_counts[RowStatus.REFUSED]:
             rows[forecasts["status"] == RowStatus.REFUSED] = -1
-        # A reading's own findings come first, and then what it reveals of another series.
-        findings = [(2 * at, tell) for check in self._checks for at, tell in check.examine(run)]
-        blames = {2 * blame.at + 1: blame for blame in self._relations.examine(run)}
-        findings += [(turn, blame.tell) for turn, blame in blames.items()]
+        # Even keys are updates of the reading's own series. The odd key after each is for the
+        # coalition member that the same reading showed to be at fault.
+        updates = [(2 * at, update) for check in self._checks for at, update in check.check(run)]
+        culprit_updates = {
+            2 * culprit_update.at + 1: culprit_update
+            for culprit_update in self._relations.check(run)
+        }
+        updates += [
+            (order, culprit_update.update) for order, culprit_update in culprit_updates.items()
+        ]
 
-        def begin(turn: int) -> Report:
-            if turn in blames:
-                return self._report_on_culprit(frame, blames[turn])
-            return self._report_on_reading(run, turn // 2)
+        def open_report(order: int) -> SeriesReport:
+            if order in culprit_updates:
+                return self._report_on_culprit(frame, culprit_updates[order])
+            return self._report_on_reading(run, order // 2)
 
-        return self._told(findings, begin)
+        return self._events(updates, open_report)
 
     def _tick(self, tick: Frame) -> Iterable[Event]:
         now, after_outage = float(tick.arrival[0]), bool(tick.value[0])
         self._rules.refresh()
-        findings = [*self._silence.tick(now, after_outage), *self._explicit.tick(now, after_outage)]
-        yield from self._told_by_name(findings, tick)
+        updates = [
+            *self._absence.tick(now, after_outage),
+            *self._predictions.tick(now, after_outage),
+        ]
+        yield from self._events_by_name(updates, tick)
         yield from self._evict(tick)
-        yield self._census.progress(int(tick.position[0]), now, after_outage)
+        yield self._stats.progress(int(tick.position[0]), now, after_outage)
 
     def _evict(self, tick: Frame) -> Iterable[Event]:
         before = self.table.names, self.table.columns["standing"], self.table.sparse["seat"]
         if self.table.evict(float(tick.arrival[0]), after_outage=bool(tick.value[0])) is None:
             return
-        names, standings, seats = before
-        yield from self._regrouped(self._relations.bereave(names, seats), tick)
-        troubled = _troubled(standings).nonzero()[0].astype(np.int32)
-        gone = troubled[self.table.find(names, troubled) < 0].tolist()
+        names, conditions, members = before
+        yield from self._regrouping_events(self._relations.drop_evicted(names, members), tick)
+        abnormal = _is_abnormal(conditions).nonzero()[0].astype(np.int32)
+        gone = abnormal[self.table.find(names, abnormal) < 0].tolist()
         position, now = int(tick.position[0]), float(tick.arrival[0])
         for name, row in sorted((names[row], row) for row in gone):
-            report = Report(name, row, standings[row], position, now, now, 0, 0.0)
+            report = SeriesReport(name, row, conditions[row], position, now, now, 0, 0.0)
             report.retire("eviction")
             yield from report.close()
 
-    def _expect(self, prediction: Frame) -> Iterable[Event]:
+    def _add_prediction(self, prediction: Frame) -> Iterable[Event]:
         row = int(self.table.rows_for(prediction)[0])
         if row < 0:
             self.table.totals["predictions_refused"] += 1
         else:
-            self._explicit.add(row, prediction)
+            self._predictions.add(row, prediction)
         return ()
 
     def _retire_stale(self, marker: Frame) -> Iterable[Event]:
         row = int(self.table.find(marker.names, marker.series)[0])
         if row < 0:
             return ()
-        self._silence.release(row)
-        return self._told_by_name([(row, lambda report: self._retire(report, "source"))], marker)
+        self._absence.stop_waiting(row)
+        return self._events_by_name([(row, lambda report: self._retire(report, "source"))], marker)
 
-    def _obey(self, frame: Frame) -> Iterable[Event]:
+    def _apply_command(self, frame: Frame) -> Iterable[Event]:
         command: Command = frame.literal(0)
         room, event_type = split_name(frame.name(0))
         if event_type:
@@ -181,13 +196,13 @@ class Comparator:
         if command["command"] == "retire" or command["command"] == "unretire":
             return self._set_retired(rows, command, frame)
         if command["command"] == "feedback" and command["vote"] < 0:
-            release = partial(self._relations.accept, math.inf)
-            return self._told_by_name([(row, release) for row in rows.tolist()], frame)
+            suspend = partial(self._relations.accept, math.inf)
+            return self._events_by_name([(row, suspend) for row in rows.tolist()], frame)
         if command["command"] == "divide" and event_type and len(rows):
-            return self._regrouped(self._relations.divide(int(rows[0]), command), frame)
+            return self._regrouping_events(self._relations.divide(int(rows[0]), command), frame)
         return ()
 
-    def _forward(self, frame: Frame) -> list[NoticeEvent]:
+    def _forward_notice(self, frame: Frame) -> list[NoticeEvent]:
         name, notice = frame.name(0), frame.literal(0)
         is_loss = notice.get("decision") == "rolled_back" and notice["details"].get("had_helped")
         if is_loss and (row := self.table.row(name)) >= 0:
@@ -195,57 +210,59 @@ class Comparator:
         return [_notice(*split_name(name), notice, frame)]
 
     def _accept(self, rows: Ints, until: float, frame: Frame) -> Iterable[Event]:
-        def accept(report: Report) -> None:
+        def accept(report: SeriesReport) -> None:
             self._departures.accept(until, report)
             self._states.accept(until, report)
             self._relations.accept(until, report)
 
-        troubled = rows[_troubled(self.table.columns["standing"][rows])]
-        return self._told_by_name([(row, accept) for row in troubled.tolist()], frame)
+        abnormal = rows[_is_abnormal(self.table.columns["standing"][rows])]
+        return self._events_by_name([(row, accept) for row in abnormal.tolist()], frame)
 
     def _set_retired(self, rows: Ints, command: Retire, frame: Frame) -> Iterable[Event]:
-        standings, retired = self.table.columns["standing"], command["command"] == "retire"
-        rows = rows[standings["retirement_issued_at"][rows] < command["issued_at"]]
-        standings["retirement_issued_at"][rows] = command["issued_at"]
-        standings["retired"][rows] = retired
-        troubled = rows[_troubled(standings[rows])].tolist() if retired else []
-        findings = [(row, lambda report: self._retire(report, "operator")) for row in troubled]
-        return self._told_by_name(findings, frame)
+        conditions, retired = self.table.columns["standing"], command["command"] == "retire"
+        rows = rows[conditions["retirement_issued_at"][rows] < command["issued_at"]]
+        conditions["retirement_issued_at"][rows] = command["issued_at"]
+        conditions["retired"][rows] = retired
+        abnormal = rows[_is_abnormal(conditions[rows])].tolist() if retired else []
+        updates = [(row, lambda report: self._retire(report, "operator")) for row in abnormal]
+        return self._events_by_name(updates, frame)
 
-    def _retire(self, report: Report, by: Retirer) -> None:
-        self.table.columns["bounds"][report.row] = 0, 0  # If it goes on, that is news again.
+    def _retire(self, report: SeriesReport, by: Retirer) -> None:
+        self.table.columns["bounds"][report.row] = 0, 0  # A later bad reading is a new gap.
         report.retire(by)
 
-    def _regrouped(self, regrouping: Regrouping, cause: Frame) -> list[Event]:
+    def _regrouping_events(self, regrouping: Regrouping, cause: Frame) -> list[Event]:
         notices = [_notice(room, "", change, cause) for room, change in regrouping.changes]
-        return [*self._told_by_name(regrouping.findings, cause), *notices]
+        return [*self._events_by_name(regrouping.updates, cause), *notices]
 
-    def _told(self, findings: list[Finding], begin: Callable[[int], Report]) -> list[Event]:
+    def _events(
+        self, updates: list[Update], open_report: Callable[[int], SeriesReport]
+    ) -> list[Event]:
         events: list[Event] = []
-        for index, together in groupby(sorted(findings, key=itemgetter(0)), itemgetter(0)):
-            report = begin(index)
-            report.coalition_id = self._relations.roster.coalition_of(report.row)
-            for _, tell in together:
-                tell(report)
+        for index, together in groupby(sorted(updates, key=itemgetter(0)), itemgetter(0)):
+            report = open_report(index)
+            report.coalition_id = self._relations.membership.coalition_of(report.row)
+            for _, update in together:
+                update(report)
             events += report.close()
         if events:
             self.table.totals["gaps"] += sum(event["type"] == "gap" for event in events)
         return events
 
-    def _told_by_name(self, findings: list[Finding], cause: Frame) -> list[Event]:
-        """For findings by table row. Row numbers differ between replicas, and names do not."""
-        if not findings:
+    def _events_by_name(self, updates: list[Update], cause: Frame) -> list[Event]:
+        """For updates by table row. They are sorted by name, as rows differ between replicas."""
+        if not updates:
             return []
         names = self.table.names
-        rows = sorted({row for row, _ in findings}, key=names.__getitem__)
+        rows = sorted({row for row, _ in updates}, key=names.__getitem__)
         ranks = {row: rank for rank, row in enumerate(rows)}
-        ranked = [(ranks[row], tell) for row, tell in findings]
-        return self._told(ranked, lambda rank: self._report_on_series(rows[rank], cause))
+        ranked = [(ranks[row], update) for row, update in updates]
+        return self._events(ranked, lambda rank: self._report_on_series(rows[rank], cause))
 
-    def _report_on_reading(self, run: Run, at: int) -> Report:
+    def _report_on_reading(self, run: Run, at: int) -> SeriesReport:
         frame, row, name = run.frame, int(run.rows[at]), run.frame.name(at)
-        readings_seen, cadence_seconds = self._silence.moments[at].item()
-        return Report(
+        readings_seen, cadence_seconds = self._absence.snapshots[at].item()
+        return SeriesReport(
             name,
             row,
             self.table.columns["standing"][row],
@@ -258,37 +275,37 @@ class Comparator:
             actual=finite(run.forecasts["observed"][at]),
         )
 
-    def _report_on_culprit(self, frame: Frame, blame: Blame) -> Report:
-        return Report(
-            self.table.names[blame.row],
-            blame.row,
-            self.table.columns["standing"][blame.row],
-            int(frame.position[blame.at]),
-            float(frame.ts[blame.at]),
-            float(frame.arrival[blame.at]),
-            blame.readings_seen,
-            blame.cadence_seconds,
-            blame.unit,
-            blame.actual,
+    def _report_on_culprit(self, frame: Frame, culprit_update: CulpritUpdate) -> SeriesReport:
+        return SeriesReport(
+            self.table.names[culprit_update.row],
+            culprit_update.row,
+            self.table.columns["standing"][culprit_update.row],
+            int(frame.position[culprit_update.at]),
+            float(frame.ts[culprit_update.at]),
+            float(frame.arrival[culprit_update.at]),
+            culprit_update.readings_seen,
+            culprit_update.cadence_seconds,
+            culprit_update.unit,
+            culprit_update.actual,
         )
 
-    def _report_on_series(self, row: int, cause: Frame) -> Report:
-        pace = self.table.columns["pace"][row]
-        return Report(
+    def _report_on_series(self, row: int, cause: Frame) -> SeriesReport:
+        timing = self.table.columns["pace"][row]
+        return SeriesReport(
             self.table.names[row],
             row,
             self.table.columns["standing"][row],
             int(cause.position[0]),
-            float(pace["ts"]),
+            float(timing["ts"]),
             float(cause.arrival[0]),
-            int(pace["readings"]),
-            float(pace["cadence"]),
+            int(timing["readings"]),
+            float(timing["cadence"]),
         )
 
 
-def _troubled(standings: Records) -> Mask:
-    troubled: Mask = (standings["troubles"] > 0) | standings["settled"]
-    return troubled
+def _is_abnormal(conditions: Records) -> Mask:
+    abnormal: Mask = (conditions["troubles"] > 0) | conditions["settled"]
+    return abnormal
 
 
 def _notice(room: str, event_type: str, notice: Mapping[str, Any], cause: Frame) -> NoticeEvent:

@@ -1,7 +1,7 @@
-"""Turns what the checks find into events, and remembers what is wrong with each series.
+"""Turns what the checks find into events, and records which conditions each series is in.
 
-Checks know nothing of one another. Each opens and ends its own `Trouble`, and a series has
-recovered when none is left.
+Checks are independent. Each raises and clears its own `Condition`, and a series has recovered when
+none is left.
 """
 
 from collections.abc import Callable, Iterable
@@ -29,36 +29,36 @@ from collective_ai.runtime.protocol.events import (
 )
 from collective_ai.runtime.times import iso
 
-#: Until then a series' gaps are published, but say that they rest on little.
+#: Before this many readings, a series' gaps are marked `warming_up`.
 WARM_UP_READINGS = 50
 
-STANDING = np.dtype(
+CONDITIONS = np.dtype(
     [
         ("retirement_issued_at", "f8"),
         ("gaps", "u4"),
-        ("silences", "u4"),  # Counted apart: they depend on timing, and must change no other id.
+        ("silences", "u4"),  # Apart from `gaps`, so that tick timing changes no other gap's id.
         ("troubles", "u2"),
         ("settled", "?"),  # at a new level, and not back since
-        ("settling", "?"),  # the same, but not yet said, because something else is still wrong
+        ("settling", "?"),  # settled, but the event waits for another condition to end
         ("retired", "?"),
     ],
     align=True,
 )
 
 
-class Trouble(IntEnum):
-    """One bit for each check. Stored state holds these numbers."""
+class Condition(IntEnum):
+    """A way in which a series is wrong now, as one bit. Stored state holds these numbers."""
 
     DEPARTED = 1
     UNUSUAL_STATE = 2
     INVALID = 4
     PAST_LIMIT = 8
-    SILENT = 16
+    ABSENT = 16
     MISPREDICTED = 32
     OUT_OF_RELATION = 64
 
 
-class Evidence(NamedTuple):
+class GapEvidence(NamedTuple):
     """What a check says about one gap."""
 
     kind: GapKind
@@ -76,12 +76,12 @@ class Evidence(NamedTuple):
 
 
 @dataclass(slots=True)
-class Report:
-    """All that one row has to say about one series."""
+class SeriesReport:
+    """Collects the events that one row of the log causes for one series."""
 
     name: str
     row: int
-    standing: Record
+    conditions: Record
     position: int
     time: float
     arrival: float
@@ -93,13 +93,13 @@ class Report:
     _events: list[Event] = field(default_factory=list)
     _ended: bool = False
 
-    def has(self, trouble: Trouble) -> bool:
-        return bool(int(self.standing["troubles"]) & trouble)
+    def has(self, condition: Condition) -> bool:
+        return bool(int(self.conditions["troubles"]) & condition)
 
-    def gap(self, trouble: Trouble, evidence: Evidence) -> None:
-        if self.standing["retired"]:
+    def gap(self, condition: Condition, evidence: GapEvidence) -> None:
+        if self.conditions["retired"]:
             return
-        self.standing["troubles"] = int(self.standing["troubles"]) | trouble
+        self.conditions["troubles"] = int(self.conditions["troubles"]) | condition
         time = self.time if evidence.time is None else evidence.time
         readings_seen = evidence.readings_seen or self.readings_seen
         event: GapEvent = {
@@ -120,33 +120,33 @@ class Report:
             event["coalition_id"] = self.coalition_id
         self._events.append(event)
 
-    def lasts(self, trouble: Trouble, evidence: Evidence) -> None:
-        """The trouble goes on. That is a gap if focus has not heard of it, or has dropped it."""
-        if self.has(trouble):
+    def ongoing(self, condition: Condition, evidence: GapEvidence) -> None:
+        """The condition lasts. If it is not active, as after a retirement, this is a new gap."""
+        if self.has(condition):
             self._status("ongoing", evidence.delta, evidence.time)
         else:
-            self.gap(trouble, evidence)
+            self.gap(condition, evidence)
 
-    def end(self, trouble: Trouble) -> None:
-        if self.has(trouble):
-            self.standing["troubles"] = int(self.standing["troubles"]) & ~trouble
+    def end(self, condition: Condition) -> None:
+        if self.has(condition):
+            self.conditions["troubles"] = int(self.conditions["troubles"]) & ~condition
             self._ended = True
 
-    def settle(self, trouble: Trouble) -> None:
-        """The trouble ends because what was new is now expected."""
-        if self.has(trouble):
-            self.standing["settled"] = self.standing["settling"] = True
-            self.end(trouble)
+    def settle(self, condition: Condition) -> None:
+        """End the condition because the series' new behaviour is now the expected one."""
+        if self.has(condition):
+            self.conditions["settled"] = self.conditions["settling"] = True
+            self.end(condition)
 
     def returned(self) -> None:
         """The series is back where it was before it settled."""
-        if self.standing["settled"] and not self.standing["settling"]:
+        if self.conditions["settled"] and not self.conditions["settling"]:
             self._status("returned")
-        self.standing["settled"] = self.standing["settling"] = False
+        self.conditions["settled"] = self.conditions["settling"] = False
 
     def retire(self, by: Retirer) -> None:
-        self.standing["troubles"] = 0
-        self.standing["settled"] = self.standing["settling"] = False
+        self.conditions["troubles"] = 0
+        self.conditions["settled"] = self.conditions["settling"] = False
         room, event_type = split_name(self.name)
         self._events.append(
             {
@@ -160,10 +160,10 @@ class Report:
         )
 
     def close(self) -> list[Event]:
-        """The events, once every check has spoken."""
-        if self._ended and not self.standing["troubles"]:
-            self._status("settled" if self.standing["settling"] else "recovered")
-            self.standing["settling"] = False
+        """The events. Call this after the last update, which may have ended the last condition."""
+        if self._ended and not self.conditions["troubles"]:
+            self._status("settled" if self.conditions["settling"] else "recovered")
+            self.conditions["settling"] = False
         return self._events
 
     def _status(self, status: DepartureStatus, delta: float = 0, time: float | None = None) -> None:
@@ -182,10 +182,10 @@ class Report:
             }
         )
 
-    def _public(self, evidence: Evidence, time: float) -> Gap:
-        tally = "silences" if evidence.kind == "silent" else "gaps"
-        self.standing[tally] += 1
-        identity = f"{self.name}\n{evidence.kind}\n{time!r}\n{self.standing[tally]}"
+    def _public(self, evidence: GapEvidence, time: float) -> Gap:
+        counter = "silences" if evidence.kind == "silent" else "gaps"
+        self.conditions[counter] += 1
+        identity = f"{self.name}\n{evidence.kind}\n{time!r}\n{self.conditions[counter]}"
         room, event_type = split_name(self.name)
         return {
             "gap_id": blake2b(identity.encode(), digest_size=8).hexdigest(),
@@ -216,7 +216,7 @@ class Run(NamedTuple):
     frame: Frame
     rows: Rows
     forecasts: Records
-    tally: list[int]  # how many have each verdict
+    status_counts: list[int]  # how many readings have each `RowStatus`
 
     def value(self, at: int) -> Value:
         """A reading as it was sent."""
@@ -224,12 +224,12 @@ class Run(NamedTuple):
         return frame.literal(at) if frame.row_kind[at] == RowKind.STATE else float(frame.value[at])
 
 
-#: A reading's index in its run (or, at a tick, a table row), and what to report there.
-Finding: TypeAlias = tuple[int, Callable[[Report], None]]
+#: A reading's index in its run (or, at a tick, a table row), and the callback that reports on it.
+Update: TypeAlias = tuple[int, Callable[[SeriesReport], None]]
 
 
 class Check(Protocol):
     """One way for readings to be wrong."""
 
-    def examine(self, run: Run) -> Iterable[Finding]:
-        """Take in a whole run. The callbacks run afterwards, in the order of the rows."""
+    def check(self, run: Run) -> Iterable[Update]:
+        """Update state for a whole run. The callbacks run afterwards, in the order of the rows."""

@@ -15,10 +15,10 @@ DAY = 8640  # readings, at one every ten seconds
 class Series:
     """One series' state, and all that was said of it so far."""
 
-    def __init__(self, values=(), every=10, model=None, **tuned):
+    def __init__(self, values=(), every=10, model=None, **config):
         self.forecaster, self.detector = np.zeros(1, FORECASTER), np.zeros(1, DETECTOR)
         self.model = learned_model(**model) if model else np.zeros(0, LEARNED)
-        self.every, self.tuning = every, tuning(**tuned)
+        self.every, self.tuning = every, tuning(**config)
         self.forecasts, self.findings = np.zeros(0, FORECAST), np.zeros(0, FINDING)
         self.read(values)
 

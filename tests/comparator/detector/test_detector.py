@@ -115,7 +115,7 @@ def test_weekday_load_is_learned_and_a_day_without_it_is_a_gap(every, starts, rn
 
 
 @pytest.mark.parametrize(
-    "tuned, gaps_at",
+    "config, gaps_at",
     [
         ({}, [2000, 3000]),
         ({"sensitivity": 1.6}, [1000, 2000, 3000]),
@@ -125,7 +125,7 @@ def test_weekday_load_is_learned_and_a_day_without_it_is_a_gap(every, starts, rn
         ({"least_deviation": 20}, [3000]),
     ],
 )
-def test_tuning(tuned, gaps_at, rng):
+def test_tuning(config, gaps_at, rng):
     values = rng.uniform(-1, 1, 4000)
     values[[1000, 2000, 3000]] = 2.4, 7, -40
-    assert Series(values, **tuned).gaps_at == gaps_at
+    assert Series(values, **config).gaps_at == gaps_at

@@ -21,7 +21,7 @@ from collective_services.comparator.detector import (
     relearn,
     tuning,
 )
-from collective_services.comparator.report import Evidence, Finding, Report, Run, Trouble
+from collective_services.comparator.report import Condition, GapEvidence, Run, SeriesReport, Update
 
 #: A jump that ends within this share of a shift from the old level is the way back.
 RETURN_SHARE_MAX = 0.25
@@ -36,7 +36,7 @@ DEPARTURE = np.dtype(
 )
 
 
-class Departures:
+class DepartureCheck:
     """The `detector` and `departure` columns of a table."""
 
     def __init__(self, table: SeriesTable, rules: SeriesRules) -> None:
@@ -44,7 +44,7 @@ class Departures:
         self._detectors = Baselines(table, "detector")
         self._tunings: Records = tuning()
 
-    def examine(self, run: Run) -> Iterator[Finding]:
+    def check(self, run: Run) -> Iterator[Update]:
         tuning_rows = self._rules.links["rule"][run.rows].astype(np.int64)
         tunings = self._current_tunings()
         batches = 0
@@ -61,53 +61,53 @@ class Departures:
             at = int(finding["index"])
             yield at, partial(self._report, finding, run.forecasts[at])
 
-    def accept(self, until: float, report: Report) -> None:
+    def accept(self, until: float, report: SeriesReport) -> None:
         """Take the present level as normal, unless the series left its old one after `until`."""
         departure = self._table.columns["departure"][report.row]
-        if report.has(Trouble.DEPARTED) and departure["since"] > until:
+        if report.has(Condition.DEPARTED) and departure["since"] > until:
             return
-        if report.standing["settled"] and departure["settled_since"] > until:
+        if report.conditions["settled"] and departure["settled_since"] > until:
             return
         for state in self._detectors.of(report.row):
             accept_level(state, 0)
-        report.settle(Trouble.DEPARTED)
+        report.settle(Condition.DEPARTED)
 
     def relearn(self, row: int) -> None:
         """Drop bars that were learned from the small errors of a model that is now withdrawn."""
         for state in self._detectors.of(row):
             relearn(state, 0)
 
-    def _report(self, finding: Record, forecast: Record, report: Report) -> None:
+    def _report(self, finding: Record, forecast: Record, report: SeriesReport) -> None:
         departure = self._table.columns["departure"][report.row]
         stage, since = int(finding["stage"]), finding["since"]
-        is_earliest = not report.has(Trouble.DEPARTED) or since <= departure["since"]
+        is_earliest = not report.has(Condition.DEPARTED) or since <= departure["since"]
         if stage in (Stage.GAP, Stage.ONGOING):
             if is_earliest:
                 departure["since"] = since
-            returning = bool(report.standing["settled"]) and _is_back(departure, forecast)
+            returning = bool(report.conditions["settled"]) and _is_back(departure, forecast)
             returning &= int(finding["kind"]) != Kind.STUCK
-            tell = report.gap if stage == Stage.GAP else report.lasts
-            tell(Trouble.DEPARTED, _evidence(finding, forecast, returning))
+            tell = report.gap if stage == Stage.GAP else report.ongoing
+            tell(Condition.DEPARTED, _evidence(finding, forecast, returning))
         elif stage == Stage.SETTLED and is_earliest:
-            if not report.standing["settled"]:
+            if not report.conditions["settled"]:
                 departure["settled_since"], departure["old_level"] = since, finding["old_level"]
             departure["new_level"] = finding["level"]
-            report.settle(Trouble.DEPARTED)
+            report.settle(Condition.DEPARTED)
         elif stage == Stage.RECOVERED:
             if since <= departure["settled_since"]:
                 report.returned()
             if is_earliest:
-                report.end(Trouble.DEPARTED)
+                report.end(Condition.DEPARTED)
 
     def _current_tunings(self) -> Records:
         for room in self._rules.settings[len(self._tunings) :]:
-            tuned = tuning(room.sensitivity, room.min_deviation, DIRECTIONS[room.direction])
-            self._tunings = np.concatenate([self._tunings, tuned], dtype=tuned.dtype)
+            config = tuning(room.sensitivity, room.min_deviation, DIRECTIONS[room.direction])
+            self._tunings = np.concatenate([self._tunings, config], dtype=config.dtype)
         return self._tunings
 
 
-def _forget(report: Report) -> None:
-    report.end(Trouble.DEPARTED)
+def _forget(report: SeriesReport) -> None:
+    report.end(Condition.DEPARTED)
 
 
 def _is_back(departure: Record, forecast: Record) -> bool:
@@ -115,8 +115,8 @@ def _is_back(departure: Record, forecast: Record) -> bool:
     return bool(abs(forecast["observed"] - departure["old_level"]) < RETURN_SHARE_MAX * shift)
 
 
-def _evidence(finding: Record, forecast: Record, returning: bool) -> Evidence:
-    return Evidence(
+def _evidence(finding: Record, forecast: Record, returning: bool) -> GapEvidence:
+    return GapEvidence(
         cast(GapKind, Kind(finding["kind"]).name.lower()),
         finding["delta"],
         finding["confidence"],

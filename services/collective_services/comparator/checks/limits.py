@@ -11,35 +11,42 @@ from collective_ai.runtime.frames.frame import RowKind
 from collective_ai.runtime.kernels import borrowing_kernel
 from collective_ai.runtime.state.series_rules import SeriesRules
 from collective_ai.runtime.state.table import SeriesTable
-from collective_services.comparator.checks.streaks import Turn, next_turn, tell
-from collective_services.comparator.report import Evidence, Finding, Run, Trouble
+from collective_services.comparator.checks.streaks import StreakStep, advance_streak, report_streak
+from collective_services.comparator.report import Condition, GapEvidence, Run, Update
 
-BOUNDS = np.dtype([("invalid", "i8"), ("past_limit", "i8")])  # the length of each streak
+LIMIT_STREAKS = np.dtype([("invalid", "i8"), ("past_limit", "i8")])  # the length of each streak
 
 
-class Bounds:
+class LimitCheck:
     """The `bounds` column of a table."""
 
     def __init__(self, table: SeriesTable, rules: SeriesRules) -> None:
         self._table, self._rules = table, rules
 
-    def examine(self, run: Run) -> Iterator[Finding]:
-        turns = np.zeros((2, len(run.rows)), np.uint8)
-        ruling = self._rules.records, self._rules.links
+    def check(self, run: Run) -> Iterator[Update]:
+        steps = np.zeros((2, len(run.rows)), np.uint8)
+        room_rules = self._rules.records, self._rules.links
         readings = run.frame.row_kind, run.frame.value
-        if _follow(self._table.columns["bounds"], ruling, run.rows, readings, run.forecasts, turns):
-            checks = (Trouble.INVALID, self._invalid), (Trouble.PAST_LIMIT, self._past_limit)
-            for (trouble, evidence), taken in zip(checks, turns, strict=True):
+        if _advance_streaks(
+            self._table.columns["bounds"], room_rules, run.rows, readings, run.forecasts, steps
+        ):
+            checks = (Condition.INVALID, self._invalid), (Condition.PAST_LIMIT, self._past_limit)
+            for (condition, evidence), taken in zip(checks, steps, strict=True):
                 for at in taken.nonzero()[0].tolist():
-                    yield at, partial(tell, int(taken[at]), trouble, partial(evidence, run, at))
+                    yield (
+                        at,
+                        partial(
+                            report_streak, int(taken[at]), condition, partial(evidence, run, at)
+                        ),
+                    )
 
-    def _invalid(self, run: Run, at: int) -> Evidence:
-        return Evidence("invalid", 1.0, 1.0, actual=run.value(at))
+    def _invalid(self, run: Run, at: int) -> GapEvidence:
+        return GapEvidence("invalid", 1.0, 1.0, actual=run.value(at))
 
-    def _past_limit(self, run: Run, at: int) -> Evidence:
+    def _past_limit(self, run: Run, at: int) -> GapEvidence:
         room, forecast = self._rules.of(run.rows[at]), run.forecasts[at]
         is_rate = bool(forecast["flags"] & DECLARED)
-        return Evidence(
+        return GapEvidence(
             "limit",
             1.0,
             1.0,
@@ -52,28 +59,28 @@ class Bounds:
 
 
 @borrowing_kernel
-def _follow(
+def _advance_streaks(
     streaks: Records,
-    ruling: tuple[Records, Records],
+    room_rules: tuple[Records, Records],
     rows: Rows,
     readings: tuple[Bytes, Floats],
     forecasts: Records,
-    turns: Bytes,
+    steps: Bytes,
 ) -> int:
-    (rules, links), (row_kinds, values), found = ruling, readings, 0
+    (rules, links), (row_kinds, values), found = room_rules, readings, 0
     for at in range(len(rows)):
         forecast, status = forecasts[at], forecasts[at].status
-        unheard = (
+        is_skipped = (
             status == RowStatus.LATE or status == RowStatus.REPEATED or status == RowStatus.OFF
         )
-        if rows[at] < 0 or unheard:
+        if rows[at] < 0 or is_skipped:
             continue
         streak, rule = streaks[rows[at]], rules[links[rows[at]].rule]
-        streak.invalid, turns[0, at] = next_turn(streak.invalid, status == RowStatus.INVALID)
+        streak.invalid, steps[0, at] = advance_streak(streak.invalid, status == RowStatus.INVALID)
         # A guess that the series is a counter must not change what the user's limit means.
         value = forecast.observed if forecast["flags"] & DECLARED else values[at]
         if status != RowStatus.INVALID and row_kinds[at] != RowKind.STATE and not np.isnan(value):
             is_past = not rule.lower_limit <= value <= rule.upper_limit
-            streak.past_limit, turns[1, at] = next_turn(streak.past_limit, is_past)
-        found += turns[0, at] != Turn.NONE or turns[1, at] != Turn.NONE
+            streak.past_limit, steps[1, at] = advance_streak(streak.past_limit, is_past)
+        found += steps[0, at] != StreakStep.NONE or steps[1, at] != StreakStep.NONE
     return found

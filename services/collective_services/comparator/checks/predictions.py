@@ -18,33 +18,33 @@ from collective_ai.runtime.frames.frame import Frame
 from collective_ai.runtime.protocol.events import Value
 from collective_ai.runtime.state.series_rules import SeriesRules
 from collective_ai.runtime.state.table import SeriesTable
-from collective_services.comparator.report import Evidence, Finding, Report, Run, Trouble
+from collective_services.comparator.report import Condition, GapEvidence, Run, SeriesReport, Update
 
 #: For one series. Further ones are refused, and counted.
 PREDICTIONS_MAX = 1000
 #: Past its deadline a prediction is kept this long, for readings delayed on their way.
 GRACE_SECONDS = 3600
 
-EXPECTATION = np.dtype([("next_deadline", "f8"), ("expecting", "?")], align=True)
+DEADLINE = np.dtype([("next_deadline", "f8"), ("expecting", "?")], align=True)
 
 _due = itemgetter("due")
 
 
-class Prediction(TypedDict):
-    """A prediction in force, as kept in a series' notes, sorted by `due`."""
+class PendingPrediction(TypedDict):
+    """A prediction that awaits its reading, as kept in a series' notes, sorted by `due`."""
 
     due: float  # in event time
     deadline: float  # in arrival time
     horizon_seconds: float
-    readings_before: int  # any reading after these answers it; -1 once its silence is told
+    readings_before: int  # any reading after these answers it; -1 once it is reported missing
     value: Value
     confidence: float
     tolerance: float | None
     abs_tolerance: float | None
 
 
-class ExplicitPredictions:
-    """The `expectation` column of a table, and the `predictions` in its notes."""
+class PredictionCheck:
+    """The `deadline` column of a table, and the `predictions` in its notes."""
 
     def __init__(self, table: SeriesTable, rules: SeriesRules) -> None:
         self._table, self._rules = table, rules
@@ -53,20 +53,24 @@ class ExplicitPredictions:
     def add(self, row: int, frame: Frame) -> None:
         """Take in the PREDICTION that is this frame's one row."""
         readings = int(self._table.columns["pace"]["readings"][row])
-        new = _in_force(frame.literal(0), float(frame.ts[0]), float(frame.arrival[0]), readings)
-        held = self._held(frame.name(0))
-        if len(held) >= PREDICTIONS_MAX and held[0]["deadline"] < frame.arrival[0]:
-            del held[0]  # It was only in its grace.
-        if len(held) >= PREDICTIONS_MAX:
+        new = _pending_prediction(
+            frame.literal(0), float(frame.ts[0]), float(frame.arrival[0]), readings
+        )
+        pending = self._pending(frame.name(0))
+        if len(pending) >= PREDICTIONS_MAX and pending[0]["deadline"] < frame.arrival[0]:
+            del pending[0]  # Its deadline has passed, so it can be spared.
+        if len(pending) >= PREDICTIONS_MAX:
             self._table.totals["predictions_refused"] += 1
-        elif not any(_same(new, old) for old in held[bisect_left(held, new["due"], key=_due) :]):
-            insort(held, new, key=_due)
-            expectation = self._table.columns["expectation"][row]
-            earliest = expectation["next_deadline"] if expectation["expecting"] else np.inf
-            expectation["next_deadline"] = min(earliest, new["deadline"])
-            expectation["expecting"] = self._in_use = True
+        elif not any(
+            _same(new, old) for old in pending[bisect_left(pending, new["due"], key=_due) :]
+        ):
+            insort(pending, new, key=_due)
+            deadline = self._table.columns["expectation"][row]
+            earliest = deadline["next_deadline"] if deadline["expecting"] else np.inf
+            deadline["next_deadline"] = min(earliest, new["deadline"])
+            deadline["expecting"] = self._in_use = True
 
-    def examine(self, run: Run) -> Iterator[Finding]:
+    def check(self, run: Run) -> Iterator[Update]:
         if not self._in_use:
             return
         expecting = self._table.columns["expectation"]["expecting"][run.rows] & (run.rows >= 0)
@@ -75,33 +79,35 @@ class ExplicitPredictions:
             if status not in (RowStatus.LATE, RowStatus.REPEATED):
                 yield at, partial(self._compare, status, run.value(at))
 
-    def tick(self, now: float, after_outage: bool) -> Iterator[Finding]:
+    def tick(self, now: float, after_outage: bool) -> Iterator[Update]:
         if self._in_use:
             column = self._table.columns["expectation"]
             is_due = column["expecting"] & (after_outage | (column["next_deadline"] <= now))
             for row in is_due.nonzero()[0].tolist():
                 yield row, partial(self._expire, after_outage)
 
-    def _compare(self, status: int, actual: Value, report: Report) -> None:
-        held = self._held(report.name)
-        expired = bisect_left(held, report.time, key=_due)
-        for prediction in held[:expired]:
+    def _compare(self, status: int, actual: Value, report: SeriesReport) -> None:
+        pending = self._pending(report.name)
+        expired = bisect_left(pending, report.time, key=_due)
+        for prediction in pending[:expired]:
             if (
                 prediction["readings_before"] == report.readings_seen - 1
                 and status != RowStatus.OFF
             ):
-                report.gap(Trouble.MISPREDICTED, _unanswered(prediction))
-        del held[:expired]
-        met = None if status == RowStatus.OFF else nearest_due(held, report.time, _due)
+                report.gap(Condition.MISPREDICTED, _unanswered(prediction))
+        del pending[:expired]
+        matched = None if status == RowStatus.OFF else nearest_due(pending, report.time, _due)
         compared = np.nan if status == RowStatus.INVALID else actual
-        if met and (delta := self._miss(met, compared, report.row)) is not None:
-            evidence = Evidence("mismatch", delta, met["confidence"], actual, met["value"])
-            report.gap(Trouble.MISPREDICTED, evidence._replace(requested=True))
+        if matched and (delta := self._miss(matched, compared, report.row)) is not None:
+            evidence = GapEvidence(
+                "mismatch", delta, matched["confidence"], actual, matched["value"]
+            )
+            report.gap(Condition.MISPREDICTED, evidence._replace(requested=True))
         else:
-            report.end(Trouble.MISPREDICTED)
-        self._tidy(report)
+            report.end(Condition.MISPREDICTED)
+        self._drop_if_empty(report)
 
-    def _miss(self, prediction: Prediction, actual: Value, row: int) -> float | None:
+    def _miss(self, prediction: PendingPrediction, actual: Value, row: int) -> float | None:
         """The delta, if it is outside every tolerance that was given, or else the room's."""
         relative, absolute = prediction["tolerance"], prediction["abs_tolerance"]
         if absolute is not None and _within(prediction["value"], actual, absolute):
@@ -111,10 +117,10 @@ class ExplicitPredictions:
         delta = delta_between(prediction["value"], actual)
         return delta if delta > relative else None
 
-    def _expire(self, after_outage: bool, report: Report) -> None:
-        now, held = report.arrival, self._held(report.name)
+    def _expire(self, after_outage: bool, report: SeriesReport) -> None:
+        now, pending = report.arrival, self._pending(report.name)
         is_off = self._table.columns["pace"]["was_off"][report.row]
-        for prediction in held:
+        for prediction in pending:
             if prediction["readings_before"] != report.readings_seen:
                 continue
             if after_outage:
@@ -123,30 +129,34 @@ class ExplicitPredictions:
             elif prediction["deadline"] <= now:
                 prediction["readings_before"] = -1
                 if not is_off:
-                    report.gap(Trouble.MISPREDICTED, _unanswered(prediction))
-        held[:] = [each for each in held if each["deadline"] + GRACE_SECONDS > now]
-        deadlines = (each["deadline"] + GRACE_SECONDS * (each["deadline"] <= now) for each in held)
+                    report.gap(Condition.MISPREDICTED, _unanswered(prediction))
+        pending[:] = [each for each in pending if each["deadline"] + GRACE_SECONDS > now]
+        deadlines = (
+            each["deadline"] + GRACE_SECONDS * (each["deadline"] <= now) for each in pending
+        )
         column = self._table.columns["expectation"]
         column["next_deadline"][report.row] = min(deadlines, default=np.inf)
-        self._tidy(report)
+        self._drop_if_empty(report)
 
-    def _held(self, name: str) -> list[Prediction]:
-        held: list[Prediction] = self._table.notes.setdefault(name, {}).setdefault(
+    def _pending(self, name: str) -> list[PendingPrediction]:
+        pending: list[PendingPrediction] = self._table.notes.setdefault(name, {}).setdefault(
             "predictions", []
         )
-        return held
+        return pending
 
-    def _tidy(self, report: Report) -> None:
+    def _drop_if_empty(self, report: SeriesReport) -> None:
         note = self._table.notes[report.name]
         if not note["predictions"]:
             del note["predictions"]
             if not note:
                 del self._table.notes[report.name]
-            expecting = report.has(Trouble.MISPREDICTED)  # The next reading will end that.
+            expecting = report.has(Condition.MISPREDICTED)  # The next reading will end that.
             self._table.columns["expectation"][report.row] = np.inf, expecting
 
 
-def _in_force(given: dict[str, Any], ts: float, arrival: float, readings: int) -> Prediction:
+def _pending_prediction(
+    given: dict[str, Any], ts: float, arrival: float, readings: int
+) -> PendingPrediction:
     horizon_seconds = given.get("horizon_seconds", DEFAULT_HORIZON_SECONDS)
     due = ts + horizon_seconds
     return {
@@ -162,7 +172,7 @@ def _in_force(given: dict[str, Any], ts: float, arrival: float, readings: int) -
     }
 
 
-def _same(first: Prediction, second: Prediction) -> bool:
+def _same(first: PendingPrediction, second: PendingPrediction) -> bool:
     return first["due"] == second["due"] and first["value"] == second["value"]
 
 
@@ -178,8 +188,8 @@ def _is_number(value: Value) -> TypeGuard[float]:
     return type(value) in (int, float)
 
 
-def _unanswered(prediction: Prediction) -> Evidence:
-    return Evidence(
+def _unanswered(prediction: PendingPrediction) -> GapEvidence:
+    return GapEvidence(
         "silent",
         1.0,
         prediction["confidence"],

@@ -14,15 +14,15 @@ from collective_ai.runtime.protocol.events import Value
 from collective_ai.runtime.state.baselines import give_records
 from collective_ai.runtime.state.table import SeriesTable
 from collective_ai.runtime.times import DAY_SECONDS
-from collective_services.comparator.checks.streaks import Turn, next_turn, tell
-from collective_services.comparator.report import Evidence, Finding, Report, Run, Trouble
+from collective_services.comparator.checks.streaks import StreakStep, advance_streak, report_streak
+from collective_services.comparator.report import Condition, GapEvidence, Run, SeriesReport, Update
 
 #: A field with more states than this is an id or a message, and is no longer judged.
 STATES_MAX = 32
 #: Learning ends after this many readings with no new state, once the series has either changed
-#: often among those it knows or been watched for a day: one shift may not show every state.
+#: often among those it knows or been watched for a day: a few hours may not show every state.
 QUIET_READINGS_MIN, KNOWN_CHANGES_MIN = 30, 4
-#: A state that keeps coming back is part of the machine's life.
+#: A state that has been entered this many times is usual.
 USUAL_VISITS = 5
 #: A state that lasts this long is the new normal, until a usual one returns.
 SETTLE_READINGS = 512
@@ -47,8 +47,8 @@ STATES = np.dtype(
 )
 
 
-class News(IntEnum):
-    """What a reading can bring, besides a `Turn`."""
+class StateChange(IntEnum):
+    """What a reading changed in what is known of the series' states."""
 
     NONE = 0
     NOW_USUAL = 1
@@ -56,50 +56,50 @@ class News(IntEnum):
     UNBOUNDED = 3
 
 
-class States:
+class StateCheck:
     """The sparse `states` column of a table, and the `usual` states in its notes."""
 
     def __init__(self, table: SeriesTable) -> None:
         self._table = table
 
-    def examine(self, run: Run) -> Iterator[Finding]:
-        if not run.tally[RowStatus.STATE]:
+    def check(self, run: Run) -> Iterator[Update]:
+        if not run.status_counts[RowStatus.STATE]:
             return
         chosen = ((run.forecasts["status"] == RowStatus.STATE) & (run.rows >= 0)).nonzero()[0]
         column, rows = self._table.sparse["states"], run.rows[chosen]
         give_records(column, rows)
         found = np.zeros((2, len(chosen)), np.uint8)
         ts, codes = run.frame.ts[chosen], run.frame.value[chosen]
-        _follow(column.records, column.slots[rows], ts, codes, found)
+        _track_states(column.records, column.slots[rows], ts, codes, found)
         for index in np.flatnonzero(found[0] | found[1]).tolist():
-            at, (turn, news) = int(chosen[index]), found[:, index].tolist()
-            yield at, partial(self._report, turn, news, run.value(at))
+            at, (step, change) = int(chosen[index]), found[:, index].tolist()
+            yield at, partial(self._report, step, change, run.value(at))
 
-    def accept(self, until: float, report: Report) -> None:
+    def accept(self, until: float, report: SeriesReport) -> None:
         """Take the present state as usual."""
         column = self._table.sparse["states"]
         states = column.records[column.slots[report.row]]
         if states["unusual"] and states["unusual_since"] <= until:
             states["visits"][states["current"]], states["unusual"] = USUAL_VISITS, 0
             self._now_usual(report.name, self._table.notes[report.name].pop("unusual"))
-            report.settle(Trouble.UNUSUAL_STATE)
+            report.settle(Condition.UNUSUAL_STATE)
 
-    def _report(self, turn: int, news: int, value: Value, report: Report) -> None:
+    def _report(self, step: int, change: int, value: Value, report: SeriesReport) -> None:
         note = self._table.notes.setdefault(report.name, {})
-        if turn == Turn.ENDS:
+        if step == StreakStep.ENDS:
             note.pop("unusual", None)
             report.returned()
-        elif turn != Turn.NONE:
+        elif step != StreakStep.NONE:
             note["unusual"] = _shortened(value)
-        if news == News.SETTLED:
-            report.settle(Trouble.UNUSUAL_STATE)
-        elif turn != Turn.NONE:
+        if change == StateChange.SETTLED:
+            report.settle(Condition.UNUSUAL_STATE)
+        elif step != StreakStep.NONE:
             confidence = report.readings_seen / (report.readings_seen + QUIET_READINGS_MIN)
-            evidence = Evidence("deviation", 1.0, confidence, value, note.get("usual"))
-            tell(turn, Trouble.UNUSUAL_STATE, lambda: evidence, report)
-        if news == News.NOW_USUAL:
+            evidence = GapEvidence("deviation", 1.0, confidence, value, note.get("usual"))
+            report_streak(step, Condition.UNUSUAL_STATE, lambda: evidence, report)
+        if change == StateChange.NOW_USUAL:
             self._now_usual(report.name, _shortened(value))
-        elif news == News.UNBOUNDED:
+        elif change == StateChange.UNBOUNDED:
             note.pop("usual", None)
 
     def _now_usual(self, name: str, value: Value) -> None:
@@ -112,24 +112,26 @@ def _shortened(value: Value) -> Value:
 
 
 @borrowing_kernel
-def _follow(records: Records, slots: Rows, times: Floats, codes: Floats, found: Bytes) -> None:
+def _track_states(
+    records: Records, slots: Rows, times: Floats, codes: Floats, found: Bytes
+) -> None:
     for at in range(len(slots)):
         states = records[slots[at]]
         if states.unbounded:
             continue
-        news = _enter(states, times[at], codes[at])
+        change = _enter(states, times[at], codes[at])
         is_unusual = not states.unbounded and states.visits[states.current] < USUAL_VISITS
-        states.unusual, turn = next_turn(states.unusual, is_unusual)
-        if turn == Turn.BEGINS:
+        states.unusual, step = advance_streak(states.unusual, is_unusual)
+        if step == StreakStep.BEGINS:
             states.unusual_since = times[at]
         if states.unusual >= SETTLE_READINGS:
-            turn = Turn.NONE.value
-        found[0, at] = turn
-        found[1, at] = News.SETTLED if states.unusual == SETTLE_READINGS else news
+            step = StreakStep.NONE.value
+        found[0, at] = step
+        found[1, at] = StateChange.SETTLED if states.unusual == SETTLE_READINGS else change
 
 
 @borrowing_kernel
-def _enter(states: Record, ts: float, code: float) -> News:
+def _enter(states: Record, ts: float, code: float) -> StateChange:
     if states.count == 0:
         states.first_ts = ts
     elif states.quiet_readings >= QUIET_READINGS_MIN:
@@ -137,20 +139,20 @@ def _enter(states: Record, ts: float, code: float) -> News:
         states.learned |= watched or states.known_changes >= KNOWN_CHANGES_MIN
     states.quiet_readings += 1
     if states.count and states.codes[states.current] == code:
-        return News.NONE
+        return StateChange.NONE
 
     place = 0
     while place < states.count and states.codes[place] != code:
         place += 1
     if place == STATES_MAX:
         states.unbounded = True
-        return News.UNBOUNDED
+        return StateChange.UNBOUNDED
     states.current = place
     states.known_changes += 1
     if place == states.count:
         states.codes[place], states.quiet_readings, states.known_changes = code, 0, 0
         states.count += 1
     if states.visits[place] == USUAL_VISITS:
-        return News.NONE
+        return StateChange.NONE
     states.visits[place] = states.visits[place] + 1 if states.learned else USUAL_VISITS
-    return News.NOW_USUAL if states.visits[place] == USUAL_VISITS else News.NONE
+    return StateChange.NOW_USUAL if states.visits[place] == USUAL_VISITS else StateChange.NONE

@@ -4,30 +4,32 @@ from collections.abc import Callable
 from enum import IntEnum
 
 from collective_ai.runtime.kernels import borrowing_kernel
-from collective_services.comparator.report import Evidence, Report, Trouble
+from collective_services.comparator.report import Condition, GapEvidence, SeriesReport
 
 
-class Turn(IntEnum):
+class StreakStep(IntEnum):
     """What a reading does to a streak."""
 
     NONE = 0
     BEGINS = 1
-    LASTS = 2  # at its 2nd, 4th, 8th, ... reading
+    ONGOING = 2  # at its 2nd, 4th, 8th, ... reading
     ENDS = 3
 
 
 @borrowing_kernel
-def next_turn(length: int, is_bad: bool) -> tuple[int, int]:
-    """A streak's new length, and the turn that it takes."""
+def advance_streak(length: int, is_bad: bool) -> tuple[int, int]:
+    """A streak's new length, and what to report of it."""
     if not is_bad:
-        return 0, Turn.ENDS.value if length else Turn.NONE.value
+        return 0, StreakStep.ENDS.value if length else StreakStep.NONE.value
     if length == 0:
-        return 1, Turn.BEGINS.value
-    return length + 1, Turn.NONE.value if length & (length + 1) else Turn.LASTS.value
+        return 1, StreakStep.BEGINS.value
+    return length + 1, StreakStep.NONE.value if length & (length + 1) else StreakStep.ONGOING.value
 
 
-def tell(turn: int, trouble: Trouble, evidence: Callable[[], Evidence], report: Report) -> None:
-    if turn == Turn.ENDS:
-        report.end(trouble)
+def report_streak(
+    step: int, condition: Condition, evidence: Callable[[], GapEvidence], report: SeriesReport
+) -> None:
+    if step == StreakStep.ENDS:
+        report.end(condition)
     else:
-        report.lasts(trouble, evidence())
+        report.ongoing(condition, evidence())

@@ -1,4 +1,4 @@
-"""Learning from a series, one block of readings at a time, and setting the bars for the next.
+"""Learning from a series, one block of readings at a time, and setting the thresholds for the next.
 
 Blocks are spans of time, so a series that reports often does not earn more false gaps for it.
 """
@@ -9,22 +9,24 @@ from collective_ai.runtime.forecasting.forecast import TINY, Record
 from collective_ai.runtime.forecasting.smoothing import clipped
 from collective_ai.runtime.kernels import borrowing_kernel
 from collective_ai.runtime.times import DAY_SECONDS
-from collective_services.comparator.detector import envelope, views
+from collective_services.comparator.detector import envelope
+from collective_services.comparator.detector import features as features
+from collective_services.comparator.detector.features import FEATURE_COUNT, FEATURES
 from collective_services.comparator.detector.findings import Kind
-from collective_services.comparator.detector.views import VIEW_COUNT, VIEWS
 
 #: A block lasts three hours, within these counts of readings. A young series' blocks are shorter.
 BLOCK_SECONDS = 10_800.0
 BLOCK_READINGS_MIN = 4
 BLOCK_READINGS_MAX = 1024
 BLOCK_AGE_SHARE = 1 / 8
-#: Nothing is judged before this many readings. Then the bars are higher by these counts over the
-#: series' own, record bars the more so, as a short series breaks records often.
+#: Nothing is judged before this many readings. Then the thresholds are higher by these counts over
+#: the series' own, record thresholds the more so, as a short series breaks records often.
 WARM_UP_READINGS = 24
 OUTLIER_YOUTH_READINGS = 11.0
 RECORD_YOUTH_READINGS = 80.0
-#: Records and profiles mean little until a series has shown a whole day, so the bars that rest on
-#: them start this much higher. That is halved after thirty hours, and nearly gone in two days.
+#: Records and profiles mean little until a series has shown a whole day, so the thresholds that
+#: rest on them start this much higher. That is halved after thirty hours, and nearly gone in two
+#: days.
 FIRST_DAY_MARGIN = 12.0
 FIRST_DAY_SECONDS = 108_000.0
 FIRST_DAY_STEEPNESS = 8
@@ -45,13 +47,13 @@ HABIT_MARGIN = 1.4
 FLAT_RESOLUTION = 1.2e-7
 RESOLUTION = 1e-13
 #: Noise has a heavy tail if its typical peak is this many mean errors: Gaussian noise has 4, and
-#: Student's t with three degrees of freedom 15. Beyond that the bars rise in proportion.
+#: Student's t with three degrees of freedom 15. Beyond that the thresholds rise in proportion.
 TAIL_ERRORS = 13.0
 TAIL_MARGIN_MAX = 16.0
-#: That holds only where peaks are lone readings, which move the offset's view by just its rate.
+#: That holds only where peaks are lone readings, which move the offset's feature by just its rate.
 #: Between these multiples of that, they turn into bursts, and a burst has a cause.
 LONE_PEAK_MULTIPLES = (1.15, 1.3)
-#: One change of regime scales the bars by at most this factor.
+#: One change of regime scales the thresholds by at most this factor.
 RESCALE_MAX = 16.0
 #: A series that left the usual with no error above this share of the way moved gradually.
 GRADUAL_ERROR_SHARE = 0.5
@@ -79,8 +81,8 @@ def close(watch: Record, ts: float, open_kind: int) -> None:
         _learn_long_run(watch, span, swing_rate)
         watch.blocks += 1
     if watch.readings >= WARM_UP_READINGS:
-        _set_bars(watch, ts, floor)
-    for at in range(VIEW_COUNT):
+        _set_thresholds(watch, ts, floor)
+    for at in range(FEATURE_COUNT):
         watch.envelopes[at].peak = 0.0
     watch.block_ts = ts
     watch.block_readings = watch.block_changes = 0
@@ -95,19 +97,19 @@ def _is_mostly_flat(watch: Record) -> bool:
 @borrowing_kernel
 def habit(watch: Record) -> float:
     """The offset from the usual that this series has reached too often for it to be an outlier."""
-    return float(HABIT_MARGIN * watch.habits[views.HABIT_BLOCKS - 1] + TINY)
+    return float(HABIT_MARGIN * watch.habits[features.HABIT_BLOCKS - 1] + TINY)
 
 
 @borrowing_kernel
 def _is_gradual(watch: Record) -> bool:
-    return bool(watch.envelopes[views.ERROR].peak < GRADUAL_ERROR_SHARE * watch.block_offset)
+    return bool(watch.envelopes[features.ERROR].peak < GRADUAL_ERROR_SHARE * watch.block_offset)
 
 
 @borrowing_kernel
 def _swing_rate(watch: Record, ts: float, open_kind: int) -> float:
     """This block's share of the series' life, while a smooth move may be its first daily swing."""
     age = ts - watch.first_ts
-    offset_max = max(habit(watch), watch.envelopes[views.LEVEL].peak)
+    offset_max = max(habit(watch), watch.envelopes[features.LEVEL].peak)
     is_smooth = open_kind == NO_KIND and (_is_gradual(watch) or watch.block_offset <= offset_max)
     return float((ts - watch.block_ts) / age if is_smooth and 0 < age < DAY_SECONDS else 0.0)
 
@@ -121,18 +123,22 @@ def _learn_envelopes(
     blocks = np.float64(watch.blocks)
     rate = envelope.block_rate(blocks, envelope.TYPICAL_RATE)
     slow_rate = min(rate, (ts - watch.block_ts) / (min(ts - watch.first_ts, DRIFT_SECONDS) + 1))
-    for at in range(VIEW_COUNT):
-        view, kind = watch.envelopes[at], VIEWS[at].kind
+    for at in range(FEATURE_COUNT):
+        feature, kind = watch.envelopes[at], FEATURES[at].kind
         # An open drift would otherwise be learned before it had shown what it is.
-        if view.muted or kind == open_kind == Kind.DRIFT.value:
+        if feature.muted or kind == open_kind == Kind.DRIFT.value:
             continue
         if is_suspect and _is_mostly_flat(watch) and blocks < FIRST_MOVES:
-            envelope.believe(view, (blocks + 1) / FIRST_MOVES)
-        elif swing_rate > 0 and (at == views.LEVEL or (at == views.OFFSET and _is_gradual(watch))):
-            envelope.learn(view, blocks, max(rate, swing_rate), floor, False, False)
+            envelope.believe(feature, (blocks + 1) / FIRST_MOVES)
+        elif swing_rate > 0 and (
+            at == features.LEVEL or (at == features.OFFSET and _is_gradual(watch))
+        ):
+            envelope.learn(feature, blocks, max(rate, swing_rate), floor, False, False)
         else:
             is_slow = kind == Kind.DRIFT.value and watch.blocks > YOUNG_BLOCKS
-            envelope.learn(view, blocks, slow_rate if is_slow else rate, floor, is_suspect, is_slow)
+            envelope.learn(
+                feature, blocks, slow_rate if is_slow else rate, floor, is_suspect, is_slow
+            )
 
 
 @borrowing_kernel
@@ -142,43 +148,51 @@ def _learn_long_run(watch: Record, span: float, swing_rate: float) -> None:
     swing = swing_rate * distance
     rougher = watch.block_error / watch.block_readings - watch.roughness
     if watch.readings > WARM_UP_READINGS:
-        distance = clipped(distance, np.float64(watch.envelopes[views.LEVEL].typical))
-        rougher = clipped(rougher, np.float64(watch.envelopes[views.ROUGHNESS].typical))
+        distance = clipped(distance, np.float64(watch.envelopes[features.LEVEL].typical))
+        rougher = clipped(rougher, np.float64(watch.envelopes[features.ROUGHNESS].typical))
     watch.centre += swing if abs(swing) > abs(rate * distance) else rate * distance
     watch.roughness += rate * rougher
     offset = np.float64(watch.block_offset)
-    for at in range(views.HABIT_BLOCKS):
+    for at in range(features.HABIT_BLOCKS):
         faded = watch.habits[at] * (1 - span * HABIT_FADE) + TINY
         watch.habits[at], offset = max(faded, offset), min(faded, offset)
 
 
 @borrowing_kernel
-def _set_bars(watch: Record, ts: float, floor: float) -> None:
+def _set_thresholds(watch: Record, ts: float, floor: float) -> None:
     outlier_youth = 1 + OUTLIER_YOUTH_READINGS / watch.readings
     record_youth = 1 + RECORD_YOUTH_READINGS / watch.readings
     age = (ts - watch.first_ts) / FIRST_DAY_SECONDS
     first_day = 1 + FIRST_DAY_MARGIN / (1 + age**FIRST_DAY_STEEPNESS)
     tail_margin = _tail_margin(watch)
-    for at in range(VIEW_COUNT):
-        view, spec = watch.envelopes[at], VIEWS[at]
-        # No reading that the error's bar lets pass can break a smoothed view's bar by itself.
-        least = spec.rate * envelope.bar(watch.envelopes[views.ERROR]) if spec.rate < 1 else 0.0
-        record = spec.record_scale * max(envelope.record_bar(view), least)
-        outlier = spec.outlier_scale * envelope.outlier_unit(view, spec.record_weight)
+    for at in range(FEATURE_COUNT):
+        feature, spec = watch.envelopes[at], FEATURES[at]
+        # No reading that the error's threshold lets pass can break a smoothed feature's threshold
+        # by itself.
+        least = (
+            spec.rate * envelope.threshold(watch.envelopes[features.ERROR])
+            if spec.rate < 1
+            else 0.0
+        )
+        record = spec.record_scale * max(envelope.record_bar(feature), least)
+        outlier = spec.outlier_scale * envelope.outlier_unit(feature, spec.record_weight)
         if spec.rate == 1:
             record, outlier = record * tail_margin, outlier * tail_margin
         record *= record_youth * first_day
-        outlier *= outlier_youth * (first_day if at == views.SEASON else 1.0)
-        view.record_bar, view.outlier_bar = max(record, 2 * floor), max(outlier, least, 2 * floor)
+        outlier *= outlier_youth * (first_day if at == features.SEASON else 1.0)
+        feature.record_bar, feature.outlier_bar = (
+            max(record, 2 * floor),
+            max(outlier, least, 2 * floor),
+        )
 
 
 @borrowing_kernel
 def _tail_margin(watch: Record) -> float:
-    """How much higher a single reading's bars must be, for the tail of the series' noise."""
+    """How much higher a single reading's thresholds must be, for the tail of the series' noise."""
     if _is_mostly_flat(watch):
         return 1.0
-    peak = watch.envelopes[views.ERROR].typical + TINY
-    multiple = watch.envelopes[views.OFFSET].typical / (VIEWS[views.OFFSET].rate * peak)
+    peak = watch.envelopes[features.ERROR].typical + TINY
+    multiple = watch.envelopes[features.OFFSET].typical / (FEATURES[features.OFFSET].rate * peak)
     lone, bursty = LONE_PEAK_MULTIPLES
     lone_share = min(max((bursty - multiple) / (bursty - lone), 0.0), 1.0)
     weight = min(peak / (TAIL_ERRORS * watch.roughness + TINY), TAIL_MARGIN_MAX)
@@ -189,8 +203,8 @@ def _tail_margin(watch: Record) -> float:
 def move_centre(watch: Record, centre: float) -> None:
     """Judge the series around a new level from now on."""
     watch.centre, watch.block_distance = centre, 0.0
-    watch.envelopes[views.LEVEL].value = watch.envelopes[views.SEASON].value = 0.0
-    for at in range(views.VALUE, views.SEASON + 1):
+    watch.envelopes[features.LEVEL].value = watch.envelopes[features.SEASON].value = 0.0
+    for at in range(features.VALUE, features.SEASON + 1):
         watch.envelopes[at].peak = 0.0
 
 
@@ -198,7 +212,7 @@ def move_centre(watch: Record, centre: float) -> None:
 def move_roughness(watch: Record, roughness: float) -> None:
     """Judge the series by a new size of errors from now on."""
     factor = min(max(roughness / (watch.roughness + TINY), 1 / RESCALE_MAX), RESCALE_MAX)
-    for at in range(VIEW_COUNT):
+    for at in range(FEATURE_COUNT):
         envelope.rescale(watch.envelopes[at], factor)
     watch.roughness = roughness
-    watch.envelopes[views.ROUGHNESS].value = watch.envelopes[views.SLOW_ROUGHNESS].value = 0.0
+    watch.envelopes[features.ROUGHNESS].value = watch.envelopes[features.SLOW_ROUGHNESS].value = 0.0

@@ -5,11 +5,12 @@ import numpy as np
 from collective_ai.runtime.forecasting.forecast import TINY, Record
 from collective_ai.runtime.kernels import borrowing_kernel
 from collective_ai.runtime.times import DAY_SECONDS
-from collective_services.comparator.detector import shifts, views
+from collective_services.comparator.detector import features as features
+from collective_services.comparator.detector import shifts
 from collective_services.comparator.detector.findings import Kind, Stage
 
 NO_STAGE = -1
-#: So many readings in a row within the bars end a departure. A drift hovers, and needs more.
+#: So many readings in a row within the thresholds end a departure. A drift hovers, and needs more.
 CALM_READINGS = 16
 DRIFT_CALM_READINGS = 100
 #: A departure is clearly worse when it is this many times as far out as at its last gap. A
@@ -39,7 +40,7 @@ DEPARTURE = np.dtype(
         ("width", "f4"),  # of half the band, when it began
         ("readings", "u4"),  # 0 while no departure is open
         ("gap_readings", "u4"),  # `readings` at its latest gap
-        ("calm", "u1"),  # readings since any bar was broken
+        ("calm", "u1"),  # readings since any threshold was broken
         ("smooth", "u1"),  # readings since an error broke one
         ("kind", "u1"),
         ("stuck", "?"),
@@ -48,30 +49,31 @@ DEPARTURE = np.dtype(
 
 
 @borrowing_kernel
-def advance(state: Record, seen: Record, ts: float, sensitivity: float) -> int:
+def advance(state: Record, forecast: Record, ts: float, sensitivity: float) -> int:
     """Open a departure or move it on by a reading, and return the stage to report, if any."""
     departure, score = state.departure, state.score
     if departure.readings == 0:
-        _open(state, seen, ts)
+        _open(state, forecast, ts)
     else:
-        departure.old_level += seen.season_step
-        departure.news_level -= seen.season_step
+        departure.old_level += forecast.season_step
+        departure.news_level -= forecast.season_step
     departure.readings += departure.readings < 1 << 31
     is_drift = departure.kind == Kind.DRIFT.value and score.sudden <= 1
-    away = (state.level if is_drift else seen.observed) - departure.old_level
+    away = (state.level if is_drift else forecast.observed) - departure.old_level
     distance = abs(away)
     has_stuck = score.stuck > 1 and not departure.stuck
     is_news = departure.readings == 1 or has_stuck
     is_told = departure.readings - departure.gap_readings < CALM_READINGS
-    is_news |= seen.missing and score.sudden > 1 and not is_told
+    is_news |= forecast.missing and score.sudden > 1 and not is_told
     is_news |= _is_worse_or_anew(departure, score, away)
-    # A slow view must fall well within its bar, or noise would end a departure that has only begun.
+    # A slow feature must fall well within its threshold, or noise would end a departure that has
+    # only begun.
     is_astir = score.total > (1 if departure.kind == Kind.DEVIATION.value else 0)
     departure.calm = 0 if is_astir else min(departure.calm + 1, DRIFT_CALM_READINGS)
     departure.smooth = 0 if score.sudden > 1 else min(departure.smooth + 1, CALM_READINGS)
     departure.stuck = score.stuck > 1
     if is_news:
-        kind = Kind.STUCK.value if has_stuck else views.VIEWS[score.leader].kind
+        kind = Kind.STUCK.value if has_stuck else features.FEATURES[score.leader].kind
         if kind != departure.kind:  # News of a new failure must not be as rare as that of the old.
             departure.kind, departure.readings = kind, 1
         departure.news_ts, departure.gap_readings = ts, departure.readings
@@ -80,7 +82,7 @@ def advance(state: Record, seen: Record, ts: float, sensitivity: float) -> int:
         )
         departure.news_level = state.level - departure.old_level
         return Stage.GAP.value
-    ending = NO_STAGE if departure.stuck else _ending(state, seen, ts, sensitivity)
+    ending = NO_STAGE if departure.stuck else _ending(state, forecast, ts, sensitivity)
     if ending != NO_STAGE or departure.readings & (departure.readings - 1) != 0:
         return ending
     is_away = departure.stuck or distance > departure.threshold
@@ -89,17 +91,17 @@ def advance(state: Record, seen: Record, ts: float, sensitivity: float) -> int:
 
 
 @borrowing_kernel
-def _open(state: Record, seen: Record, ts: float) -> None:
+def _open(state: Record, forecast: Record, ts: float) -> None:
     departure, watch, score = state.departure, state.watch, state.score
-    is_drift = views.VIEWS[score.leader].kind == Kind.DRIFT.value and score.total > 1
+    is_drift = features.FEATURES[score.leader].kind == Kind.DRIFT.value and score.total > 1
     departure.since, departure.stuck, departure.calm = ts, False, 0
-    departure.kind = views.VIEWS[score.leader].kind
+    departure.kind = features.FEATURES[score.leader].kind
     departure.old_level = (
-        views.reference(watch, seen, int(score.leader)) if is_drift else seen.usual
+        features.reference(watch, forecast, int(score.leader)) if is_drift else forecast.usual
     )
     departure.old_day_level = watch.day_level - departure.old_level
-    departure.width = max(views.half_band(seen), TINY)
-    departure.threshold = max(_threshold(state, seen), TINY)
+    departure.width = max(features.half_band(forecast), TINY)
+    departure.threshold = max(_threshold(state, forecast), TINY)
 
 
 @borrowing_kernel
@@ -115,9 +117,9 @@ def _is_worse_or_anew(departure: Record, score: Record, away: float) -> bool:
 
 
 @borrowing_kernel
-def _ending(state: Record, seen: Record, ts: float, sensitivity: float) -> int:
+def _ending(state: Record, forecast: Record, ts: float, sensitivity: float) -> int:
     departure, watch = state.departure, state.watch
-    noise = TOLERANCE_PEAKS * watch.envelopes[views.OFFSET].typical
+    noise = TOLERANCE_PEAKS * watch.envelopes[features.OFFSET].typical
     tolerance = max(min(noise, TOLERANCE_SHARE * departure.threshold), watch.least_step / 4)
     is_drift = departure.kind == Kind.DRIFT.value
     is_calm = departure.calm >= (DRIFT_CALM_READINGS if is_drift else CALM_READINGS)
@@ -135,35 +137,38 @@ def _ending(state: Record, seen: Record, ts: float, sensitivity: float) -> int:
     if is_drift and not is_calm and growth > growth_min:
         departure.news_ts, departure.news_level = ts, away
         return NO_STAGE
-    is_shift = shifts.settle(state, np.float64(seen.noise), tolerance, sensitivity)
+    is_shift = shifts.settle(state, np.float64(forecast.noise), tolerance, sensitivity)
     return Stage.SETTLED.value if is_shift else Stage.RECOVERED.value
 
 
 @borrowing_kernel
-def _threshold(state: Record, seen: Record) -> float:
-    """The distance from the leading view's reference at which the score would be exactly 1."""
+def _threshold(state: Record, forecast: Record) -> float:
+    """The distance from the leading feature's reference at which the score would be exactly 1."""
     watch, score = state.watch, state.score
-    kind = views.VIEWS[score.leader].kind
+    kind = features.FEATURES[score.leader].kind
     if score.total <= 1 or kind == Kind.VOLATILITY.value:
-        return views.half_band(seen)
+        return features.half_band(forecast)
     if kind == Kind.DRIFT.value:
         return float(abs(watch.envelopes[score.leader].value) / score.total)
-    return float(abs(seen.observed - views.reference(watch, seen, int(score.leader))) / score.total)
+    return float(
+        abs(forecast.observed - features.reference(watch, forecast, int(score.leader)))
+        / score.total
+    )
 
 
 @borrowing_kernel
-def describe(state: Record, seen: Record, stage: int, out: Record) -> None:
+def describe(state: Record, forecast: Record, stage: int, out: Record) -> None:
     """Write a finding about the open departure."""
     departure, score = state.departure, state.score
     out.stage, out.kind, out.since = stage, departure.kind, departure.since
     out.level, out.old_level, out.readings = state.level, departure.old_level, departure.readings
-    out.predicted, out.lower, out.upper = seen.predicted, seen.lower, seen.upper
+    out.predicted, out.lower, out.upper = forecast.predicted, forecast.lower, forecast.upper
     if stage == Stage.GAP.value and departure.kind != Kind.STUCK.value:
-        out.predicted = views.reference(state.watch, seen, int(score.leader))
-        width = _threshold(state, seen)
+        out.predicted = features.reference(state.watch, forecast, int(score.leader))
+        width = _threshold(state, forecast)
         out.lower, out.upper = out.predicted - width, out.predicted + width
     if stage != Stage.SETTLED.value and departure.kind == Kind.DEVIATION.value:
-        out.level = seen.observed
+        out.level = forecast.observed
     distance = abs(out.level - departure.old_level)
     ratio = max(score.total, score.stuck, 1.0)
     if stage != Stage.GAP.value:

@@ -1,10 +1,10 @@
 """How far a statistic normally strays, learned from its peak in each block of readings.
 
-Two bars follow from that, and a reading may break either:
+Two thresholds follow from that, and a reading may break either:
 
-- The record bar lies just above anything seen lately. It finds what is new, however modest.
-- The outlier bar lies far above the typical peak, and records lift it only a little. It finds what
-  is large, even if the same thing happened last week.
+- The record threshold lies just above anything seen lately. It finds what is new, however modest.
+- The outlier threshold lies far above the typical peak, and records lift it only a little.
+  It finds what is large, even if the same thing happened last week.
 
 Nothing is assumed about the statistic's distribution.
 """
@@ -23,7 +23,7 @@ RECORD_BLOCKS = 100.0
 RECORD_AGES = 1.8
 #: A suspect block raises the record by at most this factor, so one fault does not hide the next.
 RECORD_RISE_MAX = 2.0
-#: The record bar is this far above the record, and at least this far above the typical peak.
+#: The record threshold is this far above the record, and at least this far above the typical peak.
 RECORD_MARGIN = 1.35
 TYPICAL_MARGIN = 3.3
 
@@ -33,7 +33,7 @@ ENVELOPE = np.dtype(
         ("peak", "f4"),  # its largest magnitude in this block
         ("typical", "f4"),
         ("record", "f4"),
-        ("record_bar", "f4"),  # both bars are 0 during warm-up
+        ("record_bar", "f4"),  # both thresholds are 0 during warm-up
         ("outlier_bar", "f4"),
         ("muted", "u4"),  # its excess is old news: it is neither judged nor learned until it falls
     ]
@@ -41,8 +41,8 @@ ENVELOPE = np.dtype(
 
 
 @borrowing_kernel
-def bar(envelope: Record) -> float:
-    """The lower of the two bars."""
+def threshold(envelope: Record) -> float:
+    """The lower of the two thresholds."""
     return float(np.float64(min(envelope.record_bar, envelope.outlier_bar)))
 
 
@@ -58,7 +58,7 @@ def learn(
 ) -> None:
     """Close a block, after `blocks` earlier ones.
 
-    A suspect peak is believed only in part, and so is any peak by a slow view's typical one.
+    A suspect peak is believed only in part, and so is any peak by a slow feature's typical one.
     """
     peak, typical = np.float64(envelope.peak), np.float64(envelope.typical)
     if typical <= floor:

@@ -5,7 +5,8 @@ import numpy as np
 from collective_ai.runtime.forecasting.forecast import Record
 from collective_ai.runtime.kernels import borrowing_kernel
 from collective_ai.runtime.times import DAY_SECONDS
-from collective_services.comparator.detector import blocks, envelope, views
+from collective_services.comparator.detector import blocks, envelope
+from collective_services.comparator.detector import features as features
 from collective_services.comparator.detector.findings import Kind
 
 #: A series is back when at most this share of its shift is left, or only noise.
@@ -38,8 +39,8 @@ def settle(state: Record, noise: float, tolerance: float, sensitivity: float) ->
     """Judge the series as it now is. Return whether that is a shift, and so is remembered."""
     departure, watch = state.departure, state.watch
     distance = state.level - departure.old_level
-    has_moved = abs(distance) > max(tolerance, watch.envelopes[views.SEASON].typical)
-    is_rougher = views.is_near(watch.envelopes[views.ROUGHNESS], sensitivity)
+    has_moved = abs(distance) > max(tolerance, watch.envelopes[features.SEASON].typical)
+    is_rougher = features.is_near(watch.envelopes[features.ROUGHNESS], sensitivity)
     is_rougher &= noise > watch.roughness > 0
     if not has_moved and not is_rougher:
         return False
@@ -72,29 +73,29 @@ def recentre(watch: Record, level: float, distance: float) -> None:
 @borrowing_kernel
 def _range(watch: Record) -> float:
     """How far from its centre the series' level ordinarily goes."""
-    return float(2 * watch.envelopes[views.LEVEL].typical)
+    return float(2 * watch.envelopes[features.LEVEL].typical)
 
 
 @borrowing_kernel
-def follow(shift: Record, state: Record, seen: Record, ts: float) -> bool:
+def follow(shift: Record, state: Record, forecast: Record, ts: float) -> bool:
     """Count the readings for which the series has been back. Return whether this one looks so."""
     seconds = ts - shift.since
     if shift.distance == 0:
-        is_back = abs(seen.noise - shift.old_roughness) < shift.tolerance
+        is_back = abs(forecast.noise - shift.old_roughness) < shift.tolerance
         looks_back = False
     else:
         # After a day the profile has begun to learn the shift, and no longer knows the old season.
-        shift.season = shift.season + seen.season_step if seconds < DAY_SECONDS else 0.0
+        shift.season = shift.season + forecast.season_step if seconds < DAY_SECONDS else 0.0
         old_level, watch = shift.old_level + shift.season, state.watch
         is_plain = seconds < DAY_SECONDS or abs(shift.distance) > _range(watch)
         is_back = is_plain and abs(state.level - old_level) < shift.tolerance
         # The level lags, so it also passes the old one when a reading plunges far beyond that.
-        reach = shift.tolerance + views.half_band(seen) if is_back else 0.0
+        reach = shift.tolerance + features.half_band(forecast) if is_back else 0.0
         reach = max(reach, abs(shift.distance) / 4)
-        looks_back = is_plain and abs(seen.observed - old_level) < reach
-        beyond = np.sign(shift.distance) * (old_level - seen.observed)
-        if is_plain and beyond > reach + envelope.bar(watch.envelopes[views.VALUE]):
-            watch.envelopes[views.VALUE].muted = 0  # What looked like the way back has gone on.
+        looks_back = is_plain and abs(forecast.observed - old_level) < reach
+        beyond = np.sign(shift.distance) * (old_level - forecast.observed)
+        if is_plain and beyond > reach + envelope.threshold(watch.envelopes[features.VALUE]):
+            watch.envelopes[features.VALUE].muted = 0  # What looked like the way back has gone on.
         # A series with a daily swing never rests at one level, so there the daily mean decides.
         left = (watch.day_level - shift.old_level - shift.old_day_level) / shift.distance
         is_back |= seconds > 2 * DAY_SECONDS and abs(left) < 0.25

@@ -21,8 +21,9 @@ def count(repeats: Record, value: float) -> float:
     """Take in a reading, and return the size of its step from the one before."""
     step = abs(value - repeats.value) if repeats.run > 0 else 0.0
     if step > 0:
-        # A run that was reported is learned only as far as its bar, so it is found next time too.
-        learned = min(repeats.run, _bar(repeats))
+        # A run that was reported is learned only as far as its threshold, so it is found next time
+        # too.
+        learned = min(repeats.run, _threshold(repeats))
         repeats.longest = max(repeats.longest * (1 - RUN_FADE), learned)
         repeats.changes += 1
         repeats.run = 0
@@ -33,12 +34,12 @@ def count(repeats: Record, value: float) -> float:
 
 @borrowing_kernel
 def score(repeats: Record) -> float:
-    """The present run against its bar: above 0 for any repeat, and above 1 if it is stuck."""
-    return float((repeats.run - 1) / _bar(repeats))
+    """The present run against its threshold: above 0 for any repeat, and above 1 if it is stuck."""
+    return float((repeats.run - 1) / _threshold(repeats))
 
 
 @borrowing_kernel
-def _bar(repeats: Record) -> float:
+def _threshold(repeats: Record) -> float:
     if repeats.changes < CHANGES_MIN:
         return 1e18
     return float(max(RUN_READINGS_MIN, RUN_MARGIN * repeats.longest))

@@ -9,7 +9,7 @@ import orjson
 from collective_ai.runtime.arrays import Records
 from collective_ai.runtime.frames.name_table import Names
 from collective_ai.runtime.names import split_name
-from collective_ai.runtime.protocol.commands import Command, Divide, Relation, Seat
+from collective_ai.runtime.protocol.commands import Command, Divide, Relation, RelationMember
 from collective_ai.runtime.settings import Settings
 from collective_ai.runtime.state.table import SeriesTable
 from collective_services.learner.coalitions.division import divide
@@ -149,7 +149,7 @@ class CoalitionFinder:
         in_use = defaultdict(list)
         for member in known["coalition"].nonzero()[0].tolist():
             in_use[known["coalition"][member]].append(member)
-        # A past fault must not cost a series its seat, or the next would go unseen.
+        # A past fault must not cost a series its membership, or the next would go unseen.
         sound = panel.values.copy()
         for members in in_use.values():
             sound[np.ix_(np.array(members), faulty(panel.values[members]).nonzero()[0])] = np.nan
@@ -175,12 +175,12 @@ def _relation(room: RoomSnapshot, panel: Panel, block: Block) -> Relation | None
     if (fitted := fit(panel.values[list(block)])) is None:
         return None
     line, readings = fitted
-    seats: list[Seat] = []
+    members: list[RelationMember] = []
     for number, member in enumerate(block):
         series, errors = room.stats[panel.series[member]], panel.errors[member]
         recent = errors[np.isfinite(errors)][-readings // 2 :]
         own_error = np.sqrt(recent @ recent / max(len(recent), 1)) or line.spread[number]
-        seats.append(
+        members.append(
             {
                 "event_type": split_name(room.names[panel.series[member]])[1],
                 "unit": series["unit"].decode(errors="ignore") or None,
@@ -192,11 +192,11 @@ def _relation(room: RoomSnapshot, panel: Panel, block: Block) -> Relation | None
                 "weights": line.weights[number].tolist(),
                 "reach": float(line.reach[number]),
                 "noise": float(line.noise[number]),
-                "bar": float(line.bar[number]),
+                "bar": float(line.threshold[number]),
             }
         )
     return {
-        "seats": seats,
+        "seats": members,
         "cadence_seconds": panel.cadence_seconds,
         "readings": readings,
         "explained": float(1 - np.mean(line.noise**2)),

@@ -6,33 +6,33 @@ from typing import NamedTuple
 import numpy as np
 
 from collective_ai.runtime.arrays import Floats, Mask, Records
-from collective_ai.runtime.forecasting.relations import STRAIN, follow
+from collective_ai.runtime.forecasting.relations import SMOOTHED_RESIDUAL, smooth_residual
 from collective_ai.runtime.kernels import borrowing_kernel
 from collective_services.learner.coalitions.moments import FITTED_SHARE, RIDGE
 from collective_services.learner.coalitions.panels import ROUNDS_MIN
 
 #: Moments whose residual is beyond so many standard deviations are faults, and are not fitted.
 OUTLIER = 4.0
-#: The bar is so many standard deviations of the strain. Where its peaks are higher than Gaussian
-#: noise would give, the next will be higher still, and the bar rises by the square of the excess.
-BAR_SPREADS, GAUSSIAN_PEAK = 6.0, 3.0
+#: The threshold is so many standard deviations of the smoothed residual. Where its peaks are higher
+#: than Gaussian noise would give, the threshold rises by the square of the excess.
+THRESHOLD_SPREADS, GAUSSIAN_PEAK = 6.0, 3.0
 #: The worst stretches of history may be faults, and do not count.
 STRETCHES, STRETCHES_EXCUSED = 16, 2
-#: A fit on few moments has higher bars: by half for four times this many.
+#: A fit on few moments has higher thresholds: by half for four times this many.
 DOUBT_ROUNDS = 32
 _ROUNDS_MIN, _SAMPLE = ROUNDS_MIN // 2, 256
 _QUARTILES_APART = 1.349  # standard deviations of a Gaussian
 
 
 class Fit(NamedTuple):
-    """Arrays with an item for each member. See `collective_ai.runtime.protocol.commands.Seat`."""
+    """Arrays with an item for each member. See `commands.RelationMember`."""
 
     mean: Floats
     spread: Floats
     weights: Floats
     reach: Floats
     noise: Floats
-    bar: Floats
+    threshold: Floats
 
 
 def fit(values: Floats) -> tuple[Fit, int] | None:
@@ -44,10 +44,12 @@ def fit(values: Floats) -> tuple[Fit, int] | None:
     line, early = _line(ordinary), _line(ordinary[:, : int(FITTED_SHARE * ordinary.shape[1])])
     if line is None or early is None:
         return None
-    # A line always suits the moments that it was fitted on, so the bar comes from an earlier one.
-    bar = _bars(early.residuals(values) * (early.spread / line.spread)[:, None], line.noise)
+    # A line always suits the data of its fit, so the threshold comes from a fit on earlier data.
+    threshold = _thresholds(
+        early.residuals(values) * (early.spread / line.spread)[:, None], line.noise
+    )
     reach = np.abs(line.weights @ line.scores(ordinary)).max(axis=1)
-    return Fit(line.mean, line.spread, line.weights, reach, line.noise, bar), values.shape[1]
+    return Fit(line.mean, line.spread, line.weights, reach, line.noise, threshold), values.shape[1]
 
 
 def faulty(values: Floats) -> Mask:
@@ -95,22 +97,24 @@ def _line(values: Floats) -> _Line | None:
     return _Line(mean, spread, identity - precision / diagonal[:, None], diagonal**-0.5)
 
 
-def _bars(residuals: Floats, noise: Floats) -> Floats:
-    _smooth(np.zeros(len(residuals), STRAIN), residuals)
+def _thresholds(residuals: Floats, noise: Floats) -> Floats:
+    _smooth(np.zeros(len(residuals), SMOOTHED_RESIDUAL), residuals)
     length = residuals.shape[1] // STRETCHES
     stretches = np.abs(residuals[:, -STRETCHES * length :]).reshape(-1, STRETCHES, length)
     peak = np.sort(stretches.max(axis=2))[:, -1 - STRETCHES_EXCUSED]
     spread = np.sqrt(np.sort((stretches**2).mean(axis=2))[:, :-STRETCHES_EXCUSED].mean(axis=1))
     # Smoothing leaves about half of white noise, so less than that means a relation with no noise.
     spread = np.maximum(spread, noise / 2)
-    bar: Floats = BAR_SPREADS * spread * np.maximum(peak / (GAUSSIAN_PEAK * spread), 1) ** 2
-    return bar * (1 + math.sqrt(DOUBT_ROUNDS / residuals.shape[1]))
+    threshold: Floats = (
+        THRESHOLD_SPREADS * spread * np.maximum(peak / (GAUSSIAN_PEAK * spread), 1) ** 2
+    )
+    return threshold * (1 + math.sqrt(DOUBT_ROUNDS / residuals.shape[1]))
 
 
 @borrowing_kernel
-def _smooth(strains: Records, residuals: Floats) -> None:
-    """Turn residuals into strains, in place."""
+def _smooth(smoothed: Records, residuals: Floats) -> None:
+    """Smooth the residuals, in place."""
     for at in range(residuals.shape[1]):
         for member in range(len(residuals)):
-            follow(strains[member], residuals[member, at])
-            residuals[member, at] = strains[member].level
+            smooth_residual(smoothed[member], residuals[member, at])
+            residuals[member, at] = smoothed[member].level

@@ -1,7 +1,8 @@
 """What the learner and the comparator must agree on about a coalition's relation.
 
 Each member is *implied* by the others: a weighted sum of their standard scores. Its *residual* is
-its own standard score less the implied one, and its *strain* is the residual, smoothed.
+its own standard score less the implied one. The relation is broken when that, smoothed, passes the
+member's threshold.
 """
 
 import numpy as np
@@ -14,12 +15,12 @@ MEMBERS_MAX = 8
 #: A fault shows nine tenths of its size within eight readings.
 SMOOTHING = 0.25
 
-STRAIN = np.dtype([("level", "f4"), ("latest", "f4"), ("previous", "f4")])
+SMOOTHED_RESIDUAL = np.dtype([("level", "f4"), ("latest", "f4"), ("previous", "f4")])
 
 
 @borrowing_kernel
-def follow(strain: Record, residual: float) -> None:
-    """The median of three residuals is smoothed: one odd reading is the detector's business."""
-    low, high = min(strain.latest, strain.previous), max(strain.latest, strain.previous)
-    strain.level += SMOOTHING * (min(max(residual, low), high) + TINY - strain.level)
-    strain.previous, strain.latest = strain.latest, residual
+def smooth_residual(smoothed: Record, residual: float) -> None:
+    """The median of three residuals is smoothed: a lone outlier is left to the detector."""
+    low, high = min(smoothed.latest, smoothed.previous), max(smoothed.latest, smoothed.previous)
+    smoothed.level += SMOOTHING * (min(max(residual, low), high) + TINY - smoothed.level)
+    smoothed.previous, smoothed.latest = smoothed.latest, residual

@@ -13,19 +13,19 @@ Division: TypeAlias = Mapping[str, Sequence[str]]
 
 
 def members_of(relation: Relation) -> list[str]:
-    return [seat["event_type"] for seat in relation["seats"]]
+    return [member["event_type"] for member in relation["seats"]]
 
 
 def identify(
     room: str, old: Division, relations: Sequence[Relation], time: float
 ) -> dict[str, Relation]:
-    """By id. A coalition keeps its id in whichever relation has most of its members, if two."""
-    homes = {member: key for key, members in old.items() for member in members}
+    """The relations by id. An old id passes to the relation with most of its members, if two."""
+    coalition_ids = {member: key for key, members in old.items() for member in members}
     overlaps = Counter(
-        (homes[member], index)
+        (coalition_ids[member], index)
         for index, relation in enumerate(relations)
         for member in members_of(relation)
-        if member in homes
+        if member in coalition_ids
     )
     ids: dict[int, str] = {}
     for (key, index), overlap in overlaps.most_common():
@@ -40,19 +40,21 @@ def identify(
 def changes(
     old: Division, new: Mapping[str, Relation], divide: Divide
 ) -> Iterator[CoalitionChange]:
-    """Those who go come first, so that no series is ever in two coalitions."""
+    """Departing members are listed first, so that no series is ever in two coalitions."""
     time, policy = divide["time"], divide["policy"].replace("_", " ")
-    homes = {member: key for key, relation in new.items() for member in members_of(relation)}
+    coalition_ids = {
+        member: key for key, relation in new.items() for member in members_of(relation)
+    }
     absorbed: dict[str, list[str]] = {key: [] for key in new}
     for key, members in old.items():
-        gone = [member for member in members if homes.get(member) != key]
-        heirs = {homes.get(member, "") for member in members}
+        gone = [member for member in members if coalition_ids.get(member) != key]
+        successors = {coalition_ids.get(member, "") for member in members}
         if key in new and gone:
-            moved = all(member in homes for member in gone)
+            moved = all(member in coalition_ids for member in gone)
             why = "They fit another coalition better." if moved else "They no longer fit it."
             yield change("leave", key, gone, [m for m in members if m not in gone], why, time)
-        elif gone and len(heirs) == 1 and (heir := heirs.pop()) in old:
-            absorbed[heir].append(key)
+        elif gone and len(successors) == 1 and (successor := successors.pop()) in old:
+            absorbed[successor].append(key)
         elif gone:
             why = "Its members no longer predict one another, or fit other coalitions better."
             yield change("dissolve", key, gone, [], why, time)
@@ -62,7 +64,7 @@ def changes(
             f" {relation['explained']:.1%} of one another's variance,"
             f" and the {policy} policy admits them."
         )
-        members = [member for member in old.get(key, ()) if homes.get(member) == key]
+        members = [member for member in old.get(key, ()) if coalition_ids.get(member) == key]
         if merged := [member for other in absorbed[key] for member in old[other]]:
             members += merged
             yield change("merge", key, merged, members, why, time) | {"absorbed": absorbed[key]}

@@ -14,29 +14,29 @@ from collective_ai.runtime.names import split_name
 from collective_ai.runtime.protocol.commands import CoalitionChange, Divide, Relation
 from collective_ai.runtime.state.series_rules import SeriesRules
 from collective_ai.runtime.state.table import SeriesTable, SparseColumn
+from collective_services.comparator.checks.absence import DELTA_MIN
 from collective_services.comparator.checks.relations.changes import (
     change,
     changes,
     identify,
     members_of,
 )
-from collective_services.comparator.checks.relations.roster import Roster, coalitions_among
+from collective_services.comparator.checks.relations.membership import Membership, coalitions_among
 from collective_services.comparator.checks.relations.rounds import (
-    FINDING,
-    News,
-    State,
-    is_kept,
+    ROUND_FINDING,
+    RelationState,
+    RoundOutcome,
+    is_locked,
     judge,
 )
-from collective_services.comparator.checks.silence import DELTA_MIN
-from collective_services.comparator.report import Evidence, Finding, Report, Run, Trouble
+from collective_services.comparator.report import Condition, GapEvidence, Run, SeriesReport, Update
 
 #: The time of the latest division that a series was part of.
-DIVIDED = np.dtype([("time", "f8")])
+LAST_DIVISION = np.dtype([("time", "f8")])
 
 
-class Blame(NamedTuple):
-    """A finding about a series that need not be the one whose reading revealed it."""
+class CulpritUpdate(NamedTuple):
+    """An update for the member at fault, which need not be the one whose reading came last."""
 
     at: int
     row: int
@@ -44,52 +44,52 @@ class Blame(NamedTuple):
     cadence_seconds: float
     unit: str | None
     actual: float
-    tell: Callable[[Report], None]
+    update: Callable[[SeriesReport], None]
 
 
 class Regrouping(NamedTuple):
-    """Changes, each with its room, and the troubles that end with their relations."""
+    """Changes, each with its room, and the updates of conditions that end with their relations."""
 
     changes: list[tuple[str, CoalitionChange]]
-    findings: list[Finding]
+    updates: list[Update]
 
 
-class Relations:
+class RelationCheck:
     """The `seat` and `divided` columns of a table."""
 
     def __init__(self, table: SeriesTable, rules: SeriesRules) -> None:
         self._table, self._rules = table, rules
-        self.roster = Roster(table)
+        self.membership = Membership(table)
 
-    def examine(self, run: Run) -> Iterator[Blame]:
-        if (seating := self.roster.seating()) is None:
+    def check(self, run: Run) -> Iterator[CulpritUpdate]:
+        if (kernel_arrays := self.membership.kernel_arrays()) is None:
             return
-        findings, ruling = (
-            np.empty(len(run.rows), FINDING),
-            (self._rules.records, self._rules.links),
-        )
-        count = judge(seating, ruling, run.rows, run.frame.ts, run.forecasts, findings)
+        findings = np.empty(len(run.rows), ROUND_FINDING)
+        room_rules = (self._rules.records, self._rules.links)
+        count = judge(kernel_arrays, room_rules, run.rows, run.frame.ts, run.forecasts, findings)
         for found in findings[:count].copy():
-            row = int(self.roster.owners[found["slot"]])
-            tie, seat = self.roster.tie_of(row), self.roster.column.records[found["slot"]]
-            evidence = _evidence(found, float(tie["confidence"]), bool(seat["is_rate"]))
-            unit = seat["unit"].decode(errors="ignore") or None
-            tell = partial(_tell, News(found["news"]), evidence)
+            row = int(self.membership.owners[found["slot"]])
+            coalition = self.membership.state_of(row)
+            member = self.membership.column.records[found["slot"]]
+            evidence = _evidence(found, float(coalition["confidence"]), bool(member["is_rate"]))
+            unit = member["unit"].decode(errors="ignore") or None
+            update = partial(_report_outcome, RoundOutcome(found["outcome"]), evidence)
             at, rounds, actual = int(found["index"]), int(found["rounds"]), float(found["actual"])
-            yield Blame(at, row, rounds, float(tie["cadence"]), unit, actual, tell)
+            yield CulpritUpdate(at, row, rounds, float(coalition["cadence"]), unit, actual, update)
 
-    def accept(self, until: float, report: Report) -> None:
-        """The relation is out of date: it says no more, and the learner may replace it."""
+    def accept(self, until: float, report: SeriesReport) -> None:
+        """Mark the relation out of date: it gives no more gaps, and the learner may replace it."""
         if not report.coalition_id:
             return
-        tie, seat = self.roster.tie_of(report.row), self.roster.column.slots[report.row]
-        is_culprit = tie["culprit"] == self.roster.column.records["number"][seat]
-        if tie["state"] != State.HOLDS and is_culprit and tie["since"] <= until:
-            tie["state"] = State.UNPROVEN
-            report.settle(Trouble.OUT_OF_RELATION)
+        coalition = self.membership.state_of(report.row)
+        slot = self.membership.column.slots[report.row]
+        is_culprit = coalition["culprit"] == self.membership.column.records["number"][slot]
+        if coalition["state"] != RelationState.HOLDS and is_culprit and coalition["since"] <= until:
+            coalition["state"] = RelationState.UNPROVEN
+            report.settle(Condition.OUT_OF_RELATION)
 
     def divide(self, addressee: int, command: Divide) -> Regrouping:
-        """Seat a room anew, except for coalitions whose break is recent."""
+        """Replace a room's coalitions, except those whose relation broke recently."""
         table, names, time = self._table, self._table.names, command["time"]
         room = split_name(names[addressee])[0]
         rows = (names.room_keys == names.room_keys[addressee]).nonzero()[0]
@@ -97,38 +97,38 @@ class Relations:
             return Regrouping([], [])
         table.columns["divided"]["time"][rows] = time
         free = {split_name(names[row])[1]: row for row in rows.tolist()}
-        old, findings = {}, []
-        doubted: set[int] = set()
-        for key, seated in coalitions_among(self.roster.column, rows).items():
-            members = [split_name(names[row])[1] for row in seated]
-            if is_kept(tie := self.roster.tie_of(seated[0]), time):
+        old, updates = {}, []
+        suspended: set[int] = set()
+        for key, member_rows in coalitions_among(self.membership.column, rows).items():
+            members = [split_name(names[row])[1] for row in member_rows]
+            if is_locked(coalition := self.membership.state_of(member_rows[0]), time):
                 for member in members:
                     del free[member]
             else:
                 old[key] = members
-                doubted.update(seated if tie["state"] != State.HOLDS else ())
-                findings += self._unseat(seated)
-        relations = [each for each in command["relations"] if _is_seatable(each, free)]
+                suspended.update(member_rows if coalition["state"] != RelationState.HOLDS else ())
+                updates += self._remove_members(member_rows)
+        relations = [each for each in command["relations"] if _is_available(each, free)]
         new = identify(room, old, relations, time)
         for key, relation in new.items():
-            seated = [free[member] for member in members_of(relation)]
-            self.roster.seat(key, seated, relation, time)
-            if doubted.intersection(seated):
-                self.roster.tie_of(seated[0])["state"] = State.UNPROVEN
-        return Regrouping([(room, each) for each in changes(old, new, command)], findings)
+            member_rows = [free[member] for member in members_of(relation)]
+            self.membership.add(key, member_rows, relation, time)
+            if suspended.intersection(member_rows):
+                self.membership.state_of(member_rows[0])["state"] = RelationState.UNPROVEN
+        return Regrouping([(room, each) for each in changes(old, new, command)], updates)
 
-    def bereave(self, names: Names, column: SparseColumn) -> Regrouping:
+    def drop_evicted(self, names: Names, column: SparseColumn) -> Regrouping:
         """Dissolve the coalitions that an eviction broke up, given the table as it was before."""
-        seated = column.slots[: len(names)].nonzero()[0]
-        ids = column.records["coalition"][column.slots[seated]]
-        is_gone = self._table.find(names, seated.astype(np.int32)) < 0
-        broken = seated[np.isin(ids, ids[is_gone])]
+        member_rows = column.slots[: len(names)].nonzero()[0]
+        ids = column.records["coalition"][column.slots[member_rows]]
+        is_gone = self._table.find(names, member_rows.astype(np.int32)) < 0
+        broken = member_rows[np.isin(ids, ids[is_gone])]
         return self._dissolve(names, column, broken, "A member stopped reporting.")
 
     def disband(self, room: str, cause: str) -> Regrouping:
         """Dissolve every coalition in a room and below it."""
         names = self._table.names
-        return self._dissolve(names, self.roster.column, names.under(room).nonzero()[0], cause)
+        return self._dissolve(names, self.membership.column, names.under(room).nonzero()[0], cause)
 
     def _dissolve(self, names: Names, column: SparseColumn, among: Ints, cause: str) -> Regrouping:
         regrouping = Regrouping([], [])
@@ -138,24 +138,24 @@ class Relations:
             dissolution = change("dissolve", key, members, [], cause, time)
             regrouping.changes.append((split_name(names[rows[0]])[0], dissolution))
             left = self._table.find(names, np.array(rows, np.int32))
-            regrouping.findings.extend(self._unseat(left[left >= 0].tolist()))
+            regrouping.updates.extend(self._remove_members(left[left >= 0].tolist()))
         return regrouping
 
-    def _unseat(self, rows: list[int]) -> list[Finding]:
+    def _remove_members(self, rows: list[int]) -> list[Update]:
         for row in rows:
-            self.roster.column.remove(row)
+            self.membership.column.remove(row)
         troubles = self._table.columns["standing"]["troubles"]
-        settle = partial(Report.settle, trouble=Trouble.OUT_OF_RELATION)
-        return [(row, settle) for row in rows if int(troubles[row]) & Trouble.OUT_OF_RELATION]
+        settle = partial(SeriesReport.settle, condition=Condition.OUT_OF_RELATION)
+        return [(row, settle) for row in rows if int(troubles[row]) & Condition.OUT_OF_RELATION]
 
 
-def _is_seatable(relation: Relation, free: dict[str, int]) -> bool:
+def _is_available(relation: Relation, free: dict[str, int]) -> bool:
     members = members_of(relation)
     return 2 <= len(members) <= MEMBERS_MAX and all(member in free for member in members)
 
 
-def _evidence(found: Record, confidence: float, is_rate: bool) -> Evidence:
-    return Evidence(
+def _evidence(found: Record, confidence: float, is_rate: bool) -> GapEvidence:
+    return GapEvidence(
         "relation",
         max(DELTA_MIN, 1 - 1 / max(found["score"], 1.0)),
         confidence,
@@ -167,14 +167,14 @@ def _evidence(found: Record, confidence: float, is_rate: bool) -> Evidence:
     )
 
 
-def _tell(news: News, evidence: Evidence, report: Report) -> None:
-    if news == News.GAP:
-        report.gap(Trouble.OUT_OF_RELATION, evidence)
-    elif news == News.ONGOING:
-        report.lasts(Trouble.OUT_OF_RELATION, evidence)
-    elif news == News.RECOVERED:
-        report.end(Trouble.OUT_OF_RELATION)
-    elif news == News.SETTLED:
-        report.settle(Trouble.OUT_OF_RELATION)
+def _report_outcome(outcome: RoundOutcome, evidence: GapEvidence, report: SeriesReport) -> None:
+    if outcome == RoundOutcome.GAP:
+        report.gap(Condition.OUT_OF_RELATION, evidence)
+    elif outcome == RoundOutcome.ONGOING:
+        report.ongoing(Condition.OUT_OF_RELATION, evidence)
+    elif outcome == RoundOutcome.RECOVERED:
+        report.end(Condition.OUT_OF_RELATION)
+    elif outcome == RoundOutcome.SETTLED:
+        report.settle(Condition.OUT_OF_RELATION)
     else:
         report.returned()

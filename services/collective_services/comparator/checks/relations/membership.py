@@ -1,4 +1,4 @@
-"""Who sits in which coalition: the sparse `seat` column of a table."""
+"""Which series is in which coalition: the sparse `seat` column of a table."""
 
 import numpy as np
 
@@ -7,13 +7,13 @@ from collective_ai.runtime.forecasting.forecast import Record
 from collective_ai.runtime.forecasting.relations import MEMBERS_MAX
 from collective_ai.runtime.protocol.commands import Relation
 from collective_ai.runtime.state.table import SeriesTable, SparseColumn
-from collective_services.comparator.checks.relations.rounds import SEAT
+from collective_services.comparator.checks.relations.rounds import MEMBER
 
 _FITTED = ("offset_seconds", "mean", "spread", "own_error", "reach", "noise", "bar", "is_rate")
 
 
-class Roster:
-    """Stored seats name their coalition, since rows and slots change. The rest is a cache."""
+class Membership:
+    """Stored members name their coalition, since rows and slots change. The rest is a cache."""
 
     def __init__(self, table: SeriesTable) -> None:
         self._table = table
@@ -25,7 +25,7 @@ class Roster:
     def column(self) -> SparseColumn:
         return self._table.sparse["seat"]
 
-    def seating(self) -> tuple[Records, Rows, Rows, Rows] | None:
+    def kernel_arrays(self) -> tuple[Records, Rows, Rows, Rows] | None:
         """As `rounds.judge` takes it; None if there has never been a coalition."""
         table, column = self._table, self.column
         if len(column.records) == 1:
@@ -40,41 +40,41 @@ class Roster:
         slot = self.column.slots[row]
         return _id_of(self.column.records["coalition"][slot]) if slot else None
 
-    def tie_of(self, row: int) -> Record:
-        """Of a member's coalition."""
-        self.seating()
-        first_seat = self._partners[MEMBERS_MAX * self.column.slots[row]]
-        return self.column.records["tie"][first_seat]
+    def state_of(self, row: int) -> Record:
+        """The `COALITION_STATE` of a member's coalition."""
+        self.kernel_arrays()
+        first_member = self._partners[MEMBERS_MAX * self.column.slots[row]]
+        return self.column.records["tie"][first_member]
 
-    def seat(self, coalition_id: str, rows: list[int], relation: Relation, time: float) -> None:
-        records = np.zeros(len(rows), SEAT)
-        seats, tie = relation["seats"], records["tie"]
+    def add(self, coalition_id: str, rows: list[int], relation: Relation, time: float) -> None:
+        records = np.zeros(len(rows), MEMBER)
+        members, state = relation["seats"], records["tie"]
         records["coalition"], records["size"] = int(coalition_id, 16), len(rows)
         records["number"], records["unrest"], records["ts"] = range(len(rows)), 1, time
-        records["weights"][:, : len(rows)] = [seat["weights"] for seat in seats]
-        records["unit"] = [(seat["unit"] or "").encode() for seat in seats]
+        records["weights"][:, : len(rows)] = [member["weights"] for member in members]
+        records["unit"] = [(member["unit"] or "").encode() for member in members]
         for field in _FITTED:
-            records[field] = [seat[field] for seat in seats]  # type: ignore[literal-required]
-        tie["cadence"], tie["rounds"] = relation["cadence_seconds"], relation["readings"]
-        tie["confidence"] = relation["explained"]
+            records[field] = [member[field] for member in members]  # type: ignore[literal-required]
+        state["cadence"], state["rounds"] = relation["cadence_seconds"], relation["readings"]
+        state["confidence"] = relation["explained"]
         slots = [self.column.put(row) for row in rows]
         self.column.records[slots] = records
         self._link(np.array(rows))
 
     def _link(self, rows: Ints) -> None:
-        """`rows` hold whole coalitions."""
+        """Cache the slots of each member's partners. `rows` must hold whole coalitions."""
         records, slots = self.column.records, self.column.slots[rows]
         self.owners = grown(self.owners, len(records))
         self._partners = grown(self._partners, MEMBERS_MAX * len(records))
         ids, places = np.unique(records["coalition"][slots], return_inverse=True)
-        members = np.zeros((len(ids), MEMBERS_MAX), np.int32)
-        members[places, records["number"][slots]] = slots
-        self._partners.reshape(-1, MEMBERS_MAX)[slots] = members[places]
+        member_slots = np.zeros((len(ids), MEMBERS_MAX), np.int32)
+        member_slots[places, records["number"][slots]] = slots
+        self._partners.reshape(-1, MEMBERS_MAX)[slots] = member_slots[places]
         self.owners[slots] = rows
 
 
 def coalitions_among(column: SparseColumn, rows: Ints) -> dict[str, list[int]]:
-    """Each coalition's rows in the order of their seats, by ascending id."""
+    """Each coalition's rows in the order of their member numbers, by ascending id."""
     rows = rows[column.slots[rows] > 0]
     ids, numbers = (column.records[field][column.slots[rows]] for field in ("coalition", "number"))
     coalitions: dict[str, list[int]] = {}

@@ -10,9 +10,10 @@ from collective_services.comparator.detector.findings import Kind
 
 ERROR, SCALED_ERROR, OFFSET, VALUE, LEVEL, SEASON, ROUGHNESS, SLOW_ROUGHNESS = range(8)
 
-#: Each view's smoothing rate; the scales of its two bars; the weight of the record in its outlier
-#: bar, which for a drift is none, as a creep would push it along; and the gap that it gives.
-VIEWS = np.array(
+#: Each feature's smoothing rate; the scales of its two thresholds; the weight of the record in its
+#: outlier threshold, which for a drift is none, as a creep would push it along; and the gap that it
+#: gives.
+FEATURES = np.array(
     [
         (1, 1.05, 3.15, 0.35, Kind.DEVIATION),  # the forecast's error
         (1, 1.05, 2.65, 0.35, Kind.DEVIATION),  # the same, enlarged while the series is quiet
@@ -31,21 +32,22 @@ VIEWS = np.array(
         ("kind", "u1"),
     ],
 )
-VIEW_COUNT = len(VIEWS)
+FEATURE_COUNT = len(FEATURES)
 
-#: A view past this share of a bar is near it.
+#: A feature past this share of a threshold is near it.
 NEAR_SHARE = 0.7
-#: A smoothed view stays within this many bars, and no reading pulls on it from further away, so
-#: that it soon forgets an enormous spike.
-BARS_MAX = 3.0
-#: During warm-up there are no bars, and readings are held within this many half-bands instead.
+#: A smoothed feature stays within this many thresholds, and no reading pulls on it from further
+#: away, so that it soon forgets an enormous spike.
+THRESHOLDS_MAX = 3.0
+#: During warm-up there are no thresholds, and readings are held within this many half-bands
+#: instead.
 WARM_UP_BANDS_MAX = 8.0
 #: However quiet a series gets, its errors are enlarged as if its noise were at least this share.
 NOISE_SHARE_MIN = 0.05
 #: An offset that was reached in this many recent blocks is a habit.
 HABIT_BLOCKS = 6
 
-WATCH = np.dtype(
+BASELINE = np.dtype(
     [
         ("centre", "f8"),
         ("day_level", "f8"),  # the mean over about a day
@@ -54,7 +56,7 @@ WATCH = np.dtype(
         ("stale_until", "f8"),  # a shift has spoiled the profile until then
         ("readings", "f8"),
         ("changes", "f8"),  # readings that differed from the one before
-        ("envelopes", envelope.ENVELOPE, VIEW_COUNT),
+        ("envelopes", envelope.ENVELOPE, FEATURE_COUNT),
         ("habits", "f4", HABIT_BLOCKS),  # the largest offsets of recent blocks, largest first
         ("roughness", "f4"),  # the long-run mean absolute error
         ("least_step", "f4"),  # the smallest change so far
@@ -69,39 +71,45 @@ WATCH = np.dtype(
 
 
 @borrowing_kernel
-def observe(watch: Record, seen: Record, step: float, sensitivity: float) -> bool:
-    """Bring every view up to date. Return whether any needs a closer look."""
-    error_bar, width = envelope.bar(watch.envelopes[ERROR]), half_band(seen)
-    value = seen.observed - seen.excused
-    if error_bar == 0 and width > 0:
-        value = seen.usual + clipped(value - seen.usual, WARM_UP_BANDS_MAX * width)
-    error, offset, distance = value - seen.predicted, value - seen.usual, value - watch.centre
+def observe(watch: Record, forecast: Record, step: float, sensitivity: float) -> bool:
+    """Bring every feature up to date. Return whether any needs a closer look."""
+    error_threshold, width = envelope.threshold(watch.envelopes[ERROR]), half_band(forecast)
+    value = forecast.observed - forecast.excused
+    if error_threshold == 0 and width > 0:
+        value = forecast.usual + clipped(value - forecast.usual, WARM_UP_BANDS_MAX * width)
+    error, offset, distance = (
+        value - forecast.predicted,
+        value - forecast.usual,
+        value - watch.centre,
+    )
     if abs(offset) < abs(error):  # The forecast chased a spike, and the series is back to normal.
         error = offset
     size = min(abs(error), width)
-    noise = max(seen.noise, NOISE_SHARE_MIN * watch.roughness)
+    noise = max(forecast.noise, NOISE_SHARE_MIN * watch.roughness)
     scaled = error * np.sqrt(watch.roughness / noise) if watch.roughness > TINY else error
     # Being off the profile is no news near the centre, where a profile may just be out of date.
     off_season = clipped(
-        offset if seen.profile == NO_PROFILE else offset - seen.profile, 2 * abs(distance)
+        offset if forecast.profile == NO_PROFILE else offset - forecast.profile, 2 * abs(distance)
     )
     rougher = size - watch.roughness
     inputs = (error, scaled, offset, distance, distance, off_season, rougher, rougher)
     _tally(watch, step, offset, distance, size)
 
-    needs_look = bool(seen.missing)
-    for at in range(VIEW_COUNT):
-        view, rate = watch.envelopes[at], VIEWS[at].rate
-        bar = envelope.bar(view)
+    needs_look = bool(forecast.missing)
+    for at in range(FEATURE_COUNT):
+        feature, rate = watch.envelopes[at], FEATURES[at].rate
+        threshold = envelope.threshold(feature)
         if rate == 1:
-            view.value = inputs[at]
+            feature.value = inputs[at]
         else:
-            reach = BARS_MAX * bar if bar > 0 else np.inf
-            pull = clipped(inputs[at] + TINY - view.value, max(reach, BARS_MAX * error_bar))
-            view.value = clipped(view.value + rate * pull, reach)
-        view.peak = max(view.peak, 0.0 if view.muted else abs(view.value))
-        needs_look |= is_near(view, sensitivity) or view.muted > 0
-    return needs_look and error_bar > 0
+            reach = THRESHOLDS_MAX * threshold if threshold > 0 else np.inf
+            pull = clipped(
+                inputs[at] + TINY - feature.value, max(reach, THRESHOLDS_MAX * error_threshold)
+            )
+            feature.value = clipped(feature.value + rate * pull, reach)
+        feature.peak = max(feature.peak, 0.0 if feature.muted else abs(feature.value))
+        needs_look |= is_near(feature, sensitivity) or feature.muted > 0
+    return needs_look and error_threshold > 0
 
 
 @borrowing_kernel
@@ -113,36 +121,38 @@ def _tally(watch: Record, step: float, offset: float, distance: float, error: fl
         watch.block_changes += 1
         watch.least_step = min(watch.least_step, step) if watch.least_step > 0 else step
     watch.block_offset = max(watch.block_offset, abs(offset))
-    bar = envelope.bar(watch.envelopes[VALUE])
-    watch.block_distance += clipped(distance, BARS_MAX * bar) if bar > 0 else distance
+    threshold = envelope.threshold(watch.envelopes[VALUE])
+    watch.block_distance += (
+        clipped(distance, THRESHOLDS_MAX * threshold) if threshold > 0 else distance
+    )
     watch.block_error += error
 
 
 @borrowing_kernel
-def half_band(seen: Record) -> float:
+def half_band(forecast: Record) -> float:
     """Half the forecast's band, on the side that a template's slack has not widened."""
-    return float(min(seen.upper - seen.predicted, seen.predicted - seen.lower))
+    return float(min(forecast.upper - forecast.predicted, forecast.predicted - forecast.lower))
 
 
 @borrowing_kernel
-def is_near(view: Record, sensitivity: float) -> bool:
-    return bool(sensitivity * abs(view.value) > NEAR_SHARE * envelope.bar(view))
+def is_near(feature: Record, sensitivity: float) -> bool:
+    return bool(sensitivity * abs(feature.value) > NEAR_SHARE * envelope.threshold(feature))
 
 
 @borrowing_kernel
-def reference(watch: Record, seen: Record, view: int) -> float:
-    """The value that a view expected of this reading."""
-    if view in (VALUE, LEVEL):
+def reference(watch: Record, forecast: Record, feature: int) -> float:
+    """The value that a feature expected of this reading."""
+    if feature in (VALUE, LEVEL):
         return float(watch.centre)
-    if view == SEASON and seen.profile != NO_PROFILE:
-        return float(seen.usual + seen.profile)
-    return float(seen.usual if OFFSET <= view <= SEASON else seen.predicted)
+    if feature == SEASON and forecast.profile != NO_PROFILE:
+        return float(forecast.usual + forecast.profile)
+    return float(forecast.usual if OFFSET <= feature <= SEASON else forecast.predicted)
 
 
 @borrowing_kernel
 def mute(watch: Record, sensitivity: float, first: int, last: int) -> None:
-    """Ignore those of these views that are near or past a bar, until they are next well within."""
+    """Ignore each of these features that is near or past a threshold, until it is well within."""
     for at in range(first, last + 1):
-        view = watch.envelopes[at]
-        if is_near(view, sensitivity):
-            view.muted, view.peak = 1, 0.0
+        feature = watch.envelopes[at]
+        if is_near(feature, sensitivity):
+            feature.muted, feature.peak = 1, 0.0

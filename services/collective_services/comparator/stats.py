@@ -14,19 +14,19 @@ from collective_ai.runtime.protocol.events import ProgressEvent
 from collective_ai.runtime.state.table import CROWDED_SHARE, SeriesTable
 from collective_services.comparator.room_counts import RoomCounts
 
-#: The newest series show where a flood comes from.
+#: So many of the newest series are sampled to name the room that floods the table.
 FLOOD_SAMPLE_SERIES = 64
 
-_TOTALS = {
+_STATUS_TOTALS = {
     "late": RowStatus.LATE,
     "repeated": RowStatus.REPEATED,
     "invalid": RowStatus.INVALID,
     "refused": RowStatus.REFUSED,
 }
-_REPORTED = (*_TOTALS, "predictions_refused", "evicted", "gaps")
+_REPORTED = (*_STATUS_TOTALS, "predictions_refused", "evicted", "gaps")
 
 
-class Census:
+class PartitionStats:
     """Keeps a table's `totals` and `event_time`."""
 
     def __init__(self, table: SeriesTable, room_label: Callable[[str], str]) -> None:
@@ -34,17 +34,17 @@ class Census:
         self.rooms = RoomCounts(table, room_label)
 
     def count(self, frame: Frame, rows: Rows, forecasts: Records) -> list[int]:
-        """Returns how many of these readings have each verdict."""
+        """Returns how many of these readings have each `RowStatus`."""
         table = self._table
         counted = np.zeros(len(RowStatus), np.int64)
         newest_ts = _count(rows, frame.ts, forecasts, self.rooms.by_row(), counted)
         if newest_ts > table.marks.get("event_time", -np.inf):
             table.marks["event_time"] = newest_ts
-        tally: list[int] = counted.tolist()
-        table.totals["readings"] += len(rows) - tally[RowStatus.REFUSED]
-        for name, status in _TOTALS.items():
-            table.totals[name] += tally[status]
-        return tally
+        status_counts: list[int] = counted.tolist()
+        table.totals["readings"] += len(rows) - status_counts[RowStatus.REFUSED]
+        for name, status in _STATUS_TOTALS.items():
+            table.totals[name] += status_counts[status]
+        return status_counts
 
     def progress(self, position: int, now: float, after_outage: bool) -> ProgressEvent:
         table = self._table
@@ -66,22 +66,24 @@ class Census:
         if table.size <= CROWDED_SHARE * table.series_max:
             return None
         names, newest = table.names, range(table.size)[-FLOOD_SAMPLE_SERIES:]
-        holding: Counter[str] = Counter()
+        counts: Counter[str] = Counter()
         for row in newest:
             segments = split_name(names[row])[0].split("/")
-            holding.update("/".join(segments[: depth + 1]) for depth in range(len(segments)))
-        rooms = (room for room, count in holding.items() if 2 * count > len(newest))
+            counts.update("/".join(segments[: depth + 1]) for depth in range(len(segments)))
+        rooms = (room for room, count in counts.items() if 2 * count > len(newest))
         return max(rooms, key=len, default=None)
 
 
 @borrowing_kernel
-def _count(rows: Rows, times: Floats, forecasts: Records, by_series: Ints, tally: Ints) -> float:
+def _count(
+    rows: Rows, times: Floats, forecasts: Records, by_series: Ints, status_counts: Ints
+) -> float:
     newest_ts = -np.inf
     for at in range(len(rows)):
         if rows[at] < 0 or forecasts[at].status == RowStatus.REFUSED:
-            tally[RowStatus.REFUSED.value] += 1
+            status_counts[RowStatus.REFUSED.value] += 1
         else:
-            tally[forecasts[at].status] += 1
+            status_counts[forecasts[at].status] += 1
             by_series[rows[at]] += 1
             newest_ts = max(newest_ts, times[at])
     return newest_ts

@@ -1,0 +1,189 @@
+"""Missing data: series that should have reported and did not. The gap kind is `silent`.
+
+Waits run on arrival time and expire at ticks. A tick follows all the readings that it covers, so a
+backlog is never taken for missing data. Where ticks are far apart, as in replay, the absence is
+reported by the reading that ends it.
+"""
+
+from collections.abc import Iterator
+from functools import partial
+
+import numpy as np
+
+from collective_ai.runtime.arrays import Bytes, Floats, Mask, Records, Rows
+from collective_ai.runtime.forecasting.forecast import Record
+from collective_ai.runtime.forecasting.status import RowStatus
+from collective_ai.runtime.frames.frame import RowKind
+from collective_ai.runtime.kernels import borrowing_kernel
+from collective_ai.runtime.state.series_rules import SeriesRules, means_off
+from collective_ai.runtime.state.table import SeriesTable
+from collective_services.comparator.checks.cadence import (
+    STEADY_STEPS_MIN,
+    learn_step,
+    learn_value,
+    wait_seconds,
+)
+from collective_services.comparator.report import Condition, GapEvidence, Run, SeriesReport, Update
+
+DELTA_MIN = 0.1
+#: All series are scanned at most this often, however fast ticks come.
+SCAN_INTERVAL_SECONDS = 1.0
+
+#: A series' reading count and cadence just after one reading.
+SNAPSHOT = np.dtype([("readings", "i8"), ("cadence", "f4")], align=True)
+#: An absence that a reading ended. `wait` is 0 if a tick had already reported it.
+_ENDED = np.dtype(
+    [("index", "i8"), ("last_ts", "f8"), ("wait", "f8"), ("waited", "f8"), ("steady_share", "f8")]
+)
+
+
+class AbsenceCheck:
+    """The `timing` column of a table."""
+
+    def __init__(self, table: SeriesTable, rules: SeriesRules) -> None:
+        self._table, self._rules = table, rules
+        self.snapshots: Records = np.zeros(0, SNAPSHOT)  # one for each reading of the latest run
+
+    def check(self, run: Run) -> Iterator[Update]:
+        frame, marks = run.frame, self._table.marks
+        self.snapshots, ended = np.zeros(len(frame), SNAPSHOT), np.empty(len(frame), _ENDED)
+        count, marks["heard"], marks["longest_lull"] = _track_arrivals(
+            self._table.columns["pace"],
+            (self._rules.records, self._rules.links),
+            run.rows,
+            (frame.row_kind, frame.ts, frame.value, frame.arrival),
+            run.forecasts,
+            (marks.get("heard", float(frame.arrival[0])), marks.get("longest_lull", 0.0)),
+            (self.snapshots, ended),
+        )
+        for at, *absence in ended[:count].tolist():
+            yield at, partial(self._end, *absence)
+
+    def tick(self, now: float, after_outage: bool) -> Iterator[Update]:
+        timings, marks = self._table.columns["pace"][: self._table.size], self._table.marks
+        if now < marks.get("roll_call", 0) + SCAN_INTERVAL_SECONDS and not after_outage:
+            return
+        marks |= {"roll_call": now, "heard": now, "longest_lull": 0.0}
+        if after_outage:
+            _restart_waits(timings, np.ones(len(timings), np.bool_), now)
+        if self._rules.can_be_off:
+            off = self._off(timings, now)
+            _restart_waits(timings, off | timings["was_off"], now)
+            timings["was_off"] = off
+        for row in (timings["due"] <= now).nonzero()[0].tolist():
+            timing = timings[row]
+            if timing["readings"] and not timing["was_off"]:
+                waited = now - timing["heard"]
+                time = timing["ts"] + (waited if timing["silent"] else timing["wait"])
+                timing["silent"], timing["due"] = True, now + waited
+                yield (
+                    row,
+                    partial(
+                        self._report_absence, time, timing["wait"], waited, timing["steady_share"]
+                    ),
+                )
+
+    def stop_waiting(self, row: int) -> None:
+        """Stop waiting for a series until it reports again."""
+        timing = self._table.columns["pace"][row]
+        timing["due"] = timing["wait"] = np.inf
+        timing["silent"] = False
+
+    def _off(self, timings: Records, now: float) -> Mask:
+        """Which series are off, or by the calendar were off within their wait."""
+        rules, off = self._rules, np.zeros(len(timings), np.bool_)
+        can_be_off = rules.records["can_be_off"][rules.links["rule"][: len(timings)]]
+        rows = can_be_off.nonzero()[0].astype(np.int32)
+        local_now = rules.local_times(rows, np.full(len(rows), now))
+        waits = np.nan_to_num(timings["wait"][rows], posinf=0)
+        off[rows] = rules.off_by_calendar(rows, local_now)
+        off[rows] |= rules.off_by_calendar(rows, local_now - waits)
+        _add_switched_off(timings, rules.records, rules.links, rows, off)
+        return off
+
+    def _report_absence(
+        self, time: float, wait: float, waited: float, share: float, report: SeriesReport
+    ) -> None:
+        is_set = self._rules.of(report.row).silent_after_seconds != "auto"
+        track_record = report.readings_seen / (report.readings_seen + STEADY_STEPS_MIN)
+        delta = max(DELTA_MIN, 1 - float(wait) / waited)
+        confidence = 1.0 if is_set else float(share) * track_record
+        evidence = GapEvidence("silent", delta, confidence, time=float(time), requested=is_set)
+        report.ongoing(Condition.ABSENT, evidence)
+
+    def _end(
+        self, last_ts: float, wait: float, waited: float, share: float, report: SeriesReport
+    ) -> None:
+        if wait:
+            self._report_absence(min(last_ts + wait, report.time), wait, waited, share, report)
+        report.end(Condition.ABSENT)
+
+
+@borrowing_kernel
+def _track_arrivals(
+    timings: Records,
+    room_rules: tuple[Records, Records],
+    rows: Rows,
+    readings: tuple[Bytes, Floats, Floats, Floats],
+    forecasts: Records,
+    partition: tuple[float, float],
+    found: tuple[Records, Records],
+) -> tuple[int, float, float]:
+    """Restart each series' wait, and list the absences that these readings end.
+
+    If no series at all reported for a while, the server may have been down, and the tick that says
+    so may still be to come. So the longest such idle time is not counted as absence.
+    """
+    (rules, links), (row_kinds, times, values, arrivals) = room_rules, readings
+    (heard, longest_idle), (snapshots, ended), count = partition, found, 0
+    for at in range(len(rows)):
+        status, ts, arrival = forecasts[at].status, times[at], arrivals[at]
+        heard, longest_idle = max(heard, arrival), max(longest_idle, arrival - heard)
+        if rows[at] < 0:
+            continue
+        timing, rule = timings[rows[at]], rules[links[rows[at]].rule]
+        if status != RowStatus.LATE and status != RowStatus.REPEATED:
+            lag = arrival - timing.heard
+            overdue = (
+                timing.readings > 0 and lag - longest_idle > timing.wait and not rule.can_be_off
+            )
+            if timing.silent or overdue:
+                _note_absence(ended[count], at, timing, lag)
+                count += 1
+            if timing.readings > 0 and ts > timing.ts:
+                learn_step(timing, ts - timing.ts, lag, rule.can_be_off)
+            if status != RowStatus.INVALID and np.isfinite(values[at]):
+                learn_value(
+                    timing, values[at], row_kinds[at] == RowKind.STATE or status == RowStatus.STATE
+                )
+            timing.ts, timing.silent = ts, False
+            timing.readings += 1
+            timing.wait = rule.silent_after_seconds or wait_seconds(timing)
+        if not timing.silent:  # Even a late or repeated reading shows that the sender is alive.
+            timing.heard, timing.due = arrival, arrival + timing.wait
+        snapshots[at].readings, snapshots[at].cadence = timing.readings, timing.cadence
+    return count, heard, longest_idle
+
+
+@borrowing_kernel
+def _note_absence(absence: Record, at: int, timing: Record, waited: float) -> None:
+    absence["index"], absence.last_ts, absence.waited = at, timing.ts, waited
+    absence.wait, absence.steady_share = 0 if timing.silent else timing.wait, timing.steady_share
+
+
+def _restart_waits(timings: Records, chosen: Mask, now: float) -> None:
+    rows = (chosen & ~timings["silent"]).nonzero()[0]
+    timings["heard"][rows], timings["due"][rows] = (
+        now,
+        now + timings["wait"][rows].astype(np.float64),
+    )
+
+
+@borrowing_kernel
+def _add_switched_off(
+    timings: Records, rules: Records, links: Records, rows: Rows, off: Mask
+) -> None:
+    for row in rows:
+        link = links[row]
+        if link.off_from and timings[link.off_from - 1].values:
+            off[row] |= means_off(rules[link.rule], timings[link.off_from - 1].value)
