@@ -70,10 +70,10 @@ def large_room(label, sizes):
         work += getattr(request, "work", 0)
         reply = None if hasattr(request, "work") else loop.learner.run(_asking(request))
     homes = np.repeat(range(len(sizes)), sizes)
-    seated = [[int(seat["event_type"][1:]) for seat in each["seats"]] for each in relations]
+    grouped = [[int(member["event_type"][1:]) for member in each["members"]] for each in relations]
     print(
-        f"room of 500, {label}: {sum(map(len, seated))} series in {len(seated)} coalitions,"
-        f" {sum(len(set(homes[each])) > 1 for each in seated)} of them mixed;"
+        f"room of 500, {label}: {sum(map(len, grouped))} series in {len(grouped)} coalitions,"
+        f" {sum(len(set(homes[each])) > 1 for each in grouped)} of them mixed;"
         f" work {work:,.0f}, CPU {sum(steps):.2f} s, longest step {max(steps) * 1e3:.0f} ms"
     )
 
@@ -106,9 +106,9 @@ def cost(rooms=400, size=5, steps=700, timed_steps=200):
         for _ in loop.feed(frame.select(slice(cut, None))):
             pass
         each = (time.process_time() - started) / (len(frame) - cut)
-        seated = np.count_nonzero(loop.comparator.table.sparse["seat"].slots)
+        grouped = np.count_nonzero(loop.comparator.table.sparse["member"].slots)
         print(
-            f"{seated:,} of {len(names):,} series seated: {each * 1e9:.0f} ns a reading to predict,"
+            f"{grouped:,} of {len(names):,} grouped: {each * 1e9:.0f} ns a reading to predict,"
             f" compare and focus; reviews took {reviews / rooms * 1e3:.1f} ms a room"
         )
 

@@ -13,13 +13,13 @@ OFFER = {
     "incumbent_error": 2.5,
 }
 STEP = {"command": "handoff", "step": "take", "id": "h", "order": 1}
-FITTED = ("offset_seconds", "mean", "spread", "own_error", "reach", "noise", "bar")
-SEAT = {"event_type": "a", "unit": None, "is_rate": False, "weights": [0, 1.0]}
+FITTED = ("offset_seconds", "mean", "spread", "own_error", "reach", "noise", "threshold")
+MEMBER = {"event_type": "a", "unit": None, "is_rate": False, "weights": [0, 1.0]}
 
 
 def division(**changes):
-    seats = [SEAT | dict.fromkeys(FITTED, 1.0) | changes] * 2
-    relation = {"seats": seats, "cadence_seconds": 1, "readings": 200, "explained": 0.9}
+    members = [MEMBER | dict.fromkeys(FITTED, 1.0) | changes] * 2
+    relation = {"members": members, "cadence_seconds": 1, "readings": 200, "explained": 0.9}
     return {"command": "divide", "time": 1.0, "policy": "prune", "relations": [relation]}
 
 
@@ -54,8 +54,8 @@ def test_a_sound_command_passes_unchanged(command):
         ({"command": "feedback", "vote": True, "issued_at": 1}, "feedback.vote cannot be"),
         (OFFER | {"version": 2**63}, "propose_model.version cannot be"),
         (OFFER | {"details": []}, "propose_model.details cannot be"),
-        (division(noise="1"), "divide.relations.seats.noise cannot be"),
-        (division(weights=[0]), "one weight for each seat"),
+        (division(noise="1"), "divide.relations.members.noise cannot be"),
+        (division(weights=[0]), "one weight for each member"),
         (STEP | {"parcels": [[0, "predictor"]]}, "handoff.parcels cannot be"),
     ],
 )

@@ -43,18 +43,18 @@ from collective_services.comparator.report import CONDITIONS, Check, Run, Series
 from collective_services.comparator.stats import PartitionStats
 
 COLUMNS: dict[str, np.dtype[Any]] = {
-    "standing": CONDITIONS,
-    "pace": CADENCE,
-    "bounds": LIMIT_STREAKS,
-    "expectation": DEADLINE,
+    "conditions": CONDITIONS,
+    "cadence": CADENCE,
+    "limit_streaks": LIMIT_STREAKS,
+    "predictions": DEADLINE,
     "detector": DETECTOR,
     "departure": DEPARTURE,
-    "divided": LAST_DIVISION,
+    "last_division": LAST_DIVISION,
 }
 SPARSE_COLUMNS: dict[str, np.dtype[Any]] = {
     "detector": per_mode(DETECTOR),
     "states": STATES,
-    "seat": MEMBER,
+    "member": MEMBER,
 }
 
 
@@ -155,7 +155,7 @@ class Comparator:
         yield self._stats.progress(int(tick.position[0]), now, after_outage)
 
     def _evict(self, tick: Frame) -> Iterable[Event]:
-        before = self.table.names, self.table.columns["standing"], self.table.sparse["seat"]
+        before = self.table.names, self.table.columns["conditions"], self.table.sparse["member"]
         if self.table.evict(float(tick.arrival[0]), after_outage=bool(tick.value[0])) is None:
             return
         names, conditions, members = before
@@ -215,11 +215,11 @@ class Comparator:
             self._states.accept(until, report)
             self._relations.accept(until, report)
 
-        abnormal = rows[_is_abnormal(self.table.columns["standing"][rows])]
+        abnormal = rows[_is_abnormal(self.table.columns["conditions"][rows])]
         return self._events_by_name([(row, accept) for row in abnormal.tolist()], frame)
 
     def _set_retired(self, rows: Ints, command: Retire, frame: Frame) -> Iterable[Event]:
-        conditions, retired = self.table.columns["standing"], command["command"] == "retire"
+        conditions, retired = self.table.columns["conditions"], command["command"] == "retire"
         rows = rows[conditions["retirement_issued_at"][rows] < command["issued_at"]]
         conditions["retirement_issued_at"][rows] = command["issued_at"]
         conditions["retired"][rows] = retired
@@ -228,7 +228,7 @@ class Comparator:
         return self._events_by_name(updates, frame)
 
     def _retire(self, report: SeriesReport, by: Retirer) -> None:
-        self.table.columns["bounds"][report.row] = 0, 0  # A later bad reading is a new gap.
+        self.table.columns["limit_streaks"][report.row] = 0, 0  # A later bad reading is a new gap.
         report.retire(by)
 
     def _regrouping_events(self, regrouping: Regrouping, cause: Frame) -> list[Event]:
@@ -265,7 +265,7 @@ class Comparator:
         return SeriesReport(
             name,
             row,
-            self.table.columns["standing"][row],
+            self.table.columns["conditions"][row],
             int(frame.position[at]),
             float(frame.ts[at]),
             float(frame.arrival[at]),
@@ -279,7 +279,7 @@ class Comparator:
         return SeriesReport(
             self.table.names[culprit_update.row],
             culprit_update.row,
-            self.table.columns["standing"][culprit_update.row],
+            self.table.columns["conditions"][culprit_update.row],
             int(frame.position[culprit_update.at]),
             float(frame.ts[culprit_update.at]),
             float(frame.arrival[culprit_update.at]),
@@ -290,11 +290,11 @@ class Comparator:
         )
 
     def _report_on_series(self, row: int, cause: Frame) -> SeriesReport:
-        timing = self.table.columns["pace"][row]
+        timing = self.table.columns["cadence"][row]
         return SeriesReport(
             self.table.names[row],
             row,
-            self.table.columns["standing"][row],
+            self.table.columns["conditions"][row],
             int(cause.position[0]),
             float(timing["ts"]),
             float(cause.arrival[0]),
@@ -304,7 +304,7 @@ class Comparator:
 
 
 def _is_abnormal(conditions: Records) -> Mask:
-    abnormal: Mask = (conditions["troubles"] > 0) | conditions["settled"]
+    abnormal: Mask = (conditions["active"] > 0) | conditions["settled"]
     return abnormal
 
 

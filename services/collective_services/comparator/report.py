@@ -36,8 +36,8 @@ CONDITIONS = np.dtype(
     [
         ("retirement_issued_at", "f8"),
         ("gaps", "u4"),
-        ("silences", "u4"),  # Apart from `gaps`, so that tick timing changes no other gap's id.
-        ("troubles", "u2"),
+        ("silent_gaps", "u4"),  # Apart from `gaps`, so that tick timing changes no other gap's id.
+        ("active", "u2"),
         ("settled", "?"),  # at a new level, and not back since
         ("settling", "?"),  # settled, but the event waits for another condition to end
         ("retired", "?"),
@@ -94,12 +94,12 @@ class SeriesReport:
     _ended: bool = False
 
     def has(self, condition: Condition) -> bool:
-        return bool(int(self.conditions["troubles"]) & condition)
+        return bool(int(self.conditions["active"]) & condition)
 
     def gap(self, condition: Condition, evidence: GapEvidence) -> None:
         if self.conditions["retired"]:
             return
-        self.conditions["troubles"] = int(self.conditions["troubles"]) | condition
+        self.conditions["active"] = int(self.conditions["active"]) | condition
         time = self.time if evidence.time is None else evidence.time
         readings_seen = evidence.readings_seen or self.readings_seen
         event: GapEvent = {
@@ -129,7 +129,7 @@ class SeriesReport:
 
     def end(self, condition: Condition) -> None:
         if self.has(condition):
-            self.conditions["troubles"] = int(self.conditions["troubles"]) & ~condition
+            self.conditions["active"] = int(self.conditions["active"]) & ~condition
             self._ended = True
 
     def settle(self, condition: Condition) -> None:
@@ -145,7 +145,7 @@ class SeriesReport:
         self.conditions["settled"] = self.conditions["settling"] = False
 
     def retire(self, by: Retirer) -> None:
-        self.conditions["troubles"] = 0
+        self.conditions["active"] = 0
         self.conditions["settled"] = self.conditions["settling"] = False
         room, event_type = split_name(self.name)
         self._events.append(
@@ -161,7 +161,7 @@ class SeriesReport:
 
     def close(self) -> list[Event]:
         """The events. Call this after the last update, which may have ended the last condition."""
-        if self._ended and not self.conditions["troubles"]:
+        if self._ended and not self.conditions["active"]:
             self._status("settled" if self.conditions["settling"] else "recovered")
             self.conditions["settling"] = False
         return self._events
@@ -183,7 +183,7 @@ class SeriesReport:
         )
 
     def _public(self, evidence: GapEvidence, time: float) -> Gap:
-        counter = "silences" if evidence.kind == "silent" else "gaps"
+        counter = "silent_gaps" if evidence.kind == "silent" else "gaps"
         self.conditions[counter] += 1
         identity = f"{self.name}\n{evidence.kind}\n{time!r}\n{self.conditions[counter]}"
         room, event_type = split_name(self.name)

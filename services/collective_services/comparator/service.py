@@ -42,7 +42,7 @@ class ComparatorService(Service):
         if frame.forecasts is not None:
             frame.forecasts["status"] = RowStatus.STATE  # which takes every kernel to judge
         core.step(frame)
-        core.table.sparse["seat"].put(0)  # Relations are judged only once a series is a member.
+        core.table.sparse["member"].put(0)  # Relations are judged only once a series is a member.
         core.step(frame)
         core.table.names.under("room")
         accept_level(core.table.columns["detector"], 0)

@@ -133,7 +133,7 @@ def test_a_coalition_ends_when_a_member_is_evicted():
         pump.wait(20 * 86_400)
         pump.run(1, series=(SPEED, FLOW))
     assert pump.steps[-1] == ("dissolve", [])
-    assert not pump.loop.comparator.table.sparse["seat"].slots.any()
+    assert not pump.loop.comparator.table.sparse["member"].slots.any()
 
 
 def test_a_coalition_ends_when_its_room_is_handed_over():
@@ -191,7 +191,7 @@ def test_changes_lead_from_each_division_to_the_next():
         homes = rng.integers(rng.integers(1, 5), size=7)
         blocks = [[f"s{each}" for each in (homes == home).nonzero()[0]] for home in set(homes)]
         relations = [
-            {"seats": [{"event_type": each} for each in block], "readings": 9, "explained": 0.9}
+            {"members": [{"event_type": each} for each in block], "readings": 9, "explained": 0.9}
             for block in blocks
             if len(block) > 1
         ]
@@ -202,8 +202,10 @@ def test_changes_lead_from_each_division_to_the_next():
             live = {
                 key: each for key, each in live.items() if each and key not in change["absorbed"]
             }
-            seated = [member for members in live.values() for member in members]
-            assert len(seated) == len(set(seated))
+            grouped = [member for members in live.values() for member in members]
+            assert len(grouped) == len(set(grouped))
             seen.add(change["change"])
-        assert live == {k: [seat["event_type"] for seat in r["seats"]] for k, r in new.items()}
+        assert live == {
+            k: [member["event_type"] for member in r["members"]] for k, r in new.items()
+        }
     assert seen == {"form", "join", "leave", "merge", "dissolve"}

@@ -47,23 +47,23 @@ class AbsenceCheck:
     def check(self, run: Run) -> Iterator[Update]:
         frame, marks = run.frame, self._table.marks
         self.snapshots, ended = np.zeros(len(frame), SNAPSHOT), np.empty(len(frame), _ENDED)
-        count, marks["heard"], marks["longest_lull"] = _track_arrivals(
-            self._table.columns["pace"],
+        count, marks["last_arrival"], marks["longest_idle"] = _track_arrivals(
+            self._table.columns["cadence"],
             (self._rules.records, self._rules.links),
             run.rows,
             (frame.row_kind, frame.ts, frame.value, frame.arrival),
             run.forecasts,
-            (marks.get("heard", float(frame.arrival[0])), marks.get("longest_lull", 0.0)),
+            (marks.get("last_arrival", float(frame.arrival[0])), marks.get("longest_idle", 0.0)),
             (self.snapshots, ended),
         )
         for at, *absence in ended[:count].tolist():
             yield at, partial(self._end, *absence)
 
     def tick(self, now: float, after_outage: bool) -> Iterator[Update]:
-        timings, marks = self._table.columns["pace"][: self._table.size], self._table.marks
-        if now < marks.get("roll_call", 0) + SCAN_INTERVAL_SECONDS and not after_outage:
+        timings, marks = self._table.columns["cadence"][: self._table.size], self._table.marks
+        if now < marks.get("last_scan", 0) + SCAN_INTERVAL_SECONDS and not after_outage:
             return
-        marks |= {"roll_call": now, "heard": now, "longest_lull": 0.0}
+        marks |= {"last_scan": now, "last_arrival": now, "longest_idle": 0.0}
         if after_outage:
             _restart_waits(timings, np.ones(len(timings), np.bool_), now)
         if self._rules.can_be_off:
@@ -73,7 +73,7 @@ class AbsenceCheck:
         for row in (timings["due"] <= now).nonzero()[0].tolist():
             timing = timings[row]
             if timing["readings"] and not timing["was_off"]:
-                waited = now - timing["heard"]
+                waited = now - timing["last_arrival"]
                 time = timing["ts"] + (waited if timing["silent"] else timing["wait"])
                 timing["silent"], timing["due"] = True, now + waited
                 yield (
@@ -85,7 +85,7 @@ class AbsenceCheck:
 
     def stop_waiting(self, row: int) -> None:
         """Stop waiting for a series until it reports again."""
-        timing = self._table.columns["pace"][row]
+        timing = self._table.columns["cadence"][row]
         timing["due"] = timing["wait"] = np.inf
         timing["silent"] = False
 
@@ -135,15 +135,16 @@ def _track_arrivals(
     so may still be to come. So the longest such idle time is not counted as absence.
     """
     (rules, links), (row_kinds, times, values, arrivals) = room_rules, readings
-    (heard, longest_idle), (snapshots, ended), count = partition, found, 0
+    (last_arrival, longest_idle), (snapshots, ended), count = partition, found, 0
     for at in range(len(rows)):
         status, ts, arrival = forecasts[at].status, times[at], arrivals[at]
-        heard, longest_idle = max(heard, arrival), max(longest_idle, arrival - heard)
+        longest_idle = max(longest_idle, arrival - last_arrival)
+        last_arrival = max(last_arrival, arrival)
         if rows[at] < 0:
             continue
         timing, rule = timings[rows[at]], rules[links[rows[at]].rule]
         if status != RowStatus.LATE and status != RowStatus.REPEATED:
-            lag = arrival - timing.heard
+            lag = arrival - timing.last_arrival
             overdue = (
                 timing.readings > 0 and lag - longest_idle > timing.wait and not rule.can_be_off
             )
@@ -160,9 +161,9 @@ def _track_arrivals(
             timing.readings += 1
             timing.wait = rule.silent_after_seconds or wait_seconds(timing)
         if not timing.silent:  # Even a late or repeated reading shows that the sender is alive.
-            timing.heard, timing.due = arrival, arrival + timing.wait
+            timing.last_arrival, timing.due = arrival, arrival + timing.wait
         snapshots[at].readings, snapshots[at].cadence = timing.readings, timing.cadence
-    return count, heard, longest_idle
+    return count, last_arrival, longest_idle
 
 
 @borrowing_kernel
@@ -173,10 +174,8 @@ def _note_absence(absence: Record, at: int, timing: Record, waited: float) -> No
 
 def _restart_waits(timings: Records, chosen: Mask, now: float) -> None:
     rows = (chosen & ~timings["silent"]).nonzero()[0]
-    timings["heard"][rows], timings["due"][rows] = (
-        now,
-        now + timings["wait"][rows].astype(np.float64),
-    )
+    timings["last_arrival"][rows] = now
+    timings["due"][rows] = now + timings["wait"][rows].astype(np.float64)
 
 
 @borrowing_kernel

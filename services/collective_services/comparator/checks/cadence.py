@@ -26,7 +26,7 @@ BREAK_SECONDS_MIN = 3600
 CADENCE = np.dtype(
     [
         ("due", "f8"),  # the arrival time at which to report it missing; infinite for never
-        ("heard", "f8"),  # the arrival time from which the wait counts
+        ("last_arrival", "f8"),  # the arrival time from which the wait counts
         ("ts", "f8"),
         ("value", "f8"),  # the latest valid one
         ("value_before", "f8"),

@@ -18,7 +18,7 @@ LIMIT_STREAKS = np.dtype([("invalid", "i8"), ("past_limit", "i8")])  # the lengt
 
 
 class LimitCheck:
-    """The `bounds` column of a table."""
+    """The `limit_streaks` column of a table."""
 
     def __init__(self, table: SeriesTable, rules: SeriesRules) -> None:
         self._table, self._rules = table, rules
@@ -28,7 +28,12 @@ class LimitCheck:
         room_rules = self._rules.records, self._rules.links
         readings = run.frame.row_kind, run.frame.value
         if _advance_streaks(
-            self._table.columns["bounds"], room_rules, run.rows, readings, run.forecasts, steps
+            self._table.columns["limit_streaks"],
+            room_rules,
+            run.rows,
+            readings,
+            run.forecasts,
+            steps,
         ):
             checks = (Condition.INVALID, self._invalid), (Condition.PAST_LIMIT, self._past_limit)
             for (condition, evidence), taken in zip(checks, steps, strict=True):

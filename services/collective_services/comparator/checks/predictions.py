@@ -44,15 +44,15 @@ class PendingPrediction(TypedDict):
 
 
 class PredictionCheck:
-    """The `deadline` column of a table, and the `predictions` in its notes."""
+    """The `predictions` column of a table, and the `predictions` in its notes."""
 
     def __init__(self, table: SeriesTable, rules: SeriesRules) -> None:
         self._table, self._rules = table, rules
-        self._in_use = bool(table.columns["expectation"]["expecting"].any())
+        self._in_use = bool(table.columns["predictions"]["expecting"].any())
 
     def add(self, row: int, frame: Frame) -> None:
         """Take in the PREDICTION that is this frame's one row."""
-        readings = int(self._table.columns["pace"]["readings"][row])
+        readings = int(self._table.columns["cadence"]["readings"][row])
         new = _pending_prediction(
             frame.literal(0), float(frame.ts[0]), float(frame.arrival[0]), readings
         )
@@ -65,7 +65,7 @@ class PredictionCheck:
             _same(new, old) for old in pending[bisect_left(pending, new["due"], key=_due) :]
         ):
             insort(pending, new, key=_due)
-            deadline = self._table.columns["expectation"][row]
+            deadline = self._table.columns["predictions"][row]
             earliest = deadline["next_deadline"] if deadline["expecting"] else np.inf
             deadline["next_deadline"] = min(earliest, new["deadline"])
             deadline["expecting"] = self._in_use = True
@@ -73,7 +73,7 @@ class PredictionCheck:
     def check(self, run: Run) -> Iterator[Update]:
         if not self._in_use:
             return
-        expecting = self._table.columns["expectation"]["expecting"][run.rows] & (run.rows >= 0)
+        expecting = self._table.columns["predictions"]["expecting"][run.rows] & (run.rows >= 0)
         for at in expecting.nonzero()[0].tolist():
             status = int(run.forecasts["status"][at])
             if status not in (RowStatus.LATE, RowStatus.REPEATED):
@@ -81,7 +81,7 @@ class PredictionCheck:
 
     def tick(self, now: float, after_outage: bool) -> Iterator[Update]:
         if self._in_use:
-            column = self._table.columns["expectation"]
+            column = self._table.columns["predictions"]
             is_due = column["expecting"] & (after_outage | (column["next_deadline"] <= now))
             for row in is_due.nonzero()[0].tolist():
                 yield row, partial(self._expire, after_outage)
@@ -119,7 +119,7 @@ class PredictionCheck:
 
     def _expire(self, after_outage: bool, report: SeriesReport) -> None:
         now, pending = report.arrival, self._pending(report.name)
-        is_off = self._table.columns["pace"]["was_off"][report.row]
+        is_off = self._table.columns["cadence"]["was_off"][report.row]
         for prediction in pending:
             if prediction["readings_before"] != report.readings_seen:
                 continue
@@ -134,7 +134,7 @@ class PredictionCheck:
         deadlines = (
             each["deadline"] + GRACE_SECONDS * (each["deadline"] <= now) for each in pending
         )
-        column = self._table.columns["expectation"]
+        column = self._table.columns["predictions"]
         column["next_deadline"][report.row] = min(deadlines, default=np.inf)
         self._drop_if_empty(report)
 
@@ -151,7 +151,7 @@ class PredictionCheck:
             if not note:
                 del self._table.notes[report.name]
             expecting = report.has(Condition.MISPREDICTED)  # The next reading will end that.
-            self._table.columns["expectation"][report.row] = np.inf, expecting
+            self._table.columns["predictions"][report.row] = np.inf, expecting
 
 
 def _pending_prediction(

@@ -27,7 +27,7 @@ MEMBERSHIP = np.dtype(
         ("reviewed_readings", "i8"),
         ("feedback_at", "f8"),
         ("votes", "i4"),
-        ("was_seated", "?"),  # ever, so the comparator may have a coalition to dissolve
+        ("was_member", "?"),  # ever, so the comparator may have a coalition to dissolve
     ],
     align=True,
 )
@@ -92,7 +92,7 @@ class CoalitionFinder:
         while len(orjson.dumps(list(relations.values()))) > RELATIONS_BYTES_MAX:
             self._table.totals["coalition_series_ignored"] += len(relations.popitem()[0])
         self._record(room, list(relations))
-        if not relations and not room.memberships["was_seated"].any():
+        if not relations and not room.memberships["was_member"].any():
             return None
         return {
             "command": "divide",
@@ -168,7 +168,7 @@ class CoalitionFinder:
         rows = self._table.find(names)
         rows, coalitions = rows[rows >= 0], coalitions[rows >= 0]
         self._memberships["coalition"][rows] = coalitions
-        self._memberships["was_seated"][rows] |= coalitions > 0
+        self._memberships["was_member"][rows] |= coalitions > 0
 
 
 def _relation(room: RoomSnapshot, panel: Panel, block: Block) -> Relation | None:
@@ -192,11 +192,11 @@ def _relation(room: RoomSnapshot, panel: Panel, block: Block) -> Relation | None
                 "weights": line.weights[number].tolist(),
                 "reach": float(line.reach[number]),
                 "noise": float(line.noise[number]),
-                "bar": float(line.threshold[number]),
+                "threshold": float(line.threshold[number]),
             }
         )
     return {
-        "seats": members,
+        "members": members,
         "cadence_seconds": panel.cadence_seconds,
         "readings": readings,
         "explained": float(1 - np.mean(line.noise**2)),

@@ -59,8 +59,10 @@ def _check_command(literal: dict[str, Any]) -> None:
     _require(literal, _SHAPES[name], name)
     _require(literal.get("parcels", []), _PARCELS, f"{name}.parcels")
     for relation in literal["relations"] if name == "divide" else ():
-        if any(len(seat["weights"]) != len(relation["seats"]) for seat in relation["seats"]):
-            raise Refusal("malformed", "divide: a seat needs one weight for each seat")
+        if any(
+            len(member["weights"]) != len(relation["members"]) for member in relation["members"]
+        ):
+            raise Refusal("malformed", "divide: each member needs one weight for each member")
 
 
 def _require(value: Any, hint: Any, where: str) -> None:

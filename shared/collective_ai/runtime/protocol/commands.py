@@ -62,13 +62,13 @@ class RelationMember(TypedDict):
     weights: list[float]  # of each member, in its implied value; its own is 0
     reach: float  # the largest implied value that was seen
     noise: float  # the standard deviation of its residual
-    bar: float  # the smoothed residual at which the relation is broken
+    threshold: float  # the smoothed residual at which the relation is broken
 
 
 class Relation(TypedDict):
     """How the members of one coalition predict one another."""
 
-    seats: list[RelationMember]
+    members: list[RelationMember]
     cadence_seconds: float
     readings: int  # of each member, that it was fitted on
     explained: float  # the mean share of a member's variance that the others explain

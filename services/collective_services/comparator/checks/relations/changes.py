@@ -13,7 +13,7 @@ Division: TypeAlias = Mapping[str, Sequence[str]]
 
 
 def members_of(relation: Relation) -> list[str]:
-    return [member["event_type"] for member in relation["seats"]]
+    return [member["event_type"] for member in relation["members"]]
 
 
 def identify(

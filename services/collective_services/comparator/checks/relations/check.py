@@ -55,7 +55,7 @@ class Regrouping(NamedTuple):
 
 
 class RelationCheck:
-    """The `seat` and `divided` columns of a table."""
+    """The `member` and `last_division` columns of a table."""
 
     def __init__(self, table: SeriesTable, rules: SeriesRules) -> None:
         self._table, self._rules = table, rules
@@ -93,9 +93,9 @@ class RelationCheck:
         table, names, time = self._table, self._table.names, command["time"]
         room = split_name(names[addressee])[0]
         rows = (names.room_keys == names.room_keys[addressee]).nonzero()[0]
-        if time <= table.columns["divided"]["time"][rows].max():
+        if time <= table.columns["last_division"]["time"][rows].max():
             return Regrouping([], [])
-        table.columns["divided"]["time"][rows] = time
+        table.columns["last_division"]["time"][rows] = time
         free = {split_name(names[row])[1]: row for row in rows.tolist()}
         old, updates = {}, []
         suspended: set[int] = set()
@@ -144,7 +144,7 @@ class RelationCheck:
     def _remove_members(self, rows: list[int]) -> list[Update]:
         for row in rows:
             self.membership.column.remove(row)
-        troubles = self._table.columns["standing"]["troubles"]
+        troubles = self._table.columns["conditions"]["active"]
         settle = partial(SeriesReport.settle, condition=Condition.OUT_OF_RELATION)
         return [(row, settle) for row in rows if int(troubles[row]) & Condition.OUT_OF_RELATION]
 

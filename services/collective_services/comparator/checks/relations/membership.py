@@ -1,4 +1,4 @@
-"""Which series is in which coalition: the sparse `seat` column of a table."""
+"""Which series is in which coalition: the sparse `member` column of a table."""
 
 import numpy as np
 
@@ -9,7 +9,16 @@ from collective_ai.runtime.protocol.commands import Relation
 from collective_ai.runtime.state.table import SeriesTable, SparseColumn
 from collective_services.comparator.checks.relations.rounds import MEMBER
 
-_FITTED = ("offset_seconds", "mean", "spread", "own_error", "reach", "noise", "bar", "is_rate")
+_FITTED = (
+    "offset_seconds",
+    "mean",
+    "spread",
+    "own_error",
+    "reach",
+    "noise",
+    "threshold",
+    "is_rate",
+)
 
 
 class Membership:
@@ -23,7 +32,7 @@ class Membership:
 
     @property
     def column(self) -> SparseColumn:
-        return self._table.sparse["seat"]
+        return self._table.sparse["member"]
 
     def kernel_arrays(self) -> tuple[Records, Rows, Rows, Rows] | None:
         """As `rounds.judge` takes it; None if there has never been a coalition."""
@@ -44,13 +53,13 @@ class Membership:
         """The `COALITION_STATE` of a member's coalition."""
         self.kernel_arrays()
         first_member = self._partners[MEMBERS_MAX * self.column.slots[row]]
-        return self.column.records["tie"][first_member]
+        return self.column.records["shared"][first_member]
 
     def add(self, coalition_id: str, rows: list[int], relation: Relation, time: float) -> None:
         records = np.zeros(len(rows), MEMBER)
-        members, state = relation["seats"], records["tie"]
+        members, state = relation["members"], records["shared"]
         records["coalition"], records["size"] = int(coalition_id, 16), len(rows)
-        records["number"], records["unrest"], records["ts"] = range(len(rows)), 1, time
+        records["number"], records["recent_error"], records["ts"] = range(len(rows)), 1, time
         records["weights"][:, : len(rows)] = [member["weights"] for member in members]
         records["unit"] = [(member["unit"] or "").encode() for member in members]
         for field in _FITTED:

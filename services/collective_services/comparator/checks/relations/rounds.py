@@ -70,10 +70,10 @@ COALITION_STATE = np.dtype(
         ("since", "f8"),  # when it last broke
         ("rounds", "i8"),  # with those that it was fitted on
         ("confidence", "f4"),
-        ("wariness", "f4"),
+        ("threshold_boost", "f4"),
         ("gap_score", "f4"),
         ("broken_rounds", "u4"),
-        ("calm", "u2"),
+        ("rounds_within", "u2"),
         ("state", "u1"),
         ("culprit", "u1"),  # a member's number
     ],
@@ -92,18 +92,18 @@ MEMBER = np.dtype(
         ("weights", "f4", MEMBERS_MAX),
         ("reach", "f4"),
         ("noise", "f4"),
-        ("bar", "f4"),
+        ("threshold", "f4"),
         ("score", "f4"),  # the standard score of its latest reading
         ("implied", "f4"),
         ("centre", "f4"),
-        ("unrest", "f4"),  # its recent squared error, as a multiple of the usual one
-        ("strain", SMOOTHED_RESIDUAL),
+        ("recent_error", "f4"),  # its recent squared error, as a multiple of the usual one
+        ("smoothed_residual", SMOOTHED_RESIDUAL),
         ("number", "u1"),
         ("size", "u1"),  # of the coalition
         ("is_rate", "?"),
         ("is_waiting", "?"),  # its latest reading has not been in a round
         ("unit", "S16"),
-        ("tie", COALITION_STATE),
+        ("shared", COALITION_STATE),
     ],
     align=True,
 )
@@ -150,7 +150,7 @@ def judge(
         is_taken = _take(member, ts[at], forecasts[at])
         if not (is_taken and _is_complete(members, member_slots, member)):
             continue
-        coalition = members[member_slots[0]].tie
+        coalition = members[member_slots[0]].shared
         score = _score_round(members, member_slots, member["size"])
         if coalition.state == RelationState.HOLDS:
             if score * sensitivity_max <= 1:  # No room's sensitivity would make this a gap.
@@ -173,13 +173,13 @@ def _take(member: Record, ts: float, forecast: Record) -> bool:
     member.ts, member.value, member.is_waiting = ts - member.offset_seconds, forecast.observed, True
     member.score = clipped((forecast.observed - member["mean"]) / member.spread, _SCORE_MAX)
     surprise = min(abs(forecast.observed - forecast.predicted) / member.own_error, _SCORE_MAX)
-    member.unrest += RECENT_RATE * (surprise**2 + TINY - member.unrest)
+    member.recent_error += RECENT_RATE * (surprise**2 + TINY - member.recent_error)
     return True
 
 
 @borrowing_kernel
 def _is_complete(members: Records, member_slots: Rows, latest: Record) -> bool:
-    skew_max = members[member_slots[0]].tie.cadence / 2
+    skew_max = members[member_slots[0]].shared.cadence / 2
     for number in range(latest["size"] - 1, -1, -1):
         member = members[member_slots[number]]
         if not member.is_waiting or abs(member.ts - latest.ts) > skew_max:
@@ -190,7 +190,7 @@ def _is_complete(members: Records, member_slots: Rows, latest: Record) -> bool:
 @borrowing_kernel
 def _score_round(members: Records, member_slots: Rows, size: int) -> float:
     """Judge one round, and return the largest smoothed residual, in thresholds."""
-    coalition, score = members[member_slots[0]].tie, 0.0
+    coalition, score = members[member_slots[0]].shared, 0.0
     coalition.rounds += 1
     for number in range(size):
         member = members[member_slots[number]]
@@ -198,16 +198,17 @@ def _score_round(members: Records, member_slots: Rows, size: int) -> float:
         for other in range(size):
             implied += member.weights[other] * members[member_slots[other]].score
         member.implied, member.is_waiting = implied, False
-        smooth_residual(member.strain, (member.score - implied) / _extrapolation_factor(member))
+        residual = (member.score - implied) / _extrapolation_factor(member)
+        smooth_residual(member.smoothed_residual, residual)
         if coalition.state == RelationState.HOLDS:
-            member.centre += CENTRE_RATE * member.strain.level
-        score = max(score, abs(member.strain.level) / member.bar)
-    return float(score / (1 + coalition.wariness))
+            member.centre += CENTRE_RATE * member.smoothed_residual.level
+        score = max(score, abs(member.smoothed_residual.level) / member.threshold)
+    return float(score / (1 + coalition.threshold_boost))
 
 
 @borrowing_kernel
 def _extrapolation_factor(member: Record) -> float:
-    return float(1 + EXTRAPOLATION * max(abs(member.implied) - member.reach, 0) / member.bar)
+    return float(1 + EXTRAPOLATION * max(abs(member.implied) - member.reach, 0) / member.threshold)
 
 
 @borrowing_kernel
@@ -219,12 +220,13 @@ def _culprit(members: Records, member_slots: Rows, size: int) -> int:
     greatest = 0.0
     for number in range(size):
         member = members[member_slots[number]]
-        greatest = max(greatest, abs(member.strain.level) / member.noise)
+        greatest = max(greatest, abs(member.smoothed_residual.level) / member.noise)
     culprit, surprise_max = 0, -np.inf
     for number in range(size):
         member = members[member_slots[number]]
-        surprise = member.unrest - np.log(member.unrest + TINY)  # least at the usual error
-        is_suspect = abs(member.strain.level) / member.noise >= SUSPECT_SHARE * greatest
+        # This is least at the usual error, and grows whether the error rises or falls.
+        surprise = member.recent_error - np.log(member.recent_error + TINY)
+        is_suspect = abs(member.smoothed_residual.level) / member.noise >= SUSPECT_SHARE * greatest
         if is_suspect and surprise > surprise_max:
             culprit, surprise_max = number, surprise
     return culprit
@@ -236,8 +238,8 @@ def _describe(
 ) -> None:
     out.rounds, out.score = coalition.rounds, score * sensitivity
     out.actual, out.implied = member.value, member["mean"] + member.spread * member.implied
-    threshold = member.spread * member.bar * _extrapolation_factor(member)
-    out.half_width = threshold * (1 + coalition.wariness) / sensitivity
+    threshold = member.spread * member.threshold * _extrapolation_factor(member)
+    out.half_width = threshold * (1 + coalition.threshold_boost) / sensitivity
 
 
 @borrowing_kernel
@@ -257,18 +259,18 @@ def _advance(coalition: Record, score: float, is_wanted: bool, ts: float) -> int
         coalition.state = RelationState.BROKEN.value
         coalition.gap_score = score
         coalition.broken_rounds = 1
-        coalition.calm = 0
+        coalition.rounds_within = 0
         coalition.since = ts
         return RoundOutcome.GAP.value
-    coalition.calm = coalition.calm + 1 if score < RECOVERY_SHARE else 0
+    coalition.rounds_within = coalition.rounds_within + 1 if score < RECOVERY_SHARE else 0
     if coalition.state == RelationState.UNPROVEN:
-        if coalition.calm >= RECOVERY_ROUNDS:
+        if coalition.rounds_within >= RECOVERY_ROUNDS:
             coalition.state = RelationState.HOLDS.value
         return RoundOutcome.NONE.value
-    if coalition.calm >= RECOVERY_ROUNDS:
+    if coalition.rounds_within >= RECOVERY_ROUNDS:
         was_broken = coalition.state == RelationState.BROKEN
         coalition.state = RelationState.HOLDS.value
-        coalition.wariness += BOOST_STEP
+        coalition.threshold_boost += BOOST_STEP
         return RoundOutcome.RECOVERED.value if was_broken else RoundOutcome.RETURNED.value
     if coalition.state == RelationState.SHIFTED:
         return RoundOutcome.NONE.value
@@ -276,7 +278,7 @@ def _advance(coalition: Record, score: float, is_wanted: bool, ts: float) -> int
     if score > WORSE_FACTOR * coalition.gap_score and is_wanted:
         coalition.gap_score = score
         return RoundOutcome.GAP.value
-    if coalition.broken_rounds > SETTLE_ROUNDS and not coalition.calm:
+    if coalition.broken_rounds > SETTLE_ROUNDS and not coalition.rounds_within:
         coalition.state = RelationState.SHIFTED.value
         return RoundOutcome.SETTLED.value
     is_doubling = coalition.broken_rounds & (coalition.broken_rounds - 1) == 0

@@ -2,4 +2,11 @@
 
 from collective_ai.runtime.state.migrations import changes
 
-CHANGES: list[changes.Change] = []
+CHANGES: list[changes.Change] = [
+    changes.where(
+        "",
+        {"command": "divide"},
+        changes.rename("relations.*.seats", "members"),
+        changes.rename("relations.*.members.*.bar", "threshold"),
+    ),
+]

@@ -2,4 +2,23 @@
 
 from collective_ai.runtime.state.migrations import changes
 
-CHANGES: list[changes.Change] = []
+CHANGES: list[changes.Change] = [
+    changes.rename("column/standing", "column/conditions"),
+    changes.rename("column/pace", "column/cadence"),
+    changes.rename("column/bounds", "column/limit_streaks"),
+    changes.rename("column/expectation", "column/predictions"),
+    changes.rename("column/divided", "column/last_division"),
+    changes.rename("column/seat", "column/member"),
+    changes.rename("column/conditions.troubles", "active"),
+    changes.rename("column/conditions.silences", "silent_gaps"),
+    changes.rename("column/cadence.heard", "last_arrival"),
+    changes.rename("marks.heard", "last_arrival"),
+    changes.rename("marks.longest_lull", "longest_idle"),
+    changes.rename("marks.roll_call", "last_scan"),
+    changes.rename("column/member.bar", "threshold"),
+    changes.rename("column/member.strain", "smoothed_residual"),
+    changes.rename("column/member.unrest", "recent_error"),
+    changes.rename("column/member.tie", "shared"),
+    changes.rename("column/member.shared.wariness", "threshold_boost"),
+    changes.rename("column/member.shared.calm", "rounds_within"),
+]

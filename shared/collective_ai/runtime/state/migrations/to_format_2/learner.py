@@ -2,4 +2,6 @@
 
 from collective_ai.runtime.state.migrations import changes
 
-CHANGES: list[changes.Change] = []
+CHANGES: list[changes.Change] = [
+    changes.rename("column/membership.was_seated", "was_member"),
+]
