@@ -186,14 +186,16 @@ def trial(inject, seed, settings):
     steps = [*loop.feed(site.frame()), loop.tick(onset + STEP_SECONDS * AFTER)]
     publications = (each for done in steps for each in done.publications)
     messages = (json.loads(each.payload) for each in publications if each.stream == "INCIDENTS")
-    book = loop.focus.book
+    store = loop.focus.store
     for message in messages:
         if message["paged"] and message["paged"] >= iso(onset):
-            return message["diagnosis"]["cause"], diagnose(book.get(message["incident_id"]))[
+            return message["diagnosis"]["cause"], diagnose(store.get(message["incident_id"]))[
                 "cause"
             ]
-    since = [each for each in (*book.open.values(), *book.closed.values()) if each.opened >= onset]
-    return None, diagnose(book.queue(1, since)[0])["cause"] if since else None
+    since = [
+        each for each in (*store.open.values(), *store.closed.values()) if each.opened >= onset
+    ]
+    return None, diagnose(store.queue(1, since)[0])["cause"] if since else None
 
 
 def main():

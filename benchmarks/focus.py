@@ -67,8 +67,8 @@ def measure_api(folder: Path) -> None:
     with NatsServer(folder / "nats") as server, LiveFocus(server, folder) as focus:
         for entries in workloads().values():
             for start in range(0, len(entries), 1250):
-                focus.tell(*entries[start : start + 1250], progress(NOW + start / 1e6, SERIES))
-        focus.tell(gap("other/series", NOW + 10))  # The widest incident now has a past.
+                focus.feed(*entries[start : start + 1250], progress(NOW + start / 1e6, SERIES))
+        focus.feed(gap("other/series", NOW + 10))  # The widest incident now has a past.
         process = psutil.Process(focus.process.pid)
         widest = focus.get("/queue", room="depot")["incidents"][0]["incident_id"]
         for path in (

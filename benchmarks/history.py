@@ -12,7 +12,7 @@ import time
 from pathlib import Path
 
 from collective_ai.runtime.times import iso
-from tests.harness.focus.entries import START, Desk, gap, news, progress
+from tests.harness.focus.entries import START, FocusDriver, gap, news, progress
 from tests.harness.focus.live import LiveFocus
 from tests.harness.system import NatsServer, publish, wait_for
 
@@ -29,7 +29,7 @@ def batches(incidents):
 
 
 def cost_per_gap(incidents, with_history):
-    focus, log = Desk().focus, list(batches(incidents))
+    focus, log = FocusDriver().focus, list(batches(incidents))
     if not with_history:
         focus.announcer.watchers.clear()
     began = time.process_time()

@@ -8,7 +8,7 @@ import pytest
 
 from tests.harness.focus.entries import (
     START,
-    Desk,
+    FocusDriver,
     about,
     action,
     gap,
@@ -52,25 +52,25 @@ def random_entry(chance, now, incident_ids, actions):
     return action(verb, now, incident_id=chance.choice(incident_ids))
 
 
-def state_of(desk):
-    return {key: json.loads(data) for key, data in desk.focus.save().items()}
+def state_of(driver):
+    return {key: json.loads(data) for key, data in driver.focus.save().items()}
 
 
 @pytest.mark.parametrize("seed", range(3))
 def test_steps_and_restarts_change_nothing_and_every_gap_is_in_one_incident(seed):
-    chance, calm, log, now = random.Random(seed), Desk(focus=SETTINGS), [], START
+    chance, calm, log, now = random.Random(seed), FocusDriver(focus=SETTINGS), [], START
     for _ in range(1000):
         now += chance.choices([0, 10, 200, 100_000], [400, 50, 10, 1])[0]
         actions = [entry for entry in log[-200:] if entry["type"] == "action"]
-        log.append(random_entry(chance, now, list(calm.focus.book.open), actions))
-        calm.tell(log[-1])
+        log.append(random_entry(chance, now, list(calm.focus.store.open), actions))
+        calm.feed(log[-1])
     log += [progress(now + 1, partition=0, partitions=1)]
-    calm.tell(log[-1])
+    calm.feed(log[-1])
 
-    shaken = Desk(focus=SETTINGS)
+    shaken = FocusDriver(focus=SETTINGS)
     while log:
         size = chance.randrange(1, 40)
-        shaken.tell(*log[:size])
+        shaken.feed(*log[:size])
         del log[:size]
         shaken.restart() if chance.random() < 0.7 else shaken.focus.save()
 

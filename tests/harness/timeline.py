@@ -88,11 +88,11 @@ class Timeline:
         """Give focus an entry, such as an operator's action, and deliver the commands it causes."""
         focus = self.loop.focus
         self.publications += focus.step([event])
-        while letters := focus.outbox.waiting("comparator", 1000):
-            for _, body in letters:
+        while notifications := focus.outbox.waiting("comparator", 1000):
+            for _, body in notifications:
                 name = series_name(body["room"], body["event_type"])
                 self._row(name, body["command"], RowKind.COMMAND)
-            focus.step([{"type": "delivered", "letter_ids": [each[0] for each in letters]}])
+            focus.step([{"type": "delivered", "letter_ids": [each[0] for each in notifications]}])
 
     def restart(self):
         """Replace each core by a new one, built from its saved state."""

@@ -8,18 +8,9 @@ from typing import Any, Literal, NotRequired, TypeAlias
 from typing_extensions import TypedDict  # the one that pydantic reads on Python 3.11
 
 from collective_ai.runtime.protocol.events import Event
+from collective_services.focus.actions.action import Verb
+from collective_services.focus.actions.window import SilenceWindow
 from collective_services.focus.council.lounge import Post
-
-Verb: TypeAlias = Literal["acknowledge", "expect", "accept", "dismiss", "silence", "retire"]
-
-
-class Window(TypedDict):
-    """When a silence holds. A repeat keeps the local time of day of `starts`."""
-
-    starts: float
-    seconds: float
-    repeat: Literal["daily", "weekly"] | None
-    timezone: str
 
 
 class ActionEvent(TypedDict):
@@ -34,7 +25,7 @@ class ActionEvent(TypedDict):
     incident_id: NotRequired[str]
     room: NotRequired[str]
     event_type: NotRequired[str]
-    window: NotRequired[Window]
+    window: NotRequired[SilenceWindow]
 
 
 class UndoEvent(TypedDict):
@@ -56,17 +47,17 @@ class FactEvent(TypedDict):
 
 
 class PostsEvent(TypedDict):
-    """A deliberation of the council goes to the lounge."""
+    """The council's answers are posted in the lounge."""
 
     type: Literal["posts"]
     posts: list[Post]
 
 
 class DeliveredEvent(TypedDict):
-    """Letters of the outbox have reached their receiver."""
+    """Notifications of the outbox have reached their receiver."""
 
     type: Literal["delivered"]
-    letter_ids: list[str]
+    letter_ids: list[str]  # the notifications' ids
 
 
 class HandoffEvent(TypedDict):

@@ -11,16 +11,16 @@ from collective_ai.runtime.settings.council import CouncilSettings
 from collective_services.focus.council.diagnosis import diagnose
 from collective_services.focus.council.io.deliberation import deliberate
 from collective_services.focus.council.personas import PERSONAS
-from tests.harness.focus.entries import Desk, fault
+from tests.harness.focus.entries import FocusDriver, fault
 
 NAMES = [persona.name for persona in PERSONAS]
 
 
 @pytest.fixture
 def incident():
-    desk = Desk()
-    desk.tell(*fault(kind="stuck"))
-    return desk.focus.book.queue(1)[0]
+    driver = FocusDriver()
+    driver.feed(*fault(kind="stuck"))
+    return driver.focus.store.queue(1)[0]
 
 
 def completion(text):
@@ -49,12 +49,12 @@ async def model(answer, **settings):
 
 async def test_with_no_model_each_answer_is_the_computed_finding(incident):
     settings = CouncilSettings(personas={"electrician": "You suspect the wiring."})
-    held = await deliberate(settings, incident, "Why?", debate=True)
-    [answers] = held["rounds"]
+    deliberation = await deliberate(settings, incident, "Why?", debate=True)
+    [answers] = deliberation["rounds"]
     assert [each["persona"] for each in answers] == [*NAMES, "electrician"]
     assert {each["source"] for each in answers} == {"persona-fallback"}
     assert "froze" in answers[0]["text"]
-    assert "needs a language model" in held["debate_skipped"]
+    assert "needs a language model" in deliberation["debate_skipped"]
 
 
 async def test_a_debate_is_one_more_round_and_leaves_the_vote_alone(incident):
@@ -65,9 +65,9 @@ async def test_a_debate_is_one_more_round_and_leaves_the_vote_alone(incident):
         return completion(f"{name} says fleet_wide " + "x" * 2000)
 
     async with model(answer, personas={"own": "Mine."}, api_key="key") as (settings, requests):
-        held = await deliberate(settings, incident, "Is it the weather?", debate=True)
-    assert held["diagnosis"] == diagnose(incident)
-    for answers in held["rounds"]:
+        deliberation = await deliberate(settings, incident, "Is it the weather?", debate=True)
+    assert deliberation["diagnosis"] == diagnose(incident)
+    for answers in deliberation["rounds"]:
         assert [each["text"].split()[0] for each in answers] == [*NAMES, "own"]
         assert {each["source"] for each in answers} == {"model-unverified"}
     assert requests[0][0].startswith("post /v1/chat/completions ")
@@ -84,8 +84,8 @@ async def test_a_failure_falls_back_and_says_so(incident):
         return replies.get(name) or await asyncio.Future()
 
     async with model(answer, deadline_seconds=1.5) as (settings, _):
-        held = await deliberate(settings, incident, "Why?", debate=True)
-    [answers] = held["rounds"]
+        deliberation = await deliberate(settings, incident, "Why?", debate=True)
+    [answers] = deliberation["rounds"]
     assert [each["fallback_reason"] for each in answers] == [
         None,
         "the model's server answered 500",
@@ -94,7 +94,7 @@ async def test_a_failure_falls_back_and_says_so(incident):
         "the model took over 1.5 s",
     ]
     assert {each["source"] for each in answers[1:]} == {"persona-fallback"}
-    assert "it gave 1" in held["debate_skipped"]
+    assert "it gave 1" in deliberation["debate_skipped"]
 
 
 def test_an_endpoint_needs_a_model():

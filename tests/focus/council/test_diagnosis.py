@@ -1,8 +1,8 @@
 import pytest
 
 from collective_services.focus.council.lounge import POSTS_MAX
-from collective_services.focus.notify.alerts import for_alertmanager
-from tests.harness.focus.entries import PUMP, START, Desk, fault, gap, news
+from collective_services.focus.notify.receivers import AlertmanagerReceiver
+from tests.harness.focus.entries import PUMP, START, FocusDriver, fault, gap, news
 
 DAY = 86_400
 YESTERDAYS = [
@@ -24,51 +24,53 @@ YESTERDAYS = [
     ],
 )
 def test_the_council_names_a_cause_and_its_figures(entries, cause, figure):
-    desk = Desk()
-    desk.tell(*entries)
-    diagnosis = desk.pages[-1]["diagnosis"]
+    driver = FocusDriver()
+    driver.feed(*entries)
+    diagnosis = driver.pages[-1]["diagnosis"]
     assert (diagnosis["cause"], diagnosis["outcome"]) == (cause, "ACCEPTED")
     assert figure in diagnosis["summary"]
 
 
 def test_a_level_that_doubles_is_suspected_until_it_settles():
-    desk = Desk()
-    desk.tell(gap(delta=0.97, actual=125.0))
-    assert desk.messages[-1]["diagnosis"]["cause"] == "sensor_fault"
-    desk.tell(news("settled", at=START + 400, actual=125.0))
-    assert desk.messages[-1]["diagnosis"]["cause"] == "new_normal"
+    driver = FocusDriver()
+    driver.feed(gap(delta=0.97, actual=125.0))
+    assert driver.messages[-1]["diagnosis"]["cause"] == "sensor_fault"
+    driver.feed(news("settled", at=START + 400, actual=125.0))
+    assert driver.messages[-1]["diagnosis"]["cause"] == "new_normal"
 
 
 def test_the_diagnosis_is_in_the_message_that_pages_and_in_the_alert():
-    desk = Desk(focus={"alertmanager_urls": ["http://127.0.0.1"]})
-    desk.tell(gap(delta=0.2), *fault())
-    opened, paged = desk.messages[:2]
+    driver = FocusDriver(focus={"alertmanager_urls": ["http://127.0.0.1"]})
+    driver.feed(gap(delta=0.2), *fault())
+    opened, paged = driver.messages[:2]
     assert (opened["diagnosis"], paged["change"]) == (None, "paged")
-    [alert] = desk.letters("alertmanager")
-    annotations = for_alertmanager(alert, desk.settings.focus, START)["annotations"]
+    batch = driver.focus.outbox.waiting("alertmanager", 10)
+    [request] = AlertmanagerReceiver(driver.settings.focus).requests(batch, START)
+    [alert] = request.body
+    annotations = alert["annotations"]
     assert annotations["diagnosis"] == paged["diagnosis"]["summary"]
 
 
 @pytest.mark.parametrize("predicted", [None, "on", True, [1], 0.0, 5e-324, -1e308])
 @pytest.mark.parametrize("actual", [None, "off", False, 1e308])
 def test_any_value_can_be_diagnosed(predicted, actual):
-    desk, entry = Desk(), gap(kind="mismatch", delta=2.0, actual=actual, requested=True)
+    driver, entry = FocusDriver(), gap(kind="mismatch", delta=2.0, actual=actual, requested=True)
     entry["gap"] |= {"predicted": predicted, "lower": None, "upper": None}
-    desk.tell(entry)
-    assert len(desk.pages[0]["diagnosis"]["findings"]) == 5
+    driver.feed(entry)
+    assert len(driver.pages[0]["diagnosis"]["findings"]) == 5
 
 
 def test_the_lounge_keeps_its_newest_posts_once_each():
-    desk = Desk()
+    driver = FocusDriver()
     for number in [*range(POSTS_MAX + 5), POSTS_MAX]:
-        desk.tell({"type": "posts", "posts": [{"text": number}]})
-    desk.restart()
-    assert [post["text"] for post in desk.focus.lounge.posts] == list(range(5, POSTS_MAX + 5))
+        driver.feed({"type": "posts", "posts": [{"text": number}]})
+    driver.restart()
+    assert [post["text"] for post in driver.focus.lounge.posts] == list(range(5, POSTS_MAX + 5))
 
 
 def test_a_lasting_rise_is_not_called_normal():
-    desk = Desk()
-    desk.tell(*fault(), news("settled", at=START + 400, actual=95.0))
-    summary = desk.pages[-1]["diagnosis"]["summary"]
+    driver = FocusDriver()
+    driver.feed(*fault(), news("settled", at=START + 400, actual=95.0))
+    summary = driver.pages[-1]["diagnosis"]["summary"]
     assert "unknown cause" in summary and "find the cause before accepting" in summary
     assert "normal" not in summary

@@ -57,6 +57,20 @@ def progress(at, series=1, **more):
     return {"type": "progress", **tick, **counts, **more}
 
 
+def coalition(change, coalition_id, series, at, absorbed=(), room="plant/pump"):
+    """The comparator's notice of a change, with the fields that focus reads."""
+    notice = {
+        "notice": "coalition",
+        "change": change,
+        "coalition_id": coalition_id,
+        "series": list(series),
+        "absorbed": list(absorbed),
+        "cause": f"Time to {change}.",
+        "time": at,
+    }
+    return {"type": "notice", "notice": notice, **about(f"{room}/", at)}
+
+
 def action(verb, at=START, **more):
     return {"type": "action", "action_id": f"a{next(_numbers)}", "action": verb, "time": at, **more}
 
@@ -70,7 +84,7 @@ def undo(done, at=START):
     return {"type": "undo", "action_id": done["action_id"], "time": at}
 
 
-class Desk:
+class FocusDriver:
     """A focus core and all that it has published. Keywords are sections of the settings."""
 
     def __init__(self, **settings):
@@ -78,21 +92,21 @@ class Desk:
         self.focus = Focus(self.settings)
         self.publications = []
 
-    def tell(self, *entries):
+    def feed(self, *entries):
         self.publications += self.focus.step(entries)
 
     def act(self, verb, at=START, which=-1):
         done = action(
             verb, at, incident_id=self.incidents[which]["incident_id"], by="the night shift"
         )
-        self.tell(done)
+        self.feed(done)
         return done
 
     def restart(self):
         self.focus = Focus(self.settings, self.focus.save())
 
-    def letters(self, receiver):
-        return [letter.body for letter in self.focus.outbox.waiting(receiver, 1000)]
+    def notifications(self, receiver):
+        return [notification.body for notification in self.focus.outbox.waiting(receiver, 1000)]
 
     @property
     def messages(self):

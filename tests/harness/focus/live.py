@@ -21,7 +21,7 @@ class LiveFocus(Replica):
     def post(self, path, **body):
         return self.http.post(path, json=body).raise_for_status().json()
 
-    def tell(self, *entries):
+    def feed(self, *entries):
         """Append to the log as the comparator does, and wait until something is published."""
         version = wait_for(lambda: self.get("/changes"))["version"]
         publish(self.nats_url, [("collective.results.test", {"events": entries})])

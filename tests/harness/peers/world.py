@@ -14,7 +14,7 @@ from collective_ai.runtime.names import series_name
 from collective_ai.runtime.settings import Settings
 from collective_services.comparator.core import Comparator
 from collective_services.focus.core import Focus
-from collective_services.focus.incidents.handoff import open_within
+from collective_services.focus.tracking.handoff import open_within
 from collective_services.learner.offline import OfflineLearner
 from collective_services.peers import orders, view
 from collective_services.peers.agent import Agent
@@ -119,7 +119,7 @@ class Peer:
         for handoff in agent.site.memory.handoffs.values():
             if handoff.cut_at is not None:
                 room = handoff.terms.room
-                incidents = open_within(self.focus.book, room)
+                incidents = open_within(self.focus.store, room)
                 handing.on_the_rest(self.site, handoff, incidents, self._versions(room))
         self._review()
         outbox = agent.speak(now)

@@ -11,7 +11,7 @@ from collective_ai.runtime.state.table import SeriesTable
 from collective_services.comparator.checks.relations.changes import changes, identify
 from collective_services.comparator.core import Comparator
 from collective_services.peers.handoff.comparator import ComparatorHandoff
-from tests.harness.focus.entries import START, Desk, action, gap, news
+from tests.harness.focus.entries import START, FocusDriver, action, gap, news
 from tests.harness.simulations import plants
 from tests.harness.simulations.pump import FLOW, SPEED, Pump
 from tests.harness.timeline import Timeline
@@ -69,13 +69,13 @@ def test_members_that_move_together_are_one_incident_and_no_broken_relation():
 
 @pytest.mark.parametrize(("coalition", "incidents"), [({}, 2), ({"coalition_id": "ab"}, 1)])
 def test_a_coalition_groups_its_members_where_a_busy_room_would_not(coalition, incidents):
-    desk = Desk()
+    driver = FocusDriver()
     for turn in range(1500):
         at, series = START + 61 * turn, f"plant/pump/other{turn % 50}"
-        desk.tell(gap(series, at), news("recovered", series, at + 1))
-    before = len(desk.incidents)
-    desk.tell(gap(SPEED, at + 61, **coalition), gap(FLOW, at + 62, **coalition))
-    assert len(desk.incidents) - before == incidents
+        driver.feed(gap(series, at), news("recovered", series, at + 1))
+    before = len(driver.incidents)
+    driver.feed(gap(SPEED, at + 61, **coalition), gap(FLOW, at + 62, **coalition))
+    assert len(driver.incidents) - before == incidents
 
 
 def test_an_old_break_does_not_hide_a_departure_of_the_whole_machine():

@@ -1,1 +1,1 @@
-"""Operators' actions, and the standing rules that they create."""
+"""Operators' actions and the standing rules they create. `tracking` applies them to incidents."""

@@ -1,85 +1,25 @@
-"""Operators' actions, and the standing rules that some of them are."""
+"""Stores operators' actions, and finds the silences, retirements and expectations in force."""
 
-import datetime as dt
 from collections.abc import Iterator
-from dataclasses import dataclass, field
-from zoneinfo import ZoneInfo
 
 import orjson
 from pydantic import TypeAdapter
 
 from collective_ai.runtime.names import series_name
-from collective_services.focus.incidents.grouping import WINDOW_READINGS, lineage
-from collective_services.focus.incidents.incident import Family, Member, family_of
-from collective_services.focus.log import Verb, Window
+from collective_services.focus.actions.action import Action
+from collective_services.focus.actions.window import is_over, is_within
+from collective_services.focus.incidents.incident import (
+    IncidentMember,
+)
+from collective_services.focus.rooms import lineage
 
 RULES_MAX = 100_000  # Silences, retirements and expected shapes together.
 PAST_ACTIONS_MAX = 10_000
-PERIOD_DAYS = {"daily": 1, "weekly": 7}
-EXPECTED_MARGIN = 2.0  # A repeat may be this many times as large, and as long, as what was marked.
-
-
-@dataclass
-class Shape:
-    """How one series behaved in an incident that was marked as expected."""
-
-    family: Family
-    swing: float
-    readings: float | None  # None if it was marked before it ended
-    state: str | None  # the state that it read, if it is not a number
-
-    @classmethod
-    def of(cls, member: Member) -> "Shape":
-        readings = member.readings if member.state == "recovered" else None
-        return cls(family_of(member.kind), member.swing, readings, _state_read(member))
-
-    def covers(self, member: Member) -> bool:
-        return (
-            family_of(member.kind) == self.family
-            and _state_read(member) == self.state
-            and member.swing * self.swing >= 0
-            and abs(member.swing) <= EXPECTED_MARGIN * abs(self.swing)
-            and (
-                self.readings is None
-                or member.readings <= EXPECTED_MARGIN * self.readings + WINDOW_READINGS
-            )
-        )
-
-
-@dataclass
-class Action:
-    action_id: str
-    action: Verb
-    time: float
-    by: str | None = None
-    comment: str | None = None
-    incident_id: str | None = None
-    room: str | None = None
-    event_type: str | None = None
-    window: Window | None = None
-    shapes: dict[str, Shape] = field(default_factory=dict)  # by series name
-    refused: str | None = None  # why it had no effect
-    undone: float | None = None
-
-    @property
-    def is_rule(self) -> bool:
-        """Whether it bears on pages to come."""
-        is_void = self.refused or self.undone is not None
-        return not is_void and self.action in ("silence", "retire", "expect")
-
-    @property
-    def subjects(self) -> list[str]:
-        """The series, or the room, on which it is a rule."""
-        if not self.is_rule:
-            return []
-        return list(self.shapes) or [series_name(self.room or "", self.event_type or "")]
-
-
 _STORED = TypeAdapter(list[Action])
 
 
-class Rules:
-    """Every action that still stands, and the latest of those that do not."""
+class OperatorRules:
+    """Every action that is a rule in force, and the latest of the others."""
 
     def __init__(self, state: bytes | None) -> None:
         self.actions: dict[str, Action] = {}
@@ -106,7 +46,7 @@ class Rules:
         action.undone, action.shapes = time, {}
         self._encoded = None
 
-    def make_room(self, wanted: int, time: float) -> bool:
+    def free_capacity(self, wanted: int, time: float) -> bool:
         """Say whether `wanted` more rules fit, after lifting the silences that are over."""
         if self.count + wanted > RULES_MAX:
             for action in self.actions.values():
@@ -124,7 +64,7 @@ class Rules:
                 silence = action
         return silence
 
-    def expects(self, name: str, member: Member) -> bool:
+    def expects(self, name: str, member: IncidentMember) -> bool:
         actions = self._standing.get(name, ())
         return any(each.shapes[name].covers(member) for each in actions if each.shapes)
 
@@ -142,23 +82,3 @@ class Rules:
         if self._standing:
             for name in (series_name(room, event_type), *map(series_name, lineage(room))):
                 yield from self._standing.get(name, ())
-
-
-def is_over(window: Window, time: float) -> bool:
-    return not window["repeat"] and time >= window["starts"] + window["seconds"]
-
-
-def is_within(window: Window, time: float) -> bool:
-    if time < window["starts"] or not window["repeat"]:
-        return 0 <= time - window["starts"] < window["seconds"]
-    # Sums of local times keep the time of day across a daylight-saving change.
-    zone = ZoneInfo(window["timezone"])
-    first = dt.datetime.fromtimestamp(window["starts"], zone)
-    period = dt.timedelta(days=PERIOD_DAYS[window["repeat"]])
-    latest = first + (dt.datetime.fromtimestamp(time, zone) - first) // period * period
-    return 0 <= time - latest.timestamp() < window["seconds"]
-
-
-def _state_read(member: Member) -> str | None:
-    is_state = isinstance(member.actual, str | bool | list)
-    return orjson.dumps(member.actual).decode() if is_state else None

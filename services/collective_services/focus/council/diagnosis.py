@@ -5,7 +5,7 @@ from typing import Literal
 from typing_extensions import TypedDict  # the one that pydantic reads on Python 3.11
 
 from collective_ai.consensus import Outcome, Vote, decide
-from collective_services.focus.council.evidence import Evidence
+from collective_services.focus.council.evidence import IncidentEvidence
 from collective_services.focus.council.personas import LIKELY, PERSONAS, POSSIBLE
 from collective_services.focus.incidents.incident import Incident
 
@@ -29,23 +29,25 @@ class Diagnosis(TypedDict):
 
 
 def diagnose(incident: Incident) -> Diagnosis:
-    evidence = Evidence.of(incident)
+    evidence = IncidentEvidence.of(incident)
     findings = {persona.name: persona.read(evidence) for persona in PERSONAS}
     result = decide(Vote(name, name, each.confidence) for name, each in findings.items())
     assert result.leader, "every persona votes"
     cause, leading = result.leader, findings[result.leader]
     if result.outcome is not Outcome.ACCEPTED:
         second = max((name for name in findings if name != cause), key=result.weights.__getitem__)
-        verdict = f"The council is split: {_EXPLANATIONS[cause]}, or else {_EXPLANATIONS[second]}"
+        conclusion = (
+            f"The council is split: {_EXPLANATIONS[cause]}, or else {_EXPLANATIONS[second]}"
+        )
     else:
-        verdict = (
+        conclusion = (
             f"{'Probably' if leading.confidence >= LIKELY else 'Possibly'} {_EXPLANATIONS[cause]}"
         )
     return {
         "cause": cause,
         "outcome": result.outcome.value,
         "share": round(result.measure, 3),
-        "summary": f"{verdict}. {leading.text}",
+        "summary": f"{conclusion}. {leading.text}",
         "findings": [
             {
                 "persona": name,

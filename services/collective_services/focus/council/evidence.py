@@ -5,17 +5,17 @@ from dataclasses import dataclass
 from itertools import islice
 from typing import Self
 
-from collective_services.focus.incidents.incident import Incident, Member
+from collective_services.focus.incidents.incident import Incident, IncidentMember
 
 MEMBERS_READ_MAX = 200  # The first to join: a diagnosis costs the same however wide the incident.
 
 
 @dataclass(frozen=True)
-class Evidence:
+class IncidentEvidence:
     incident: Incident
-    members: list[Member]  # as they departed
-    lead: Member  # has the strongest gap
-    first: Member  # departed first
+    members: list[IncidentMember]  # as they departed
+    lead: IncidentMember  # has the strongest gap
+    first: IncidentMember  # departed first
     rooms: int
     event_types: int
     commonest_type: str

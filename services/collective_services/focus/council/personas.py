@@ -6,19 +6,19 @@ A confidence is a rule of thumb that orders the explanations, not a measured pro
 from collections.abc import Callable
 from typing import NamedTuple
 
-from collective_services.focus.council.evidence import Evidence
-from collective_services.focus.incidents.incident import Member
+from collective_services.focus.council.evidence import IncidentEvidence
+from collective_services.focus.incidents.incident import IncidentMember
 from collective_services.focus.incidents.wording import amount, counted, shortened, span
 
 RULED_OUT, DOUBTFUL, POSSIBLE, LIKELY, STRONG, TELLING = 0.02, 0.1, 0.3, 0.55, 0.75, 0.95
 # A process seldom leaps to many times its level, and this is how a broken probe reads.
 WILD_JUMP, WILD_DELTA = 3.0, 0.95
-# Nor does a steady one often double or all but vanish. That outvotes a new level until it settles.
+# A steady series seldom doubles or nearly vanishes. Until it settles, suspect the sensor first.
 LEAP, LEAP_DELTA, LEAP_CONFIDENCE = 0.75, 0.9, 0.5
 FLEET_ROOMS = 3
 
 
-class Finding(NamedTuple):
+class PersonaFinding(NamedTuple):
     confidence: float
     text: str
     figures: dict[str, float]
@@ -28,27 +28,29 @@ class Persona(NamedTuple):
     name: str
     explanation: str
     brief: str  # for a language model
-    read: Callable[[Evidence], Finding]
+    read: Callable[[IncidentEvidence], PersonaFinding]
 
 
-def _sensor_fault(evidence: Evidence) -> Finding:
+def _sensor_fault(evidence: IncidentEvidence) -> PersonaFinding:
     lead, count = evidence.lead, evidence.incident.member_count
     figures = {"series": count, "relative_jump": evidence.relative_jump}
     confidence, symptom = _symptom(evidence)
     text = f"{_name(lead)} {symptom}"
     if evidence.is_alone:
-        return Finding(confidence, f"{text}, and no other series departed with it.", figures)
+        return PersonaFinding(confidence, f"{text}, and no other series departed with it.", figures)
     if all(each.kind == "relation" for each in evidence.members if each is not lead):
-        return Finding(confidence, f"{text}, and the others only disagree with it.", figures)
+        return PersonaFinding(confidence, f"{text}, and the others only disagree with it.", figures)
     if evidence.rooms == 1 and evidence.incident.family != "value":
-        return Finding(
+        return PersonaFinding(
             STRONG, f"{count:,} series of one room failed, as one device would.", figures
         )
     doubt = confidence * POSSIBLE if count == 2 else RULED_OUT
-    return Finding(doubt, f"{count:,} series departed, and sensors seldom fail together.", figures)
+    return PersonaFinding(
+        doubt, f"{count:,} series departed, and sensors seldom fail together.", figures
+    )
 
 
-def _symptom(evidence: Evidence) -> tuple[float, str]:
+def _symptom(evidence: IncidentEvidence) -> tuple[float, str]:
     lead = evidence.lead
     by_kind = {
         "invalid": (TELLING, "sent readings that are not valid"),
@@ -74,14 +76,14 @@ def _symptom(evidence: Evidence) -> tuple[float, str]:
     return POSSIBLE if lead.kind == "drift" else DOUBTFUL, "shows no mark of a broken sensor"
 
 
-def _new_normal(evidence: Evidence) -> Finding:
+def _new_normal(evidence: IncidentEvidence) -> PersonaFinding:
     lead, members = evidence.lead, evidence.members
     settled = sum(each.state == "shifted" for each in members)
     figures = {"settled_series": settled, "readings": lead.readings}
     if evidence.incident.family != "value" or "stuck" in lead.kinds or _is_erratic(lead):
-        return Finding(RULED_OUT, f"{_name(lead)} has no steady level.", figures)
+        return PersonaFinding(RULED_OUT, f"{_name(lead)} has no steady level.", figures)
     if lead.state in ("recovered", "retired"):
-        return Finding(RULED_OUT, f"{_name(lead)} did not stay at a new level.", figures)
+        return PersonaFinding(RULED_OUT, f"{_name(lead)} did not stay at a new level.", figures)
     if lead.state == "shifted":
         confidence, text = LIKELY, f"settled at about {amount(lead.level, lead.unit)}"
     else:
@@ -89,24 +91,28 @@ def _new_normal(evidence: Evidence) -> Finding:
         confidence, text = POSSIBLE + DOUBTFUL, f"has been off for {lasted}, and has not settled"
     # That several series moved asks for a common cause, even if they stay where they went.
     advice = "A failure looks the same as a planned change: find the cause before accepting it."
-    return Finding(confidence / len(members) ** 0.5, f"{_name(lead)} {text}. {advice}", figures)
+    return PersonaFinding(
+        confidence / len(members) ** 0.5, f"{_name(lead)} {text}. {advice}", figures
+    )
 
 
-def _schedule(evidence: Evidence) -> Finding:
+def _schedule(evidence: IncidentEvidence) -> PersonaFinding:
     members = evidence.members
     regulars = [each for each in members if _is_regular(each)]
     days = max(each.echoes for each in regulars or members)
     figures: dict[str, float] = {"regular_series": len(regulars), "earlier_days": days}
     if not regulars:
-        return Finding(RULED_OUT, "No member has a habit of departing at this time.", figures)
+        return PersonaFinding(
+            RULED_OUT, "No member has a habit of departing at this time.", figures
+        )
     share = len(regulars) / len(members)
     who = _name(regulars[0]) if len(regulars) == 1 else f"{len(regulars):,} series"
     text = f"{who} departed at this time of day on {counted(days, 'earlier day')}."
     confidence = TELLING if days > 1 or len(regulars) > 1 else STRONG
-    return Finding(confidence * min(1.5 * share, 1), text, figures)
+    return PersonaFinding(confidence * min(1.5 * share, 1), text, figures)
 
 
-def _upstream_cause(evidence: Evidence) -> Finding:
+def _upstream_cause(evidence: IncidentEvidence) -> PersonaFinding:
     incident, first = evidence.incident, evidence.first
     figures = {
         "event_types": evidence.event_types,
@@ -114,53 +120,55 @@ def _upstream_cause(evidence: Evidence) -> Finding:
         "head_start_seconds": evidence.head_start_seconds,
     }
     if evidence.is_alone:
-        return Finding(RULED_OUT, "No other series departed before or after it.", figures)
+        return PersonaFinding(RULED_OUT, "No other series departed before or after it.", figures)
     if incident.family == "absence":
         text = f"{counted(evidence.rooms, 'room')} under {incident.room} went silent together"
         confidence = STRONG if evidence.rooms > 1 else POSSIBLE
-        return Finding(confidence, f"{text}, as when a shared link or supply fails.", figures)
+        return PersonaFinding(
+            confidence, f"{text}, as when a shared link or supply fails.", figures
+        )
     if evidence.event_types == 1 and not _has_led(evidence):
-        return Finding(DOUBTFUL, "All are one quantity, and none went first.", figures)
+        return PersonaFinding(DOUBTFUL, "All are one quantity, and none went first.", figures)
     text = f"{counted(incident.member_count, 'series')} in {incident.room} moved together"
     if _has_led(evidence):
         text += f", and {_name(first)} went first by {span(evidence.head_start_seconds)}"
     confidence = POSSIBLE if evidence.event_types == 1 else STRONG
-    return Finding(confidence * (1 - _fleet_share(evidence) / 2), f"{text}.", figures)
+    return PersonaFinding(confidence * (1 - _fleet_share(evidence) / 2), f"{text}.", figures)
 
 
-def _fleet_wide(evidence: Evidence) -> Finding:
+def _fleet_wide(evidence: IncidentEvidence) -> PersonaFinding:
     rooms, incident = evidence.commonest_type_rooms, evidence.incident
     figures = {"rooms": rooms, "share_of_rooms": rooms / evidence.rooms}
     if incident.facts.get("consensus", {}).get("decision") == "fleet_wide":
-        return Finding(TELLING, "The peers voted that they see it too.", figures)
+        return PersonaFinding(TELLING, "The peers voted that they see it too.", figures)
     if rooms == 1:
-        return Finding(RULED_OUT, "No other room shows it in the same quantity.", figures)
+        return PersonaFinding(RULED_OUT, "No other room shows it in the same quantity.", figures)
     text = f"{shortened(evidence.commonest_type)} departed in {rooms:,} rooms of {incident.room}."
     if incident.family == "absence":
-        return Finding(POSSIBLE, text, figures)
+        return PersonaFinding(POSSIBLE, text, figures)
     confidence = STRONG if rooms >= FLEET_ROOMS else LIKELY
-    return Finding(confidence * rooms / evidence.rooms, text, figures)
+    return PersonaFinding(confidence * rooms / evidence.rooms, text, figures)
 
 
-def _fleet_share(evidence: Evidence) -> float:
+def _fleet_share(evidence: IncidentEvidence) -> float:
     rooms = evidence.commonest_type_rooms
     return rooms / evidence.rooms if rooms > 1 else 0.0
 
 
-def _has_led(evidence: Evidence) -> bool:
+def _has_led(evidence: IncidentEvidence) -> bool:
     return evidence.head_start_seconds >= evidence.first.cadence_seconds
 
 
-def _is_erratic(member: Member) -> bool:
+def _is_erratic(member: IncidentMember) -> bool:
     return member.straddles or "volatility" in member.kinds
 
 
-def _is_regular(member: Member) -> bool:
+def _is_regular(member: IncidentMember) -> bool:
     """A series that departs all the time meets any hour once by chance."""
     return member.echoes > 1 or (member.echoes == 1 and member.earlier_departures <= 4)
 
 
-def _name(member: Member) -> str:
+def _name(member: IncidentMember) -> str:
     return shortened(f"{member.room.rpartition('/')[2]}/{member.event_type}")
 
 

@@ -3,7 +3,13 @@
 from collections.abc import Iterable, Iterator
 from typing import NamedTuple
 
-from collective_services.focus.history.records import Change, Kind, Row, Series, Snapshot
+from collective_services.focus.history.records import (
+    ChangeRecord,
+    Kind,
+    Row,
+    Series,
+    SnapshotRecord,
+)
 
 
 class Membership(NamedTuple):
@@ -37,7 +43,7 @@ class Groups:
     def of_series(self, series: Series) -> list[Membership]:
         return [members[series] for members in self.members.values() if series in members]
 
-    def apply(self, entry: Change | Snapshot) -> list[Membership]:
+    def apply(self, entry: ChangeRecord | SnapshotRecord) -> list[Membership]:
         """Take in a record, and return the memberships that it ends."""
         if entry["change"] == "snapshot":
             self.add(entry["memberships"])

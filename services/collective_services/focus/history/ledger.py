@@ -10,7 +10,13 @@ from collective_ai.runtime.names import split_name
 from collective_ai.runtime.protocol.events import NoticeEvent
 from collective_ai.runtime.settings import Settings
 from collective_services.focus.history.groups import Groups, Membership
-from collective_services.focus.history.records import GENESIS, Change, Row, Snapshot, seal
+from collective_services.focus.history.records import (
+    GENESIS,
+    ChangeRecord,
+    Row,
+    SnapshotRecord,
+    seal,
+)
 from collective_services.focus.history.segments import Segment
 from collective_services.focus.notify.announcer import Announcer, GroupingChange
 
@@ -41,7 +47,7 @@ class Ledger:
         series = [split_name(name) for name in change.series]
         for start in range(0, len(series) or 1, SERIES_PER_RECORD):
             self._record(
-                Change(
+                ChangeRecord(
                     change="join" if start else change.change,
                     kind="incident",
                     group_id=change.incident_id,
@@ -56,7 +62,7 @@ class Ledger:
         notice = event["notice"]
         event_types = [] if notice["change"] == "dissolve" else notice["series"]
         self._record(
-            Change(
+            ChangeRecord(
                 change=notice["change"],
                 kind="coalition",
                 group_id=notice["coalition_id"],
@@ -99,7 +105,7 @@ class Ledger:
         }
         return b"[%b]" % b",".join(self._encoded_groups.values())
 
-    def _record(self, change: Change) -> None:
+    def _record(self, change: ChangeRecord) -> None:
         if not self.segments or self.segments[-1].changes_left <= 0:
             self._begin_segment()
         segment, ended = self.segments[-1], self.groups.apply(change)
@@ -120,9 +126,9 @@ class Ledger:
         self.segments.append(Segment.begin(self.number + 1, max(SEGMENT_CHANGES_MIN, len(rows))))
         for part, start in enumerate(range(0, len(rows) or 1, SERIES_PER_RECORD)):
             some = rows[start : start + SERIES_PER_RECORD]
-            self._append(Snapshot(change="snapshot", part=part, memberships=some))
+            self._append(SnapshotRecord(change="snapshot", part=part, memberships=some))
 
-    def _append(self, entry: Change | Snapshot) -> None:
+    def _append(self, entry: ChangeRecord | SnapshotRecord) -> None:
         self.number += 1
         self.hash, line = seal(entry, self.number, self.hash)
         line, segment = line + b"\n", self.segments[-1]

@@ -20,7 +20,7 @@ _OPENING = b'{"hash":"%s",'
 _BODY_START = len(_OPENING % GENESIS.encode())
 
 
-class Change(TypedDict):
+class ChangeRecord(TypedDict):
     change: Step
     kind: Kind
     group_id: str
@@ -30,7 +30,7 @@ class Change(TypedDict):
     cause: str
 
 
-class Snapshot(TypedDict):
+class SnapshotRecord(TypedDict):
     """A part of the memberships with which a segment begins."""
 
     change: Literal["snapshot"]
@@ -38,13 +38,13 @@ class Snapshot(TypedDict):
     memberships: list[Row]
 
 
-class Link(TypedDict):
+class ChainLink(TypedDict):
     hash: str
     number: int  # from 1
     previous: str
 
 
-def seal(entry: Change | Snapshot, number: int, previous: str) -> tuple[str, bytes]:
+def seal(entry: ChangeRecord | SnapshotRecord, number: int, previous: str) -> tuple[str, bytes]:
     """A record's hash, and its line."""
     body = orjson.dumps({"number": number, "previous": previous, **entry})[1:]
     digest = sha256(body).hexdigest()
@@ -55,24 +55,24 @@ def is_intact(line: bytes) -> bool:
     return line[:_BODY_START] == _OPENING % sha256(line[_BODY_START:]).hexdigest().encode()
 
 
-def unseal(line: bytes) -> tuple[Link, Change | Snapshot]:
+def unseal(line: bytes) -> tuple[ChainLink, ChangeRecord | SnapshotRecord]:
     record = orjson.loads(line)
-    return cast(Link, record), cast(Change | Snapshot, record)
+    return cast(ChainLink, record), cast(ChangeRecord | SnapshotRecord, record)
 
 
-def mention_of(series: Series) -> bytes:
+def series_pattern(series: Series) -> bytes:
     """Bytes in every record that lists the series, snapshots included."""
     return orjson.dumps(series)[1:-1]
 
 
-def dissolution_of(kind: Kind, group_id: str) -> bytes:
+def dissolve_pattern(kind: Kind, group_id: str) -> bytes:
     """Bytes in the record that dissolves a group, which lists no series."""
     return orjson.dumps({"change": "dissolve", "kind": kind, "group_id": group_id})[1:-1]
 
 
-def line_with(signs: list[bytes], message: bytes, start: int) -> tuple[bytes, int] | None:
+def find_line(patterns: list[bytes], message: bytes, start: int) -> tuple[bytes, int] | None:
     """The first line from `start` that holds any of the signs, and where it ends."""
-    places = [place for sign in signs if (place := message.find(sign, start)) >= 0]
+    places = [place for pattern in patterns if (place := message.find(pattern, start)) >= 0]
     if not places:
         return None
     first = message.rfind(b"\n", 0, min(places)) + 1

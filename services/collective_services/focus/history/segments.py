@@ -1,6 +1,6 @@
 """The chain is cut into segments, each of which begins with a snapshot and so can be read alone.
 
-Focus keeps a small summary of each, by which a question finds the few that it must read.
+Focus keeps a small summary of each, by which a query finds the few that it must read.
 """
 
 import math
@@ -25,7 +25,7 @@ class Segment:
     earliest: float = math.inf  # of its changes, in event time
     latest: float = -math.inf
     stored_bytes: int = 0
-    checksum: int = 0  # the CRC-32 of its lines: a question need not hash those that it skips
+    checksum: int = 0  # the CRC-32 of its lines: a query need not hash those that it skips
 
     @classmethod
     def begin(cls, first: int, changes: int) -> Self:

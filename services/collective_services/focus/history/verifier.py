@@ -7,22 +7,22 @@ from collective_services.focus.history.ledger import Ledger
 from collective_services.focus.history.records import GENESIS, is_intact, unseal
 
 
-class Fault(TypedDict):
+class ChainFault(TypedDict):
     record: int | None  # None if it is the oldest that the stream holds, whose number is unknown
     problem: str
 
 
-class Verdict(TypedDict):
+class Verification(TypedDict):
     intact: bool
-    records: int  # found sound
+    records: int  # that passed the check
     first: int | None
     last: int
     hash: str  # of the last record
-    fault: Fault | None
+    fault: ChainFault | None
 
 
 class Verifier:
-    """Takes the ledger as it is now. Give it the stream's messages in order."""
+    """Copies the ledger's state. Pass the stream's messages to `take`, in order."""
 
     def __init__(self, ledger: Ledger) -> None:
         self._last, self._last_hash, self._live = ledger.number, ledger.hash, list(ledger.groups)
@@ -30,13 +30,13 @@ class Verifier:
         self._first = self._next = None if ledger.has_filled else 1
         self._previous = None if ledger.has_filled else GENESIS
         self._groups: Groups | None = None  # known from the first snapshot on
-        self._fault: Fault | None = None
+        self._fault: ChainFault | None = None
 
     def take(self, message: bytes) -> None:
         for line in message.splitlines():
             self._fault = self._fault or self._check(line)
 
-    def verdict(self) -> Verdict:
+    def verification(self) -> Verification:
         self.take(self._unpublished)
         fault = self._fault or self._check_end()
         return {
@@ -48,34 +48,36 @@ class Verifier:
             "fault": fault,
         }
 
-    def _check(self, line: bytes) -> Fault | None:
+    def _check(self, line: bytes) -> ChainFault | None:
         if not is_intact(line):
-            return Fault(record=self._next, problem="was altered: it does not match its hash")
+            return ChainFault(record=self._next, problem="was altered: it does not match its hash")
         try:
             link, entry = unseal(line)
             number = self._next or link["number"]
             if link["number"] > number:
-                return Fault(record=number, problem=f"is missing: the next is {link['number']}")
+                return ChainFault(
+                    record=number, problem=f"is missing: the next is {link['number']}"
+                )
             if link["number"] < number or number > self._last:
-                return Fault(record=link["number"], problem="is out of place, or was added")
+                return ChainFault(record=link["number"], problem="is out of place, or was added")
             if self._previous not in (None, link["previous"]):
                 problem = "was altered, or the one after it: their hashes do not link"
-                return Fault(record=max(number - 1, 1), problem=problem)
+                return ChainFault(record=max(number - 1, 1), problem=problem)
             if entry["change"] == "snapshot" and not entry["part"]:
                 self._groups = self._groups or Groups()
             if self._groups:
                 self._groups.apply(entry)
         except (ValueError, LookupError, TypeError):
-            return Fault(record=self._next, problem="was altered: it is not a record")
+            return ChainFault(record=self._next, problem="was altered: it is not a record")
         self._first, self._next, self._previous = self._first or number, number + 1, link["hash"]
         return None
 
-    def _check_end(self) -> Fault | None:
+    def _check_end(self) -> ChainFault | None:
         if self._last and (self._next or 0) <= self._last:
-            return Fault(record=self._next, problem=f"is missing: focus wrote {self._last}")
+            return ChainFault(record=self._next, problem=f"is missing: focus wrote {self._last}")
         if self._previous != self._last_hash:
             problem = "was altered, perhaps with others before it: focus holds another hash"
-            return Fault(record=self._last, problem=problem)
+            return ChainFault(record=self._last, problem=problem)
         if self._groups and list(self._groups) != self._live:
-            return Fault(record=self._last, problem="leaves groups that are not the live ones")
+            return ChainFault(record=self._last, problem="leaves groups that are not the live ones")
         return None

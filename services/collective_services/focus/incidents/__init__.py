@@ -1,1 +1,1 @@
-"""Groups gaps into incidents, and follows each incident until it closes."""
+"""An incident as plain data, the store that holds them, and the story told of each."""

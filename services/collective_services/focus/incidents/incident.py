@@ -1,6 +1,7 @@
 """An incident, its members, and the life cycles of both. All of it is plain data.
 
-Times are event time in epoch seconds, unless a name says `arrival`.
+Times are event time in epoch seconds, unless a name says `arrival`. These fields are stored, and
+are sent to peers in a handoff, so their names are fixed and a new one needs a default.
 """
 
 import math
@@ -13,8 +14,10 @@ MemberState: TypeAlias = Literal["departed", "shifted", "recovered", "retired"]
 Outcome: TypeAlias = Literal["recovered", "new_normal", "dismissed", "expired"]
 Family: TypeAlias = Literal["value", "absence", "validity"]
 
-# What news of its series makes of a member. A pair that is not here changes nothing.
-MEMBER_LIFE: dict[tuple[MemberState, str], MemberState] = {
+WINDOW_READINGS = 2  # One cause shows in different series within a few readings.
+
+# (a member's state, an event of its series) -> its next state. Other pairs change nothing.
+MEMBER_TRANSITIONS: dict[tuple[MemberState, str], MemberState] = {
     ("departed", "recovered"): "recovered",
     ("departed", "returned"): "recovered",
     ("departed", "settled"): "shifted",
@@ -46,7 +49,7 @@ def family_of(kind: GapKind) -> Family:
 
 
 @dataclass
-class Member:
+class IncidentMember:
     """One series in one incident. What it expected and saw is from its strongest gap."""
 
     room: str
@@ -67,28 +70,29 @@ class Member:
     actual: Value = None
     delta: float = 0.0
     own_delta: float = 0.0  # of its strongest gap that is not a `relation`
-    lasting_delta: float = 0.0  # in the latest news that it is still off
+    lasting_delta: float = 0.0  # of the latest `ongoing` event
     swing: float = 0.0  # the largest actual - predicted, with its sign
     level: float | None = None  # where it settled
-    trusted: bool = False  # it had a gap that was neither in warm-up nor a way back
+    trusted: bool = False  # it had a gap after warm-up that was not a return from a shift
     requested: bool = False  # it failed a user's own limit or prediction
-    counted: bool = False  # in its incident's breadth
-    returning: bool = False  # all its gaps so far were a way back from a shift
+    counted: bool = False  # it has been added to its incident's breadth
+    returning: bool = False  # all its gaps so far were a return to its level before a shift
     gap_ids: list[str] = field(default_factory=list)  # the newest few
     # The rest is evidence for the council.
     kinds: list[GapKind] = field(default_factory=list)  # of all its gaps
     straddles: bool = False  # while off, it was seen on both sides of its band
     in_coalition: bool = False
     echoes: int = 0  # earlier days on which its series departed at about this time
-    earlier_departures: int = 0  # of the few that are remembered
+    earlier_departures: int = 0  # of its series, among the few that `Routines` keeps
 
     @property
     def strength(self) -> tuple[bool, float]:
+        """Orders members: the strongest leads the incident."""
         return not self.returning, self.delta
 
     @property
     def is_off_alone(self) -> bool:
-        """Whether more is wrong with it than its relation to other series."""
+        """Whether it departed from its own forecast, and not only from a relation."""
         return self.kind != "relation" or self.own_delta > 0
 
     @property
@@ -98,7 +102,7 @@ class Member:
 
 
 @dataclass
-class Note:
+class StoryNote:
     """A sentence of the story that does not follow from the members."""
 
     source: str  # an action's id, or a fact's name
@@ -110,16 +114,18 @@ class Incident:
     """Gaps that belong together."""
 
     incident_id: str
-    serial: int
+    serial: int  # counts up as incidents open
     room: str
     family: Family
     timezone: str
     opened: float
-    last_time: float
+    last_time: float  # of its latest gap or departure event
     last_arrival: float
     lead: str  # the name of the member with the strongest gap
-    members: dict[str, Member] = field(default_factory=dict)  # by series name, as they joined
-    unfollowed: int = 0  # series that joined when it was full
+    members: dict[str, IncidentMember] = field(
+        default_factory=dict
+    )  # by series name, as they joined
+    unfollowed: int = 0  # series that joined when it was full: counted, but not members
     counts: dict[str, int] = field(default_factory=dict)  # of members, by state
     held: int = 0  # shifted members that hold it open
     gaps: int = 0
@@ -129,22 +135,23 @@ class Incident:
     size: float = 0.0  # these three are the terms of `paging`
     breadth: float = 0.0
     lasting: float = 0.0
-    requested: bool = False
+    requested: bool = False  # a user's own limit or prediction asks for a page
     withheld: bool = False  # it deserves a page, but its room is silenced
-    paged: float | None = None
+    paged: float | None = None  # when
     paged_room: str | None = None
     page_reason: str | None = None
-    alerted_arrival: float | None = None
+    alerted_arrival: float | None = None  # None if no alert was sent, as for old history
 
     closed: float | None = None
     closed_arrival: float | None = None
-    closed_rank: int = 0
+    closed_rank: int = 0  # counts up as incidents close
     ending: str | None = None  # a key of INCIDENT_ENDINGS
     closed_by: str | None = None  # an action's id
     acknowledged_by: list[str] = field(default_factory=list)  # actions' ids
-    notes: list[Note] = field(default_factory=list)
+    notes: list[StoryNote] = field(default_factory=list)
     facts: dict[str, dict[str, Any]] = field(default_factory=dict)
 
+    # What `Announcer` last published, and what waits to be.
     revision: int = 0
     announced_room: str | None = None
     announced_paged: bool = False
@@ -176,13 +183,13 @@ class Incident:
         """The event time that its series would have reached, had they gone on sending."""
         return self.last_time + max(arrival - self.last_arrival, 0)
 
-    def add(self, name: str, member: Member) -> None:
+    def add(self, name: str, member: IncidentMember) -> None:
         self.members[name] = member
         self._count(member, 1)
 
-    def move(self, member: Member, news: str) -> bool:
-        """Apply `MEMBER_LIFE`, and say whether the member changed."""
-        state = MEMBER_LIFE.get((member.state, news))
+    def move(self, member: IncidentMember, event: str) -> bool:
+        """Apply `MEMBER_TRANSITIONS`, and say whether the member changed."""
+        state = MEMBER_TRANSITIONS.get((member.state, event))
         if state:
             self._count(member, -1)
             member.state = state
@@ -192,13 +199,14 @@ class Incident:
     def natural_ending(self) -> str | None:
         """Why it is over, or None while anything is wrong.
 
-        A failing machine must not close its own alarm, so a shift holds what was worth a page.
+        A paged incident stays open when a member settles at a new level: a machine that has failed
+        and stays failed must not resolve its own alert.
         """
         if self.counts.get("departed") or (self.held and (self.paged is not None or self.withheld)):
             return None
         return next(end for end in ("shifted", "recovered", "retired") if self.counts.get(end))
 
-    def _count(self, member: Member, change: int) -> None:
+    def _count(self, member: IncidentMember, change: int) -> None:
         self.counts[member.state] = self.counts.get(member.state, 0) + change
         if member.state == "shifted" and member.holds:
             self.held += change

@@ -20,17 +20,17 @@ by_age = attrgetter("serial")
 
 
 def rank(incident: Incident) -> tuple[bool, bool, float, int]:
-    """Sorts the queue: pages first, then what nobody knows of yet, then by score and by age."""
+    """Sorts the queue: pages first, then the unacknowledged, then by score and by age."""
     known = bool(incident.acknowledged_by) or incident.withheld
     return incident.paged is None, known, -incident.focus_score, incident.serial
 
 
-class Book:
-    """Whoever changes an incident calls `touch`."""
+class IncidentStore:
+    """Call `touch` after changing an incident, or the next save writes its old form."""
 
     def __init__(self, state: Mapping[str, bytes]) -> None:
         self.open: dict[str, Incident] = {}
-        self.closed: OrderedDict[str, Incident] = OrderedDict()  # as they closed
+        self.closed: OrderedDict[str, Incident] = OrderedDict()  # in order of closing
         self.member_count = 0
         self.next_serial: int = orjson.loads(state.get("book", b"0"))
         self._by_series: dict[str, list[Incident]] = {}
@@ -46,13 +46,13 @@ class Book:
         return self.open.get(incident_id) or self.closed.get(incident_id)
 
     def queue(self, limit: int, among: Iterable[Incident] | None = None) -> list[Incident]:
-        """The open incidents, most deserving first."""
+        """The open incidents, highest ranked first."""
         return heapq.nsmallest(limit, self.open.values() if among is None else among, key=rank)
 
     def following(self, series: str) -> list[Incident]:
-        """The incidents that want news of a series, oldest first.
+        """The incidents that a series' events still update, oldest first.
 
-        One that an operator closed still does, so that an undo finds it up to date.
+        One that an operator closed is among them, so that an undo finds it up to date.
         """
         return list(self._by_series.get(series, ()))
 
@@ -69,7 +69,7 @@ class Book:
         self._block_of(incident)[incident.serial] = incident
 
     def follow(self, series: str, incident: Incident) -> None:
-        """Note a new member."""
+        """Index a new member."""
         self.member_count += 1
         insort(self._by_series.setdefault(series, []), incident, key=by_age)
 

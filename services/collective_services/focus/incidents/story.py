@@ -8,9 +8,8 @@ from itertools import islice
 from typing import Any
 
 from collective_ai.runtime.protocol.events import GapKind
-from collective_services.focus.incidents.incident import Incident, Member
+from collective_services.focus.incidents.incident import Incident, IncidentMember
 from collective_services.focus.incidents.wording import amount, listed, moment, span
-from collective_services.focus.paging.rule import Ground, ground_of
 
 NAMED_MEMBERS = 3
 
@@ -22,11 +21,6 @@ _HAPPENED: dict[GapKind, str] = {
     "relation": "read {actual}, where the series that it moves with implied {expected}",
     "mismatch": "read {actual}, against a prediction of {expected}",
     "limit": "read {actual}, past {limit}",
-}
-_GROUNDS: dict[Ground, str] = {
-    "size": "it was so far from normal",
-    "duration": "it had lasted so long",
-    "breadth": "more than one series was off",
 }
 _ENDED = {
     "recovered": "It was back to normal after {span}.",
@@ -40,12 +34,12 @@ _ENDED = {
 def story_of(incident: Incident) -> str:
     sentences = [
         _opening(incident),
-        _company(incident),
+        _other_members(incident),
         incident.page_reason,
         "It would page, but its room is silenced." if incident.withheld else None,
         _shift(incident),
         *(note.text for note in incident.notes),
-        _standing(incident),
+        _current_state(incident),
     ]
     return " ".join(filter(None, sentences))
 
@@ -55,14 +49,6 @@ def headline_of(incident: Incident) -> str:
     lead = incident.members[incident.lead]
     others = f" (and {incident.member_count - 1:,} more)" if incident.member_count > 1 else ""
     return f"{_label(lead, incident.room)} {_happened(lead)}{others}"
-
-
-def page_reason(incident: Incident, time: float, bar: float) -> str:
-    if incident.requested:
-        return "It paged at once, because a limit or prediction that you set has failed."
-    lasted = time - incident.opened
-    when = f"after {span(lasted)}" if lasted >= 1 else "at once"
-    return f"It paged {when}, because {_GROUNDS[ground_of(incident, bar)]}."
 
 
 def model_sentence(event_type: str, decision: Mapping[str, Any]) -> str | None:
@@ -86,37 +72,39 @@ def _opening(incident: Incident) -> str:
     return f"At {when}, {lead.event_type} in {lead.room} {_happened(lead)}."
 
 
-def _happened(member: Member) -> str:
+def _happened(member: IncidentMember) -> str:
     if member.kind == "silent":
         if member.predicted is not None and member.requested:
-            return f"sent no reading by the deadline of the prediction {_say(member, 'predicted')}"
+            return (
+                f"sent no reading by the deadline of the prediction {_format(member, 'predicted')}"
+            )
         return f"had stopped reporting; it usually does every {span(member.cadence_seconds)}"
     if member.kind == "invalid" or member.actual is None:
         return "sent a reading that is not valid"
     if member.returning:
-        return f"went back to {_say(member, 'actual')}, about its level before it shifted"
-    expected = _say(member, "predicted") if member.predicted is not None else "something else"
+        return f"went back to {_format(member, 'actual')}, about its level before it shifted"
+    expected = _format(member, "predicted") if member.predicted is not None else "something else"
     if member.lower is not None and member.upper is not None and member.lower < member.upper:
-        expected += f" ({_say(member, 'lower', with_unit=False)} to {_say(member, 'upper')})"
+        expected += f" ({_format(member, 'lower', with_unit=False)} to {_format(member, 'upper')})"
     return _HAPPENED[member.kind].format(
-        actual=_say(member, "actual"), expected=expected, limit=_limit(member)
+        actual=_format(member, "actual"), expected=expected, limit=_limit(member)
     )
 
 
-def _limit(member: Member) -> str:
+def _limit(member: IncidentMember) -> str:
     if isinstance(member.actual, int | float):
         if member.upper is not None and member.actual > member.upper:
-            return f"its upper limit of {_say(member, 'upper')}"
+            return f"its upper limit of {_format(member, 'upper')}"
         if member.lower is not None and member.actual < member.lower:
-            return f"its lower limit of {_say(member, 'lower')}"
+            return f"its lower limit of {_format(member, 'lower')}"
     return "its limit"
 
 
-def _say(member: Member, field: str, with_unit: bool = True) -> str:
+def _format(member: IncidentMember, field: str, with_unit: bool = True) -> str:
     return amount(getattr(member, field), member.unit if with_unit else None, abs(member.swing))
 
 
-def _company(incident: Incident) -> str | None:
+def _other_members(incident: Incident) -> str | None:
     others = (each for name, each in incident.members.items() if name != incident.lead)
     names = [_label(member, incident.room) for member in islice(others, NAMED_MEMBERS)]
     if not names:
@@ -130,11 +118,11 @@ def _company(incident: Incident) -> str | None:
 def _shift(incident: Incident) -> str | None:
     lead = incident.members[incident.lead]
     if lead.state == "shifted" and lead.level is not None:
-        return f"Then {_label(lead, incident.room)} settled at about {_say(lead, 'level')}."
+        return f"Then {_label(lead, incident.room)} settled at about {_format(lead, 'level')}."
     return None
 
 
-def _standing(incident: Incident) -> str | None:
+def _current_state(incident: Incident) -> str | None:
     lasted = span(incident.last_time - incident.opened)
     if incident.ending:
         return _ENDED.get(incident.ending, "").format(span=lasted)
@@ -146,6 +134,6 @@ def _standing(incident: Incident) -> str | None:
     return f"It has lasted {lasted} so far." if incident.last_time > incident.opened else None
 
 
-def _label(member: Member, room: str) -> str:
+def _label(member: IncidentMember, room: str) -> str:
     """A member's name as seen from `room`."""
     return f"{member.room[len(room) + 1 :]}/{member.event_type}".lstrip("/")

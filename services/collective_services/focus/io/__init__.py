@@ -1,1 +1,1 @@
-"""Everything in focus that does I/O: the worker, the API, and delivery of the outbox."""
+"""The worker that runs the core on NATS, and its metrics."""

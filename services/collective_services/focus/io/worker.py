@@ -18,10 +18,10 @@ from collective_ai.runtime.shards.runner import ShardRunner
 from collective_ai.runtime.shards.runtime import Runtime
 from collective_ai.runtime.shards.worker import Worker
 from collective_services.focus.core import Focus
-from collective_services.focus.incidents.handoff import open_within
-from collective_services.focus.io.gauges import Gauges
+from collective_services.focus.io.monitoring import FocusMonitor
 from collective_services.focus.log import DeliveredEvent, Entry
-from collective_services.focus.notify.io.notifier import Couriers
+from collective_services.focus.notify.io.notifier import Notifier
+from collective_services.focus.tracking.handoff import open_within
 
 SHARD = "0"
 EVENTS_PER_STEP = 500  # The API is answered between steps.
@@ -35,14 +35,16 @@ class FocusWorker(Worker):
         self._marks = HighWaterMarks(state)
         self.core = Focus(runtime.settings, state)
         self.is_caught_up = False
-        self.readings = self.core.fleet.readings  # judged, with all that they caused stored
+        self.readings = self.core.progress.readings  # judged, and their results stored
         # The log's sequence when a gap, an incident or a model was last published.
         self.version = self._applied = runner.reader.position.sequence
         self.stepped = asyncio.Condition()
         self.publishing = asyncio.Lock()  # held while the core is ahead of the public streams
         self._writer = PublicWriter(runtime.bus, runtime.tracer)
-        self._gauges = Gauges(runtime.settings, self.core)
-        self._couriers = Couriers(runtime, self.core, self.stepped, self.record)
+        self._monitor = FocusMonitor(runtime.settings, self.core)
+        self._notifier = Notifier(
+            runtime, self.core.outbox, self.core.store, self.stepped, self.record
+        )
 
     async def handle(self, messages: Messages) -> None:
         fresh = fresh_results(messages, self._marks, self._runtime.settings.partitions)
@@ -54,9 +56,9 @@ class FocusWorker(Worker):
                 if publications := self.core.step(events):
                     since = messages.arrivals[0]
                     new = await self._writer.write(publications, results, epoch, since)
-                    self._gauges.count(new, events)
+                    self._monitor.count(new, events)
                     self.version = sequence
-            self.readings = self.core.fleet.readings
+            self.readings = self.core.progress.readings
         self._applied = sequence
         async with self.stepped:
             self.stepped.notify_all()
@@ -71,23 +73,23 @@ class FocusWorker(Worker):
         return self.core.save() | self._marks.save()
 
     async def run(self) -> None:
-        # The log after the checkpoint may say that letters were delivered: read it all first.
+        # The log after the checkpoint may record deliveries, so read all of it before sending.
         await retry_forever(lambda: self.record(DeliveredEvent(type="delivered", letter_ids=[])))
         self.is_caught_up = True
         try:
-            await until_one_ends(self._couriers.run(), self._broadcast())
+            await until_one_ends(self._notifier.run(), self._broadcast())
         finally:
-            self._gauges.clear()
+            self._monitor.clear()
 
     async def answer(self, topic: str, question: Any) -> Any:
         if topic == "open_incidents":
             async with self.stepped:
                 await self.stepped.wait_for(lambda: self._applied >= question["after"])
-            return open_within(self.core.book, question["room"])
+            return open_within(self.core.store, question["room"])
         return await super().answer(topic, question)
 
     def warnings(self) -> list[str]:
-        return self._gauges.warnings() + self._couriers.warnings()
+        return self._monitor.warnings() + self._notifier.warnings()
 
     async def _broadcast(self) -> None:
         """Tell the learner where to look first."""
@@ -95,7 +97,7 @@ class FocusWorker(Worker):
         while True:
             if version != self.version:
                 version, names = self.version, self.core.ranked_series()
-            self._gauges.measure()
+            self._monitor.measure()
             with suppress(NatsError):
                 client = self._runtime.bus.client
                 if client.is_connected:

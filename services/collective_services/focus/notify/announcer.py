@@ -10,15 +10,16 @@ from collective_ai.runtime.protocol.publications import Publication, PublicStrea
 from collective_ai.runtime.settings import Settings
 from collective_ai.runtime.times import iso
 from collective_services.focus.incidents.incident import Incident
-from collective_services.focus.incidents.store import Book, by_age
-from collective_services.focus.incidents.views import Change, IncidentMessage, view_of
+from collective_services.focus.incidents.store import IncidentStore, by_age
 from collective_services.focus.notify.alerts import alert_of
-from collective_services.focus.notify.outbox import Outbox, Receiver
+from collective_services.focus.notify.outbox import Outbox
+from collective_services.focus.notify.receivers import configured_receivers
+from collective_services.focus.views import Change, IncidentMessage, view_of
 
 MESSAGE_MEMBERS_MAX = 1_000
 MESSAGE_GAP_IDS_MAX = 5_000
 MESSAGE_BYTES_MAX = 900_000  # NATS takes 1 MiB by default, headers included.
-# A message lists members, so an incident of n waits for n / 4 small changes, or the next tick.
+# A message lists all n members, so small changes are batched: until n / 4 wait, or the next tick.
 MEMBERS_PER_SMALL_CHANGE = 4
 
 
@@ -35,19 +36,15 @@ class GroupingChange(NamedTuple):
 class Announcer:
     """Collects one step's publications. Each of `watchers` sees every grouping change."""
 
-    def __init__(self, settings: Settings, book: Book, outbox: Outbox) -> None:
-        self.cause = 0
+    def __init__(self, settings: Settings, store: IncidentStore, outbox: Outbox) -> None:
+        self.cause = 0  # the index, in this step, of the entry being applied
         self.watchers: list[Callable[[GroupingChange], None]] = []
         self._subjects = settings.subjects
-        self._book = book
+        self._store = store
         self._outbox = outbox
-        configured: dict[Receiver, object] = {
-            "alertmanager": settings.focus.alertmanager_urls,
-            "webhook": settings.focus.webhook_url,
-        }
-        self._receivers = [receiver for receiver, url in configured.items() if url]
+        self._receivers = [each.name for each in configured_receivers(settings.focus)]
         self._publications: list[Publication] = []
-        self._behind = {key: each for key, each in book.open.items() if each.unannounced_changes}
+        self._deferred = {key: each for key, each in store.open.items() if each.unannounced_changes}
 
     def take(self) -> list[Publication]:
         publications, self._publications = self._publications, []
@@ -72,7 +69,7 @@ class Announcer:
             watcher(change)
 
     def incident(self, incident: Incident, *, is_small_change: bool = False) -> None:
-        self._book.touch(incident)
+        self._store.touch(incident)
         incident.unannounced_changes += 1
         if (
             is_small_change
@@ -80,13 +77,13 @@ class Announcer:
             and incident.unannounced_changes < len(incident.members) // MEMBERS_PER_SMALL_CHANGE
             and len(incident.unannounced_gap_ids) < MESSAGE_GAP_IDS_MAX
         ):
-            self._behind[incident.incident_id] = incident
+            self._deferred[incident.incident_id] = incident
         else:
             self._publish_incident(incident)
 
-    def catch_up(self) -> None:
+    def publish_deferred(self) -> None:
         """Publish the small changes that have waited."""
-        for incident in sorted(self._behind.values(), key=by_age):
+        for incident in sorted(self._deferred.values(), key=by_age):
             self.incident(incident)
 
     def alert(self, incident: Incident) -> None:
@@ -103,11 +100,11 @@ class Announcer:
         incident.announced_room = incident.room
         incident.announced_paged = incident.paged is not None
         incident.unannounced_changes, incident.unannounced_gap_ids = 0, []
-        self._behind.pop(incident.incident_id, None)
+        self._deferred.pop(incident.incident_id, None)
         view = view_of(incident, MESSAGE_MEMBERS_MAX)
         if old_room and old_room != incident.room:
-            farewell = _encode({**view, "change": "moved", "new_gap_ids": [], "moved_to": subject})
-            self.publish("INCIDENTS", self._subject(incident, old_room), farewell)
+            moved = _encode({**view, "change": "moved", "new_gap_ids": [], "moved_to": subject})
+            self.publish("INCIDENTS", self._subject(incident, old_room), moved)
         message = _encode({**view, "change": change, "new_gap_ids": gap_ids, "moved_to": None})
         self.publish("INCIDENTS", subject, message)
 
@@ -116,7 +113,7 @@ class Announcer:
 
 
 def _change_in(incident: Incident) -> Change:
-    """The weightiest thing that has happened since the last message."""
+    """The most important thing that has happened since the last message."""
     if not incident.is_open and incident.revision:
         return "crowded_out" if incident.ending == "crowded_out" else "closed"
     if incident.paged is not None and not incident.announced_paged:

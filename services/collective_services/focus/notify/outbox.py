@@ -1,53 +1,53 @@
-"""What must reach someone outside: alerts, and commands for the comparator.
+"""The queues of what must be delivered: alerts for receivers, and commands for the comparator.
 
-A letter is part of the saved state until the log says that it was delivered, so retries survive a
-restart. Delivery is at least once, and in order for each receiver.
+A notification is part of the saved state until the log says that it was delivered, so retries
+survive a restart. Delivery is at least once, and in order within each queue.
 """
 
 from collections import OrderedDict
+from collections.abc import Iterable
 from itertools import islice
-from typing import Any, Literal, NamedTuple, TypeAlias, get_args
+from typing import Any, NamedTuple
 
 import orjson
 
-Receiver: TypeAlias = Literal["alertmanager", "webhook", "comparator"]
+COMPARATOR = "comparator"  # The queue of commands. Every other queue is named for a receiver.
+# A full queue drops its oldest. Commands are small, and one action can make one for each member.
+ALERTS_MAX, COMMANDS_MAX = 5_000, 200_000
 
-# A receiver that stays down loses its oldest letters. Commands are small, and come by the incident.
-LETTERS_MAX: dict[Receiver, int] = {"alertmanager": 5_000, "webhook": 5_000, "comparator": 200_000}
 
-
-class Letter(NamedTuple):
-    letter_id: str
+class Notification(NamedTuple):
+    notification_id: str
     body: dict[str, Any]
 
 
 class Outbox:
-    def __init__(self, state: bytes | None) -> None:
+    def __init__(self, receivers: Iterable[str], state: bytes | None) -> None:
         stored = orjson.loads(state or b"{}")
         self.dropped: int = stored.get("dropped", 0)
-        self._letters: dict[Receiver, OrderedDict[str, dict[str, Any]]] = {
-            receiver: OrderedDict(stored.get(receiver, ())) for receiver in get_args(Receiver)
+        self._queues: dict[str, OrderedDict[str, dict[str, Any]]] = {
+            name: OrderedDict(stored.get(name, ())) for name in (*receivers, COMPARATOR)
         }
 
-    def post(self, receiver: Receiver, key: str, body: dict[str, Any]) -> None:
-        letters = self._letters[receiver]
-        letters[f"{receiver}-{key}"] = body
-        if len(letters) > LETTERS_MAX[receiver]:
-            letters.popitem(last=False)
+    def post(self, name: str, key: str, body: dict[str, Any]) -> None:
+        queue = self._queues[name]
+        queue[f"{name}-{key}"] = body
+        if len(queue) > (COMMANDS_MAX if name == COMPARATOR else ALERTS_MAX):
+            queue.popitem(last=False)
             self.dropped += 1
 
-    def waiting(self, receiver: Receiver, limit: int) -> list[Letter]:
-        """The oldest letters for a receiver."""
-        return [Letter(*each) for each in islice(self._letters[receiver].items(), limit)]
+    def waiting(self, name: str, limit: int) -> list[Notification]:
+        """The oldest notifications of a queue."""
+        return [Notification(*each) for each in islice(self._queues[name].items(), limit)]
 
-    def sizes(self) -> dict[Receiver, int]:
-        return {receiver: len(letters) for receiver, letters in self._letters.items()}
+    def sizes(self) -> dict[str, int]:
+        return {name: len(queue) for name, queue in self._queues.items()}
 
-    def delivered(self, letter_ids: list[str]) -> None:
-        for letters in self._letters.values():
-            for letter_id in letter_ids:
-                letters.pop(letter_id, None)
+    def delivered(self, notification_ids: list[str]) -> None:
+        for queue in self._queues.values():
+            for notification_id in notification_ids:
+                queue.pop(notification_id, None)
 
     def save(self) -> bytes:
-        letters = {receiver: list(each.items()) for receiver, each in self._letters.items()}
-        return orjson.dumps({"dropped": self.dropped, **letters})
+        queues = {name: list(queue.items()) for name, queue in self._queues.items()}
+        return orjson.dumps({"dropped": self.dropped, **queues})

@@ -12,7 +12,7 @@ root, as in the error of a mean. The bar grows as the largest of that many chanc
 import math
 from typing import Literal, TypeAlias
 
-from collective_services.focus.incidents.incident import Incident, Member
+from collective_services.focus.incidents.incident import Incident, IncidentMember
 
 Ground: TypeAlias = Literal["size", "duration", "breadth"]
 
@@ -25,7 +25,7 @@ SIZE_MAX = 4.6  # A hundred times the threshold. More tells of a narrow band, no
 RELATION_SIZE_MAX = 1.0
 
 
-def weigh(incident: Incident, member: Member, delta_now: float = 0.0) -> None:
+def weigh(incident: Incident, member: IncidentMember, delta_now: float = 0.0) -> None:
     """Take in a member's gap or, given `delta_now`, news that it is still off."""
     if not member.is_off_alone:
         return
@@ -42,7 +42,7 @@ def weigh(incident: Incident, member: Member, delta_now: float = 0.0) -> None:
         member.lasting_delta = delta_now
 
 
-def weigh_relation(incident: Incident, member: Member, delta_now: float) -> None:
+def weigh_relation(incident: Incident, member: IncidentMember, delta_now: float) -> None:
     """Take in news that a member is still out of its relation."""
     _weigh_duration(incident, RELATION_SIZE_MAX, delta_now, member.readings)
 
@@ -74,7 +74,7 @@ def _weigh_duration(incident: Incident, size: float, delta_now: float, readings:
     incident.lasting = max(incident.lasting, lasting)
 
 
-def _size_of(member: Member, delta_now: float) -> float:
+def _size_of(member: IncidentMember, delta_now: float) -> float:
     """A series that is silent, stuck or invalid is off by how long it has been so."""
     if member.kind == "relation":
         return _size(member.own_delta)

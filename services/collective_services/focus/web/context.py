@@ -1,4 +1,4 @@
-"""What a route can ask for, by annotating a parameter with one of these types."""
+"""FastAPI dependencies and parameter types that the routes share."""
 
 import datetime as dt
 from typing import Annotated
@@ -10,7 +10,7 @@ from collective_ai.runtime.shards.runtime import Runtime
 from collective_services.focus.core import Focus
 from collective_services.focus.io.worker import FocusWorker, active_worker
 
-NOBODY_ACTIVE = "no focus replica is active at the moment: try again in a few seconds"
+NO_ACTIVE_REPLICA = "no focus replica is active at the moment: try again in a few seconds"
 
 
 async def _runtime(request: Request) -> Runtime:
@@ -18,23 +18,23 @@ async def _runtime(request: Request) -> Runtime:
     return runtime
 
 
-TheRuntime = Annotated[Runtime, Depends(_runtime)]
+RuntimeDep = Annotated[Runtime, Depends(_runtime)]
 
 
-async def _worker(runtime: TheRuntime) -> FocusWorker:
+async def _worker(runtime: RuntimeDep) -> FocusWorker:
     if worker := active_worker(runtime):
         return worker
-    raise HTTPException(503, NOBODY_ACTIVE, {"Retry-After": "1"})
+    raise HTTPException(503, NO_ACTIVE_REPLICA, {"Retry-After": "1"})
 
 
-TheWorker = Annotated[FocusWorker, Depends(_worker)]
+WorkerDep = Annotated[FocusWorker, Depends(_worker)]
 
 
-async def _core(worker: TheWorker) -> Focus:
+async def _core(worker: WorkerDep) -> Focus:
     return worker.core
 
 
-TheCore = Annotated[Focus, Depends(_core)]
+CoreDep = Annotated[Focus, Depends(_core)]
 
 Subtree = Annotated[
     str,

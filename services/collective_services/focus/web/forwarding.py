@@ -9,7 +9,7 @@ from starlette.types import ASGIApp, Receive, Scope, Send
 
 from collective_ai.runtime.shards.runtime import Runtime
 from collective_services.focus.io.worker import SHARD, active_worker
-from collective_services.focus.web.context import NOBODY_ACTIVE
+from collective_services.focus.web.context import NO_ACTIVE_REPLICA
 
 API = "/api/v1"
 FORWARDED = "collective-forwarded"  # Two standbys may each take the other for active.
@@ -47,6 +47,6 @@ class Forwarding:
                 content=await request.body(),
             )
         except (httpx.HTTPError, httpx.InvalidURL):
-            return JSONResponse({"detail": NOBODY_ACTIVE}, 503, {"Retry-After": "1"})
+            return JSONResponse({"detail": NO_ACTIVE_REPLICA}, 503, {"Retry-After": "1"})
         content_type = reply.headers.get("content-type")
         return Response(reply.content, reply.status_code, media_type=content_type)

@@ -27,7 +27,7 @@ from collective_ai.runtime.shards.checkpoints import Checkpoints
 from collective_ai.runtime.state.codec import flattened
 from collective_ai.runtime.state.migrations import migrate
 from collective_ai.runtime.state.table import SeriesTable
-from collective_services.focus.fleet import Fleet
+from collective_services.focus.progress import PartitionProgress
 from collective_services.tools.backup.folder import (
     BackupError,
     read_state,
@@ -119,7 +119,7 @@ def _repartitioned(states: Iterator[State], partitions: int) -> Iterator[State]:
 
 def _repartitioned_fleet(saved: bytes, partitions: int) -> bytes:
     """Focus adds up each partition's last report, so the counts move as the totals do above."""
-    fleet = Fleet(saved)
+    fleet = PartitionProgress(saved)
     if fleet.partitions:
         nothing = min(fleet.partitions.values(), key=lambda each: each["arrival"]).copy()
         nothing.update({"readings": 0, "series": 0, "totals": {}})

@@ -11,7 +11,7 @@ REPLY_BYTES_MAX = 1024**2
 ANSWER_CHARACTERS_MAX = 4_000
 
 
-class NoAnswer(Exception):
+class CompletionFailed(Exception):
     """Says why, in words that hold neither the endpoint nor its key."""
 
 
@@ -24,13 +24,13 @@ async def complete(
             reply = await _post(http, settings, brief, prompt)
         text: str = orjson.loads(reply)["choices"][0]["message"]["content"].strip()
     except TimeoutError:
-        raise NoAnswer(f"the model took over {settings.deadline_seconds:g} s") from None
+        raise CompletionFailed(f"the model took over {settings.deadline_seconds:g} s") from None
     except httpx.HTTPError as error:
-        raise NoAnswer(f"the model could not be reached ({type(error).__name__})") from None
+        raise CompletionFailed(f"the model could not be reached ({type(error).__name__})") from None
     except (ValueError, LookupError, TypeError, AttributeError):
-        raise NoAnswer("the model's reply was not a chat completion") from None
+        raise CompletionFailed("the model's reply was not a chat completion") from None
     if not text:
-        raise NoAnswer("the model's answer was empty")
+        raise CompletionFailed("the model's answer was empty")
     return text[:ANSWER_CHARACTERS_MAX]
 
 
@@ -52,10 +52,10 @@ async def _post(
     )
     async with request as reply:
         if not reply.is_success:
-            raise NoAnswer(f"the model's server answered {reply.status_code}")
+            raise CompletionFailed(f"the model's server answered {reply.status_code}")
         body = b""
         async for chunk in reply.aiter_bytes():
             body += chunk
             if len(body) > REPLY_BYTES_MAX:
-                raise NoAnswer("the model's reply was over 1 MiB")
+                raise CompletionFailed("the model's reply was over 1 MiB")
         return body

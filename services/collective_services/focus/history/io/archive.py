@@ -9,26 +9,28 @@ from nats.errors import Error as NatsError
 from collective_ai.runtime.nats.connection import Bus
 from collective_ai.runtime.nats.layout import Shard
 from collective_ai.runtime.nats.reader import Position, Reader
+from collective_services.focus.history.ledger import Ledger
+from collective_services.focus.history.queries import HistoryReader
 from collective_services.focus.history.records import is_intact, unseal
 from collective_services.focus.history.segments import Segment
-from collective_services.focus.history.travel import Past
-from collective_services.focus.history.verifier import Verdict, Verifier
-from collective_services.focus.io.worker import FocusWorker
+from collective_services.focus.history.verifier import Verification, Verifier
 
 READ_SECONDS = 10.0
 
 
 class Archive:
-    """Focus goes on while it is read, so each answer is as of the moment of asking."""
+    """Focus keeps writing during a read, so each result is as of the moment of the call.
 
-    def __init__(self, bus: Bus, worker: FocusWorker) -> None:
-        self._bus, self._worker = bus, worker
-        self._ledger = worker.core.ledger
+    `publishing` is held while the ledger has records that the stream has not yet stored.
+    """
+
+    def __init__(self, bus: Bus, ledger: Ledger, publishing: asyncio.Lock) -> None:
+        self._bus, self._ledger, self._publishing = bus, ledger, publishing
         self._stream = bus.subjects.stream("GROUPINGS")
 
-    async def past(self) -> Past:
+    async def reader(self) -> HistoryReader:
         ledger = self._ledger
-        async with self._worker.publishing:
+        async with self._publishing:
             first_sequence, last_sequence = await self._span()
             segments, last = (
                 [*ledger.segments[:-1], *map(replace, ledger.segments[-1:])],
@@ -43,22 +45,22 @@ class Archive:
             if segment is segments[-1]:
                 yield unpublished
 
-        return Past([each for each in segments if each.first >= oldest], last, live, read)
+        return HistoryReader([each for each in segments if each.first >= oldest], last, live, read)
 
-    async def verify(self) -> Verdict:
-        async with self._worker.publishing:
+    async def verify(self) -> Verification:
+        async with self._publishing:
             _, last_sequence = await self._span()
             verifier = Verifier(self._ledger)
         async for message in self._messages(">", last_sequence):
             verifier.take(message)
-        return verifier.verdict()
+        return verifier.verification()
 
     async def _span(self) -> tuple[int, int]:
         state = (await self._bus.api(f"STREAM.INFO.{self._stream}"))["state"]
         return state["first_seq"], state["last_seq"]
 
     async def _number_at(self, sequence: int) -> int:
-        """That of a message's first record; 1 if it cannot be told."""
+        """The number of a message's first record, or 1 if that record cannot be read."""
         stored = await self._bus.get(self._stream, max(sequence, 1))
         line = stored.data.partition(b"\n")[0] if stored else b""
         return unseal(line)[0]["number"] if is_intact(line) else 1

@@ -13,11 +13,12 @@ from pydantic import AfterValidator, BaseModel, ConfigDict, Field, model_validat
 from typing_extensions import TypedDict
 
 from collective_ai.runtime.names import in_subtree
-from collective_services.focus.actions.rules import PERIOD_DAYS, Action, is_over
-from collective_services.focus.incidents.views import ActionView, action_view
+from collective_services.focus.actions.action import Action, Verb
+from collective_services.focus.actions.window import PERIOD_DAYS, SilenceWindow, is_over
 from collective_services.focus.io.worker import FocusWorker
-from collective_services.focus.log import UndoEvent, Verb, Window
-from collective_services.focus.web.context import Limit, Offset, Subtree, TheCore, TheWorker
+from collective_services.focus.log import UndoEvent
+from collective_services.focus.views import ActionView, action_view
+from collective_services.focus.web.context import CoreDep, Limit, Offset, Subtree, WorkerDep
 
 router = APIRouter(tags=["actions"])
 
@@ -32,21 +33,21 @@ def _whole_room(room: str) -> str:
     return room.strip("/")
 
 
-class Signature(BaseModel):
+class ActionRequest(BaseModel):
     model_config = ConfigDict(extra="forbid")
 
     by: str | None = Field(None, max_length=100, description="Who acts, for the story.")
     comment: str | None = Field(None, max_length=500)
 
 
-class Scope(Signature):
+class SeriesScope(ActionRequest):
     room: Annotated[str, Field(max_length=512, pattern=_NAME), AfterValidator(_whole_room)]
     event_type: str | None = Field(
         None, max_length=512, pattern=_NAME, description="One series; else the whole subtree."
     )
 
 
-class Silence(Scope):
+class SilenceRequest(SeriesScope):
     duration_seconds: float = Field(gt=0, le=WINDOW_SECONDS_MAX)
     starts: dt.datetime | None = Field(None, description="Now, if not given.")
     repeat: Literal["daily", "weekly"] | None = None
@@ -62,7 +63,7 @@ class Silence(Scope):
             raise ValueError(f"a silence cannot start in the year {self.starts.year}")
         return self
 
-    def window(self, room_timezone: str) -> Window:
+    def window(self, room_timezone: str) -> SilenceWindow:
         zone = self.timezone or ZoneInfo(room_timezone)
         starts = self.starts or dt.datetime.now(zone)
         return {
@@ -80,33 +81,33 @@ class ActionList(TypedDict):
 
 @router.post("/incidents/{incident_id}/{action}")
 async def act_on_incident(
-    worker: TheWorker,
+    worker: WorkerDep,
     incident_id: str,
     action: Literal["acknowledge", "expect", "accept", "dismiss"],
-    signature: Signature | None = None,
+    request: ActionRequest | None = None,
 ) -> ActionView:
     """Acknowledge an incident, mark it as expected, accept its new level, or dismiss it."""
-    if not worker.core.book.get(incident_id):
+    if not worker.core.store.get(incident_id):
         raise HTTPException(404, f"there is no incident {incident_id}")
-    return await _act(worker, action, signature or Signature(), incident_id=incident_id)
+    return await _act(worker, action, request or ActionRequest(), incident_id=incident_id)
 
 
 @router.post("/silences")
-async def silence(worker: TheWorker, request: Silence) -> ActionView:
+async def silence(worker: WorkerDep, request: SilenceRequest) -> ActionView:
     """Hold back the pages of a subtree or a series for a while, once or again and again."""
     window = request.window(worker.settings.rooms_for(request.room).timezone)
     return await _act(worker, "silence", request, window=window)
 
 
 @router.post("/retirements")
-async def retire(worker: TheWorker, request: Scope) -> ActionView:
+async def retire(worker: WorkerDep, request: SeriesScope) -> ActionView:
     """Stop judging a series or a subtree."""
     return await _act(worker, "retire", request)
 
 
 @router.get("/actions")
 async def actions(
-    core: TheCore,
+    core: CoreDep,
     room: Subtree = "",
     action: Verb | None = None,
     standing: bool = False,
@@ -127,7 +128,7 @@ async def actions(
 
 
 @router.delete("/actions/{action_id}")
-async def undo(worker: TheWorker, action_id: str) -> ActionView:
+async def undo(worker: WorkerDep, action_id: str) -> ActionView:
     """Take an action back. Doing so twice is harmless."""
     action = worker.core.rules.actions.get(action_id)
     if not action:
@@ -140,9 +141,9 @@ def _stands(action: Action, now: float) -> bool:
     return action.is_rule and not (action.window and is_over(action.window, now))
 
 
-async def _act(worker: FocusWorker, verb: Verb, request: Signature, **more: Any) -> ActionView:
+async def _act(worker: FocusWorker, verb: Verb, request: ActionRequest, **more: Any) -> ActionView:
     action_id = secrets.token_hex(6)
-    given = request.model_dump(include=set(Scope.model_fields), exclude_none=True)
+    given = request.model_dump(include=set(SeriesScope.model_fields), exclude_none=True)
     event = {"type": "action", "action_id": action_id, "action": verb, "time": time.time()}
     await record(worker, event | given | more)
     action = worker.core.rules.actions[action_id]

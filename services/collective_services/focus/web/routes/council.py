@@ -11,7 +11,7 @@ from collective_ai.runtime.times import iso
 from collective_services.focus.council.io.deliberation import QUESTION, Deliberation, deliberate
 from collective_services.focus.council.lounge import POSTS_MAX, Post
 from collective_services.focus.log import PostsEvent
-from collective_services.focus.web.context import Limit, TheCore, TheWorker
+from collective_services.focus.web.context import CoreDep, Limit, WorkerDep
 from collective_services.focus.web.routes.actions import record
 
 router = APIRouter(tags=["council"])
@@ -20,7 +20,7 @@ SESSIONS_MAX = 4
 _sessions = asyncio.Semaphore(SESSIONS_MAX)
 
 
-class Summons(BaseModel):
+class CouncilRequest(BaseModel):
     model_config = ConfigDict(extra="forbid")
 
     incident_id: str | None = Field(None, description="The top of the queue, if not given.")
@@ -35,39 +35,41 @@ class PostList(TypedDict):
 
 
 @router.post("/council")
-async def council(worker: TheWorker, summons: Summons) -> Deliberation:
+async def council(worker: WorkerDep, request: CouncilRequest) -> Deliberation:
     """The diagnosis of an incident, with each persona's answer."""
-    book, wanted = worker.core.book, summons.incident_id
-    incident = book.get(wanted) if wanted else next(iter(book.queue(1)), None)
+    store, wanted = worker.core.store, request.incident_id
+    incident = store.get(wanted) if wanted else next(iter(store.queue(1)), None)
     if wanted and not incident:
         raise HTTPException(404, f"there is no incident {wanted}, or it has been forgotten")
     if _sessions.locked():
         raise HTTPException(429, f"the council is in {SESSIONS_MAX} sessions already")
     async with _sessions:
-        question = summons.question or QUESTION
-        held = await deliberate(worker.settings.council, incident, question, debate=summons.debate)
-    if summons.publish:
-        await record(worker, PostsEvent(type="posts", posts=_posts(held, iso(time.time()))))
-    return held
+        question = request.question or QUESTION
+        deliberation = await deliberate(
+            worker.settings.council, incident, question, debate=request.debate
+        )
+    if request.publish:
+        await record(worker, PostsEvent(type="posts", posts=_posts(deliberation, iso(time.time()))))
+    return deliberation
 
 
 @router.get("/lounge")
-async def lounge(core: TheCore, limit: Limit = POSTS_MAX) -> PostList:
+async def lounge(core: CoreDep, limit: Limit = POSTS_MAX) -> PostList:
     """The newest posts, in the order in which they were made."""
     return {"total": len(core.lounge.posts), "posts": list(core.lounge.posts)[-limit:]}
 
 
-def _posts(held: Deliberation, now: str) -> list[Post]:
+def _posts(deliberation: Deliberation, now: str) -> list[Post]:
     return [
         {
             "time": now,
             "persona": answer["persona"],
             "text": answer["text"],
             "source": answer["source"],
-            "incident_id": held["incident_id"],
-            "question": held["question"],
+            "incident_id": deliberation["incident_id"],
+            "question": deliberation["question"],
             "round": number,
         }
-        for number, answers in enumerate(held["rounds"], 1)
+        for number, answers in enumerate(deliberation["rounds"], 1)
         for answer in answers
     ]

@@ -5,8 +5,8 @@ from typing import Annotated, Any
 from fastapi import APIRouter, Query
 
 from collective_ai.runtime.names import series_name
-from collective_services.focus.web.asking import ask_about_series
-from collective_services.focus.web.context import TheRuntime
+from collective_services.focus.web.context import RuntimeDep
+from collective_services.focus.web.series_rpc import call_series_owner
 
 router = APIRouter(tags=["series"])
 
@@ -15,13 +15,13 @@ HORIZON_SECONDS_MAX = 366 * 86_400
 
 @router.get("/forecast")
 async def forecast(
-    runtime: TheRuntime,
+    runtime: RuntimeDep,
     room: str,
     event_type: str,
     horizon_seconds: Annotated[float, Query(ge=0, le=HORIZON_SECONDS_MAX)] = 60,
 ) -> dict[str, Any]:
     """The forecast and its band, `horizon_seconds` after the series' newest reading."""
     name = series_name(room.strip("/"), event_type)
-    question = {"name": name, "horizon_seconds": horizon_seconds}
-    answer: dict[str, Any] = await ask_about_series(runtime, "predictor", "forecast", question)
-    return answer
+    request = {"name": name, "horizon_seconds": horizon_seconds}
+    reply: dict[str, Any] = await call_series_owner(runtime, "predictor", "forecast", request)
+    return reply

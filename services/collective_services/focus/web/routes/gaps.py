@@ -12,7 +12,7 @@ from typing_extensions import TypedDict
 from collective_ai.runtime.names import in_subtree
 from collective_services.focus.core import Focus
 from collective_services.focus.incidents.incident import Incident
-from collective_services.focus.web.context import Limit, Offset, Subtree, TheCore, epoch_of
+from collective_services.focus.web.context import CoreDep, Limit, Offset, Subtree, epoch_of
 
 router = APIRouter(tags=["gaps"])
 
@@ -38,7 +38,7 @@ class RoomLevel(RoomNode):
 
 @router.get("/gaps")
 async def gaps(
-    core: TheCore,
+    core: CoreDep,
     room: Subtree = "",
     event_type: Annotated[str, Query(description="Only this series of `room`.")] = "",
     incident_id: str | None = None,
@@ -68,7 +68,7 @@ async def gaps(
 
 
 @router.get("/rooms")
-async def rooms(core: TheCore, room: Subtree = "", limit: Limit = 100) -> RoomLevel:
+async def rooms(core: CoreDep, room: Subtree = "", limit: Limit = 100) -> RoomLevel:
     """A room, and those of its children that have had gaps, the highest rate first."""
     now = time.time()
     opened, paged = _count_incidents(core, room)
@@ -88,7 +88,7 @@ async def rooms(core: TheCore, room: Subtree = "", limit: Limit = 100) -> RoomLe
 
 def _count_incidents(core: Focus, room: str) -> tuple[Counter[str], Counter[str]]:
     """The open incidents that lie within a room and within each child, and the paged ones."""
-    within = [each for each in core.book.open.values() if in_subtree(each.room, room)]
+    within = [each for each in core.store.open.values() if in_subtree(each.room, room)]
     paged = [each for each in within if each.paged is not None]
     return _count_by_child(within, room), _count_by_child(paged, room)
 

@@ -12,15 +12,15 @@ from collective_ai.runtime.names import in_subtree
 from collective_ai.runtime.times import iso
 from collective_services.focus.history.groups import Groups, Membership
 from collective_services.focus.history.io.archive import Archive
+from collective_services.focus.history.queries import HistoryCorrupt, HistoryExpired, HistoryReader
 from collective_services.focus.history.records import Kind, Series
-from collective_services.focus.history.travel import Damaged, Forgotten, Past
-from collective_services.focus.history.verifier import Verdict
+from collective_services.focus.history.verifier import Verification
 from collective_services.focus.web.context import (
     Limit,
     Offset,
+    RuntimeDep,
     Subtree,
-    TheRuntime,
-    TheWorker,
+    WorkerDep,
     epoch_of,
 )
 
@@ -31,18 +31,18 @@ GROUP_MEMBERS_MAX = 100
 ROUNDING_SECONDS = 1e-6
 
 
-async def _archive(runtime: TheRuntime, worker: TheWorker) -> AsyncIterator[Archive]:
+async def _archive(runtime: RuntimeDep, worker: WorkerDep) -> AsyncIterator[Archive]:
     if not worker.is_caught_up:
         raise HTTPException(503, "focus is catching up with its log", {"Retry-After": "1"})
     try:
-        yield Archive(runtime.bus, worker)
-    except Forgotten as error:
+        yield Archive(runtime.bus, worker.core.ledger, worker.publishing)
+    except HistoryExpired as error:
         raise HTTPException(410, str(error)) from None
-    except Damaged as error:
+    except HistoryCorrupt as error:
         raise HTTPException(409, str(error)) from None
 
 
-TheArchive = Annotated[Archive, Depends(_archive, scope="function")]
+ArchiveDep = Annotated[Archive, Depends(_archive, scope="function")]
 Moment = Annotated[dt.datetime | None, Query(description="In the readings' time; else now.")]
 
 
@@ -55,7 +55,7 @@ class MembershipView(TypedDict):
     cause: str
 
 
-class StayView(MembershipView):
+class MembershipSpanView(MembershipView):
     until: str | None
     end_cause: str | None
 
@@ -72,8 +72,8 @@ class GroupList(TypedDict):
     groups: list[GroupView]
 
 
-class StayList(TypedDict):
-    memberships: list[StayView]
+class MembershipSpanList(TypedDict):
+    memberships: list[MembershipSpanView]
 
 
 class Difference(TypedDict):
@@ -85,7 +85,7 @@ class Difference(TypedDict):
 
 @router.get("/groups")
 async def groups(
-    archive: TheArchive,
+    archive: ArchiveDep,
     at: Moment = None,
     room: Subtree = "",
     kind: Kind | None = None,
@@ -93,10 +93,10 @@ async def groups(
     offset: Offset = 0,
 ) -> GroupList:
     """What was grouped with what, and why: groups with a member in `room`, largest first."""
-    past = await archive.past()
+    reader = await archive.reader()
     found = [
         members
-        for members in (await _groups_at(past, at)).members.values()
+        for members in (await _groups_at(reader, at)).members.values()
         if kind in (None, next(iter(members.values())).kind)
         and (not room or any(in_subtree(each, room) for each, _ in members))
     ]
@@ -106,21 +106,21 @@ async def groups(
 
 @router.get("/series")
 async def series(
-    archive: TheArchive, room: Subtree, event_type: str, limit: Limit = 50
-) -> StayList:
+    archive: ArchiveDep, room: Subtree, event_type: str, limit: Limit = 50
+) -> MembershipSpanList:
     """A series' present memberships, then those that ended last."""
-    stays = await (await archive.past()).stays_of((room, event_type), limit)
+    spans = await (await archive.reader()).spans_of((room, event_type), limit)
     return {
         "memberships": [
             {**_view(each), "until": None if until is None else iso(until), "end_cause": why}
-            for each, until, why in stays
+            for each, until, why in spans
         ]
     }
 
 
 @router.get("/difference")
 async def difference(
-    archive: TheArchive,
+    archive: ArchiveDep,
     since: dt.datetime,
     until: Moment = None,
     room: Subtree = "",
@@ -128,8 +128,8 @@ async def difference(
     limit: Limit = 100,
 ) -> Difference:
     """The memberships that hold at one of two times, and not at the other."""
-    past = await archive.past()
-    before, after = await _groups_at(past, since), await _groups_at(past, until)
+    reader = await archive.reader()
+    before, after = await _groups_at(reader, since), await _groups_at(reader, until)
     joined = _matching(after.without(before), room, kind)
     left = _matching(before.without(after), room, kind)
     return {
@@ -141,13 +141,13 @@ async def difference(
 
 
 @router.get("/verify")
-async def verify(archive: TheArchive) -> Verdict:
+async def verify(archive: ArchiveDep) -> Verification:
     """Check every stored record, and that replaying them gives the live groups."""
     return await archive.verify()
 
 
-async def _groups_at(past: Past, moment: dt.datetime | None) -> Groups:
-    return await past.at(epoch_of(moment) + ROUNDING_SECONDS) if moment else past.live
+async def _groups_at(reader: HistoryReader, moment: dt.datetime | None) -> Groups:
+    return await reader.at(epoch_of(moment) + ROUNDING_SECONDS) if moment else reader.live
 
 
 def _matching(among: Iterable[Membership], room: str, kind: Kind | None) -> list[Membership]:

@@ -10,7 +10,7 @@ from typing_extensions import TypedDict
 
 from collective_ai.runtime.names import in_subtree, series_name
 from collective_services.focus.incidents.incident import Incident
-from collective_services.focus.incidents.views import (
+from collective_services.focus.views import (
     ActionView,
     IncidentSummary,
     IncidentView,
@@ -18,7 +18,7 @@ from collective_services.focus.incidents.views import (
     summary_of,
     view_of,
 )
-from collective_services.focus.web.context import Limit, Offset, Subtree, TheCore
+from collective_services.focus.web.context import CoreDep, Limit, Offset, Subtree
 
 router = APIRouter(tags=["incidents"])
 
@@ -36,17 +36,17 @@ class IncidentPage(IncidentView):
 
 @router.get("/queue")
 async def queue(
-    core: TheCore, room: Subtree = "", paged: Paged = None, limit: Limit = 50, offset: Offset = 0
+    core: CoreDep, room: Subtree = "", paged: Paged = None, limit: Limit = 50, offset: Offset = 0
 ) -> IncidentList:
     """The open incidents, most deserving first."""
-    found = _matching(core.book.open.values(), room, "", paged)
-    page = core.book.queue(offset + limit, found)[offset:]
+    found = _matching(core.store.open.values(), room, "", paged)
+    page = core.store.queue(offset + limit, found)[offset:]
     return {"total": len(found), "incidents": [summary_of(each) for each in page]}
 
 
 @router.get("/incidents")
 async def incidents(
-    core: TheCore,
+    core: CoreDep,
     room: Subtree = "",
     event_type: Annotated[str, Query(description="Only those with this series of `room`.")] = "",
     state: Literal["open", "closed"] | None = None,
@@ -55,8 +55,8 @@ async def incidents(
     offset: Offset = 0,
 ) -> IncidentList:
     """Incidents, the last to open first."""
-    shelves = {"open": core.book.open, "closed": core.book.closed}
-    among = chain(*(shelf.values() for name, shelf in shelves.items() if state in (None, name)))
+    by_state = {"open": core.store.open, "closed": core.store.closed}
+    among = chain(*(group.values() for name, group in by_state.items() if state in (None, name)))
     found = _matching(among, room, event_type, paged)
     page = heapq.nlargest(offset + limit, found, key=lambda each: (each.opened, each.serial))
     return {"total": len(found), "incidents": [summary_of(each) for each in page[offset:]]}
@@ -64,10 +64,10 @@ async def incidents(
 
 @router.get("/incidents/{incident_id}")
 async def incident(
-    core: TheCore, incident_id: str, limit: Limit = 500, offset: Offset = 0
+    core: CoreDep, incident_id: str, limit: Limit = 500, offset: Offset = 0
 ) -> IncidentPage:
     """One incident with its story, its actions, and a page of its members."""
-    found = core.book.get(incident_id)
+    found = core.store.get(incident_id)
     if not found:
         raise HTTPException(404, f"there is no incident {incident_id}, or it has been forgotten")
     actions = (each for each in core.rules.actions.values() if each.incident_id == incident_id)

@@ -8,15 +8,15 @@ from pydantic import BaseModel, ConfigDict, Field
 
 from collective_ai.runtime.names import series_name
 from collective_ai.runtime.protocol.commands import RollBack
-from collective_services.focus.web.asking import ask_about_series
-from collective_services.focus.web.context import TheRuntime
+from collective_services.focus.web.context import RuntimeDep
+from collective_services.focus.web.series_rpc import call_series_owner
 
 router = APIRouter(tags=["models"])
 
 _CONFIRMATION_WAITS_SECONDS = (0.02, 0.05, 0.1, 0.25, 0.5, 1.0, 2.0)
 
 
-class Rollback(BaseModel):
+class RollbackRequest(BaseModel):
     model_config = ConfigDict(extra="forbid")
 
     room: str
@@ -25,29 +25,31 @@ class Rollback(BaseModel):
 
 
 @router.get("/models")
-async def versions(runtime: TheRuntime, room: str, event_type: str) -> dict[str, Any]:
+async def versions(runtime: RuntimeDep, room: str, event_type: str) -> dict[str, Any]:
     """The latest versions, newest first. Version 0, which is not listed, is the online model."""
     name = series_name(room.strip("/"), event_type)
-    answer: dict[str, Any] = await ask_about_series(runtime, "learner", "versions", name)
-    return answer
+    reply: dict[str, Any] = await call_series_owner(runtime, "learner", "versions", name)
+    return reply
 
 
 @router.post("/models/rollback")
-async def roll_back(runtime: TheRuntime, wanted: Rollback, response: Response) -> dict[str, Any]:
+async def roll_back(
+    runtime: RuntimeDep, request: RollbackRequest, response: Response
+) -> dict[str, Any]:
     """Withdraw the version in use, and hold off refits for a week of the series' time.
 
     Answers with the versions as they then are; 202 if the command is stored but still queued.
     """
-    models = await versions(runtime, wanted.room, wanted.event_type)
+    models = await versions(runtime, request.room, request.event_type)
     if not (active := models["active_version"]):
         raise HTTPException(409, "the series has no learned model to roll back")
-    if wanted.version not in (None, active):
+    if request.version not in (None, active):
         raise HTTPException(409, f"only the version in use, {active}, can be rolled back")
     command: RollBack = {"command": "roll_back", "version": active}
     await runtime.send_command(models["room"], models["event_type"], command)
     for seconds in _CONFIRMATION_WAITS_SECONDS:
         await asyncio.sleep(seconds)
-        models = await versions(runtime, wanted.room, wanted.event_type)
+        models = await versions(runtime, request.room, request.event_type)
         if models["active_version"] < active:
             return models | {"queued": False}
         if models["active_version"] > active:

@@ -6,8 +6,8 @@ from typing import Annotated, Any
 from fastapi import APIRouter, HTTPException, Query
 
 from collective_ai.runtime.names import series_name
-from collective_services.focus.web.asking import ask_about_series
-from collective_services.focus.web.context import Limit, Subtree, TheRuntime, epoch_of
+from collective_services.focus.web.context import Limit, RuntimeDep, Subtree, epoch_of
+from collective_services.focus.web.series_rpc import call_series_owner
 
 router = APIRouter(tags=["series"])
 
@@ -18,7 +18,7 @@ OFFSET_MAX = 2_000
 
 @router.get("/series")
 async def search(
-    runtime: TheRuntime,
+    runtime: RuntimeDep,
     q: Annotated[str, Query(max_length=200, description="Words in `room/event_type`.")] = "",
     room: Subtree = "",
     direct: Annotated[bool, Query(description="Leave out the rooms below `room`.")] = False,
@@ -26,27 +26,27 @@ async def search(
     offset: Annotated[int, Query(ge=0, le=OFFSET_MAX)] = 0,
 ) -> dict[str, Any]:
     """Series by name, in the order of their names."""
-    question = {"words": q, "root": room, "direct": direct, "limit": offset + limit}
-    answers = await runtime.call_all("learner", "search", question)
-    found = [series for answer in answers for series in answer["series"]]
+    request = {"words": q, "root": room, "direct": direct, "limit": offset + limit}
+    replies = await runtime.call_all("learner", "search", request)
+    found = [series for reply in replies for series in reply["series"]]
     found.sort(key=lambda series: series_name(series["room"], series["event_type"]))
-    total = sum(answer["total"] for answer in answers)
+    total = sum(reply["total"] for reply in replies)
     return {"total": total, "series": found[offset : offset + limit]}
 
 
 @router.get("/series/tree")
-async def tree(runtime: TheRuntime, room: Subtree = "", limit: Limit = 100) -> dict[str, Any]:
+async def tree(runtime: RuntimeDep, room: Subtree = "", limit: Limit = 100) -> dict[str, Any]:
     """A room's first children by name, each with the number of series in it and below."""
-    answers = await runtime.call_all("learner", "tree", {"room": room, "limit": limit + 1})
+    replies = await runtime.call_all("learner", "tree", {"room": room, "limit": limit + 1})
     children: dict[str, dict[str, Any]] = {}
-    for answer in answers:
-        for child in answer["children"]:
+    for reply in replies:
+        for child in reply["children"]:
             if (known := children.setdefault(child["room"], child)) is not child:
                 known["series_count"] += child["series_count"]
                 known["has_children"] |= child["has_children"]
     return {
         "room": room,
-        "series_count": sum(answer["series_count"] for answer in answers),
+        "series_count": sum(reply["series_count"] for reply in replies),
         "children": [children[child] for child in sorted(children)[:limit]],
         "more_children": len(children) > limit,
     }
@@ -54,7 +54,7 @@ async def tree(runtime: TheRuntime, room: Subtree = "", limit: Limit = 100) -> d
 
 @router.get("/series/history")
 async def history(
-    runtime: TheRuntime,
+    runtime: RuntimeDep,
     room: str,
     event_type: str,
     since: dt.datetime | None = None,
@@ -71,12 +71,12 @@ async def history(
     """
     if since and until and epoch_of(since) > epoch_of(until):
         raise HTTPException(422, "`since` is after `until`")
-    question = {
+    request = {
         "name": series_name(room.strip("/"), event_type),
         "since": since and epoch_of(since),
         "until": until and epoch_of(until),
         "last_seconds": last_seconds,
         "points": points,
     }
-    answer: dict[str, Any] = await ask_about_series(runtime, "learner", "history", question)
-    return answer
+    reply: dict[str, Any] = await call_series_owner(runtime, "learner", "history", request)
+    return reply

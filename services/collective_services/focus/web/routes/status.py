@@ -7,29 +7,29 @@ from typing import Annotated, Any
 from fastapi import APIRouter, Query
 
 from collective_ai.runtime.times import iso
-from collective_services.focus.io.gauges import limits_of
+from collective_services.focus.io.monitoring import limits_of
 from collective_services.focus.io.worker import active_worker
-from collective_services.focus.web.context import TheRuntime, TheWorker
+from collective_services.focus.web.context import RuntimeDep, WorkerDep
 
 router = APIRouter(tags=["status"])
 
 
 @router.get("/status")
-async def status(runtime: TheRuntime) -> dict[str, Any]:
+async def status(runtime: RuntimeDep) -> dict[str, Any]:
     """Whether all five services are ready, what they have judged, and what needs attention."""
     found = runtime.status()
     worker = active_worker(runtime)
     if not worker:
         return found | {"ready": False, "readings": 0}
-    core, fleet = worker.core, worker.core.fleet
+    core, progress = worker.core, worker.core.progress
     limits = limits_of(runtime.settings, core)
     return found | {
         "ready": found["ready"] and worker.is_caught_up,
         "readings": worker.readings,
-        "series": fleet.series,
-        "judged_until": iso(fleet.judged_until) if fleet.judged_until else None,
-        "totals": fleet.totals,
-        "open_incidents": len(core.book.open),
+        "series": progress.series,
+        "judged_until": iso(progress.judged_until) if progress.judged_until else None,
+        "totals": progress.totals,
+        "open_incidents": len(core.store.open),
         "undelivered": core.outbox.sizes(),
         "limits": {name: {"used": used, "max": most} for name, (used, most) in limits.items()},
     }
@@ -37,7 +37,7 @@ async def status(runtime: TheRuntime) -> dict[str, Any]:
 
 @router.get("/changes")
 async def changes(
-    worker: TheWorker,
+    worker: WorkerDep,
     after: Annotated[int | None, Query(description="The `version` last seen.")] = None,
     wait_seconds: Annotated[float, Query(ge=0, le=60)] = 25,
 ) -> dict[str, int]:

@@ -8,11 +8,16 @@ from typing_extensions import TypedDict  # the one that pydantic reads on Python
 from collective_ai.core.compare import severity_of
 from collective_ai.runtime.protocol.events import GapKind, Value
 from collective_ai.runtime.times import iso
-from collective_services.focus.actions.rules import Action
+from collective_services.focus.actions.action import Action, Verb
+from collective_services.focus.actions.window import SilenceWindow
 from collective_services.focus.council.diagnosis import Diagnosis, diagnose
-from collective_services.focus.incidents.incident import Incident, Member, MemberState, Outcome
+from collective_services.focus.incidents.incident import (
+    Incident,
+    IncidentMember,
+    MemberState,
+    Outcome,
+)
 from collective_services.focus.incidents.story import headline_of, story_of
-from collective_services.focus.log import Verb, Window
 
 Change: TypeAlias = Literal["opened", "paged", "updated", "moved", "closed", "crowded_out"]
 
@@ -130,7 +135,7 @@ def action_view(action: Action) -> ActionView:
     }
 
 
-def _window_view(window: Window) -> WindowView:
+def _window_view(window: SilenceWindow) -> WindowView:
     return {
         "starts": iso(window["starts"]),
         "duration_seconds": window["seconds"],
@@ -139,7 +144,7 @@ def _window_view(window: Window) -> WindowView:
     }
 
 
-def _member_view(member: Member) -> MemberView:
+def _member_view(member: IncidentMember) -> MemberView:
     return {
         "room": member.room,
         "event_type": member.event_type,

@@ -21,7 +21,7 @@ def server(tmp_path_factory):
 def focus(server, tmp_path_factory):
     with LiveFocus(server, tmp_path_factory.mktemp("focus")) as focus:
         now = time.time() - 400
-        focus.tell(
+        focus.feed(
             *fault("plant/line1/pump/temperature", now),
             gap("plant/line2/fan/speed", now, 0.2),
             gap("plant/line2/oven/heat", now - 900, 0.3, "drift"),
@@ -103,7 +103,7 @@ def test_an_error_names_its_cause(focus, method, path, body, status, cause):
 
 
 def test_commands_act_on_an_incident_and_take_it_back(focus):
-    focus.tell(*fault("shop/[bold]lathe/speed", time.time() - 300))
+    focus.feed(*fault("shop/[bold]lathe/speed", time.time() - 300))
     [incident] = json.loads(run(focus, "focus", "--room", "shop", "--json").stdout)
     incident_id = incident["incident_id"]
     assert "shop/[bold]lathe" in run(focus, "gaps").stdout
@@ -123,7 +123,7 @@ def test_a_silence_from_the_command_line_holds_back_a_page(focus):
     assert run(focus, "silence", "mill", "--for", "1h30m", "--repeat", "daily").exit_code == 0
     [standing] = focus.get("/actions", room="mill", standing=True)["actions"]
     assert standing["window"]["duration_seconds"] == 5400
-    focus.tell(*fault("mill/stone/speed", time.time()))
+    focus.feed(*fault("mill/stone/speed", time.time()))
     [incident] = focus.get("/queue", room="mill")["incidents"]
     assert (incident["silenced"], incident["paged"]) == (True, None)
 

@@ -14,8 +14,7 @@ from collective_ai.runtime.settings import Settings
 from collective_ai.runtime.times import iso
 from collective_services.tools.cli import app
 from collective_services.tools.mcp.server import create_server
-from tests.focus.council.entries import coalition
-from tests.harness.focus.entries import fault, news, progress
+from tests.harness.focus.entries import coalition, fault, news, progress
 from tests.harness.focus.live import LiveFocus
 from tests.harness.system import COLLECTIVE, NatsServer, wait_for
 
@@ -26,7 +25,7 @@ THEN = round(time.time()) - 5000.0
 def focus(tmp_path_factory):
     folder = tmp_path_factory.mktemp("council")
     with NatsServer(folder) as server, LiveFocus(server, folder) as focus:
-        focus.tell(
+        focus.feed(
             coalition("form", "c1", ["flow", "speed"], THEN + 4e-7),  # finer than times are shown
             progress(THEN),
             *fault(at=THEN + 100, kind="stuck"),

@@ -1,38 +1,39 @@
-"""The operators' desk: carries out their actions, and takes them back."""
+"""Applies operators' actions to incidents and series, and undoes them."""
 
 from collective_ai.runtime.names import in_subtree, series_name
 from collective_ai.runtime.protocol.commands import AcceptLevel, Command, Feedback, Retire
-from collective_services.focus.actions.rules import Action, Rules, Shape
+from collective_services.focus.actions.action import Action, ExpectedShape
+from collective_services.focus.actions.rules import OperatorRules
 from collective_services.focus.incidents.incident import Incident
-from collective_services.focus.incidents.lifecycle import Lifecycle
-from collective_services.focus.incidents.store import Book, by_age
-from collective_services.focus.incidents.tracker import Tracker
+from collective_services.focus.incidents.store import IncidentStore, by_age
 from collective_services.focus.incidents.wording import moment
 from collective_services.focus.log import ActionEvent, UndoEvent
 from collective_services.focus.notify.announcer import Announcer
-from collective_services.focus.notify.outbox import Outbox
+from collective_services.focus.notify.outbox import COMPARATOR, Outbox
+from collective_services.focus.tracking.lifecycle import Lifecycle
+from collective_services.focus.tracking.tracker import IncidentTracker
 
-_DID = {
+_PAST_TENSE = {
     "acknowledge": "acknowledged it",
     "expect": "marked it as expected",
     "accept": "accepted the new level",
     "dismiss": "dismissed it",
 }
-# What an action says of a `relation` gap: that it was worth having, or that it was not.
+# Feedback to the coalition that found a `relation` gap: 1 if it was useful, -1 if it was not.
 _VOTES = {"acknowledge": 1, "expect": -1, "dismiss": -1}
 
 
-class Desk:
+class ActionHandler:
     def __init__(
         self,
-        book: Book,
-        rules: Rules,
+        store: IncidentStore,
+        rules: OperatorRules,
         outbox: Outbox,
-        tracker: Tracker,
+        tracker: IncidentTracker,
         lifecycle: Lifecycle,
         announcer: Announcer,
     ) -> None:
-        self._book = book
+        self._store = store
         self._rules = rules
         self._outbox = outbox
         self._tracker = tracker
@@ -44,11 +45,13 @@ class Desk:
         if event["action_id"] in self._rules.actions:
             return
         action = Action(**{key: value for key, value in event.items() if key != "type"})  # type: ignore[arg-type]
-        incident = self._book.get(action.incident_id or "")
+        incident = self._store.get(action.incident_id or "")
         if incident:
             action.room = incident.room
         if incident and action.action == "expect":
-            action.shapes = {name: Shape.of(member) for name, member in incident.members.items()}
+            action.shapes = {
+                name: ExpectedShape.of(member) for name, member in incident.members.items()
+            }
         action.refused = self._refusal(action, incident)
         if action.refused:
             action.shapes = {}
@@ -66,7 +69,7 @@ class Desk:
         if action.action == "retire" and action.room:
             command = Retire(command="unretire", issued_at=event["time"])
             self._command(f"{action.action_id}-undo", action.room, action.event_type, command)
-        if incident := self._book.get(action.incident_id or ""):
+        if incident := self._store.get(action.incident_id or ""):
             self._lifecycle.note(incident, action.action_id, None)
             self._vote(
                 incident, f"{action.action_id}-undo", -_VOTES.get(action.action, 0), event["time"]
@@ -79,13 +82,13 @@ class Desk:
                 self._announcer.incident(incident)
 
     def _refusal(self, action: Action, incident: Incident | None) -> str | None:
-        if action.action in _DID and not incident:
+        if action.action in _PAST_TENSE and not incident:
             return f"there is no incident {action.incident_id}"
         if incident and not incident.is_open and action.action in ("accept", "dismiss"):
             return f"the incident is already closed as {incident.outcome}"
         if incident and action.action == "accept" and incident.family != "value":
             return "silent or invalid series have no level to accept: dismiss or retire them"
-        if not self._rules.make_room(len(action.subjects), action.time):
+        if not self._rules.free_capacity(len(action.subjects), action.time):
             return "there are too many silences, retirements and expected shapes: undo some"
         return None
 
@@ -123,17 +126,17 @@ class Desk:
         if action.event_type:
             self._tracker.retired(series_name(room, action.event_type))
             return
-        for incident in sorted(self._book.open.values(), key=by_age):
+        for incident in sorted(self._store.open.values(), key=by_age):
             for name, member in incident.members.items():
                 if in_subtree(member.room, room):
                     self._tracker.retired(name)
 
     def _command(self, key: str, room: str, event_type: str | None, command: Command) -> None:
         body = {"room": room, "event_type": event_type or "", "command": command}
-        self._outbox.post("comparator", key, body)
+        self._outbox.post(COMPARATOR, key, body)
 
 
 def _sentence(action: Action, timezone: str) -> str:
-    who, did = action.by or "an operator", _DID[action.action]
+    who, did = action.by or "an operator", _PAST_TENSE[action.action]
     comment = f': "{action.comment}"' if action.comment else ""
     return f"At {moment(action.time, timezone)}, {who} {did}{comment}."

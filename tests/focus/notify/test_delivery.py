@@ -18,7 +18,7 @@ def test_an_alert_is_retried_across_a_crash_and_resolved_once(nats_server, tmp_p
         }
         with LiveFocus(nats_server, tmp_path, **settings) as focus:
             now = time.time() - 300
-            focus.tell(*fault(PUMP, now))
+            focus.feed(*fault(PUMP, now))
             wait_for(lambda: "webhook (status 503); 1 waiting" in str(focus.get("/status")))
             assert "s3cret" not in str(focus.get("/status"))
             focus.stop(signal.SIGKILL)
@@ -27,7 +27,7 @@ def test_an_alert_is_retried_across_a_crash_and_resolved_once(nats_server, tmp_p
             wait_for(lambda: receiver.bodies("/hook/s3cret"))
 
             other = "plant/fan/temperature"
-            focus.tell(gap(other, now), *(news("recovered", s, time.time()) for s in (PUMP, other)))
+            focus.feed(gap(other, now), *(news("recovered", s, time.time()) for s in (PUMP, other)))
             wait_for(lambda: not any(focus.get("/status")["undelivered"].values()))
             assert "s3cret" not in focus.log.read_text()
 

@@ -1,4 +1,4 @@
-"""Questions about the past, answered by replaying the segments that hold the answer."""
+"""Queries about past groups. Each replays only the segments that it needs."""
 
 from collections.abc import AsyncIterator, Callable
 from dataclasses import dataclass
@@ -7,31 +7,31 @@ from zlib import crc32
 
 from collective_services.focus.history.groups import Groups, Membership
 from collective_services.focus.history.records import (
-    Change,
+    ChangeRecord,
     Series,
-    Snapshot,
-    dissolution_of,
+    SnapshotRecord,
+    dissolve_pattern,
+    find_line,
     is_intact,
-    line_with,
-    mention_of,
+    series_pattern,
     unseal,
 )
 from collective_services.focus.history.segments import Segment, needed_for
 
 
-class Forgotten(Exception):
-    """The stream has dropped what a question needs."""
+class HistoryExpired(Exception):
+    """The stream has dropped what a query needs."""
 
 
-class Damaged(Exception):
-    """A record that a question needs is altered or missing."""
+class HistoryCorrupt(Exception):
+    """A record that a query needs is altered or missing."""
 
     def __init__(self, segment: Segment) -> None:
         which = f"record {segment.first} or a later one"
         super().__init__(f"{which} is altered or missing: run `collective history verify`")
 
 
-class Stay(NamedTuple):
+class MembershipSpan(NamedTuple):
     """A membership, with its end if it has had one."""
 
     membership: Membership
@@ -40,8 +40,8 @@ class Stay(NamedTuple):
 
 
 @dataclass(frozen=True)
-class Past:
-    """The chain as it was at one moment."""
+class HistoryReader:
+    """Reads the chain as it stood when this object was made."""
 
     segments: list[Segment]  # those that the stream holds whole
     last: int  # the number of the newest record
@@ -53,7 +53,7 @@ class Past:
         if not needed and self.segments:
             return self.live
         if self.last and not self._reaches(time):
-            raise Forgotten("the history no longer reaches back to that time")
+            raise HistoryExpired("the history no longer reaches back to that time")
         groups = Groups()
         for segment in needed:
             async for message in self._checked(segment):
@@ -66,32 +66,34 @@ class Past:
                         groups.add(row for row in entry["memberships"] if row[4] <= time)
         return groups
 
-    async def stays_of(self, series: Series, limit: int) -> list[Stay]:
+    async def spans_of(self, series: Series, limit: int) -> list[MembershipSpan]:
         """A series' present memberships, then those that ended last."""
-        stays = [Stay(each) for each in self.live.of_series(series)]
+        spans = [MembershipSpan(each) for each in self.live.of_series(series)]
         for segment in reversed(self.segments):
-            if len(stays) < limit and segment.may_end(series):
-                stays += reversed(await self._ended_in(segment, series))
-        return stays[:limit]
+            if len(spans) < limit and segment.may_end(series):
+                spans += reversed(await self._ended_in(segment, series))
+        return spans[:limit]
 
     def _reaches(self, time: float) -> bool:
         return any(each.first == 1 or each.earliest <= time for each in self.segments[:1])
 
-    async def _ended_in(self, segment: Segment, series: Series) -> list[Stay]:
+    async def _ended_in(self, segment: Segment, series: Series) -> list[MembershipSpan]:
         """Parses only the records that name the series, or dissolve a group that it is in."""
-        groups, stays, name = Groups(), [], mention_of(series)
-        signs = [name]
+        groups, spans, name = Groups(), [], series_pattern(series)
+        patterns = [name]
         async for message in self._checked(segment):
             start = 0
-            while found := line_with(signs, message, start):
+            while found := find_line(patterns, message, start):
                 line, start = found
                 entry = _entry_of(line, segment)
                 for each in groups.apply(entry):
                     if entry["change"] != "snapshot" and (each.room, each.event_type) == series:
-                        stays.append(Stay(each, max(entry["time"], each.since), entry["cause"]))
+                        spans.append(
+                            MembershipSpan(each, max(entry["time"], each.since), entry["cause"])
+                        )
                 joined = groups.of_series(series)
-                signs = [name, *(dissolution_of(each.kind, each.group_id) for each in joined)]
-        return stays
+                patterns = [name, *(dissolve_pattern(each.kind, each.group_id) for each in joined)]
+        return spans
 
     async def _checked(self, segment: Segment) -> AsyncIterator[bytes]:
         checksum = 0
@@ -99,10 +101,10 @@ class Past:
             checksum = crc32(message, checksum)
             yield message
         if checksum != segment.checksum:
-            raise Damaged(segment)
+            raise HistoryCorrupt(segment)
 
 
-def _entry_of(line: bytes, segment: Segment) -> Change | Snapshot:
+def _entry_of(line: bytes, segment: Segment) -> ChangeRecord | SnapshotRecord:
     if not is_intact(line):
-        raise Damaged(segment)
+        raise HistoryCorrupt(segment)
     return unseal(line)[1]

@@ -1,4 +1,4 @@
-"""Where the comparator's partitions stand, from their progress events."""
+"""How far each of the comparator's partitions has got, from their progress events."""
 
 from collections import Counter
 from typing import Any
@@ -8,7 +8,7 @@ import orjson
 from collective_ai.runtime.protocol.events import ProgressEvent
 
 
-class Fleet:
+class PartitionProgress:
     def __init__(self, state: bytes | None) -> None:
         self.partitions: dict[int, ProgressEvent] = dict(orjson.loads(state)) if state else {}
         self._sum_up()
@@ -41,5 +41,6 @@ class Fleet:
         latest = self.partitions.values()
         self.series = sum(each["series"] for each in latest)
         self.readings = sum(each["readings"] for each in latest)
-        # Every reading that arrived before this has been judged, so a backlog is never a wait.
+        # Every reading that arrived before this has been judged. Focus uses it as its clock, so
+        # that a backlog does not count as time without news.
         self.judged_until = min((each["arrival"] for each in latest), default=0.0)

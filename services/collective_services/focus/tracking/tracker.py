@@ -4,43 +4,44 @@ from collective_ai.core.compare import severity_of
 from collective_ai.runtime.names import series_name
 from collective_ai.runtime.protocol.events import DepartureEvent, GapEvent, Value
 from collective_ai.runtime.settings import Settings
-from collective_services.focus.actions.rules import Rules
-from collective_services.focus.incidents.grouping import (
+from collective_services.focus.actions.rules import OperatorRules
+from collective_services.focus.incidents.incident import (
     WINDOW_READINGS,
-    Departure,
-    Trails,
-    common_room,
+    Incident,
+    IncidentMember,
+    family_of,
 )
-from collective_services.focus.incidents.incident import Incident, Member, family_of
-from collective_services.focus.incidents.lifecycle import Lifecycle
-from collective_services.focus.incidents.store import Book
+from collective_services.focus.incidents.store import IncidentStore
 from collective_services.focus.notify.announcer import Announcer, GroupingChange
-from collective_services.focus.paging import rule as paging
+from collective_services.focus.paging import rule
 from collective_services.focus.paging.routines import Routines
+from collective_services.focus.rooms import common_room
+from collective_services.focus.tracking.grouping import DepartingSeries, Grouper
+from collective_services.focus.tracking.lifecycle import Lifecycle
 
 MEMBER_GAP_IDS_MAX = 10
 UNKNOWN_CADENCE_SECONDS = 10.0
 # Faster series count as this fast: a departure of a few milliseconds is not a long one.
 CADENCE_SECONDS_MIN = 1.0
-FRESH_BAND_READINGS = 20
-FRESH_PAGE_READINGS = 20  # What follows a page this soon is the same failure, still unfolding.
+FRESH_BAND_READINGS = 20  # For this long, the band at a member's gap still describes its series.
+FRESH_PAGE_READINGS = 20  # A gap this soon after a page belongs to the same failure.
 SWING_MAX = 1e300  # The difference of two finite numbers need not be finite.
 
 
-class Tracker:
+class IncidentTracker:
     def __init__(
         self,
         settings: Settings,
-        book: Book,
-        trails: Trails,
+        store: IncidentStore,
+        grouper: Grouper,
         routines: Routines,
-        rules: Rules,
+        rules: OperatorRules,
         lifecycle: Lifecycle,
         announcer: Announcer,
     ) -> None:
         self._settings = settings
-        self._book = book
-        self._trails = trails
+        self._store = store
+        self._grouper = grouper
         self._routines = routines
         self._rules = rules
         self._lifecycle = lifecycle
@@ -50,16 +51,16 @@ class Tracker:
         gap, time = event["gap"], event["time"]
         name = series_name(gap["room"], gap["event_type"])
         muting = self._rules.muting(gap["room"], gap["event_type"], time)
-        left_behind = self._left_behind(name, event)
-        incident = left_behind or self._troubled(name, event)
+        shifted_in = self._shifted_in(name, event)
+        incident = shifted_in or self._still_departed_in(name, event)
         incident = incident or self._join(name, event, muting.action_id if muting else None)
         severity = severity_of(incident.delta)
         _count_gap(incident, event)
         member = incident.members.get(name)
         if member:
             member.gap_ids = [*member.gap_ids, gap["gap_id"]][-MEMBER_GAP_IDS_MAX:]
-        if member and not left_behind:
-            _take_gap(incident, name, member, event)
+        if member and not shifted_in:
+            _apply_gap(incident, name, member, event)
             self._weigh(incident, name)
             if muting and muting.action == "retire":
                 incident.move(member, "retired")
@@ -68,19 +69,21 @@ class Tracker:
 
     def departure(self, event: DepartureEvent) -> None:
         name = series_name(event["room"], event["event_type"])
-        incidents = self._book.following(name)
+        incidents = self._store.following(name)
         latest_shift = next(
             (i for i in incidents[::-1] if i.members[name].state == "shifted"), None
         )
         for incident in incidents:
             member = incident.members[name]
-            news = _news_for(member, event, is_latest_shift=incident is latest_shift)
+            transition = _transition_for(member, event, is_latest_shift=incident is latest_shift)
             was_departed = member.state == "departed"
-            if not (incident.move(member, news) or (was_departed and news == "ongoing")):
+            if not (
+                incident.move(member, transition) or (was_departed and transition == "ongoing")
+            ):
                 continue
             member.last_time = max(member.last_time, event["time"])
-            _hear(incident, event["time"], event["arrival"])
-            if was_departed and news in ("ongoing", "settled"):
+            _note_news(incident, event["time"], event["arrival"])
+            if was_departed and transition in ("ongoing", "settled"):
                 member.level = event["actual"]
                 # Later on, a season may have carried the series across its band.
                 is_fresh = member.readings <= FRESH_BAND_READINGS
@@ -90,13 +93,13 @@ class Tracker:
             self._lifecycle.advance(incident, is_small_change=True)
 
     def retired(self, name: str) -> None:
-        for incident in self._book.following(name):
+        for incident in self._store.following(name):
             if incident.move(incident.members[name], "retired"):
                 self._lifecycle.advance(incident, is_small_change=True)
 
-    def _left_behind(self, name: str, event: GapEvent) -> Incident | None:
-        """The incident in which a series shifted, if this gap is its way back or creeps on."""
-        for incident in reversed(self._book.following(name)):
+    def _shifted_in(self, name: str, event: GapEvent) -> Incident | None:
+        """The incident in which a series shifted, if this gap returns from it or drifts on."""
+        for incident in reversed(self._store.following(name)):
             member = incident.members[name]
             is_back = event["returning"] or _is_in_old_band(member, event["gap"]["actual"])
             is_back &= event["gap"]["kind"] != "stuck"
@@ -107,12 +110,14 @@ class Tracker:
                 return incident
         return None
 
-    def _troubled(self, name: str, event: GapEvent) -> Incident | None:
+    def _still_departed_in(self, name: str, event: GapEvent) -> Incident | None:
         """The incident in which a series is still departed in the same way."""
         family = family_of(event["gap"]["kind"])
-        for incident in reversed(self._book.following(name)):
+        for incident in reversed(self._store.following(name)):
             member = incident.members[name]
-            is_departed = member.state == "departed" and not _departs_anew(incident, member, event)
+            is_departed = member.state == "departed" and not _is_new_failure(
+                incident, member, event
+            )
             if incident.is_open and incident.family == family and is_departed:
                 return incident
         return None
@@ -122,9 +127,9 @@ class Tracker:
         cadence = max(event["cadence_seconds"] or UNKNOWN_CADENCE_SECONDS, CADENCE_SECONDS_MIN)
         room, event_type = gap["room"], gap["event_type"]
         family, coalition_id = family_of(gap["kind"]), event.get("coalition_id")
-        departure = Departure(room, event_type, family, muted_by, time, cadence, coalition_id)
-        incident, share, tie = self._trails.place(
-            departure, self._book.open.get, lambda: self._open(name, event)
+        departure = DepartingSeries(room, event_type, family, muted_by, time, cadence, coalition_id)
+        incident, share, reason = self._grouper.place(
+            departure, self._store.open.get, lambda: self._open(name, event)
         )
         if name in incident.members:
             return incident
@@ -135,24 +140,24 @@ class Tracker:
             return incident
         unit = f"{event['unit'] or ''} per second".lstrip() if event["is_rate"] else event["unit"]
         holds = self._settings.rooms_for(room, event_type).on_shift == "hold"
-        cause = f"It had the {gap['kind']} gap {gap['gap_id']}, {tie}."
+        cause = f"It had the {gap['kind']} gap {gap['gap_id']}, {reason}."
         change = GroupingChange("join", incident.incident_id, [name], time, cause)
         self._announcer.grouping(change if incident.members else change._replace(change="form"))
         echoes = self._routines.echoes(name, time)
         is_routine = self._routines.note(name, time) and incident.room != room
         where = (room, event_type, gap["kind"], time, time)
-        member = Member(*where, cadence, unit, holds, share, is_routine)
+        member = IncidentMember(*where, cadence, unit, holds, share, is_routine)
         member.in_coalition = coalition_id is not None
         member.echoes, member.earlier_departures = echoes
         incident.add(name, member)
-        self._book.follow(name, incident)
+        self._store.follow(name, incident)
         return incident
 
     def _open(self, name: str, event: GapEvent) -> Incident:
         gap = event["gap"]
         incident = Incident(
-            incident_id=self._book.new_id(gap["gap_id"]),
-            serial=self._book.next_serial,
+            incident_id=self._store.new_id(gap["gap_id"]),
+            serial=self._store.next_serial,
             room=gap["room"],
             family=family_of(gap["kind"]),
             timezone=self._settings.rooms_for(gap["room"]).timezone,
@@ -161,7 +166,7 @@ class Tracker:
             last_arrival=event["arrival"],
             lead=name,
         )
-        self._book.add(incident)
+        self._store.add(incident)
         return incident
 
     def _weigh(self, incident: Incident, name: str, delta_now: float = 0.0) -> None:
@@ -171,23 +176,23 @@ class Tracker:
             return
         incident.requested |= member.requested
         if member.trusted:
-            paging.weigh(incident, member, delta_now)
+            rule.weigh(incident, member, delta_now)
             if member.kind == "relation" and self._settings.coalitions.pages:
-                paging.weigh_relation(incident, member, delta_now)
+                rule.weigh_relation(incident, member, delta_now)
 
 
-def _departs_anew(incident: Incident, member: Member, event: GapEvent) -> bool:
+def _is_new_failure(incident: Incident, member: IncidentMember, event: GapEvent) -> bool:
     """Whether a gap is another failure, which an old departure of its series must not absorb."""
     gap = event["gap"]
     if event["time"] - member.first_time <= WINDOW_READINGS * member.cadence_seconds:
         return False
-    if member.kind == "relation":  # It must be free to join those that it now departs with.
+    if member.kind == "relation":  # Let it group with the series that it now departs with.
         return gap["kind"] != "relation"
     was_gradual = member.kinds[0] in ("drift", "volatility")
     if gap["kind"] == "stuck":
         return was_gradual and "stuck" not in member.kinds
-    # An incident pages once, so what deserves a page by itself needs one that has not had it.
-    is_large = gap["kind"] == "deviation" and paging.is_large(gap["delta"])
+    # An incident pages only once, so a gap that would page by itself needs a new incident.
+    is_large = gap["kind"] == "deviation" and rule.is_large(gap["delta"])
     if incident.paged is None or event["returning"] or not is_large:
         return False
     if event["time"] - incident.paged <= FRESH_PAGE_READINGS * member.cadence_seconds:
@@ -195,7 +200,7 @@ def _departs_anew(incident: Incident, member: Member, event: GapEvent) -> bool:
     return was_gradual or _is_opposite(member, gap["actual"])
 
 
-def _is_opposite(member: Member, actual: Value) -> bool:
+def _is_opposite(member: IncidentMember, actual: Value) -> bool:
     """Whether a series that has kept to one side of its old band is now beyond the other."""
     has_kept = member.kind == "deviation" and not member.straddles
     return has_kept and isinstance(actual, float) and _is_across_band(member, actual)
@@ -207,15 +212,15 @@ def _count_gap(incident: Incident, event: GapEvent) -> None:
     incident.unannounced_gap_ids.append(gap["gap_id"])
     incident.delta = max(incident.delta, gap["delta"])
     incident.gap_score = max(incident.gap_score, gap["focus_score"])
-    _hear(incident, event["time"], event["arrival"])
+    _note_news(incident, event["time"], event["arrival"])
 
 
-def _hear(incident: Incident, time: float, arrival: float) -> None:
+def _note_news(incident: Incident, time: float, arrival: float) -> None:
     if time >= incident.last_time:
         incident.last_time, incident.last_arrival = time, arrival
 
 
-def _take_gap(incident: Incident, name: str, member: Member, event: GapEvent) -> None:
+def _apply_gap(incident: Incident, name: str, member: IncidentMember, event: GapEvent) -> None:
     gap = event["gap"]
     incident.move(member, "gap")
     member.last_time = max(member.last_time, event["time"])
@@ -225,7 +230,7 @@ def _take_gap(incident: Incident, name: str, member: Member, event: GapEvent) ->
         member.own_delta = max(member.own_delta, gap["delta"])
     if gap["kind"] not in member.kinds:
         member.kinds.append(gap["kind"])
-    # A way back is the strongest gap only for want of any other.
+    # A return from a shift counts as the strongest gap only if there is no other.
     if not member.delta or (not event["returning"], gap["delta"]) > member.strength:
         member.returning = event["returning"]
         member.kind, member.delta, member.worst_time = gap["kind"], gap["delta"], event["time"]
@@ -236,30 +241,33 @@ def _take_gap(incident: Incident, name: str, member: Member, event: GapEvent) ->
     _swing(member, gap["actual"])
 
 
-def _swing(member: Member, actual: Value) -> None:
+def _swing(member: IncidentMember, actual: Value) -> None:
     if isinstance(actual, int | float) and isinstance(member.predicted, int | float):
         swing = min(max(actual - member.predicted, -SWING_MAX), SWING_MAX)
         member.swing = max(member.swing, float(swing), key=abs)
 
 
-def _news_for(member: Member, event: DepartureEvent, *, is_latest_shift: bool) -> str:
-    """A series can shift twice, so a shift is over only if it is the latest or its band is met."""
+def _transition_for(member: IncidentMember, event: DepartureEvent, *, is_latest_shift: bool) -> str:
+    """The event for `MEMBER_TRANSITIONS`.
+
+    A series can shift twice. A return ends only its latest shift, or one whose old band it is in.
+    """
     status = event["status"]
     if status == "settled" and family_of(member.kind) != "value":
-        return "recovered"  # It speaks again, and its level is another incident's matter.
+        return "recovered"  # It reports again. A new level belongs to another incident.
     if member.state != "shifted" or status not in ("settled", "returned"):
         return status
     is_back = _is_in_old_band(member, event["actual"]) or (status == "returned" and is_latest_shift)
     return "returned" if is_back else "settled"
 
 
-def _is_across_band(member: Member, value: float | None) -> bool:
+def _is_across_band(member: IncidentMember, value: float | None) -> bool:
     if member.lower is None or member.upper is None or value is None:
         return False
     return value < member.lower if member.swing > 0 else value > member.upper
 
 
-def _is_in_old_band(member: Member, value: Value) -> bool:
+def _is_in_old_band(member: IncidentMember, value: Value) -> bool:
     if member.lower is None or member.upper is None or not isinstance(value, int | float):
         return False
     return member.kind == "deviation" and member.lower <= value <= member.upper

@@ -7,19 +7,19 @@ from pydantic import TypeAdapter
 
 from collective_ai.runtime.names import in_subtree
 from collective_services.focus.incidents.incident import Incident
-from collective_services.focus.incidents.lifecycle import Lifecycle
-from collective_services.focus.incidents.store import Book, by_age
-from collective_services.focus.incidents.tracker import Tracker
-from collective_services.focus.incidents.views import view_of
+from collective_services.focus.incidents.store import IncidentStore, by_age
 from collective_services.focus.log import HandoffEvent
 from collective_services.focus.notify.announcer import Announcer, GroupingChange
+from collective_services.focus.tracking.lifecycle import Lifecycle
+from collective_services.focus.tracking.tracker import IncidentTracker
+from collective_services.focus.views import view_of
 
 _INCIDENT = TypeAdapter(Incident)
 
 
-def open_within(book: Book, room: str) -> list[dict[str, Any]]:
+def open_within(store: IncidentStore, room: str) -> list[dict[str, Any]]:
     """An incident that reaches beyond the room stays, and loses the members that leave."""
-    within = [each for each in book.open.values() if in_subtree(each.room, room)]
+    within = [each for each in store.open.values() if in_subtree(each.room, room)]
     return [_INCIDENT.dump_python(each, mode="json") for each in sorted(within, key=by_age)]
 
 
@@ -27,15 +27,19 @@ class IncidentHandoff:
     """An entry may come twice, so an incident remembers the handoff that brought it."""
 
     def __init__(
-        self, book: Book, tracker: Tracker, lifecycle: Lifecycle, announcer: Announcer
+        self,
+        store: IncidentStore,
+        tracker: IncidentTracker,
+        lifecycle: Lifecycle,
+        announcer: Announcer,
     ) -> None:
-        self._book = book
+        self._store = store
         self._tracker = tracker
         self._lifecycle = lifecycle
         self._announcer = announcer
 
     def leave(self, event: HandoffEvent) -> None:
-        for incident in sorted(self._book.open.values(), key=by_age):
+        for incident in sorted(self._store.open.values(), key=by_age):
             if in_subtree(incident.room, event["room"]):
                 self._lifecycle.note(incident, "handoff", f"It was handed to {event['peer']}.")
                 time, arrival = incident.last_time, incident.last_arrival
@@ -46,7 +50,7 @@ class IncidentHandoff:
                     self._tracker.retired(name)
 
     def arrive(self, event: HandoffEvent) -> None:
-        known = [*self._book.open.values(), *self._book.closed.values()]
+        known = [*self._store.open.values(), *self._store.closed.values()]
         brought = [each.facts["handoff"] for each in known if "handoff" in each.facts]
         for given in event.get("incidents", ()):
             with suppress(ValueError, LookupError, ArithmeticError):
@@ -58,13 +62,13 @@ class IncidentHandoff:
                     self._adopt(incident, event)
 
     def _adopt(self, incident: Incident, event: HandoffEvent) -> None:
-        book = self._book
-        if book.get(incident.incident_id):
-            incident.incident_id = book.new_id(incident.incident_id)
-        incident.serial, incident.announced_room = book.next_serial, None
-        book.add(incident)
+        store = self._store
+        if store.get(incident.incident_id):
+            incident.incident_id = store.new_id(incident.incident_id)
+        incident.serial, incident.announced_room = store.next_serial, None
+        store.add(incident)
         for name in incident.members:
-            book.follow(name, incident)
+            store.follow(name, incident)
         self._lifecycle.note(incident, "handoff", f"It came from {event['peer']} with its room.")
         series, time = list(incident.members), incident.last_time
         cause = f"It came from {event['peer']} in handoff {event['id']}."

@@ -8,7 +8,7 @@ from typing import NamedTuple
 import orjson
 
 from collective_ai.runtime.protocol.events import Gap
-from collective_services.focus.incidents.grouping import lineage, parent_of
+from collective_services.focus.rooms import lineage, parent_of
 
 GAPS_PER_BLOCK = 512  # A full block never changes, so it is encoded once.
 RATE_SECONDS = 3600.0  # A gap's part in a rate fades by 1/e in this time.
@@ -60,48 +60,51 @@ class RecentGaps:
 class RoomRates:
     """Gaps an hour in each subtree. Past the limit, the quietest rooms are forgotten.
 
-    A room's *heat* is ln(sum of exp(t / RATE_SECONDS)) over its gaps' times t. It needs no clock,
-    takes gaps in any order, and sorts rooms as their rates do at any moment.
+    A room's `log_rate` is ln(sum of exp(t / RATE_SECONDS)) over its gaps' times t. It needs no
+    clock, takes gaps in any order, and sorts rooms as their rates do at any moment.
     """
 
     def __init__(self, state: bytes | None) -> None:
-        self._heat: dict[str, dict[str, float]] = orjson.loads(state or b"{}")  # parent, then room
-        self._count = sum(map(len, self._heat.values()))
+        # By parent, then by room.
+        self._log_rates: dict[str, dict[str, float]] = orjson.loads(state or b"{}")
+        self._count = sum(map(len, self._log_rates.values()))
 
     def add(self, room: str, time: float) -> None:
-        heat = time / RATE_SECONDS
+        log_rate = time / RATE_SECONDS
         for each in lineage(room):
-            siblings = self._heat.setdefault(parent_of(each), {})
+            siblings = self._log_rates.setdefault(parent_of(each), {})
             before = siblings.get(each, -math.inf)
             self._count += before == -math.inf
-            siblings[each] = max(before, heat) + math.log1p(math.exp(-abs(before - heat)))
+            siblings[each] = max(before, log_rate) + math.log1p(math.exp(-abs(before - log_rate)))
         if self._count > ROOMS_MAX:
             self._forget_quietest()
 
     def per_hour(self, room: str, now: float) -> float:
         if not room:
-            return sum(self.per_hour(each, now) for each in self._heat.get("", ()))
-        heat = self._heat.get(parent_of(room), {}).get(room, -math.inf)
-        return math.exp(heat - now / RATE_SECONDS) * 3600 / RATE_SECONDS
+            return sum(self.per_hour(each, now) for each in self._log_rates.get("", ()))
+        log_rate = self._log_rates.get(parent_of(room), {}).get(room, -math.inf)
+        return math.exp(log_rate - now / RATE_SECONDS) * 3600 / RATE_SECONDS
 
     def child_count(self, room: str) -> int:
-        return len(self._heat.get(room, ()))
+        return len(self._log_rates.get(room, ()))
 
     def busiest_children(self, room: str, limit: int) -> list[str]:
-        children = self._heat.get(room, {})
+        children = self._log_rates.get(room, {})
         return heapq.nlargest(limit, children, key=children.__getitem__)
 
     def save(self) -> bytes:
-        return orjson.dumps(self._heat)
+        return orjson.dumps(self._log_rates)
 
     def _forget_quietest(self) -> None:
-        # A parent is as hot as any child, and among equals the longer name goes first.
+        # Children are dropped before their parent: its rate is no lower, and its name is shorter.
         rooms = (
-            (heat, -len(room), room) for each in self._heat.values() for room, heat in each.items()
+            (log_rate, -len(room), room)
+            for each in self._log_rates.values()
+            for room, log_rate in each.items()
         )
         for _, _, room in sorted(rooms)[: ROOMS_MAX // 4]:
             parent = parent_of(room)
-            del self._heat[parent][room]
+            del self._log_rates[parent][room]
             self._count -= 1
-            if not self._heat[parent]:
-                del self._heat[parent]
+            if not self._log_rates[parent]:
+                del self._log_rates[parent]

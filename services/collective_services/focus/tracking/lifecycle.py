@@ -1,17 +1,17 @@
-"""What becomes of an incident after a change: it pages, closes, expires, or just goes on."""
+"""Decides after each change whether an incident pages, closes or expires, and announces it."""
 
 import heapq
 
 from collective_ai.runtime.settings.focus import FocusSettings
-from collective_services.focus.actions.rules import Rules
-from collective_services.focus.fleet import Fleet
-from collective_services.focus.incidents.incident import Incident, Note
-from collective_services.focus.incidents.store import Book, by_age, rank
-from collective_services.focus.incidents.story import page_reason
+from collective_services.focus.actions.rules import OperatorRules
+from collective_services.focus.incidents.incident import Incident, StoryNote
+from collective_services.focus.incidents.store import IncidentStore, by_age, rank
 from collective_services.focus.notify.announcer import Announcer, GroupingChange
-from collective_services.focus.paging import rule as paging
+from collective_services.focus.paging import rule
+from collective_services.focus.paging.reason import page_reason
+from collective_services.focus.progress import PartitionProgress
 
-# News that arrives later than this after it happened is history, and wakes nobody.
+# An event that arrives later than this after it happened is backfill, and sends no alert.
 LIVE_SECONDS, LIVE_READINGS = 600.0, 2
 STALE_SECONDS, STALE_READINGS = 86_400.0, 100
 NOTES_MAX = 20
@@ -19,29 +19,34 @@ NOTES_MAX = 20
 
 class Lifecycle:
     def __init__(
-        self, settings: FocusSettings, book: Book, rules: Rules, fleet: Fleet, announcer: Announcer
+        self,
+        settings: FocusSettings,
+        store: IncidentStore,
+        rules: OperatorRules,
+        progress: PartitionProgress,
+        announcer: Announcer,
     ) -> None:
         self._settings = settings
-        self._book = book
+        self._store = store
         self._rules = rules
-        self._fleet = fleet
+        self._progress = progress
         self._announcer = announcer
 
     def advance(self, incident: Incident, *, is_small_change: bool = False) -> None:
-        """Draw the consequences of a change in an incident's members, and announce it."""
+        """After a change in its members, close or page an incident if due, and announce it."""
         if not incident.is_open:
-            self._book.touch(incident)
+            self._store.touch(incident)
         elif ending := incident.natural_ending():
             self.close(incident, ending, incident.last_time, incident.last_arrival)
         else:
             was_withheld = incident.withheld
             pages = self._page(incident, incident.last_time)
-            is_news = pages or incident.withheld != was_withheld
-            self._announce(incident, is_small_change=is_small_change and not is_news)
+            must_announce = pages or incident.withheld != was_withheld
+            self._announce(incident, is_small_change=is_small_change and not must_announce)
 
     def review(self, arrival: float) -> None:
-        """Do what waits for time to pass: a silence ends, or an incident grows stale."""
-        for incident in sorted(self._book.open.values(), key=by_age):
+        """Apply the passing of time: page what a silence held back, and expire what is stale."""
+        for incident in sorted(self._store.open.values(), key=by_age):
             time = incident.time_at(arrival)
             if incident.withheld and self._page(incident, time):
                 self._announce(incident)
@@ -54,7 +59,7 @@ class Lifecycle:
         incident.ending, incident.closed_by = ending, by
         incident.closed = max(time, incident.paged or time)
         incident.closed_arrival = arrival
-        self._book.close(incident)
+        self._store.close(incident)
         cause = f"It closed: {ending.replace('_', ' ')}" + (f", by action {by}." if by else ".")
         self._announcer.grouping(GroupingChange("dissolve", incident.incident_id, [], time, cause))
         self._announcer.incident(incident)
@@ -62,8 +67,8 @@ class Lifecycle:
             self._announcer.alert(incident)
 
     def reopen(self, incident: Incident, action_id: str, arrival: float) -> None:
-        """Take back an operator's closing. What has ended meanwhile closes as it would have."""
-        self._book.reopen(incident)
+        """Undo an operator's closing. If the incident has ended meanwhile, it closes again."""
+        self._store.reopen(incident)
         incident.ending = incident.closed = incident.closed_arrival = incident.closed_by = None
         incident.alerted_arrival = None
         series, time = list(incident.members), incident.time_at(arrival)
@@ -75,31 +80,31 @@ class Lifecycle:
         """Put a sentence into the story in place of any from the same source."""
         incident.notes = [note for note in incident.notes if note.source != source]
         if text:
-            incident.notes = [*incident.notes, Note(source, text)][-NOTES_MAX:]
+            incident.notes = [*incident.notes, StoryNote(source, text)][-NOTES_MAX:]
 
     def keep_within_limits(self, arrival: float) -> None:
-        book, limits = self._book, self._settings
+        store, limits = self._store, self._settings
         while True:
-            is_crowded = book.member_count > limits.members_max
-            if len(book.closed) > limits.closed_incidents_max or (is_crowded and book.closed):
-                book.forget_oldest()
-            elif is_crowded or len(book.open) > limits.open_incidents_max:
-                self._crowd_out(arrival)
+            is_crowded = store.member_count > limits.members_max
+            if len(store.closed) > limits.closed_incidents_max or (is_crowded and store.closed):
+                store.forget_oldest()
+            elif is_crowded or len(store.open) > limits.open_incidents_max:
+                self._evict_lowest_ranked(arrival)
             else:
                 return
 
-    def _crowd_out(self, arrival: float) -> None:
+    def _evict_lowest_ranked(self, arrival: float) -> None:
         # A twentieth goes at once, so that the search is not repeated for each new incident.
-        count = 1 + len(self._book.open) // 20
-        for incident in heapq.nlargest(count, self._book.open.values(), key=rank):
+        count = 1 + len(self._store.open) // 20
+        for incident in heapq.nlargest(count, self._store.open.values(), key=rank):
             self.close(incident, "crowded_out", incident.last_time, arrival)
 
     def _page(self, incident: Incident, time: float) -> bool:
         """Apply the rule, and say whether the incident pages now."""
         if incident.paged is not None:
             return False
-        evidence = paging.evidence_of(incident)
-        bar = paging.bar_for(self._fleet.series) * self._settings.page_bar
+        evidence = rule.evidence_of(incident)
+        bar = rule.bar_for(self._progress.series) * self._settings.page_bar
         if not (incident.requested or incident.withheld or evidence >= bar):
             return False
         only = incident.members[incident.lead].event_type if incident.member_count == 1 else ""
@@ -114,7 +119,7 @@ class Lifecycle:
         alerts = is_due and _is_live(incident)
         self._announcer.incident(incident, is_small_change=is_small_change and not alerts)
         if alerts:
-            incident.alerted_arrival = max(incident.last_arrival, self._fleet.judged_until)
+            incident.alerted_arrival = max(incident.last_arrival, self._progress.judged_until)
             self._announcer.alert(incident)
 
 
@@ -125,7 +130,7 @@ def _is_live(incident: Incident) -> bool:
 
 
 def _is_stale(incident: Incident, arrival: float) -> bool:
-    """A page stands until it is dealt with, unless it was for a prediction, which is long past."""
+    """An incident without news expires, unless it paged for something other than a prediction."""
     if arrival - incident.last_arrival < STALE_SECONDS:
         return False
     lead = incident.members[incident.lead]

@@ -13,7 +13,7 @@ from collective_services.focus.core import Focus
 from collective_services.focus.log import Entry
 
 
-class Gauges:
+class FocusMonitor:
     def __init__(self, settings: Settings, core: Focus) -> None:
         self._settings, self._core = settings, core
         self._rooms = metrics.RoomLabels(settings.limits.room_labels)
@@ -33,7 +33,7 @@ class Gauges:
                 metrics.MODELS.labels(event["notice"]["decision"]).inc()
 
     def measure(self) -> None:
-        incidents = self._core.book.open.values()
+        incidents = self._core.store.open.values()
         paged = sum(each.paged is not None for each in incidents)
         metrics.INCIDENTS_OPEN.labels("true").set(paged)
         metrics.INCIDENTS_OPEN.labels("false").set(len(incidents) - paged)
@@ -52,7 +52,7 @@ class Gauges:
             for name, (used, limit) in limits_of(self._settings, self._core).items()
             if used >= NEARLY_FULL * limit
         ]
-        rooms = self._core.fleet.flooding_rooms
+        rooms = self._core.progress.flooding_rooms
         return nearly_full + [f"new series are flooding in from {room}" for room in rooms]
 
     def _count_incident(self, payload: bytes) -> None:
@@ -65,9 +65,9 @@ class Gauges:
 
 def limits_of(settings: Settings, core: Focus) -> dict[str, tuple[int, int]]:
     """How much of each limit is in use, and the limit."""
-    fullest = max((each["series"] for each in core.fleet.partitions.values()), default=0)
+    fullest = max((each["series"] for each in core.progress.partitions.values()), default=0)
     return {
         "series_per_partition": (fullest, settings.limits.series_per_partition),
-        "open_incidents": (len(core.book.open), settings.focus.open_incidents_max),
+        "open_incidents": (len(core.store.open), settings.focus.open_incidents_max),
         "operator_rules": (core.rules.count, RULES_MAX),
     }

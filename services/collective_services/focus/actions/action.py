@@ -1,0 +1,81 @@
+"""An operator's action, as it is stored."""
+
+from dataclasses import dataclass, field
+from typing import Literal, TypeAlias
+
+import orjson
+
+from collective_ai.runtime.names import series_name
+from collective_services.focus.actions.window import SilenceWindow
+from collective_services.focus.incidents.incident import (
+    WINDOW_READINGS,
+    Family,
+    IncidentMember,
+    family_of,
+)
+
+Verb: TypeAlias = Literal["acknowledge", "expect", "accept", "dismiss", "silence", "retire"]
+
+
+EXPECTED_MARGIN = 2.0  # A repeat may be this many times as large, and as long, as what was marked.
+
+
+@dataclass
+class ExpectedShape:
+    """How one series behaved in an incident that was marked as expected."""
+
+    family: Family
+    swing: float
+    readings: float | None  # None if it was marked before it ended
+    state: str | None  # the state that it read, if it is not a number
+
+    @classmethod
+    def of(cls, member: IncidentMember) -> "ExpectedShape":
+        readings = member.readings if member.state == "recovered" else None
+        return cls(family_of(member.kind), member.swing, readings, _state_read(member))
+
+    def covers(self, member: IncidentMember) -> bool:
+        return (
+            family_of(member.kind) == self.family
+            and _state_read(member) == self.state
+            and member.swing * self.swing >= 0
+            and abs(member.swing) <= EXPECTED_MARGIN * abs(self.swing)
+            and (
+                self.readings is None
+                or member.readings <= EXPECTED_MARGIN * self.readings + WINDOW_READINGS
+            )
+        )
+
+
+@dataclass
+class Action:
+    action_id: str
+    action: Verb
+    time: float
+    by: str | None = None
+    comment: str | None = None
+    incident_id: str | None = None
+    room: str | None = None
+    event_type: str | None = None
+    window: SilenceWindow | None = None
+    shapes: dict[str, ExpectedShape] = field(default_factory=dict)  # by series name
+    refused: str | None = None  # why it had no effect
+    undone: float | None = None
+
+    @property
+    def is_rule(self) -> bool:
+        """Whether it affects future pages."""
+        is_void = self.refused or self.undone is not None
+        return not is_void and self.action in ("silence", "retire", "expect")
+
+    @property
+    def subjects(self) -> list[str]:
+        """The series, or the room, on which it is a rule."""
+        if not self.is_rule:
+            return []
+        return list(self.shapes) or [series_name(self.room or "", self.event_type or "")]
+
+
+def _state_read(member: IncidentMember) -> str | None:
+    is_state = isinstance(member.actual, str | bool | list)
+    return orjson.dumps(member.actual).decode() if is_state else None

@@ -1,0 +1,5 @@
+"""Everything that changes an incident.
+
+`tracker` applies gaps and departure events, `grouping` chooses a series' incident, and
+`action_handler` applies operators' actions. Each then calls `lifecycle`, which pages or closes it.
+"""
