@@ -11,7 +11,7 @@ from pathlib import Path
 
 import numpy as np
 
-from tests.harness.peers import trials
+from tests.harness.peers import experiments
 from tests.harness.peers.fleets import HOUR, WEEK
 from tests.harness.timeline import START
 
@@ -19,8 +19,8 @@ FIRST_SEED = 300  # Lower ones were used to choose thresholds.
 
 
 def fleets(seeds):
-    results = [trials.on_a_fleet(FIRST_SEED + seed) for seed in range(seeds)]
-    found = trials.FleetResult(*map(np.array, zip(*results, strict=True)))
+    results = [experiments.on_a_fleet(FIRST_SEED + seed) for seed in range(seeds)]
+    found = experiments.FleetResult(*map(np.array, zip(*results, strict=True)))
     print(f"days until the error of two weeks alone is reached, on {seeds} fleets")
     for arm, days in (("sharing", found.days), ("alone", found.days_alone)):
         print(f"  {arm}: median {np.median(days):.2f}, {(days <= 3.5).sum()} within 3.5")
@@ -60,23 +60,27 @@ def _as_the_new_one(tables, new, days):
     old_times = START + 60 * np.arange(14 * 1440.0) - 2 * WEEK
     times = START + 60 * np.arange(days * 1440.0)
     columns = {path: values[: len(times)] for path, values in tables[new].items()}
-    alone = trials.new_peer(times, columns)
-    shared = trials.new_peer(times, columns, (old_times, old))
-    print(f"{new}: trust in the old peer ends at {shared.site.trust_in('old'):.2f}", flush=True)
+    alone = experiments.new_peer(times, columns)
+    shared = experiments.new_peer(times, columns, (old_times, old))
+    print(f"{new}: trust in the old peer ends at {shared.local.trust_in('old'):.2f}", flush=True)
     models = shared.published("MODELS")
     borrowers = {f"{m['room']}/{m['event_type']}" for m in models if m["details"].get("origin")}
     week = (times > START + HOUR) & (times < START + WEEK)
     for path, values in columns.items():
-        own, errors = trials.errors_of(alone, path), trials.errors_of(shared, path)
+        own, errors = experiments.errors_of(alone, path), experiments.errors_of(shared, path)
         if values.std() and own[times >= START + 2 * WEEK].any():
             ratio = errors[week].mean() / own[week].mean() if own[week].any() else 1.0
-            reached = (trials.days_to_reach(times, each, own, days - 14) for each in (errors, own))
+            reached = (
+                experiments.days_to_reach(times, each, own, days - 14) for each in (errors, own)
+            )
             yield path in borrowers, ratio, errors.mean() / own.mean(), *reached
 
 
 def votes(seeds):
     for accuracy in (0.7, 0.8, 0.9):
-        weighted, heads = np.mean([trials.with_a_liar(s, accuracy) for s in range(seeds)], axis=0)
+        weighted, heads = np.mean(
+            [experiments.with_a_liar(s, accuracy) for s in range(seeds)], axis=0
+        )
         print(f"honest peers right {accuracy:.0%}: by weight {weighted:.1%}, by heads {heads:.1%}")
 
 

@@ -6,17 +6,17 @@ import numpy as np
 
 from collective_services.peers.protocol.envelope import digest_of
 from collective_services.peers.protocol.records import (
-    Finding,
+    BacktestResult,
+    ModelScope,
     Offer,
-    Scope,
 )
 from tests.harness.peers.fleets import DAY, WEEK, Pattern, times_between
 from tests.harness.peers.world import LearningPeer, World
 from tests.harness.timeline import START
 
 FLOW = "plant/pump/flow"
-SCOPE = Scope(event_type="flow", cadence_seconds=900)
-PASS = Finding(verdict="PASS", reason="trust me")
+SCOPE = ModelScope(event_type="flow", cadence_seconds=900)
+PASS = BacktestResult(verdict="PASS", reason="trust me")
 
 
 def fleet(*ages, seed=1, **settings):
@@ -37,10 +37,10 @@ def good_model(world, **changes):
 
 
 def offer(peer, model, audience=("south", "west"), **changes):
-    text, site = json.dumps(model), peer.site
+    text, local = json.dumps(model), peer.local
     fields = {"id": "0" * 16, "version": 1, "room": "plant/pump", "scope": SCOPE, "model": text}
-    fields |= {"sha256": digest_of(text.encode()), "expires": site.now + DAY} | changes
-    return site.issue(site.make(Offer, **fields), audience)
+    fields |= {"sha256": digest_of(text.encode()), "expires": local.now + DAY} | changes
+    return local.issue(local.make(Offer, **fields), audience)
 
 
 def ruling(peer, digest):

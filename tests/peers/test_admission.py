@@ -6,11 +6,11 @@ from base64 import b64encode
 import numpy as np
 import pytest
 
-from collective_services.peers.agent import Agent
+from collective_services.peers.core import PeerAgent
 from collective_services.peers.protocol.envelope import digest_of, public_hex, seal, signed_bytes
 from collective_services.peers.protocol.records import (
-    Evidence,
     Offer,
+    OfferEvidence,
     Reference,
     Withdrawal,
 )
@@ -21,13 +21,13 @@ from tests.peers.offers import FLOW, PASS, SCOPE, fleet, good_model, offer, ruli
 
 
 def vouch(peer, digest, finding=PASS):
-    site = peer.site
-    fields = {"offer": digest, "scope": SCOPE, "finding": finding, "expires": site.now + DAY}
-    return site.issue(site.make(Evidence, **fields), ("north", "south", "west"))
+    local = peer.local
+    fields = {"offer": digest, "scope": SCOPE, "finding": finding, "expires": local.now + DAY}
+    return local.issue(local.make(OfferEvidence, **fields), ("north", "south", "west"))
 
 
 def envelope_of(peer, digest):
-    return peer.site.memory.records[digest].envelope.encode()
+    return peer.local.state.records[digest].envelope.encode()
 
 
 def test_a_new_site_starts_warm_from_an_old_one():
@@ -38,12 +38,12 @@ def test_a_new_site_starts_warm_from_an_old_one():
     assert taken["decision"]["policy"] == digest_of(default_policy().encode())
     assert taken["decision"]["evidence"] == (taken["evidence"][0]["digest"],)
     assert (taken["used_by"], south.origin(FLOW)["offer"]) == (1, taken["digest"])
-    assert south.site.trust_in("north") == 0.6
+    assert south.local.trust_in("north") == 0.6
     assert north.origin(FLOW) is None
 
     south.restart()
     assert south.offers("north") == [taken]
-    north.order("withdraw", digest=taken["digest"][:8], reason="a bad sensor")
+    north.operate("withdraw", digest=taken["digest"][:8], reason="a bad sensor")
     world.turns()
     assert ruling(south, taken["digest"]) == ("REJECT", "withdrawn by its issuer")
     assert south.origin(FLOW) is None
@@ -55,7 +55,7 @@ def test_accept_then_requalify_then_reject_and_roll_back():
     source = offer(
         north, good_model(world), id="1" * 16, scope=SCOPE.model_copy(update={"unit": "l"})
     )
-    needs = (north.site.record(source, Offer).reference,)
+    needs = (north.local.record(source, Offer).reference,)
     derived = offer(west, good_model(world), depends=needs)
     world.turns()
     assert ruling(south, derived)[0] == "ACCEPT"
@@ -68,7 +68,7 @@ def test_accept_then_requalify_then_reject_and_roll_back():
     assert south.origin(FLOW)["offer"] == derived
 
     world.copies = lambda sender, to, _: sender != "west"
-    north.order("withdraw", digest=source, reason="")
+    north.operate("withdraw", digest=source, reason="")
     world.turns()
     assert ruling(south, derived) == ("REJECT", f"depends on a rejected offer: {needs[0]}")
     assert south.origin(FLOW) is None
@@ -78,12 +78,12 @@ def test_a_borrowed_model_is_passed_on_only_by_choice_and_then_depends_on_its_so
     north, south, west = world = fleet(3 * WEEK, 1.5 * DAY, 0)
     world.turns()
     assert not west.offers("south")
-    south.order("offer", room="plant/pump", event_type="flow")
+    south.operate("offer", room="plant/pump", event_type="flow")
     world.turns()
     (source,), (derived,) = west.offers("north"), west.offers("south")
     assert derived["depends"] == [source["reference"]]
     assert derived["context"]["path"] == ("north", "south")
-    north.order("withdraw", digest=source["digest"], reason="")
+    north.operate("withdraw", digest=source["digest"], reason="")
     world.turns()
     assert west.offers("south")[0]["withdrawn"]
 
@@ -125,7 +125,7 @@ def test_what_is_not_its_issuers_word_is_refused(spoil, reason):
     north, south, _ = world = fleet(0, DAY, 0)
     digest = offer(north, good_model(world))
     envelope = spoil(world, digest)
-    north.site.memory.records[digest].envelope = envelope.decode("latin-1")
+    north.local.state.records[digest].envelope = envelope.decode("latin-1")
     assert south.agent.receive(envelope, world.now).reason == reason
     world.turns(5)
     assert not south.offers("north")
@@ -135,13 +135,13 @@ def test_an_oversized_offer_is_refused():
     north, south = world = fleet(0, DAY)
     offer(north, good_model(world, padding="x" * 200_000))
     world.turns(5)
-    assert not south.offers("north") and south.site.memory.refused["oversized"]
+    assert not south.offers("north") and south.local.state.refused["oversized"]
 
 
 def test_an_offer_that_was_taken_back_cannot_be_played_again():
     north, south = world = fleet(0, DAY)
     digest = offer(north, good_model(world))
-    north.order("withdraw", digest=digest, reason="")
+    north.operate("withdraw", digest=digest, reason="")
     world.turns(5)
     assert south.agent.receive(envelope_of(north, digest), world.now).reason == "replayed"
     assert not south.offers("north")
@@ -159,7 +159,7 @@ def test_an_expired_offer_is_not_admitted():
 def test_only_its_issuer_can_withdraw_an_offer():
     north, south, west = world = fleet(0, 1.5 * DAY, 0)
     digest = offer(north, good_model(world))
-    west.site.issue(west.site.make(Withdrawal, target="0" * 16, version=9), ["south"])
+    west.local.issue(west.local.make(Withdrawal, target="0" * 16, version=9), ["south"])
     world.turns()
     assert ruling(south, digest)[0] == "ACCEPT"
 
@@ -173,11 +173,11 @@ def test_a_pass_counts_from_a_trusted_third_peer_and_never_from_the_producer():
     evidence = vouch(west, digest)
     world.turns(6)
     assert ruling(south, digest) == ("ACCEPT", "passed a backtest at west")
-    south.order("vouch", peer="west", held_up=False, context="evidence", reason="")
+    south.operate("vouch", peer="west", held_up=False, context="evidence", reason="")
     world.turns(1)
     assert ruling(south, digest)[0] == "REQUALIFY"
-    south.order("vouch", peer="west", held_up=True, context="evidence", reason="")
-    west.order("withdraw", digest=evidence, reason="")
+    south.operate("vouch", peer="west", held_up=True, context="evidence", reason="")
+    west.operate("withdraw", digest=evidence, reason="")
     world.turns(6)
     assert ruling(south, digest)[0] == "REQUALIFY"
 
@@ -202,7 +202,9 @@ def test_a_model_that_would_hide_faults_is_not_kept_and_costs_trust(spoil):
     world.turns()
     assert ruling(south, digest) == ("REJECT", "failed a backtest at south")
     assert south.origin(FLOW) is None
-    assert south.site.trust_in("north", "offers") <= 0.3 >= south.site.trust_in("west", "evidence")
+    assert (
+        south.local.trust_in("north", "offers") <= 0.3 >= south.local.trust_in("west", "evidence")
+    )
 
 
 def test_a_surprise_that_every_model_missed_counts_against_nobody():
@@ -214,7 +216,7 @@ def test_a_surprise_that_every_model_missed_counts_against_nobody():
     digest = offer(north, good_model(world))
     world.turns()
     assert ruling(south, digest)[0] != "REJECT"
-    assert south.site.trust_in("north") >= 0.5
+    assert south.local.trust_in("north") >= 0.5
 
 
 def test_such_a_surprise_does_not_cost_a_series_its_loan():
@@ -229,7 +231,7 @@ def test_such_a_surprise_does_not_cost_a_series_its_loan():
     south.readings(times[~is_past], {FLOW: values[~is_past]})
     world.turns(4)
     assert south.origin(FLOW)["offer"] == digest
-    assert south.site.trust_in("north") > 0.5
+    assert south.local.trust_in("north") > 0.5
 
 
 @pytest.mark.parametrize("ends", [(0, 0), (-WEEK, 0)], ids=["sent twice", "an outage"])
@@ -239,7 +241,7 @@ def test_a_series_keeps_its_cadence(ends):
         times = times_between(world.now + end - DAY, world.now + end)
         north.readings(times, {FLOW: world.pattern.machine()(times)})
     world.turns(1)
-    assert not north.site.memory.survey.stocks[0].scope.differences(SCOPE)
+    assert not north.local.state.survey.stocks[0].scope.differences(SCOPE)
 
 
 def test_missing_and_cyclic_dependencies_are_unknown():
@@ -264,7 +266,7 @@ def test_a_lost_link_blocks_admission_and_the_peers_converge_afterwards():
     old_hello = next(e for _, to, e in world.captured if to == "south")
     assert south.agent.receive(old_hello, world.now).reason == "replayed"
 
-    north.order("withdraw", digest=first, reason="")
+    north.operate("withdraw", digest=first, reason="")
     second = offer(north, good_model(world), version=2)
     world.mend()
     world.turns()
@@ -320,9 +322,9 @@ def test_nothing_of_an_unshared_room_leaves():
 def test_context_goes_only_to_a_peer_that_is_trusted_enough():
     north, south, west = world = fleet(0, 0, 0)
     digest = offer(north, good_model(world))
-    north.order("annotate", digest=digest, context={"lesson": "mind the weekend"})
+    north.operate("annotate", digest=digest, context={"lesson": "mind the weekend"})
     for _ in range(2):
-        north.order("vouch", peer="west", held_up=False, context="votes", reason="")
+        north.operate("vouch", peer="west", held_up=False, context="votes", reason="")
     world.turns(6)
     assert south.offers()[0]["context"]["lesson"] == "mind the weekend"
     assert west.offers()[0]["context"] is None
@@ -330,11 +332,11 @@ def test_context_goes_only_to_a_peer_that_is_trusted_enough():
 
 def test_a_peer_with_a_new_key_is_heard_once_that_is_pinned():
     north, south = world = fleet(0, 0)
-    north.order("withdraw", digest=offer(north, good_model(world)), reason="")
-    north.agent = Agent(north.settings, key_of("new"), None, north.agent.save())
+    north.operate("withdraw", digest=offer(north, good_model(world)), reason="")
+    north.agent = PeerAgent(north.settings, key_of("new"), None, north.agent.save())
     south.restart(settings_of("south", ["north"], known={"public_key": public_hex(key_of("new"))}))
     world.turns(4)
-    assert south.site.is_fresh("north")
+    assert south.local.is_fresh("north")
 
 
 def test_what_is_signed_is_dsse():

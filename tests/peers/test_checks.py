@@ -29,9 +29,9 @@ def without_shapes(on_reports):
 
 def ask(world, kind, **fields):
     south, west = world.peers["south"], world.peers["west"]
-    west.site.outbox.clear()
-    west.agent.receive(south.site.sign(south.site.make(kind, to="west", **fields)), world.now)
-    return payload_of(west.site.outbox.pop()[1])
+    west.local.outbox.clear()
+    west.agent.receive(south.local.sign(south.local.make(kind, to="west", **fields)), world.now)
+    return payload_of(west.local.outbox.pop()[1])
 
 
 def test_a_peer_with_too_little_data_asks_one_with_enough():
@@ -47,7 +47,7 @@ def test_a_lost_outcome_is_asked_about_and_never_requested_again():
         sender != "west" or payload_of(envelope)["kind"] == "hello"
     )
     world.turns()
-    (request,) = world.peers["south"].site.memory.requests.values()
+    (request,) = world.peers["south"].local.state.requests.values()
     assert request.status == "unknown"
     world.peers["west"].crash()
     world.copies = lambda *message: payload_of(message[2])["kind"] != "evidence"
@@ -74,11 +74,11 @@ def test_an_outcome_counts_only_under_the_latest_lease():
     world.turns()
     ask(world, CheckRequest, id=ID, offer=digest)
     west = world.peers["west"]
-    stale = checks.lease_trial(west.site)
-    assert checks.lease_trial(west.site) is None
+    stale = checks.lease_backtest(west.local)
+    assert checks.lease_backtest(west.local) is None
     for _ in range(checks.LEASES_MAX):
         world.now += checks.LEASE_SECONDS + 1
-        checks.lease_trial(west.site)
-        checks.conclude(west.site, stale.job, stale.lease, PASS)
+        checks.lease_backtest(west.local)
+        checks.finish_backtest(west.local, stale.job, stale.lease, PASS)
     evidence = payload_of(ask(world, CheckInquiry, id=ID)["evidence"])
     assert evidence["finding"]["verdict"] == "UNKNOWN"

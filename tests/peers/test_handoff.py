@@ -8,10 +8,10 @@ import pytest
 
 from collective_ai.runtime.frames.frame import Frame, FrameBuilder, RowKind
 from collective_ai.runtime.names import series_name
-from collective_services.peers import advice
-from collective_services.peers.handoff import sender as handing
+from collective_services.peers.api import status
 from collective_services.peers.handoff.parcels import check_readings, packed_items, packed_series
-from collective_services.peers.protocol.messages import Handover, Phase, Receipt
+from collective_services.peers.handoff.sender import on_readings
+from collective_services.peers.protocol.messages import HandoffReceipt, HandoffUpdate, Phase
 from collective_services.peers.sharing.survey import Survey
 from tests.harness.peers.world import World, names_on_the_link, settings_of
 from tests.harness.timeline import START
@@ -41,7 +41,7 @@ class Run:
     def __init__(self, **settings):
         self.world = World("north", "south", **{"partitions": 2, **settings})
         self.north, self.south = self.world
-        self.north.order("vouch", peer="south", held_up=True, context="handoffs", reason="test")
+        self.north.operate("vouch", peer="south", held_up=True, context="handoffs", reason="test")
         times = START + SECONDS * np.arange(1 - PAST_STEPS, 1).repeat(len(NAMES))
         series = np.tile(range(len(NAMES)), PAST_STEPS)
         self.north.feed(Frame.of(NAMES, series, times, values()[:PAST_STEPS].ravel()))
@@ -65,7 +65,7 @@ class Run:
 
     def begin(self, room=ROOM, sender=None, peer="south"):
         sender = sender or self.north
-        return sender.order("hand_off", room=room, peer=peer, reason="pause", context={})
+        return sender.operate("hand_off", room=room, peer=peer, reason="pause", context={})
 
     @property
     def gaps(self):
@@ -74,11 +74,11 @@ class Run:
 
     @property
     def phases(self):
-        return [each.phase for peer in self.world for each in peer.site.memory.handoffs.values()]
+        return [each.phase for peer in self.world for each in peer.local.state.handoffs.values()]
 
     @property
     def handoff(self):
-        return list(self.north.site.memory.handoffs.values())[-1]
+        return list(self.north.local.state.handoffs.values())[-1]
 
     def readings_judged(self):
         return sum(c.core.table.totals["readings"] for peer in self.world for c in peer.comparators)
@@ -114,7 +114,7 @@ def test_either_side_may_be_killed_at_any_step(when, side):
     run = Run()
 
     def kill(step):
-        """Once with messages unread, and once more between saving and speaking."""
+        """Once with messages unread, and once more between saving and sending."""
         if step == when:
             run.world.peers[side].crash()
         run.world.peers[side].crashes_after_saving = step == when + 1
@@ -131,7 +131,7 @@ def test_a_link_that_loses_and_repeats_changes_nothing(seed):
     run, chance = Run(), random.Random(seed)
     run.world.copies = lambda *_: chance.choice([0, 1, 2, 3])
     run.play()
-    # Readings that are held up on the link for long enough are silence to the receiver.
+    # Readings that are held up on the link for long enough are missing data to the receiver.
     assert [gap["ts"] for gap in run.gaps if gap["kind"] != "silent"] == [
         gap["ts"] for gap in calm_gaps() if gap["kind"] != "silent"
     ]
@@ -181,7 +181,7 @@ def test_a_room_is_taken_back_from_a_peer_that_is_gone_by_no_longer_sharing_it(p
 
 def test_a_room_comes_back_if_its_receiver_has_lost_it():
     run = Run()
-    run.play(lambda step: step == 20 and run.south.site.memory.handoffs.clear())
+    run.play(lambda step: step == 20 and run.south.local.state.handoffs.clear())
     assert run.handoff.problem == "south refused: it does not know this handoff"
     assert run.readings_judged() == values().size
 
@@ -189,9 +189,11 @@ def test_a_room_comes_back_if_its_receiver_has_lost_it():
 def test_an_earlier_refusal_that_is_played_back_undoes_nothing():
     run = Run()
     handoff = run.begin()["id"]
-    refusal = run.south.site.make(Receipt, to="north", id=handoff, phase="rolled_back", parcels=0)
+    refusal = run.south.local.make(
+        HandoffReceipt, to="north", id=handoff, phase="rolled_back", parcels=0
+    )
     run.world.turns(8, 1)
-    run.north.agent.receive(run.south.site.sign(refusal), run.world.now)
+    run.north.agent.receive(run.south.local.sign(refusal), run.world.now)
     assert run.phases == [Phase.INTEGRATED] * 2
 
 
@@ -199,10 +201,10 @@ def test_two_peers_cannot_hand_over_the_same_room_at_once():
     *senders, _ = world = World("north", "west", "south")
     for sender in senders:
         sender.feed(Frame.of(NAMES, 0, START, 1.0))
-        sender.order("vouch", peer="south", held_up=True, context="handoffs", reason="test")
-        sender.order("hand_off", room=ROOM, peer="south", reason="pause", context={})
+        sender.operate("vouch", peer="south", held_up=True, context="handoffs", reason="test")
+        sender.operate("hand_off", room=ROOM, peer="south", reason="pause", context={})
     world.turns(8, 1)
-    phases = [each.phase for sender in senders for each in sender.site.memory.handoffs.values()]
+    phases = [each.phase for sender in senders for each in sender.local.state.handoffs.values()]
     assert phases == [Phase.INTEGRATED, Phase.ROLLED_BACK]
 
 
@@ -212,7 +214,7 @@ def test_a_long_outage_leaves_few_parcels_and_loses_no_reading():
     run.world.turns(8, 1)
     run.world.cut()
     for second in range(1, 1500):
-        handing.on_readings(run.handoff, [[NAMES[0], 0, START + second, (50.0).hex(), None]])
+        on_readings(run.handoff, [[NAMES[0], 0, START + second, (50.0).hex(), None]])
     assert len(run.handoff.parcels) < 1200
     run.world.mend()
     run.world.turns(4, 1)
@@ -248,7 +250,7 @@ def taking_nothing():
 
 def distrust(peer, other):
     for _ in range(2):
-        peer.order("vouch", peer=other, held_up=False, context="offers", reason="test")
+        peer.operate("vouch", peer=other, held_up=False, context="offers", reason="test")
 
 
 @pytest.mark.parametrize(
@@ -259,10 +261,10 @@ def test_a_handoff_for_another_or_an_old_one_is_refused(to, age_seconds, reason)
     run.begin()
     terms = run.handoff.terms.model_copy(update={"began": run.world.now - age_seconds})
     fields = {"phase": Phase.PROPOSED, "series": 0, "state_parcels": None, "first": 0}
-    message = run.north.site.make(Handover, to=to, terms=terms, parcels=(), **fields)
-    refusal = run.south.agent.receive(run.north.site.sign(message), run.world.now)
+    message = run.north.local.make(HandoffUpdate, to=to, terms=terms, parcels=(), **fields)
+    refusal = run.south.agent.receive(run.north.local.sign(message), run.world.now)
     assert refusal.reason == reason
-    assert not run.south.site.memory.handoffs
+    assert not run.south.local.state.handoffs
 
 
 def test_state_from_outside_the_room_is_refused_and_costs_trust():
@@ -277,7 +279,7 @@ def test_state_from_outside_the_room_is_refused_and_costs_trust():
     run.world.mend()
     run.world.turns(3, 1)
     assert run.phases == [Phase.ROLLED_BACK] * 2
-    assert run.south.site.trust_in("north", "handoffs") == 0.3
+    assert run.south.local.trust_in("north", "handoffs") == 0.3
 
 
 def test_a_command_is_never_taken_for_a_reading():
@@ -303,10 +305,10 @@ def test_a_sender_keeps_to_its_own_rules():
 def test_a_crowded_peer_says_what_to_hand_over():
     world = World("north", "south")
     world.turns(3)
-    site, load = world.peers["north"].site, advice.Load(1000)
-    site.memory.survey = Survey(rooms={"plant/line1": 700, "plant/line2": 100})
+    local, load = world.peers["north"].local, status.PartitionLoad(1000)
+    local.state.survey = Survey(rooms={"plant/line1": 700, "plant/line2": 100})
     load.note({"partition": 0, "series": 700, "arrival": world.now}, world.now)
-    assert not list(advice.warnings(site, load))
+    assert not list(status.warnings(local, load))
     load.note({"partition": 0, "series": 850, "arrival": world.now}, world.now)
-    (warning,) = advice.warnings(site, load)
+    (warning,) = status.warnings(local, load)
     assert "85%" in warning and "collective peers handoff plant/line1 --to south" in warning

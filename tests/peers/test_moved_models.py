@@ -2,14 +2,14 @@
 
 import pytest
 
-from collective_services.peers.sharing.admission import errand
+from collective_services.peers.sharing.planning import next_task
 from tests.harness.peers.fleets import DAY, WEEK, times_between
 from tests.peers.offers import FLOW, fleet, good_model, offer
 
 
-def hand_over(sender, receiver):
-    sender.order("vouch", peer=receiver.name, held_up=True, context="handoffs", reason="")
-    sender.order("hand_off", room="plant", peer=receiver.name, reason="completion", context={})
+def hand_off(sender, receiver):
+    sender.operate("vouch", peer=receiver.name, held_up=True, context="handoffs", reason="")
+    sender.operate("hand_off", room="plant", peer=receiver.name, reason="completion", context={})
     sender.world.turns(8)
 
 
@@ -18,19 +18,19 @@ def test_a_withdrawal_follows_the_series_even_to_the_issuer(lender):
     north, south, _ = world = fleet(1.5 * DAY, 0, 0)
     digest = offer(world.peers[lender], good_model(world), {"north", "south"} - {lender})
     world.turns()
-    hand_over(north, south)
+    hand_off(north, south)
     assert south.origin(FLOW)["offer"] == digest
-    world.peers[lender].order("withdraw", digest=digest, reason="")
+    world.peers[lender].operate("withdraw", digest=digest, reason="")
     world.turns(6)
     assert south.published("MODELS")[-1]["decision"] == "rolled_back"
-    assert not north.learner.run(north.steward.run_errand(errand(north.site))).commands
+    assert not north.learner.run(north.partition_agent.run_task(next_task(north.local))).commands
 
 
 def test_a_model_whose_withdrawal_could_not_be_heard_is_rolled_back():
     north, south, west = world = fleet(1.5 * DAY, 0, 0)
     offer(west, good_model(world), ["north"])
     world.turns()
-    hand_over(north, south)
+    hand_off(north, south)
     assert south.published("MODELS")[-1]["decision"] == "rolled_back"
 
 
@@ -38,19 +38,19 @@ def test_a_room_that_comes_back_brings_what_became_of_its_models():
     north, south, west = world = fleet(1.5 * DAY, 0, 0)
     digest = offer(west, good_model(world), ["north", "south"])
     world.turns()
-    hand_over(north, south)
-    west.order("withdraw", digest=digest, reason="")
+    hand_off(north, south)
+    west.operate("withdraw", digest=digest, reason="")
     world.turns(6)
-    hand_over(south, north)
+    hand_off(south, north)
     assert north.origin(FLOW) is None
 
 
 def test_the_sender_no_longer_speaks_for_the_series_that_left():
     north, south = world = fleet(1.5 * DAY, 0)
     world.turns(2)
-    assert north.site.memory.survey.stocks
-    hand_over(north, south)
-    assert not north.site.memory.survey.stocks
+    assert north.local.state.survey.stocks
+    hand_off(north, south)
+    assert not north.local.state.survey.stocks
 
 
 def test_an_unshared_lender_is_not_named():
@@ -60,6 +60,6 @@ def test_an_unshared_lender_is_not_named():
         north.readings(times, {path: world.pattern.machine()(times)})
     world.turns(3)
     assert north.origin(FLOW)["room"] == "secret/pump"
-    hand_over(north, south)
+    hand_off(north, south)
     assert south.origin(FLOW)["kind"] == "sibling"
     assert "secret" not in str(south.learner.core.table.notes)

@@ -44,7 +44,7 @@ def test_two_sites_pair_by_running_what_the_other_prints(tmp_path):
     north, south = (Settings.load(config) for config in configs.values())
     assert (north.partitions, north.peers.known["south"].share) == (2, ("plant",))
     assert north.peers.key_file.stat().st_mode & 0o777 == 0o600
-    ((_, hello),) = open_agent(north).speak(1e9)
+    ((_, hello),) = open_agent(north).take_outbox(1e9)
     assert open_agent(south).receive(hello, 1e9) is None
 
     before = configs["north"].read_text()

@@ -29,7 +29,7 @@ def latest(peer):
     return [each for each in peer.published("INCIDENTS") if each["paged"]][-1]
 
 
-def test_trouble_that_others_have_too_is_fleet_wide():
+def test_an_incident_that_others_have_too_is_fleet_wide():
     world = with_faults_at("north", "south", "west")
     north = world.peers["north"]
     paged = latest(north)
@@ -41,7 +41,7 @@ def test_trouble_that_others_have_too_is_fleet_wide():
     assert latest(north)["paged"] == paged["paged"]
 
 
-def test_trouble_of_one_site_is_local_and_a_restart_loses_no_vote():
+def test_an_incident_of_one_site_is_local_and_a_restart_loses_no_vote():
     world = with_faults_at("north", series={"east": "plant/pump/flow"})
     world.turns(2)
     for peer in world:
@@ -69,7 +69,7 @@ def test_unshared_rooms_and_old_history_ask_nobody():
         assert "question" not in {payload_of(each)["kind"] for _, _, each in world.captured}
 
 
-def test_a_question_holds_no_reading():
+def test_a_vote_request_holds_no_reading():
     world = with_faults_at("north")
     world.turns(1)
     reading = re.search(r"read ([\d.]+),", latest(world.peers["north"])["story"])[1]

@@ -2,11 +2,11 @@
 
 import numpy as np
 
-from tests.harness.peers import trials
+from tests.harness.peers import experiments
 
 
 def test_a_new_peer_learns_sooner_with_sharing_and_no_worse_from_strangers():
-    result = trials.on_a_fleet(seed=1)
+    result = experiments.on_a_fleet(seed=1)
     assert result.days <= 3.5 < result.days_alone
     assert result.admitted == result.offers > 0
     assert result.caught and not result.false_gap
@@ -14,5 +14,5 @@ def test_a_new_peer_learns_sooner_with_sharing_and_no_worse_from_strangers():
 
 
 def test_trust_outvotes_a_liar_more_often_than_heads_do():
-    by_weight, by_heads = np.mean([trials.with_a_liar(seed, 0.8) for seed in range(3)], axis=0)
+    by_weight, by_heads = np.mean([experiments.with_a_liar(seed, 0.8) for seed in range(3)], axis=0)
     assert by_weight > by_heads

@@ -3,10 +3,10 @@
 from collective_ai.runtime.shards.service import Service
 from collective_services.comparator.service import ComparatorService
 from collective_services.learner.service import LearnerService
-from collective_services.peers.handoff.comparator import ComparatorHandoff
-from collective_services.peers.handoff.predictor import PredictorHandoff
+from collective_services.peers.hooks.comparator import PeerComparatorHook
+from collective_services.peers.hooks.learner import PeerLearnerHook
+from collective_services.peers.hooks.predictor import PeerPredictorHook
 from collective_services.peers.io.worker import PeerWorker, open_agent
-from collective_services.peers.learner import PeerLearnerHook
 from collective_services.predictor.service import PredictorService
 
 
@@ -14,9 +14,9 @@ def attach(service: Service) -> None:
     """Focus needs no hook: the agent reaches it through its log and by rpc."""
     match service:
         case PredictorService():
-            service.hook = PredictorHandoff
+            service.hook = PeerPredictorHook
         case ComparatorService():
-            service.hook = ComparatorHandoff
+            service.hook = PeerComparatorHook
         case LearnerService():
             open_agent(service.settings)  # A missing key stops every replica, not only the owner.
             service.hook = PeerLearnerHook

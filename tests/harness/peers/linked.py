@@ -13,7 +13,7 @@ import numpy as np
 
 from collective_services.peers.io.keys import create_key
 from collective_services.peers.protocol.envelope import public_hex
-from collective_services.peers.protocol.link import Link, leaf_configuration
+from collective_services.peers.protocol.link import LeafLink, leaf_configuration
 from collective_services.tools.local.nats_server import FILE_STORE_BYTES
 from tests.harness.peers.world import payload_of
 from tests.harness.system import NatsServer, System, free_ports, wait_for
@@ -101,7 +101,7 @@ class Pair(ExitStack):
             tapped = f"127.0.0.1:{self.tap.port}"
             for name, other, url in (("north", "south", None), ("south", "north", tapped)):
                 leaves = leaf_configuration(
-                    name, [Link(other, "pw", url)], f"127.0.0.1:{leaf_port}"
+                    name, [LeafLink(other, "pw", url)], f"127.0.0.1:{leaf_port}"
                 )
                 # Or the dialler would learn the listener's own address, and go around the tap.
                 leaves = leaves.replace('"listen"', f'"advertise": "{tapped}", "listen"')

@@ -16,18 +16,17 @@ from collective_services.comparator.core import Comparator
 from collective_services.focus.core import Focus
 from collective_services.focus.tracking.handoff import open_within
 from collective_services.learner.offline import OfflineLearner
-from collective_services.peers import orders, view
-from collective_services.peers.agent import Agent
-from collective_services.peers.handoff import lineage
-from collective_services.peers.handoff import sender as handing
-from collective_services.peers.handoff.comparator import ComparatorHandoff
+from collective_services.peers.api import commands, views
+from collective_services.peers.core import PeerAgent
+from collective_services.peers.handoff import model_versions, sender
 from collective_services.peers.handoff.parcels import unpacked_items, unpacked_series
-from collective_services.peers.handoff.predictor import PredictorHandoff
+from collective_services.peers.hooks.comparator import PeerComparatorHook
+from collective_services.peers.hooks.predictor import PeerPredictorHook
 from collective_services.peers.protocol.envelope import public_hex
 from collective_services.peers.sharing import checks
-from collective_services.peers.sharing.admission import errand
-from collective_services.peers.sharing.steward import Steward
-from collective_services.peers.voting import polls as voting
+from collective_services.peers.sharing.partition_agent import PartitionAgent
+from collective_services.peers.sharing.planning import next_task
+from collective_services.peers.voting import polls
 from collective_services.predictor.core import Predictor
 from tests.harness.timeline import START, name_of
 
@@ -64,16 +63,16 @@ def names_on_the_link(envelopes):
 
 
 class Peer:
-    """A deployment. Its agent saves before it speaks, and `crash` takes it back to that save."""
+    """A deployment. Its agent saves before it sends, and `crash` takes it back to that save."""
 
     def __init__(self, world, name, settings):
         self.world, self.name, self.settings, self.policy = world, name, settings, None
-        self.agent = Agent(settings, key_of(name))
+        self.agent = PeerAgent(settings, key_of(name))
         self.predictors = [
-            PredictorHandoff(Predictor(settings), n) for n in range(settings.partitions)
+            PeerPredictorHook(Predictor(settings), n) for n in range(settings.partitions)
         ]
         self.comparators = [
-            ComparatorHandoff(Comparator(settings), n) for n in range(settings.partitions)
+            PeerComparatorHook(Comparator(settings), n) for n in range(settings.partitions)
         ]
         self.focus = Focus(settings)
         self.inbox, self.results, self.publications = [], [], []
@@ -82,11 +81,11 @@ class Peer:
         self._saved = self.agent.save(), 0
 
     @property
-    def site(self):
+    def local(self):
         return self.agent.at(self.world.now)
 
-    def order(self, name, **order):
-        answer = orders.obey(self.site, name, order)
+    def operate(self, name, **arguments):
+        answer = commands.execute(self.local, name, arguments)
         self._save()
         return answer
 
@@ -116,15 +115,15 @@ class Peer:
         self._results_read = len(self.results)
         while self.inbox:
             agent.receive(self.inbox.pop(0), now)
-        for handoff in agent.site.memory.handoffs.values():
+        for handoff in agent.local.state.handoffs.values():
             if handoff.cut_at is not None:
                 room = handoff.terms.room
                 incidents = open_within(self.focus.store, room)
-                handing.on_the_rest(self.site, handoff, incidents, self._versions(room))
+                sender.finish_preparing(self.local, handoff, incidents, self._versions(room))
         self._review()
-        outbox = agent.speak(now)
+        outbox = agent.take_outbox(now)
         self._save()
-        while entries := agent.site.memory.entries:
+        while entries := agent.local.state.entries:
             entry = entries.pop(0)
             if entry.log == "input":
                 self.command(series_name(entry.room), entry.body)
@@ -141,7 +140,7 @@ class Peer:
         """The agent forgets all since its last save; the other cores are saved and loaded."""
         state, self._results_read = self._saved
         settings, self.inbox = self.settings, []
-        self.agent = Agent(settings, key_of(self.name), self.policy, state)
+        self.agent = PeerAgent(settings, key_of(self.name), self.policy, state)
         for number in range(settings.partitions):
             for hooks in (self.predictors, self.comparators):
                 hook = hooks[number]
@@ -158,7 +157,7 @@ class Peer:
         return [json.loads(each.payload) for each in self.publications if each.stream == stream]
 
     def offers(self, issuer=None):
-        listed = view.offers(self.site, 1000, 0)["offers"]
+        listed = views.offers(self.local, 1000, 0)["offers"]
         return [offer for offer in listed if issuer in (None, offer["issuer"])]
 
     def _follow(self, partition, predicted):
@@ -176,7 +175,7 @@ class Peer:
         for publication in self.focus.step(events):
             self.publications.append(publication)
             if publication.stream == "INCIDENTS":
-                voting.on_incident(self.site, json.loads(publication.payload))
+                polls.on_incident(self.local, json.loads(publication.payload))
 
     def _save(self):
         self._saved = self.agent.save(), self._results_read
@@ -188,8 +187,8 @@ class LearningPeer(Peer):
     def __init__(self, world, name, settings):
         super().__init__(world, name, settings)
         self.learner = OfflineLearner(settings)
-        self.learner.core.on_command = partial(lineage.follow, self.learner.core, 0)
-        self.steward = Steward(self.learner.core)
+        self.learner.core.on_command = partial(model_versions.apply_step, self.learner.core, 0)
+        self.partition_agent = PartitionAgent(self.learner.core)
         self.forecasts = []  # frames of readings
 
     def readings(self, times, columns):
@@ -205,7 +204,7 @@ class LearningPeer(Peer):
     def restart(self, settings=None, policy=None):
         super().restart(settings, policy)
         self.learner.core.settings = self.settings
-        self.steward = Steward(self.learner.core)
+        self.partition_agent = PartitionAgent(self.learner.core)
 
     def _follow(self, partition, predicted):
         self.learner.step(predicted)
@@ -213,7 +212,7 @@ class LearningPeer(Peer):
             self.forecasts.append(predicted.select(predicted.row_kind == RowKind.NUMBER))
 
     def _versions(self, room):
-        return lineage.page_of(self.learner.core, room, "")
+        return model_versions.page_of(self.learner.core, room, "")
 
     def _review(self):
         super()._review()
@@ -221,11 +220,13 @@ class LearningPeer(Peer):
         for name in core.due([], 1000):
             if command := run(core.refit(name)):
                 self.command(name, command)
-        report = run(self.steward.run_errand(errand(self.site)))
+        report = run(self.partition_agent.run_task(next_task(self.local)))
         for name, command in self.agent.on_reports([report], self.world.now):
             self.command(name, command)
-        while trial := checks.lease_trial(self.site):
-            checks.conclude(self.site, trial.job, trial.lease, run(self.steward.run_trial(trial)))
+        while task := checks.lease_backtest(self.local):
+            checks.finish_backtest(
+                self.local, task.job, task.lease, run(self.partition_agent.run_backtest(task))
+            )
 
 
 class World:

@@ -10,7 +10,7 @@ from collective_ai.runtime.settings import Settings
 from collective_ai.runtime.state.table import SeriesTable
 from collective_services.comparator.checks.relations.changes import changes, identify
 from collective_services.comparator.core import Comparator
-from collective_services.peers.handoff.comparator import ComparatorHandoff
+from collective_services.peers.hooks.comparator import PeerComparatorHook
 from tests.harness.focus.entries import START, FocusDriver, action, gap, news
 from tests.harness.simulations import plants
 from tests.harness.simulations.pump import FLOW, SPEED, Pump
@@ -138,7 +138,7 @@ def test_a_coalition_ends_when_a_member_is_evicted():
 
 def test_a_coalition_ends_when_its_room_is_handed_over():
     pump = Pump()
-    pump.loop.comparator = ComparatorHandoff(pump.loop.comparator, 0)
+    pump.loop.comparator = PeerComparatorHook(pump.loop.comparator, 0)
     pump.command({"command": "handoff", "step": "cut", "id": "h", "order": 1}, room="plant")
     assert pump.steps[-1] == ("dissolve", [])
 

@@ -1,4 +1,4 @@
-"""What a handoff carries, as text: blocks of series state, and lists such as readings."""
+"""Parcels: compressed pieces of series state, or of lists such as readings, that fit a message."""
 
 import zlib
 from base64 import b64decode, b64encode
@@ -14,6 +14,7 @@ from collective_ai.runtime.frames.frame import Frame, FrameBuilder, RowKind
 from collective_ai.runtime.names import in_subtree, split_name
 from collective_ai.runtime.state.codec import flattened, restored
 from collective_ai.runtime.state.table import SeriesTable
+from collective_services.peers.protocol.messages import Parcel
 
 PARCEL_BYTES = 128 * 1024
 UNPACKED_BYTES_MAX = 16 * 2**20
@@ -21,7 +22,7 @@ SERIES_PER_PARCEL_MAX = 256
 WITH_LITERAL = (RowKind.STATE, RowKind.PREDICTION, RowKind.COMMAND)
 
 
-class Row(NamedTuple):
+class ReadingRow(NamedTuple):
     """A row of a frame as JSON. A number is in hexadecimal, so that NaN and infinity survive."""
 
     name: str
@@ -31,7 +32,7 @@ class Row(NamedTuple):
     unit: str | None
 
 
-class _Prediction(BaseModel, strict=True, allow_inf_nan=False):
+class _ForwardedPrediction(BaseModel, strict=True, allow_inf_nan=False):
     predicted_value: Any
     confidence: float = Field(ge=0, le=1)
     horizon_seconds: float = Field(default=60, ge=0)
@@ -39,7 +40,7 @@ class _Prediction(BaseModel, strict=True, allow_inf_nan=False):
     abs_tolerance: float | None = None
 
 
-_ROWS = TypeAdapter(list[Row])
+_ROWS = TypeAdapter(list[ReadingRow])
 
 
 def row_of(frame: Frame, at: int) -> list[Any]:
@@ -120,7 +121,7 @@ def check_readings(parcel: str, room: str) -> None:
     _require_within([row.name for row in rows], room)
     for row in rows:
         if row.row_kind == RowKind.PREDICTION:
-            _Prediction.model_validate(row.value)
+            _ForwardedPrediction.model_validate(row.value)
     try:
         frame_of(rows, 0, 0)
     except (TypeError, OverflowError) as error:
@@ -158,3 +159,17 @@ def _unpacked(parcel: str) -> bytes:
     if not inflater.eof:
         raise ValueError("a parcel is cut short, or too large")
     return data
+
+
+BATCH_BYTES_MAX = 160 * 1024  # signed, this still fits an envelope
+PARCELS_BYTES_MAX = 64 * 2**20
+
+
+def batch_of(parcels: list[Parcel]) -> list[Parcel]:
+    """As many from the front as fit one message, and at least one."""
+    size = 0
+    for count, parcel in enumerate(parcels):
+        size += len(parcel.data) + 64
+        if size > BATCH_BYTES_MAX:
+            return parcels[: max(count, 1)]
+    return parcels[:]

@@ -3,81 +3,88 @@
 from typing import Any
 
 from collective_ai.runtime.names import in_subtree
-from collective_services.peers.handoff.commit import (
+from collective_services.peers.handoff.entries import (
+    append_focus_entry,
+    append_parcels,
+    append_step,
+)
+from collective_services.peers.handoff.owners import remote_owner
+from collective_services.peers.handoff.parcels import (
+    PARCELS_BYTES_MAX,
+    batch_of,
+    packed_items,
+    unpacked_items,
+)
+from collective_services.peers.handoff.phases import (
     AGE_SECONDS_MAX,
     ENDED,
     HANDOFFS_MAX,
-    PARCELS_BYTES_MAX,
     RELEASE,
     advance,
-    batch_of,
-    bytes_held,
-    command,
-    moves,
+    parcel_bytes,
     register,
-    take_in,
-    tell_focus,
-    under_way,
+    room_owners,
+    unfinished_overlap,
 )
-from collective_services.peers.handoff.parcels import packed_items, unpacked_items
+from collective_services.peers.handoff.state import Handoff
+from collective_services.peers.local_peer import CONTEXT_TRUST_MIN, LocalPeer, audience_of, short_id
 from collective_services.peers.protocol.messages import (
     HandoffReason,
-    Handover,
+    HandoffReceipt,
+    HandoffTerms,
+    HandoffUpdate,
     Parcel,
     Phase,
-    Receipt,
-    Terms,
 )
-from collective_services.peers.protocol.records import Context
-from collective_services.peers.sharing.survey import judged_by
-from collective_services.peers.site import CONTEXT_TRUST_MIN, Site, audience_of, short_id
-from collective_services.peers.state import Handoff
+from collective_services.peers.protocol.records import OperatorContext
 
 STAGES = 2  # the predictor and the comparator each report their cut
 REPEAT_SECONDS = 1.0
 SMALL_PARCEL_BYTES = 8 * 1024
 
 
-def begin(site: Site, room: str, peer: str, reason: HandoffReason, context: Context) -> Handoff:
+def begin(
+    local: LocalPeer, room: str, peer: str, reason: HandoffReason, context: OperatorContext
+) -> Handoff:
     if not room:
         raise ValueError("a handoff needs a room")
-    if peer not in audience_of(room, site.settings):
+    if peer not in audience_of(room, local.settings):
         raise ValueError(f"{room} is not shared with {peer}: see peers.known.{peer}.share")
-    if not site.may_have(peer, "handoff"):
+    if not local.may_receive_context(peer, "handoff"):
         raise ValueError(
             f"a handoff needs a trust of {CONTEXT_TRUST_MIN['handoff']}, and {peer} has "
-            f"{site.trust_in(peer):.2f}: it can earn more, or `collective peers vouch {peer}`"
+            f"{local.trust_in(peer):.2f}: it can earn more, or `collective peers vouch {peer}`"
         )
-    if len(site.memory.handoffs) >= HANDOFFS_MAX:
+    if len(local.state.handoffs) >= HANDOFFS_MAX:
         raise ValueError(f"a peer keeps at most {HANDOFFS_MAX} handoffs")
-    if other := under_way(site, room):
+    if other := unfinished_overlap(local, room):
         raise ValueError(f"a handoff of {other} is under way")
-    moved = moves(site)
-    for part in (room, *(move.room for move in moved if in_subtree(move.room, room))):
-        if away := judged_by(part, moved):
+    owners = room_owners(local)
+    for part in (room, *(owner.room for owner in owners if in_subtree(owner.room, room))):
+        if away := remote_owner(part, owners):
             raise ValueError(f"{part} has been handed to {away}")
-    terms = Terms(
-        id=short_id(site.name, room, site.now, site.memory.last_order),
+    terms = HandoffTerms(
+        id=short_id(local.name, room, local.now, local.state.last_order),
         room=room,
         reason=reason,
         release=RELEASE,
-        began=site.now,
-        context=context.model_copy(update={"path": (site.name,)}),
+        began=local.now,
+        context=context.model_copy(update={"path": (local.name,)}),
     )
     handoff = Handoff(terms=terms, peer=peer, role="sender")
-    register(site, handoff)
+    register(local, handoff)
     return handoff
 
 
-def cancel(site: Site, handoff: Handoff, problem: str) -> None:
-    """Roll back; during the cut, as soon as the checkpoint is whole."""
+def cancel(local: LocalPeer, handoff: Handoff, problem: str) -> None:
+    """Have the next `tick` roll back. During the cut, that waits until the cut is complete."""
     if handoff.role != "sender" or handoff.phase in (Phase.RECEIVED, *ENDED):
         raise ValueError(f"only its sender can roll a handoff back, before it is {Phase.RECEIVED}")
     handoff.problem = problem
 
 
-def on_report(site: Site, handoff: Handoff, report: dict[str, Any], sequence: int) -> None:
-    """A partition's word on the cut."""
+def on_report(local: LocalPeer, handoff: Handoff, report: dict[str, Any], sequence: int) -> None:
+    """A partition's report on the `cut` step."""
     if handoff.phase is not Phase.PREPARING:
         return
     if "parcel" in report:
@@ -85,48 +92,51 @@ def on_report(site: Site, handoff: Handoff, report: dict[str, Any], sequence: in
     elif "cut" in report:
         handoff.reported.add(f"{report['stage']}.{report['partition']}")
         handoff.series += report["cut"] if report["stage"] == "predictor" else 0
-        if len(handoff.reported) == STAGES * site.partitions:
+        if len(handoff.reported) == STAGES * local.partitions:
             handoff.cut_at = sequence
 
 
-def on_the_rest(site: Site, handoff: Handoff, incidents: list[Any], versions: list[Any]) -> None:
-    """The room's open incidents as of the cut, and its series' model versions."""
-    if advance(site, handoff, "cut"):
+def finish_preparing(
+    local: LocalPeer, handoff: Handoff, incidents: list[Any], versions: list[Any]
+) -> None:
+    """Add the room's open incidents as of the cut, and its series' model versions."""
+    if advance(local, handoff, "cut"):
         handoff.parcels += [Parcel(holds="focus", data=data) for data in packed_items(incidents)]
         handoff.parcels += [Parcel(holds="learner", data=data) for data in packed_items(versions)]
         handoff.state_parcels = len(handoff.parcels)
         if not handoff.series:
             handoff.problem = f"there are no series in {handoff.terms.room}"
-        elif bytes_held(handoff) > PARCELS_BYTES_MAX:
+        elif parcel_bytes(handoff) > PARCELS_BYTES_MAX:
             handoff.problem = "its state is over 64 MiB: hand over smaller rooms"
 
 
-def on_no_answer(site: Site, handoff: Handoff, cause: str) -> None:
-    """They are asked until the handoff is overdue; then the room must be judged here again."""
-    if handoff.problem or site.now > handoff.terms.began + site.settings.handoff_seconds:
-        on_the_rest(site, handoff, [], [])
+def on_prepare_error(local: LocalPeer, handoff: Handoff, cause: str) -> None:
+    """Focus or the learner did not reply. Retry until the handoff is overdue, then roll back."""
+    if handoff.problem or local.now > handoff.terms.began + local.settings.handoff_seconds:
+        finish_preparing(local, handoff, [], [])
         handoff.problem = f"it could not be prepared: {cause}"
 
 
 def on_readings(handoff: Handoff, readings: list[Any]) -> None:
-    if bytes_held(handoff) > PARCELS_BYTES_MAX:
+    """Queue readings to forward to the receiver."""
+    if parcel_bytes(handoff) > PARCELS_BYTES_MAX:
         handoff.readings_dropped += len(readings)
         return
     if not handoff.parcels:
         handoff.said = 0
-    # A parcel behind the next batch has never been sent, so it can grow: an outage leaves few.
+    # A parcel behind the next batch is unsent, so add to it: an outage then leaves few parcels.
     is_unsent = len(handoff.parcels) > len(batch_of(handoff.parcels))
     if is_unsent and len(handoff.parcels[-1].data) < SMALL_PARCEL_BYTES:
         readings = unpacked_items(handoff.parcels.pop().data) + readings
     handoff.parcels += [Parcel(holds="readings", data=data) for data in packed_items(readings)]
 
 
-def on_receipt(site: Site, receipt: Receipt) -> None:
-    handoff = site.memory.handoffs.get(receipt.id)
+def on_receipt(local: LocalPeer, receipt: HandoffReceipt) -> None:
+    handoff = local.state.handoffs.get(receipt.id)
     if handoff is None or (handoff.role, handoff.peer) != ("sender", receipt.issuer):
         return
     if receipt.phase is Phase.ROLLED_BACK and receipt.issued < handoff.heard:
-        return  # A refusal from before the receiver changed its mind.
+        return  # A delayed refusal, from before the receiver accepted.
     handoff.heard = max(handoff.heard, receipt.issued)
     if handoff.peer_phase not in ENDED:
         handoff.peer_phase = receipt.phase
@@ -134,37 +144,37 @@ def on_receipt(site: Site, receipt: Receipt) -> None:
         handoff.acknowledged, handoff.said = receipt.parcels, 0
     if receipt.phase is Phase.ROLLED_BACK:
         handoff.problem = handoff.problem or f"{handoff.peer} refused: {receipt.problem}"
-        _roll_back(site, handoff)
+        _roll_back(local, handoff)
     elif receipt.phase is Phase.INTEGRATED:
-        _let_go(site, handoff)
+        _complete(local, handoff)
     elif handoff.problem is None:
-        if receipt.phase is Phase.PREPARED and advance(site, handoff, "ready"):
-            command(site, handoff, "cut")
+        if receipt.phase is Phase.PREPARED and advance(local, handoff, "ready"):
+            append_step(local, handoff, "cut")
         elif receipt.phase is Phase.RECEIVED:
-            advance(site, handoff, "stored")
+            advance(local, handoff, "stored")
 
 
-def tick(site: Site, handoff: Handoff) -> None:
-    if handoff.peer not in audience_of(handoff.terms.room, site.settings):
+def tick(local: LocalPeer, handoff: Handoff) -> None:
+    if handoff.peer not in audience_of(handoff.terms.room, local.settings):
         handoff.problem = handoff.problem or f"it is no longer shared with {handoff.peer}"
-        _roll_back(site, handoff)
+        _roll_back(local, handoff)
     if handoff.phase is Phase.ROLLED_BACK:
-        _take_back(site, handoff)  # Readings that were already on their way out.
+        _reimport_parcels(local, handoff)  # Readings forwarded before the rollback took effect.
     if handoff.phase not in (Phase.RECEIVED, *ENDED):
-        if site.now > handoff.terms.began + min(site.settings.handoff_seconds, AGE_SECONDS_MAX):
+        if local.now > handoff.terms.began + min(local.settings.handoff_seconds, AGE_SECONDS_MAX):
             handoff.problem = handoff.problem or f"{handoff.peer} had not received it in time"
         if handoff.problem:
-            _roll_back(site, handoff)
-    advance(site, handoff, "sending")
+            _roll_back(local, handoff)
+    advance(local, handoff, "sending")
     is_settled = handoff.phase in ENDED and handoff.peer_phase in ENDED and not handoff.parcels
-    pause = REPEAT_SECONDS if site.is_fresh(handoff.peer) else site.settings.hello_seconds
-    if is_settled or handoff.phase is Phase.PREPARING or site.now - handoff.said < pause:
+    pause = REPEAT_SECONDS if local.is_fresh(handoff.peer) else local.settings.hello_seconds
+    if is_settled or handoff.phase is Phase.PREPARING or local.now - handoff.said < pause:
         return
-    handoff.said = site.now
+    handoff.said = local.now
     waiting = handoff.parcels[handoff.acknowledged - handoff.first :]
-    site.say(
+    local.send(
         handoff.peer,
-        Handover,
+        HandoffUpdate,
         terms=handoff.terms,
         phase=handoff.phase,
         series=handoff.series,
@@ -174,29 +184,29 @@ def tick(site: Site, handoff: Handoff) -> None:
     )
 
 
-def _let_go(site: Site, handoff: Handoff) -> None:
-    if advance(site, handoff, "integrated"):
-        command(site, handoff, "forward")
-        tell_focus(site, handoff, "incidents_out")
-        site.judge(handoff.peer, "handoffs", True, f"it took over {handoff.terms.room}")
+def _complete(local: LocalPeer, handoff: Handoff) -> None:
+    if advance(local, handoff, "integrated"):
+        append_step(local, handoff, "forward")
+        append_focus_entry(local, handoff, "incidents_out")
+        local.record_claim(handoff.peer, "handoffs", True, f"it took over {handoff.terms.room}")
     if handoff.phase is Phase.INTEGRATED:
         del handoff.parcels[: handoff.acknowledged - handoff.first]
         handoff.first = handoff.acknowledged
 
 
-def _roll_back(site: Site, handoff: Handoff) -> None:
+def _roll_back(local: LocalPeer, handoff: Handoff) -> None:
     """After integration there is no checkpoint any more, and the room's series start afresh."""
     phase = handoff.phase
-    if not advance(site, handoff, "failed") or phase is Phase.PROPOSED:
+    if not advance(local, handoff, "failed") or phase is Phase.PROPOSED:
         return
     if phase is not Phase.INTEGRATED:
         # The learner kept its own versions, and may have newer ones by now.
         handoff.parcels = [parcel for parcel in handoff.parcels if parcel.holds != "learner"]
-        _take_back(site, handoff)
-    command(site, handoff, "resume")
+        _reimport_parcels(local, handoff)
+    append_step(local, handoff, "resume")
 
 
-def _take_back(site: Site, handoff: Handoff) -> None:
-    take_in(site, handoff, handoff.parcels, handoff.first)
+def _reimport_parcels(local: LocalPeer, handoff: Handoff) -> None:
+    append_parcels(local, handoff, handoff.parcels, handoff.first)
     handoff.first = handoff.acknowledged = handoff.first + len(handoff.parcels)
     handoff.parcels = []

@@ -24,39 +24,39 @@ from collective_ai.runtime.shards.runner import ShardRunner
 from collective_ai.runtime.shards.runtime import Runtime
 from collective_ai.runtime.shards.worker import Worker
 from collective_ai.runtime.telemetry import metrics
-from collective_services.peers import advice, orders, view
-from collective_services.peers.agent import Agent
-from collective_services.peers.handoff import sender as handing
+from collective_services.peers.api import commands, status, views
+from collective_services.peers.core import PeerAgent
+from collective_services.peers.handoff import sender
 from collective_services.peers.io import gauges
 from collective_services.peers.io.keys import load_key
+from collective_services.peers.local_peer import LocalPeer
 from collective_services.peers.protocol.link import link_subject
 from collective_services.peers.protocol.messages import Phase
-from collective_services.peers.protocol.records import Finding
+from collective_services.peers.protocol.records import BacktestResult
 from collective_services.peers.sharing import checks
-from collective_services.peers.sharing.admission import errand
-from collective_services.peers.sharing.survey import Report, combined
-from collective_services.peers.site import Site
-from collective_services.peers.state import Entry
-from collective_services.peers.voting import polls as voting
+from collective_services.peers.sharing.planning import next_task
+from collective_services.peers.sharing.tasks import PartitionReport, combined
+from collective_services.peers.state import PendingEntry
+from collective_services.peers.voting import polls
 
 log = logging.getLogger(__name__)
 
-# Each turn that has something to send saves the state first, so turns are kept apart.
+# Each turn that has something to send saves the state first, so turns have a minimum interval.
 TURN_SECONDS_MIN, TURN_SECONDS_MAX = 0.02, 0.5
 INBOX_MAX = 1024
 # A review visits every series, so a large deployment rests longer between them.
 REST_PER_REVIEW, REST_SECONDS_MAX = 10, 120
-TRIALS_PER_REVIEW_MAX = 64
+BACKTESTS_PER_REVIEW_MAX = 64
 PREPARE_SECONDS = 0.1
 
 
-def open_agent(settings: Settings, state: State | None = None) -> Agent:
+def open_agent(settings: Settings, state: State | None = None) -> PeerAgent:
     """Raises SettingsError if the key, the policy or the `peers` extra is missing."""
     peers = settings.peers
     assert peers.key_file
     try:
         policy = peers.policy_file.read_text() if peers.policy_file else None
-        return Agent(settings, load_key(peers.key_file), policy, state)
+        return PeerAgent(settings, load_key(peers.key_file), policy, state)
     except (OSError, ImportError) as error:
         raise SettingsError(f"cannot start peers: {error}") from None
 
@@ -66,12 +66,12 @@ class PeerWorker(Worker):
         self._runtime, self._runner, self._settings = runtime, runner, runtime.settings
         self._marks = HighWaterMarks(state)
         self._agent = open_agent(runtime.settings, state)
-        self._load = advice.Load(runtime.settings.limits.series_per_partition)
+        self._load = status.PartitionLoad(runtime.settings.limits.series_per_partition)
         self._inbox: list[bytes] = []
-        self._news = asyncio.Event()
+        self._wakeup = asyncio.Event()
 
     @property
-    def _site(self) -> Site:
+    def _local(self) -> LocalPeer:
         return self._agent.at(time.time())
 
     async def handle(self, messages: Messages) -> None:
@@ -80,7 +80,7 @@ class PeerWorker(Worker):
             if result.event["type"] == "progress":
                 self._load.note(result.event, float(messages.arrivals[-1]))
         if self._agent.on_results([(r.event, r.sequence) for r in results], time.time()):
-            self._news.set()
+            self._wakeup.set()
 
     async def save(self) -> State:
         return self._agent.save() | self._marks.save()
@@ -89,7 +89,7 @@ class PeerWorker(Worker):
         client, subjects = self._runtime.bus.client, self._runtime.subjects
         known = self._settings.peers.known
         wanted: dict[str, RawHandler] = {
-            link_subject(self._site.name, peer): self._on_link for peer in known
+            link_subject(self._local.name, peer): self._on_link for peer in known
         }
         shared = {room.partition("/")[0] for peer in known.values() for room in peer.share}
         wanted |= {
@@ -99,60 +99,62 @@ class PeerWorker(Worker):
             cleanup.callback(gauges.clear)
             for subject, handler in wanted.items():
                 cleanup.push_async_callback(await client.subscribe_raw(subject, handler))
-            await until_one_ends(self._converse(), self._review_forever(), self._prepare_forever())
+            await until_one_ends(
+                self._exchange_forever(), self._review_forever(), self._prepare_forever()
+            )
 
-    async def answer(self, topic: str, question: Any) -> Any:
+    async def answer(self, topic: str, request: Any) -> Any:
         if topic == "overview":
-            return view.overview(self._site)
+            return views.overview(self._local)
         if topic == "offers":
-            return view.offers(self._site, question["limit"], question["offset"])
-        answer = orders.obey(self._site, topic, question)
+            return views.offers(self._local, request["limit"], request["offset"])
+        reply = commands.execute(self._local, topic, request)
         await self._runner.checkpoint()
-        self._news.set()
-        return answer
+        self._wakeup.set()
+        return reply
 
     def warnings(self) -> list[str]:
         problem = self._agent.policy.problem
         broken = [f"no offer is admitted, because of the policy: {problem}"] if problem else []
-        return broken + list(advice.warnings(self._site, self._load))
+        return broken + list(status.warnings(self._local, self._load))
 
     def _on_link(self, _subject: bytes, _reply: bytes, data: bytes, _headers: bytes | None) -> None:
         if len(self._inbox) < INBOX_MAX:
             self._inbox.append(data)
-            self._news.set()
+            self._wakeup.set()
         else:
             metrics.PEER_REFUSED.labels("busy").inc()
 
     def _on_incident(self, _subject: bytes, _reply: bytes, data: bytes, _: bytes | None) -> None:
         with suppress(ValueError, LookupError, TypeError):  # Anyone may have published it.
-            voting.on_incident(self._site, orjson.loads(data))
+            polls.on_incident(self._local, orjson.loads(data))
 
-    async def _converse(self) -> None:
-        """Listen, save, then speak. The save is fenced, so a replaced agent falls silent."""
+    async def _exchange_forever(self) -> None:
+        """Receive, save, then send. The save is fenced, so a replaced agent sends nothing."""
         agent, client = self._agent, self._runtime.bus.client
         while True:
-            self._news.clear()
+            self._wakeup.clear()
             inbox, self._inbox = self._inbox, []
             for envelope in inbox:
                 if refusal := agent.receive(envelope, time.time()):
                     metrics.PEER_REFUSED.labels(refusal.reason).inc()
                     log.info("refused a peer's message: %s", refusal)
                 await asyncio.sleep(0)
-            outbox, entries = agent.speak(time.time()), agent.site.memory.entries[:]
+            outbox, entries = agent.take_outbox(time.time()), agent.local.state.entries[:]
             if outbox or entries:
                 await retry_forever(self._runner.checkpoint)
             for entry in entries:
                 await retry_forever(partial(self._append, entry))
-                del agent.site.memory.entries[0]
+                del agent.local.state.entries[0]
             for peer, envelope in outbox if client.is_connected else ():
                 with suppress(NatsError):
-                    await client.publish(link_subject(peer, agent.site.name), envelope)
+                    await client.publish(link_subject(peer, agent.local.name), envelope)
             await asyncio.sleep(TURN_SECONDS_MIN)
             with suppress(TimeoutError):
                 async with asyncio.timeout(TURN_SECONDS_MAX):
-                    await self._news.wait()
+                    await self._wakeup.wait()
 
-    async def _append(self, entry: Entry) -> int:
+    async def _append(self, entry: PendingEntry) -> int:
         if entry.log == "input":
             return await self._runtime.send_command(entry.room, "", entry.body)
         return await self._runtime.report(entry.body)
@@ -171,44 +173,43 @@ class PeerWorker(Worker):
     async def _review(self) -> bool:
         """Decide, have the partitions act on the decisions, and run the backtests that wait."""
         self._agent.review(time.time())
-        gauges.measure(self._site)
-        answers = await self._ask_partitions("peers_errand", errand(self._site))
-        commands = self._agent.on_reports([Report(**each) for each in answers], time.time())
-        for series, command in commands:
+        gauges.measure(self._local)
+        replies = await self._call_partitions("peers_task", next_task(self._local))
+        reports = [PartitionReport(**each) for each in replies]
+        model_commands = self._agent.on_reports(reports, time.time())
+        for series, command in model_commands:
             await self._runtime.send_command(*split_name(series), command)
-        for _ in range(TRIALS_PER_REVIEW_MAX):
-            if trial := checks.lease_trial(self._site):
-                findings = await self._ask_partitions("peers_trial", trial)
-                finding = combined([Finding(**each) for each in findings])
-                checks.conclude(self._site, trial.job, trial.lease, finding)
-        return bool(commands)
+        for _ in range(BACKTESTS_PER_REVIEW_MAX):
+            if task := checks.lease_backtest(self._local):
+                results = await self._call_partitions("peers_backtest", task)
+                result = combined([BacktestResult(**each) for each in results])
+                checks.finish_backtest(self._local, task.job, task.lease, result)
+        return bool(model_commands)
 
-    async def _ask_partitions(self, topic: str, question: BaseModel) -> list[Any]:
-        return await self._runtime.call_all("learner", topic, question.model_dump(mode="json"))
+    async def _call_partitions(self, topic: str, request: BaseModel) -> list[Any]:
+        return await self._runtime.call_all("learner", topic, request.model_dump(mode="json"))
 
     async def _prepare_forever(self) -> None:
-        """Once every partition has cut a room out, fetch the rest of what leaves with it."""
+        """Once every partition has cut a room out, fetch its incidents and model versions."""
         while True:
             await asyncio.sleep(PREPARE_SECONDS)
-            for handoff in list(self._site.memory.handoffs.values()):
+            for handoff in list(self._local.state.handoffs.values()):
                 if handoff.phase is Phase.PREPARING and handoff.cut_at is not None:
                     room = handoff.terms.room
                     try:
-                        question = {"room": room, "after": handoff.cut_at}
-                        incidents = await self._runtime.call("focus", 0, "open_incidents", question)
+                        request = {"room": room, "after": handoff.cut_at}
+                        incidents = await self._runtime.call("focus", 0, "open_incidents", request)
                         versions = await self._versions_in(room)
-                        handing.on_the_rest(self._site, handoff, incidents, versions)
+                        sender.finish_preparing(self._local, handoff, incidents, versions)
                     except (Unavailable, ValueError) as error:
-                        handing.on_no_answer(self._site, handoff, str(error))
-                    self._news.set()
+                        sender.on_prepare_error(self._local, handoff, str(error))
+                    self._wakeup.set()
 
     async def _versions_in(self, room: str) -> list[Any]:
         found: list[Any] = []
         for partition in range(self._settings.partitions):
-            question = {"room": room, "after": ""}
-            while page := await self._runtime.call(
-                "learner", partition, "peers_versions", question
-            ):
+            request = {"room": room, "after": ""}
+            while page := await self._runtime.call("learner", partition, "peers_versions", request):
                 found += page
-                question["after"] = page[-1][0]
+                request["after"] = page[-1][0]
         return found

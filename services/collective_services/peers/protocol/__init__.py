@@ -1,1 +1,4 @@
-"""What peers say to one another, and how it is signed and delivered."""
+"""What peers send each other, and how it is signed and delivered.
+
+Field names and `kind` values are the wire format, which all releases share.
+"""

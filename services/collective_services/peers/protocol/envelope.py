@@ -1,4 +1,4 @@
-"""Ed25519 signatures in DSSE envelopes. A signature says who spoke, not that it is true."""
+"""Ed25519 signatures in DSSE envelopes. A signature proves the sender, not the content."""
 
 from base64 import b64decode, b64encode
 from collections.abc import Mapping
@@ -14,14 +14,14 @@ ENVELOPE_BYTES_MAX = 256 * 1024
 
 
 class RefusedError(ValueError):
-    """Something from a peer is not taken. `reason` is a metric label."""
+    """A peer's message was refused. `reason` is a metric label."""
 
     def __init__(self, reason: str, detail: str = "") -> None:
         super().__init__(f"{reason}: {detail}" if detail else reason)
         self.reason = reason
 
 
-class Opened(NamedTuple):
+class VerifiedPayload(NamedTuple):
     signer: str
     payload: bytes
 
@@ -51,7 +51,7 @@ def seal(payload: bytes, signer: str, key: Ed25519PrivateKey) -> bytes:
     )
 
 
-def unseal(envelope: bytes, pinned: Mapping[str, str]) -> Opened:
+def unseal(envelope: bytes, pinned: Mapping[str, str]) -> VerifiedPayload:
     """The payload, if the peer that the envelope names signed it with its pinned key."""
     if len(envelope) > ENVELOPE_BYTES_MAX:
         raise RefusedError("oversized", f"{len(envelope)} bytes")
@@ -71,7 +71,7 @@ def unseal(envelope: bytes, pinned: Mapping[str, str]) -> Opened:
         key.verify(proof, signed_bytes(PAYLOAD_TYPE, payload))
     except InvalidSignature as error:
         raise RefusedError("bad_signature", f"not signed by {signer}") from error
-    return Opened(signer, payload)
+    return VerifiedPayload(signer, payload)
 
 
 def _decoded(text: str) -> bytes:

@@ -13,7 +13,7 @@ ROOT = "collective.peers"
 SITE_ACCOUNT = "SITE"
 
 
-class Link(NamedTuple):
+class LeafLink(NamedTuple):
     """A leaf connection to one peer. With a `url` this side dials; without, it is dialled."""
 
     peer: str
@@ -25,8 +25,8 @@ def link_subject(to: str, sender: str) -> str:
     return f"{ROOT}.{to}.{sender}"
 
 
-def leaf_configuration(name: str, links: list[Link], listen: str) -> str:
-    """For a nats-server on this machine. A client that gives no credentials is the site's."""
+def leaf_configuration(name: str, links: list[LeafLink], listen: str) -> str:
+    """For a nats-server on this machine. A client without credentials joins SITE_ACCOUNT."""
     site = {
         "jetstream": "enabled",
         "users": [{"user": "site"}],
@@ -57,7 +57,7 @@ def leaf_configuration(name: str, links: list[Link], listen: str) -> str:
     return "".join(f"{key}: {json.dumps(block, indent=2)}\n" for key, block in blocks.items())
 
 
-def _account(link: Link) -> str:
+def _account(link: LeafLink) -> str:
     return f"LINK_{link.peer}"
 
 

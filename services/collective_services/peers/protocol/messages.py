@@ -1,4 +1,4 @@
-"""What one peer says to another. The link may lose or repeat any of it."""
+"""Messages from one peer to another. The link may lose or repeat any of them."""
 
 from enum import StrEnum
 from typing import Annotated, Literal, TypeAlias
@@ -7,14 +7,14 @@ from pydantic import Field, TypeAdapter
 
 from collective_ai.runtime.settings.peers import PEERS_MAX, PeerName, Room
 from collective_services.peers.protocol.records import (
-    Context,
     Digest,
-    Evidence,
     Fraction,
+    FrozenModel,
     Label,
-    Note,
     Offer,
-    Plain,
+    OfferEvidence,
+    OfferNote,
+    OperatorContext,
     ShortId,
     Signed,
     Text,
@@ -26,20 +26,22 @@ WANTS_MAX = 64
 EVENT_TYPES_MAX = 64
 
 
-class Message(Signed):
+class PeerMessage(Signed):
     to: PeerName
 
 
-class Hello(Message):
+class Hello(PeerMessage):
+    """The heartbeat, which also drives the sync of records."""
+
     kind: Literal["hello"] = "hello"
     inventory: Digest  # of the records that the sender has for the receiver
-    listing: tuple[ShortId, ...] | None = Field(max_length=RECORDS_PER_PEER_MAX)  # if it is news
+    listing: tuple[ShortId, ...] | None = Field(max_length=RECORDS_PER_PEER_MAX)  # if changed
     knows: Digest | None  # the receiver's inventory, as last listed
     wants: tuple[ShortId, ...] = Field(max_length=WANTS_MAX)
     trusts: dict[PeerName, Fraction] = Field(max_length=PEERS_MAX)
 
 
-class CheckRequest(Message):
+class CheckRequest(PeerMessage):
     """Names the offer only: a checker that was not sent the model by its issuer never sees it."""
 
     kind: Literal["check_request"] = "check_request"
@@ -47,7 +49,9 @@ class CheckRequest(Message):
     offer: Digest
 
 
-class CheckInquiry(Message):
+class CheckInquiry(PeerMessage):
+    """Asks for the status of an earlier request."""
+
     kind: Literal["check_inquiry"] = "check_inquiry"
     id: ShortId
 
@@ -57,30 +61,30 @@ CheckStatus: TypeAlias = Literal[
 ]
 
 
-class CheckReply(Message):
+class CheckReply(PeerMessage):
     kind: Literal["check_reply"] = "check_reply"
     id: ShortId
     status: CheckStatus
-    evidence: str | None = None  # its own envelope
+    evidence: str | None = None  # an envelope, signed separately
 
 
-class Question(Message):
-    """Do you see this too?"""
+class VoteRequest(PeerMessage):
+    """Asks whether the receiver has an incident like this one."""
 
     kind: Literal["question"] = "question"
     id: ShortId
     room: Label
     event_types: tuple[Label, ...] = Field(max_length=EVENT_TYPES_MAX)
-    is_silence: bool
+    is_silence: bool  # every series of the incident is missing data
     opened: float
     deadline: float
-    context: Context | None = None
+    context: OperatorContext | None = None
 
 
 Extent: TypeAlias = Literal["local", "fleet_wide"]
 
 
-class Answer(Message):
+class VoteReply(PeerMessage):
     kind: Literal["answer"] = "answer"
     id: ShortId
     decision: Extent | None
@@ -105,27 +109,27 @@ HandoffReason: TypeAlias = Literal[
 ]
 
 
-class Parcel(Plain):
+class Parcel(FrozenModel):
     """A piece of one service's state, or readings that came after the cut."""
 
     holds: Literal["predictor", "comparator", "learner", "focus", "readings"]
     data: str
 
 
-class Terms(Plain):
+class HandoffTerms(FrozenModel):
     id: ShortId
     room: Room
     reason: HandoffReason
     release: Label
     began: float
-    context: Context
+    context: OperatorContext
 
 
-class Handover(Message):
-    """The sender's side of a handoff, said again until the receiver has caught up with it."""
+class HandoffUpdate(PeerMessage):
+    """The sender's side of a handoff, repeated until a receipt acknowledges it."""
 
     kind: Literal["handover"] = "handover"
-    terms: Terms
+    terms: HandoffTerms
     phase: Phase
     series: int = Field(ge=0)
     state_parcels: int | None  # how many hold state, once that is known; readings follow them
@@ -133,7 +137,7 @@ class Handover(Message):
     parcels: tuple[Parcel, ...]
 
 
-class Receipt(Message):
+class HandoffReceipt(PeerMessage):
     kind: Literal["receipt"] = "receipt"
     id: ShortId
     phase: Phase
@@ -143,16 +147,16 @@ class Receipt(Message):
 
 Payload: TypeAlias = (
     Offer
-    | Evidence
+    | OfferEvidence
     | Withdrawal
-    | Note
+    | OfferNote
     | Hello
     | CheckRequest
     | CheckInquiry
     | CheckReply
-    | Question
-    | Answer
-    | Handover
-    | Receipt
+    | VoteRequest
+    | VoteReply
+    | HandoffUpdate
+    | HandoffReceipt
 )
 PAYLOAD: TypeAdapter[Payload] = TypeAdapter(Annotated[Payload, Field(discriminator="kind")])

@@ -1,4 +1,4 @@
-"""What a peer signs and stands by. Records are immutable, and known by their payload's digest."""
+"""Signed statements that peers store. A record is immutable, and identified by its digest."""
 
 from typing import Annotated, Literal, Self, TypeAlias
 
@@ -17,14 +17,14 @@ ShortId = Annotated[str, Field(pattern=r"^[0-9a-f]{16}$")]
 Label = Annotated[str, Field(max_length=1024)]
 Text = Annotated[str, Field(max_length=TEXT_CHARACTERS_MAX)]
 Fraction = Annotated[float, Field(ge=0, le=1)]
-Verdict: TypeAlias = Literal["PASS", "FAIL", "UNKNOWN"]
+BacktestOutcome: TypeAlias = Literal["PASS", "FAIL", "UNKNOWN"]
 
 
-class Plain(BaseModel):
+class FrozenModel(BaseModel):
     model_config = ConfigDict(frozen=True, extra="forbid", allow_inf_nan=False)
 
 
-class Scope(Plain):
+class ModelScope(FrozenModel):
     """The kind of series that a model is for."""
 
     event_type: Label
@@ -32,7 +32,7 @@ class Scope(Plain):
     cadence_seconds: float = Field(gt=0)
     tags: dict[Label, Label] = Field(default={}, max_length=TAGS_MAX)
 
-    def differences(self, other: "Scope") -> list[str]:
+    def differences(self, other: "ModelScope") -> list[str]:
         slow, fast = sorted((self.cadence_seconds, other.cadence_seconds), reverse=True)
         differs = {
             "event type": self.event_type != other.event_type,
@@ -44,7 +44,7 @@ class Scope(Plain):
         return [part for part, different in differs.items() if different]
 
 
-class Context(Plain):
+class OperatorContext(FrozenModel):
     """What a sender adds for people to read. It never changes a decision."""
 
     story: Text | None = None
@@ -54,7 +54,7 @@ class Context(Plain):
     path: tuple[PeerName, ...] = Field(default=(), max_length=PEERS_MAX)
 
 
-class Reference(Plain):
+class Reference(FrozenModel):
     """Exactly one version of one peer's model."""
 
     issuer: PeerName
@@ -66,19 +66,19 @@ class Reference(Plain):
         return f"{self.issuer}/{self.id}@{self.version}"
 
 
-class Signed(Plain):
+class Signed(FrozenModel):
     issuer: PeerName
     issued: float
 
 
 class Offer(Signed):
     kind: Literal["offer"] = "offer"
-    id: ShortId  # says nothing of the room, since other offers may name it to third parties
+    id: ShortId  # opaque, since a dependent offer may show it to third parties
     version: int = Field(ge=1, lt=2**53)
     room: Label
     model: str  # JSON, parsed only by a backtest
     sha256: Digest
-    scope: Scope
+    scope: ModelScope
     depends: tuple[Reference, ...] = Field(default=(), max_length=8)
     expires: float
 
@@ -95,20 +95,20 @@ class Offer(Signed):
         return self
 
 
-class Finding(Plain):
+class BacktestResult(FrozenModel):
     """What a backtest showed."""
 
-    verdict: Verdict
+    verdict: BacktestOutcome
     reason: Text
     figures: dict[Label, float] = Field(default={}, max_length=16)
 
 
-class Evidence(Signed):
+class OfferEvidence(Signed):
     kind: Literal["evidence"] = "evidence"
     offer: Digest
-    scope: Scope
+    scope: ModelScope
     method: Label = "backtest"
-    finding: Finding
+    finding: BacktestResult
     expires: float
 
 
@@ -121,12 +121,14 @@ class Withdrawal(Signed):
     reason: Text = ""
 
 
-class Note(Signed):
+class OfferNote(Signed):
     """Context on an offer. It travels apart, because it needs more trust than the offer."""
 
     kind: Literal["note"] = "note"
     offer: Digest
-    context: Context
+    context: OperatorContext
 
 
-Record: TypeAlias = Annotated[Offer | Evidence | Withdrawal | Note, Field(discriminator="kind")]
+Record: TypeAlias = Annotated[
+    Offer | OfferEvidence | Withdrawal | OfferNote, Field(discriminator="kind")
+]

@@ -1,52 +1,57 @@
-"""Which offers are admitted here: the facts that the policy sees, and what follows its rulings."""
+"""Decides which offers are admitted: gathers the facts for the policy, and records its results."""
 
 from collections import defaultdict
 from typing import Any
 
 import orjson
 
-from collective_services.peers.handoff.commit import moves
+from collective_services.peers.local_peer import LocalPeer
 from collective_services.peers.protocol.envelope import digest_of
-from collective_services.peers.protocol.exchange import Withdrawn
-from collective_services.peers.protocol.records import Evidence, Note, Offer, Reference, Scope
-from collective_services.peers.sharing.offering import due_offers, withdraw
-from collective_services.peers.sharing.policy import Policy, Tier
-from collective_services.peers.sharing.survey import Errand, Loan, Stock
-from collective_services.peers.site import Site, short_id
-from collective_services.peers.state import Admission, Decision
+from collective_services.peers.protocol.records import (
+    ModelScope,
+    Offer,
+    OfferEvidence,
+    OfferNote,
+    Reference,
+)
+from collective_services.peers.protocol.withdrawals import WithdrawalIndex
+from collective_services.peers.sharing.offering import withdraw
+from collective_services.peers.sharing.policy import AdmissionPolicy, Tier
+from collective_services.peers.sharing.state import Admission, AdmissionDecision
+from collective_services.peers.sharing.survey import SeriesGroup
 
 DECISIONS_KEPT = 10
 DEPENDENCY_DEPTH_MAX = 32
-SHAPES_PER_ERRAND_MAX = 16
-LOANS_BYTES_MAX = 512 * 1024
 
 
-def nearest_scope(scope: Scope, stocks: list[Stock] | tuple[Stock, ...]) -> Scope | None:
+def nearest_scope(
+    scope: ModelScope, stocks: list[SeriesGroup] | tuple[SeriesGroup, ...]
+) -> ModelScope | None:
     """The scope, among local series of the same event type, that differs least."""
-    scopes = [stock.scope for stock in stocks if stock.scope.event_type == scope.event_type]
-    return min(scopes, key=lambda local: len(scope.differences(local)), default=None)
+    scopes = [group.scope for group in stocks if group.scope.event_type == scope.event_type]
+    return min(scopes, key=lambda local_scope: len(scope.differences(local_scope)), default=None)
 
 
-def tier_of(site: Site, digest: str) -> Tier | None:
-    admission = site.memory.admissions.get(digest)
+def tier_of(local: LocalPeer, digest: str) -> Tier | None:
+    admission = local.state.admissions.get(digest)
     return admission.decisions[-1].ruling.tier if admission and admission.decisions else None
 
 
-class Review:
+class AdmissionReview:
     """One pass over all offers. The policy runs only where one of its inputs has changed."""
 
-    def __init__(self, site: Site, policy: Policy) -> None:
-        self._site, self._policy = site, policy
-        self._withdrawn = Withdrawn(site)
-        self._offers = dict(site.held(Offer))
+    def __init__(self, local: LocalPeer, policy: AdmissionPolicy) -> None:
+        self._local, self._policy = local, policy
+        self._withdrawn = WithdrawalIndex(local)
+        self._offers = dict(local.records_of(Offer))
         self._digests = {offer.reference: digest for digest, offer in self._offers.items()}
         self._newest: dict[tuple[str, str], int] = defaultdict(int)
         for offer in self._offers.values():
-            line = offer.issuer, offer.id
-            self._newest[line] = max(self._newest[line], offer.version)
-        self._evidence: dict[str, dict[str, Evidence]] = defaultdict(dict)
-        for digest, evidence in site.held(Evidence):
-            if site.is_pinned(digest) and not self._withdrawn.has(digest, evidence):
+            lineage = offer.issuer, offer.id
+            self._newest[lineage] = max(self._newest[lineage], offer.version)
+        self._evidence: dict[str, dict[str, OfferEvidence]] = defaultdict(dict)
+        for digest, evidence in local.records_of(OfferEvidence):
+            if local.is_pinned(digest) and not self._withdrawn.has(digest, evidence):
                 self._evidence[evidence.offer][digest] = evidence
         self._states: dict[str, str] = {}
 
@@ -60,7 +65,7 @@ class Review:
         if digest not in self._states:
             offer = self._offers[digest]
             needs = [self._dependency(need, (*dependents, digest)) for need in offer.depends]
-            if offer.issuer == self._site.name:
+            if offer.issuer == self._local.name:
                 state = self._own_state(digest, needs)
             else:
                 state = self._decide(digest, self._facts(digest, needs))
@@ -79,124 +84,91 @@ class Review:
         if self._withdrawn.has(digest, self._offers[digest]):
             return "REJECT"
         if any(need["state"] == "REJECT" for need in needs):
-            withdraw(self._site, digest, "it derives from a model that is now rejected")
+            withdraw(self._local, digest, "it derives from a model that is now rejected")
             return "REJECT"
         return "ACCEPT"
 
     def _facts(self, digest: str, needs: list[dict[str, str]]) -> dict[str, Any]:
-        site, offer = self._site, self._offers[digest]
-        local = nearest_scope(offer.scope, site.memory.survey.stocks)
+        local, offer = self._local, self._offers[digest]
+        local_scope = nearest_scope(offer.scope, local.state.survey.stocks)
         return {
             "offer": {
                 "room": offer.room,
                 "scope": offer.scope.model_dump(),
                 "withdrawn": self._withdrawn.has(digest, offer),
-                "expired": offer.expires <= site.now,
+                "expired": offer.expires <= local.now,
                 "superseded": offer.version < self._newest[offer.issuer, offer.id],
             },
             "issuer": {
                 "name": offer.issuer,
-                "permitted": site.is_pinned(digest)
-                and site.settings.known[offer.issuer].take_models,
-                "fresh": site.is_fresh(offer.issuer),
-                "trust": site.trust_in(offer.issuer, "offers"),
+                "permitted": local.is_pinned(digest)
+                and local.settings.known[offer.issuer].take_models,
+                "fresh": local.is_fresh(offer.issuer),
+                "trust": local.trust_in(offer.issuer, "offers"),
             },
             "dependencies": needs,
-            "scope_differences": offer.scope.differences(local) if local else ["event type"],
+            "scope_differences": offer.scope.differences(local_scope)
+            if local_scope
+            else ["event type"],
             "evidence": [
-                self._evidence_facts(name, evidence, local or offer.scope)
+                self._evidence_facts(name, evidence, local_scope or offer.scope)
                 for name, evidence in sorted(self._evidence[digest].items())
             ],
         }
 
-    def _evidence_facts(self, digest: str, evidence: Evidence, scope: Scope) -> dict[str, Any]:
-        site = self._site
+    def _evidence_facts(
+        self, digest: str, evidence: OfferEvidence, scope: ModelScope
+    ) -> dict[str, Any]:
+        local = self._local
         return {
             "digest": digest,
             "checker": evidence.issuer,
-            "own": evidence.issuer == site.name,
-            "trust": site.trust_in(evidence.issuer, "evidence"),
+            "own": evidence.issuer == local.name,
+            "trust": local.trust_in(evidence.issuer, "evidence"),
             "verdict": evidence.finding.verdict,
             "figures": evidence.finding.figures,
             "in_scope": not evidence.scope.differences(scope),
-            "fresh": site.now < _fresh_until(site, evidence),
+            "fresh": local.now < _fresh_until(local, evidence),
         }
 
     def _decide(self, digest: str, facts: dict[str, Any]) -> Tier:
-        site, policy = self._site, self._policy
-        decisions = site.memory.admissions.setdefault(digest, Admission()).decisions
+        local, policy = self._local, self._policy
+        decisions = local.state.admissions.setdefault(digest, Admission()).decisions
         inputs = digest_of(orjson.dumps([facts, policy.digest]))
         if not decisions or decisions[-1].inputs != inputs:
-            ruling = policy.rule(facts)
-            if decisions and (decisions[-1].ruling, decisions[-1].policy) == (
-                ruling,
-                policy.digest,
-            ):
-                decisions[-1].inputs = inputs
+            ruling = policy.evaluate(facts)
+            last = decisions[-1] if decisions else None
+            if last and (last.ruling, last.policy) == (ruling, policy.digest):
+                last.inputs = inputs
             else:
                 decisions.append(
-                    Decision(ruling=ruling, policy=policy.digest, inputs=inputs, decided=site.now)
+                    AdmissionDecision(
+                        ruling=ruling, policy=policy.digest, inputs=inputs, decided=local.now
+                    )
                 )
                 del decisions[:-DECISIONS_KEPT]
         return decisions[-1].ruling.tier
 
 
-def _fresh_until(site: Site, evidence: Evidence) -> float:
-    return min(evidence.expires, evidence.issued + site.settings.evidence_seconds)
+def _fresh_until(local: LocalPeer, evidence: OfferEvidence) -> float:
+    return min(evidence.expires, evidence.issued + local.settings.evidence_seconds)
 
 
-def errand(site: Site) -> Errand:
-    """What the partitions should lend and recall. It is the same until the facts change."""
-    survey = site.memory.survey
-    young = [stock.scope for stock in survey.stocks if stock.young]
-    loans = [
-        Loan(
-            digest=digest, peer=offer.issuer, room=offer.room, scope=offer.scope, model=offer.model
-        )
-        for digest, offer in site.held(Offer)
-        if tier_of(site, digest) == "ACCEPT"
-        and any(not offer.scope.differences(scope) for scope in young)
-    ]
-    while sum(len(loan.model) for loan in loans) > LOANS_BYTES_MAX:
-        # Too many for one message: the rest have their turn in a later errand.
-        del loans[int(site.now * 1000) % len(loans)]
-    withdrawn = Withdrawn(site)
-    recall = [digest for digest in survey.borrowers if _is_unusable(site, digest, withdrawn)]
-    # A series may have no shape to give yet, so those that are due take turns.
-    due = sorted(due_offers(site), key=lambda series: short_id(series, site.now))
-    return Errand(
-        lend=tuple(loans),
-        recall=tuple(recall),
-        shapes=tuple(due[:SHAPES_PER_ERRAND_MAX]),
-        chosen=tuple(sorted(site.memory.chosen)),
-        moves=moves(site),
-    )
-
-
-def _is_unusable(site: Site, digest: str, withdrawn: Withdrawn) -> bool:
-    """A handoff may bring users of this peer's own offer, or of one that it was never sent.
-
-    Of the latter it would hear no withdrawal.
-    """
-    offer = site.record(digest, Offer)
-    return offer is None or withdrawn.covers(offer) or tier_of(site, digest) == "REJECT"
-
-
-def forget_the_expired(site: Site) -> None:
+def drop_expired(local: LocalPeer) -> None:
     """An offer stays while a series uses it or another offer depends on it."""
-    memory = site.memory
-    needed = {need for _, offer in site.held(Offer) for need in offer.depends}
-    for digest, offer in site.held(Offer):
-        in_use = digest in memory.survey.borrowers or offer.reference in needed
-        if site.now > offer.expires + site.settings.evidence_seconds and not in_use:
-            del memory.records[digest]
-            memory.admissions.pop(digest, None)
-    for digest, evidence in site.held(Evidence):
-        if site.now > _fresh_until(site, evidence):
-            del memory.records[digest]
-    for digest, note in site.held(Note):
+    state = local.state
+    needed = {need for _, offer in local.records_of(Offer) for need in offer.depends}
+    for digest, offer in local.records_of(Offer):
+        in_use = digest in state.survey.borrowers or offer.reference in needed
+        if local.now > offer.expires + local.settings.evidence_seconds and not in_use:
+            del state.records[digest]
+            state.admissions.pop(digest, None)
+    for digest, evidence in local.records_of(OfferEvidence):
+        if local.now > _fresh_until(local, evidence):
+            del state.records[digest]
+    for digest, note in local.records_of(OfferNote):
         if (
-            note.offer not in memory.records
-            and site.now > note.issued + site.settings.offer_seconds
+            note.offer not in state.records
+            and local.now > note.issued + local.settings.offer_seconds
         ):
-            del memory.records[digest]
+            del state.records[digest]

@@ -1,152 +1,132 @@
 """Backtests that this peer runs: of offers it could use, and on request within an allowance."""
 
 from collective_ai.runtime.times import DAY_SECONDS
-from collective_services.peers.protocol.exchange import Withdrawn
+from collective_services.peers.local_peer import LocalPeer
 from collective_services.peers.protocol.messages import (
     CheckInquiry,
     CheckReply,
     CheckRequest,
     CheckStatus,
 )
-from collective_services.peers.protocol.records import Evidence, Finding, Offer, Scope
+from collective_services.peers.protocol.records import (
+    BacktestResult,
+    ModelScope,
+    Offer,
+    OfferEvidence,
+)
+from collective_services.peers.protocol.withdrawals import WithdrawalIndex
 from collective_services.peers.sharing.admission import nearest_scope
-from collective_services.peers.sharing.survey import Trial
-from collective_services.peers.site import Site
-from collective_services.peers.state import Job
+from collective_services.peers.sharing.state import BacktestJob
+from collective_services.peers.sharing.tasks import BacktestTask
 
 LEASE_SECONDS = 30
 LEASES_MAX = 3
 INCONCLUSIVE_WAIT_SECONDS_MAX = 3600
 RECHECK_AT = 0.9  # of the evidence's life, so that an admission does not lapse in between
-LOST = Finding(verdict="UNKNOWN", reason="the backtest's outcome was lost")
+LOST = BacktestResult(verdict="UNKNOWN", reason="the backtest's outcome was lost")
 
 
-def queue_own_checks(site: Site) -> None:
+def queue_own_checks(local: LocalPeer) -> None:
     """Check each offer that a young series here could use, and again before that grows stale."""
-    memory, withdrawn = site.memory, Withdrawn(site)
-    young = [stock for stock in memory.survey.stocks if stock.young]
-    for digest, admission in memory.admissions.items():
-        offer = site.record(digest, Offer)
-        if offer is None or admission.check_due > site.now or digest in memory.jobs:
+    state, withdrawn = local.state, WithdrawalIndex(local)
+    young = [group for group in state.survey.stocks if group.young]
+    for digest, admission in state.admissions.items():
+        offer = local.record(digest, Offer)
+        if offer is None or admission.check_due > local.now or digest in state.jobs:
             continue
-        if offer.expires <= site.now or withdrawn.covers(offer) or not site.is_pinned(digest):
+        if offer.expires <= local.now or withdrawn.covers(offer) or not local.is_pinned(digest):
             continue
         scope = _matching(offer, nearest_scope(offer.scope, young))
-        if scope and site.settings.known[offer.issuer].take_models:
-            memory.jobs[digest] = Job(offer=digest, scope=scope, created=site.now)
-    for name, job in list(memory.jobs.items()):
-        if site.now - job.created > 2 * DAY_SECONDS:
-            del memory.jobs[name]
+        if scope and local.settings.known[offer.issuer].take_models:
+            state.jobs[digest] = BacktestJob(offer=digest, scope=scope, created=local.now)
+    for name, job in list(state.jobs.items()):
+        if local.now - job.created > 2 * DAY_SECONDS:
+            del state.jobs[name]
 
 
-def on_request(site: Site, request: CheckRequest) -> None:
+def on_request(local: LocalPeer, request: CheckRequest) -> None:
     peer, name = request.issuer, _job_name(request)
-    if job := site.memory.jobs.get(name):
-        return _reply(site, request, job if job.offer == request.offer else "conflict")
-    offer = site.record(request.offer, Offer)
-    shared = [stock for stock in site.memory.survey.stocks if peer in stock.audience]
+    if job := local.state.jobs.get(name):
+        return _reply(local, request, job if job.offer == request.offer else "conflict")
+    offer = local.record(request.offer, Offer)
+    shared = [group for group in local.state.survey.stocks if peer in group.audience]
     scope = offer and _matching(offer, nearest_scope(offer.scope, shared))
-    if offer is None or scope is None or offer.issuer == site.name:
-        return _reply(site, request, "cannot_check")
-    contact, today = site.contact(peer), int(site.now // DAY_SECONDS)
-    if contact.allowance_day != today:
-        contact.allowance_day, contact.checks_granted = today, 0
-    if contact.checks_granted >= site.settings.known[peer].checks_per_day:
-        return _reply(site, request, "over_allowance")
-    contact.checks_granted += 1
-    site.memory.jobs[name] = job = Job(
-        offer=request.offer, scope=scope, created=site.now, requester=peer, request=request.id
+    if offer is None or scope is None or offer.issuer == local.name:
+        return _reply(local, request, "cannot_check")
+    sync_state, today = local.sync_state(peer), int(local.now // DAY_SECONDS)
+    if sync_state.allowance_day != today:
+        sync_state.allowance_day, sync_state.checks_granted = today, 0
+    if sync_state.checks_granted >= local.settings.known[peer].checks_per_day:
+        return _reply(local, request, "over_allowance")
+    sync_state.checks_granted += 1
+    local.state.jobs[name] = job = BacktestJob(
+        offer=request.offer, scope=scope, created=local.now, requester=peer, request=request.id
     )
-    return _reply(site, request, job)
+    return _reply(local, request, job)
 
 
-def on_inquiry(site: Site, inquiry: CheckInquiry) -> None:
-    _reply(site, inquiry, site.memory.jobs.get(_job_name(inquiry), "never_seen"))
+def on_inquiry(local: LocalPeer, inquiry: CheckInquiry) -> None:
+    _reply(local, inquiry, local.state.jobs.get(_job_name(inquiry), "never_seen"))
 
 
-def lease_trial(site: Site) -> Trial | None:
+def lease_backtest(local: LocalPeer) -> BacktestTask | None:
     """The next backtest to run. One whose lease ran out is leased again, a few times."""
-    for name, job in list(site.memory.jobs.items()):
-        if job.evidence or job.leased_until > site.now:
+    for name, job in list(local.state.jobs.items()):
+        if job.evidence or job.leased_until > local.now:
             continue
-        offer = site.record(job.offer, Offer)
+        offer = local.record(job.offer, Offer)
         if offer is None or job.lease >= LEASES_MAX:
-            conclude(site, name, job.lease, LOST)
+            finish_backtest(local, name, job.lease, LOST)
             continue
-        job.lease, job.leased_until = job.lease + 1, site.now + LEASE_SECONDS
-        return Trial(
+        job.lease, job.leased_until = job.lease + 1, local.now + LEASE_SECONDS
+        return BacktestTask(
             job=name, lease=job.lease, scope=job.scope, model=offer.model, shared_with=job.requester
         )
     return None
 
 
-def conclude(site: Site, name: str, lease: int, finding: Finding) -> None:
+def finish_backtest(local: LocalPeer, name: str, lease: int, finding: BacktestResult) -> None:
     """Turn a backtest's outcome into evidence, unless its lease has been superseded."""
-    job = site.memory.jobs.get(name)
+    job = local.state.jobs.get(name)
     if job is None or job.evidence or job.lease != lease:
         return
-    expires = site.now + site.settings.evidence_seconds
-    evidence = site.make(
-        Evidence, offer=job.offer, scope=job.scope, finding=finding, expires=expires
+    expires = local.now + local.settings.evidence_seconds
+    evidence = local.make(
+        OfferEvidence, offer=job.offer, scope=job.scope, finding=finding, expires=expires
     )
     if job.requester:
-        job.evidence = site.sign(evidence).decode()
-        site.say(job.requester, CheckReply, id=job.request, status="done", evidence=job.evidence)
+        job.evidence = local.sign(evidence).decode()
+        local.send(job.requester, CheckReply, id=job.request, status="done", evidence=job.evidence)
     else:
-        del site.memory.jobs[name]
-        _schedule_next(site, job.offer, finding)
-    _keep_own(site, evidence, job.requester)
+        del local.state.jobs[name]
+        _schedule_next(local, job.offer, finding)
+    _keep_own(local, evidence, job.requester)
 
 
-def _keep_own(site: Site, evidence: Evidence, requester: str | None) -> None:
+def _keep_own(local: LocalPeer, evidence: OfferEvidence, requester: str | None) -> None:
     # Figures describe the series that were tried, so only peers that share them all may see them.
-    stocks = [s for s in site.memory.survey.stocks if not s.scope.differences(evidence.scope)]
-    audience = {p for p in site.settings.known if stocks and all(p in s.audience for s in stocks)}
+    stocks = [s for s in local.state.survey.stocks if not s.scope.differences(evidence.scope)]
+    audience = {p for p in local.settings.known if stocks and all(p in s.audience for s in stocks)}
     inconclusive = evidence.finding.verdict == "UNKNOWN"
-    for digest, earlier in site.held(Evidence):
-        if (earlier.issuer, earlier.offer) == (site.name, evidence.offer):
+    for digest, earlier in local.records_of(OfferEvidence):
+        if (earlier.issuer, earlier.offer) == (local.name, evidence.offer):
             if inconclusive and earlier.finding.verdict != "UNKNOWN":
                 return
-            del site.memory.records[digest]
-    site.issue(evidence, () if inconclusive else audience | ({requester} if requester else set()))
+            del local.state.records[digest]
+    local.issue(evidence, () if inconclusive else audience | ({requester} if requester else set()))
 
 
-def _schedule_next(site: Site, digest: str, finding: Finding) -> None:
-    if admission := site.memory.admissions.get(digest):
-        wait = RECHECK_AT * site.settings.evidence_seconds
+def _schedule_next(local: LocalPeer, digest: str, finding: BacktestResult) -> None:
+    if admission := local.state.admissions.get(digest):
+        wait = RECHECK_AT * local.settings.evidence_seconds
         if finding.verdict == "UNKNOWN":
-            backoff = site.settings.hello_seconds * 1.5**admission.checks_inconclusive
+            backoff = local.settings.hello_seconds * 1.5**admission.checks_inconclusive
             wait = min(wait, backoff, INCONCLUSIVE_WAIT_SECONDS_MAX)
             admission.checks_inconclusive += wait == backoff
-        admission.check_due = site.now + wait
+        admission.check_due = local.now + wait
 
 
-def weigh_claims(site: Site) -> None:
-    """Move trust, for each offer and each piece of evidence that was tested here.
-
-    A claim earns trust once. If it fails, then or later, it costs trust once.
-    """
-    evidence = [(d, e) for d, e in site.held(Evidence) if e.finding.verdict != "UNKNOWN"]
-    own = {e.offer: e for _, e in evidence if e.issuer == site.name}
-    for digest, said in evidence:
-        offer, seen = site.record(said.offer, Offer), own.get(said.offer)
-        if offer is None or seen is None or said.scope.differences(seen.scope):
-            continue
-        claim = site.memory.records[said.offer if said is seen else digest]
-        name, verdict = f"{offer.room} {offer.scope.event_type}", seen.finding.verdict
-        held_up = verdict == ("PASS" if said is seen else said.finding.verdict)
-        if claim.held_up in (held_up, False):
-            continue
-        claim.held_up = held_up
-        if said is seen:
-            reason = f"its model of {name}: {seen.finding.reason}"
-            site.judge(offer.issuer, "offers", held_up, reason)
-        elif said.issuer != offer.issuer or not held_up:
-            reason = f"it said {said.finding.verdict} of {name}, and this peer found {verdict}"
-            site.judge(said.issuer, "evidence", held_up, reason)
-
-
-def _matching(offer: Offer, scope: Scope | None) -> Scope | None:
+def _matching(offer: Offer, scope: ModelScope | None) -> ModelScope | None:
     return scope if scope and not offer.scope.differences(scope) else None
 
 
@@ -154,9 +134,13 @@ def _job_name(message: CheckRequest | CheckInquiry) -> str:
     return f"{message.issuer}/{message.id}"
 
 
-def _reply(site: Site, asked: CheckRequest | CheckInquiry, answer: Job | CheckStatus) -> None:
-    if isinstance(answer, Job):
-        status = "done" if answer.evidence else "pending"
-        site.say(asked.issuer, CheckReply, id=asked.id, status=status, evidence=answer.evidence)
+def _reply(
+    local: LocalPeer, request: CheckRequest | CheckInquiry, outcome: BacktestJob | CheckStatus
+) -> None:
+    if isinstance(outcome, BacktestJob):
+        status = "done" if outcome.evidence else "pending"
+        local.send(
+            request.issuer, CheckReply, id=request.id, status=status, evidence=outcome.evidence
+        )
     else:
-        site.say(asked.issuer, CheckReply, id=asked.id, status=answer)
+        local.send(request.issuer, CheckReply, id=request.id, status=outcome)

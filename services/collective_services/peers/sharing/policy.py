@@ -7,12 +7,12 @@ import orjson
 from pydantic import ValidationError
 
 from collective_services.peers.protocol.envelope import digest_of
-from collective_services.peers.protocol.records import Plain
+from collective_services.peers.protocol.records import FrozenModel
 
 Tier: TypeAlias = Literal["REJECT", "UNKNOWN", "REQUALIFY", "ACCEPT"]
 
 
-class Ruling(Plain):
+class PolicyResult(FrozenModel):
     tier: Tier
     reasons: tuple[str, ...]
     evidence: tuple[str, ...] = ()
@@ -22,8 +22,8 @@ def default_policy() -> str:
     return files(__package__).joinpath("policy.rego").read_text()
 
 
-class Policy:
-    """A policy that is broken, in any way, rules `UNKNOWN` on everything."""
+class AdmissionPolicy:
+    """A policy that is broken, in any way, gives `UNKNOWN` for every offer."""
 
     def __init__(self, source: str) -> None:
         try:
@@ -40,19 +40,19 @@ class Policy:
         except regopy.RegoError:
             self.problem = "it does not compile"
 
-    def rule(self, facts: dict[str, Any]) -> Ruling:
+    def evaluate(self, facts: dict[str, Any]) -> PolicyResult:
         if self.problem:
             return _failed(self.problem)
         try:
             # `set_input` does not escape quotes in strings.
             self._rego.set_input_term(orjson.dumps(facts).decode())
             output = self._rego.query_bundle(self._bundle)
-            return Ruling.model_validate(orjson.loads(str(output))["bindings"]["decision"])
+            return PolicyResult.model_validate(orjson.loads(str(output))["bindings"]["decision"])
         except ValidationError:
             return _failed("its decision is not {tier, reasons, evidence}")
         except (self._error, ValueError, KeyError, TypeError):
             return _failed("data.collective.admission.decision is undefined, or an error")
 
 
-def _failed(problem: str) -> Ruling:
-    return Ruling(tier="UNKNOWN", reasons=(f"the policy failed: {problem}",))
+def _failed(problem: str) -> PolicyResult:
+    return PolicyResult(tier="UNKNOWN", reasons=(f"the policy failed: {problem}",))

@@ -1,4 +1,7 @@
-"""Consensus on incidents: is the trouble local, or fleet-wide? The page never waits for it."""
+"""Asks peers whether a paged incident is local or fleet-wide, and answers their requests.
+
+The page never waits for the vote: the result is added to the incident afterwards.
+"""
 
 from collections.abc import Mapping
 from dataclasses import asdict
@@ -6,167 +9,180 @@ from datetime import datetime
 from typing import Any
 
 from collective_ai.consensus import Consensus, Outcome, Vote, decide
+from collective_services.peers.local_peer import LocalPeer, audience_of, short_id
 from collective_services.peers.protocol.envelope import RefusedError
-from collective_services.peers.protocol.messages import EVENT_TYPES_MAX, Answer, Extent, Question
-from collective_services.peers.protocol.records import TEXT_CHARACTERS_MAX, Context
-from collective_services.peers.site import Site, audience_of, short_id
-from collective_services.peers.state import Asked, Entry, Poll, Trouble
+from collective_services.peers.protocol.messages import (
+    EVENT_TYPES_MAX,
+    Extent,
+    VoteReply,
+    VoteRequest,
+)
+from collective_services.peers.protocol.records import TEXT_CHARACTERS_MAX, OperatorContext
+from collective_services.peers.state import PendingEntry
+from collective_services.peers.voting.state import IncidentSummary, Poll, ReceivedVoteRequest
 
-KEPT_MAX = 1024  # of polls, of questions and of incidents
-# Trouble that begins this close to the asker's is the same trouble.
-TOGETHER_SECONDS = 900
+REMEMBERED_MAX = 1024  # each of polls, vote requests and incidents
+# Incidents at two peers that open this close together are taken to have one cause.
+SAME_INCIDENT_SECONDS = 900
 PAGED_CONFIDENCE, UNPAGED_CONFIDENCE, QUIET_CONFIDENCE = 0.9, 0.6, 0.7
 
 
-def on_incident(site: Site, view: Mapping[str, Any]) -> None:
-    """Note a message of `incidents.>`. Old history pages nobody, and asks nobody."""
-    memory, incident, voters = (
-        site.memory,
+def on_incident(local: LocalPeer, view: Mapping[str, Any]) -> None:
+    """Note a message of `incidents.>`. Start a poll if it paged just now, not in old history."""
+    state, incident, voters = (
+        local.state,
         view["incident_id"],
-        audience_of(view["room"], site.settings),
+        audience_of(view["room"], local.settings),
     )
-    memory.troubles.pop(incident, None)
+    state.troubles.pop(incident, None)
     if not voters:
         return
     event_types = tuple(dict.fromkeys(member["event_type"] for member in view["members"]))
-    memory.troubles[incident] = trouble = Trouble(
+    state.troubles[incident] = trouble = IncidentSummary(
         room=view["room"],
         event_types=event_types[:EVENT_TYPES_MAX],
         is_silence=all(member["kind"] == "silent" for member in view["members"]),
         opened=_epoch(view["opened"]),
         paged=view["paged"] is not None,
     )
-    name = short_id(site.name, incident)
-    is_news = trouble.paged and site.now - _epoch(view["paged"]) <= TOGETHER_SECONDS
-    if is_news and name not in memory.polls:
-        memory.polls[name] = poll = Poll(
+    name = short_id(local.name, incident)
+    is_recent = trouble.paged and local.now - _epoch(view["paged"]) <= SAME_INCIDENT_SECONDS
+    if is_recent and name not in state.polls:
+        state.polls[name] = poll = Poll(
             incident=incident,
             trouble=trouble,
-            story=_outline(view)[:TEXT_CHARACTERS_MAX],
-            deadline=site.now + site.settings.vote_seconds,
+            story=_story_for_peers(view)[:TEXT_CHARACTERS_MAX],
+            deadline=local.now + local.settings.vote_seconds,
             voters=voters,
         )
-        _ask(site, name, poll)
+        _send_requests(local, name, poll)
 
 
-def _outline(view: Mapping[str, Any]) -> str:
-    """The incident's own story quotes readings and operators' comments, so it stays at home."""
+def _story_for_peers(view: Mapping[str, Any]) -> str:
+    """The incident's own story quotes readings and operators' comments, so it is not sent."""
     named = (f"{each['room']} {each['event_type']} ({each['kind']})" for each in view["members"])
     return f"It opened at {view['opened']} and paged at {view['paged']}: {', '.join(named)}."
 
 
-def on_question(site: Site, question: Question) -> None:
-    if site.now > question.deadline:
+def on_vote_request(local: LocalPeer, question: VoteRequest) -> None:
+    if local.now > question.deadline:
         raise RefusedError("late")
-    asked = site.memory.asked.setdefault(
-        f"{question.issuer}/{question.id}", Asked(question=question)
+    asked = local.state.asked.setdefault(
+        f"{question.issuer}/{question.id}", ReceivedVoteRequest(question=question)
     )
-    asked.answer = asked.answer or _opinion(site, asked.question)
-    _answer(site, asked)
+    asked.answer = asked.answer or _decide_vote(local, asked.question)
+    _send_vote(local, asked)
 
 
-def on_answer(site: Site, answer: Answer) -> None:
-    poll = site.memory.polls.get(answer.id)
+def on_vote_reply(local: LocalPeer, answer: VoteReply) -> None:
+    poll = local.state.polls.get(answer.id)
     if poll is None or answer.issuer not in poll.voters:
         raise RefusedError("unasked")
     if answer.issuer in poll.answers:
         return
-    if poll.result is not None or site.now > poll.deadline:
+    if poll.result is not None or local.now > poll.deadline:
         raise RefusedError("late")
     poll.answers[answer.issuer] = answer
 
 
-def tick(site: Site) -> None:
-    memory = site.memory
-    for asked in memory.asked.values():
+def tick(local: LocalPeer) -> None:
+    state = local.state
+    for asked in state.asked.values():
         if asked.answer is None:
-            asked.answer = _opinion(site, asked.question)
-            _answer(site, asked)
-    for name, poll in memory.polls.items():
+            asked.answer = _decide_vote(local, asked.question)
+            _send_vote(local, asked)
+    for name, poll in state.polls.items():
         if poll.result is not None:
             continue
-        if site.now > poll.deadline or len(poll.answers) == len(poll.voters):
-            _close(site, poll)
-        elif site.now - poll.asked >= site.settings.hello_seconds:
-            _ask(site, name, poll)
-    for kept in (memory.polls, memory.asked, memory.troubles):
-        for oldest in list(kept)[:-KEPT_MAX]:
+        if local.now > poll.deadline or len(poll.answers) == len(poll.voters):
+            _close(local, poll)
+        elif local.now - poll.asked >= local.settings.hello_seconds:
+            _send_requests(local, name, poll)
+    for kept in (state.polls, state.asked, state.troubles):
+        for oldest in list(kept)[:-REMEMBERED_MAX]:
             del kept[oldest]
 
 
-def _ask(site: Site, name: str, poll: Poll) -> None:
-    poll.asked = site.now
-    context = Context(story=poll.story, priority="high", expires=poll.deadline, path=(site.name,))
+def _send_requests(local: LocalPeer, name: str, poll: Poll) -> None:
+    poll.asked = local.now
+    context = OperatorContext(
+        story=poll.story, priority="high", expires=poll.deadline, path=(local.name,)
+    )
     for peer in sorted(set(poll.voters) - poll.answers.keys()):
-        site.say(
+        local.send(
             peer,
-            Question,
+            VoteRequest,
             id=name,
             room=poll.trouble.room,
             event_types=poll.trouble.event_types,
             is_silence=poll.trouble.is_silence,
             opened=poll.trouble.opened,
             deadline=poll.deadline,
-            context=context if site.may_have(peer, "question") else None,
+            context=context if local.may_receive_context(peer, "question") else None,
         )
 
 
-def _opinion(site: Site, question: Question) -> Answer | None:
-    """Judged from the rooms shared with the asker. None while it is too early to say no."""
+def _decide_vote(local: LocalPeer, question: VoteRequest) -> VoteReply | None:
+    """Uses only the rooms shared with the asker. None while it is too early to vote `local`."""
     peer, event_types = question.issuer, set(question.event_types)
 
-    def answer(decision: Extent | None, confidence: float, reason: str) -> Answer:
-        return site.make(
-            Answer, to=peer, id=question.id, decision=decision, confidence=confidence, reason=reason
+    def answer(decision: Extent | None, confidence: float, reason: str) -> VoteReply:
+        return local.make(
+            VoteReply,
+            to=peer,
+            id=question.id,
+            decision=decision,
+            confidence=confidence,
+            reason=reason,
         )
 
     alike = [
         trouble
-        for trouble in site.memory.troubles.values()
-        if abs(trouble.opened - question.opened) <= TOGETHER_SECONDS
+        for trouble in local.state.troubles.values()
+        if abs(trouble.opened - question.opened) <= SAME_INCIDENT_SECONDS
         and trouble.is_silence == question.is_silence
         and event_types & set(trouble.event_types)
-        and peer in audience_of(trouble.room, site.settings)
+        and peer in audience_of(trouble.room, local.settings)
     ]
     if alike:
         worst = max(alike, key=lambda trouble: trouble.paged)
         confidence = PAGED_CONFIDENCE if worst.paged else UNPAGED_CONFIDENCE
         return answer("fleet_wide", confidence, f"{worst.room} has an incident from the same time")
     watched = sum(
-        stock.series
-        for stock in site.memory.survey.stocks
-        if peer in stock.audience and stock.scope.event_type in event_types
+        group.series
+        for group in local.state.survey.stocks
+        if peer in group.audience and group.scope.event_type in event_types
     )
     if not watched:
         return answer(None, 0, "no such series is shared")
-    # The same trouble may show here a little later, so "no" waits for half of the time allowed.
-    if site.now < (question.issued + question.deadline) / 2:
+    # The same fault may show here a little later, so `local` waits for half of the time allowed.
+    if local.now < (question.issued + question.deadline) / 2:
         return None
     return answer("local", QUIET_CONFIDENCE, f"{watched} such series show nothing")
 
 
-def _answer(site: Site, asked: Asked) -> None:
-    if asked.answer and asked.answer.to in site.settings.known:
-        site.outbox.append((asked.answer.to, site.sign(asked.answer)))
+def _send_vote(local: LocalPeer, asked: ReceivedVoteRequest) -> None:
+    if asked.answer and asked.answer.to in local.settings.known:
+        local.outbox.append((asked.answer.to, local.sign(asked.answer)))
 
 
-def _close(site: Site, poll: Poll) -> None:
+def _close(local: LocalPeer, poll: Poll) -> None:
     votes = [Vote(p, a.decision, a.confidence, a.reason) for p, a in sorted(poll.answers.items())]
-    trust = {vote.voter: site.trust_in(vote.voter, "votes") for vote in votes}
-    result = decide(votes, trust, site.settings.strategy)
-    poll.result = _described(result, trust)
+    trust = {vote.voter: local.trust_in(vote.voter, "votes") for vote in votes}
+    result = decide(votes, trust, local.settings.strategy)
+    poll.result = _result_json(result, trust)
     fact = {"type": "fact", "incident_id": poll.incident, "name": "consensus"}
     body = fact | {"data": poll.result, "sentence": _sentence(result)}
-    site.memory.entries.append(Entry(log="results", room=poll.trouble.room, body=body))
-    # A vote is measured against the others, so that no weight vouches for itself.
+    local.state.entries.append(PendingEntry(log="results", room=poll.trouble.room, body=body))
+    # Score each vote against the consensus of the others, so that it cannot confirm itself.
     for vote in votes:
         rest = decide([other for other in votes if other is not vote], trust).decision
         if vote.decision and rest:
             reason = f"it voted {vote.decision} on {poll.trouble.room}, and the others {rest}"
-            site.judge(vote.voter, "votes", vote.decision == rest, reason)
+            local.record_claim(vote.voter, "votes", vote.decision == rest, reason)
 
 
-def _described(result: Consensus, trust: dict[str, float]) -> dict[str, object]:
+def _result_json(result: Consensus, trust: dict[str, float]) -> dict[str, object]:
     return {
         "outcome": result.outcome.value,
         "decision": result.decision,

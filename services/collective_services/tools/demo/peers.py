@@ -8,7 +8,7 @@ from typing import NamedTuple
 from collective_ai.runtime.settings import Settings
 from collective_services.peers.io.keys import create_key, load_key
 from collective_services.peers.protocol.envelope import public_hex
-from collective_services.peers.protocol.link import Link, leaf_configuration
+from collective_services.peers.protocol.link import LeafLink, leaf_configuration
 from collective_services.tools.local.system import LocalSystem
 
 PORTS_PER_SITE = 10
@@ -41,7 +41,7 @@ def peer_systems(
             + _peers_section(name, folder / "peer.key", {other: keys[other] for other in others})
         )
         links = [
-            Link(other, password, _leaf_address(ports[other]) if ports[other] < port else None)
+            LeafLink(other, password, _leaf_address(ports[other]) if ports[other] < port else None)
             for other in others
         ]
         own = Settings.load(own_config, http__port=port, learner__refit=settings.learner.refit)

@@ -4,11 +4,12 @@ from dataclasses import asdict
 from typing import Any
 
 from collective_ai.runtime.times import iso
-from collective_services.peers.protocol.exchange import Withdrawn
-from collective_services.peers.protocol.records import Context, Evidence, Offer
+from collective_services.peers.handoff.state import Handoff
+from collective_services.peers.local_peer import LocalPeer
+from collective_services.peers.protocol.records import Offer, OfferEvidence, OperatorContext
+from collective_services.peers.protocol.withdrawals import WithdrawalIndex
 from collective_services.peers.sharing.offering import context_of
-from collective_services.peers.site import Site
-from collective_services.peers.state import Decision, Handoff
+from collective_services.peers.sharing.state import AdmissionDecision
 
 TRUST_CONTEXTS = ("offers", "evidence", "votes", "handoffs")
 SHOWN_MAX = 20
@@ -16,15 +17,15 @@ SHOWN_MAX = 20
 Json = dict[str, Any]
 
 
-def overview(site: Site) -> Json:
-    memory = site.memory
+def overview(local: LocalPeer) -> Json:
+    state = local.state
     return {
-        "name": site.name,
-        "peers": [_peer(site, name) for name in sorted(site.settings.known)],
-        "handoffs": [handoff_view(site, each) for each in reversed(memory.handoffs.values())],
+        "name": local.name,
+        "peers": [_peer(local, name) for name in sorted(local.settings.known)],
+        "handoffs": [handoff_view(local, each) for each in reversed(state.handoffs.values())],
         "polls": [
             {"incident_id": poll.incident, "room": poll.trouble.room, "result": poll.result}
-            for poll in list(reversed(memory.polls.values()))[:SHOWN_MAX]
+            for poll in list(reversed(state.polls.values()))[:SHOWN_MAX]
         ],
         "questions": [
             {
@@ -33,28 +34,28 @@ def overview(site: Site) -> Json:
                 "context": _context(asked.question.context),
                 "decision": asked.answer and asked.answer.decision,
             }
-            for asked in list(reversed(memory.asked.values()))[:SHOWN_MAX]
+            for asked in list(reversed(state.asked.values()))[:SHOWN_MAX]
         ],
-        "refused": memory.refused,
+        "refused": state.refused,
     }
 
 
-def offers(site: Site, limit: int, offset: int) -> Json:
+def offers(local: LocalPeer, limit: int, offset: int) -> Json:
     """Newest first, this peer's own among them."""
-    held = sorted(site.held(Offer), key=lambda each: (-each[1].issued, each[0]))
-    withdrawn, evidence = Withdrawn(site), list(site.held(Evidence))
+    newest_first = sorted(local.records_of(Offer), key=lambda each: (-each[1].issued, each[0]))
+    withdrawn, evidence = WithdrawalIndex(local), list(local.records_of(OfferEvidence))
     shown = [
-        _offer(site, digest, offer)
+        _offer(local, digest, offer)
         | {
             "withdrawn": withdrawn.covers(offer),
             "evidence": [_evidence(*each) for each in evidence if each[1].offer == digest],
         }
-        for digest, offer in held[offset : offset + limit]
+        for digest, offer in newest_first[offset : offset + limit]
     ]
-    return {"total": len(held), "offers": shown}
+    return {"total": len(newest_first), "offers": shown}
 
 
-def handoff_view(site: Site, handoff: Handoff) -> Json:
+def handoff_view(local: LocalPeer, handoff: Handoff) -> Json:
     return {
         "id": handoff.terms.id,
         "room": handoff.terms.room,
@@ -66,42 +67,42 @@ def handoff_view(site: Site, handoff: Handoff) -> Json:
         "series": handoff.series,
         "parcels_waiting": len(handoff.parcels),
         "readings_dropped": handoff.readings_dropped,
-        "context": _context(site.unexpired(handoff.terms.context)),
+        "context": _context(local.unexpired(handoff.terms.context)),
         "history": [{"ts": iso(time), "phase": phase.value} for time, phase in handoff.history],
     }
 
 
-def _peer(site: Site, name: str) -> Json:
-    known, contact = site.settings.known[name], site.contact(name)
+def _peer(local: LocalPeer, name: str) -> Json:
+    known, sync_state = local.settings.known[name], local.sync_state(name)
     return {
         "name": name,
-        "up": site.is_fresh(name),
-        "heard": contact.heard and iso(contact.heard),
+        "up": local.is_fresh(name),
+        "heard": sync_state.heard and iso(sync_state.heard),
         "share": known.share,
-        "trust": site.trust_in(name),
-        "trust_by_context": {context: site.trust_in(name, context) for context in TRUST_CONTEXTS},
+        "trust": local.trust_in(name),
+        "trust_by_context": {context: local.trust_in(name, context) for context in TRUST_CONTEXTS},
         "trust_changes": [
-            asdict(change) | {"ts": iso(change.ts)} for change in site.trust.changes(name)[::-1]
+            asdict(change) | {"ts": iso(change.ts)} for change in local.trust.changes(name)[::-1]
         ],
-        "checks": {"granted": contact.checks_granted, "per_day": known.checks_per_day},
+        "checks": {"granted": sync_state.checks_granted, "per_day": known.checks_per_day},
     }
 
 
-def _offer(site: Site, digest: str, offer: Offer) -> Json:
-    admission = site.memory.admissions.get(digest)
+def _offer(local: LocalPeer, digest: str, offer: Offer) -> Json:
+    admission = local.state.admissions.get(digest)
     decisions = [_decision(each) for each in reversed(admission.decisions)] if admission else []
-    borrowers = site.memory.survey.borrowers.get(digest)
+    borrowers = local.state.survey.borrowers.get(digest)
     return {
         "digest": digest,
         "reference": str(offer.reference),
         "issuer": offer.issuer,
-        "own": offer.issuer == site.name,
+        "own": offer.issuer == local.name,
         "room": offer.room,
         "scope": offer.scope.model_dump(),
         "depends": [str(need) for need in offer.depends],
         "issued": iso(offer.issued),
         "expires": iso(offer.expires),
-        "context": _context(context_of(site, digest)),
+        "context": _context(context_of(local, digest)),
         "decision": decisions[0] if decisions else None,
         "earlier_decisions": decisions[1:],
         "used_by": borrowers.count if borrowers else 0,
@@ -109,14 +110,14 @@ def _offer(site: Site, digest: str, offer: Offer) -> Json:
     }
 
 
-def _decision(decision: Decision) -> Json:
+def _decision(decision: AdmissionDecision) -> Json:
     return decision.ruling.model_dump() | {"policy": decision.policy, "ts": iso(decision.decided)}
 
 
-def _evidence(digest: str, evidence: Evidence) -> Json:
+def _evidence(digest: str, evidence: OfferEvidence) -> Json:
     about = {"digest": digest, "checker": evidence.issuer, "ts": iso(evidence.issued)}
     return about | evidence.finding.model_dump()
 
 
-def _context(context: Context | None) -> Json | None:
+def _context(context: OperatorContext | None) -> Json | None:
     return context.model_dump() if context else None

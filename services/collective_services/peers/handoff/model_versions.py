@@ -9,12 +9,12 @@ from collective_ai.runtime.frames.name_table import Names
 from collective_ai.runtime.names import in_subtree, split_name
 from collective_services.learner.core import Learner
 from collective_services.peers.handoff.parcels import unpacked_items
-from collective_services.peers.handoff.transit import step_at
+from collective_services.peers.handoff.steps import step_at
 
 SERIES_PER_PAGE = 32  # a series' note holds up to three models
 
 
-class _Note(BaseModel):
+class _VersionsNote(BaseModel):
     offered: int
     active: int
     previous: int
@@ -22,7 +22,7 @@ class _Note(BaseModel):
     models: dict[str, str]
 
 
-_ITEMS = TypeAdapter(list[tuple[str, _Note]])
+_ITEMS = TypeAdapter(list[tuple[str, _VersionsNote]])
 
 
 def page_of(learner: Learner, room: str, after: str) -> list[tuple[str, Any]]:
@@ -30,20 +30,20 @@ def page_of(learner: Learner, room: str, after: str) -> list[tuple[str, Any]]:
     notes = learner.table.notes
     names = [name for name in _versioned(learner, room) if name > after]
     return [
-        (name, notes[name] | {"versions": [_discreet(v, room) for v in notes[name]["versions"]]})
+        (name, notes[name] | {"versions": [_redacted(v, room) for v in notes[name]["versions"]]})
         for name in sorted(names)[:SERIES_PER_PAGE]
     ]
 
 
-def _discreet(version: dict[str, Any], room: str) -> dict[str, Any]:
-    """A lender outside the room may be one that the receiver is not to know of."""
+def _redacted(version: dict[str, Any], room: str) -> dict[str, Any]:
+    """Hide a lender outside the room: it may not be shared with the receiver."""
     origin = version["origin"]
     if origin and not in_subtree(origin["room"], room):
         return version | {"origin": origin | {"room": "(another room)"}}
     return version
 
 
-def checked(parcel: str, room: str) -> list[tuple[str, Any]]:
+def parse_versions(parcel: str, room: str) -> list[tuple[str, Any]]:
     """Raises ValueError unless the parcel holds only versions of the room's series."""
     items = _ITEMS.validate_python(unpacked_items(parcel))
     if not all(in_subtree(split_name(name)[0], room) for name, _ in items):
@@ -51,8 +51,8 @@ def checked(parcel: str, room: str) -> list[tuple[str, Any]]:
     return [(name, note.model_dump()) for name, note in items]
 
 
-def follow(learner: Learner, partition: int, command: Frame) -> None:
-    """The learner's share of a handoff's steps."""
+def apply_step(learner: Learner, partition: int, command: Frame) -> None:
+    """Import the versions that a `take` brings, and forget those of a room that has left."""
     if command.literal(0)["command"] != "handoff":
         return
     step = step_at(command, 0)
@@ -64,7 +64,7 @@ def follow(learner: Learner, partition: int, command: Frame) -> None:
         if holds != "learner" or number < table.marks.get(mark, 0):
             continue
         table.marks[mark] = number + 1
-        for name, note in checked(parcel, step.room):
+        for name, note in parse_versions(parcel, step.room):
             is_mine = Names.of([name]).partitions(learner.settings.partitions)[0] == partition
             if is_mine and table.row(name, float(command.arrival[0])) >= 0:
                 table.notes[name] = note

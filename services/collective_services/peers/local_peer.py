@@ -1,4 +1,4 @@
-"""This peer as every part of the agent sees it: who it is, what it knows, and its voice."""
+"""This deployment as a peer: its identity, state, clock and outbox, shared by all the logic."""
 
 from collections.abc import Iterator
 from typing import Any, Literal, TypeVar
@@ -16,9 +16,10 @@ from collective_services.peers.protocol.envelope import (
     seal,
     unseal,
 )
-from collective_services.peers.protocol.messages import PAYLOAD, Message, Payload
-from collective_services.peers.protocol.records import Context, Record, Signed
-from collective_services.peers.state import Contact, Held, Memory
+from collective_services.peers.protocol.messages import PAYLOAD, Payload, PeerMessage
+from collective_services.peers.protocol.records import OperatorContext, Record, Signed
+from collective_services.peers.protocol.state import StoredRecord, SyncState
+from collective_services.peers.state import AgentState
 
 CLOCK_SKEW_SECONDS = 60
 ContextType = Literal["offer", "question", "handoff"]
@@ -40,67 +41,70 @@ def short_id(*parts: object) -> str:
     return digest_of(repr(parts).encode())[:16]
 
 
-class Site:
+class LocalPeer:
     def __init__(
         self,
         settings: PeerSettings,
         partitions: int,
         key: Ed25519PrivateKey,
-        memory: Memory,
+        state: AgentState,
         trust: Trust,
     ) -> None:
         assert settings.name is not None
-        self.name, self.settings, self.memory, self.trust = settings.name, settings, memory, trust
+        self.name, self.settings, self.state, self.trust = settings.name, settings, state, trust
         self.partitions = partitions
         self.now = 0.0
         self.outbox: list[tuple[str, bytes]] = []
         self._key = key
         self._pinned = {name: peer.public_key for name, peer in settings.known.items()}
-        self._forget_earlier_keys()
+        self._drop_records_of_old_keys()
 
-    def _forget_earlier_keys(self) -> None:
-        """Peers would refuse these records for ever, and so never count this one as heard."""
+    def _drop_records_of_old_keys(self) -> None:
+        """Peers refuse records signed with an old key, and so would never finish a sync."""
         own_key = public_hex(self._key)
-        for digest, held in list(self.memory.records.items()):
-            if held.envelope and held.key != own_key:
-                del self.memory.records[digest]
+        for digest, stored in list(self.state.records.items()):
+            if stored.envelope and stored.key != own_key:
+                del self.state.records[digest]
 
-    def contact(self, peer: str) -> Contact:
-        return self.memory.contacts.setdefault(peer, Contact())
+    def sync_state(self, peer: str) -> SyncState:
+        return self.state.contacts.setdefault(peer, SyncState())
 
     def is_fresh(self, peer: str) -> bool:
-        heard = self.contact(peer).heard
+        """Whether all the peer's records were here at some time within `freshness_seconds`."""
+        heard = self.sync_state(peer).heard
         return heard is not None and self.now - heard <= self.settings.freshness_seconds
 
     def trust_in(self, peer: str, context: str | None = None) -> float:
         return self.trust.of(peer, context, now=self.now)
 
-    def judge(self, peer: str, context: str, held_up: bool, reason: str) -> None:
+    def record_claim(self, peer: str, context: str, held_up: bool, reason: str) -> None:
+        """Raise or lower trust in the peer, in one context."""
         self.trust.record(peer, context, held_up, reason, now=self.now)
 
-    def may_have(self, peer: str, context_type: ContextType) -> bool:
+    def may_receive_context(self, peer: str, context_type: ContextType) -> bool:
         return self.trust_in(peer) >= CONTEXT_TRUST_MIN[context_type]
 
-    def unexpired(self, context: Context | None) -> Context | None:
+    def unexpired(self, context: OperatorContext | None) -> OperatorContext | None:
         return context if context and (context.expires or self.now) >= self.now else None
 
     def count_refusal(self, reason: str) -> None:
-        self.memory.refused[reason] = self.memory.refused.get(reason, 0) + 1
+        self.state.refused[reason] = self.state.refused.get(reason, 0) + 1
 
-    def held(self, kind: type[Kind]) -> Iterator[tuple[str, Kind]]:
+    def records_of(self, kind: type[Kind]) -> Iterator[tuple[str, Kind]]:
         """The records of one kind, by digest. Records may be added or removed meanwhile."""
-        for digest, held in list(self.memory.records.items()):
-            if isinstance(held.record, kind):
-                yield digest, held.record
+        for digest, stored in list(self.state.records.items()):
+            if isinstance(stored.record, kind):
+                yield digest, stored.record
 
     def record(self, digest: str, kind: type[Kind]) -> Kind | None:
-        held = self.memory.records.get(digest)
-        return held.record if held and isinstance(held.record, kind) else None
+        stored = self.state.records.get(digest)
+        return stored.record if stored and isinstance(stored.record, kind) else None
 
     def is_pinned(self, digest: str) -> bool:
         """Whether the key that signed a record is still its issuer's."""
-        held = self.memory.records[digest]
-        return held.record.issuer == self.name or self._pinned.get(held.record.issuer) == held.key
+        stored = self.state.records[digest]
+        issuer = stored.record.issuer
+        return issuer == self.name or self._pinned.get(issuer) == stored.key
 
     def opaque_id(self, text: str) -> str:
         """An id that is stable for this key, and from which nobody else can guess the text."""
@@ -116,16 +120,16 @@ class Site:
         """Sign and keep a record. Its audience fetches it after the next hello."""
         digest = digest_of(record.model_dump_json().encode())
         envelope, key = self.sign(record).decode(), public_hex(self._key)
-        held = Held(record=record, key=key, envelope=envelope, audience=set(audience))
-        self.memory.records[digest] = held
+        stored = StoredRecord(record=record, key=key, envelope=envelope, audience=set(audience))
+        self.state.records[digest] = stored
         return digest
 
-    def say(self, to: str, kind: type[Message], **fields: Any) -> None:
+    def send(self, to: str, kind: type[PeerMessage], **fields: Any) -> None:
         if to in self.settings.known:
             self.outbox.append((to, self.sign(self.make(kind, to=to, **fields))))
 
-    def open(self, envelope: bytes) -> tuple[str, Payload]:
-        """The digest and the content of something that a known peer signed."""
+    def verify(self, envelope: bytes) -> tuple[str, Payload]:
+        """Verify an envelope, and return its digest and payload. Raises RefusedError."""
         signer, data = unseal(envelope, self._pinned)
         try:
             payload = PAYLOAD.validate_json(data)
@@ -135,7 +139,7 @@ class Site:
             raise RefusedError("wrong_issuer", f"{signer} signed for {payload.issuer}")
         if payload.issued > self.now + CLOCK_SKEW_SECONDS:
             raise RefusedError("from_the_future", f"check the clock of {signer}")
-        if isinstance(payload, Message):
+        if isinstance(payload, PeerMessage):
             if payload.to != self.name:
                 raise RefusedError("misaddressed", f"it is for {payload.to}")
             if payload.issued < self.now - self.settings.freshness_seconds - CLOCK_SKEW_SECONDS:

@@ -7,10 +7,10 @@ import numpy as np
 
 from collective_ai.consensus import Strategy, Vote, decide
 from collective_ai.runtime.times import iso
-from collective_services.peers.protocol.messages import Answer
+from collective_services.peers.protocol.messages import VoteReply
 from collective_services.peers.protocol.records import Offer
 from collective_services.peers.sharing.admission import tier_of
-from collective_services.peers.voting import polls as voting
+from collective_services.peers.voting import polls
 from tests.harness.peers.fleets import CADENCE_SECONDS, DAY, HOUR, WEEK, Pattern, times_between
 from tests.harness.peers.world import LearningPeer, World
 from tests.harness.timeline import START, name_of
@@ -48,10 +48,10 @@ def new_peer(times, columns, old=None):
         world.now = float(times[chosen][-1])
         peer.readings(times[chosen], {path: values[chosen] for path, values in columns.items()})
         world.turns(TURNS_PER_PAUSE)
-        for digest, offer in peer.site.held(Offer):
+        for digest, offer in peer.local.records_of(Offer):
             is_open = peer.first_verdicts.get(digest) not in ("ACCEPT", "REJECT")
             if is_open and offer.issuer == "old" and offer.issued < times[0] + DAY:
-                peer.first_verdicts[digest] = tier_of(peer.site, digest)
+                peer.first_verdicts[digest] = tier_of(peer.local, digest)
     return peer
 
 
@@ -132,17 +132,17 @@ def with_a_liar(seed, accuracy, questions=60):
         world.now += HOUR
         truth, falsehood = random.permutation(["local", "fleet_wide"]).tolist()
         incident = {"incident_id": str(number), "room": "plant", "members": [], "story": ""}
-        voting.on_incident(
-            asker.site, incident | dict.fromkeys(("opened", "paged"), iso(world.now))
+        polls.on_incident(
+            asker.local, incident | dict.fromkeys(("opened", "paged"), iso(world.now))
         )
-        name, poll = list(asker.site.memory.polls.items())[-1]
+        name, poll = list(asker.local.state.polls.items())[-1]
         for voter in voters:
-            lies, site = voter == "liar", world.peers[voter].site
+            lies, local = voter == "liar", world.peers[voter].local
             decision = falsehood if lies or random.random() > accuracy else truth
             said = {"decision": decision, "confidence": 0.9 if lies else random.uniform(0.6, 0.9)}
-            answer = site.make(Answer, to="asker", id=name, reason="", **said)
-            asker.agent.receive(site.sign(answer), world.now)
-        voting.tick(asker.site)
+            answer = local.make(VoteReply, to="asker", id=name, reason="", **said)
+            asker.agent.receive(local.sign(answer), world.now)
+        polls.tick(asker.local)
         votes = [Vote(voter, answer.decision) for voter, answer in poll.answers.items()]
         by_heads = decide(votes, strategy=Strategy.QUORUM).decision
         right += poll.result["decision"] == truth, by_heads == truth

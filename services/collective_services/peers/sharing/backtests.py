@@ -12,7 +12,7 @@ from collective_services.learner.refit.backtest import forecasts_of
 from collective_services.learner.refit.borrowing import ModelTrial, seasonal_shape, try_model
 from collective_services.learner.refit.periods import DAY_SECONDS, WEEK_SECONDS
 from collective_services.learner.refit.refitter import period_of
-from collective_services.peers.protocol.records import TEXT_CHARACTERS_MAX, Finding
+from collective_services.peers.protocol.records import TEXT_CHARACTERS_MAX, BacktestResult
 
 # A shape from a single cycle would be the readings themselves.
 CYCLES_MIN = 2
@@ -20,19 +20,19 @@ SELF_TEST_SECONDS = 3 * DAY_SECONDS
 SHAPE_DECIMALS = 3  # in standard deviations
 # Slack widens the band, so it must not cost more error than this.
 SLACK_COST_MAX = 1.25
-# A series' first loan keeps it from fitting its own day, and speaks for days that it has not seen.
-# So a slight gain does not pay, nor does a shape that is only roughly right.
+# A series' first loan stops it from fitting its own daily cycle, and forecasts days that
+# it has not seen. That risk is worth taking only for a large gain and a close fit.
 FIRST_GAIN_MIN, FIRST_EXPLAINED_MIN = 0.3, 0.7
 
 
-def finding_on(readings: Readings, offered: str, has_borrowed: bool) -> Job[Finding]:
+def evaluate_offer(readings: Readings, offered: str, has_borrowed: bool) -> Job[BacktestResult]:
     """Does the model beat the online forecaster alone?
 
     Evidence does not depend on what the checker has learned itself, or a site with years of
     history would fail every model that a new site needs.
     """
     model = parsed(offered)
-    alone = _alone(readings)
+    alone = _without_forecasts(readings)
     trial = yield from backtest(alone, model, None)
     if trial.choice and trial.outcome != "FAIL" and model.get("slack_bins"):
         tight = (yield from try_model(alone, model | {"slack_bins": 0}, None)).choice
@@ -46,7 +46,7 @@ def finding_on(readings: Readings, offered: str, has_borrowed: bool) -> Job[Find
             )
     figures = {"readings": len(readings)} | _errors(trial)
     reason = trial.reason[:TEXT_CHARACTERS_MAX]
-    return Finding(verdict=trial.outcome, reason=reason, figures=figures)
+    return BacktestResult(verdict=trial.outcome, reason=reason, figures=figures)
 
 
 def backtest(readings: Readings, foreign: Model, active: Model | None) -> Job[ModelTrial]:
@@ -58,7 +58,7 @@ def backtest(readings: Readings, foreign: Model, active: Model | None) -> Job[Mo
 
 
 def gain_from(readings: Readings, offered: str, active: Model | None, is_first: bool) -> Job[float]:
-    """By what share a loan would lower the error. Nothing, until a cycle or a day has been seen.
+    """By what share a loan would lower the error. Zero until a cycle or a day has been seen.
 
     A few hours fit many shapes by chance, and a scale taken from them can be wild.
     """
@@ -89,7 +89,9 @@ def shape_to_offer(readings: Readings, active: Model | None) -> Job[Model | None
     """
     latest = readings.latest(min(SELF_TEST_SECONDS, readings.span_seconds / 3))
     earlier = yield from seasonal_shape(readings[: -len(latest)], active)
-    if earlier is None or (yield from try_model(_alone(latest), earlier, None)).outcome != "PASS":
+    if earlier is None:
+        return None
+    if (yield from try_model(_without_forecasts(latest), earlier, None)).outcome != "PASS":
         return None
     if readings.span_seconds < CYCLES_MIN * WEEK_SECONDS:
         readings = readings.latest(WEEK_SECONDS - DAY_SECONDS)
@@ -100,7 +102,7 @@ def shape_to_offer(readings: Readings, active: Model | None) -> Job[Model | None
 
 
 def standardised(model: Model) -> str | None:
-    """A borrower rescales a shape anyway, so the series' level and size stay at home."""
+    """A borrower rescales a shape anyway, so the series' level and size are not disclosed."""
     template = np.asarray(model.get("template", [0.0]), np.float64)
     if not template.std():
         return None
@@ -108,7 +110,7 @@ def standardised(model: Model) -> str | None:
     return orjson.dumps(model | {"template": shape.tolist()}).decode()
 
 
-def _alone(readings: Readings) -> Readings:
+def _without_forecasts(readings: Readings) -> Readings:
     """With no record of forecasts, a backtest's incumbent is a fresh online forecaster."""
     return replace(readings, predicted=np.full(len(readings), np.nan))
 
@@ -122,7 +124,7 @@ def _errors(trial: ModelTrial) -> dict[str, float]:
 def _without_surprises(readings: Readings, has_borrowed: bool) -> Readings:
     """Without the readings that surprised the local model.
 
-    A borrowed model cannot excuse itself: the online one alone must have been surprised too.
+    If that model is borrowed, its own misses are no excuse: the online forecaster must miss too.
     """
     surprising = _far_outside(readings.values, readings.lower, readings.upper)
     if has_borrowed:

@@ -1,20 +1,20 @@
-"""What `status` says about peers: lost links, stuck handoffs, and what to hand over."""
+"""Warnings for `status`: lost links, stuck handoffs, and which room to hand off under load."""
 
 from collections.abc import Iterator, Mapping
 from typing import Any
 
-from collective_services.peers.handoff.commit import moves
+from collective_services.peers.handoff.owners import remote_owner
+from collective_services.peers.handoff.phases import room_owners
+from collective_services.peers.local_peer import LocalPeer, audience_of
 from collective_services.peers.protocol.messages import Phase
-from collective_services.peers.sharing.survey import judged_by
-from collective_services.peers.site import Site, audience_of
 
 NEARLY_FULL = 0.8
 BEHIND_SECONDS = 60
-WAY_OUT = "if that peer is gone for good, stop sharing the room with it"
+REMEDY = "if that peer is gone for good, stop sharing the room with it"
 
 
-class Load:
-    """How hard this deployment is pressed, by its partitions' latest progress."""
+class PartitionLoad:
+    """Each partition's series count and lag, from its latest progress event."""
 
     def __init__(self, series_per_partition: int) -> None:
         self._series_max = series_per_partition
@@ -24,7 +24,8 @@ class Load:
         """`stored` is when the event entered its log, so that a late reader sees no false lag."""
         self._partitions[progress["partition"]] = progress["series"], stored - progress["arrival"]
 
-    def strain(self) -> str | None:
+    def overload(self) -> str | None:
+        """Why the deployment is overloaded, if it is."""
         if not self._partitions:
             return None
         series, lag = map(max, zip(*self._partitions.values(), strict=True))
@@ -33,31 +34,31 @@ class Load:
         return f"judging is {lag:.0f} s behind" if lag > BEHIND_SECONDS else None
 
 
-def warnings(site: Site, load: Load) -> Iterator[str]:
-    for peer in site.settings.known:
-        if not site.is_fresh(peer):
+def warnings(local: LocalPeer, load: PartitionLoad) -> Iterator[str]:
+    for peer in local.settings.known:
+        if not local.is_fresh(peer):
             yield f"peer {peer} has not been heard from: none of its offers is admitted meanwhile"
-    for handoff in site.memory.handoffs.values():
+    for handoff in local.state.handoffs.values():
         room, peer = handoff.terms.room, handoff.peer
-        is_overdue = site.now - handoff.history[-1][0] > site.settings.handoff_seconds
+        is_overdue = local.now - handoff.history[-1][0] > local.settings.handoff_seconds
         if handoff.phase is Phase.RECEIVED and is_overdue:
-            yield f"the handoff of {room} waits for {peer}, and nobody judges it: {WAY_OUT}"
-        if handoff.phase is Phase.INTEGRATED and handoff.parcels and not site.is_fresh(peer):
-            yield f"readings of {room} are waiting to be forwarded to {peer}: {WAY_OUT}"
+            yield f"the handoff of {room} waits for {peer}, and nobody judges it: {REMEDY}"
+        if handoff.phase is Phase.INTEGRATED and handoff.parcels and not local.is_fresh(peer):
+            yield f"readings of {room} are waiting to be forwarded to {peer}: {REMEDY}"
         if handoff.readings_dropped:
             yield f"{handoff.readings_dropped} readings of {room} were dropped waiting for {peer}"
-    if strain := load.strain():
-        yield f"{strain}: {_recommendation(site)}"
+    if overload := load.overload():
+        yield f"{overload}: {_recommendation(local)}"
 
 
-def _recommendation(site: Site) -> str:
+def _recommendation(local: LocalPeer) -> str:
     """The largest shared room, to the most trusted peer that can be reached."""
-    moved = moves(site)
+    owners = room_owners(local)
     choices = [
-        (series, site.trust_in(peer), room, peer)
-        for room, series in site.memory.survey.rooms.items()
-        for peer in audience_of(room, site.settings)
-        if series and site.is_fresh(peer) and not judged_by(room, moved)
+        (series, local.trust_in(peer), room, peer)
+        for room, series in local.state.survey.rooms.items()
+        for peer in audience_of(room, local.settings)
+        if series and local.is_fresh(peer) and not remote_owner(room, owners)
     ]
     if not choices:
         return "no shared room can be handed to a peer now"

@@ -1,4 +1,4 @@
-"""The comparator of a deployment that has peers: its share of a handoff's steps."""
+"""The comparator's part in a handoff: it exports and imports the state of its checks."""
 
 from typing import Any, cast
 
@@ -8,15 +8,17 @@ from collective_ai.runtime.arrays import State
 from collective_ai.runtime.frames.frame import Frame, RowKind
 from collective_ai.runtime.protocol.events import Event
 from collective_services.comparator.core import Comparator
-from collective_services.peers.handoff.transit import Gate, Transit, gate_of, handoff_rows, step_at
+from collective_services.peers.handoff.gates import Gate, gate_of
+from collective_services.peers.handoff.stage import StageHandoff
+from collective_services.peers.handoff.steps import handoff_rows, step_at
 
 
-class ComparatorHandoff:
+class PeerComparatorHook:
     """Reports to the agent are events of type `handoff`, which focus skips."""
 
     def __init__(self, core: Comparator, partition: int, state: State | None = None) -> None:
         self.core = core
-        self._transit = Transit("comparator", partition, core.settings.partitions, state)
+        self._stage = StageHandoff("comparator", partition, core.settings.partitions, state)
 
     def step(self, frame: Frame) -> list[Event]:
         events, start = [], 0
@@ -25,38 +27,37 @@ class ComparatorHandoff:
                 events += self.core.step(frame.select(slice(start, at)))
             is_notice = frame.row_kind[at] == RowKind.NOTICE
             events += [] if is_notice else self._disband(frame, at)
-            reports = [frame.literal(at)] if is_notice else self._carry_out(frame, at)
+            reports = [frame.literal(at)] if is_notice else self._apply_step(frame, at)
             marked = {"type": "handoff", "position": int(frame.position[at])}
             events += [cast(Event, report | marked) for report in reports]
             start = at + 1
         return events + self.core.step(frame.select(slice(start, None)) if start else frame)
 
     def save(self) -> State:
-        return self._transit.save()
+        return self._stage.save()
 
     def _disband(self, frame: Frame, at: int) -> list[Event]:
-        """Coalitions stay behind, with the history that they rest on and that records them."""
+        """Coalitions end at the cut, because the history that they were fitted on stays here."""
         step = step_at(frame, at)
         if step.step != "cut" or gate_of(self.core.table, step) != Gate.NONE:
             return []
         reason = "Its room was handed to a peer."
         return self.core.disband(step.room, reason, frame.select(slice(at, at + 1)))
 
-    def _carry_out(self, frame: Frame, at: int) -> list[dict[str, Any]]:
+    def _apply_step(self, frame: Frame, at: int) -> list[dict[str, Any]]:
         step, table = step_at(frame, at), self.core.table
         if step.step == "cut":
-            return list(self._transit.cut(table, step))
+            return list(self._stage.cut(table, step))
         if step.step == "take":
-            self._transit.take(table, step)
-        elif step.step == "resume" and (blocks := self._transit.resume(table, step)):
+            self._stage.take(table, step)
+        elif step.step == "resume" and (blocks := self._stage.resume(table, step)):
             for block in blocks:
-                table.absorb(self._waiting_anew(block, float(frame.arrival[at])))
-            # Its caches follow from the table.
-            self.core.load(table.save())
+                table.absorb(self._with_timers_restarted(block, float(frame.arrival[at])))
+            self.core.load(table.save())  # Rebuilds what is derived from the table.
         return []
 
-    def _waiting_anew(self, block: State, now: float) -> State:
-        """To these series the time in transit was an outage, so it is not silence."""
+    def _with_timers_restarted(self, block: State, now: float) -> State:
+        """Treat the handoff as an outage, so that its duration does not count as missing data."""
         alone = Comparator(self.core.settings, block)
         alone.step(Frame.tick(now, after_outage=True))
         return alone.table.export(np.ones(alone.table.size, np.bool_)) | {"marks": b"{}"}

@@ -1,0 +1,1 @@
+"""Implements the `hook` interfaces of the predictor, the comparator and the learner."""
