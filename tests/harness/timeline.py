@@ -92,7 +92,9 @@ class Timeline:
             for _, body in notifications:
                 name = series_name(body["room"], body["event_type"])
                 self._row(name, body["command"], RowKind.COMMAND)
-            focus.step([{"type": "delivered", "letter_ids": [each[0] for each in notifications]}])
+            focus.step(
+                [{"type": "delivered", "notification_ids": [each[0] for each in notifications]}]
+            )
 
     def restart(self):
         """Replace each core by a new one, built from its saved state."""

@@ -48,7 +48,7 @@ class Focus:
         state = state or {}
         self.store = IncidentStore(state)
         self.rules = OperatorRules(state.get("rules"))
-        self.progress = PartitionProgress(state.get("fleet"))
+        self.progress = PartitionProgress(state.get("progress"))
         self.outbox = Outbox((each.name for each in RECEIVER_TYPES), state.get("outbox"))
         self.recent_gaps = RecentGaps(settings.focus.recent_gaps_max, state)
         self.room_rates = RoomRates(state.get("room_rates"))
@@ -56,7 +56,7 @@ class Focus:
         self.ledger = Ledger(settings, announcer, state)
         announcer.watchers.append(self.ledger.incident_changed)
         self.lounge = Lounge(state.get("lounge"))
-        self._grouper = Grouper(state.get("trails"))
+        self._grouper = Grouper(state.get("neighbourhoods"))
         self._routines = routines = Routines(state.get("routines"))
         self._lifecycle = lifecycle = Lifecycle(
             settings.focus, self.store, self.rules, self.progress, announcer
@@ -95,11 +95,11 @@ class Focus:
             **self.ledger.save(),
             "lounge": self.lounge.save(),
             "rules": self.rules.save(),
-            "fleet": self.progress.save(),
+            "progress": self.progress.save(),
             "outbox": self.outbox.save(),
             "room_rates": self.room_rates.save(),
             "routines": self._routines.save(),
-            "trails": self._grouper.save(),
+            "neighbourhoods": self._grouper.save(),
         }
 
     def _apply(self, event: Entry) -> None:
@@ -126,7 +126,7 @@ class Focus:
         elif event["type"] == "posts":
             self.lounge.add(event["posts"])
         elif event["type"] == "delivered":
-            self.outbox.delivered(event["letter_ids"])
+            self.outbox.delivered(event["notification_ids"])
 
     def _on_gap(self, event: GapEvent) -> None:
         gap = event["gap"]

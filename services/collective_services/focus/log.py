@@ -57,7 +57,7 @@ class DeliveredEvent(TypedDict):
     """Notifications of the outbox have reached their receiver."""
 
     type: Literal["delivered"]
-    letter_ids: list[str]  # the notifications' ids
+    notification_ids: list[str]
 
 
 class HandoffEvent(TypedDict):

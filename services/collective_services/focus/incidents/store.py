@@ -32,7 +32,7 @@ class IncidentStore:
         self.open: dict[str, Incident] = {}
         self.closed: OrderedDict[str, Incident] = OrderedDict()  # in order of closing
         self.member_count = 0
-        self.next_serial: int = orjson.loads(state.get("book", b"0"))
+        self.next_serial: int = orjson.loads(state.get("next_serial", b"0"))
         self._by_series: dict[str, list[Incident]] = {}
         self._blocks: dict[int, dict[int, Incident]] = {}
         self._encoded = {
@@ -101,7 +101,7 @@ class IncidentStore:
         for number in self._blocks.keys() - self._encoded.keys():
             self._encoded[number] = orjson.dumps(sorted(self._blocks[number].values(), key=by_age))
         blocks = {f"{_KEY}{number}": data for number, data in self._encoded.items()}
-        return {"book": orjson.dumps(self.next_serial), **blocks}
+        return {"next_serial": orjson.dumps(self.next_serial), **blocks}
 
     def _restore(self, incident: Incident) -> None:
         (self.open if incident.is_open else self.closed)[incident.incident_id] = incident

@@ -74,7 +74,9 @@ class FocusWorker(Worker):
 
     async def run(self) -> None:
         # The log after the checkpoint may record deliveries, so read all of it before sending.
-        await retry_forever(lambda: self.record(DeliveredEvent(type="delivered", letter_ids=[])))
+        await retry_forever(
+            lambda: self.record(DeliveredEvent(type="delivered", notification_ids=[]))
+        )
         self.is_caught_up = True
         try:
             await until_one_ends(self._notifier.run(), self._broadcast())

@@ -86,8 +86,8 @@ def _states(
     def state_of(shard_id: str) -> State:
         state = read_state(state_file(folder, shard_id), saved[shard_id]["parts"])
         state = migrate(state_kind(shard_id), state, manifest["format"])
-        if "fleet" in state and partitions != manifest["partitions"]:
-            state["fleet"] = _repartitioned_fleet(cast(bytes, state["fleet"]), partitions)
+        if "progress" in state and partitions != manifest["partitions"]:
+            state["progress"] = _repartitioned_fleet(cast(bytes, state["progress"]), partitions)
         return {name: part for name, part in state.items() if not name.startswith("runtime/")}
 
     wanted = {shard.id: shard for shard in shards(bus.settings)}

@@ -99,7 +99,9 @@ class Notifier:
 
     async def _mark_delivered(self, batch: list[Notification]) -> None:
         ids = [each.notification_id for each in batch]
-        await retry_forever(lambda: self._record(DeliveredEvent(type="delivered", letter_ids=ids)))
+        await retry_forever(
+            lambda: self._record(DeliveredEvent(type="delivered", notification_ids=ids))
+        )
 
     async def _send_commands(self, batch: list[Notification]) -> None:
         for _, body in batch:

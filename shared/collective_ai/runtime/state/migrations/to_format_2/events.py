@@ -2,4 +2,6 @@
 
 from collective_ai.runtime.state.migrations import changes
 
-CHANGES: list[changes.Change] = []
+CHANGES: list[changes.Change] = [
+    changes.where("", {"type": "delivered"}, changes.rename("letter_ids", "notification_ids")),
+]

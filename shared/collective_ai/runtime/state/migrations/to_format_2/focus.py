@@ -2,4 +2,8 @@
 
 from collective_ai.runtime.state.migrations import changes
 
-CHANGES: list[changes.Change] = []
+CHANGES: list[changes.Change] = [
+    changes.rename("book", "next_serial"),
+    changes.rename("fleet", "progress"),
+    changes.rename("trails", "neighbourhoods"),
+]
