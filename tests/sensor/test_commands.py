@@ -56,6 +56,8 @@ def test_a_sound_command_passes_unchanged(command):
         (OFFER | {"details": []}, "propose_model.details cannot be"),
         (division(noise="1"), "divide.relations.members.noise cannot be"),
         (division(weights=[0]), "one weight for each member"),
+        (OFFER | {"version": 1.0}, "propose_model.version cannot be"),
+        (STEP | {"parcels": [["0", "predictor", ""]]}, "handoff.parcels cannot be"),
         (STEP | {"parcels": [[0, "predictor"]]}, "handoff.parcels cannot be"),
     ],
 )

@@ -90,7 +90,7 @@ class ActiveModels:
 def _is_better(proposal: ProposeModel) -> bool:
     """An error that was not finite has become null on its way here."""
     error, incumbent_error = proposal["error"], proposal["incumbent_error"]
-    return None not in (error, incumbent_error) and error < incumbent_error
+    return error is not None and incumbent_error is not None and error < incumbent_error
 
 
 def _move(row: int, source: SparseColumn, target: SparseColumn) -> None:

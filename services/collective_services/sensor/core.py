@@ -9,7 +9,8 @@ from collective_ai.runtime.frames.frame import ROW_BITS, Frame
 from collective_ai.runtime.protocol.messages import Messages
 from collective_ai.runtime.settings import Settings
 from collective_ai.runtime.settings.sources import SourceSettings
-from collective_services.sensor.formats.internal import read_command, read_packed
+from collective_services.sensor.formats.internal import read_command
+from collective_services.sensor.formats.packed import read_packed
 from collective_services.sensor.formats.predictions import read_predictions
 from collective_services.sensor.formats.readings import read_readings
 from collective_services.sensor.formats.scanner import Scratch, scan_plain

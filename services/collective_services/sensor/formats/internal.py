@@ -1,38 +1,31 @@
-"""What Collective's own services append to the input stream."""
+"""Commands, which Collective's own services append to the input stream."""
 
-from functools import cache
-from types import UnionType
-from typing import Any, Literal, TypedDict, get_args, get_origin, get_type_hints, is_typeddict
+from typing import Annotated, Any, Literal, NotRequired
 
-import numpy as np
+import orjson
+from pydantic import Field, TypeAdapter, ValidationError
+from pydantic_core import ErrorDetails
+from typing_extensions import TypedDict
 
-from collective_ai.runtime.frames.codec import unpack
-from collective_ai.runtime.frames.frame import ROW_BITS, Frame, RowKind
+from collective_ai.runtime.frames.frame import RowKind
 from collective_ai.runtime.names import SEPARATOR, series_name
-from collective_ai.runtime.protocol.commands import COMMAND_BYTES_MAX, Command
-from collective_services.sensor.formats.values import check_nesting, load_json, typed_value
-from collective_services.sensor.limits import NAME_CHARS_MAX
+from collective_ai.runtime.protocol.commands import COMMAND_BYTES_MAX, Command, SafeInt
+from collective_services.sensor.formats.values import check_nesting, load_json
 from collective_services.sensor.refusals import Refusal, shown
 from collective_services.sensor.rows import Rows
 
 
-class _HandoffStep(TypedDict):
+class _HandoffCommand(TypedDict):
     command: Literal["handoff"]
     step: str
     id: str
-    order: int
+    order: SafeInt
+    parcels: NotRequired[list[tuple[SafeInt, str, str]]]
 
 
-_SHAPES = {
-    name: shape
-    for shape in (*get_args(Command), _HandoffStep)
-    for name in get_args(get_type_hints(shape)["command"])
-}
-_PARCELS = list[tuple[int, str, str]]
-# A backtest's error that was not finite comes as null, and the predictor answers with a rejection.
-_MAY_BE_NULL = ("error", "incumbent_error")
-_fields_of = cache(get_type_hints)
-_NAME_BYTES_MAX = 4 * NAME_CHARS_MAX + len(SEPARATOR)  # UTF-8 takes up to four a character
+_COMMAND: TypeAdapter[Any] = TypeAdapter(
+    Annotated[Command | _HandoffCommand, Field(discriminator="command")]
+)
 
 
 def read_command(rows: Rows, payload: bytes) -> None:
@@ -53,79 +46,21 @@ def read_command(rows: Rows, payload: bytes) -> None:
 
 def _check_command(literal: dict[str, Any]) -> None:
     """The cores trust a command's fields, and one that raised would stop its partition."""
-    name = literal["command"]
-    if name not in _SHAPES:
-        raise Refusal("malformed", f"there is no command {shown(name)}")
-    _require(literal, _SHAPES[name], name)
-    _require(literal.get("parcels", []), _PARCELS, f"{name}.parcels")
-    for relation in literal["relations"] if name == "divide" else ():
-        if any(
-            len(member["weights"]) != len(relation["members"]) for member in relation["members"]
-        ):
+    try:
+        # As JSON, because strict validation of Python objects refuses a list for a tuple.
+        _COMMAND.validate_json(orjson.dumps(literal), strict=True)
+    except ValidationError as error:
+        raise Refusal("malformed", _describe(error.errors()[0])) from None
+    for relation in literal["relations"] if literal["command"] == "divide" else ():
+        members = relation["members"]
+        if any(len(member["weights"]) != len(members) for member in members):
             raise Refusal("malformed", "divide: each member needs one weight for each member")
 
 
-def _require(value: Any, hint: Any, where: str) -> None:
-    """Refuse JSON that does not fit a type. Keys that the type does not name are let through."""
-    kind, parts = get_origin(hint), get_args(hint)
-    if is_typeddict(hint) and isinstance(value, dict):
-        if missing := hint.__required_keys__ - value.keys():
-            raise Refusal("malformed", f"{where} needs {', '.join(sorted(missing))}")
-        for key, field in _fields_of(hint).items():
-            if key in value and not (key in _MAY_BE_NULL and value[key] is None):
-                _require(value[key], field, f"{where}.{key}")
-    elif kind is list and isinstance(value, list):
-        for item in value:
-            _require(item, parts[0], where)
-    elif kind is tuple and isinstance(value, list) and len(value) == len(parts):
-        for item, part in zip(value, parts, strict=True):
-            _require(item, part, where)
-    elif not _fits(value, hint):
-        raise Refusal("malformed", f"{where} cannot be {shown(value)}")
-
-
-def _fits(value: Any, hint: Any) -> bool:
-    kind = get_origin(hint)
-    if kind is Literal:
-        return value in get_args(hint)
-    if kind is UnionType:
-        return any(_fits(value, part) for part in get_args(hint))
-    if type(value) is int:
-        return hint is float or (hint is int and abs(value) < 2**53)
-    return type(value) is (kind or hint)
-
-
-def read_packed(payload: bytes, sequence: int, arrival: float) -> Frame:
-    """A frame that HTTP ingest has already checked and stored."""
-    try:
-        frame = unpack(payload)
-        _check(frame)
-    except (ValueError, TypeError) as error:
-        raise Refusal("malformed", f"not a sound packed frame: {error}") from None
-    frame.traces = {}
-    frame.arrival[:] = arrival
-    frame.position = (sequence << ROW_BITS) + np.arange(len(frame))
-    return frame
-
-
-def _check(frame: Frame) -> None:
-    """Kernels do not check their indexes, and no later service checks anything."""
-    text, offsets = frame.names.text, frame.names.offsets
-    lengths = np.diff(offsets)
-    if (lengths <= 0).any():
-        raise ValueError("its names are out of place")
-    if (lengths > _NAME_BYTES_MAX).any():
-        raise ValueError("a name is too long")
-    text.tobytes().decode()
-    if (text[offsets[:-1]] >> 6 == 0b10).any():
-        raise ValueError("a name begins inside a character")
-    if ((frame.series < 0) | (frame.series >= len(frame.names))).any():
-        raise ValueError("a row has no name")
-    if (frame.row_kind > RowKind.STALE).any() or not np.isfinite(frame.ts).all():
-        raise ValueError("a row is not a reading")
-    if not frame.literals.keys() >= set(frame.value[frame.row_kind == RowKind.STATE].tolist()):
-        raise ValueError("a state is missing")
-    for literal in frame.literals.values():
-        typed_value(literal)
-    if not isinstance(frame.units, dict) or {*map(type, frame.units.values())} - {str}:
-        raise ValueError("a unit is not a string")
+def _describe(error: ErrorDetails) -> str:
+    if error["type"] == "union_tag_invalid":
+        return f"there is no command {shown(error['input']['command'])}"
+    keys = [part for part in error["loc"] if isinstance(part, str)]
+    if error["type"] == "missing" and isinstance(error["input"], dict):
+        return f"{'.'.join(keys[:-1])} needs {keys[-1]}"
+    return f"{'.'.join(keys)} cannot be {shown(error['input'])}"

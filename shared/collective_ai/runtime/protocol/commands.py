@@ -4,9 +4,14 @@ A command is addressed by its row: to one series or, with an empty event type, t
 subtree. Delivery is at least once, so each command says enough to be harmless the second time.
 """
 
-from typing import Any, Literal, NotRequired, TypeAlias, TypedDict
+from typing import Annotated, Any, Literal, NotRequired, TypeAlias
+
+from annotated_types import Interval
+from typing_extensions import TypedDict  # pydantic cannot read typing's before Python 3.12
 
 COMMAND_BYTES_MAX = 512 * 1024
+# The sensor validates commands against these types. This one fits an int64 or a float64 exactly.
+SafeInt: TypeAlias = Annotated[int, Interval(gt=-(2**53), lt=2**53)]
 
 
 class ProposeModel(TypedDict):
@@ -17,13 +22,13 @@ class ProposeModel(TypedDict):
     """
 
     command: Literal["propose_model"]
-    version: int  # from 1; version 0 is the online model with which every series starts
+    version: SafeInt  # from 1; version 0 is the online model with which every series starts
     family: str
     model: dict[
         str, Any
     ]  # the fitted parameters, as `collective_ai.runtime.forecasting` reads them
-    error: float
-    incumbent_error: float
+    error: float | None  # JSON has null for an error that is not finite; it is rejected
+    incumbent_error: float | None
     details: NotRequired[dict[str, Any]]  # anything else worth publishing with the version
 
 
@@ -31,7 +36,7 @@ class RollBack(TypedDict):
     """Withdraw `version` if it is the one in use, and go back to the one that it replaced."""
 
     command: Literal["roll_back"]
-    version: int
+    version: SafeInt
 
 
 class AcceptLevel(TypedDict):
@@ -70,7 +75,7 @@ class Relation(TypedDict):
 
     members: list[RelationMember]
     cadence_seconds: float
-    readings: int  # of each member, that it was fitted on
+    readings: SafeInt  # of each member, that it was fitted on
     explained: float  # the mean share of a member's variance that the others explain
 
 
@@ -87,7 +92,7 @@ class Feedback(TypedDict):
     """An operator found a `relation` gap of this series useful (1) or not (-1)."""
 
     command: Literal["feedback"]
-    vote: int
+    vote: SafeInt
     issued_at: float  # counted only if later than the series' previous feedback
 
 

@@ -1,0 +1,48 @@
+"""Packed frames, which HTTP ingest and `collective publish` append to the input stream."""
+
+import numpy as np
+
+from collective_ai.runtime.frames.codec import unpack
+from collective_ai.runtime.frames.frame import ROW_BITS, Frame, RowKind
+from collective_ai.runtime.names import SEPARATOR
+from collective_services.sensor.formats.values import typed_value
+from collective_services.sensor.limits import NAME_CHARS_MAX
+from collective_services.sensor.refusals import Refusal
+
+_NAME_BYTES_MAX = 4 * NAME_CHARS_MAX + len(SEPARATOR)  # UTF-8 takes up to four a character
+
+
+def read_packed(payload: bytes, sequence: int, arrival: float) -> Frame:
+    """Its rows take their arrival and positions from the message that carried it."""
+    try:
+        frame = unpack(payload)
+        _check_frame(frame)
+    except (ValueError, TypeError) as error:
+        raise Refusal("malformed", f"not a sound packed frame: {error}") from None
+    frame.traces = {}
+    frame.arrival[:] = arrival
+    frame.position = (sequence << ROW_BITS) + np.arange(len(frame))
+    return frame
+
+
+def _check_frame(frame: Frame) -> None:
+    """Kernels do not check bounds, and the later services trust every frame."""
+    text, offsets = frame.names.text, frame.names.offsets
+    lengths = np.diff(offsets)
+    if (lengths <= 0).any():
+        raise ValueError("its names are out of place")
+    if (lengths > _NAME_BYTES_MAX).any():
+        raise ValueError("a name is too long")
+    text.tobytes().decode()
+    if (text[offsets[:-1]] >> 6 == 0b10).any():
+        raise ValueError("a name begins inside a character")
+    if ((frame.series < 0) | (frame.series >= len(frame.names))).any():
+        raise ValueError("a row has no name")
+    if (frame.row_kind > RowKind.STALE).any() or not np.isfinite(frame.ts).all():
+        raise ValueError("a row is not a reading")
+    if not frame.literals.keys() >= set(frame.value[frame.row_kind == RowKind.STATE].tolist()):
+        raise ValueError("a state is missing")
+    for literal in frame.literals.values():
+        typed_value(literal)
+    if not isinstance(frame.units, dict) or {*map(type, frame.units.values())} - {str}:
+        raise ValueError("a unit is not a string")
