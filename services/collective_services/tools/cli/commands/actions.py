@@ -1,6 +1,5 @@
 """The operator's commands. Each prints the id with which `collective undo` takes it back."""
 
-import re
 from typing import Annotated, Any, Literal
 from urllib.parse import quote
 
@@ -8,10 +7,10 @@ import typer
 
 from collective_services.tools.cli.options import Api, Config, Json, Port, Url, print_json
 from collective_services.tools.cli.tables import print_table, print_text
+from collective_services.tools.durations import parse_duration
 
 app = typer.Typer()
 
-UNIT_SECONDS = {"s": 1, "m": 60, "h": 3600, "d": 86_400, "w": 604_800}
 ON_AN_INCIDENT = {
     "acknowledge": "Say that someone is on it. The incident stays open, lower in the queue.",
     "expect": "Mark an incident as expected: a repeat pages only if much larger or longer.",
@@ -141,7 +140,6 @@ def _details(action: dict[str, Any]) -> str:
 
 
 def _seconds(duration: str) -> float:
-    part = r"(\d+(?:\.\d+)?)([smhdw])"
-    if not re.fullmatch(f"({part})+", duration):
+    if (seconds := parse_duration(duration)) is None:
         raise typer.BadParameter(f"{duration!r} is not like 45m, 1h30m or 2d", param_hint="--for")
-    return sum(float(count) * UNIT_SECONDS[unit] for count, unit in re.findall(part, duration))
+    return seconds

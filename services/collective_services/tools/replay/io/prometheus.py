@@ -1,6 +1,5 @@
 """A range from a Prometheus server, named and typed as remote write would have it."""
 
-import re
 import time
 from collections.abc import Iterator
 from itertools import chain
@@ -21,6 +20,7 @@ from collective_services.sensor.limits import EARLIEST_TS
 from collective_services.sensor.naming.prometheus import FamilyType, Identity, PrometheusSeries
 from collective_services.sensor.naming.rooms import checked_name
 from collective_services.sensor.refusals import Refusal
+from collective_services.tools.durations import parse_duration
 from collective_services.tools.replay.options import PrometheusOptions
 from collective_services.tools.replay.recording import Recording, RecordingError
 
@@ -29,7 +29,6 @@ POINTS_MAX = 10_000  # A server evaluates a range query at no more than 11,000 s
 PAGE_SAMPLES, FIRST_PAGE_MS, PAGE_GROWTH_MAX = 200_000, 60_000, 4
 REQUEST_SECONDS = 150  # A server gives up after 120 by default, and its error says more than ours.
 
-_SPAN_SECONDS = {"s": 1, "m": 60, "h": 3600, "d": 86_400, "w": 7 * 86_400}
 _FAMILIES: dict[str, FamilyType] = {
     "counter": "counter",
     "gauge": "gauge",
@@ -50,7 +49,7 @@ def read_range(options: PrometheusOptions, settings: Settings, room: str, zone: 
     )
     if start >= end:
         raise RecordingError("--start must come before --end")
-    step = _span(options.step) if options.step else None
+    step = parse_duration(options.step) if options.step else None
     if options.step and not step:
         raise RecordingError(f"--step {options.step} is not a span such as 30s, 5m or 1h")
     notes: list[str] = []
@@ -168,13 +167,8 @@ class _Converter:
         return series
 
 
-def _span(text: str) -> float | None:
-    match = re.fullmatch(r"(\d+(?:\.\d+)?)([smhdw])", text)
-    return float(match[1]) * _SPAN_SECONDS[match[2]] if match else None
-
-
 def _moment(option: str, text: str, now: float, zone: str) -> float:
-    if (ago := _span(text)) is not None:
+    if (ago := parse_duration(text)) is not None:
         return now - ago
     try:
         moment = parse_time(text, zone)
