@@ -16,7 +16,8 @@ def nats_server(tmp_path):
 @pytest.fixture(scope="session")
 def shared_system(tmp_path_factory):
     """One `collective up` for all tests that need default settings. Use a room of your own."""
-    with System(tmp_path_factory.mktemp("system")) as system:
+    config = '[rooms."labelled.probe"]\nkind = "sensor"'
+    with System(tmp_path_factory.mktemp("system"), config=config) as system:
         yield system
 
 

@@ -69,6 +69,13 @@ def test_series_are_found_by_name_and_by_room(shared_system):
     }
 
 
+def test_the_tree_shows_the_kind_that_the_settings_give_a_room(shared_system):
+    for room in ("labelled/other", "labelled/probe"):
+        send(shared_system, room, range(3))
+    children = shared_system.get("/series/tree", room="labelled")["children"]
+    assert [child.get("kind") for child in children] == [None, "sensor"]
+
+
 def test_a_chart_has_a_range_and_a_limit(shared_system):
     series = send(shared_system, "charting", range(200))
     chart = shared_system.get(

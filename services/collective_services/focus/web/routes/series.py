@@ -44,6 +44,9 @@ async def tree(runtime: RuntimeDep, room: Subtree = "", limit: Limit = 100) -> d
             if (known := children.setdefault(child["room"], child)) is not child:
                 known["series_count"] += child["series_count"]
                 known["has_children"] |= child["has_children"]
+    for child in children.values():
+        if kind := runtime.settings.rooms_for(child["room"]).kind:
+            child["kind"] = kind
     return {
         "room": room,
         "series_count": sum(reply["series_count"] for reply in replies),
