@@ -10,7 +10,6 @@ reported apart. A set of one-column files is judged by its gaps, a wider one by 
 import argparse
 import json
 import subprocess
-import sys
 import tempfile
 from collections import Counter, defaultdict
 from pathlib import Path
@@ -20,6 +19,7 @@ import numpy as np
 from collective_ai.runtime.arrays import Floats, Ints
 from collective_services.sensor.formats.times import parse_time
 from collective_services.tools.replay.labels import Labels, read_labels
+from tests.harness.system import COLLECTIVE
 
 #: An alert this many rows before or after a labelled period still catches it.
 EARLY_ROWS, LATE_ROWS = 2, 10
@@ -36,7 +36,7 @@ def replay(files: list[Path], labels: Path, options: list[str]) -> tuple[dict, d
     is_wide = files[0].read_text().partition("\n")[0].count(",") > 1
     alerts = defaultdict(list)
     with tempfile.NamedTemporaryFile("r") as out:
-        command = [sys.executable, "-m", "collective_services", "replay", *files, *options]
+        command = [*COLLECTIVE, "replay", *files, *options]
         command += ["--labels", labels, "--json", "--incidents" if is_wide else "--gaps", out.name]
         report = json.loads(subprocess.run(command, check=True, stdout=subprocess.PIPE).stdout)
         for alert in map(json.loads, Path(out.name).read_text().splitlines()):

@@ -5,7 +5,6 @@ python -m benchmarks.calls [SERIES ...]
 
 import asyncio
 import statistics
-import subprocess
 import sys
 import tempfile
 import time
@@ -14,7 +13,7 @@ from pathlib import Path
 import duckdb
 
 import collective_ai
-from tests.harness.system import COLLECTIVE, System, restore
+from tests.harness.system import System, collective, restore
 
 ROUNDS, REPEATS, CLIENT_READINGS = 50, 15, 200_000
 ONE = {"room": "site/line0/unit7", "event_type": "s3"}
@@ -78,7 +77,7 @@ async def measure_client(url):
 
 
 def main(sizes):
-    took = seconds(lambda: subprocess.run([*COLLECTIVE, "--help"], capture_output=True), REPEATS)
+    took = seconds(lambda: collective("--help"), REPEATS)
     print(f"--help: {took:.2f} s")
     with tempfile.TemporaryDirectory() as scratch, System(Path(scratch)) as system:
         asyncio.run(measure_client(system.nats_url))

@@ -12,6 +12,8 @@ from pathlib import Path
 
 import duckdb
 
+from tests.harness.system import COLLECTIVE
+
 _VALUE = "round(50 + 10 * sin({seconds} * 2 * pi() / 86400) + random() + random() + random(), 4)"
 SHAPES = {
     "one series": ("i", ""),
@@ -37,7 +39,7 @@ def cpu_seconds() -> float:
 def main(rows: str = "10000000", *options: str) -> None:
     with tempfile.TemporaryDirectory() as folder:
         path = Path(folder, "readings.csv")
-        command = [sys.executable, "-m", "collective_services", "replay", str(path), *options]
+        command = [*COLLECTIVE, "replay", str(path), *options]
         for shape, parts in SHAPES.items():
             for count in (100_000, int(rows)):  # The first run compiles.
                 write(path, count, *parts)

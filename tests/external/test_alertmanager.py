@@ -5,7 +5,7 @@ import time
 
 import httpx
 
-from tests.harness.focus.live import Receiver
+from tests.harness.receiver import Receiver
 from tests.harness.system import System, free_ports, wait_for
 
 ROUTE = """

@@ -1,12 +1,6 @@
 """Debian's Prometheus, node exporter and Mosquitto, on ports and folders of their own."""
 
-import socket
-
-from tests.harness.system import Process, free_ports, wait_for
-
-
-def listening(port):
-    wait_for(lambda: socket.create_connection(("127.0.0.1", port)).close() or True)
+from tests.harness.system import Process, free_ports, wait_for_port
 
 
 class NodeExporter(Process):
@@ -14,7 +8,7 @@ class NodeExporter(Process):
         self.address = f"127.0.0.1:{(port := free_ports())}"
         command = ["prometheus-node-exporter", f"--web.listen-address={self.address}"]
         super().__init__(command, folder / "node-exporter.log")
-        listening(port)
+        wait_for_port(port)
 
 
 class Prometheus(Process):
@@ -38,4 +32,4 @@ class Mosquitto(Process):
         config = folder / "mosquitto.conf"
         config.write_text(f"listener {self.port} 127.0.0.1\nallow_anonymous true\n{more_config}")
         super().__init__(["/usr/sbin/mosquitto", "-c", config], folder / "mosquitto.log")
-        listening(self.port)
+        wait_for_port(self.port)

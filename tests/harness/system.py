@@ -51,6 +51,10 @@ def wait_for(condition, seconds=120, what=None):
         time.sleep(0.05)
 
 
+def wait_for_port(port):
+    wait_for(lambda: socket.create_connection(("127.0.0.1", port)).close() or True)
+
+
 def variables_for(settings):
     """`{"http__port": 1}` as `COLLECTIVE_HTTP__PORT=1`, over this process's variables."""
     return os.environ | {f"COLLECTIVE_{key.upper()}": str(value) for key, value in settings.items()}
@@ -100,7 +104,7 @@ class NatsServer(Process):
             folder / "nats.log",
             GO_VARIABLES | os.environ,
         )
-        wait_for(lambda: socket.create_connection(("127.0.0.1", self.port)).close() or True)
+        wait_for_port(self.port)
 
 
 class Replica(Process):
@@ -159,8 +163,13 @@ class System(Process):
     def collective(self, *arguments):
         """Run a command against this system."""
         variables = variables_for({"nats__url": self.nats_url, "http__port": self.port})
-        command = [*COLLECTIVE, *map(str, arguments)]
-        return subprocess.run(command, env=variables, capture_output=True, text=True)
+        return collective(*arguments, variables=variables)
+
+
+def collective(*arguments, variables=None):
+    """Run a command to its end, and capture its output."""
+    command = [*COLLECTIVE, *map(str, arguments)]
+    return subprocess.run(command, env=variables, capture_output=True, text=True)
 
 
 def publish(url, messages):
@@ -200,6 +209,4 @@ def restore(backup, folder, config=""):
     folder.mkdir(exist_ok=True)
     (folder / "restore.toml").write_text(config)
     options = ["--data", folder / "data", "--config", folder / "restore.toml"]
-    return subprocess.run(
-        [*COLLECTIVE, "restore", backup, *options], capture_output=True, text=True
-    )
+    return collective("restore", backup, *options)

@@ -3,7 +3,8 @@ import signal
 import time
 
 from tests.harness.focus.entries import PUMP, fault, gap, news
-from tests.harness.focus.live import LiveFocus, Receiver
+from tests.harness.focus.live import LiveFocus
+from tests.harness.receiver import Receiver
 from tests.harness.system import stored, wait_for
 
 

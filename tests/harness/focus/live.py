@@ -1,8 +1,4 @@
-"""A real focus process on a real server, fed through its log, and a receiver for its alerts."""
-
-import json
-import threading
-from http.server import BaseHTTPRequestHandler, HTTPServer
+"""A real focus process on a real server, fed through its log."""
 
 import httpx
 
@@ -26,35 +22,3 @@ class LiveFocus(Replica):
         version = wait_for(lambda: self.get("/changes"))["version"]
         publish(self.nats_url, [("collective.results.test", {"events": entries})])
         assert self.get("/changes", after=version)["version"] > version
-
-
-class Receiver(HTTPServer):
-    """Keeps the bodies that it accepts. While `status` is an error, it only counts."""
-
-    def __init__(self):
-        super().__init__(("127.0.0.1", 0), _Handler)
-        self.url = f"http://127.0.0.1:{self.server_port}"
-        self.status, self.refused, self.posts = 200, 0, []
-        threading.Thread(target=self.serve_forever, args=(0.05,), daemon=True).start()
-
-    def __exit__(self, *_):
-        self.shutdown()
-        self.server_close()
-
-    def bodies(self, path):
-        return [body for posted_to, _, body in self.posts if posted_to == path]
-
-
-class _Handler(BaseHTTPRequestHandler):
-    def do_POST(self):
-        body = json.loads(self.rfile.read(int(self.headers["Content-Length"])))
-        status = self.server.status
-        if status == 200:
-            self.server.posts.append((self.path, self.headers, body))
-        else:
-            self.server.refused += 1
-        self.send_response(status)
-        self.end_headers()
-
-    def log_message(self, *_):
-        pass

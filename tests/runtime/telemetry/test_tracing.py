@@ -1,24 +1,22 @@
 import asyncio
 import json
-import threading
 import time
-from http.server import BaseHTTPRequestHandler, ThreadingHTTPServer
 
 import nats
 from opentelemetry.proto.collector.trace.v1.trace_service_pb2 import ExportTraceServiceRequest
 
+from tests.harness.receiver import Receiver
 from tests.harness.system import System, stored, wait_for
 
 TRACE, PUBLISHER_SPAN = "4bf92f3577b34da6a3ce929d0e0e4736", "00f067aa0ba902b7"
 
 
-class Receiver(BaseHTTPRequestHandler):
-    def do_POST(self):
-        body = self.rfile.read(int(self.headers["Content-Length"]))
-        for resource in ExportTraceServiceRequest.FromString(body).resource_spans:
-            self.server.spans += [span for scope in resource.scope_spans for span in scope.spans]
-        self.send_response(200)
-        self.end_headers()
+def spans_in(receiver):
+    requests = receiver.bodies("/v1/traces")
+    resources = (resource for request in requests for resource in request.resource_spans)
+    return [
+        span for resource in resources for scope in resource.scope_spans for span in scope.spans
+    ]
 
 
 async def publish_with_a_traced_spike(url):
@@ -34,20 +32,17 @@ async def publish_with_a_traced_spike(url):
 
 
 def test_one_trace_follows_a_reading_to_its_incident(tmp_path):
-    with ThreadingHTTPServer(("127.0.0.1", 0), Receiver) as receiver:
-        receiver.spans = []
-        threading.Thread(target=receiver.serve_forever, daemon=True).start()
+    with Receiver(ExportTraceServiceRequest.FromString) as receiver:
         variables = {
-            "OTEL_EXPORTER_OTLP_ENDPOINT": f"http://127.0.0.1:{receiver.server_port}",
+            "OTEL_EXPORTER_OTLP_ENDPOINT": receiver.url,
             "OTEL_BSP_SCHEDULE_DELAY": "100",
         }
         with System(tmp_path, variables=variables) as system:
             asyncio.run(publish_with_a_traced_spike(system.nats_url))
-            wait_for(lambda: len(receiver.spans) >= 4, 30)
+            wait_for(lambda: len(spans_in(receiver)) >= 4, 30)
             incident = wait_for(lambda: stored(system.nats_url, "INCIDENTS"))[0]
-        receiver.shutdown()
-    assert {span.trace_id.hex() for span in receiver.spans} == {TRACE}
-    children = {span.parent_span_id.hex(): span for span in receiver.spans}
+    assert {span.trace_id.hex() for span in spans_in(receiver)} == {TRACE}
+    children = {span.parent_span_id.hex(): span for span in spans_in(receiver)}
     parent, chain = PUBLISHER_SPAN, []
     while parent in children:
         chain.append(children[parent].name)

@@ -13,7 +13,7 @@ import pytest
 from collective_ai.runtime.settings import SettingsError
 from collective_services.tools.cli import PANELS, commands
 from collective_services.tools.local.nats_server import find_nats_server
-from tests.harness.system import COLLECTIVE, System, free_ports, wait_for
+from tests.harness.system import System, collective, free_ports, wait_for
 
 
 def pids(system):
@@ -46,8 +46,7 @@ def test_up_restarts_the_dead_keeps_its_data_and_leaves_nothing(tmp_path):
 def test_a_taken_port_is_named_with_the_remedy(tmp_path):
     port = free_ports(6)
     with socket.create_server(("127.0.0.1", port + 2)):
-        command = [*COLLECTIVE, "up", "--port", str(port), "--data", tmp_path]
-        result = subprocess.run(command, capture_output=True, text=True)
+        result = collective("up", "--port", port, "--data", tmp_path)
     assert result.returncode == 1
     assert f"port {port + 2}" in result.stderr
     assert "--port" in result.stderr
