@@ -241,7 +241,7 @@ def test_a_series_keeps_its_cadence(ends):
         times = times_between(world.now + end - DAY, world.now + end)
         north.readings(times, {FLOW: world.pattern.machine()(times)})
     world.turns(1)
-    assert not north.local.state.survey.stocks[0].scope.differences(SCOPE)
+    assert not north.local.state.survey.groups[0].scope.differences(SCOPE)
 
 
 def test_missing_and_cyclic_dependencies_are_unknown():

@@ -47,7 +47,7 @@ def test_a_lost_outcome_is_asked_about_and_never_requested_again():
         sender != "west" or payload_of(envelope)["kind"] == "hello"
     )
     world.turns()
-    (request,) = world.peers["south"].local.state.requests.values()
+    (request,) = world.peers["south"].local.state.check_requests.values()
     assert request.status == "unknown"
     world.peers["west"].crash()
     world.copies = lambda *message: payload_of(message[2])["kind"] != "evidence"

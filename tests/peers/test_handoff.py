@@ -11,7 +11,7 @@ from collective_ai.runtime.names import series_name
 from collective_services.peers.api import status
 from collective_services.peers.handoff.parcels import check_readings, packed_items, packed_series
 from collective_services.peers.handoff.sender import on_readings
-from collective_services.peers.protocol.messages import HandoffReceipt, HandoffUpdate, Phase
+from collective_services.peers.protocol.messages import HandoffReceipt, HandoffUpdate, Parcel, Phase
 from collective_services.peers.sharing.survey import Survey
 from tests.harness.peers.world import World, names_on_the_link, settings_of
 from tests.harness.timeline import START
@@ -275,7 +275,7 @@ def test_state_from_outside_the_room_is_refused_and_costs_trust():
         run.world.turns(1, 1)
     table = run.north.predictors[0].core.table
     stray = next(packed_series(table, np.ones(table.size, bool)))
-    run.handoff.parcels[0] = run.handoff.parcels[0].model_copy(update={"data": stray})
+    run.handoff.parcels[0] = Parcel(holds="predictor", data=stray)
     run.world.mend()
     run.world.turns(3, 1)
     assert run.phases == [Phase.ROLLED_BACK] * 2

@@ -48,9 +48,9 @@ def test_a_room_that_comes_back_brings_what_became_of_its_models():
 def test_the_sender_no_longer_speaks_for_the_series_that_left():
     north, south = world = fleet(1.5 * DAY, 0)
     world.turns(2)
-    assert north.local.state.survey.stocks
+    assert north.local.state.survey.groups
     hand_off(north, south)
-    assert not north.local.state.survey.stocks
+    assert not north.local.state.survey.groups
 
 
 def test_an_unshared_lender_is_not_named():

@@ -46,7 +46,7 @@ class PeerAgent:
         state: State | None = None,
     ) -> None:
         saved = cast(dict[str, bytes], state or {})
-        agent_state = AgentState.model_validate_json(saved.get("memory", b"{}"))
+        agent_state = AgentState.model_validate_json(saved.get("agent", b"{}"))
         trust = Trust.from_dict(orjson.loads(saved["trust"])) if saved else Trust()
         self.local = LocalPeer(settings.peers, settings.partitions, key, agent_state, trust)
         self.policy = AdmissionPolicy(default_policy() if policy is None else policy)
@@ -117,7 +117,7 @@ class PeerAgent:
 
     def save(self) -> State:
         return {
-            "memory": self.local.state.model_dump_json().encode(),
+            "agent": self.local.state.model_dump_json().encode(),
             "trust": orjson.dumps(self.local.trust.to_dict()),
         }
 

@@ -67,7 +67,7 @@ class LocalPeer:
                 del self.state.records[digest]
 
     def sync_state(self, peer: str) -> SyncState:
-        return self.state.contacts.setdefault(peer, SyncState())
+        return self.state.sync_states.setdefault(peer, SyncState())
 
     def is_fresh(self, peer: str) -> bool:
         """Whether all the peer's records were here at some time within `freshness_seconds`."""

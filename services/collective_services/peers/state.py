@@ -24,19 +24,18 @@ class PendingEntry(BaseModel):
     body: dict[str, Any]
 
 
-class AgentState(BaseModel):
-    format: Literal[1] = 1
+class AgentState(BaseModel, extra="forbid"):
     records: dict[str, StoredRecord] = {}  # by digest
-    contacts: dict[str, SyncState] = {}
+    sync_states: dict[str, SyncState] = {}
     admissions: dict[str, Admission] = {}  # by the offer's digest
     offered: dict[str, LatestOffer] = {}  # by series
     chosen: set[str] = set()  # series that an operator asked to offer
     survey: Survey = Survey()
     jobs: dict[str, BacktestJob] = {}
-    requests: dict[str, SentCheckRequest] = {}
+    check_requests: dict[str, SentCheckRequest] = {}
     polls: dict[str, Poll] = {}
-    asked: dict[str, ReceivedVoteRequest] = {}
-    troubles: dict[str, IncidentSummary] = {}
+    vote_requests: dict[str, ReceivedVoteRequest] = {}
+    incidents: dict[str, IncidentSummary] = {}  # the latest in shared rooms
     handoffs: dict[str, Handoff] = {}
     last_order: int = 0  # of the latest handoff
     entries: list[PendingEntry] = []

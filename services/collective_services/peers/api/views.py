@@ -24,7 +24,7 @@ def overview(local: LocalPeer) -> Json:
         "peers": [_peer(local, name) for name in sorted(local.settings.known)],
         "handoffs": [handoff_view(local, each) for each in reversed(state.handoffs.values())],
         "polls": [
-            {"incident_id": poll.incident, "room": poll.trouble.room, "result": poll.result}
+            {"incident_id": poll.incident, "room": poll.summary.room, "result": poll.result}
             for poll in list(reversed(state.polls.values()))[:SHOWN_MAX]
         ],
         "questions": [
@@ -34,7 +34,7 @@ def overview(local: LocalPeer) -> Json:
                 "context": _context(asked.question.context),
                 "decision": asked.answer and asked.answer.decision,
             }
-            for asked in list(reversed(state.asked.values()))[:SHOWN_MAX]
+            for asked in list(reversed(state.vote_requests.values()))[:SHOWN_MAX]
         ],
         "refused": state.refused,
     }
@@ -111,7 +111,7 @@ def _offer(local: LocalPeer, digest: str, offer: Offer) -> Json:
 
 
 def _decision(decision: AdmissionDecision) -> Json:
-    return decision.ruling.model_dump() | {"policy": decision.policy, "ts": iso(decision.decided)}
+    return decision.result.model_dump() | {"policy": decision.policy, "ts": iso(decision.decided)}
 
 
 def _evidence(digest: str, evidence: OfferEvidence) -> Json:

@@ -64,7 +64,7 @@ def advance(local: LocalPeer, handoff: Handoff, event: PhaseEvent) -> bool:
     """Apply `TRANSITIONS`, and say whether the phase changed."""
     phase = TRANSITIONS[handoff.role].get((handoff.phase, event))
     if phase:
-        handoff.phase, handoff.said = phase, 0
+        handoff.phase, handoff.last_sent = phase, 0
         handoff.history.append((local.now, phase))
     return phase is not None
 

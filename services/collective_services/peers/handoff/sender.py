@@ -123,7 +123,7 @@ def on_readings(handoff: Handoff, readings: list[Any]) -> None:
         handoff.readings_dropped += len(readings)
         return
     if not handoff.parcels:
-        handoff.said = 0
+        handoff.last_sent = 0
     # A parcel behind the next batch is unsent, so add to it: an outage then leaves few parcels.
     is_unsent = len(handoff.parcels) > len(batch_of(handoff.parcels))
     if is_unsent and len(handoff.parcels[-1].data) < SMALL_PARCEL_BYTES:
@@ -141,7 +141,7 @@ def on_receipt(local: LocalPeer, receipt: HandoffReceipt) -> None:
     if handoff.peer_phase not in ENDED:
         handoff.peer_phase = receipt.phase
     if handoff.acknowledged < receipt.parcels <= handoff.first + len(handoff.parcels):
-        handoff.acknowledged, handoff.said = receipt.parcels, 0
+        handoff.acknowledged, handoff.last_sent = receipt.parcels, 0
     if receipt.phase is Phase.ROLLED_BACK:
         handoff.problem = handoff.problem or f"{handoff.peer} refused: {receipt.problem}"
         _roll_back(local, handoff)
@@ -168,9 +168,9 @@ def tick(local: LocalPeer, handoff: Handoff) -> None:
     advance(local, handoff, "sending")
     is_settled = handoff.phase in ENDED and handoff.peer_phase in ENDED and not handoff.parcels
     pause = REPEAT_SECONDS if local.is_fresh(handoff.peer) else local.settings.hello_seconds
-    if is_settled or handoff.phase is Phase.PREPARING or local.now - handoff.said < pause:
+    if is_settled or handoff.phase is Phase.PREPARING or local.now - handoff.last_sent < pause:
         return
-    handoff.said = local.now
+    handoff.last_sent = local.now
     waiting = handoff.parcels[handoff.acknowledged - handoff.first :]
     local.send(
         handoff.peer,

@@ -12,7 +12,7 @@ from collective_services.peers.handoff.gates import Gate, gate_of, set_gate
 from collective_services.peers.handoff.parcels import packed_series, unpacked_series
 from collective_services.peers.handoff.steps import HandoffStep
 
-KEY = "handover/taken"
+KEY = "handoff/parcels"
 _PARCELS_MARK = "handoff parcels "
 
 
@@ -22,10 +22,10 @@ class StageHandoff:
     def __init__(self, stage: str, partition: int, partitions: int, state: State | None) -> None:
         self._stage, self._partition, self._partitions = stage, partition, partitions
         saved = cast(bytes, (state or {}).get(KEY, b"{}"))
-        self._taken: dict[str, list[str]] = orjson.loads(saved)
+        self._parcels: dict[str, list[str]] = orjson.loads(saved)
 
     def save(self) -> State:
-        return {KEY: orjson.dumps(self._taken)}
+        return {KEY: orjson.dumps(self._parcels)}
 
     def report(self, step: HandoffStep, **fields: Any) -> dict[str, Any]:
         return {"id": step.id, "stage": self._stage, "partition": self._partition, **fields}
@@ -48,7 +48,7 @@ class StageHandoff:
         if new:
             table.marks[_PARCELS_MARK + step.id] = step.parcels[-1][0] + 1
         if own := [data for holds, data in new if holds == self._stage]:
-            self._taken.setdefault(step.id, []).extend(own)
+            self._parcels.setdefault(step.id, []).extend(own)
         return [data for holds, data in new if holds == "readings"]
 
     def resume(self, table: SeriesTable, step: HandoffStep) -> list[State] | None:
@@ -57,7 +57,7 @@ class StageHandoff:
         if gate >= Gate.ARRIVED:
             return None
         set_gate(table, step, Gate.ARRIVED if gate == Gate.NONE else Gate.UNDONE)
-        blocks = map(unpacked_series, self._taken.pop(step.id, []))
+        blocks = map(unpacked_series, self._parcels.pop(step.id, []))
         return [block.export(self.owns(block.names)) for block in blocks]
 
     def owns(self, names: Names) -> Mask:

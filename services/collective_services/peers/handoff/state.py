@@ -7,7 +7,7 @@ from pydantic import BaseModel
 from collective_services.peers.protocol.messages import HandoffTerms, Parcel, Phase
 
 
-class Handoff(BaseModel):
+class Handoff(BaseModel, extra="forbid"):
     terms: HandoffTerms
     peer: str
     role: Literal["sender", "receiver"]
@@ -18,7 +18,7 @@ class Handoff(BaseModel):
     peer_phase: Phase | None = None
     reported: set[str] = set()  # the stages and partitions that have reported
     cut_at: int | None = None  # the sequence in the results log by which every partition had cut
-    said: float = 0  # when the latest update was sent; 0 to send one at once
+    last_sent: float = 0  # when the latest update was sent; 0 to send one at once
     heard: float = 0  # when its latest receipt was signed, by the receiver's clock
     series: int = 0
     series_free: int = 0  # how many more series the receiver can hold

@@ -16,7 +16,7 @@ from collective_services.peers.handoff.stage import StageHandoff
 from collective_services.peers.handoff.steps import HandoffStep, handoff_rows, step_at
 from collective_services.predictor.core import Predictor
 
-KEY = "handover/held"
+KEY = "handoff/held"
 HELD_ROWS_MAX = 250_000  # per partition
 
 

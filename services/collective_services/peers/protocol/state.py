@@ -5,7 +5,7 @@ from pydantic import BaseModel
 from collective_services.peers.protocol.records import Record
 
 
-class StoredRecord(BaseModel):
+class StoredRecord(BaseModel, extra="forbid"):
     """A record of this peer or another, whether or not it has been checked or admitted."""
 
     record: Record
@@ -15,8 +15,8 @@ class StoredRecord(BaseModel):
     held_up: bool | None = None  # whether a local backtest confirmed it; None if untested
 
 
-class SyncState(BaseModel):
-    greeted: float = 0  # when its latest hello was signed
+class SyncState(BaseModel, extra="forbid"):
+    last_hello: float = 0  # when its latest hello was signed
     heard: float | None = None  # the time of its latest hello that left no record to fetch
     inventory: str | None = None  # the digest of `listing`
     listing: set[str] = set()  # the ids of the records that it has for this peer

@@ -41,9 +41,9 @@ class RecordSync:
     def on_hello(self, hello: Hello) -> None:
         local, peer = self._local, hello.issuer
         sync_state = local.sync_state(peer)
-        if hello.issued < sync_state.greeted:
+        if hello.issued < sync_state.last_hello:
             raise RefusedError("replayed")
-        sync_state.greeted, sync_state.knows = hello.issued, hello.knows
+        sync_state.last_hello, sync_state.knows = hello.issued, hello.knows
         local.trust.refer(peer, hello.trusts)
         if hello.listing is not None and hello.inventory != sync_state.inventory:
             fetched = (sync_state.listing - sync_state.missing) | {

@@ -25,16 +25,16 @@ DEPENDENCY_DEPTH_MAX = 32
 
 
 def nearest_scope(
-    scope: ModelScope, stocks: list[SeriesGroup] | tuple[SeriesGroup, ...]
+    scope: ModelScope, groups: list[SeriesGroup] | tuple[SeriesGroup, ...]
 ) -> ModelScope | None:
     """The scope, among local series of the same event type, that differs least."""
-    scopes = [group.scope for group in stocks if group.scope.event_type == scope.event_type]
+    scopes = [group.scope for group in groups if group.scope.event_type == scope.event_type]
     return min(scopes, key=lambda local_scope: len(scope.differences(local_scope)), default=None)
 
 
 def tier_of(local: LocalPeer, digest: str) -> Tier | None:
     admission = local.state.admissions.get(digest)
-    return admission.decisions[-1].ruling.tier if admission and admission.decisions else None
+    return admission.decisions[-1].result.tier if admission and admission.decisions else None
 
 
 class AdmissionReview:
@@ -90,7 +90,7 @@ class AdmissionReview:
 
     def _facts(self, digest: str, needs: list[dict[str, str]]) -> dict[str, Any]:
         local, offer = self._local, self._offers[digest]
-        local_scope = nearest_scope(offer.scope, local.state.survey.stocks)
+        local_scope = nearest_scope(offer.scope, local.state.survey.groups)
         return {
             "offer": {
                 "room": offer.room,
@@ -136,18 +136,18 @@ class AdmissionReview:
         decisions = local.state.admissions.setdefault(digest, Admission()).decisions
         inputs = digest_of(orjson.dumps([facts, policy.digest]))
         if not decisions or decisions[-1].inputs != inputs:
-            ruling = policy.evaluate(facts)
+            result = policy.evaluate(facts)
             last = decisions[-1] if decisions else None
-            if last and (last.ruling, last.policy) == (ruling, policy.digest):
+            if last and (last.result, last.policy) == (result, policy.digest):
                 last.inputs = inputs
             else:
                 decisions.append(
                     AdmissionDecision(
-                        ruling=ruling, policy=policy.digest, inputs=inputs, decided=local.now
+                        result=result, policy=policy.digest, inputs=inputs, decided=local.now
                     )
                 )
                 del decisions[:-DECISIONS_KEPT]
-        return decisions[-1].ruling.tier
+        return decisions[-1].result.tier
 
 
 def _fresh_until(local: LocalPeer, evidence: OfferEvidence) -> float:

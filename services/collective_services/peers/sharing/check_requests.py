@@ -19,7 +19,7 @@ RETRY_HELLOS = {"never_seen": 2, "cannot_check": 12, "over_allowance": 720, "con
 
 
 def request_checks(local: LocalPeer) -> None:
-    requests = local.state.requests
+    requests = local.state.check_requests
     for name, request in list(requests.items()):
         hellos = RETRY_HELLOS.get(request.status)
         wait = hellos * local.settings.hello_seconds if hellos else local.settings.evidence_seconds
@@ -40,14 +40,14 @@ def request_checks(local: LocalPeer) -> None:
 
 def inquire_about_overdue(local: LocalPeer) -> None:
     """A request is sent once. If no result comes, ask for its status by id."""
-    for name, request in local.state.requests.items():
+    for name, request in local.state.check_requests.items():
         if request.status in OPEN and local.now - request.heard > 2 * local.settings.hello_seconds:
             request.status, request.heard = "unknown", local.now
             local.send(request.checker, CheckInquiry, id=name)
 
 
 def on_reply(local: LocalPeer, sync: RecordSync, reply: CheckReply) -> None:
-    request = local.state.requests.get(reply.id)
+    request = local.state.check_requests.get(reply.id)
     if request is None or request.checker != reply.issuer or request.status not in OPEN:
         return
     request.status, request.heard = reply.status, local.now
@@ -61,9 +61,11 @@ def on_reply(local: LocalPeer, sync: RecordSync, reply: CheckReply) -> None:
 def _wanted(local: LocalPeer) -> dict[tuple[str, ...], list[str]]:
     """Offers that wait for a backtest, grouped by who could still be asked."""
     asked: dict[str, set[str]] = defaultdict(set)
-    for request in local.state.requests.values():
+    for request in local.state.check_requests.values():
         asked[request.offer].add(request.checker)
-    busy = {request.offer for request in local.state.requests.values() if request.status in OPEN}
+    busy = {
+        request.offer for request in local.state.check_requests.values() if request.status in OPEN
+    }
     wanted: dict[tuple[str, ...], list[str]] = defaultdict(list)
     for _, own in local.records_of(OfferEvidence):
         offer = local.record(own.offer, Offer)

@@ -29,7 +29,7 @@ LOST = BacktestResult(verdict="UNKNOWN", reason="the backtest's outcome was lost
 def queue_own_checks(local: LocalPeer) -> None:
     """Check each offer that a young series here could use, and again before that grows stale."""
     state, withdrawn = local.state, WithdrawalIndex(local)
-    young = [group for group in state.survey.stocks if group.young]
+    young = [group for group in state.survey.groups if group.young]
     for digest, admission in state.admissions.items():
         offer = local.record(digest, Offer)
         if offer is None or admission.check_due > local.now or digest in state.jobs:
@@ -49,7 +49,7 @@ def on_request(local: LocalPeer, request: CheckRequest) -> None:
     if job := local.state.jobs.get(name):
         return _reply(local, request, job if job.offer == request.offer else "conflict")
     offer = local.record(request.offer, Offer)
-    shared = [group for group in local.state.survey.stocks if peer in group.audience]
+    shared = [group for group in local.state.survey.groups if peer in group.audience]
     scope = offer and _matching(offer, nearest_scope(offer.scope, shared))
     if offer is None or scope is None or offer.issuer == local.name:
         return _reply(local, request, "cannot_check")
@@ -105,8 +105,8 @@ def finish_backtest(local: LocalPeer, name: str, lease: int, finding: BacktestRe
 
 def _keep_own(local: LocalPeer, evidence: OfferEvidence, requester: str | None) -> None:
     # Figures describe the series that were tried, so only peers that share them all may see them.
-    stocks = [s for s in local.state.survey.stocks if not s.scope.differences(evidence.scope)]
-    audience = {p for p in local.settings.known if stocks and all(p in s.audience for s in stocks)}
+    groups = [s for s in local.state.survey.groups if not s.scope.differences(evidence.scope)]
+    audience = {p for p in local.settings.known if groups and all(p in s.audience for s in groups)}
     inconclusive = evidence.finding.verdict == "UNKNOWN"
     for digest, earlier in local.records_of(OfferEvidence):
         if (earlier.issuer, earlier.offer) == (local.name, evidence.offer):

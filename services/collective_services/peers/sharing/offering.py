@@ -27,8 +27,8 @@ def due_offers(local: LocalPeer) -> dict[str, tuple[OfferCandidate, SeriesGroup]
         n: latest for n, latest in state.offered.items() if latest.digest in state.records
     }
     due, free = {}, OFFERED_SERIES_MAX - len(state.offered)
-    for group in state.survey.stocks:
-        for candidate in group.exemplars if group.audience else ():
+    for group in state.survey.groups:
+        for candidate in group.candidates if group.audience else ():
             latest = state.offered.get(candidate.series)
             offer = local.record(latest.digest, Offer) if latest else None
             if latest is None or offer is None:

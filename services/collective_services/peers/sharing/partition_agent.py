@@ -66,9 +66,9 @@ class PartitionAgent:
         for name in task.shapes:
             if shape := (yield from self._shape(name, name in task.chosen)):
                 shapes[name] = shape
-        stocks = tuple(self._summarize(group, task.chosen) for group in self._groups[:GROUPS_MAX])
+        groups = tuple(self._summarize(group, task.chosen) for group in self._groups[:GROUPS_MAX])
         commands: list[tuple[str, Any]] = [*recalls[:RECALLS_PER_TASK_MAX], *loans]
-        survey = Survey(stocks=stocks, borrowers=self._borrowers(), rooms=rooms)
+        survey = Survey(groups=groups, borrowers=self._borrowers(), rooms=rooms)
         return PartitionReport(survey=survey, shapes=shapes, commands=commands)
 
     def run_backtest(self, task: BacktestTask) -> Job[BacktestResult]:
@@ -133,13 +133,13 @@ class PartitionAgent:
         return audience_of(room, self._settings), tuple(sorted(tags.items()))
 
     def _summarize(self, group: GroupMembers, chosen: tuple[str, ...]) -> SeriesGroup:
-        exemplars: list[OfferCandidate] = []
+        candidates: list[OfferCandidate] = []
         young = set(group.young)
         for name in sorted(group.old) + sorted(young) if group.audience else ():
-            if name in chosen or (len(exemplars) < CANDIDATES_PER_GROUP and self._may_offer(name)):
+            if name in chosen or (len(candidates) < CANDIDATES_PER_GROUP and self._may_offer(name)):
                 active = self._learner.versions.active(name)
                 version = active["version"] if active else 0
-                exemplars.append(
+                candidates.append(
                     OfferCandidate(series=name, model_version=version, is_young=name in young)
                 )
         return SeriesGroup(
@@ -147,7 +147,7 @@ class PartitionAgent:
             audience=group.audience,
             series=len(group.young) + len(group.old),
             young=len(group.young),
-            exemplars=tuple(exemplars),
+            candidates=tuple(candidates),
         )
 
     def _may_offer(self, name: str) -> bool:

@@ -15,7 +15,7 @@ LOANS_BYTES_MAX = 512 * 1024
 def next_task(local: LocalPeer) -> PartitionTask:
     """What the partitions should lend and recall. It is the same until the facts change."""
     survey = local.state.survey
-    young = [group.scope for group in survey.stocks if group.young]
+    young = [group.scope for group in survey.groups if group.young]
     loans = [
         AdmittedModel(
             digest=digest, peer=offer.issuer, room=offer.room, scope=offer.scope, model=offer.model

@@ -9,20 +9,20 @@ from collective_services.peers.protocol.records import ModelScope
 from collective_services.peers.sharing.policy import PolicyResult
 
 
-class AdmissionDecision(BaseModel):
-    ruling: PolicyResult
+class AdmissionDecision(BaseModel, extra="forbid"):
+    result: PolicyResult
     policy: str
     inputs: str  # a digest of the facts and the policy
     decided: float
 
 
-class Admission(BaseModel):
+class Admission(BaseModel, extra="forbid"):
     decisions: list[AdmissionDecision] = []  # the latest few, newest last
     check_due: float = 0
     checks_inconclusive: int = 0
 
 
-class LatestOffer(BaseModel):
+class LatestOffer(BaseModel, extra="forbid"):
     """The newest offer that this peer has made of one of its series."""
 
     version: int
@@ -31,7 +31,7 @@ class LatestOffer(BaseModel):
     digest: str
 
 
-class BacktestJob(BaseModel):
+class BacktestJob(BaseModel, extra="forbid"):
     """A backtest here, for this peer's own use or on another's request."""
 
     offer: str
@@ -44,7 +44,7 @@ class BacktestJob(BaseModel):
     evidence: str | None = None  # the envelope that a requester is sent
 
 
-class SentCheckRequest(BaseModel):
+class SentCheckRequest(BaseModel, extra="forbid"):
     """A backtest that this peer asked of another."""
 
     offer: str

@@ -22,7 +22,7 @@ class SeriesGroup(FrozenModel):
     audience: tuple[str, ...]
     series: int
     young: int  # how many of them are new enough to borrow a model
-    exemplars: tuple[OfferCandidate, ...] = ()
+    candidates: tuple[OfferCandidate, ...] = ()
 
 
 class Borrowers(FrozenModel):
@@ -31,7 +31,7 @@ class Borrowers(FrozenModel):
 
 
 class Survey(FrozenModel):
-    stocks: tuple[SeriesGroup, ...] = ()
+    groups: tuple[SeriesGroup, ...] = ()
     borrowers: dict[str, Borrowers] = Field(default={})  # by the offer's digest
     rooms: dict[str, int] = Field(default={})  # how many series each shared room has
 
@@ -43,29 +43,29 @@ GROUPS_MAX = 1024
 
 def merged(surveys: list[Survey], chosen: set[str]) -> Survey:
     """One survey from those of all partitions."""
-    groups: dict[tuple[str, tuple[str, ...]], list[SeriesGroup]] = {}
+    by_key: dict[tuple[str, tuple[str, ...]], list[SeriesGroup]] = {}
     borrowers: dict[str, Borrowers] = {}
     rooms: Counter[str] = Counter()
     for survey in surveys:
         rooms.update(survey.rooms)
-        for group in survey.stocks:
-            groups.setdefault((group.scope.model_dump_json(), group.audience), []).append(group)
+        for group in survey.groups:
+            by_key.setdefault((group.scope.model_dump_json(), group.audience), []).append(group)
         for digest, more in survey.borrowers.items():
             known = borrowers.get(digest, Borrowers(count=0, examples=()))
             examples = (known.examples + more.examples)[:BORROWERS_NAMED_MAX]
             borrowers[digest] = Borrowers(count=known.count + more.count, examples=examples)
-    stocks = tuple(_joined(groups[key], chosen) for key in sorted(groups)[:GROUPS_MAX])
-    return Survey(stocks=stocks, borrowers=borrowers, rooms=rooms)
+    groups = tuple(_joined(by_key[key], chosen) for key in sorted(by_key)[:GROUPS_MAX])
+    return Survey(groups=groups, borrowers=borrowers, rooms=rooms)
 
 
-def _joined(stocks: list[SeriesGroup], chosen: set[str]) -> SeriesGroup:
-    exemplars = [each for group in stocks for each in group.exemplars]
-    exemplars.sort(key=lambda each: (each.series not in chosen, each.is_young, each.series))
-    count = max(CANDIDATES_PER_GROUP, sum(each.series in chosen for each in exemplars))
+def _joined(groups: list[SeriesGroup], chosen: set[str]) -> SeriesGroup:
+    candidates = [each for group in groups for each in group.candidates]
+    candidates.sort(key=lambda each: (each.series not in chosen, each.is_young, each.series))
+    count = max(CANDIDATES_PER_GROUP, sum(each.series in chosen for each in candidates))
     return SeriesGroup(
-        scope=stocks[0].scope,
-        audience=stocks[0].audience,
-        series=sum(group.series for group in stocks),
-        young=sum(group.young for group in stocks),
-        exemplars=tuple(exemplars[:count]),
+        scope=groups[0].scope,
+        audience=groups[0].audience,
+        series=sum(group.series for group in groups),
+        young=sum(group.young for group in groups),
+        candidates=tuple(candidates[:count]),
     )

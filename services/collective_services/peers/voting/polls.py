@@ -34,11 +34,11 @@ def on_incident(local: LocalPeer, view: Mapping[str, Any]) -> None:
         view["incident_id"],
         audience_of(view["room"], local.settings),
     )
-    state.troubles.pop(incident, None)
+    state.incidents.pop(incident, None)
     if not voters:
         return
     event_types = tuple(dict.fromkeys(member["event_type"] for member in view["members"]))
-    state.troubles[incident] = trouble = IncidentSummary(
+    state.incidents[incident] = summary = IncidentSummary(
         room=view["room"],
         event_types=event_types[:EVENT_TYPES_MAX],
         is_silence=all(member["kind"] == "silent" for member in view["members"]),
@@ -46,11 +46,11 @@ def on_incident(local: LocalPeer, view: Mapping[str, Any]) -> None:
         paged=view["paged"] is not None,
     )
     name = short_id(local.name, incident)
-    is_recent = trouble.paged and local.now - _epoch(view["paged"]) <= SAME_INCIDENT_SECONDS
+    is_recent = summary.paged and local.now - _epoch(view["paged"]) <= SAME_INCIDENT_SECONDS
     if is_recent and name not in state.polls:
         state.polls[name] = poll = Poll(
             incident=incident,
-            trouble=trouble,
+            summary=summary,
             story=_story_for_peers(view)[:TEXT_CHARACTERS_MAX],
             deadline=local.now + local.settings.vote_seconds,
             voters=voters,
@@ -67,7 +67,7 @@ def _story_for_peers(view: Mapping[str, Any]) -> str:
 def on_vote_request(local: LocalPeer, question: VoteRequest) -> None:
     if local.now > question.deadline:
         raise RefusedError("late")
-    asked = local.state.asked.setdefault(
+    asked = local.state.vote_requests.setdefault(
         f"{question.issuer}/{question.id}", ReceivedVoteRequest(question=question)
     )
     asked.answer = asked.answer or _decide_vote(local, asked.question)
@@ -87,7 +87,7 @@ def on_vote_reply(local: LocalPeer, answer: VoteReply) -> None:
 
 def tick(local: LocalPeer) -> None:
     state = local.state
-    for asked in state.asked.values():
+    for asked in state.vote_requests.values():
         if asked.answer is None:
             asked.answer = _decide_vote(local, asked.question)
             _send_vote(local, asked)
@@ -98,7 +98,7 @@ def tick(local: LocalPeer) -> None:
             _close(local, poll)
         elif local.now - poll.asked >= local.settings.hello_seconds:
             _send_requests(local, name, poll)
-    for kept in (state.polls, state.asked, state.troubles):
+    for kept in (state.polls, state.vote_requests, state.incidents):
         for oldest in list(kept)[:-REMEMBERED_MAX]:
             del kept[oldest]
 
@@ -113,10 +113,10 @@ def _send_requests(local: LocalPeer, name: str, poll: Poll) -> None:
             peer,
             VoteRequest,
             id=name,
-            room=poll.trouble.room,
-            event_types=poll.trouble.event_types,
-            is_silence=poll.trouble.is_silence,
-            opened=poll.trouble.opened,
+            room=poll.summary.room,
+            event_types=poll.summary.event_types,
+            is_silence=poll.summary.is_silence,
+            opened=poll.summary.opened,
             deadline=poll.deadline,
             context=context if local.may_receive_context(peer, "question") else None,
         )
@@ -137,20 +137,20 @@ def _decide_vote(local: LocalPeer, question: VoteRequest) -> VoteReply | None:
         )
 
     alike = [
-        trouble
-        for trouble in local.state.troubles.values()
-        if abs(trouble.opened - question.opened) <= SAME_INCIDENT_SECONDS
-        and trouble.is_silence == question.is_silence
-        and event_types & set(trouble.event_types)
-        and peer in audience_of(trouble.room, local.settings)
+        summary
+        for summary in local.state.incidents.values()
+        if abs(summary.opened - question.opened) <= SAME_INCIDENT_SECONDS
+        and summary.is_silence == question.is_silence
+        and event_types & set(summary.event_types)
+        and peer in audience_of(summary.room, local.settings)
     ]
     if alike:
-        worst = max(alike, key=lambda trouble: trouble.paged)
+        worst = max(alike, key=lambda summary: summary.paged)
         confidence = PAGED_CONFIDENCE if worst.paged else UNPAGED_CONFIDENCE
         return answer("fleet_wide", confidence, f"{worst.room} has an incident from the same time")
     watched = sum(
         group.series
-        for group in local.state.survey.stocks
+        for group in local.state.survey.groups
         if peer in group.audience and group.scope.event_type in event_types
     )
     if not watched:
@@ -173,12 +173,12 @@ def _close(local: LocalPeer, poll: Poll) -> None:
     poll.result = _result_json(result, trust)
     fact = {"type": "fact", "incident_id": poll.incident, "name": "consensus"}
     body = fact | {"data": poll.result, "sentence": _sentence(result)}
-    local.state.entries.append(PendingEntry(log="results", room=poll.trouble.room, body=body))
+    local.state.entries.append(PendingEntry(log="results", room=poll.summary.room, body=body))
     # Score each vote against the consensus of the others, so that it cannot confirm itself.
     for vote in votes:
         rest = decide([other for other in votes if other is not vote], trust).decision
         if vote.decision and rest:
-            reason = f"it voted {vote.decision} on {poll.trouble.room}, and the others {rest}"
+            reason = f"it voted {vote.decision} on {poll.summary.room}, and the others {rest}"
             local.record_claim(vote.voter, "votes", vote.decision == rest, reason)
 
 

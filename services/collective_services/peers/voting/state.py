@@ -7,7 +7,7 @@ from pydantic import BaseModel
 from collective_services.peers.protocol.messages import VoteReply, VoteRequest
 
 
-class IncidentSummary(BaseModel):
+class IncidentSummary(BaseModel, extra="forbid"):
     """The part of a local incident that a vote needs."""
 
     room: str
@@ -17,11 +17,11 @@ class IncidentSummary(BaseModel):
     paged: bool
 
 
-class Poll(BaseModel):
+class Poll(BaseModel, extra="forbid"):
     """A vote that this peer has asked for, on one of its incidents."""
 
     incident: str
-    trouble: IncidentSummary
+    summary: IncidentSummary
     story: str
     deadline: float
     voters: tuple[str, ...]
@@ -30,6 +30,6 @@ class Poll(BaseModel):
     result: dict[str, Any] | None = None
 
 
-class ReceivedVoteRequest(BaseModel):
+class ReceivedVoteRequest(BaseModel, extra="forbid"):
     question: VoteRequest
     answer: VoteReply | None = None

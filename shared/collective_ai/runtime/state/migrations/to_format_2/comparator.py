@@ -3,6 +3,7 @@
 from collective_ai.runtime.state.migrations import changes
 
 CHANGES: list[changes.Change] = [
+    changes.rename("handover/taken", "handoff/parcels"),
     changes.rename("column/standing", "column/conditions"),
     changes.rename("column/pace", "column/cadence"),
     changes.rename("column/bounds", "column/limit_streaks"),

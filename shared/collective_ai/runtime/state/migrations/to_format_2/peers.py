@@ -2,4 +2,17 @@
 
 from collective_ai.runtime.state.migrations import changes
 
-CHANGES: list[changes.Change] = []
+CHANGES: list[changes.Change] = [
+    changes.rename("memory", "agent"),
+    changes.drop("agent.format"),
+    changes.rename("agent.contacts", "sync_states"),
+    changes.rename("agent.sync_states.*.greeted", "last_hello"),
+    changes.rename("agent.admissions.*.decisions.*.ruling", "result"),
+    changes.rename("agent.survey.stocks", "groups"),
+    changes.rename("agent.survey.groups.*.exemplars", "candidates"),
+    changes.rename("agent.requests", "check_requests"),
+    changes.rename("agent.polls.*.trouble", "summary"),
+    changes.rename("agent.asked", "vote_requests"),
+    changes.rename("agent.troubles", "incidents"),
+    changes.rename("agent.handoffs.*.said", "last_sent"),
+]
