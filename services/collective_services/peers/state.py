@@ -13,7 +13,7 @@ from collective_services.peers.sharing.state import (
     SentCheckRequest,
 )
 from collective_services.peers.sharing.survey import Survey
-from collective_services.peers.voting.state import IncidentSummary, Poll, ReceivedVoteRequest
+from collective_services.peers.voting.state import IncidentSignature, Poll, ReceivedVoteRequest
 
 
 class PendingEntry(BaseModel):
@@ -35,7 +35,7 @@ class AgentState(BaseModel, extra="forbid"):
     check_requests: dict[str, SentCheckRequest] = {}
     polls: dict[str, Poll] = {}
     vote_requests: dict[str, ReceivedVoteRequest] = {}
-    incidents: dict[str, IncidentSummary] = {}  # the latest in shared rooms
+    incidents: dict[str, IncidentSignature] = {}  # the latest in shared rooms
     handoffs: dict[str, Handoff] = {}
     last_order: int = 0  # of the latest handoff
     entries: list[PendingEntry] = []

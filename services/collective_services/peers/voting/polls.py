@@ -19,7 +19,7 @@ from collective_services.peers.protocol.messages import (
 )
 from collective_services.peers.protocol.records import TEXT_CHARACTERS_MAX, OperatorContext
 from collective_services.peers.state import PendingEntry
-from collective_services.peers.voting.state import IncidentSummary, Poll, ReceivedVoteRequest
+from collective_services.peers.voting.state import IncidentSignature, Poll, ReceivedVoteRequest
 
 REMEMBERED_MAX = 1024  # each of polls, vote requests and incidents
 # Incidents at two peers that open this close together are taken to have one cause.
@@ -38,7 +38,7 @@ def on_incident(local: LocalPeer, view: Mapping[str, Any]) -> None:
     if not voters:
         return
     event_types = tuple(dict.fromkeys(member["event_type"] for member in view["members"]))
-    state.incidents[incident] = summary = IncidentSummary(
+    state.incidents[incident] = summary = IncidentSignature(
         room=view["room"],
         event_types=event_types[:EVENT_TYPES_MAX],
         is_silence=all(member["kind"] == "silent" for member in view["members"]),

@@ -7,7 +7,7 @@ from pydantic import BaseModel
 from collective_services.peers.protocol.messages import VoteReply, VoteRequest
 
 
-class IncidentSummary(BaseModel, extra="forbid"):
+class IncidentSignature(BaseModel, extra="forbid"):
     """The part of a local incident that a vote needs."""
 
     room: str
@@ -21,7 +21,7 @@ class Poll(BaseModel, extra="forbid"):
     """A vote that this peer has asked for, on one of its incidents."""
 
     incident: str
-    summary: IncidentSummary
+    summary: IncidentSignature
     story: str
     deadline: float
     voters: tuple[str, ...]
