@@ -23,7 +23,7 @@ lint: .venv/extra-dev
 	$(BIN)/lint-imports
 
 bench: .venv/compiled .venv/bin/nats-server .venv/extra-bench
-	$(BIN)/python -m benchmarks.throughput
+	$(BIN)/python -m benchmarks.speed.throughput
 
 clean:
 	rm -rf .venv .tools

@@ -1,6 +1,7 @@
 """What tests and benchmarks share lives in tests/harness, so that a test file is free to change."""
 
 import ast
+import importlib
 from pathlib import Path
 
 ROOT = Path(__file__).parents[1]
@@ -31,3 +32,12 @@ def test_only_the_harness_is_shared_between_folders():
     imports = [(path, imported) for path in paths for imported in imported_files(path)]
     assert imports
     assert [pair for pair in imports if not may_import(*pair)] == []
+
+
+def test_every_benchmark_imports():
+    """Benchmarks run seldom, so a rename could break one unnoticed."""
+    paths = [path.relative_to(ROOT).with_suffix("") for path in ROOT.glob("benchmarks/**/*.py")]
+    assert paths
+    for path in paths:
+        if path.name != "alternative":  # It needs FastStream and River.
+            importlib.import_module(".".join(path.parts))

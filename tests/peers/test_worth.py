@@ -1,4 +1,4 @@
-"""One seed of each experiment that `benchmarks/sharing.py` runs on many."""
+"""One seed of each experiment that `benchmarks/quality/sharing.py` runs on many."""
 
 import numpy as np
 

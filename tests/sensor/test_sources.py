@@ -5,8 +5,8 @@ from pydantic import ValidationError
 
 from collective_ai.runtime.settings import Settings
 from collective_ai.runtime.settings.sources import NamingSettings, SourceSettings
-from collective_services.sensor.naming.labels import Namer
-from collective_services.sensor.retained import Retained
+from collective_services.sensor.naming.labels import RoomNamer
+from collective_services.sensor.retained import RetainedFilter
 from tests.harness.sensor.wire import NOW, from_source, reasons, row_kinds, rows
 
 LINE = {"subject": "telegraf", "format": "line"}
@@ -94,7 +94,7 @@ def test_include_exclude_and_counters():
 def test_distinct_labels_never_share_a_room():
     values = ["", "x", "x/y", "x%2Fy", "x,c=y", "..", "b=", "c=x", "z" * 200, "z" * 201]
     every = [{"a": a, "b": b, "c": c} for a in values for b in values for c in values]
-    namer = Namer(NamingSettings())
+    namer = RoomNamer(NamingSettings())
     assert len({namer.room(labels, "{a}/{b}") for labels in every}) == len(every)
 
 
@@ -110,7 +110,7 @@ def test_distinct_labels_never_share_a_room():
 )
 def test_pods_fold_into_their_workload(pod, workload):
     labels = {"job": "k8s", "pod": pod, "instance": "10.0.0.7:80"}
-    assert Namer(NamingSettings(fold_pods=True)).room(labels, "{job}") == f"k8s/pod={workload}"
+    assert RoomNamer(NamingSettings(fold_pods=True)).room(labels, "{job}") == f"k8s/pod={workload}"
 
 
 @pytest.mark.parametrize("source", [{}, {"subject": "a.>.b"}, {"subject": "a", "room": "{"}])
@@ -125,13 +125,13 @@ def test_a_second_source_on_one_subject_is_refused_rather_than_replace_the_first
 
 
 def test_a_retained_value_is_dropped_once_when_its_bridge_connects():
-    retained = Retained()
-    assert not retained.is_no_news("a", b"1", 0)
-    assert not retained.is_no_news("a", b"1", 1)
-    assert not retained.is_no_news("b", b"1", 1)
+    retained = RetainedFilter()
+    assert not retained.is_redundant("a", b"1", 0)
+    assert not retained.is_redundant("a", b"1", 1)
+    assert not retained.is_redundant("b", b"1", 1)
     retained.bridge_connected(100)
-    assert retained.is_no_news("a", b"1", 100)
-    assert not retained.is_no_news("a", b"1", 101)
-    assert not retained.is_no_news("b", b"2", 101)
-    assert not retained.is_no_news("b", b"2", 200)
-    assert retained.is_no_news("b", b"", 201)
+    assert retained.is_redundant("a", b"1", 100)
+    assert not retained.is_redundant("a", b"1", 101)
+    assert not retained.is_redundant("b", b"2", 101)
+    assert not retained.is_redundant("b", b"2", 200)
+    assert retained.is_redundant("b", b"", 201)

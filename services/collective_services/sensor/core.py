@@ -9,16 +9,16 @@ from collective_ai.runtime.frames.frame import ROW_BITS, Frame
 from collective_ai.runtime.protocol.messages import Messages
 from collective_ai.runtime.settings import Settings
 from collective_ai.runtime.settings.sources import SourceSettings
-from collective_services.sensor.formats.internal import read_command
-from collective_services.sensor.formats.packed import read_packed
-from collective_services.sensor.formats.predictions import read_predictions
-from collective_services.sensor.formats.readings import read_readings
+from collective_services.sensor.formats.native.commands import read_command
+from collective_services.sensor.formats.native.packed import read_packed
+from collective_services.sensor.formats.native.predictions import read_predictions
+from collective_services.sensor.formats.native.readings import read_readings
 from collective_services.sensor.formats.scanner import Scratch, scan_plain
-from collective_services.sensor.formats.values import spelled_number
+from collective_services.sensor.formats.values import parse_number
 from collective_services.sensor.limits import MESSAGE_BYTES_MAX
-from collective_services.sensor.naming.rooms import Place
+from collective_services.sensor.naming.rooms import SubjectPath
 from collective_services.sensor.refusals import Refusal
-from collective_services.sensor.rows import Decoded, Rows
+from collective_services.sensor.rows import Decoded, RowCollector
 from collective_services.sensor.sources import RECEIVED_HEADER, Source
 
 __all__ = ["Decoded", "Sensor"]
@@ -31,18 +31,18 @@ class Sensor:
         self._settings = settings
         self._subjects = settings.subjects
         self._scratch = Scratch()
-        self._in_place = Source(source) if source else None
+        self._stream_source = Source(source) if source else None
         self._relayed = {each.key: Source(each) for each in settings.sources if not each.stream}
         rooms = settings.rooms.values()
         self._local_is_utc = all(room.timezone == "UTC" for room in rooms)
         keys = {key for room in rooms for key in (room.time_key, *room.control_fields) if key}
         quoted = b"|".join(re.escape(f'"{key}"'.encode()) for key in keys)
-        self._keys_with_settings = re.compile(quoted, re.IGNORECASE) if keys else None
+        self._configured_keys = re.compile(quoted, re.IGNORECASE) if keys else None
 
     def decode(self, messages: Messages) -> Decoded:
         """A row's position is its message's sequence, then its place in that message."""
         plain = self._may_be_plain(messages)
-        root = "" if self._in_place else self._subjects.readings + "."
+        root = "" if self._stream_source else self._subjects.readings + "."
         decoded = scan_plain(messages, root, plain, self._local_is_utc, self._scratch)
         if not plain.all():
             frame, rejects, skipped = self.decode_in_full(messages.select((~plain).nonzero()[0]))
@@ -53,8 +53,8 @@ class Sensor:
         return decoded
 
     def decode_in_full(self, messages: Messages) -> Decoded:
-        """The same as `decode`, without the scanner's shortcut."""
-        rows, packed = Rows(self._settings), []
+        """The same result as `decode`, without the scanner's fast path."""
+        rows, packed = RowCollector(self._settings), []
         columns = (messages.sequences.tolist(), messages.payloads, messages.arrivals.tolist())
         received = _received(messages)
         for subject, sequence, payload, arrival in zip(messages.subjects, *columns, strict=True):
@@ -80,26 +80,27 @@ class Sensor:
         return decoded._replace(frame=_merged([decoded.frame, *packed]))
 
     def _may_be_plain(self, messages: Messages) -> Mask:
-        if self._in_place and not self._in_place.is_native:
+        """The scanner knows no settings, so it skips messages with a key that they name."""
+        if self._stream_source and not self._stream_source.is_native:
             return np.zeros(len(messages), np.bool_)
-        if keys := self._keys_with_settings:
+        if keys := self._configured_keys:
             return np.array([not keys.search(payload) for payload in messages.payloads], np.bool_)
         return np.ones(len(messages), np.bool_)
 
     def _source_of(self, subject: str) -> tuple[Source | None, str]:
         """The source that a message came from, if any, and the subject that its sender used."""
-        if self._in_place or not subject.startswith(self._subjects.relayed):
-            return self._in_place, subject
+        if self._stream_source or not subject.startswith(self._subjects.relayed):
+            return self._stream_source, subject
         key, _, original = subject[len(self._subjects.relayed) + 1 :].partition(".")
         return (self._relayed[key], original) if key in self._relayed else (None, subject)
 
-    def _read(self, rows: Rows, subject: str, payload: bytes) -> None:
+    def _read(self, rows: RowCollector, subject: str, payload: bytes) -> None:
         root, *tokens = subject.removeprefix(self._subjects.prefix).split(".")
         root = self._subjects.prefix + root
         if root == self._subjects.readings:
-            read_readings(rows, Place.of(tokens), payload)
+            read_readings(rows, SubjectPath.of(tokens), payload)
         elif root == self._subjects.predictions:
-            read_predictions(rows, Place.of(tokens), payload)
+            read_predictions(rows, SubjectPath.of(tokens), payload)
         elif subject == self._subjects.commands:
             read_command(rows, payload)
         else:
@@ -107,11 +108,11 @@ class Sensor:
 
 
 def _received(messages: Messages) -> dict[int, float]:
-    """By sequence, when the relay received the messages that it had to hold."""
+    """By sequence, when the relay received each message that it had to queue."""
     return {
         int(messages.sequences[index]): moment
         for index, headers in messages.headers.items()
-        if (moment := spelled_number(headers.get(RECEIVED_HEADER, "")))
+        if (moment := parse_number(headers.get(RECEIVED_HEADER, "")))
     }
 
 

@@ -8,11 +8,11 @@ from collective_ai.runtime.frames.frame import Frame
 from collective_ai.runtime.settings import Settings
 from collective_services.sensor.limits import INFLATED_BYTES_MAX
 from collective_services.sensor.refusals import Refusal, check_inflated
-from collective_services.sensor.rows import Decoded, Rows
+from collective_services.sensor.rows import Decoded, RowCollector
 
 if TYPE_CHECKING:
-    from collective_services.sensor.formats.otlp import OtlpReader
-    from collective_services.sensor.formats.remote_write import RemoteWriteReader
+    from collective_services.sensor.formats.otlp.reader import OtlpReader
+    from collective_services.sensor.formats.prometheus.remote_write import RemoteWriteReader
 
 # Where their refusals appear under `rejects.`.
 REMOTE_WRITE_SUBJECT, OTLP_SUBJECT = "api.v1.write", "v1.metrics"
@@ -33,27 +33,27 @@ class Ingest:
         return others._replace(frame=frame)
 
     def otlp(self, body: bytes, arrival: float, is_json: bool, is_gzipped: bool) -> Decoded:
-        from collective_services.sensor.formats.otlp_wire import parse_request
+        from collective_services.sensor.formats.otlp.wire import parse_request
 
         rows = self._rows(OTLP_SUBJECT, arrival)
         self._otlp.read(rows, parse_request(_gunzipped(body) if is_gzipped else body, is_json))
         rows.end()
         return rows.decoded()
 
-    def _rows(self, subject: str, arrival: float) -> Rows:
-        rows = Rows(self._settings)
+    def _rows(self, subject: str, arrival: float) -> RowCollector:
+        rows = RowCollector(self._settings)
         rows.begin(subject, 0, b"", arrival)
         return rows
 
     @cached_property
     def _remote_write(self) -> "RemoteWriteReader":
-        from collective_services.sensor.formats.remote_write import RemoteWriteReader
+        from collective_services.sensor.formats.prometheus.remote_write import RemoteWriteReader
 
         return RemoteWriteReader(self._settings.sensor.prometheus)
 
     @cached_property
     def _otlp(self) -> "OtlpReader":
-        from collective_services.sensor.formats.otlp import OtlpReader
+        from collective_services.sensor.formats.otlp.reader import OtlpReader
 
         return OtlpReader(self._settings.sensor.otlp)
 

@@ -15,5 +15,5 @@ AHEAD_SECONDS_MAX = 600.0
 # A device whose clock was never set counts from 1970.
 EARLIEST_TS = 365 * 86_400.0
 
-# Series whose names an HTTP listener remembers. Past this it starts afresh, which costs only time.
+# Series whose names an HTTP listener remembers. Past this it starts again, which costs only time.
 SERIES_CACHED = 2_000_000

@@ -29,7 +29,7 @@ _SHORT.maxstring, _SHORT.maxlevel = 60, 2
 
 
 class Refusal(ValueError):
-    """Raised for one reading or one whole message; whatever surrounds it is kept."""
+    """Raised for one bad reading or message. The rest of the batch is still read."""
 
     def __init__(self, reason: Reason, detail: str) -> None:
         super().__init__(detail)
@@ -38,10 +38,10 @@ class Refusal(ValueError):
 
 @dataclass(slots=True)
 class Reject:
-    """Everything in one message that was refused for one reason."""
+    """What is published on `rejects.>`: one message's refusals that share a reason."""
 
     reason: Reason
-    detail: str  # about the first
+    detail: str  # of the first refusal
     subject: str
     sequence: int
     payload_start: bytes
@@ -60,7 +60,7 @@ class Reject:
         )
 
 
-def shown(value: object) -> str:
+def short_repr(value: object) -> str:
     """A sender's value, short enough to quote in a refusal."""
     return _SHORT.repr(value)
 

@@ -11,7 +11,7 @@ REDELIVERY_SECONDS = 10.0
 TOPICS_MAX = 1_000_000
 
 
-class Retained:
+class RetainedFilter:
     def __init__(self) -> None:
         self._last: dict[int, int] = {}  # hashes, of topic and of payload
         self._repeated: set[int] = set()
@@ -21,7 +21,7 @@ class Retained:
         self._connected_at = now
         self._repeated.clear()
 
-    def is_no_news(self, topic: str, payload: bytes, now: float) -> bool:
+    def is_redundant(self, topic: str, payload: bytes, now: float) -> bool:
         """True for a repeat, once per topic and connection, and for a value's deletion."""
         key, digest = hash(topic), hash(payload)
         just_connected = now - self._connected_at < REDELIVERY_SECONDS

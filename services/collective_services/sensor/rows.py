@@ -13,10 +13,10 @@ from collective_ai.runtime.names import split_name
 from collective_ai.runtime.settings import Settings
 from collective_services.sensor.formats.times import check_time
 from collective_services.sensor.limits import ROWS_MAX, UNIT_CHARS_MAX
-from collective_services.sensor.naming.labels import Namer
+from collective_services.sensor.naming.labels import RoomNamer
 from collective_services.sensor.refusals import PAYLOAD_START_BYTES, Reason, Refusal, Reject
 
-_Row = tuple[str, float, float, RowKind]  # name, ts, value, form
+_Row = tuple[str, float, float, RowKind]  # name, ts, value, kind
 
 
 class Decoded(NamedTuple):
@@ -25,14 +25,16 @@ class Decoded(NamedTuple):
     skipped: Counter[str]  # what was understood and not used, by reason
 
 
-class Rows:
+class RowCollector:
     """Collects messages one at a time, each between `begin` and `end`."""
 
     def __init__(self, settings: Settings) -> None:
         self.settings = settings
         self.arrival = 0.0  # the time of a reading that gives none
-        self.item: int | None = None  # the place in a batch, for refusals to name
-        self.namer: Namer | None = None  # of the message's source, if that filters or types series
+        self.item: int | None = None  # the index in a batch, for refusals to name
+        self.namer: RoomNamer | None = (
+            None  # of the message's source, if that filters or types series
+        )
         self.skipped: Counter[str] = Counter()
         self._rejects: list[Reject] = []
         self._rows: list[_Row] = []
@@ -52,7 +54,7 @@ class Rows:
         self.item = self.namer = None
 
     def add(self, name: str, ts: float, value: Any, row_kind: RowKind, unit: object = None) -> None:
-        """`name` has been checked. `value` is a float, or else the literal of its form."""
+        """`name` has been checked. `value` is a float, or the literal of a kind that has one."""
         if namer := self.namer:
             if not namer.wants(name):
                 self.skipped["excluded"] += 1

@@ -25,7 +25,7 @@ from collective_services.sensor.routing import by_partition
 
 # Ticks follow readings this closely, so that `status` is fresh; an idle sensor sends one a second.
 TICK_SECONDS = 0.1
-# An idle sensor's progress moves every second. A longer leap may hide an outage of the server.
+# An idle sensor's progress moves every second. A longer jump may hide an outage of the server.
 OUTAGE_SECONDS = 5.0
 TRACED_ROWS_MAX = 10_000
 
@@ -49,11 +49,11 @@ class SensorService(Service):
         source = sources.get(runner.shard.name)
         if source and source.start == "new" and runner.reader.position == Position():
             runner.reader.position = Position(0, time.time())
-        return Lane(self.runtime, runner, Sensor(self.settings, source))
+        return LaneWorker(self.runtime, runner, Sensor(self.settings, source))
 
 
-class Lane(Worker):
-    """Has no state but its position: what it writes again, the predictor drops by position."""
+class LaneWorker(Worker):
+    """Its only state is its position. The predictor drops rows rewritten after a restart."""
 
     def __init__(self, runtime: Runtime, runner: ShardRunner, core: Sensor) -> None:
         self._runtime, self._bus = runtime, runtime.bus
@@ -63,7 +63,7 @@ class Lane(Worker):
         self._reconnects = self._bus.reconnects
 
     async def handle(self, messages: Messages) -> None:
-        messages = self._mine(messages)
+        messages = self._own_messages(messages)
         frame, rejects, skipped = self._core.decode(messages)
         self._trace(frame, messages)
         await report(self._bus, rejects, skipped)
@@ -76,21 +76,21 @@ class Lane(Worker):
         if self.idle_seconds or self._reader.caught_up_to > self._progress:
             await self._write(self._tick())
 
-    def _mine(self, messages: Messages) -> Messages:
-        """Every lane reads the whole stream, and decodes the first room segments that are its."""
+    def _own_messages(self, messages: Messages) -> Messages:
+        """Every lane reads the whole stream, and keeps the first room segments that hash to it."""
         lanes = self._runtime.settings.sensor.lanes
         if lanes == 1 or self._shard.foreign:
             return messages
         skipped = self._bus.subjects.prefix.count(".") + 1
         firsts = [subject.split(".", skipped + 1)[skipped] for subject in messages.subjects]
         lane = int(self._shard.name)
-        mine = {first for first in set(firsts) if zlib.crc32(first.encode()) % lanes == lane}
-        return messages.select(np.flatnonzero([first in mine for first in firsts]))
+        own = {first for first in set(firsts) if zlib.crc32(first.encode()) % lanes == lane}
+        return messages.select(np.flatnonzero([first in own for first in firsts]))
 
     def _tick(self) -> Frame:
         progress = max(self._progress, self._reader.caught_up_to)
-        leapt = progress - self._progress > OUTAGE_SECONDS
-        after_outage = leapt or self._reconnects != self._bus.reconnects
+        jumped = progress - self._progress > OUTAGE_SECONDS
+        after_outage = jumped or self._reconnects != self._bus.reconnects
         self._progress, self._reconnects = progress, self._bus.reconnects
         self._ticked_at, self.idle_seconds = time.monotonic(), None
         after_all_rows = (self._reader.position.sequence + 1 << ROW_BITS) - 1

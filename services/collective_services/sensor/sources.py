@@ -1,16 +1,21 @@
 """A source: someone else's subjects, read in the format that the settings name."""
 
 from functools import lru_cache
+from typing import assert_never
 
 from collective_ai.runtime.names import from_token
 from collective_ai.runtime.settings.sources import SourceSettings
 from collective_services.sensor.formats.line import LineReader
-from collective_services.sensor.formats.readings import read_readings
+from collective_services.sensor.formats.native.readings import read_readings
 from collective_services.sensor.formats.senml import read_senml
-from collective_services.sensor.formats.telegraf import Measurements, Tokens, read_telegraf_json
-from collective_services.sensor.naming.labels import Namer
-from collective_services.sensor.naming.rooms import Place
-from collective_services.sensor.rows import Rows
+from collective_services.sensor.formats.telegraf import (
+    Measurements,
+    SubjectTokens,
+    read_telegraf_json,
+)
+from collective_services.sensor.naming.labels import RoomNamer
+from collective_services.sensor.naming.rooms import SubjectPath
+from collective_services.sensor.rows import RowCollector
 
 # On a relayed message that had to wait: when the sensor received it, in epoch seconds.
 RECEIVED_HEADER = "Collective-Received"
@@ -19,7 +24,7 @@ RECEIVED_HEADER = "Collective-Received"
 class Source:
     def __init__(self, settings: SourceSettings) -> None:
         self.settings = settings
-        self._namer = Namer(settings)
+        self._namer = RoomNamer(settings)
         self._pattern = (settings.subject or ">").split(".")
         self._lines = LineReader(Measurements(self._namer))
         self._tokens = lru_cache(maxsize=4096)(self._split)
@@ -30,31 +35,33 @@ class Source:
         mapped = self.settings.room or self._namer.has_patterns
         return self.settings.format == "json" and not mapped
 
-    def read(self, rows: Rows, subject: str, payload: bytes) -> None:
+    def read(self, rows: RowCollector, subject: str, payload: bytes) -> None:
         rows.namer = self._namer if self._namer.has_patterns else None
         match self.settings.format:
             case "json":
-                read_readings(rows, self._place(subject), payload)
+                read_readings(rows, self._path(subject), payload)
             case "senml":
-                read_senml(rows, self._place(subject).room, payload)
+                read_senml(rows, self._path(subject).room, payload)
             case "line":
                 self._lines.read(rows, self._tokens(subject), payload)
             case "telegraf_json":
                 read_telegraf_json(rows, self._lines.measurements, self._tokens(subject), payload)
+            case unknown:
+                assert_never(unknown)
 
-    def _split(self, subject: str) -> Tokens:
+    def _split(self, subject: str) -> SubjectTokens:
         fixed: list[tuple[str, str]] = []
         varying: list[tuple[str, str]] = []
         for index, token in enumerate(subject.split(".")):
             wild = self._pattern[min(index, len(self._pattern) - 1)] in ("*", ">")
             (varying if wild else fixed).append((str(index + 1), from_token(token)))
-        return Tokens(tuple(fixed), tuple(varying))
+        return SubjectTokens(tuple(fixed), tuple(varying))
 
-    def _place(self, subject: str) -> Place:
+    def _path(self, subject: str) -> SubjectPath:
         """As if the message had been published to the room that its subject maps to."""
         if not self.settings.room:
-            return Place.of(subject.split("."))
+            return SubjectPath.of(subject.split("."))
         fixed, varying = self._tokens(subject)
         room = self._namer.room({}, "", dict(varying), dict(fixed))
         parent, _, last = room.rpartition("/")
-        return Place(room, parent, last)
+        return SubjectPath(room, parent, last)

@@ -163,16 +163,16 @@ class Client:
     ) -> dict[str, Any] | None:
         """What is expected that long after the series' newest reading; None if it has no number."""
         require_text("event_type", event_type)
-        question = {
+        request = {
             "name": series_name(room_path(room), event_type),
             "horizon_seconds": require_number("horizon_seconds", horizon_seconds, 0.0),
         }
         try:
-            asked = [
-                rpc.call(self._bus, "predictor", partition, "forecast", question)
+            calls = [
+                rpc.call(self._bus, "predictor", partition, "forecast", request)
                 for partition in range(await self._partitions())
             ]
-            return next(filter(None, await asyncio.gather(*asked)), None)
+            return next(filter(None, await asyncio.gather(*calls)), None)
         except (NatsError, rpc.Unavailable) as error:
             raise ConnectionError(str(error)) from error
 
@@ -181,8 +181,8 @@ class Client:
     ) -> AsyncGenerator[Message, None]:
         """The gaps of a subtree: those that are stored, and then each new one.
 
-        `after` is the cursor of the last one handled. Failing that, `since` (epoch seconds) passes
-        over those that were published before it.
+        `after` is the cursor of the last one handled. Without it, `since` (epoch seconds) skips
+        those that were published before it.
         """
         return self._follow("GAPS", self._subjects.gaps, room, after, since)
 

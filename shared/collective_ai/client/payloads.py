@@ -1,4 +1,4 @@
-"""Calls as subjects and JSON, in the forms that any NATS client could send."""
+"""Calls as subjects and JSON, in the formats that any NATS client could send."""
 
 import math
 from collections.abc import Iterable, Iterator
@@ -62,9 +62,9 @@ def batches(
     """
     items = map(_item, readings)
     while batch := list(islice(items, BATCH_READINGS)):
-        if namesakes := [item for item in batch if _is_namesake(item, last_segment)]:
-            batch = [item for item in batch if not _is_namesake(item, last_segment)]
-            yield from ((last_segment, part) for part in _encoded_within(namesakes, bytes_max))
+        if same_named := [item for item in batch if _repeats_room_name(item, last_segment)]:
+            batch = [item for item in batch if not _repeats_room_name(item, last_segment)]
+            yield from ((last_segment, part) for part in _encoded_within(same_named, bytes_max))
         yield from (("", part) for part in _encoded_within(batch, bytes_max))
 
 
@@ -85,7 +85,7 @@ def _item(reading: Reading) -> dict[str, Any]:
     )
 
 
-def _is_namesake(item: dict[str, Any], last_segment: str) -> bool:
+def _repeats_room_name(item: dict[str, Any], last_segment: str) -> bool:
     return item["event_type"] == last_segment and not item.get("room")
 
 

@@ -35,7 +35,7 @@ class Writer:
         if len(payload) > self.bytes_max:
             raise ValueError(f"a message of {len(payload)} bytes is over {self.bytes_max}")
         deadline, pause = time.monotonic() + self._timeout_seconds, RETRY_SECONDS_MIN
-        # A try that got no answer may have been stored. Its id lets the server drop the next.
+        # An attempt that got no ack may have been stored. Its id lets the server drop the retry.
         headers, was_full = self._new_id(), False
         while True:
             try:

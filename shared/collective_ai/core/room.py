@@ -48,7 +48,7 @@ class SimulationRoom:
         self._name = address.full_address
         self._lock = threading.Lock()
         self._by_type: dict[str, list[TMinusEvent]] = {}  # Each list is in order of deadline.
-        self._held = 0
+        self._prediction_count = 0
         self._observed: deque[tuple[Any, ...]] = deque(maxlen=OBSERVATIONS_MAX)
 
     @property
@@ -90,17 +90,17 @@ class SimulationRoom:
         due = now + horizon_seconds
         event = TMinusEvent(self._name, event_type, predicted_value, confidence, now, due, context)
         with self._lock:
-            if self._held == PREDICTIONS_MAX:
+            if self._prediction_count == PREDICTIONS_MAX:
                 self._make_space(now)
             self.lamport += 1
-            self._held += 1
-            standing = self._by_type.get(event_type)
-            if not standing:
+            self._prediction_count += 1
+            pending = self._by_type.get(event_type)
+            if not pending:
                 self._by_type[event_type] = [event]
-            elif standing[-1].event_time <= due:
-                standing.append(event)
+            elif pending[-1].event_time <= due:
+                pending.append(event)
             else:
-                insort(standing, event, key=_deadline)
+                insort(pending, event, key=_deadline)
         return event
 
     def observe(
@@ -145,7 +145,7 @@ class SimulationRoom:
                 "address": self._name,
                 "kind": self.kind.value,
                 "lamport": self.lamport,
-                "predictions": self._held,
+                "predictions": self._prediction_count,
                 "observations": len(self._observed),
                 "gaps": self.gaps.summary(),
                 "children": list(self.child_rooms),
@@ -168,16 +168,16 @@ class SimulationRoom:
         flood spares the other types. Only if each type has just one do the oldest types go.
         """
         keep = PREDICTIONS_MAX * 3 // 4
-        for standing in self._by_type.values():
-            del standing[: bisect_left(standing, now, key=_deadline)]
-        by_type = {name: standing for name, standing in self._by_type.items() if standing}
+        for pending in self._by_type.values():
+            del pending[: bisect_left(pending, now, key=_deadline)]
+        by_type = {name: pending for name, pending in self._by_type.items() if pending}
         share = max(map(len, by_type.values()), default=0)
         while share > 1 and sum(map(len, by_type.values())) > keep:
             share = share * 3 // 4
-            for standing in by_type.values():
-                del standing[share:]
+            for pending in by_type.values():
+                del pending[share:]
         self._by_type = dict(islice(by_type.items(), max(0, len(by_type) - keep), None))
-        self._held = sum(map(len, self._by_type.values()))
+        self._prediction_count = sum(map(len, self._by_type.values()))
 
     def __repr__(self) -> str:
         return f"SimulationRoom({self._name}, kind={self.kind.value})"

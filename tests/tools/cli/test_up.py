@@ -74,7 +74,8 @@ def test_another_port_than_the_dashboards_is_named_as_the_cause(shared_system):
 
 
 def test_every_module_of_commands_is_offered():
-    modules = [module.name for module in pkgutil.iter_modules(commands.__path__)]
+    found = pkgutil.walk_packages(commands.__path__, f"{commands.__name__}.")
+    modules = [each.name.partition(".commands.")[2] for each in found if not each.ispkg]
     assert sorted(name for names in PANELS.values() for name in names) == modules
 
 

@@ -12,7 +12,7 @@ from collective_ai.runtime.forecasting.status import RowStatus
 from collective_ai.runtime.frames.frame import Frame
 from collective_ai.runtime.times import iso
 from collective_services.tools.cli import app
-from collective_services.tools.replay.accuracy import Scorer
+from collective_services.tools.replay.accuracy import ForecastScorer
 from collective_services.tools.replay.labels import Hits, Labels
 from tests.harness.timeline import START
 
@@ -76,7 +76,7 @@ def test_errors_are_set_against_the_naive_forecasts():
     frame.forecasts = forecasts = np.zeros(100, FORECAST)
     forecasts["status"], forecasts["observed"] = RowStatus.JUDGED, hours
     forecasts["predicted"], forecasts["upper"] = hours + 3, 60
-    scorer = Scorer()
+    scorer = ForecastScorer()
     scorer.add(frame, scorer.table.rows_for(frame), is_labelled=hours > 80)
     assert scorer.accuracy().figures() == pytest.approx(
         {

@@ -9,14 +9,14 @@ from collective_services.sensor.formats.telegraf import (
     QUALITY_FIELD,
     ROOMS_CACHED,
     Measurements,
-    Tokens,
+    SubjectTokens,
     add_fields,
 )
 from collective_services.sensor.formats.times import epoch_seconds
 from collective_services.sensor.formats.values import typed_value
 from collective_services.sensor.naming.rooms import checked_name
-from collective_services.sensor.refusals import Refusal, shown
-from collective_services.sensor.rows import Rows
+from collective_services.sensor.refusals import Refusal, short_repr
+from collective_services.sensor.rows import RowCollector
 
 # Every repeat is possessive, so that no input makes these backtrack.
 _KEY = r"(?:[^\\ ,=\n]++|\\[^\n])++"
@@ -47,7 +47,7 @@ class LineReader:
         self._cached_room = lru_cache(maxsize=ROOMS_CACHED)(self._room)
         self._cached_name = lru_cache(maxsize=ROOMS_CACHED)(self._name)
 
-    def read(self, rows: Rows, tokens: Tokens, payload: bytes) -> None:
+    def read(self, rows: RowCollector, tokens: SubjectTokens, payload: bytes) -> None:
         text = payload.decode(errors="replace")
         for series, key, value, more, time, other in _LINE.findall(text):
             try:
@@ -65,13 +65,13 @@ class LineReader:
                     room = (self._cached_room if short else self._room)(tokens, series)
                     add_fields(rows, room, ts, _fields(key, value, more))
             except Refusal as refusal:
-                rows.refuse(refusal, f"line {shown(other or series)}")
+                rows.refuse(refusal, f"line {short_repr(other or series)}")
 
-    def _name(self, tokens: Tokens, series: str, key: str) -> str:
-        """For a line of one field, which has no others to share the cost of naming."""
+    def _name(self, tokens: SubjectTokens, series: str, key: str) -> str:
+        """The whole name is cached for a line of one field, where naming is most of the cost."""
         return checked_name(self._room(tokens, series), _unescape_key(key))
 
-    def _room(self, tokens: Tokens, series: str) -> str:
+    def _room(self, tokens: SubjectTokens, series: str) -> str:
         parts = _SERIES.fullmatch(series)
         if parts is None:
             raise Refusal("malformed", "a tag is written as key=value")
@@ -94,4 +94,6 @@ def _value(text: str) -> float | bool | str:
     try:
         return float(text[:-1] if text[-1] in "iu" else text)
     except ValueError:
-        raise Refusal("bad_value", f"{shown(text)} is not a number, boolean or string") from None
+        raise Refusal(
+            "bad_value", f"{short_repr(text)} is not a number, boolean or string"
+        ) from None

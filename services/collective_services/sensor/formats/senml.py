@@ -4,12 +4,12 @@ import re
 from typing import Any
 
 from collective_ai.runtime.frames.frame import RowKind
-from collective_services.sensor.formats.readings import Fields, read_batch
+from collective_services.sensor.formats.batches import Fields, read_batch
 from collective_services.sensor.formats.values import load_json, typed_value
 from collective_services.sensor.limits import NAME_CHARS_MAX
 from collective_services.sensor.naming.rooms import checked_name
-from collective_services.sensor.refusals import Refusal, shown
-from collective_services.sensor.rows import Rows
+from collective_services.sensor.refusals import Refusal, short_repr
+from collective_services.sensor.rows import RowCollector
 
 _RELATIVE_BELOW = 2**28
 _BASES = ("bn", "bt", "bu", "bv", "bs")
@@ -21,7 +21,7 @@ _TYPES: dict[str, tuple[type, ...]] = {
 _NAME_PARTS = re.compile(r"[^:/]+")
 
 
-def read_senml(rows: Rows, room: str, payload: bytes) -> None:
+def read_senml(rows: RowCollector, room: str, payload: bytes) -> None:
     records = load_json(payload)
     if not isinstance(records, list):
         raise Refusal("malformed", "a SenML pack is an array of records")
@@ -37,13 +37,13 @@ def read_senml(rows: Rows, room: str, payload: bytes) -> None:
 def _checked(record: Fields) -> Fields:
     for key, value in record.items():
         if key.endswith("_"):  # a field that a reader must understand
-            raise Refusal("malformed", f"the SenML extension {shown(key)} is not supported")
+            raise Refusal("malformed", f"the SenML extension {short_repr(key)} is not supported")
         if key in _TYPES and type(value) not in _TYPES[key]:
-            raise Refusal("bad_value", f"the SenML field {key} cannot hold {shown(value)}")
+            raise Refusal("bad_value", f"the SenML field {key} cannot hold {short_repr(value)}")
     return record
 
 
-def _record(rows: Rows, room: str, record: Fields) -> None:
+def _record(rows: RowCollector, room: str, record: Fields) -> None:
     if "v" in record:
         value, row_kind = float(record.get("bv", 0) + record["v"]), RowKind.NUMBER
     elif "vb" in record or "vs" in record:

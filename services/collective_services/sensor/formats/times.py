@@ -4,9 +4,9 @@ from datetime import datetime
 from zoneinfo import ZoneInfo
 
 from collective_ai.runtime.kernels import borrowing_kernel
-from collective_services.sensor.formats.values import spelled_number
+from collective_services.sensor.formats.values import parse_number
 from collective_services.sensor.limits import AHEAD_SECONDS_MAX, EARLIEST_TS
-from collective_services.sensor.refusals import Refusal, shown
+from collective_services.sensor.refusals import Refusal, short_repr
 
 TIME_KEYS = ("ts", "time", "timestamp")
 
@@ -31,14 +31,16 @@ def parse_time(given: object, timezone: str) -> float:
     if type(given) is int or type(given) is float:
         return epoch_seconds(float(given))
     if isinstance(given, str):
-        if (count := spelled_number(given)) is not None:
+        if (count := parse_number(given)) is not None:
             return epoch_seconds(count)
         try:
             moment = datetime.fromisoformat(given.upper())
             return moment.replace(tzinfo=moment.tzinfo or ZoneInfo(timezone)).timestamp()
         except (ValueError, OverflowError):
             pass
-    raise Refusal("bad_time", f"the time {shown(given)} is neither ISO 8601 nor an epoch number")
+    raise Refusal(
+        "bad_time", f"the time {short_repr(given)} is neither ISO 8601 nor an epoch number"
+    )
 
 
 def check_time(ts: float, arrival: float) -> None:

@@ -1,7 +1,7 @@
 """Decodes HTTP bodies and appends them to the input stream, several at a time under load.
 
-Every later service pays for each frame, so bodies that wait together share one. None is held back
-for company.
+Every later service pays for each frame, so bodies that wait together share one. None is delayed to
+make a larger group.
 """
 
 import asyncio
@@ -18,7 +18,7 @@ from collective_services.sensor.rows import Decoded
 GROUP_ROWS = 5000
 
 
-class _Job(NamedTuple):
+class _PendingBody(NamedTuple):
     decode: Callable[[], Decoded]
     stored: asyncio.Future[Decoded]
 
@@ -26,7 +26,7 @@ class _Job(NamedTuple):
 class Appender:
     def __init__(self, bus: Bus) -> None:
         self._bus = bus
-        self._waiting: deque[_Job] = deque()
+        self._waiting: deque[_PendingBody] = deque()
         self._task: asyncio.Task[None] | None = None
 
     async def append(self, decode: Callable[[], Decoded]) -> Decoded:
@@ -34,7 +34,7 @@ class Appender:
 
         Decoders run one at a time, in a thread, so that a large body holds up no lease or tick.
         """
-        job = _Job(decode, asyncio.get_running_loop().create_future())
+        job = _PendingBody(decode, asyncio.get_running_loop().create_future())
         self._waiting.append(job)
         if self._task is None or self._task.done():
             self._task = asyncio.create_task(self._drain())
@@ -42,7 +42,7 @@ class Appender:
 
     async def _drain(self) -> None:
         while self._waiting:
-            outcomes: list[tuple[_Job, Decoded | Exception]] = []
+            outcomes: list[tuple[_PendingBody, Decoded | Exception]] = []
             failure = None
             try:
                 for message in await asyncio.to_thread(self._pack_group, outcomes):
@@ -57,7 +57,7 @@ class Appender:
                 else:
                     job.stored.set_result(outcome)
 
-    def _pack_group(self, outcomes: list[tuple[_Job, Decoded | Exception]]) -> list[bytes]:
+    def _pack_group(self, outcomes: list[tuple[_PendingBody, Decoded | Exception]]) -> list[bytes]:
         frames: list[Frame] = []
         for _ in range(len(self._waiting)):
             job = self._waiting.popleft()

@@ -17,12 +17,12 @@ from collective_services.sensor.sources import RECEIVED_HEADER
 
 BYTES_WAITING_MAX = 64 * 1024**2
 WINDOW_MESSAGES = 500  # sent before their acknowledgements are awaited
-# A message that waited longer says when it came, or a backlog would seem one burst of readings.
+# A message that waited longer carries its time of receipt, so that a backlog is not one burst.
 DELAYED_SECONDS = 1.0
 _OVERHEAD_BYTES = 200  # of a message, in memory or with its header
 
 
-class _Waiting(NamedTuple):
+class _QueuedMessage(NamedTuple):
     subject: str
     payload: bytes
     received: float
@@ -36,11 +36,11 @@ class Forwarder:
     def __init__(self, bus: Bus) -> None:
         self._client = bus.client
         self._inbox = f"{bus.subjects.inbox}.sensor.{uuid4().hex}"
-        self._waiting: deque[_Waiting] = deque()
+        self._waiting: deque[_QueuedMessage] = deque()
         self._bytes_waiting = self._sent = 0
-        self._unanswered: set[int] = set()
+        self._unacked: set[int] = set()
         self._stored: set[int] = set()
-        self._has_work, self._all_answered = asyncio.Event(), asyncio.Event()
+        self._has_work, self._all_acked = asyncio.Event(), asyncio.Event()
 
     def put(self, subject: str, payload: bytes) -> None:
         if len(payload) > MESSAGE_BYTES_MAX:
@@ -48,12 +48,12 @@ class Forwarder:
         elif self._bytes_waiting > BYTES_WAITING_MAX:
             metrics.REJECTED.labels("overloaded").inc()
         else:
-            self._waiting.append(message := _Waiting(subject, payload, time.time()))
+            self._waiting.append(message := _QueuedMessage(subject, payload, time.time()))
             self._bytes_waiting += message.size
             self._has_work.set()
 
     async def run(self) -> None:
-        await self._client.subscribe_raw(f"{self._inbox}.*", self._on_answer)
+        await self._client.subscribe_raw(f"{self._inbox}.*", self._on_ack)
         count = WINDOW_MESSAGES
         while True:
             while not self._waiting:
@@ -68,32 +68,32 @@ class Forwarder:
             if refused:
                 await asyncio.sleep(RETRY_SECONDS_MAX)
 
-    async def _send(self, window: list[_Waiting]) -> list[_Waiting]:
-        """Gives the messages to send again. One that got no answer may thus be stored twice."""
+    async def _send(self, window: list[_QueuedMessage]) -> list[_QueuedMessage]:
+        """Returns the messages to send again. One whose ack was lost is then stored twice."""
         if not self._client.is_connected:
             return window
         numbered = dict(enumerate(window, self._sent))
         self._sent += len(window)
-        self._unanswered, self._stored = set(numbered), set()
-        self._all_answered.clear()
+        self._unacked, self._stored = set(numbered), set()
+        self._all_acked.clear()
         with suppress(NatsError, TimeoutError):
             for number, message in numbered.items():
                 reply, headers = f"{self._inbox}.{number}", self._headers(message)
                 await self._client.publish(message.subject, message.payload, reply, headers)
             async with asyncio.timeout(REQUEST_SECONDS):
-                await self._all_answered.wait()
+                await self._all_acked.wait()
         return [message for number, message in numbered.items() if number not in self._stored]
 
-    def _headers(self, message: _Waiting) -> dict[str, str] | None:
+    def _headers(self, message: _QueuedMessage) -> dict[str, str] | None:
         is_delayed = time.time() - message.received > DELAYED_SECONDS
         fits = message.size <= self._client.max_payload
         return {RECEIVED_HEADER: repr(message.received)} if is_delayed and fits else None
 
-    def _on_answer(self, subject: bytes, reply: bytes, ack: bytes, headers: bytes | None) -> None:
-        """An empty answer says that no stream listens yet."""
+    def _on_ack(self, subject: bytes, reply: bytes, ack: bytes, headers: bytes | None) -> None:
+        """An empty reply means that no stream listens yet."""
         number = int(subject.rpartition(b".")[2])
         if ack and b'"error"' not in ack:
             self._stored.add(number)
-        self._unanswered.discard(number)
-        if not self._unanswered:
-            self._all_answered.set()
+        self._unacked.discard(number)
+        if not self._unacked:
+            self._all_acked.set()

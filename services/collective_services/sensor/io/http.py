@@ -31,7 +31,7 @@ _WRITE_1_0 = (_PROTOBUF, f"{_PROTOBUF};proto=prometheus.writerequest")
 _TRY_AGAIN = 503
 
 
-class _Failure(Exception):
+class _HttpError(Exception):
     def __init__(self, status: int, detail: str) -> None:
         super().__init__(detail)
         self.status = status
@@ -52,11 +52,11 @@ class HttpIngest:
     async def _remote_write(self, request: Request) -> Response:
         try:
             if _header(request, "content-type", _PROTOBUF) not in _WRITE_1_0:
-                raise _Failure(415, f"only remote write 1.0 is served: send {_PROTOBUF}")
+                raise _HttpError(415, f"only remote write 1.0 is served: send {_PROTOBUF}")
             if _header(request, "content-encoding", "snappy") != "snappy":
-                raise _Failure(415, "the body must be compressed with snappy")
-            rejects = await self._take(request, REMOTE_WRITE_SUBJECT, self._ingest.remote_write)
-        except _Failure as failure:
+                raise _HttpError(415, "the body must be compressed with snappy")
+            rejects = await self._store(request, REMOTE_WRITE_SUBJECT, self._ingest.remote_write)
+        except _HttpError as failure:
             return PlainTextResponse(str(failure), failure.status, failure.headers)
         if rejects:
             count = sum(reject.count for reject in rejects)
@@ -65,7 +65,7 @@ class HttpIngest:
         return Response(status_code=204)
 
     async def _otlp(self, request: Request) -> Response:
-        from collective_services.sensor.formats.otlp_wire import failure_reply, success_reply
+        from collective_services.sensor.formats.otlp.wire import failure_reply, success_reply
 
         kind = _header(request, "content-type", "").partition(";")[0]
         encoding = _header(request, "content-encoding", "identity")
@@ -73,15 +73,15 @@ class HttpIngest:
         reply_kind = _JSON if is_json else _PROTOBUF
         try:
             if kind != reply_kind or encoding not in ("identity", "gzip"):
-                raise _Failure(415, f"send {_PROTOBUF} or {_JSON}, plain or with gzip")
+                raise _HttpError(415, f"send {_PROTOBUF} or {_JSON}, plain or with gzip")
             decode = partial(self._ingest.otlp, is_json=is_json, is_gzipped=encoding == "gzip")
-            rejects = await self._take(request, OTLP_SUBJECT, decode)
-        except _Failure as failure:
+            rejects = await self._store(request, OTLP_SUBJECT, decode)
+        except _HttpError as failure:
             reply = failure_reply(str(failure), is_json)
             return Response(reply, failure.status, failure.headers, reply_kind)
         return Response(success_reply(rejects, is_json), media_type=reply_kind)
 
-    async def _take(
+    async def _store(
         self, request: Request, subject: str, decode: Callable[[bytes, float], Decoded]
     ) -> list[Reject]:
         """Store a request's readings, and give what was refused of them."""
@@ -92,7 +92,7 @@ class HttpIngest:
             decoded = await self._appender.append(partial(decode, bytes(body), time.time()))
         except Refusal as refusal:
             await report(self._bus, [Reject(refusal.reason, str(refusal), subject, 0, b"")], {})
-            raise _Failure(413 if refusal.reason == "too_large" else 400, str(refusal)) from None
+            raise _HttpError(413 if refusal.reason == "too_large" else 400, str(refusal)) from None
         except NatsError as error:
             raise _overloaded(f"JetStream did not store the readings: {error}") from None
         finally:
@@ -111,7 +111,7 @@ class HttpIngest:
                     self._bytes_held += len(chunk)
                     self._admit(len(body))
         except (TimeoutError, ClientDisconnect):
-            raise _Failure(408, "the body did not arrive in time") from None
+            raise _HttpError(408, "the body did not arrive in time") from None
 
     def _admit(self, body_bytes: int) -> None:
         if body_bytes > MESSAGE_BYTES_MAX:
@@ -120,9 +120,9 @@ class HttpIngest:
             raise _overloaded("too many requests are waiting")
 
 
-def _overloaded(detail: str) -> _Failure:
+def _overloaded(detail: str) -> _HttpError:
     metrics.REJECTED.labels("overloaded").inc()
-    return _Failure(_TRY_AGAIN, detail)
+    return _HttpError(_TRY_AGAIN, detail)
 
 
 def _header(request: Request, name: str, default: str) -> str:

@@ -14,11 +14,11 @@ from collective_ai.runtime.nats.tasks import forever, until_one_ends
 from collective_ai.runtime.shards.members import Members
 from collective_ai.runtime.telemetry import metrics
 from collective_services.sensor.io.forwarder import Forwarder
-from collective_services.sensor.retained import Retained
+from collective_services.sensor.retained import RetainedFilter
 
 # With our prefix and a reply subject, this keeps within the server's 4 KiB for a protocol line.
 SUBJECT_BYTES_MAX = 1024
-TURN_CHECK_SECONDS = 0.05
+LEADER_CHECK_SECONDS = 0.05
 _FROM_MQTT = b"Nmqtt-Pub"  # the header that nats-server's MQTT listener adds
 
 
@@ -31,53 +31,53 @@ class Relay:
             if source.subject and not source.stream
         }
         self._forwarder = Forwarder(bus)
-        self._retained = Retained()
+        self._retained = RetainedFilter()
         # A wide pattern must not feed our own traffic, or the server's, back in.
         own = [subjects.internal, subjects.readings, subjects.predictions, subjects.gaps]
         own += [subjects.incidents, subjects.models, subjects.rejects, subjects.forecasts]
-        self._never = (b"$", b"_INBOX.", *(f"{root}.".encode() for root in own))
+        self._ignored_prefixes = (b"$", b"_INBOX.", *(f"{root}.".encode() for root in own))
 
     async def run(self) -> None:
         if not self._watched:
             await forever()
         bridge = f"{self._bus.subjects.internal}.bridge"
         await self._bus.client.subscribe_raw(bridge, self._on_bridge)
-        await until_one_ends(self._forwarder.run(), self._take_turns())
+        await until_one_ends(self._forwarder.run(), self._subscribe_while_leader())
 
-    async def _take_turns(self) -> None:
+    async def _subscribe_while_leader(self) -> None:
         subscribe = self._bus.client.subscribe_raw
         while True:
-            while not self._is_first():
-                await asyncio.sleep(TURN_CHECK_SECONDS)
-            endings = [
+            while not self._is_leader():
+                await asyncio.sleep(LEADER_CHECK_SECONDS)
+            unsubscribers = [
                 await subscribe(subject, partial(self._on_message, root), queue=root)
                 for root, subject in self._watched.items()
             ]
-            while self._is_first():
-                await asyncio.sleep(TURN_CHECK_SECONDS)
-            for unsubscribe in endings:
+            while self._is_leader():
+                await asyncio.sleep(LEADER_CHECK_SECONDS)
+            for unsubscribe in unsubscribers:
                 await unsubscribe()
 
-    def _is_first(self) -> bool:
-        """A replica that is leaving carries on to its end, while the next one joins in."""
+    def _is_leader(self) -> bool:
+        """The lowest id leads. A stopping replica keeps its subscription, so nothing is lost."""
         staying = (beat for beat in self._members.alive("sensor") if not beat["leaving"])
         return all(self._members.id <= beat["id"] for beat in staying)
 
     def _on_message(
         self, root: str, subject: bytes, reply: bytes, payload: bytes, headers: bytes | None
     ) -> None:
-        if subject.startswith(self._never):
+        if subject.startswith(self._ignored_prefixes):
             return
         relayed = f"{root}.{subject.decode(errors='replace')}"
         if len(subject) > SUBJECT_BYTES_MAX:
             metrics.REJECTED.labels("bad_name").inc()
-        elif headers and _FROM_MQTT in headers and self._is_no_news(relayed, payload):
+        elif headers and _FROM_MQTT in headers and self._is_redundant(relayed, payload):
             metrics.SKIPPED.labels("retained").inc()
         else:
             self._forwarder.put(relayed, payload)
 
-    def _is_no_news(self, subject: str, payload: bytes) -> bool:
-        return self._retained.is_no_news(subject, bytes(payload), time.monotonic())
+    def _is_redundant(self, subject: str, payload: bytes) -> bool:
+        return self._retained.is_redundant(subject, bytes(payload), time.monotonic())
 
     def _on_bridge(self, subject: bytes, reply: bytes, state: bytes, headers: bytes | None) -> None:
         if state == b"1":

@@ -17,26 +17,26 @@ class Increments:
         self._origins: OrderedDict[Hashable, _Points] = OrderedDict()
 
     def ratio(
-        self, origin: Hashable, ts: float, above: float | None, below: float | None
+        self, origin: Hashable, ts: float, numerator: float | None, denominator: float | None
     ) -> float | None:
-        """How much `above` grew for each unit of `below` since the point before.
+        """The numerator's increase over the denominator's, since the previous point.
 
-        The two may come in separate calls. There is no ratio until both have, nor if `below`
-        stood still or was reset.
+        The two may come in separate calls. There is no ratio until both have, nor if the
+        denominator stood still or was reset.
         """
         points = self._points(origin)
         point = points.setdefault(ts, [None, None])
-        above = point[0] = point[0] if above is None else above
-        below = point[1] = point[1] if below is None else below
+        numerator = point[0] = point[0] if numerator is None else numerator
+        denominator = point[1] = point[1] if denominator is None else denominator
         times = sorted(points, reverse=True)
         if len(times) > POINTS_KEPT:
             del points[times.pop()]
-        if above is not None and below is not None:
+        if numerator is not None and denominator is not None:
             for time in times:
-                above_then, below_then = points[time]
-                if time < ts and above_then is not None and below_then is not None:
-                    grown = below - below_then
-                    return (above - above_then) / grown if grown > 0 else None
+                numerator_then, denominator_then = points[time]
+                if time < ts and numerator_then is not None and denominator_then is not None:
+                    grown = denominator - denominator_then
+                    return (numerator - numerator_then) / grown if grown > 0 else None
         return None
 
     def rate(self, origin: Hashable, ts: float, count: float) -> float | None:

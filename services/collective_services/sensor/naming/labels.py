@@ -33,7 +33,7 @@ _GENERATED = "[bcdfghjklmnpqrstvwxz2456789]"
 _POD_SUFFIX = re.compile(rf"(-{_GENERATED}{{6,10}}|-\d{{8,10}})?-{_GENERATED}{{5}}\Z")
 
 
-class Namer:
+class RoomNamer:
     def __init__(self, settings: NamingSettings) -> None:
         self._settings = settings
         self._include = _any_of(settings.include or ("*",))

@@ -7,7 +7,7 @@ from collective_ai.runtime.frames.frame import RowKind
 from collective_ai.runtime.names import room_segment, series_name
 from collective_ai.runtime.settings.sources import NamingSettings
 from collective_services.sensor.naming.increments import Increments
-from collective_services.sensor.naming.labels import Namer
+from collective_services.sensor.naming.labels import RoomNamer
 
 ROOM = "{job}/{instance}"
 FOLDED_ROOM = "{job}/{namespace}"
@@ -17,7 +17,7 @@ FamilyType = Literal["counter", "gauge", "distribution", "unknown"]
 _ROW_KINDS = {"counter": RowKind.COUNTER, "gauge": RowKind.GAUGE}
 
 
-class Identity(NamedTuple):
+class SeriesIdentity(NamedTuple):
     name: str | None  # None for a series that is wanted only for its histogram's mean
     row_kind: RowKind
     role: Literal["plain", "up", "sum", "count"] = "plain"
@@ -27,24 +27,24 @@ class Identity(NamedTuple):
 
     @property
     def is_direct(self) -> bool:
-        """Whether its samples are readings just as they are."""
+        """Whether its samples are readings with no conversion."""
         return self.role == "plain" and not self.folded
 
 
 class PrometheusSeries:
     def __init__(self, settings: NamingSettings) -> None:
-        self._namer = Namer(settings)
+        self._namer = RoomNamer(settings)
         self._types: dict[int, FamilyType] = {}  # by the hash of a name, which may be long
         self._increments = Increments()
 
     def declare(self, family: str, kind: FamilyType) -> bool:
-        """Take note of a metric's metadata, and say whether it is news."""
+        """Record a metric's type, and return whether it was not yet known."""
         if hash(family) in self._types or len(self._types) >= FAMILIES_MAX:
             return False
         self._types[hash(family)] = kind
         return True
 
-    def identify(self, labels: Mapping[str, str]) -> Identity | None:
+    def identify(self, labels: Mapping[str, str]) -> SeriesIdentity | None:
         """None for buckets, quantiles and excluded series. `labels` include `__name__`."""
         rest = dict(labels)
         metric = room_segment(rest.pop("__name__", ""))
@@ -70,14 +70,14 @@ class PrometheusSeries:
             row_kind = RowKind.COUNTER
         if name is None and mean_name is None:
             return None
-        return Identity(
+        return SeriesIdentity(
             name, row_kind, role, mean_name, folded, hash((metric, *sorted(rest.items())))
         )
 
     def readings(
-        self, series: Identity, ts: float, value: float | None
+        self, series: SeriesIdentity, ts: float, value: float | None
     ) -> Iterator[tuple[str, float, RowKind]]:
-        """The names, values and forms that one sample gives; a value of None is a stale marker.
+        """The names, values and kinds that one sample gives; a value of None is a stale marker.
 
         Sums and counts must come roughly in order of time.
         """
@@ -86,13 +86,15 @@ class PrometheusSeries:
                 yield from ((n, 0.0, RowKind.STALE) for n in (series.name, series.mean_name) if n)
             return
         if series.mean_name:
-            above, below = (value, None) if series.role == "sum" else (None, value)
-            if (mean := self._increments.ratio(series.origin, ts, above, below)) is not None:
+            numerator, denominator = (value, None) if series.role == "sum" else (None, value)
+            if (
+                mean := self._increments.ratio(series.origin, ts, numerator, denominator)
+            ) is not None:
                 yield series.mean_name, mean, RowKind.GAUGE
         if series.name is None:
             return
         if series.role == "up" and value == 0:
-            # A failed scrape marks every other series of its target stale, so this alone tells.
+            # A failed scrape marks every other series of its target stale, so only `up` reports it.
             yield series.name, value, RowKind.INVALID
         elif not (series.folded and series.row_kind is RowKind.COUNTER):
             yield series.name, value, series.row_kind

@@ -7,21 +7,21 @@ from typing import Any, NamedTuple
 
 from collective_ai.runtime.names import from_token, room_of, series_name
 from collective_services.sensor.limits import NAME_CHARS_MAX, ROOM_DEPTH_MAX
-from collective_services.sensor.refusals import Refusal, shown
+from collective_services.sensor.refusals import Refusal, short_repr
 
 _CONTROL = re.compile(r"[\x00-\x1f\x7f]")
 _NOT_SEGMENTS = frozenset(["", ".", ".."])
 
 
-class Place(NamedTuple):
-    """Where a payload, or an object in it, is."""
+class SubjectPath(NamedTuple):
+    """A subject, or the path of a nested object, whose last token may be an event type."""
 
     room: str  # if every token is a segment
     parent: str  # if the last token is the event type
     last: str
 
     @classmethod
-    def of(cls, tokens: Sequence[str]) -> "Place":
+    def of(cls, tokens: Sequence[str]) -> "SubjectPath":
         if "*" in tokens or ">" in tokens:
             raise Refusal("bad_name", "a subject that is published to cannot hold a wildcard")
         room = room_of(list(tokens))
@@ -33,7 +33,7 @@ class Place(NamedTuple):
         if event_type is None:
             event_type = self.last
         elif not isinstance(event_type, str):
-            raise Refusal("bad_name", f"the event type {shown(event_type)} is not a string")
+            raise Refusal("bad_name", f"the event type {short_repr(event_type)} is not a string")
         # Under a payload's `room` the last token stays a segment, or that room could be a sibling.
         if event_type == self.last and fields.get("room") in (None, ""):
             return self.parent, event_type
@@ -44,7 +44,7 @@ class Place(NamedTuple):
         if relative is None or relative == "":
             return self.room
         if type(relative) not in (str, int):
-            raise Refusal("bad_name", f"the room {shown(relative)} is not a string")
+            raise Refusal("bad_name", f"the room {short_repr(relative)} is not a string")
         return child_room(self.room, str(relative))
 
 
@@ -58,7 +58,8 @@ def checked_name(room: str, event_type: str) -> str:
     _check_room(room)
     if not event_type or _CONTROL.search(event_type):
         raise Refusal(
-            "bad_name", f"the event type {shown(event_type)} is empty or has a control character"
+            "bad_name",
+            f"the event type {short_repr(event_type)} is empty or has a control character",
         )
     if len(room) + len(event_type) > NAME_CHARS_MAX:
         raise _too_long(f"{room}/{event_type}")
@@ -73,16 +74,20 @@ def _check_room(room: str) -> None:
         raise _too_long(room)
     segments = room.split("/")
     if len(segments) > ROOM_DEPTH_MAX:
-        raise Refusal("too_deep", f"the room {shown(room)} is over {ROOM_DEPTH_MAX} levels deep")
+        raise Refusal(
+            "too_deep", f"the room {short_repr(room)} is over {ROOM_DEPTH_MAX} levels deep"
+        )
     if not _NOT_SEGMENTS.isdisjoint(segments):
         raise Refusal(
             "bad_name",
-            f"the room {shown(room)} has an empty, '.' or '..' segment: a payload's room is "
+            f"the room {short_repr(room)} has an empty, '.' or '..' segment: a payload's room is "
             "relative to its subject and cannot leave it",
         )
     if _CONTROL.search(room):
-        raise Refusal("bad_name", f"the room {shown(room)} has a control character")
+        raise Refusal("bad_name", f"the room {short_repr(room)} has a control character")
 
 
 def _too_long(name: str) -> Refusal:
-    return Refusal("bad_name", f"the name {shown(name)} is over {NAME_CHARS_MAX} characters long")
+    return Refusal(
+        "bad_name", f"the name {short_repr(name)} is over {NAME_CHARS_MAX} characters long"
+    )

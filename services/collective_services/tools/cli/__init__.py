@@ -9,11 +9,11 @@ import typer
 
 # Modules of `commands`, in the order of the help, under the heading of each one's commands.
 PANELS = {
-    "Running": ("up", "demo"),
-    "Recorded data": ("replay", "publish"),
-    "Reading a running system": ("status", "focus", "council"),
-    "Acting on incidents": ("actions",),
-    "More": ("models", "history", "peers", "backup", "mcp"),
+    "Running": ("run.up", "run.demo"),
+    "Recorded data": ("recorded.replay", "recorded.publish"),
+    "Reading a running system": ("api.status", "api.focus", "api.council"),
+    "Acting on incidents": ("api.actions",),
+    "More": ("api.models", "api.history", "api.peers", "run.backup", "run.mcp"),
 }
 
 app = typer.Typer(

@@ -16,26 +16,26 @@ PAST_FAULT_HOURS_AGO = (5.0, 2.5, 1.0)
 Series = tuple[str, str]  # room, event type
 
 
-class Fault(NamedTuple):
+class DemoFault(NamedTuple):
     room: str
     factors: dict[str, float]  # by event type; NaN for a series that falls silent
 
 
 FAULTS = (
-    Fault("plant1/line2/pump", {"temperature": 1.3, "vibration": 2.2}),
-    Fault("shop/checkout", {"latency_ms": 3.5, "errors": 9.0}),
-    Fault("plant1/line1/pump", {"flow": 0.8}),
-    Fault("shop/database", {"cpu_percent": 1.9, "connections": 1.7}),
-    Fault(
+    DemoFault("plant1/line2/pump", {"temperature": 1.3, "vibration": 2.2}),
+    DemoFault("shop/checkout", {"latency_ms": 3.5, "errors": 9.0}),
+    DemoFault("plant1/line1/pump", {"flow": 0.8}),
+    DemoFault("shop/database", {"cpu_percent": 1.9, "connections": 1.7}),
+    DemoFault(
         "plant1/line3/pump", dict.fromkeys(("speed", "flow", "temperature", "vibration"), np.nan)
     ),
-    Fault("shop/search", {"requests": 0.35}),
-    Fault("plant1/line3/pump", {"vibration": 2.6}),
+    DemoFault("shop/search", {"requests": 0.35}),
+    DemoFault("plant1/line3/pump", {"vibration": 2.6}),
 )
 UNITS = {"speed": "rpm", "flow": "m³/h", "temperature": "°C", "vibration": "mm/s", "level": "%"}
 
 
-class Fleet:
+class DemoFleet:
     def __init__(self, live_from: float, seed: int = 0) -> None:
         self._live_from = live_from
         self._random = np.random.default_rng(seed)
@@ -48,7 +48,7 @@ class Fleet:
                 values[fault.room, event_type][active] *= factor
         return values
 
-    def _faults(self, times: Floats) -> Iterator[tuple[Fault, Mask]]:
+    def _faults(self, times: Floats) -> Iterator[tuple[DemoFault, Mask]]:
         since = times - self._live_from
         turn, elapsed = np.divmod(since, FAULT_EVERY_SECONDS)
         for number, fault in enumerate(FAULTS):

@@ -13,16 +13,20 @@ from collective_services.tools.local.system import LocalSystem
 
 PORTS_PER_SITE = 10
 LEAF_PORT_OFFSET = 6  # after the five services and the nats-server
-SHARED_ROOM = "plant1"  # the shop stays at home
+SHARED_ROOM = "plant1"  # the shop is not shared
 
 
-class Site(NamedTuple):
+class DemoSite(NamedTuple):
     name: str
     meter_days: float  # how long its meters have been running
 
 
 # One old site, one new enough to need help, and some too new to judge an offer themselves.
-SITES = (Site("north", 21), Site("south", 2), *(Site(n, 0.05) for n in ("west", "east", "harbour")))
+SITES = (
+    DemoSite("north", 21),
+    DemoSite("south", 2),
+    *(DemoSite(n, 0.05) for n in ("west", "east", "harbour")),
+)
 
 
 def peer_systems(

@@ -10,7 +10,7 @@ import orjson
 from collective_ai.runtime.arrays import Floats
 from collective_ai.runtime.nats.connection import Bus
 from collective_ai.runtime.settings import Settings
-from collective_services.tools.demo.fleet import CADENCE_SECONDS, UNITS, Fleet
+from collective_services.tools.demo.fleet import CADENCE_SECONDS, UNITS, DemoFleet
 from collective_services.tools.demo.meters import publish_meters
 
 TIMES_PER_BATCH = 500
@@ -28,7 +28,7 @@ async def simulate(
 
 async def _publish_fleet(bus: Bus, history_hours: float, seed: int) -> None:
     now = time.time() // CADENCE_SECONDS * CADENCE_SECONDS
-    fleet, due = Fleet(now, seed), now - 3600 * history_hours
+    fleet, due = DemoFleet(now, seed), now - 3600 * history_hours
     while True:
         times = np.arange(due, time.time(), CADENCE_SECONDS, dtype=np.float64)[:TIMES_PER_BATCH]
         if len(times):
@@ -37,7 +37,7 @@ async def _publish_fleet(bus: Bus, history_hours: float, seed: int) -> None:
         await asyncio.sleep(max(0, due - time.time()))
 
 
-async def _publish(bus: Bus, fleet: Fleet, times: Floats) -> None:
+async def _publish(bus: Bus, fleet: DemoFleet, times: Floats) -> None:
     """One batch per site, in time order."""
     readings = {
         series: values.round(3).tolist() for series, values in fleet.readings(times).items()

@@ -13,7 +13,7 @@ EventType = Annotated[str, Field(description="What is measured, such as temperat
 IncidentId = Annotated[str, Field(pattern=r"^[\w-]+$", description="As the focus queue gives it.")]
 
 
-class Api:
+class AsyncApi:
     def __init__(self, url: str, headers: dict[str, str]) -> None:
         self._url = url
         self.http = httpx.AsyncClient(headers=headers, timeout=TIMEOUT_SECONDS)

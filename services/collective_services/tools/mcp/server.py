@@ -1,4 +1,4 @@
-"""The server: every public method of `Reading`, and if allowed of `Writing`, is a tool."""
+"""The server: every public method of `ReadTools`, and if allowed of `WriteTools`, is a tool."""
 
 import inspect
 from importlib.metadata import version
@@ -8,9 +8,9 @@ from mcp.server.mcpserver import MCPServer
 from mcp.types import ToolAnnotations
 
 from collective_ai.runtime.settings import Settings
-from collective_services.tools.mcp.api import Api
-from collective_services.tools.mcp.reading import Reading
-from collective_services.tools.mcp.writing import Writing
+from collective_services.tools.mcp.api import AsyncApi
+from collective_services.tools.mcp.read_tools import ReadTools
+from collective_services.tools.mcp.write_tools import WriteTools
 
 INSTRUCTIONS = """\
 Collective predicts streams of readings and finds anomalies. A series is a room (a path) and an \
@@ -28,10 +28,10 @@ def create_server(
         version=version("collective-ai"),
         log_level="WARNING",
     )
-    api = Api(url, headers)
-    _add_tools(server, Reading(api), ToolAnnotations(read_only_hint=True))
+    api = AsyncApi(url, headers)
+    _add_tools(server, ReadTools(api), ToolAnnotations(read_only_hint=True))
     if allow_writes:
-        _add_tools(server, Writing(api, settings), ToolAnnotations(read_only_hint=False))
+        _add_tools(server, WriteTools(api, settings), ToolAnnotations(read_only_hint=False))
     return server
 
 

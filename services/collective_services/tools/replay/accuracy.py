@@ -57,7 +57,7 @@ class Accuracy:
         }
 
 
-class Scorer:
+class ForecastScorer:
     """Takes the predictor's frames in time order."""
 
     def __init__(self) -> None:
@@ -69,11 +69,11 @@ class Scorer:
         """`rows` are the frame's in `table`. The band is not meant to hold labelled readings."""
         scores = self.table.columns["score"]
         assert frame.forecasts is not None
-        self._make_room(len(rows))
+        self._grow_ring(len(rows))
         _score(scores, self._day, self._ends, rows, frame.ts, frame.forecasts, is_labelled)
 
-    def _make_room(self, count: int) -> None:
-        """Copies side by side keep each reading where a longer ring looks for it."""
+    def _grow_ring(self, count: int) -> None:
+        """Doubling by repetition leaves each entry at its index under the wider mask."""
         needed = min(self._ends[1] - self._ends[0] + count + 1, DAY_READINGS_MAX)
         while len(self._day) < needed:
             self._day = np.tile(self._day.view(np.uint8), 2).view(_PAST)

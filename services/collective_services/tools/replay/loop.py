@@ -20,8 +20,8 @@ from collective_services.tools.replay.ticks import Ticker
 PIECE_ROWS = 16_384
 
 
-class Step(NamedTuple):
-    """What became of some rows."""
+class LoopStep(NamedTuple):
+    """What the cores made of some rows."""
 
     frame: Frame  # with the predictor's forecasts
     events: Sequence[Entry]
@@ -46,7 +46,7 @@ class Loop:
         self._ticker = Ticker()
         self._position = 1
 
-    def feed(self, frame: Frame) -> Iterator[Step]:
+    def feed(self, frame: Frame) -> Iterator[LoopStep]:
         """The work is done as the steps are taken. The frame's own positions are not used."""
         start = 0
         for row in self._ticker.rows_after_ticks(frame.arrival):
@@ -55,11 +55,11 @@ class Loop:
             start = row
         yield from self._run(frame.select(slice(start, None)))
 
-    def tick(self, now: float, after_outage: bool = False) -> Step:
+    def tick(self, now: float, after_outage: bool = False) -> LoopStep:
         """Say that everything that arrived before `now` has been fed."""
         return self._step(Frame.tick(now, after_outage=after_outage))
 
-    def _run(self, frame: Frame) -> Iterator[Step]:
+    def _run(self, frame: Frame) -> Iterator[LoopStep]:
         start, learner = 0, self.learner
         while start < len(frame):
             rows = min(PIECE_ROWS, learner.readings_until_round()) if learner else PIECE_ROWS
@@ -73,11 +73,11 @@ class Loop:
                 if proposals:
                     yield self._step(proposals.build())
 
-    def _step(self, frame: Frame) -> Step:
+    def _step(self, frame: Frame) -> LoopStep:
         positions = np.arange(self._position, self._position + len(frame))
         self._position += len(frame)
         predicted = self.predictor.step(replace(frame, position=positions))
         if self.learner:
             self.learner.step(predicted)
         events = self.comparator.step(predicted)
-        return Step(predicted, events, self.focus.step(events))
+        return LoopStep(predicted, events, self.focus.step(events))

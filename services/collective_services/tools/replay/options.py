@@ -12,7 +12,7 @@ def _option(metavar: str, text: str, default: object = None) -> Any:
 
 @dataclass(frozen=True)
 class FileOptions:
-    """None or empty leaves the matter to the file."""
+    """What is None or empty is inferred from the file."""
 
     time_column: tuple[str, ...] = _option(
         "NAME", "The column of times. Give it twice for a date and a time of day.", ()

@@ -7,7 +7,7 @@ from collective_ai.runtime.kernels import kernel
 
 # A tick costs as much as a thousand readings, so ticks thin out as instants (distinct times) mount.
 SPACING_MIN, SPACING_SHARE, SPACING_MAX = 8, 16, 16_384
-# A pause of twice the longest recent one is a hole, and a tick at its end finds what fell silent.
+# A pause of twice the longest recent one is a hole; a tick at its end finds missing data.
 HOLE_FACTOR, PAUSE_MEMORY = 2.0, 0.999
 
 _CLOCK = np.dtype([("now", "f8"), ("longest_pause", "f8"), ("instants", "i8"), ("ticked", "i8")])

@@ -73,8 +73,10 @@ class Settings(Section):
         try:
             return cls.model_validate(values)
         except ValidationError as error:
-            faults = (_fault(each["loc"], each["type"], each["msg"]) for each in error.errors())
-            raise SettingsError("bad settings: " + "; ".join(faults)) from None
+            problems = (
+                _describe_error(each["loc"], each["type"], each["msg"]) for each in error.errors()
+            )
+            raise SettingsError("bad settings: " + "; ".join(problems)) from None
 
     @property
     def subjects(self) -> Subjects:
@@ -84,18 +86,20 @@ class Settings(Section):
         return resolve(self.rooms, room, event_type)
 
 
-def _fault(place: tuple[int | str, ...], kind: str, message: str) -> str:
+def _describe_error(location: tuple[int | str, ...], kind: str, message: str) -> str:
     cause = "there is no such setting" if kind == "extra_forbidden" else message
-    setting = ".".join(map(str, place))
+    setting = ".".join(map(str, location))
     return (setting and f"{setting}: ") + cause.removeprefix("Value error, ")
 
 
 def _variables() -> dict[str, Any]:
-    class Shape(BaseSettings, Settings):  # type: ignore[misc]
+    class FromEnvironment(BaseSettings, Settings):  # type: ignore[misc]
         pass
 
     try:
-        return EnvSettingsSource(Shape, env_prefix="COLLECTIVE_", env_nested_delimiter="__")()
+        return EnvSettingsSource(
+            FromEnvironment, env_prefix="COLLECTIVE_", env_nested_delimiter="__"
+        )()
     except ValueError as error:
         raise SettingsError(
             f"a COLLECTIVE_* variable for a list or a whole section must be JSON: {error}"

@@ -1,8 +1,8 @@
-"""The fast way through plain readings: from bytes to columns, with no Python object between.
+"""The fast path for plain readings: from bytes to columns, with no Python objects between.
 
 A plain message is a bare value, a flat object, or an array of flat objects, in unescaped ASCII,
 with nothing to refuse. The scanner takes a message whole or leaves it whole to
-`formats.readings`, which defines what every message means; a property test holds the two together.
+`native.readings`, which defines what every message means. A property test checks that they agree.
 """
 
 from collections import Counter
@@ -26,7 +26,7 @@ _ROW_BYTES_MIN = len('"a":1,')
 
 
 class Scratch:
-    """Room for the worst case, kept between scans: fresh memory costs a fault for each page."""
+    """Buffers sized for the worst case, reused because new memory costs a page fault per page."""
 
     def __init__(self) -> None:
         self._output = Output(np.zeros(0, ROW), np.zeros(0, np.uint8), np.zeros(1, np.int64))

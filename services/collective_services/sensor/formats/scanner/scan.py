@@ -39,7 +39,7 @@ ROW = np.dtype(
     + [("ignored_keys", "i4"), ("row_kind", "u1")],
     align=True,
 )
-# A message whose names would take more room than this is not plain.
+# A message is not plain if its names take more bytes than this for each byte of payload.
 NAME_BYTES_PER_BYTE = 16
 
 Span = tuple[int, int]
@@ -213,7 +213,7 @@ def _name(
     output: Output,
     size: int,
 ) -> bool:
-    """Writes the name of row `size`, as `rooms.Place` would give it."""
+    """Writes the name of row `size`, as `rooms.SubjectPath` would give it."""
     subject, room, names = message.subject, head.room, output.names
     has_room, has_type = room[1] > 0, event_type[1] > 0
     subject_end, depth = subject.end, subject.depth

@@ -85,23 +85,23 @@ def read_number(text: Bytes, start: int) -> tuple[int, float]:
     first = start + negative
     at, whole = _digits(text, first, int64(0))
     digits, decimals = at - first, 0
-    sound = digits == 1 or (digits > 1 and byte(text, first) != ZERO)
+    valid = digits == 1 or (digits > 1 and byte(text, first) != ZERO)
     if byte(text, at) == DOT:
         point = at + 1
         at, whole = _digits(text, point, whole)
         decimals = at - point
-        sound &= decimals > 0
+        valid &= decimals > 0
     exact = digits + decimals <= _DIGITS_MAX and whole <= _EXACT_WHOLE_MAX
     if byte(text, at) in (LOWER_E, UPPER_E):
         first = at + 1 + (byte(text, at + 1) in (PLUS, MINUS))
         at, _ = _digits(text, first, whole)
-        sound &= at > first
+        valid &= at > first
         exact = False
     if exact:
         number = (-whole if negative else whole) / _POWERS_OF_TEN[decimals]
     else:
         number = _strtod(text.ctypes.data + np.uint64(start), np.uint64(0))
-    return at if sound and np.isfinite(number) else FAILED, number
+    return at if valid and np.isfinite(number) else FAILED, number
 
 
 @borrowing_kernel

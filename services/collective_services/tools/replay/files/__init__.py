@@ -4,6 +4,6 @@
 - `layout`: which columns hold times, names and values
 - `times`, `numbers`: cells to epoch seconds, and to numbers
 - `loading`: all of that as one query, whose result is checked and sorted
-- `catalogue`, `texts`: the result's labels as series names, and its texts as states
+- `catalog`, `texts`: the result's labels as series names, and its texts as states
 - `reader`: the result as frames
 """

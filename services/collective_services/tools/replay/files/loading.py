@@ -11,7 +11,7 @@ from duckdb import DuckDBPyConnection
 from collective_ai.runtime.names import SEPARATOR, split_name
 from collective_ai.runtime.settings import Settings
 from collective_services.sensor.formats.values import is_good
-from collective_services.tools.replay.files.catalogue import Catalogue
+from collective_services.tools.replay.files.catalog import SeriesCatalog
 from collective_services.tools.replay.files.layout import Layout, layout_of
 from collective_services.tools.replay.files.numbers import (
     decimal_mark,
@@ -21,11 +21,11 @@ from collective_services.tools.replay.files.numbers import (
 from collective_services.tools.replay.files.sql import listed, matches, quoted
 from collective_services.tools.replay.files.tables import Column, Table
 from collective_services.tools.replay.files.texts import (
+    drop_missing_texts,
     lookalike_notes,
-    refuse_swallowed_rows,
-    sift_texts,
+    refuse_unclosed_quote,
 )
-from collective_services.tools.replay.files.times import Times, localize, time_cell, unreadable
+from collective_services.tools.replay.files.times import TimeParser, localize, time_cell, unreadable
 from collective_services.tools.replay.options import FileOptions
 from collective_services.tools.replay.recording import RecordingError
 
@@ -34,22 +34,22 @@ UNREADABLE_SHARE_MAX = 0.05
 
 
 @dataclass(frozen=True)
-class Loaded:
+class LoadedFile:
     rows: int
     first_ts: float
     last_ts: float
     has_texts: bool
-    catalogue: Catalogue
+    catalog: SeriesCatalog
     notes: list[str]
 
 
 def load(
     database: DuckDBPyConnection, table: Table, options: FileOptions, settings: Settings, room: str
-) -> Loaded:
+) -> LoadedFile:
     layout = layout_of(table, options, settings, room)
     if not layout.time[0].sample:
         raise RecordingError("the file has a header and no rows")
-    times = Times(database, table, layout.time, options.time_format)
+    times = TimeParser(database, table, layout.time, options.time_format)
     mark = table.delimiter and (options.decimal or decimal_mark(database, table, layout.values))
     has_zones = options.timezone or any(r.timezone != "UTC" for r in settings.rooms.values())
     query = _cells(table, layout, times, mark, times.is_local if has_zones else "false")
@@ -62,27 +62,27 @@ def load(
     notes += _time_notes(database, rows, layout) if timed < rows else []
     if not timed:
         raise RecordingError("no row has both a time and a value")
-    catalogue = _catalogue(database, layout, room, settings)
-    if not catalogue.names:
-        raise RecordingError(f"no series has a usable name: {catalogue.refusals[0]}")
-    if catalogue.refusals:
-        notes.append(f"{len(catalogue.refusals):,} series left out: {catalogue.refusals[0]}")
-    notes += lookalike_notes("series", (name.replace(SEPARATOR, "/") for name in catalogue.names))
+    catalog = _catalog(database, layout, room, settings)
+    if not catalog.names:
+        raise RecordingError(f"no series has a usable name: {catalog.refusals[0]}")
+    if catalog.refusals:
+        notes.append(f"{len(catalog.refusals):,} series left out: {catalog.refusals[0]}")
+    notes += lookalike_notes("series", (name.replace(SEPARATOR, "/") for name in catalog.names))
     if texts and table.delimiter:
-        refuse_swallowed_rows(database, table.delimiter)
+        refuse_unclosed_quote(database, table.delimiter)
     if texts and mark and not options.decimal:
         refuse_other_mark(database, mark)
     if texts:
-        notes += sift_texts(database, catalogue)
+        notes += drop_missing_texts(database, catalog)
     if layout.quality:
         _mark_bad(database)
     if has_zones:
-        _localize_each_series(database, catalogue, options, settings)
+        _localize_each_series(database, catalog, options, settings)
     first_ts, last_ts = _sort(database)
-    return Loaded(rows, first_ts, last_ts, bool(texts), catalogue, notes)
+    return LoadedFile(rows, first_ts, last_ts, bool(texts), catalog, notes)
 
 
-def _cells(table: Table, layout: Layout, times: Times, mark: str | None, is_local: str) -> str:
+def _cells(table: Table, layout: Layout, times: TimeParser, mark: str | None, is_local: str) -> str:
     def as_text(column: Column | None) -> str:
         return f"coalesce({column.sql}::VARCHAR, '')" if column else "''"
 
@@ -141,9 +141,9 @@ def _time_notes(database: DuckDBPyConnection, rows: int, layout: Layout) -> list
     ]
 
 
-def _catalogue(
+def _catalog(
     database: DuckDBPyConnection, layout: Layout, room: str, settings: Settings
-) -> Catalogue:
+) -> SeriesCatalog:
     unit = "max(unit)" if layout.unit else "''"
     series_max = settings.limits.series_per_partition * settings.partitions
     found = database.sql(f"""
@@ -155,7 +155,7 @@ def _catalogue(
         DROP TYPE IF EXISTS labels;
         CREATE TYPE labels AS ENUM (SELECT DISTINCT label FROM readings ORDER BY label)""")
     labels, units = zip(*found, strict=True)
-    return Catalogue(room, layout, list(labels), list(units))
+    return SeriesCatalog(room, layout, list(labels), list(units))
 
 
 def _mark_bad(database: DuckDBPyConnection) -> None:
@@ -165,18 +165,18 @@ def _mark_bad(database: DuckDBPyConnection) -> None:
 
 
 def _localize_each_series(
-    database: DuckDBPyConnection, catalogue: Catalogue, options: FileOptions, settings: Settings
+    database: DuckDBPyConnection, catalog: SeriesCatalog, options: FileOptions, settings: Settings
 ) -> None:
     by_zone: dict[str, list[str]] = {}
-    for index, series in enumerate(catalogue.series.tolist()):
+    for index, series in enumerate(catalog.series.tolist()):
         if series >= 0:
-            room, event_type = split_name(catalogue.names[series])
+            room, event_type = split_name(catalog.names[series])
             zone = options.timezone or settings.rooms_for(room, event_type).timezone
             by_zone.setdefault(zone, []).append(str(index))
     for zone, indexes in by_zone.items():
         if zone != "UTC":
             chosen = (
-                f"{catalogue.index_sql} IN ({', '.join(indexes)})" if len(by_zone) > 1 else "true"
+                f"{catalog.index_sql} IN ({', '.join(indexes)})" if len(by_zone) > 1 else "true"
             )
             localize(database, zone, chosen)
 

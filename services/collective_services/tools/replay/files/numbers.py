@@ -14,7 +14,7 @@ _SETTLE = "say which is the decimal mark, with --decimal . or --decimal ,"
 
 
 def decimal_mark(database: DuckDBPyConnection, table: Table, columns: list[Column]) -> str:
-    """The mark by which the first telling cell can be read: `1,5` tells, and `1,500` does not."""
+    """The mark of the first unambiguous cell: `1,5` is one, and `1,500` is not."""
     # Spreadsheets separate with semicolons where the comma is the decimal mark.
     doubtful = ".," if table.delimiter == ";" else ","
     with_comma = re.compile(_spelling(".") + "|" + _spelling(","))
@@ -24,8 +24,8 @@ def decimal_mark(database: DuckDBPyConnection, table: Table, columns: list[Colum
         return "."
     cells = f"SELECT unnest({listed(column.sql for column in columns)}) AS cell FROM ({table.sql})"
     by_point, by_comma = _fits("cell", "."), _fits("cell", ",")
-    telling = f"SELECT {by_point} FROM ({cells}) WHERE {by_point} != {by_comma} LIMIT 1"
-    for (is_point,) in database.sql(telling).fetchall():
+    decisive = f"SELECT {by_point} FROM ({cells}) WHERE {by_point} != {by_comma} LIMIT 1"
+    for (is_point,) in database.sql(decisive).fetchall():
         return "." if is_point else ","
     either = f"FROM ({cells}) WHERE {by_point} AND regexp_matches(cell, '[{doubtful}]') LIMIT 1"
     for (cell,) in database.sql(either).fetchall():

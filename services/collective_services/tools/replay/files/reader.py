@@ -12,8 +12,8 @@ import numpy as np
 from collective_ai.runtime.arrays import Mask
 from collective_ai.runtime.frames.frame import Frame, RowKind
 from collective_ai.runtime.settings import Settings
-from collective_services.tools.replay.files.catalogue import value_of
-from collective_services.tools.replay.files.loading import Loaded, load
+from collective_services.tools.replay.files.catalog import value_of
+from collective_services.tools.replay.files.loading import LoadedFile, load
 from collective_services.tools.replay.files.tables import open_table, stem_of
 from collective_services.tools.replay.options import FileOptions
 from collective_services.tools.replay.recording import Recording, RecordingError
@@ -36,7 +36,7 @@ class FileReader:
             }
         )
         self._database.execute("SET timezone = 'UTC'; SET calendar = 'gregorian'")
-        # It would lift the slow ways of reading a cell out of the branches that seldom need them.
+        # This optimizer would hoist slow fallback parsers out of their branches, onto every cell.
         self._database.execute("SET disabled_optimizers = 'common_subexpressions'")
 
     def __enter__(self) -> Self:
@@ -62,26 +62,26 @@ class FileReader:
         frames = self._frames(loaded)
         return Recording(stem_of(path), room, loaded.first_ts, loaded.last_ts, frames, loaded.notes)
 
-    def _load(self, path: Path, room: str, parallel: bool) -> Loaded:
+    def _load(self, path: Path, room: str, parallel: bool) -> LoadedFile:
         table = open_table(self._database, path, self._options, Path(self._scratch.name), parallel)
         return load(self._database, table, self._options, self._settings, room)
 
-    def _frames(self, loaded: Loaded) -> Iterator[Frame]:
+    def _frames(self, loaded: LoadedFile) -> Iterator[Frame]:
         for start in range(0, loaded.rows, FRAME_ROWS):
             rows = f"FROM readings WHERE rowid >= {start} AND rowid < {start + FRAME_ROWS}"
             frame = self._frame(rows, loaded)
             if len(frame):
                 yield frame
 
-    def _frame(self, rows: str, loaded: Loaded) -> Frame:
-        catalogue = loaded.catalogue
+    def _frame(self, rows: str, loaded: LoadedFile) -> Frame:
+        catalog = loaded.catalog
         found: dict[str, Any] = self._database.sql(
             f"SELECT coalesce(ts, 0) AS ts, coalesce(value, 'NaN') AS value, is_bad,"
-            f" {catalogue.index_sql} AS series {rows}"
+            f" {catalog.index_sql} AS series {rows}"
         ).fetchnumpy()
-        series = catalogue.series[found["series"]]
-        frame = Frame.of(catalogue.names, series, found["ts"], found["value"])
-        frame.units = catalogue.units
+        series = catalog.series[found["series"]]
+        frame = Frame.of(catalog.names, series, found["ts"], found["value"])
+        frame.units = catalog.units
         is_kept = (series >= 0) & (frame.ts > 0)
         if loaded.has_texts:
             self._add_texts(frame, is_kept, rows)
@@ -103,10 +103,10 @@ class FileReader:
 
 
 def _cause(error: duckdb.Error) -> str:
-    """DuckDB's account, without its advice on options that are not ours."""
+    """DuckDB's message, without its advice on options that are not ours."""
     if re.search("unicode|utf-?8", str(error), re.IGNORECASE):
         return "the file is not UTF-8: name its encoding, as in --encoding utf-16-le"
     if ours := re.search("the row at .*", str(error)):
         return ours[0]
-    account = re.split(r"Possible (?:fix|Solution)|The search space|Try |\nLINE ", str(error))[0]
-    return " ".join(account.split())[:400] + " (--format names the kind of file)"
+    message = re.split(r"Possible (?:fix|Solution)|The search space|Try |\nLINE ", str(error))[0]
+    return " ".join(message.split())[:400] + " (--format names the kind of file)"

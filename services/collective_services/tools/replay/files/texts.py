@@ -1,4 +1,4 @@
-"""Checks on the cells of `readings` that are not numbers, where a misreading would hide."""
+"""Checks on the cells of `readings` that are not numbers, to catch a file that was misread."""
 
 import unicodedata
 from collections.abc import Iterable
@@ -6,7 +6,7 @@ from collections.abc import Iterable
 from duckdb import DuckDBPyConnection
 
 from collective_services.sensor.limits import STATE_CHARS_MAX
-from collective_services.tools.replay.files.catalogue import Catalogue
+from collective_services.tools.replay.files.catalog import SeriesCatalog
 from collective_services.tools.replay.files.headers import clean
 from collective_services.tools.replay.files.sql import matches, quoted
 from collective_services.tools.replay.recording import RecordingError
@@ -17,7 +17,7 @@ SERIES_NOTED_MAX = 5
 STATES_COMPARED_MAX = 10_000
 
 
-def refuse_swallowed_rows(database: DuckDBPyConnection, delimiter: str) -> None:
+def refuse_unclosed_quote(database: DuckDBPyConnection, delimiter: str) -> None:
     """A quote that is not closed makes one cell of the rows that follow it."""
     row_start = quoted(f"\\n[0-9][-0-9/.:+ TZ]{{7,}}\\Q{delimiter}\\E")
     query = f"SELECT text[:40] FROM readings WHERE regexp_matches(text, {row_start}) LIMIT 1"
@@ -25,7 +25,7 @@ def refuse_swallowed_rows(database: DuckDBPyConnection, delimiter: str) -> None:
         raise RecordingError(f"the quote before {text!r} is not closed on its line")
 
 
-def sift_texts(database: DuckDBPyConnection, catalogue: Catalogue) -> list[str]:
+def drop_missing_texts(database: DuckDBPyConnection, catalog: SeriesCatalog) -> list[str]:
     """Drop blanks, and marks of a missing number. Returns notes on what is doubtful of the rest."""
     database.execute(f"""
         CREATE OR REPLACE TEMP TABLE texts AS
@@ -47,7 +47,7 @@ def sift_texts(database: DuckDBPyConnection, catalogue: Catalogue) -> list[str]:
         WHERE readings.label = gone.label AND readings.slot = gone.slot
             AND readings.text = gone.text""")
     doubtful = database.sql(f"""
-        SELECT {catalogue.index_sql}, words, example, longest FROM worded
+        SELECT {catalog.index_sql}, words, example, longest FROM worded
         WHERE words > 0 AND (numbers > 0 OR is_numeric) OR longest > {STATE_CHARS_MAX}
         ORDER BY ALL LIMIT {SERIES_NOTED_MAX}""").fetchall()
     notes = [
@@ -55,12 +55,12 @@ def sift_texts(database: DuckDBPyConnection, catalogue: Catalogue) -> list[str]:
         if longest > STATE_CHARS_MAX
         else f"{path}: {words:,} cells are read as states, not numbers, such as {example!r}"
         for index, words, example, longest in doubtful
-        if (path := catalogue.path(index))
+        if (path := catalog.path(index))
     ]
     states = database.sql(f"""
-        SELECT {catalogue.index_sql}, text FROM texts WHERE is_word
+        SELECT {catalog.index_sql}, text FROM texts WHERE is_word
         ORDER BY ALL LIMIT {STATES_COMPARED_MAX}""").fetchall()
-    spelled = (f"{catalogue.path(index)} = {clean(text)}" for index, text in states)
+    spelled = (f"{catalog.path(index)} = {clean(text)}" for index, text in states)
     return notes + lookalike_notes("states", spelled)
 
 

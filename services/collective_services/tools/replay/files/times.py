@@ -56,7 +56,7 @@ def time_cell(columns: list[Column]) -> str:
     return f"{columns[0].sql}::VARCHAR" if columns[0].kind == "number" else columns[0].sql
 
 
-class Times:
+class TimeParser:
     """SQL that reads the column `time`. `is_local` says whether it lacks an offset."""
 
     def __init__(
@@ -116,7 +116,7 @@ class Times:
         return [iso, _spelled(dates), epoch] if self._mostly(r"\d{4}") else [_spelled(dates), iso]
 
     def _order_in_file(self) -> str:
-        """The order in which the first telling date can be read: 31/01 tells, 01/02 does not."""
+        """The order of the first unambiguous date: 31/01 is one, and 01/02 is not."""
         first, second, third = (
             f"try_cast(regexp_extract(time, {quoted(_FIELDS)}, {group}) AS INTEGER)"
             for group in (1, 2, 3)
@@ -126,17 +126,19 @@ class Times:
             # Days change more often than years do.
             kinds = f"count(DISTINCT {third}) > count(DISTINCT {first}) AND max({second}) <= 12"
             if self._database.sql(f"SELECT {kinds} FROM ({self._cells})").fetchall() == [(True,)]:
-                raise _in_doubt(example, "year-first, day-first or month-first")
-        telling = f"SELECT {first} > 12 FROM ({self._cells}) WHERE greatest({first}, {second}) > 12"
-        for (is_day_first,) in self._database.sql(f"{telling} LIMIT 1").fetchall():
+                raise _ambiguous_date(example, "year-first, day-first or month-first")
+        decisive = (
+            f"SELECT {first} > 12 FROM ({self._cells}) WHERE greatest({first}, {second}) > 12"
+        )
+        for (is_day_first,) in self._database.sql(f"{decisive} LIMIT 1").fetchall():
             return "day-first" if is_day_first else "month-first"
-        raise _in_doubt(example, "day-first or month-first")
+        raise _ambiguous_date(example, "day-first or month-first")
 
     def _mostly(self, pattern: str) -> bool:
         return sum(bool(re.match(pattern, cell)) for cell in self._sample) > len(self._sample) / 2
 
 
-def _in_doubt(example: str, orders: str) -> RecordingError:
+def _ambiguous_date(example: str, orders: str) -> RecordingError:
     return RecordingError(
         f"the date {example!r} can be read in two ways, and no other row settles it:"
         f" add --time-format {orders}"

@@ -17,7 +17,11 @@ from collective_ai.runtime.names import split_name
 from collective_ai.runtime.settings import Settings
 from collective_services.sensor.formats.times import parse_time
 from collective_services.sensor.limits import EARLIEST_TS
-from collective_services.sensor.naming.prometheus import FamilyType, Identity, PrometheusSeries
+from collective_services.sensor.naming.prometheus import (
+    FamilyType,
+    PrometheusSeries,
+    SeriesIdentity,
+)
 from collective_services.sensor.naming.rooms import checked_name
 from collective_services.sensor.refusals import Refusal
 from collective_services.tools.durations import parse_duration
@@ -44,8 +48,8 @@ def read_range(options: PrometheusOptions, settings: Settings, room: str, zone: 
     """`room`, if it is not empty, goes in front of every series' own."""
     now = time.time()
     start, end = (
-        _moment("--start", options.start, now, zone),
-        _moment("--end", options.end, now, zone),
+        _parse_moment("--start", options.start, now, zone),
+        _parse_moment("--end", options.end, now, zone),
     )
     if start >= end:
         raise RecordingError("--start must come before --end")
@@ -146,7 +150,7 @@ class _Converter:
         frame = Frame.concat(frames)
         return frame.select(frame.ts.argsort(kind="stable"))
 
-    def _derived(self, known: list[tuple[Identity, Floats]]) -> Frame:
+    def _derived(self, known: list[tuple[SeriesIdentity, Floats]]) -> Frame:
         """Histograms' means and the like, which are worked out from samples in time order."""
         samples = [(ts, value, series) for series, rows in known for ts, value in rows.tolist()]
         builder = FrameBuilder()
@@ -155,7 +159,7 @@ class _Converter:
                 builder.add(self._prefix + name, ts, number, row_kind)
         return builder.build()
 
-    def _identify(self, labels: dict[str, str]) -> Identity | None:
+    def _identify(self, labels: dict[str, str]) -> SeriesIdentity | None:
         """The result of an expression has no name, and is called `value`."""
         series = self._series.identify({"__name__": "value", **labels})
         try:
@@ -167,7 +171,7 @@ class _Converter:
         return series
 
 
-def _moment(option: str, text: str, now: float, zone: str) -> float:
+def _parse_moment(option: str, text: str, now: float, zone: str) -> float:
     if (ago := parse_duration(text)) is not None:
         return now - ago
     try:

@@ -48,7 +48,7 @@ class Publisher:
         if room and not np.isin(frame.row_kind, (RowKind.GAUGE, RowKind.COUNTER)).any():
             await self._client.observe_many(room, _batch_items(frame, room))
         else:
-            # The public forms cannot declare a counter, so these go as remote write stores them.
+            # The public JSON cannot declare a counter or gauge, so these go as packed frames.
             for message in pack(frame):
                 await self._client.writer.store(self._settings.subjects.packed, message)
         self.readings += len(frame)

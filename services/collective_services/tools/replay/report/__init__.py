@@ -5,13 +5,13 @@ from collections.abc import Sequence
 from jinja2 import Environment, PackageLoader, StrictUndefined
 
 from collective_services.tools.replay import summary
-from collective_services.tools.replay.backtest import Result, figures_of
+from collective_services.tools.replay.backtest import ReplayResult, figures_of
 from collective_services.tools.replay.report.charts import chart_of
 
 PLOTS_IN_ALL = 120  # shared by the recordings, of which each has at least one
 
 
-def render(results: Sequence[Result]) -> str:
+def render(results: Sequence[ReplayResult]) -> str:
     figures = figures_of(results)
     plots_each = max(1, PLOTS_IN_ALL // len(results))
     sections = [

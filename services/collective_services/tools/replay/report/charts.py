@@ -10,7 +10,7 @@ import numpy as np
 from collective_ai.runtime.arrays import Floats
 from collective_ai.runtime.names import split_name
 from collective_ai.runtime.protocol.events import GapEvent
-from collective_services.tools.replay.backtest import Plot, Result
+from collective_services.tools.replay.backtest import Plot, ReplayResult
 
 LEFT, RIGHT, TOP, BOTTOM = 64, 1024, 12, 182
 TIME_LABELS = 6
@@ -32,7 +32,7 @@ class _Scale:
         return np.interp(value, (self.low, self.high), (self.start, self.end)).round(1)
 
 
-def chart_of(plot: Plot, result: Result) -> dict[str, Any]:
+def chart_of(plot: Plot, result: ReplayResult) -> dict[str, Any]:
     filled = plot.buckets["readings"].nonzero()[0]
     buckets = plot.buckets[filled]
     least, most = float(buckets["least"].min()), float(buckets["most"].max())

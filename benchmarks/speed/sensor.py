@@ -1,0 +1,149 @@
+"""CPU time that the sensor's decoding takes per reading, for each form of input.
+
+Run `python -m benchmarks.speed.sensor [SERIES]`. No server is involved.
+"""
+
+import json
+import sys
+import time
+from datetime import UTC, datetime
+
+import numpy as np
+from google.protobuf import json_format
+from opentelemetry.proto.collector.metrics.v1.metrics_service_pb2 import ExportMetricsServiceRequest
+
+from collective_ai.runtime.frames.codec import pack
+from collective_ai.runtime.protocol.messages import Messages
+from collective_ai.runtime.settings import Settings
+from collective_ai.runtime.settings.sources import SourceSettings
+from collective_services.sensor.core import Sensor
+from collective_services.sensor.ingest import Ingest
+from tests.harness.sensor import wire
+
+NOW = 1_772_352_000
+BATCH = 1000
+READINGS_PER_STEP = 10_000
+
+
+def readings(series, ts=NOW):
+    values = np.random.default_rng(ts).normal(50, 5, series).tolist()
+    return [
+        {"room": f"line{i // 100}/m{i // 10}", "event_type": f"v{i % 10}", "value": v, "ts": ts}
+        for i, v in enumerate(values)
+    ]
+
+
+def chunks(items, size):
+    return [items[start : start + size] for start in range(0, len(items), size)]
+
+
+def batched(items):
+    return [("readings.plant", json.dumps(batch)) for batch in chunks(items, BATCH)]
+
+
+def singly(items, payload):
+    return [
+        (f"readings.plant.{each['room'].replace('/', '.')}.{each['event_type']}", payload(each))
+        for each in items
+    ]
+
+
+def lines(items, fields):
+    text = [
+        f"pump,host=gateway,machine={group[0]['room']}{group[0]['event_type']} "
+        + ",".join(f"{each['event_type']}={each['value']}" for each in group)
+        + f" {group[0]['ts']}000000000"
+        for group in chunks(items, fields)
+    ]
+    return [("telegraf", "\n".join(batch)) for batch in chunks(text, BATCH // fields)]
+
+
+def remote_write(items):
+    def series(each):
+        labels = {"instance": each["room"], "cluster": "eu-1", "namespace": "shop", "mode": "idle"}
+        return wire.series(each["event_type"], [(each["ts"], each["value"])], **labels)
+
+    return [wire.write_request(*map(series, batch)) for batch in chunks(items, BATCH)]
+
+
+def otlp(items):
+    def point(each):
+        labels = wire.attributes(machine=each["room"], probe=each["event_type"])
+        return each["ts"], {"asDouble": each["value"], "attributes": labels}
+
+    def metric(group):
+        return wire.otlp_metric("temperature", "gauge", *map(point, group))
+
+    return [wire.otlp_request(*map(metric, chunks(batch, 10))) for batch in chunks(items, BATCH)]
+
+
+def as_protobuf(request):
+    return json_format.ParseDict(request, ExportMetricsServiceRequest()).SerializeToString()
+
+
+def native_forms(precise):
+    short = [each | {"value": round(each["value"], 3)} for each in precise]
+    iso = datetime.fromtimestamp(NOW, UTC).isoformat()
+    wide = [
+        {"room": group[0]["room"], "ts": NOW}
+        | {each["event_type"]: each["value"] for each in group}
+        for group in chunks(short, 10)
+    ]
+    return {
+        "JSON batches, 3 decimals": batched(short),
+        "JSON batches, 17 digits": batched(precise),
+        "JSON batches, ISO times": batched([each | {"ts": iso} for each in short]),
+        "JSON batches, with a unit": batched([each | {"unit": "bar"} for each in short]),
+        "JSON objects of 10 fields": [("readings.plant", json.dumps(each)) for each in wide],
+        "bare values": singly(short, lambda each: str(each["value"])),
+        "value and ts": singly(short, lambda each: json.dumps({"value": each["value"], "ts": NOW})),
+    }
+
+
+def as_messages(pairs):
+    subjects, payloads = [pair[0] for pair in pairs], [pair[1].encode() for pair in pairs]
+    return Messages(subjects, payloads, np.arange(len(pairs)), np.full(len(pairs), float(NOW)))
+
+
+def report(label, series, run):
+    """`run` gives the number of readings that it decoded. Its first pass warms caches."""
+    seconds = []
+    for _ in range(6):
+        started = time.process_time()
+        assert run() == series
+        seconds.append(time.process_time() - started)
+    print(f"{label:32} {np.median(seconds[1:]) / series * 1e6:6.2f} µs a reading")
+
+
+def report_messages(label, series, sensor, pairs):
+    per_step = max(1, len(pairs) * READINGS_PER_STEP // series)
+    steps = [as_messages(step) for step in chunks(pairs, per_step)]
+    report(label, series, lambda: sum(len(sensor.decode(step).frame) for step in steps))
+
+
+def report_bodies(label, series, decode, bodies, **options):
+    """Packing is included, since HTTP ingest stores a frame that the sensor then reads."""
+
+    def run():
+        frames = [decode(body, NOW, **options).frame for body in bodies]
+        return sum(len(frame) for frame in frames if pack(frame))
+
+    report(label, series, run)
+
+
+def main(series=10_000):
+    items = readings(series)
+    for label, pairs in native_forms(items).items():
+        report_messages(label, series, Sensor(Settings()), pairs)
+    for fields in (1, 10):
+        sensor = Sensor(Settings(), SourceSettings(stream="TELEGRAF", format="line"))
+        report_messages(f"line protocol, {fields} a line", series, sensor, lines(items, fields))
+    ingest, requests = Ingest(Settings()), otlp(items)
+    report_bodies("remote write", series, ingest.remote_write, remote_write(items))
+    for label, encode in {"protobuf": as_protobuf, "JSON": wire.encoded}.items():
+        options = {"is_json": label == "JSON", "is_gzipped": False}
+        report_bodies(f"OTLP, {label}", series, ingest.otlp, [*map(encode, requests)], **options)
+
+
+if __name__ == "__main__":
+    main(*map(int, sys.argv[1:]))

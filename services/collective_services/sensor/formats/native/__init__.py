@@ -1,0 +1,1 @@
+"""Collective's own formats: readings and predictions from users, and internal messages."""

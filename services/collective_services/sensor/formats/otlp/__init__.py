@@ -1,0 +1,1 @@
+"""OpenTelemetry metrics (OTLP) over HTTP."""

@@ -1,0 +1,1 @@
+"""Prometheus remote write. `sensor.naming.prometheus` names and types its series."""

@@ -1,0 +1,1 @@
+"""Commands that read recorded data: files, or a range from Prometheus."""

@@ -1,0 +1,1 @@
+"""Commands that run processes or work on the NATS server."""

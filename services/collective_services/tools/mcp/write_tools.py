@@ -1,0 +1,81 @@
+"""Tools that change the system. Each docstring is what the agent is told."""
+
+import asyncio
+from collections.abc import AsyncIterator
+from contextlib import asynccontextmanager
+from typing import Any, Literal
+
+from mcp.server.mcpserver.exceptions import ToolError
+
+from collective_ai.client.client import Client, connect
+from collective_ai.runtime.settings import Settings
+from collective_services.tools.mcp.api import AsyncApi, EventType, IncidentId, Room
+
+STORE_SECONDS = 20.0  # The client would wait for ever for space in a full stream.
+ACTOR = "an agent, through MCP"
+
+Value = bool | float | str
+
+
+class WriteTools:
+    def __init__(self, api: AsyncApi, settings: Settings) -> None:
+        self._api, self._settings = api, settings
+
+    async def register_prediction(
+        self,
+        room: Room,
+        event_type: EventType,
+        predicted_value: Value,
+        confidence: float,
+        horizon_seconds: float = 60,
+        tolerance: float | None = None,
+        abs_tolerance: float | None = None,
+    ) -> str:
+        """Say what a series will read until the horizon, with a confidence from 0 to 1.
+
+        A reading outside the tolerance (relative, or in the value's unit) is a gap and pages a
+        person. So does no reading at all by the horizon.
+        """
+        async with self._client() as client:
+            await client.predict(
+                room,
+                event_type,
+                predicted_value,
+                confidence,
+                horizon_seconds,
+                tolerance=tolerance,
+                abs_tolerance=abs_tolerance,
+                predictor=ACTOR,
+            )
+        return "The prediction is stored."
+
+    async def report_reading(
+        self, room: Room, event_type: EventType, value: Value, unit: str | None = None
+    ) -> str:
+        """Report a series' present value. A new room or event type makes a new series."""
+        async with self._client() as client:
+            await client.observe(room, event_type, value, unit=unit)
+        return "The reading is stored. Any gap that it causes shows in list_gaps in a moment."
+
+    async def give_feedback(
+        self,
+        incident_id: IncidentId,
+        action: Literal["acknowledge", "expect", "accept", "dismiss"],
+        comment: str | None = None,
+    ) -> dict[str, Any]:
+        """Act on an incident. A person can undo this.
+
+        acknowledge: someone is on it. expect: close it, and do not page for a repeat.
+        accept: close it, and take the new level as normal. dismiss: close it, and learn nothing.
+        """
+        return await self._api.post(f"/incidents/{incident_id}/{action}", by=ACTOR, comment=comment)
+
+    @asynccontextmanager
+    async def _client(self) -> AsyncIterator[Client]:
+        try:
+            async with asyncio.timeout(STORE_SECONDS), connect(settings=self._settings) as client:
+                yield client
+        except (ValueError, ConnectionError) as error:
+            raise ToolError(str(error)) from None
+        except TimeoutError:
+            raise ToolError(f"Collective did not store it within {STORE_SECONDS:g} s.") from None
