@@ -1,4 +1,4 @@
-"""CPU time that the sensor's decoding takes per reading, for each form of input.
+"""CPU time that the sensor's decoding takes per reading, for each input format.
 
 Run `python -m benchmarks.speed.sensor [SERIES]`. No server is involved.
 """

@@ -57,7 +57,7 @@ def ordinary_value(rng, event_type, step):
 
 
 def odd_row(rng, name, now, step):
-    """A row of any form but a tick, as (name, ts, value, form)."""
+    """A row of any kind but a tick, as (name, ts, value, row_kind)."""
     offer = {"command": "propose_model", "version": step // 50, "family": "ar"}
     offer |= {"model": {"weights": [0.5]}, "error": rng.random(), "incumbent_error": 0.7}
     expected = {"predicted_value": 50, "confidence": 0.9, "horizon_seconds": rng.choice([5, 40])}

@@ -1,4 +1,4 @@
-"""Every form of reading and prediction, and every refusal."""
+"""Every shape of reading and prediction, and every refusal."""
 
 import json
 import math
