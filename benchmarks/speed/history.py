@@ -11,6 +11,7 @@ import tempfile
 import time
 from pathlib import Path
 
+from collective_ai.runtime.nats.results_log import results_entry
 from collective_ai.runtime.times import iso
 from tests.harness.focus.entries import START, FocusDriver, gap, news, progress
 from tests.harness.focus.live import LiveFocus
@@ -66,7 +67,7 @@ def main():
     ):
         wait_for(lambda: focus.get("/history/groups"))
         publish(
-            server.url, (("collective.results.test", {"events": e}) for e in batches(incidents))
+            server.url, (("collective.results.test", results_entry(e)) for e in batches(incidents))
         )
         wait_for(lambda: focus.get("/status")["readings"] >= incidents, 3600)
         time_questions(focus, incidents)

@@ -273,7 +273,8 @@ def test_state_from_outside_the_room_is_refused_and_costs_trust():
     while run.handoff.phase is not Phase.SENT:
         run.world.copies = lambda *_: run.handoff.phase is Phase.PROPOSED
         run.world.turns(1, 1)
-    table = run.north.predictors[0].core.table
+    assert run.handoff.parcels[0].holds == "comparator"
+    table = run.north.comparators[0].core.table
     stray = next(packed_series(table, np.ones(table.size, bool)))
     run.handoff.parcels[0] = Parcel(holds="predictor", data=stray)
     run.world.mend()

@@ -2,6 +2,7 @@
 
 import httpx
 
+from collective_ai.runtime.nats.results_log import results_entry
 from tests.harness.system import Replica, publish, wait_for
 
 
@@ -20,5 +21,5 @@ class LiveFocus(Replica):
     def feed(self, *entries):
         """Append to the log as the comparator does, and wait until something is published."""
         version = wait_for(lambda: self.get("/changes"))["version"]
-        publish(self.nats_url, [("collective.results.test", {"events": entries})])
+        publish(self.nats_url, [("collective.results.test", results_entry(entries))])
         assert self.get("/changes", after=version)["version"] > version

@@ -58,7 +58,7 @@ def names_on_the_link(envelopes):
             elif parcel["holds"] == "learner":
                 names |= {name for name, _ in unpacked_items(parcel["data"])}
             else:
-                names |= set(unpacked_series(parcel["data"]).names)
+                names |= set(unpacked_series(parcel["data"], parcel["holds"]).names)
     return names
 
 

@@ -1,6 +1,7 @@
 import pytest
 
 from collective_ai.runtime.settings import Settings
+from collective_ai.runtime.state.migrations import STATE_FORMAT
 from collective_services.sensor.core import Sensor
 from tests.harness.sensor.wire import messages, rows
 
@@ -24,7 +25,7 @@ def division(**changes):
 
 
 def decoded(command):
-    body = {"room": "plant", "event_type": "a", "literal": command}
+    body = {"format": STATE_FORMAT, "room": "plant", "event_type": "a", "literal": command}
     return Sensor(Settings()).decode(messages(("collective.input.commands", body)))
 
 

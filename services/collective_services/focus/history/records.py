@@ -10,12 +10,15 @@ from typing import Literal, TypeAlias, TypedDict, cast
 
 import orjson
 
+from collective_ai.runtime.state.migrations import format_of, migrate
+
 Kind: TypeAlias = Literal["incident", "coalition"]
 Step: TypeAlias = Literal["form", "join", "leave", "merge", "dissolve"]
 Series: TypeAlias = tuple[str, str]  # room and event type
 Row: TypeAlias = tuple[Kind, str, str, str, float, str]  # kind, group, series, since, cause
 
 GENESIS = "0" * 64
+_FORMAT = {"format": format_of("groupings")} if format_of("groupings") > 1 else {}
 _OPENING = b'{"hash":"%s",'
 _BODY_START = len(_OPENING % GENESIS.encode())
 
@@ -46,7 +49,7 @@ class ChainLink(TypedDict):
 
 def seal(entry: ChangeRecord | SnapshotRecord, number: int, previous: str) -> tuple[str, bytes]:
     """A record's hash, and its line."""
-    body = orjson.dumps({"number": number, "previous": previous, **entry})[1:]
+    body = orjson.dumps({"number": number, "previous": previous, **entry, **_FORMAT})[1:]
     digest = sha256(body).hexdigest()
     return digest, _OPENING % digest.encode() + body
 
@@ -57,6 +60,8 @@ def is_intact(line: bytes) -> bool:
 
 def unseal(line: bytes) -> tuple[ChainLink, ChangeRecord | SnapshotRecord]:
     record = orjson.loads(line)
+    # The hash covers the stored bytes, so an old record is converted each time it is read.
+    record = migrate("groupings", record, record.pop("format", 1))
     return cast(ChainLink, record), cast(ChangeRecord | SnapshotRecord, record)
 
 

@@ -12,9 +12,9 @@ import numpy as np
 
 from collective_ai.runtime.arrays import Bytes, Floats, Ints, Keys, Records
 from collective_ai.runtime.kernels import kernel
+from collective_ai.runtime.state.migrations import Incompatible, format_of, migrate
 from collective_services.learner.history.points import POINT, PointBatch
 
-FORMAT_VERSION = 1
 _HEADER = struct.Struct("<HII")  # version, series, points
 _PLANES = 3 * 8
 _SERIES = np.dtype([("key", "<u8"), ("points", "<u4"), ("ts_digits", "u1"), ("value_digits", "u1")])
@@ -39,7 +39,7 @@ def encode(batch: PointBatch) -> bytes:
     series["value_digits"] = _to_steps(points["value"].copy(), batch.starts, words[1])
     _pack_forecasts(points, words[2])
     body = series.tobytes() + _to_planes(words).tobytes()
-    header = _HEADER.pack(FORMAT_VERSION, len(series), len(points))
+    header = _HEADER.pack(format_of("history"), len(series), len(points))
     return header + bytes(cramjam.zstd.compress(body, level=1))
 
 
@@ -65,12 +65,11 @@ def decode(chunk: bytes, wanted: Keys | None = None) -> PointBatch:
 def _opened(chunk: bytes) -> tuple[Records, Bytes]:
     try:
         version, series_count, point_count = _HEADER.unpack_from(chunk)
-        if version != FORMAT_VERSION:
-            raise ValueError(f"it has format {version}, and this release reads {FORMAT_VERSION}")
         body = np.frombuffer(bytes(cramjam.zstd.decompress(chunk[_HEADER.size :])), np.uint8)
+        body = migrate("history", {"body": body}, version)["body"]
         series, planes = np.split(body, [series_count * _SERIES.itemsize])
         return series.view(_SERIES), planes.reshape(_PLANES, point_count)
-    except (struct.error, cramjam.DecompressionError, ValueError) as error:
+    except (struct.error, cramjam.DecompressionError, Incompatible, ValueError) as error:
         raise DamagedChunkError(str(error)) from error
 
 

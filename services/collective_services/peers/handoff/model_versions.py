@@ -45,7 +45,7 @@ def _redacted(version: dict[str, Any], room: str) -> dict[str, Any]:
 
 def parse_versions(parcel: str, room: str) -> list[tuple[str, Any]]:
     """Raises ValueError unless the parcel holds only versions of the room's series."""
-    items = _ITEMS.validate_python(unpacked_items(parcel))
+    items = _ITEMS.validate_python(unpacked_items(parcel, "learner"))
     if not all(in_subtree(split_name(name)[0], room) for name, _ in items):
         raise ValueError(f"a parcel holds series from outside {room}")
     return [(name, note.model_dump()) for name, note in items]

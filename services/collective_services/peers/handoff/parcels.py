@@ -1,8 +1,14 @@
-"""Parcels: compressed pieces of series state, or of lists such as readings, that fit a message."""
+"""Parcels: compressed pieces of series state, or of lists such as readings, that fit a message.
+
+A parcel may wait in a checkpoint across an upgrade, or come from an older peer, so it begins with
+its format, as in `2:`, and is converted when it is unpacked. With no such prefix it has format 1,
+which is still that of readings.
+"""
 
 import zlib
 from base64 import b64decode, b64encode
 from collections.abc import Iterator, Sequence
+from contextlib import contextmanager
 from typing import Annotated, Any, NamedTuple, cast
 
 import numpy as np
@@ -13,13 +19,21 @@ from collective_ai.runtime.arrays import Mask, State
 from collective_ai.runtime.frames.frame import Frame, FrameBuilder, RowKind
 from collective_ai.runtime.names import in_subtree, split_name
 from collective_ai.runtime.state.codec import flattened, restored
+from collective_ai.runtime.state.migrations import STATE_FORMAT, Incompatible, migrate
 from collective_ai.runtime.state.table import SeriesTable
+from collective_services.comparator import core as comparator
 from collective_services.peers.protocol.messages import Parcel
+from collective_services.predictor import core as predictor
 
 PARCEL_BYTES = 128 * 1024
 UNPACKED_BYTES_MAX = 16 * 2**20
 SERIES_PER_PARCEL_MAX = 256
 WITH_LITERAL = (RowKind.STATE, RowKind.PREDICTION, RowKind.COMMAND)
+_PREFIX = f"{STATE_FORMAT}:"
+_COLUMNS = {
+    "predictor": (predictor.COLUMNS, predictor.SPARSE_COLUMNS),
+    "comparator": (comparator.COLUMNS, comparator.SPARSE_COLUMNS),
+}
 
 
 class ReadingRow(NamedTuple):
@@ -59,24 +73,28 @@ def frame_of(rows: Sequence[Sequence[Any]], arrival: float, position: int) -> Fr
     return builder.build()
 
 
-def packed_items(items: list[Any]) -> Iterator[str]:
+def packed_items(items: list[Any], holds: str = "readings") -> Iterator[str]:
     """A list as parcels, in order."""
     if not items:
         return
     plain = orjson.dumps(items)
-    parcel = _packed(plain)
+    parcel = ("" if holds == "readings" else _PREFIX) + _packed(plain)
     if len(items) == 1 or (len(parcel) <= PARCEL_BYTES and len(plain) <= 2 * PARCEL_BYTES):
         yield parcel
     else:
-        yield from packed_items(items[: len(items) // 2])
-        yield from packed_items(items[len(items) // 2 :])
+        yield from packed_items(items[: len(items) // 2], holds)
+        yield from packed_items(items[len(items) // 2 :], holds)
 
 
-def unpacked_items(parcel: str) -> list[Any]:
-    items = orjson.loads(_unpacked(parcel))
+def unpacked_items(parcel: str, holds: str = "readings") -> list[Any]:
+    stored_format, data = _unpacked(parcel)
+    items = orjson.loads(data)
     if not isinstance(items, list):
         raise ValueError("a parcel holds no list")
-    return items
+    with _as_value_error():
+        if holds == "learner":
+            return list(migrate("notes", dict(items), stored_format).items())
+        return migrate("incidents", items, stored_format) if holds == "focus" else items
 
 
 def packed_series(table: SeriesTable, chosen: Mask) -> Iterator[str]:
@@ -86,8 +104,10 @@ def packed_series(table: SeriesTable, chosen: Mask) -> Iterator[str]:
         yield from _packed_rows(part, first, min(first + SERIES_PER_PARCEL_MAX, part.size))
 
 
-def unpacked_series(parcel: str) -> SeriesTable:
-    header, _, body = _unpacked(parcel).partition(b"\n")
+def unpacked_series(parcel: str, stage: str) -> SeriesTable:
+    """Raises `Incompatible` unless its columns are those of the predictor or the comparator."""
+    stored_format, plain = _unpacked(parcel)
+    header, _, body = plain.partition(b"\n")
     state: State = {}
     data, at = np.frombuffer(body, np.uint8), 0
     for key, layout in orjson.loads(header).items():
@@ -97,7 +117,8 @@ def unpacked_series(parcel: str) -> SeriesTable:
     is_whole = offsets.dtype == np.int64 and text.dtype == np.uint8 and offsets[0] == 0
     if not is_whole or offsets[-1] != len(text) or (np.diff(offsets) <= 0).any():
         raise ValueError("a parcel's names are damaged")
-    return table_of(state | {"marks": b"{}", "totals": b"{}"})
+    state = migrate(stage, state, stored_format) | {"marks": b"{}", "totals": b"{}"}
+    return SeriesTable(*_COLUMNS[stage], state=state)
 
 
 def table_of(state: State) -> SeriesTable:
@@ -106,12 +127,10 @@ def table_of(state: State) -> SeriesTable:
     return table
 
 
-def check_series(parcel: str, room: str) -> None:
+def check_series(parcel: str, stage: str, room: str) -> None:
     """Raises ValueError unless the parcel is whole and keeps within the room."""
-    try:
-        table = unpacked_series(parcel)
-    except (LookupError, TypeError, AttributeError) as error:
-        raise ValueError("a parcel of series is damaged") from error
+    with _as_value_error():
+        table = unpacked_series(parcel, stage)
     _require_within([*table.names, *table.notes], room)
 
 
@@ -138,7 +157,8 @@ def _packed_rows(table: SeriesTable, start: int, end: int) -> Iterator[str]:
     chosen[start:end] = True
     parts = {key: flattened(part) for key, part in table.export(chosen).items()}
     header = orjson.dumps({key: layout for key, (layout, _) in parts.items()})
-    parcel = _packed(b"".join([header, b"\n", *(data.tobytes() for _, data in parts.values())]))
+    body = (data.tobytes() for _, data in parts.values())
+    parcel = _PREFIX + _packed(b"".join([header, b"\n", *body]))
     if len(parcel) <= PARCEL_BYTES or end - start == 1:
         yield parcel
     else:
@@ -150,15 +170,26 @@ def _packed(data: bytes) -> str:
     return b64encode(zlib.compress(data, 1)).decode()
 
 
-def _unpacked(parcel: str) -> bytes:
+def _unpacked(parcel: str) -> tuple[int, bytes]:
+    """The parcel's format, and its bytes."""
+    prefix, _, text = parcel.rpartition(":")
     inflater = zlib.decompressobj()
     try:
-        data = inflater.decompress(b64decode(parcel, validate=True), UNPACKED_BYTES_MAX)
+        data = inflater.decompress(b64decode(text, validate=True), UNPACKED_BYTES_MAX)
     except zlib.error as error:
         raise ValueError("a parcel is damaged") from error
     if not inflater.eof:
         raise ValueError("a parcel is cut short, or too large")
-    return data
+    return int(prefix or 1), data
+
+
+@contextmanager
+def _as_value_error() -> Iterator[None]:
+    """A peer's parcel can have any shape, and must not stop the service that unpacks it."""
+    try:
+        yield
+    except (Incompatible, LookupError, TypeError, AttributeError) as error:
+        raise ValueError(f"a parcel is damaged: {error}") from error
 
 
 BATCH_BYTES_MAX = 160 * 1024  # signed, this still fits an envelope

@@ -21,12 +21,14 @@ from importlib.metadata import version
 from typing import Literal
 
 from collective_ai.runtime.names import in_subtree
+from collective_ai.runtime.state.migrations import STATE_FORMAT
 from collective_services.peers.handoff.owners import RoomOwner
 from collective_services.peers.handoff.state import Handoff
 from collective_services.peers.local_peer import LocalPeer
 from collective_services.peers.protocol.messages import Phase
 
-RELEASE = version("collective-ai")  # Both sides must agree on the layout of state.
+_FORMAT_MARK = "+format."  # absent from the releases that wrote format 1
+RELEASE = f"{version('collective-ai')}{_FORMAT_MARK}{STATE_FORMAT}"
 HANDOFFS_MAX = 64
 AGE_SECONDS_MAX = 2 * 3600
 
@@ -114,3 +116,9 @@ def _reverses(later: Handoff, earlier: Handoff) -> bool:
 
 def parcel_bytes(handoff: Handoff) -> int:
     return sum(len(parcel.data) for parcel in handoff.parcels)
+
+
+def can_read(release: str) -> bool:
+    """Whether the state that a peer of that release sends can be converted to this one's."""
+    stored_format = release.partition(_FORMAT_MARK)[2] or "1"
+    return stored_format in map(str, range(1, STATE_FORMAT + 1))

@@ -20,6 +20,7 @@ from collective_services.peers.handoff.phases import (
     HANDOFFS_MAX,
     RELEASE,
     advance,
+    can_read,
     parcel_bytes,
     register,
     unfinished_overlap,
@@ -80,7 +81,7 @@ def _refusal_reason(local: LocalPeer, update: HandoffUpdate) -> str | None:
     reasons = {
         "it does not know this handoff": update.phase is not Phase.PROPOSED,
         "it is over two hours old": local.now - update.terms.began > AGE_SECONDS_MAX,
-        f"it runs release {RELEASE}": update.terms.release != RELEASE,
+        f"it runs the older release {RELEASE}": not can_read(update.terms.release),
         f"it trusts {peer} too little": local.trust_in(peer) < SENDER_TRUST_MIN,
         f"its peers.known.{peer}.take_rooms does not hold {room}": not any(
             in_subtree(room, root) for root in local.settings.known[peer].take_rooms
@@ -122,18 +123,18 @@ def _check(parcel: Parcel, handoff: Handoff) -> None:
     if parcel.holds == "readings":
         check_readings(parcel.data, handoff.terms.room)
     elif parcel.holds == "focus":
-        unpacked_items(parcel.data)
+        unpacked_items(parcel.data, "focus")
     elif parcel.holds == "learner":
         model_versions.parse_versions(parcel.data, handoff.terms.room)
     else:
-        check_series(parcel.data, handoff.terms.room)
+        check_series(parcel.data, parcel.holds, handoff.terms.room)
 
 
 def _integrate(local: LocalPeer, handoff: Handoff) -> None:
     for parcel in handoff.parcels:
         if parcel.holds == "focus":
             append_focus_entry(
-                local, handoff, "incidents_in", incidents=unpacked_items(parcel.data)
+                local, handoff, "incidents_in", incidents=unpacked_items(parcel.data, "focus")
             )
     append_parcels(local, handoff, handoff.parcels, 0)
     append_step(local, handoff, "resume")

@@ -101,8 +101,12 @@ def finish_preparing(
 ) -> None:
     """Add the room's open incidents as of the cut, and its series' model versions."""
     if advance(local, handoff, "cut"):
-        handoff.parcels += [Parcel(holds="focus", data=data) for data in packed_items(incidents)]
-        handoff.parcels += [Parcel(holds="learner", data=data) for data in packed_items(versions)]
+        handoff.parcels += [
+            Parcel(holds="focus", data=data) for data in packed_items(incidents, "focus")
+        ]
+        handoff.parcels += [
+            Parcel(holds="learner", data=data) for data in packed_items(versions, "learner")
+        ]
         handoff.state_parcels = len(handoff.parcels)
         if not handoff.series:
             handoff.problem = f"there are no series in {handoff.terms.room}"

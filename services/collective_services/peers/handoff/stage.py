@@ -57,7 +57,7 @@ class StageHandoff:
         if gate >= Gate.ARRIVED:
             return None
         set_gate(table, step, Gate.ARRIVED if gate == Gate.NONE else Gate.UNDONE)
-        blocks = map(unpacked_series, self._parcels.pop(step.id, []))
+        blocks = (unpacked_series(each, self._stage) for each in self._parcels.pop(step.id, []))
         return [block.export(self.owns(block.names)) for block in blocks]
 
     def owns(self, names: Names) -> Mask:

@@ -11,10 +11,19 @@ import orjson
 from numpy.typing import NDArray
 
 from collective_ai.runtime.arrays import Bytes, Ints
-from collective_ai.runtime.frames.frame import COLUMNS, FIRST_LITERAL_KIND, Frame
+from collective_ai.runtime.frames.frame import COLUMNS, FIRST_LITERAL_KIND, Frame, RowKind
 from collective_ai.runtime.frames.name_table import Names
+from collective_ai.runtime.state.migrations import (
+    OLD_FORECAST_DTYPES,
+    STATE_FORMAT,
+    check_format,
+    migrate,
+)
+from collective_ai.runtime.state.strict import as_dtype
 
-FORMAT = 1
+# A frame of plain readings is the same in every format so far. Marking it as format 1 lets an
+# older replica go on reading it during a rolling upgrade.
+_READINGS_FORMAT = 1
 # nats-server's default `max_payload` is 1 MiB, headers included.
 FRAME_BYTES_MAX = 1000 * 1024
 
@@ -51,14 +60,37 @@ def pack(frame: Frame, trailer: bytes = b"") -> list[bytes]:
 
 
 def unpack(message: bytes, forecast: np.dtype[Any] | None = None) -> Frame:
-    """The inverse of `pack`, given the type of the frame's forecasts if it has them."""
+    """The inverse of `pack`, given the type of the frame's forecasts if it has them.
+
+    A frame of an older format is converted, and one of a newer format raises `Incompatible`.
+    """
     if len(message) < _HEADER.size or not message.startswith(_MAGIC):
         raise ValueError("not a frame")
-    _, version, rows, names, text_bytes, forecast_bytes, json_bytes, *runs = _HEADER.unpack_from(
-        message
-    )
-    if version != FORMAT or forecast_bytes != (forecast.itemsize if forecast else 0):
-        raise ValueError(f"a frame of format {version}; this release reads format {FORMAT}")
+    stored_format = _HEADER.unpack_from(message)[1]
+    check_format(stored_format, "a frame")
+    if stored_format == STATE_FORMAT:
+        return _decode(message, forecast)
+    frame = _decode(message, OLD_FORECAST_DTYPES[stored_format] if forecast else None)
+    if forecast and frame.forecasts is not None:
+        converted = migrate("forecasts", frame.forecasts, stored_format)
+        frame.forecasts = as_dtype(converted, forecast, "forecasts")
+    for code in _command_codes(frame):
+        frame.literals[code] = migrate("commands", frame.literals[code], stored_format)
+    return frame
+
+
+def _command_codes(frame: Frame) -> set[float]:
+    """The keys of the literals that are commands or notices."""
+    if not frame.literals:
+        return set()
+    is_command = (frame.row_kind == RowKind.COMMAND) | (frame.row_kind == RowKind.NOTICE)
+    return set(frame.value[is_command].tolist()) & frame.literals.keys()
+
+
+def _decode(message: bytes, forecast: np.dtype[Any] | None) -> Frame:
+    rows, names, text_bytes, forecast_bytes, json_bytes, *runs = _HEADER.unpack_from(message)[2:]
+    if forecast_bytes != (expected := forecast.itemsize if forecast else 0):
+        raise ValueError(f"a frame's forecasts are {forecast_bytes} bytes each, not {expected}")
     buffer, at = bytearray(message), _HEADER.size  # kernels are compiled for writable arrays
 
     def take(dtype: Any, count: int) -> Any:
@@ -94,9 +126,12 @@ def _encode(frame: Frame, trailer: bytes) -> bytes:
     text = cramjam.snappy.compress_raw(names.text.data)
     sizes = (len(frame), len(names), len(text), len(forecasts) // len(frame), len(rare))
     runs = {name: _as_runs(getattr(frame, name), step) for name, step in _STEPS.items()}
+    run_counts = (len(each) // 2 for each in runs.values())
+    is_plain = frame.forecasts is None and not _command_codes(frame)
+    stored_format = _READINGS_FORMAT if is_plain else STATE_FORMAT
     return b"".join(
         [
-            _HEADER.pack(_MAGIC, FORMAT, *sizes, *(len(each) // 2 for each in runs.values())),
+            _HEADER.pack(_MAGIC, stored_format, *sizes, *run_counts),
             forecasts,
             bytes(-len(forecasts) % 8),
             *(each.data for each in runs.values()),

@@ -8,6 +8,7 @@ import orjson
 from collective_ai.runtime.nats.connection import Bus
 from collective_ai.runtime.nats.high_water import NOTHING_SEEN, HighWaterMarks
 from collective_ai.runtime.protocol.messages import Messages
+from collective_ai.runtime.state.migrations import STATE_FORMAT, check_format, migrate
 
 ENTRY_BYTES_MAX = 900 * 1024
 
@@ -17,6 +18,14 @@ class Result(NamedTuple):
     sequence: int
     index: int  # type: ignore[assignment]
     trace: str | None
+
+
+def results_entry(events: Sequence[Mapping[str, Any]]) -> dict[str, Any]:
+    """Format 1 named no format, and had "events" in place of "results".
+
+    So a release that knows only format 1 stalls at a newer entry instead of misreading it.
+    """
+    return {"format": STATE_FORMAT, "results": events}
 
 
 async def write_events(
@@ -35,7 +44,7 @@ async def write_events(
     def entries(start: int, end: int) -> Iterator[bytes]:
         entry = {"partition": partition, "epoch": epoch, "places": places[start:end]}
         followed = [traces.get(row) for row, _ in places[start:end]] if traces else None
-        encoded = orjson.dumps(entry | {"events": events[start:end], "traces": followed})
+        encoded = orjson.dumps(entry | results_entry(events[start:end]) | {"traces": followed})
         if len(encoded) <= ENTRY_BYTES_MAX or end - start == 1:
             yield encoded
         else:
@@ -53,7 +62,7 @@ def fresh_results(messages: Messages, marks: HighWaterMarks, partitions: int) ->
     for payload, sequence in zip(messages.payloads, messages.sequences.tolist(), strict=True):
         entry = orjson.loads(payload)
         source, traces = str(entry.get("partition")), entry.get("traces")
-        for index, event in enumerate(entry["events"]):
+        for index, event in enumerate(_events_of(entry)):
             if "places" in entry:
                 mark = (entry["epoch"], *entry["places"][index])
                 if mark <= marks.get(source, NOTHING_SEEN):
@@ -63,3 +72,12 @@ def fresh_results(messages: Messages, marks: HighWaterMarks, partitions: int) ->
                     event |= {"partition": entry["partition"], "partitions": partitions}
             results.append(Result(event, sequence, index, traces[index] if traces else None))
     return results
+
+
+def _events_of(entry: dict[str, Any]) -> list[dict[str, Any]]:
+    stored_format = entry.get("format", 1)
+    check_format(stored_format, "an entry of RESULTS")
+    events: list[dict[str, Any]] = entry["events" if stored_format == 1 else "results"]
+    if stored_format == STATE_FORMAT:
+        return events
+    return [migrate("events", event, stored_format) for event in events]

@@ -234,6 +234,18 @@ class Checkpoints:
                 await self._bus.api(f"STREAM.MSG.DELETE.{self._state}", request)
 
 
+async def require_current_sensors(bus: Bus) -> None:
+    """Raises a NATS error while an older release was the last to own a lane of the input.
+
+    It would refuse or misread a newer command, so the sender must try again later.
+    """
+    for lane in range(bus.settings.sensor.lanes):
+        subject = f"{bus.subjects.leases}.sensor.{lane}"
+        stored = await bus.get(bus.subjects.stream("LEASES"), subject)
+        if stored and orjson.loads(stored.data)["format"] < STATE_FORMAT:
+            raise NatsError("commands wait until the sensor is upgraded too")
+
+
 def _blocks(checkpoints: list[Checkpoint]) -> list[tuple[int, str]]:
     return [
         block

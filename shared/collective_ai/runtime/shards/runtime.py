@@ -8,11 +8,14 @@ import orjson
 
 from collective_ai.runtime.nats import rpc
 from collective_ai.runtime.nats.connection import Bus
+from collective_ai.runtime.nats.results_log import results_entry
 from collective_ai.runtime.protocol.commands import COMMAND_BYTES_MAX
 from collective_ai.runtime.settings import Settings
+from collective_ai.runtime.shards.checkpoints import require_current_sensors
 from collective_ai.runtime.shards.members import Members
 from collective_ai.runtime.shards.status import deployment_status
 from collective_ai.runtime.shards.worker import Worker
+from collective_ai.runtime.state.migrations import STATE_FORMAT
 from collective_ai.runtime.telemetry.tracing import Tracer
 
 
@@ -28,18 +31,23 @@ class Runtime:
         self.workers: dict[str, Worker] = {}  # this replica's, by shard name
         # A checkpoint copies a shard's state, so one at a time keeps memory low.
         self.checkpoint_lock = asyncio.Lock()
+        self._sensors_are_current = False
 
     async def send_command(self, room: str, event_type: str, literal: Mapping[str, Any]) -> int:
         """Put a command into the partitions' logs. Raises a NATS error if it was not stored."""
-        payload = orjson.dumps({"room": room, "event_type": event_type, "literal": literal})
+        address = {"room": room, "event_type": event_type}
+        payload = orjson.dumps({"format": STATE_FORMAT, **address, "literal": literal})
         if len(payload) > COMMAND_BYTES_MAX:
             raise ValueError(f"a command of {len(payload)} bytes is over {COMMAND_BYTES_MAX}")
+        if not self._sensors_are_current:
+            await require_current_sensors(self.bus)
+            self._sensors_are_current = True
         return await self.bus.store(self.subjects.commands, payload)
 
     async def report(self, event: Mapping[str, Any]) -> int:
         """Put an event into focus's log, and return its sequence. Raises if it was not stored."""
         subject = f"{self.subjects.results}.{self.service_name}"
-        return await self.bus.store(subject, orjson.dumps({"events": [event]}))
+        return await self.bus.store(subject, orjson.dumps(results_entry([event])))
 
     async def call(self, service: str, shard: int | str, topic: str, request: Any = None) -> Any:
         """The reply of that shard's worker. Raises `Unavailable`, LookupError or ValueError."""

@@ -10,6 +10,7 @@ from typing_extensions import TypedDict
 from collective_ai.runtime.frames.frame import RowKind
 from collective_ai.runtime.names import SEPARATOR, series_name
 from collective_ai.runtime.protocol.commands import COMMAND_BYTES_MAX, Command, SafeInt
+from collective_ai.runtime.state.migrations import Incompatible, migrate
 from collective_services.sensor.formats.values import check_nesting, load_json
 from collective_services.sensor.refusals import Refusal, short_repr
 from collective_services.sensor.rows import RowCollector
@@ -36,12 +37,20 @@ def read_command(rows: RowCollector, payload: bytes) -> None:
             "room": str(room),
             "event_type": str(event_type),
             "literal": {"command": str()} as literal,
-        } if SEPARATOR not in room + event_type:
+        } as message if SEPARATOR not in room + event_type:
             check_nesting(literal)
+            literal = _migrated(literal, message.get("format", 1))
             _check_command(literal)
             rows.add(series_name(room, event_type), rows.arrival, literal, RowKind.COMMAND)
         case _:
             raise Refusal("malformed", "a command has a room, an event_type and a literal")
+
+
+def _migrated(literal: dict[str, Any], stored_format: Any) -> dict[str, Any]:
+    try:
+        return migrate("commands", literal, stored_format)
+    except (Incompatible, ValueError, LookupError, TypeError, AttributeError) as error:
+        raise Refusal("malformed", "the command does not fit its format") from error
 
 
 def _check_command(literal: dict[str, Any]) -> None:

@@ -5,6 +5,7 @@ import numpy as np
 from collective_ai.runtime.frames.codec import unpack
 from collective_ai.runtime.frames.frame import ROW_BITS, Frame, RowKind
 from collective_ai.runtime.names import SEPARATOR
+from collective_ai.runtime.state.migrations import Incompatible
 from collective_services.sensor.formats.values import typed_value
 from collective_services.sensor.limits import NAME_CHARS_MAX
 from collective_services.sensor.refusals import Refusal
@@ -17,7 +18,7 @@ def read_packed(payload: bytes, sequence: int, arrival: float) -> Frame:
     try:
         frame = unpack(payload)
         _check_frame(frame)
-    except (ValueError, TypeError) as error:
+    except (Incompatible, ValueError, LookupError, TypeError, AttributeError) as error:
         raise Refusal("malformed", f"not a sound packed frame: {error}") from None
     frame.traces = {}
     frame.arrival[:] = arrival

@@ -45,7 +45,7 @@ def apply_changes(changes: Sequence[Change], stored: Any) -> Any:
     """Convert a state, an array of records or a JSON value."""
     if not changes:
         return stored
-    is_state = isinstance(stored, dict) and any(map(_is_encoded, stored.values()))
+    is_state = isinstance(stored, dict) and all(map(_is_encoded, stored.values()))
     root = _Parts(stored) if is_state else _as_fields(stored)
     for change in changes:
         change(root)
@@ -112,6 +112,8 @@ def add_column(name: str, record: Any, sparse: bool = False) -> Change:
     """Give every series this record, such as `np.zeros((), [...])`. A sparse column is empty."""
 
     def change(state: Any) -> None:
+        if "names/offsets" not in state:
+            return
         if sparse:
             state[f"owners/{name}"] = np.zeros(0, np.int32)
             state[f"sparse/{name}"] = _filled((0,), record)
@@ -151,6 +153,25 @@ def where(path: str, wanted: Mapping[str, Any], *changes: Change) -> Change:
                 change(node)
 
     return edit(path, change_matching)
+
+
+def nested(path: str, changes: Sequence[Change]) -> Change:
+    """Apply the changes of another kind of data to each JSON value at the path."""
+    return convert(path, lambda value: apply_changes(changes, value))
+
+
+def as_part(name: str, changes: Sequence[Change]) -> Change:
+    """Apply a state's changes to JSON that is one part of it, on its own."""
+
+    def change(root: Any) -> None:
+        state = _Parts({name: root})
+        for each in changes:
+            each(state)
+        converted = next(iter(state.values())).copy()
+        root.clear()
+        (root.extend if isinstance(root, list) else root.update)(converted)
+
+    return change
 
 
 def part(state: Any, name: str) -> Any:
