@@ -12,7 +12,8 @@ ARG EXTRAS=""
 RUN apt-get update && apt-get install --yes --no-install-recommends binutils
 COPY . /source
 RUN python3 -m venv /opt/collective \
- && pip install --no-cache-dir "/source${EXTRAS:+[$EXTRAS]}" \
+ && pip install --no-cache-dir --constraint /source/requirements.lock \
+      "/source${EXTRAS:+[$EXTRAS]}" \
  && pip uninstall --yes pip setuptools
 # Of Plotly, the dashboard needs one script. Nothing needs the libraries' own tests, or the
 # debugging symbols that three of them ship.
