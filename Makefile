@@ -1,18 +1,36 @@
-# Every target does its own set-up, in .venv/.
+# Every target does its own set-up, in .venv/. CONTRIBUTING.md says what each is for.
 PYTHON ?= python3
 BIN := $(CURDIR)/.venv/bin
 SOURCES := $(shell find shared services -name '*.py')
+INSTALL := $(BIN)/python -m pip install --quiet --constraint requirements.lock
 export PATH := $(BIN):$(PATH)
+# As pip does, trust the machine's own certificates.
+export UV_SYSTEM_CERTS := true
 
-.PHONY: demo test test-external lint bench clean
+# These reach every dependency, and include a whole `collective up`.
+FLOOR_TESTS := tests/client tests/runtime/settings tests/runtime/telemetry tests/sensor \
+	tests/focus/web/test_history_council_mcp.py tests/peers/test_setup.py \
+	tests/tools/cli/test_up.py tests/tools/replay/test_files.py
 
-demo: .venv/compiled .venv/bin/nats-server
+.PHONY: demo test test-floors test-external lint bench lock clean nats-server
+
+demo: .venv/compiled nats-server
 	$(BIN)/collective demo
 
-test: .venv/compiled .venv/bin/nats-server .venv/extra-dev
+test: .venv/compiled nats-server .venv/extra-dev
 	$(BIN)/pytest -q -n 2 --dist loadfile
 
-test-external: .venv/compiled .venv/bin/nats-server .venv/extra-dev
+# The package is built and installed, not linked, so this also tests what a wheel holds.
+# The second install adds the test tools, and leaves what is installed as it is.
+test-floors: .venv/bin/uv nats-server
+	$(BIN)/uv venv --quiet --clear --python $(BIN)/python .venv-floors
+	$(BIN)/uv pip install --quiet --python .venv-floors --compile-bytecode \
+		--refresh-package collective-ai --resolution lowest-direct '.[peers,mcp]'
+	$(BIN)/uv pip install --quiet --python .venv-floors --requirements pyproject.toml --extra dev
+	.venv-floors/bin/collective compile
+	.venv-floors/bin/pytest -q -n 2 --dist loadfile $(FLOOR_TESTS)
+
+test-external: .venv/compiled nats-server .venv/extra-dev
 	scripts/external-tools.sh
 	$(BIN)/pytest -q tests/external
 
@@ -22,19 +40,33 @@ lint: .venv/extra-dev
 	$(BIN)/mypy
 	$(BIN)/lint-imports
 
-bench: .venv/compiled .venv/bin/nats-server .venv/extra-bench
+bench: .venv/compiled nats-server .venv/extra-bench
 	$(BIN)/python -m benchmarks.speed.throughput
 
-clean:
-	rm -rf .venv .tools
+# Follows pyproject.toml, and keeps the pins that still fit. UPGRADE=1 takes the newest of each.
+lock: .venv/bin/uv
+	$(BIN)/uv pip compile --quiet pyproject.toml --all-extras --universal --python-version 3.11 \
+		--no-annotate --custom-compile-command 'make lock' --output-file requirements.lock \
+		$(if $(UPGRADE),--upgrade)
 
-.venv/installed: pyproject.toml
+clean:
+	rm -rf .venv .venv-floors .tools
+
+nats-server: .venv/installed
+	@$(BIN)/collective nats-server >/dev/null
+
+.venv/bin/pip:
 	$(PYTHON) -m venv .venv
-	$(BIN)/python -m pip install --quiet --editable .
+
+.venv/bin/uv: | .venv/bin/pip
+	$(BIN)/python -m pip install --quiet 'uv~=0.14.0'
+
+.venv/installed: pyproject.toml requirements.lock | .venv/bin/pip
+	$(INSTALL) --editable .
 	touch $@
 
 .venv/extra-%: .venv/installed
-	$(BIN)/python -m pip install --quiet --editable '.[$*]'
+	$(INSTALL) --editable '.[$*]'
 	touch $@
 
 # Numba notices a change only in a kernel's own file, so any change clears its cache.
@@ -43,6 +75,3 @@ clean:
 	$(BIN)/python -m compileall -q shared services
 	$(BIN)/collective compile
 	touch $@
-
-.venv/bin/nats-server: | .venv/installed
-	scripts/nats-server.sh $@

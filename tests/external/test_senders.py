@@ -12,6 +12,7 @@ from opentelemetry.sdk.metrics import MeterProvider
 from opentelemetry.sdk.metrics.export import PeriodicExportingMetricReader
 from opentelemetry.sdk.resources import Resource
 
+from collective_ai.runtime.names import subject_of
 from tests.harness.programs import ROOT, run
 from tests.harness.senders import Mosquitto, NodeExporter, Prometheus
 from tests.harness.system import System, free_ports, wait_for
@@ -59,11 +60,20 @@ def test_the_opentelemetry_sdk_produces_a_gap(system):
     assert (gap["room"], gap["event_type"]) == ("shop/scope=web", "queue.length")
 
 
-@pytest.mark.parametrize("topic", ["readings/home/boiler/temp", "factory/boiler/temp"])
+@pytest.mark.parametrize(
+    "topic",
+    [
+        "readings/home/boiler/temp",
+        "factory/boiler/temp",
+        "readings/10.0.0.7/temp",
+        "factory/v1.2/temp",
+    ],
+)
 def test_mosquitto_pub_produces_a_gap(system, mqtt_port, topic):
     mosquitto_pub(mqtt_port, topic, "-l", input="\n".join(map(str, steady_then_spike())) + "\n")
     room = topic.removeprefix("readings/").removesuffix("/temp")
-    wait_for(lambda: has_spike(system, room.replace("/", ".")), 30)
+    (gap,) = wait_for(lambda: has_spike(system, subject_of(room)), 30)
+    assert (gap["room"], gap["event_type"]) == (room, "temp")
 
 
 def test_the_documented_bridge_counts_a_retained_value_once(system, mqtt_port, tmp_path):

@@ -16,11 +16,8 @@ import httpx
 import nats
 from nats.js.api import AckPolicy, ConsumerConfig
 
-from collective_services.tools.local.nats_server import (
-    FILE_STORE_BYTES,
-    GO_VARIABLES,
-    find_nats_server,
-)
+from collective_services.tools.local.nats_config import FILE_STORE_BYTES, GO_VARIABLES, QUEUE_LIMITS
+from collective_services.tools.local.nats_server import find_nats_server
 
 COLLECTIVE = [sys.executable, "-m", "collective_services"]
 
@@ -96,8 +93,8 @@ class NatsServer(Process):
         self.url = f"nats://127.0.0.1:{self.port}"
         (folder / "nats.conf").write_text(
             f"server_name: server-{self.port}\nlisten: 127.0.0.1:{self.port}\n"
-            f'jetstream {{ store_dir: "{folder}", max_file_store: {FILE_STORE_BYTES} }}\n'
-            + more_config
+            f'jetstream {{ store_dir: "{folder}", max_file_store: {FILE_STORE_BYTES}\n'
+            f"{QUEUE_LIMITS} }}\n" + more_config
         )
         super().__init__(
             [program or find_nats_server(), "-c", folder / "nats.conf"],

@@ -16,6 +16,7 @@ from collective_services.sensor.formats.native.readings import read_readings
 from collective_services.sensor.formats.scanner import Scratch, scan_plain
 from collective_services.sensor.formats.values import parse_number
 from collective_services.sensor.limits import MESSAGE_BYTES_MAX
+from collective_services.sensor.naming.mqtt import with_mqtt_dots
 from collective_services.sensor.naming.rooms import SubjectPath
 from collective_services.sensor.refusals import Refusal
 from collective_services.sensor.rows import Decoded, RowCollector
@@ -41,6 +42,7 @@ class Sensor:
 
     def decode(self, messages: Messages) -> Decoded:
         """A row's position is its message's sequence, then its place in that message."""
+        messages = with_mqtt_dots(messages)
         plain = self._may_be_plain(messages)
         root = "" if self._stream_source else self._subjects.readings + "."
         decoded = scan_plain(messages, root, plain, self._local_is_utc, self._scratch)

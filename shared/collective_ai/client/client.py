@@ -83,6 +83,7 @@ class Client:
             raise ConnectionError(
                 f"cannot connect to NATS ({cause}): is Collective running, and is the URL right?"
             ) from error
+        await bus.refuse_old_server()
         bus.client.options["max_reconnect_attempts"] = -1
         return self
 

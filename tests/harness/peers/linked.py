@@ -14,7 +14,7 @@ import numpy as np
 from collective_services.peers.io.keys import create_key
 from collective_services.peers.protocol.envelope import public_hex
 from collective_services.peers.protocol.link import LeafLink, leaf_configuration
-from collective_services.tools.local.nats_server import FILE_STORE_BYTES
+from collective_services.tools.local.nats_config import FILE_STORE_BYTES
 from tests.harness.peers.world import payload_of
 from tests.harness.system import NatsServer, System, free_ports, wait_for
 from tests.harness.timeline import START

@@ -24,18 +24,7 @@ async def trim_after_reading(bus, sequence):
     return (await bus.stream_info("READINGS"))["state"]["first_seq"]
 
 
-async def test_a_log_of_few_subjects_is_cut_at_the_older_checkpoint(bus):
-    await publish(bus, subjects=10)
+@pytest.mark.parametrize("subjects", [10, 2000])
+async def test_a_log_is_cut_at_the_older_checkpoint(bus, subjects):
+    await publish(bus, subjects)
     assert await trim_after_reading(bus, 1500) == 1500
-
-
-async def test_on_an_old_server_a_log_of_many_subjects_is_cut_only_after_filler(bus, monkeypatch):
-    if bus.client.connected_server_version.minor != 9:
-        pytest.skip("later servers cut anywhere quickly")
-    monkeypatch.setattr(trimming, "BYTES_PER_FILLER", 10_000)
-    await publish(bus, subjects=2000)
-    assert await trim_after_reading(bus, 1500) == 1
-    cut = (await bus.get("READINGS", bus.subjects.filler)).sequence
-    assert await trim_after_reading(bus, cut - 1) == 1
-    last = await publish(bus, subjects=2000)
-    assert await trim_after_reading(bus, last) == cut

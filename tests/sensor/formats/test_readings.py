@@ -200,3 +200,18 @@ def test_rows_of_every_kind_come_out_in_the_order_of_the_stream():
     positions = [divmod(position, 1 << ROW_BITS) for position in decoded.frame.position]
     assert positions == [(7, 0), (7, 1), (8, 0), (8, 1), (9, 0), (10, 0), (11, 0)]
     assert reasons(decoded) == []
+
+
+def test_filler_that_an_earlier_release_left_in_the_input_is_skipped():
+    filler = [("collective.input.filler", payload) for payload in (bytes(2**20), b"")]
+    decoded = Sensor(Settings()).decode(messages(*filler, (TEMPERATURE, b"61.2")))
+    assert (len(decoded.frame), reasons(decoded)) == (1, [])
+
+
+def test_two_slashes_in_a_subject_are_a_dot_only_from_mqtt():
+    batch = messages(*[("readings.10//0//0//7.pm2//5", b"1")] * 2)
+    batch.headers[0] = {"Nmqtt-Pub": "0"}
+    assert [row[:2] for row in rows(Sensor(Settings()).decode(batch))] == [
+        ("10.0.0.7", "pm2.5"),
+        ("10%2F%2F0%2F%2F0%2F%2F7", "pm2//5"),
+    ]

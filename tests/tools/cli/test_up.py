@@ -8,11 +8,8 @@ import sys
 
 import httpx
 import psutil
-import pytest
 
-from collective_ai.runtime.settings import SettingsError
 from collective_services.tools.cli import PANELS, commands
-from collective_services.tools.local.nats_server import find_nats_server
 from tests.harness.system import System, collective, free_ports, wait_for
 
 
@@ -50,12 +47,6 @@ def test_a_taken_port_is_named_with_the_remedy(tmp_path):
     assert result.returncode == 1
     assert f"port {port + 2}" in result.stderr
     assert "--port" in result.stderr
-
-
-def test_a_missing_server_is_named_with_the_remedy(monkeypatch):
-    monkeypatch.setattr("shutil.which", lambda *_, **__: None)
-    with pytest.raises(SettingsError, match=r"apt-get install nats-server.*--nats"):
-        find_nats_server()
 
 
 def test_every_service_has_probes_and_metrics(shared_system):

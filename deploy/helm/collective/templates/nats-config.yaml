@@ -11,7 +11,11 @@ data:
     listen: 0.0.0.0:4222
     http: 0.0.0.0:8222
     lame_duck_duration: 30s
-    jetstream { store_dir: /data, max_file_store: {{ .Values.nats.storage.size }} }
+    jetstream {
+      store_dir: /data, max_file_store: {{ .Values.nats.storage.size }}
+      # The default queue drops part of a burst of plain publishes.
+      max_buffered_msgs: 5000000, max_buffered_size: 1GB
+    }
     {{- if gt (int .Values.nats.replicas) 1 }}
     cluster {
       name: {{ $name }}

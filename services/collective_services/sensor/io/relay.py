@@ -14,12 +14,13 @@ from collective_ai.runtime.nats.tasks import forever, until_one_ends
 from collective_ai.runtime.shards.members import Members
 from collective_ai.runtime.telemetry import metrics
 from collective_services.sensor.io.forwarder import Forwarder
+from collective_services.sensor.naming.mqtt import MQTT_HEADER, respell_dots
 from collective_services.sensor.retained import RetainedFilter
 
 # With our prefix and a reply subject, this keeps within the server's 4 KiB for a protocol line.
 SUBJECT_BYTES_MAX = 1024
 LEADER_CHECK_SECONDS = 0.05
-_FROM_MQTT = b"Nmqtt-Pub"  # the header that nats-server's MQTT listener adds
+_FROM_MQTT = MQTT_HEADER.encode()
 
 
 class Relay:
@@ -69,9 +70,11 @@ class Relay:
         if subject.startswith(self._ignored_prefixes):
             return
         relayed = f"{root}.{subject.decode(errors='replace')}"
+        if from_mqtt := bool(headers and _FROM_MQTT in headers):
+            relayed = respell_dots(relayed)
         if len(subject) > SUBJECT_BYTES_MAX:
             metrics.REJECTED.labels("bad_name").inc()
-        elif headers and _FROM_MQTT in headers and self._is_redundant(relayed, payload):
+        elif from_mqtt and self._is_redundant(relayed, payload):
             metrics.SKIPPED.labels("retained").inc()
         else:
             self._forwarder.put(relayed, payload)

@@ -12,9 +12,11 @@ from collective_ai.runtime.shards.replica import Replica
 from collective_ai.runtime.shards.service import Service
 from collective_ai.runtime.telemetry.logs import configure_logs
 
-# Decoding makes short-lived objects by the ten thousand, and no cycles.
+# Decoding makes tens of thousands of short-lived objects and no cycles, so frequent garbage
+# collection would be wasted.
 ALLOCATIONS_PER_COLLECTION = 200_000
-# nats-py reads 32 KiB at a time, and pauses its socket after two such. A frame is 30 of them.
+# By default nats-py reads 32 KiB at a time and pauses its socket at 64 KiB, which is slow for
+# frames of up to 1 MiB.
 SOCKET_READ_BYTES = 2**18
 PEERED_SERVICES = ("predictor", "comparator", "learner")
 

@@ -12,8 +12,9 @@ from typing import IO
 log = logging.getLogger(__name__)
 
 RESTART_SECONDS = 1.0
-# A child that keeps dying this young is misconfigured, not unlucky.
-YOUNG_SECONDS, YOUNG_FAILURES_MAX = 20.0, 3
+# A child that fails this soon after starting, this many times in a row, is taken to be
+# misconfigured, and is not started again.
+STARTUP_SECONDS, STARTUP_FAILURES_MAX = 20.0, 3
 STOP_SECONDS = 25.0
 _PR_SET_PDEATHSIG = 1
 
@@ -30,7 +31,7 @@ class Child:
     output: IO[bytes] | None = None
     process: subprocess.Popen[bytes] = field(init=False)
     _started_at: float = 0.0
-    _young_failures: int = 0
+    _startup_failures: int = 0
 
     def start(self) -> None:
         # Its own process group: Ctrl-C reaches only the parent, which stops children in order.
@@ -49,8 +50,9 @@ class Child:
         code, age = self.process.poll(), time.monotonic() - self._started_at
         if code is None or age < RESTART_SECONDS:
             return
-        self._young_failures = self._young_failures + 1 if code > 0 and age < YOUNG_SECONDS else 0
-        if self._young_failures >= YOUNG_FAILURES_MAX:
+        failed_at_startup = code > 0 and age < STARTUP_SECONDS
+        self._startup_failures = self._startup_failures + 1 if failed_at_startup else 0
+        if self._startup_failures >= STARTUP_FAILURES_MAX:
             where = self.output.name if self.output else "its messages above"
             raise ChildFailed(f"{self.name} keeps failing as it starts: see {where}")
         log.warning("%s ended with status %d; starting it again", self.name, code)
@@ -70,5 +72,5 @@ def stop_children(children: list[Child]) -> None:
 
 
 def _end_with_parent() -> None:
-    """Even if the parent is killed outright."""
+    """Have Linux send this process SIGTERM when its parent ends, even by SIGKILL."""
     ctypes.CDLL(None).prctl(_PR_SET_PDEATHSIG, signal.SIGTERM)

@@ -1,5 +1,6 @@
 """The five services, and a nats-server if none is given, as children of this process."""
 
+import asyncio
 import fcntl
 import json
 import os
@@ -8,22 +9,21 @@ import socket
 import sys
 import threading
 from collections.abc import Callable, Iterator
-from contextlib import ExitStack, contextmanager
+from contextlib import ExitStack, contextmanager, suppress
 from pathlib import Path
 from typing import Self
 from urllib.request import ProxyHandler, Request, build_opener
 
+from collective_ai.runtime.nats.connection import Bus
 from collective_ai.runtime.settings import Settings, SettingsError
-from collective_services.tools.local.nats_server import (
-    GO_VARIABLES,
-    find_nats_server,
-    nats_configuration,
-)
+from collective_services.tools.local.nats_config import GO_VARIABLES, nats_configuration
+from collective_services.tools.local.nats_server import find_nats_server
 from collective_services.tools.local.supervisor import Child, stop_children
 
 # In the order of their ports, from `--port` up. A local nats-server comes after them.
 SERVICES = ("focus", "sensor", "predictor", "comparator", "learner")
 DEFAULT_NATS_PORT = 4222
+VERSION_CHECK_SECONDS = 1.0
 
 
 def default_data_folder() -> Path:
@@ -41,7 +41,8 @@ class LocalSystem:
         self.services: tuple[str, ...] = SERVICES
         self.url = f"http://127.0.0.1:{settings.http.port}"
         self.runs_nats = "url" not in settings.nats.model_fields_set
-        # The standard port by default, so that any client finds it; else beside the others.
+        # By default the standard port, so that any client finds it. With --port, the port after the
+        # services', so that several systems can run side by side.
         own_ports = "port" in settings.http.model_fields_set
         self.nats_port = settings.http.port + len(SERVICES) if own_ports else DEFAULT_NATS_PORT
         self.nats_url = settings.nats.url.get_secret_value()
@@ -65,11 +66,18 @@ class LocalSystem:
     def __exit__(self, *_: object) -> None:
         self._cleanup.close()
 
+    def require_current_server(self) -> None:
+        """Download a server if one is needed, or refuse the given one if it is too old."""
+        if self.runs_nats:
+            find_nats_server()
+        else:
+            asyncio.run(_refuse_old_server(self.settings))
+
     def add(self, name: str, arguments: list[str]) -> None:
         """Keep one more `collective` command running against this system."""
         self._start([self._command(name, arguments, self.settings.http.port)])
 
-    def tend(self) -> None:
+    def restart_dead_children(self) -> None:
         for child in self._children:
             child.restart_if_dead()
 
@@ -152,6 +160,14 @@ class LocalSystem:
         )
 
 
+async def _refuse_old_server(settings: Settings) -> None:
+    """A server that is not up yet passes: each service waits for it, and checks it then."""
+    bus = Bus(settings)
+    with suppress(TimeoutError):
+        await asyncio.wait_for(bus.connect("up"), VERSION_CHECK_SECONDS)
+        await bus.client.close()
+
+
 def server_alone(settings: Settings, data: Path) -> LocalSystem:
     """Only the nats-server of a data folder, on a spare port: another `up` may be running."""
     sensor = settings.sensor.model_copy(update={"mqtt_port": None})
@@ -177,12 +193,14 @@ def until_interrupted() -> Iterator[threading.Event]:
 
 def run_systems(systems: list[LocalSystem], when_ready: Callable[[], None]) -> None:
     """Keep the systems running until interrupted."""
+    for system in systems:  # before the signal handlers are set, so that Ctrl-C ends a download
+        system.require_current_server()
     with until_interrupted() as interrupted, ExitStack() as running:
         for system in systems:
             running.enter_context(system)
         ready = False
         while not interrupted.wait(0.5 if ready else 0.1):
             for system in systems:
-                system.tend()
+                system.restart_dead_children()
             if not ready and (ready := all(system.is_ready() for system in systems)):
                 when_ready()

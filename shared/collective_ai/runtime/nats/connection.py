@@ -13,6 +13,7 @@ from nats.errors import Error as NatsError
 
 from collective_ai.runtime.nats.raw_client import RawClient
 from collective_ai.runtime.nats.tasks import retry_forever
+from collective_ai.runtime.nats.versions import ServerTooOld, is_supported
 from collective_ai.runtime.settings import Settings
 from collective_ai.runtime.settings.deployment import NatsSettings
 from collective_ai.runtime.telemetry import metrics
@@ -79,6 +80,12 @@ class Bus:
             reconnected_cb=on_reconnect,
             closed_cb=on_close,
         )
+        await self.refuse_old_server()
+
+    async def refuse_old_server(self) -> None:
+        if not is_supported(version := self.client.server_version):
+            await self.client.close()
+            raise ServerTooOld(version)
 
     async def api(self, endpoint: str, body: Any = None) -> dict[str, Any]:
         """One call of `$JS.API.<endpoint>`."""

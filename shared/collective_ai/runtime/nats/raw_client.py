@@ -25,6 +25,10 @@ class RawClient(Client):
         self._raw: dict[int, RawHandler] = {}
         self._ps = self._run_parser = RunParser(self)
 
+    @property
+    def server_version(self) -> str:
+        return str(self._server_info["version"])
+
     async def subscribe_raw(
         self, subject: str, handler: RawHandler, queue: str = "", on_run: RunHandler | None = None
     ) -> Any:

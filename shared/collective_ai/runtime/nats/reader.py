@@ -1,7 +1,10 @@
 """Reads a stream in order from a position.
 
-Nothing is acknowledged: the position is saved with the state that it reflects, and a new consumer
-starts there. So whenever anything looks wrong, the cure is to start a new consumer.
+Nothing is acknowledged. The position is saved with the state that it reflects, and a new consumer
+starts there. So every fault has one remedy: start a new consumer at the current position.
+
+One pull request is open at a time. Its messages arrive on a plain subscription, which costs a
+fifth of what nats-py's `fetch` does, and a status message ends it.
 """
 
 import asyncio
@@ -26,13 +29,16 @@ from collective_ai.runtime.telemetry import metrics
 log = logging.getLogger(__name__)
 
 PULL_MESSAGES, PULL_BYTES = 16_384, 4 * 2**20
-# An empty pull is the proof that a reader has caught up, and so the beat of idle ticks.
+# A pull that expires empty proves that the reader has caught up, so this is also how often an idle
+# sensor can tick.
 PULL_SECONDS = 1.0
-# nats-server 2.9 drops a pull without a word if it runs out as a message comes. So a pull that
-# brings messages is overlapped by the next, and any other is not waited for long past its end.
-RENEW_SECONDS, LAPSED_SECONDS = 0.7 * PULL_SECONDS, 1.05 * PULL_SECONDS
-# A deleted consumer just looks idle on nats-server 2.9.
-OVERDUE_SECONDS = 3.0
+# The server sends no status if a pull's messages add up to exactly `PULL_BYTES`. So a pull counts
+# as expired after this long, even without one.
+PULL_TIMEOUT_SECONDS = 1.05 * PULL_SECONDS
+# A consumer that has replied to no pull for this long is replaced. In a cluster, its node may
+# have gone down.
+CONSUMER_TIMEOUT_SECONDS = 3.0
+# The server deletes a consumer that has had no pull for this long.
 CONSUMER_IDLE_SECONDS = 30
 # Stored times have nanoseconds; a float keeps about a quarter of a microsecond.
 SAME_TIME_SECONDS = 2e-6
@@ -66,22 +72,24 @@ class Reader:
         self.position = position
         self.caught_up_to = 0.0  # all that the stream stored before this time has been read
         self.backlog = 0
-        self.lost = 0
-        self.rewinds = 0
+        self.lost = 0  # messages that were deleted from the stream unread
+        self.rewinds = 0  # times that the stream lost messages which had been read
         self.is_missing = False
         self._bus, self._shard = bus, shard
         self._consumer = self._inbox = ""
         self._unsubscribe: Any = None
-        self._reconnects = self._delivered = self._passed_on = 0
+        self._reconnects = 0
+        # Of the current consumer's messages, how many have arrived and how many `read` returned.
+        self._delivered = self._returned = 0
         self._received = _Received()
         self._wanted = 0  # messages that the latest pull may still bring
         self._pull_reply = b""
         self._is_next_oversized = False
-        self._pulled_at = self._unanswered_since = 0.0
+        self._pulled_at = self._awaiting_reply_since = 0.0
         self._wake = asyncio.Event()
 
     async def read(self, wait_seconds: float | None = None) -> Messages | None:
-        """Whatever has arrived, as soon as anything has; or None, about once a second."""
+        """The messages that have arrived, as soon as there are any. None when a pull expires."""
         if not self._consumer or self._reconnects != self._bus.reconnects:
             if await self._is_missing():
                 return None
@@ -89,18 +97,18 @@ class Reader:
         if not self._received:
             self._wake.clear()
             await self._pull()
-            until_lapsed = max(0.01, self._pulled_at + LAPSED_SECONDS - time.time())
-            wait_seconds = min(wait_seconds or until_lapsed, until_lapsed)
+            until_expired = max(0.01, self._pulled_at + PULL_TIMEOUT_SECONDS - time.time())
+            wait_seconds = min(wait_seconds or until_expired, until_expired)
             timer = asyncio.get_running_loop().call_later(wait_seconds, self._wake.set)
             await self._wake.wait()
             timer.cancel()
         if not self._received:
-            if 0 < self._unanswered_since < time.time() - OVERDUE_SECONDS:
+            if 0 < self._awaiting_reply_since < time.time() - CONSUMER_TIMEOUT_SECONDS:
                 self._consumer = ""
             return None
         received, self._received = self._received, _Received()
         if await self._pull():
-            await asyncio.sleep(0)  # let it out, so that the server works while we do
+            await asyncio.sleep(0)  # flush the request, so that the server works while we do
         return self._as_messages(received)
 
     def interrupt(self) -> None:
@@ -126,8 +134,8 @@ class Reader:
     async def _start(self) -> None:
         await self.close()
         self._consumer, self._received = "", _Received()
-        self._wanted = self._delivered = self._passed_on = 0
-        self._reconnects, self._unanswered_since = self._bus.reconnects, 0.0
+        self._wanted = self._delivered = self._returned = 0
+        self._reconnects, self._awaiting_reply_since = self._bus.reconnects, 0.0
         shard, name = self._shard, f"{self._shard.service}-{secrets.token_hex(6)}"
         config = {
             "name": name,
@@ -147,7 +155,11 @@ class Reader:
         self._consumer = name
 
     async def _starting_point(self) -> dict[str, Any]:
-        """A checkpoint can outlive the end of its log, as after a power cut. Then time decides."""
+        """Where a new consumer starts: after the last sequence read, if the log still has it.
+
+        A power cut can lose the end of a log and keep a later checkpoint. The sequences are then
+        used again, so the consumer starts after the time of the last message read.
+        """
         position, stream = self.position, self._shard.stream
         state = (await self._bus.api(f"STREAM.INFO.{stream}"))["state"]
         if position.sequence:
@@ -165,29 +177,31 @@ class Reader:
         return {"deliver_policy": "by_start_time", "opt_start_time": start.isoformat()}
 
     async def _pull(self) -> bool:
-        """Asks for more if that is due. The reply subject says when, and after how many."""
-        now, has_brought = time.time(), self._wanted < PULL_MESSAGES
-        is_fresh = 0 <= now - self._pulled_at < (RENEW_SECONDS if has_brought else LAPSED_SECONDS)
-        if not self._consumer or (self._wanted > 0 and is_fresh):
+        """Send a pull request unless one is still open. Returns whether it sent one."""
+        now = time.time()
+        is_open = self._wanted > 0 and 0 <= now - self._pulled_at < PULL_TIMEOUT_SECONDS
+        if is_open or not self._consumer:
             return False
         pull = _PULL_ONE if self._is_next_oversized else _PULL_MANY
         self._wanted, self._pulled_at, self._is_next_oversized = pull["batch"], now, False
-        self._unanswered_since = self._unanswered_since or now
+        self._awaiting_reply_since = self._awaiting_reply_since or now
+        # A status comes back on this subject, which tells `_on_status` about the pull that it ends.
         reply = f"{self._inbox}.{self._delivered}_{int(now * 1e6)}"
         self._pull_reply = reply.encode()
         subject = f"$JS.API.CONSUMER.MSG.NEXT.{self._shard.stream}.{self._consumer}"
-        with suppress(NatsError):  # it will be overdue
+        with suppress(NatsError):  # the consumer then times out, and is replaced
             await self._bus.client.publish(subject, orjson.dumps(pull), reply)
         return True
 
     def _on_run(self, subjects: list[bytes], replies: list[bytes], payloads: list[bytes]) -> None:
+        """Consecutive messages without headers, which the client parses in one go."""
         received = self._received
         received.subjects += subjects
         received.replies += replies
         received.payloads += payloads
         self._wanted -= len(payloads)
         self._delivered += len(payloads)
-        self._unanswered_since = 0.0
+        self._awaiting_reply_since = 0.0
         self._wake.set()
 
     def _on_message(self, subject: bytes, reply: bytes, data: bytes, headers: bytes | None) -> None:
@@ -195,12 +209,15 @@ class Reader:
             if headers:
                 self._received.headers[len(self._received)] = headers
             self._on_run([subject], [reply], [data])
-            return
-        status = (headers or b"").split(b"\r\n")[0]
-        self._unanswered_since = 0.0
+        else:
+            self._on_status(subject, (headers or b"").split(b"\r\n")[0])
+
+    def _on_status(self, subject: bytes, status: bytes) -> None:
+        """The server has ended a pull: it expired (408), it is full, or the consumer is gone."""
+        self._awaiting_reply_since = 0.0
         delivered, pulled_microseconds = map(int, subject.rpartition(b".")[2].split(b"_"))
         if b" 408" in status:
-            if delivered == self._passed_on == self._delivered:
+            if delivered == self._returned == self._delivered:
                 self.caught_up_to, self.backlog = pulled_microseconds / 1e6 + PULL_SECONDS, 0
         elif b"MaxBytes" in status:
             self._is_next_oversized = delivered == self._delivered
@@ -218,13 +235,13 @@ class Reader:
         prefix = replies[0].rsplit(b".", 5)[0] + b"."
         numbers = np.fromstring(b".".join(replies).replace(prefix, b""), np.int64, sep=".")
         _, sequences, delivered, nanoseconds, pending = numbers.reshape(-1, 5).T
-        if delivered[-1] != self._passed_on + len(received):
+        if delivered[-1] != self._returned + len(received):  # some were dropped on the way here
             self._consumer = ""
             return None
-        self._passed_on += len(received)
+        self._returned += len(received)
         arrivals, last = nanoseconds / 1e9, int(sequences[-1])
         if self.position.sequence and not self._shard.foreign:
-            self._note_lost(last - self.position.sequence - len(received))
+            self._count_lost(last - self.position.sequence - len(received))
         self.position = Position(last, float(arrivals[-1]), self.position.epoch)
         self.caught_up_to = max(self.caught_up_to, self.position.arrival)
         self.backlog = int(pending[-1])
@@ -236,7 +253,7 @@ class Reader:
             {index: parse_headers(block) for index, block in received.headers.items()},
         )
 
-    def _note_lost(self, count: int) -> None:
+    def _count_lost(self, count: int) -> None:
         if count > 0:
             self.lost += count
             metrics.LOST.labels(self._shard.service).inc(count)

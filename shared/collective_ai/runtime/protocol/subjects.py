@@ -24,7 +24,8 @@ class Subjects:
         self.input = f"{internal}.input"
         self.commands = f"{self.input}.commands"
         self.packed = f"{self.input}.packed"
-        self.filler = f"{self.input}.filler"  # see bus/trimming.py
+        # Padding that release 0.1 wrote on nats-server 2.9. The sensor skips any that is left.
+        self.filler = f"{self.input}.filler"
         self.relayed = f"{self.input}.relayed"  # .<source>.<original subject>
 
         # Logs between services.

@@ -255,6 +255,6 @@ class ShardRunner:
             if self._state_bytes > LARGE_STATE_BYTES and not self.backlog:
                 release_freed_memory()
             # A full log gets no new bytes, so nothing else would trigger the save that trims it.
-            if self._trimmer.is_pressed:
+            if self._trimmer.is_nearly_full:
                 self._checkpoint_due.set()
             await asyncio.sleep(MONITOR_SECONDS)

@@ -78,7 +78,10 @@ def simulate(
 
     with suppress(KeyboardInterrupt):
         settings = load_settings(config, nats__url=nats)
-        asyncio.run(publisher.simulate(settings, history_hours, seed, meter_days))
+        try:
+            asyncio.run(publisher.simulate(settings, history_hours, seed, meter_days))
+        except ConnectionError as error:
+            fail(str(error))
 
 
 def _sites(

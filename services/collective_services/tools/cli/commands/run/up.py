@@ -80,6 +80,20 @@ def compile_kernels() -> None:
     compile_all()
 
 
+@app.command("nats-server")
+def print_nats_server() -> None:
+    """Print the path of the nats-server that `up` runs, downloading one if none is new enough."""
+    from collective_ai.runtime.settings import SettingsError
+    from collective_ai.runtime.telemetry.logs import configure_logs
+    from collective_services.tools.local.nats_server import find_nats_server
+
+    configure_logs("nats-server", "info")
+    try:
+        typer.echo(find_nats_server())
+    except SettingsError as error:
+        fail(str(error))
+
+
 def run(systems: "list[LocalSystem]", when_ready: Callable[[], None]) -> None:
     from collective_ai.runtime.settings import SettingsError
     from collective_ai.runtime.telemetry.logs import configure_logs
@@ -90,7 +104,7 @@ def run(systems: "list[LocalSystem]", when_ready: Callable[[], None]) -> None:
     typer.echo("Starting. The first start after installing compiles kernels, and takes longer.")
     try:
         run_systems(systems, when_ready)
-    except (SettingsError, ChildFailed) as error:
+    except (SettingsError, ChildFailed, ConnectionError) as error:
         fail(str(error))
 
 
