@@ -16,19 +16,16 @@ from pathlib import Path
 
 import numpy as np
 
+from benchmarks.quality.labelled import Period, labelled_rows
 from collective_ai.runtime.arrays import Floats, Ints
 from collective_services.sensor.formats.times import parse_time
 from collective_services.tools.replay.labels import Labels, read_labels
 from tests.harness.system import COLLECTIVE
 
-#: An alert this many rows before or after a labelled period still catches it.
-EARLY_ROWS, LATE_ROWS = 2, 10
-#: NAB's rules: the start of a file is probation, and a false alert costs this share of a miss.
-PROBATION_SHARE, PROBATION_ROWS_MAX, FALSE_ALERT_COST = 0.15, 750, 0.11
+#: In NAB's standard profile, a false alert costs this share of a miss.
+FALSE_ALERT_COST = 0.11
 #: No set labels holes in its data.
 UNSCORED_KINDS = {"silent", "invalid"}
-
-Period = tuple[int, int]  # its first and last row
 
 
 def replay(files: list[Path], labels: Path, options: list[str]) -> tuple[dict, dict[str, list]]:
@@ -48,30 +45,9 @@ def replay(files: list[Path], labels: Path, options: list[str]) -> tuple[dict, d
 
 def tally(file: Path, labels: Labels, alert_times: list[float]) -> dict[str, float]:
     """One file's counts, which add up over files."""
-    stamps = [line.partition(",")[0] for line in file.read_text().splitlines()[1:]]
-    times = np.maximum.accumulate([parse_time(stamp, "UTC") for stamp in stamps])
-    probation = min(int(PROBATION_SHARE * len(times)), PROBATION_ROWS_MAX)
-    first = int(times.searchsorted(labels.since)) if labels.since else probation
-    periods = [
-        (int(times.searchsorted(start)), int(times.searchsorted(end, "right")) - 1)
-        for start, end in labels.periods
-    ]
-    alerts = np.unique(times.searchsorted(alert_times))
-    alerts = alerts[alerts >= first]
-    return count_events(periods, alerts, first) | count_nab(periods, alerts, first)
-
-
-def count_events(periods: list[Period], alerts: Ints, first: int) -> dict[str, float]:
-    """Periods whose margins overlap are one event."""
-    if not periods:
-        return {"false": len(alerts)}
-    starts, ends = (np.array(periods) + np.array([-EARLY_ROWS, LATE_ROWS])).T
-    is_new = np.r_[True, starts[1:] > ends[:-1]]
-    starts, ends = starts[is_new], ends[np.r_[is_new[1:], True]]
-    hits = (starts[:, None] <= alerts) & (alerts <= ends[:, None])
-    is_scored = starts + EARLY_ROWS >= first
-    caught = hits[is_scored].any(axis=1).sum()
-    return {"events": is_scored.sum(), "caught": caught, "false": (~hits.any(axis=0)).sum()}
+    rows = labelled_rows(file, labels)
+    alerts = rows.scored_rows(alert_times)
+    return rows.count_events(alerts) | count_nab(rows.periods, alerts, rows.first)
 
 
 def count_nab(periods: list[Period], alerts: Ints, first: int) -> dict[str, float]:
