@@ -76,7 +76,7 @@ class Learner:
     ) -> None:
         self.settings = settings
         series_max = settings.limits.series_per_partition
-        columns = {"study": SERIES_STATS, "membership": MEMBERSHIP}
+        columns = {"stats": SERIES_STATS, "membership": MEMBERSHIP}
         self.table = SeriesTable(columns, None, series_max, state)
         totals = self.table.totals
         self.history = History(settings.learner.history_bytes, partition, partitions, totals)
@@ -88,7 +88,7 @@ class Learner:
 
     @property
     def stats(self) -> Records:
-        return self.table.columns["study"][: self.table.size]
+        return self.table.columns["stats"][: self.table.size]
 
     def step(self, frame: Frame) -> Job[None]:
         for run in frame.runs():
@@ -188,7 +188,7 @@ class Learner:
         rows = table.rows_for(run)
         keys, points = np.empty(len(run), np.uint64), np.empty(len(run), POINT)
         count = record_readings(
-            table.columns["study"], table.names.keys, rows, run.ts, run.forecasts, keys, points
+            table.columns["stats"], table.names.keys, rows, run.ts, run.forecasts, keys, points
         )
         if run.units:
             self._record_units(run, rows)
@@ -211,7 +211,7 @@ class Learner:
         if version["state"] == "rolled_back":
             known["held_until_ts"] = known["last_ts"] + ROLLBACK_HOLD_SECONDS
         elif version["state"] == "active":
-            known["fruitless"] = 0
+            known["refit_backoff"] = 0
 
     def _propose(
         self, name: str, choice: ScoredModel, origin: Origin | None

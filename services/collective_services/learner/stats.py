@@ -24,7 +24,7 @@ SERIES_STATS = np.dtype(
         ("worst_error", "f4"),
         ("unit", "S16"),
         ("surprised", "?"),  # since the latest refit
-        ("fruitless", "u1"),  # refits in a row after a surprise that found no better model
+        ("refit_backoff", "u1"),  # refits in a row after a surprise that found no better model
         ("unit_is_fresh", "?"),
         ("is_rate", "?"),
         ("has_modes", "?"),
@@ -106,6 +106,6 @@ def _note_error(series: Record, error: float, far_outside_band: bool) -> None:
     if series["readings"] > READINGS_MIN and (far_outside_band or stands_out):
         series["surprised"] = True
         if error > 2 * series["worst_error"]:  # Larger than those that were backed off from.
-            series["fruitless"] = 0
+            series["refit_backoff"] = 0
         series["worst_error"] = max(series["worst_error"], error)
     series["mean_error"] += _MEAN_ERROR_RATE * (error + TINY - series["mean_error"])

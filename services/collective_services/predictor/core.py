@@ -36,7 +36,7 @@ from collective_services.predictor.public_forecast import PublicForecast, public
 from collective_services.predictor.versions import VERSIONS, ActiveModels
 
 COLUMNS: dict[str, np.dtype[Any]] = {
-    "intake": PREPROCESSOR,
+    "preprocessor": PREPROCESSOR,
     "machine": MACHINE,
     "forecaster": FORECASTER,
     "versions": VERSIONS,
@@ -92,10 +92,10 @@ class Predictor:
     def forecast(self, name: str, horizon_seconds: float) -> PublicForecast | None:
         """What is expected that long after the series' newest reading; None if it has no number."""
         row = self.table.row(name)
-        if row < 0 or not self.table.columns["intake"][row]["counter"]["readings"]:
+        if row < 0 or not self.table.columns["preprocessor"][row]["counter"]["readings"]:
             return None
         self._rules.refresh()
-        state, models = self.table.columns["intake"][row], self.table.sparse["model"]
+        state, models = self.table.columns["preprocessor"][row], self.table.sparse["model"]
         mode, slot = self.table.columns["machine"]["mode"][row], models.slots[row]
         ts = np.array([state["ts"] + horizon_seconds])
         ahead = forecast_ahead(
@@ -128,7 +128,7 @@ class Predictor:
         rules.refresh()
         observed = np.empty(len(run))
         readings = run.row_kind, run.ts, run.value, run.arrival
-        states = table.columns["intake"]
+        states = table.columns["preprocessor"]
         preprocess(states, rules.records, rules.links, rows, readings, forecasts, observed)
         local_ts = rules.local_times(rows, run.ts)
         if rules.has_modes or rules.can_be_off:

@@ -51,7 +51,7 @@ class ActiveModels:
         model = active.records[active.slots[row]]
         had_helped = active.slots[row] and helps(model)
         if had_helped:  # The band must not wait for the larger errors to widen it.
-            self._table.columns["forecaster"]["band"]["noise"][row] = model["rival_loss"]
+            self._table.columns["forecaster"]["band"]["noise"][row] = model["online_loss"]
         _move(row, self._table.sparse["previous_model"], active)
         versions["active"], versions["previous"] = versions["previous"], 0
         decision = self._decision(row, command, "rolled_back", "an operator withdrew it")

@@ -64,7 +64,7 @@ class CoalitionFinder:
         """A series of each room to review next, the longest overdue first."""
         if not self._is_on:
             return []
-        readings = self._table.columns["study"]["readings"][: self._table.size]
+        readings = self._table.columns["stats"]["readings"][: self._table.size]
         reviewed = self._memberships["reviewed_readings"]
         wait = np.minimum(np.maximum(2 * reviewed, REVIEW_READINGS_MIN), REVIEW_READINGS_MAX)
         overdue = (readings - reviewed) / wait
@@ -114,7 +114,7 @@ class CoalitionFinder:
         return self._table.columns["membership"][: self._table.size]
 
     def _begin(self, name: str) -> RoomSnapshot:
-        names, stats, row = self._table.names, self._table.columns["study"], self._table.row(name)
+        names, stats, row = self._table.names, self._table.columns["stats"], self._table.row(name)
         rows = (names.room_keys == names.room_keys[row]).nonzero()[0] if row >= 0 else _NO_ROWS
         self._memberships["reviewed_readings"][rows] = stats["readings"][rows]
         rows = rows[stats["readings"][rows] >= ROUNDS_MIN]

@@ -25,8 +25,8 @@ def rate_urgency(stats: Records, urgency: Floats) -> None:
         new_readings = series["readings"] - series["refit_readings"]
         if series["readings"] < READINGS_MIN or is_refit_blocked(stats, row):
             continue
-        if series["surprised"] and new_readings >= _REFIT_WAIT_READINGS << series["fruitless"]:
-            urgency[row] = SURPRISED + 1 / (2 + series["fruitless"])
+        if series["surprised"] and new_readings >= _REFIT_WAIT_READINGS << series["refit_backoff"]:
+            urgency[row] = SURPRISED + 1 / (2 + series["refit_backoff"])
         elif _routine_is_due(stats, row):
             urgency[row] = ROUTINE + new_readings / (1 + new_readings)
 
@@ -52,13 +52,13 @@ def begin_refit(stats: Records, row: int) -> tuple[float, bool]:
     if routine:
         seconds = WINDOW_SECONDS
         series["routine_ts"], series["routine_readings"] = series["last_ts"], series["readings"]
-        series["fruitless"] //= 2
+        series["refit_backoff"] //= 2
         series["worst_error"] /= 2
     else:
         cadence = (series["last_ts"] - series["first_ts"]) / series["readings"]
         since_last = series["last_ts"] - series["refit_ts"]
         seconds = max(_SURPRISE_WINDOWS * since_last, _SURPRISE_READINGS * cadence)
-        series["fruitless"] = min(series["fruitless"] + 1, REFIT_BACKOFF_MAX)
+        series["refit_backoff"] = min(series["refit_backoff"] + 1, REFIT_BACKOFF_MAX)
     series["refit_ts"], series["refit_readings"] = series["last_ts"], series["readings"]
     series["surprised"] = False
     return min(float(seconds), WINDOW_SECONDS), routine

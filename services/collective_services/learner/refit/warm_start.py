@@ -38,7 +38,7 @@ class WarmStart:
 
     def sibling_shapes(self, name: str, age_seconds: float) -> Job[list[SiblingShape]]:
         """The shapes of this partition's best siblings: nearest in the room tree, then oldest."""
-        stats, names = self._table.columns["study"][: self._table.size], self._table.names
+        stats, names = self._table.columns["stats"][: self._table.size], self._table.names
         ages = stats["last_ts"] - stats["first_ts"]
         is_older = ages >= max(DAY_SECONDS, AGE_RATIO_MIN * age_seconds)
         rows = (is_older & ~stats["has_modes"]).nonzero()[0]

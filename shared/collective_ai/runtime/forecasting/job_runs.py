@@ -50,11 +50,11 @@ def widen_slack(model: Record, at: int, shape: float) -> None:
 @borrowing_kernel
 def is_missing(model: Record, share_seen: float, band_share: float) -> bool:
     """Count a run as come or missed. A missed one is reported only if the job is reliable."""
-    has_come, is_reliable = share_seen >= max(SEEN_SHARE_MIN, band_share), model.discredit == 0
+    has_come, is_reliable = share_seen >= max(SEEN_SHARE_MIN, band_share), model.probation == 0
     if model.is_skipping:  # This run has been counted already.
         return not has_come
     change = -1 if has_come else PROBATION_RUNS
-    model.discredit = min(max(model.discredit + change, 0), PROBATION_RUNS_MAX)
+    model.probation = min(max(model.probation + change, 0), PROBATION_RUNS_MAX)
     model.is_skipping = is_reliable and not has_come
     return bool(model.is_skipping)
 
@@ -64,6 +64,6 @@ def is_skipped_run(model: Record, at: int, shape: float, is_overdue: bool) -> bo
     """Whether a reliable job is skipping one run, which says nothing of the next or the level."""
     size = abs(model.template[at % model.bins])
     model.is_skipping &= size_tolerance(model, at) > 0
-    if is_overdue and model.discredit == 0 and abs(shape) < SEEN_SHARE_MIN * size:
-        model.is_skipping, model.discredit = True, PROBATION_RUNS
+    if is_overdue and model.probation == 0 and abs(shape) < SEEN_SHARE_MIN * size:
+        model.is_skipping, model.probation = True, PROBATION_RUNS
     return bool(model.is_skipping and abs(shape) < size / 2)

@@ -39,7 +39,7 @@ LEARNED = np.dtype(
         ("height", "f8"),  # the largest of those offsets
         ("level", "f8"),
         ("loss", "f8"),  # recent mean absolute error: its own, and the online forecast's
-        ("rival_loss", "f8"),
+        ("online_loss", "f8"),
         ("bin", "i8"),  # of the latest reading, counted from the origin
         ("weights", "f8", LAGS_MAX),
         ("residuals", "f8", LAGS_MAX),
@@ -48,8 +48,8 @@ LEARNED = np.dtype(
         ("highs", "f4", RECENT_BINS),  # of the readings in the latest bins, net of the level
         ("lows", "f4", RECENT_BINS),
         ("bins", "u2"),
-        ("doubt", "u1"),  # grows when the online model is right and the template wrong
-        ("discredit", "u1"),  # grows when a sharp rise or fall of the template does not come
+        ("penalty", "u1"),  # grows when the online model is right and the template wrong
+        ("probation", "u1"),  # runs that must come before a missing one is reported again
         ("slack_bins", "u1"),  # how early or late the template's features may come
         ("on_local_time", "?"),
         ("is_job", "?"),

@@ -48,11 +48,11 @@ def combine_forecasts(model: Record, out: Record, ts: float, local_ts: float, li
         elif abs(shape) > FEATURE_BANDS * width:
             job_runs.widen_slack(model, at, shape)
     if out.excused == 0 and not is_skipped_run:
-        model.doubt = min(max(model.doubt + penalty, 0), PENALTY_MAX)
+        model.penalty = min(max(model.penalty + penalty, 0), PENALTY_MAX)
     model.readings += model.readings < 1 << 30
     readings = float(model.readings)
     model.loss = experts.updated_loss(model.loss, value - predicted, readings, limit)
-    model.rival_loss = experts.updated_loss(model.rival_loss, value - online, readings, limit)
+    model.online_loss = experts.updated_loss(model.online_loss, value - online, readings, limit)
     out["flags"] |= MODELLED * helps(model)
     _follow(model, 0.0 if is_skipped_run else value - out.excused - usual, limit)
     _note_extremes(model, at, value - model.center - model.level)
@@ -70,7 +70,7 @@ def _penalty(model: Record, online: Record, usual: float) -> int:
 def _online_width(model: Record, online: Record) -> float:
     """Half the band that the online model would have alone: a bad template widens the real one."""
     width = online.upper - online.predicted
-    return float(min(width, band.MULTIPLE_FIRST * model.rival_loss) if model.readings else width)
+    return float(min(width, band.MULTIPLE_FIRST * model.online_loss) if model.readings else width)
 
 
 @borrowing_kernel
@@ -96,13 +96,13 @@ def _apply_model(model: Record, out: Record, at: int, predicted: float, usual: f
 
 @borrowing_kernel
 def helps(model: Record) -> bool:
-    return bool(model.loss < HELPFUL_LOSS_SHARE * model.rival_loss)
+    return bool(model.loss < HELPFUL_LOSS_SHARE * model.online_loss)
 
 
 @borrowing_kernel
 def template_leads(model: Record) -> bool:
     """Whether the template, and not the online profiles, says what is usual."""
-    return bool(model.bins > 1 and model.doubt < PENALTY_SUSPENDED)
+    return bool(model.bins > 1 and model.penalty < PENALTY_SUSPENDED)
 
 
 @borrowing_kernel
@@ -122,7 +122,7 @@ def _autoregression(model: Record) -> float:
 
 @borrowing_kernel
 def _blend_weight(model: Record) -> float:
-    return 0.0 if model.readings == 0 else 1 / (1 + experts.weight(model.rival_loss, model.loss))
+    return 0.0 if model.readings == 0 else 1 / (1 + experts.weight(model.online_loss, model.loss))
 
 
 @borrowing_kernel
