@@ -12,7 +12,7 @@ import numpy as np
 from google.protobuf import json_format
 from opentelemetry.proto.collector.metrics.v1.metrics_service_pb2 import ExportMetricsServiceRequest
 
-from collective_ai.runtime.frames.codec import pack
+from collective_ai.runtime.protocol.frame_codec import pack
 from collective_ai.runtime.protocol.messages import Messages
 from collective_ai.runtime.settings import Settings
 from collective_ai.runtime.settings.sources import SourceSettings

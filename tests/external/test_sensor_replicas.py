@@ -4,8 +4,8 @@ import json
 
 import httpx
 
-from collective_ai.runtime.frames.codec import unpack
 from collective_ai.runtime.frames.frame import RowKind
+from collective_ai.runtime.protocol.frame_codec import unpack
 from tests.harness.sensor.live import Live
 from tests.harness.system import Replica, stored, wait_for
 

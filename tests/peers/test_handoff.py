@@ -12,7 +12,7 @@ from collective_services.peers.api import status
 from collective_services.peers.handoff.parcels import check_readings, packed_items, packed_series
 from collective_services.peers.handoff.sender import on_readings
 from collective_services.peers.protocol.messages import HandoffReceipt, HandoffUpdate, Parcel, Phase
-from collective_services.peers.sharing.survey import Survey
+from collective_services.peers.state.survey import Survey
 from tests.harness.peers.world import World, names_on_the_link, settings_of
 from tests.harness.timeline import START
 

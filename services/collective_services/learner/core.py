@@ -28,6 +28,7 @@ from collective_ai.runtime.names import split_name
 from collective_ai.runtime.protocol.commands import ProposeModel
 from collective_ai.runtime.settings import Settings
 from collective_ai.runtime.state.table import SeriesTable
+from collective_ai.runtime.times import WEEK_SECONDS
 from collective_services.learner.coalitions.finder import MEMBERSHIP, CoalitionFinder
 from collective_services.learner.families.registry import installed_families
 from collective_services.learner.history.archive import History
@@ -35,7 +36,6 @@ from collective_services.learner.history.points import POINT
 from collective_services.learner.jobs import Job, WorkDone
 from collective_services.learner.refit import schedule
 from collective_services.learner.refit.borrowing import ModelTrial, seasonal_shape, try_model
-from collective_services.learner.refit.periods import WEEK_SECONDS
 from collective_services.learner.refit.refitter import (
     READINGS_MIN,
     Refitter,

@@ -7,11 +7,11 @@ from collective_ai.runtime.forecasting.status import RowStatus
 from collective_ai.runtime.frames.frame import Frame
 from collective_ai.runtime.names import series_name
 from collective_ai.runtime.settings import Settings
+from collective_services.learner import queries
 from collective_services.learner.coalitions.fitting import fit
 from collective_services.learner.coalitions.moments import Moments
 from collective_services.learner.families.cycles import job
 from collective_services.learner.offline import OfflineLearner
-from collective_services.learner.queries import handlers
 
 
 def run_kernels() -> None:
@@ -32,6 +32,6 @@ def run_kernels() -> None:
     fit(pair)
     if readings := offline.run(learner.readings_of(name)):
         job(readings, 12_000.0)
-    offline.run(handlers.history(learner, {"name": name, "points": 2}))
-    offline.run(handlers.search(learner, {"words": "value", "root": "room", "limit": 1}))
-    offline.run(handlers.tree(learner, {"room": "", "limit": 1}))
+    offline.run(queries.history(learner, {"name": name, "points": 2}))
+    offline.run(queries.search(learner, {"words": "value", "root": "room", "limit": 1}))
+    offline.run(queries.tree(learner, {"room": "", "limit": 1}))

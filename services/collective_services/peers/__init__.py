@@ -4,7 +4,9 @@ A peer is another deployment. Each has one `core.PeerAgent`, which runs as a sha
 (`io.worker`) and exchanges signed messages with the others. No peer can make another use a model:
 each admits an offer by its own policy and its own backtests.
 
-    protocol/  the signed records and messages, and how records are synced over a lossy link
+    protocol/  the signed records and messages
+    state/     what the agent stores
+    sync/      keeps records in step over a lossy link
     sharing/   offers of models, backtests of them, and their admission
     voting/    asks the peers whether a paged incident is local or fleet-wide
     handoff/   moves a room to a peer, as a two-phase commit

@@ -28,12 +28,12 @@ from collective_services.peers.protocol.messages import (
     VoteReply,
     VoteRequest,
 )
-from collective_services.peers.protocol.sync import RecordSync
 from collective_services.peers.sharing import admission, check_requests, checks, claims, offering
 from collective_services.peers.sharing.policy import AdmissionPolicy, default_policy
-from collective_services.peers.sharing.survey import merged
 from collective_services.peers.sharing.tasks import PartitionReport
-from collective_services.peers.state import AgentState
+from collective_services.peers.state.agent import AgentState
+from collective_services.peers.state.survey import merged
+from collective_services.peers.sync.records import RecordSync
 from collective_services.peers.voting import polls
 
 

@@ -18,8 +18,8 @@ from collective_services.peers.protocol.envelope import (
 )
 from collective_services.peers.protocol.messages import PAYLOAD, Payload, PeerMessage
 from collective_services.peers.protocol.records import OperatorContext, Record, Signed
-from collective_services.peers.protocol.state import StoredRecord, SyncState
-from collective_services.peers.state import AgentState
+from collective_services.peers.state.agent import AgentState
+from collective_services.peers.state.records import StoredRecord, SyncState
 
 CLOCK_SKEW_SECONDS = 60
 ContextType = Literal["offer", "question", "handoff"]

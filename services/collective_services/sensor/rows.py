@@ -11,8 +11,12 @@ from collective_ai.runtime.frames.frame import ROW_BITS, Frame, RowKind, literal
 from collective_ai.runtime.frames.name_table import Names
 from collective_ai.runtime.names import split_name
 from collective_ai.runtime.settings import Settings
-from collective_services.sensor.formats.times import check_time
-from collective_services.sensor.limits import ROWS_MAX, UNIT_CHARS_MAX
+from collective_services.sensor.limits import (
+    AHEAD_SECONDS_MAX,
+    EARLIEST_TS,
+    ROWS_MAX,
+    UNIT_CHARS_MAX,
+)
 from collective_services.sensor.naming.labels import RoomNamer
 from collective_services.sensor.refusals import PAYLOAD_START_BYTES, Reason, Refusal, Reject
 
@@ -61,7 +65,7 @@ class RowCollector:
                 return
             if row_kind is RowKind.NUMBER and namer.is_counter(name):
                 row_kind = RowKind.COUNTER
-        check_time(ts, self.arrival)
+        _check_time(ts, self.arrival)
         if len(self._pending) == ROWS_MAX:
             raise Refusal("too_large", f"a message holds at most {ROWS_MAX} readings")
         if type(value) is not float:
@@ -112,3 +116,17 @@ class RowCollector:
 
         moments = groupby(self._pending, key=itemgetter(1))
         return [row for _, moment in moments for row in sorted(moment, key=is_ordinary)]
+
+
+def _check_time(ts: float, arrival: float) -> None:
+    if EARLIEST_TS <= ts <= arrival + AHEAD_SECONDS_MAX:
+        return
+    if ts > arrival:
+        raise Refusal(
+            "future",
+            f"the time is {ts - arrival:.6g} s in the future, and {AHEAD_SECONDS_MAX:.0f} s is "
+            "the limit: check the sender's clock and timezone",
+        )
+    if ts < EARLIEST_TS:
+        raise Refusal("too_old", f"the time {ts:.6g} is before 1971: is the sender's clock set?")
+    raise Refusal("bad_time", "the time is not a number")

@@ -8,10 +8,10 @@ import numpy as np
 from starlette.types import ASGIApp
 
 from collective_ai.runtime.arrays import State
-from collective_ai.runtime.frames.codec import pack
 from collective_ai.runtime.frames.frame import ROW_BITS, Frame
 from collective_ai.runtime.nats.frame_log import write_frame
 from collective_ai.runtime.nats.reader import Position
+from collective_ai.runtime.protocol.frame_codec import pack
 from collective_ai.runtime.protocol.messages import Messages
 from collective_ai.runtime.shards.runner import ShardRunner
 from collective_ai.runtime.shards.runtime import Runtime

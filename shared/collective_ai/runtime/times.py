@@ -2,7 +2,8 @@
 
 import datetime as dt
 
-DAY_SECONDS = 86_400
+DAY_SECONDS = 86_400.0
+WEEK_SECONDS = 7 * DAY_SECONDS
 # 9999-12-31: a deadline can be put further off than any calendar reaches.
 _SECONDS_MAX = 253402214400.0
 

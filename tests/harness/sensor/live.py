@@ -5,9 +5,9 @@ import asyncio
 import httpx
 import nats
 
-from collective_ai.runtime.frames.codec import unpack
 from collective_ai.runtime.frames.frame import RowKind
 from collective_ai.runtime.names import split_name
+from collective_ai.runtime.protocol.frame_codec import unpack
 from tests.harness.sensor import wire
 from tests.harness.system import stored, wait_for
 

@@ -10,8 +10,8 @@ from functools import partial
 from google.protobuf import json_format
 from opentelemetry.proto.collector.metrics.v1.metrics_service_pb2 import ExportMetricsServiceRequest
 
-from collective_ai.runtime.frames.codec import pack, unpack
 from collective_ai.runtime.frames.frame import Frame
+from collective_ai.runtime.protocol.frame_codec import pack, unpack
 from collective_ai.runtime.settings import Settings
 from collective_ai.runtime.settings.sources import SourceSettings
 from collective_services.sensor.core import Sensor

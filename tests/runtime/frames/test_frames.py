@@ -3,7 +3,6 @@ import pytest
 from hypothesis import given, settings
 from hypothesis import strategies as st
 
-from collective_ai.runtime.frames.codec import FRAME_BYTES_MAX, pack, unpack
 from collective_ai.runtime.frames.frame import COLUMNS, Frame, FrameBuilder, RowKind
 from collective_ai.runtime.frames.name_table import NameIndex, Names
 from collective_ai.runtime.names import (
@@ -14,6 +13,7 @@ from collective_ai.runtime.names import (
     subject_of,
     to_token,
 )
+from collective_ai.runtime.protocol.frame_codec import FRAME_BYTES_MAX, pack, unpack
 
 FORECAST = np.dtype([("predicted", "f8"), ("status", "u1")])
 

@@ -1,6 +1,6 @@
 import pytest
 
-from collective_ai.runtime.frames.codec import FRAME_BYTES_MAX
+from collective_ai.runtime.protocol.frame_codec import FRAME_BYTES_MAX
 from collective_ai.runtime.settings import Settings, SettingsError
 from collective_ai.runtime.settings.deployment import LOG_BYTES_MIN
 

@@ -5,9 +5,9 @@ import math
 
 import pytest
 
-from collective_ai.runtime.frames.codec import pack
 from collective_ai.runtime.frames.frame import ROW_BITS, Frame
 from collective_ai.runtime.names import series_name
+from collective_ai.runtime.protocol.frame_codec import pack
 from collective_ai.runtime.settings import Settings
 from collective_services.sensor import limits
 from collective_services.sensor.core import Sensor

@@ -8,8 +8,8 @@ from collective_ai.families import Model, Readings
 from collective_ai.runtime.arrays import Floats, Ints
 from collective_ai.runtime.forecasting.learned import BINS_MAX, SLACK_BINS_MAX
 from collective_ai.runtime.kernels import kernel
+from collective_ai.runtime.times import WEEK_SECONDS
 from collective_services.learner.families.autoregression import lag_weights
-from collective_services.learner.refit.periods import WEEK_SECONDS
 from collective_services.learner.robust import median, spread
 
 # The median of so many has little noise left, and more would be slow to follow change.

@@ -23,7 +23,7 @@ from collective_services.learner.hook import LearnerHookFactory
 from collective_services.learner.io.budget import WorkBudget
 from collective_services.learner.io.store import StreamStore
 from collective_services.learner.jobs import GetSiblingShapes, Job, JobRun, Result, WorkDone
-from collective_services.learner.queries.handlers import HANDLERS
+from collective_services.learner.queries import HANDLERS
 
 log = logging.getLogger(__name__)
 

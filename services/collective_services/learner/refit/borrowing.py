@@ -8,11 +8,11 @@ import numpy as np
 from collective_ai.families import Model, Readings
 from collective_ai.runtime.forecasting.forecast import VALUE_MAX
 from collective_ai.runtime.forecasting.learned import learned_model
+from collective_ai.runtime.times import DAY_SECONDS, WEEK_SECONDS
 from collective_services.learner.families.autoregression import lag_weights
 from collective_services.learner.families.cycles import cycle
 from collective_services.learner.jobs import Job, WorkDone
 from collective_services.learner.refit.backtest import HELD_OUT_MAX, ModelBacktest
-from collective_services.learner.refit.periods import DAY_SECONDS, WEEK_SECONDS
 from collective_services.learner.refit.refitter import (
     READINGS_MIN,
     ScoredModel,

@@ -2,9 +2,8 @@
 
 from collective_ai.families import Readings
 from collective_ai.runtime.forecasting.learned import PERIOD_SECONDS_MIN
+from collective_ai.runtime.times import DAY_SECONDS, WEEK_SECONDS
 from collective_services.learner.refit.periods import (
-    DAY_SECONDS,
-    WEEK_SECONDS,
     Recurrence,
     periods_of_errors,
     recurring_jumps,

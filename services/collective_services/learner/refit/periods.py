@@ -11,10 +11,9 @@ import numpy as np
 from collective_ai.families import Readings
 from collective_ai.runtime.arrays import Floats, Mask
 from collective_ai.runtime.kernels import kernel
+from collective_ai.runtime.times import DAY_SECONDS, WEEK_SECONDS
 from collective_services.learner.robust import median, nth_largest, spread
 
-DAY_SECONDS = 86400.0
-WEEK_SECONDS = 7 * DAY_SECONDS
 # A period this near to a day or a week is that.
 _CALENDAR_SHARE = 0.01
 # Schedules are written in round numbers, and a period that is a little off drifts for ever.

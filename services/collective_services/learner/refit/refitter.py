@@ -9,6 +9,7 @@ import orjson
 
 from collective_ai.families import Family, Model, Readings
 from collective_ai.runtime.forecasting.learned import learned_model
+from collective_ai.runtime.times import DAY_SECONDS, WEEK_SECONDS
 from collective_services.learner.jobs import Job, WorkDone
 from collective_services.learner.refit.backtest import HELD_OUT_MAX, ModelBacktest
 from collective_services.learner.refit.candidates import (
@@ -18,7 +19,6 @@ from collective_services.learner.refit.candidates import (
     is_about,
     weekly_candidate,
 )
-from collective_services.learner.refit.periods import DAY_SECONDS, WEEK_SECONDS
 
 log = logging.getLogger(__name__)
 

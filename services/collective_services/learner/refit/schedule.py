@@ -2,7 +2,7 @@
 
 from collective_ai.runtime.arrays import Floats, Records
 from collective_ai.runtime.kernels import borrowing_kernel
-from collective_services.learner.refit.periods import WEEK_SECONDS
+from collective_ai.runtime.times import WEEK_SECONDS
 from collective_services.learner.refit.refitter import READINGS_MIN
 
 #: The most history that a refit reads.

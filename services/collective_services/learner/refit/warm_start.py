@@ -8,10 +8,10 @@ import numpy as np
 from collective_ai.families import Model, Readings
 from collective_ai.runtime.names import split_name
 from collective_ai.runtime.state.table import SeriesTable
+from collective_ai.runtime.times import DAY_SECONDS, WEEK_SECONDS
+from collective_services.learner.browse import shared_depth
 from collective_services.learner.jobs import GetSiblingShapes, Job
-from collective_services.learner.queries.browse import shared_depth
 from collective_services.learner.refit.borrowing import try_model
-from collective_services.learner.refit.periods import DAY_SECONDS, WEEK_SECONDS
 from collective_services.learner.refit.refitter import ScoredModel
 from collective_services.learner.refit.versions import Origin
 

@@ -4,12 +4,12 @@ from dataclasses import asdict
 from typing import Any
 
 from collective_ai.runtime.times import iso
-from collective_services.peers.handoff.state import Handoff
 from collective_services.peers.local_peer import LocalPeer
 from collective_services.peers.protocol.records import Offer, OfferEvidence, OperatorContext
-from collective_services.peers.protocol.withdrawals import WithdrawalIndex
 from collective_services.peers.sharing.offering import context_of
-from collective_services.peers.sharing.state import AdmissionDecision
+from collective_services.peers.state.handoff import Handoff
+from collective_services.peers.state.sharing import AdmissionDecision
+from collective_services.peers.sync.withdrawals import WithdrawalIndex
 
 TRUST_CONTEXTS = ("offers", "evidence", "votes", "handoffs")
 SHOWN_MAX = 20

@@ -3,10 +3,10 @@
 from typing import Any
 
 from collective_services.peers.handoff.parcels import batch_of
-from collective_services.peers.handoff.state import Handoff
 from collective_services.peers.local_peer import LocalPeer
 from collective_services.peers.protocol.messages import Parcel
-from collective_services.peers.state import PendingEntry
+from collective_services.peers.state.agent import PendingEntry
+from collective_services.peers.state.handoff import Handoff
 
 
 def append_step(local: LocalPeer, handoff: Handoff, step: str, **more: Any) -> None:

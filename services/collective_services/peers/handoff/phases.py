@@ -23,9 +23,9 @@ from typing import Literal
 from collective_ai.runtime.names import in_subtree
 from collective_ai.runtime.state.migrations import STATE_FORMAT
 from collective_services.peers.handoff.owners import RoomOwner
-from collective_services.peers.handoff.state import Handoff
 from collective_services.peers.local_peer import LocalPeer
 from collective_services.peers.protocol.messages import Phase
+from collective_services.peers.state.handoff import Handoff
 
 _FORMAT_MARK = "+format."  # absent from the releases that wrote format 1
 RELEASE = f"{version('collective-ai')}{_FORMAT_MARK}{STATE_FORMAT}"

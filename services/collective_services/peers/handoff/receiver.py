@@ -25,10 +25,10 @@ from collective_services.peers.handoff.phases import (
     register,
     unfinished_overlap,
 )
-from collective_services.peers.handoff.state import Handoff
 from collective_services.peers.local_peer import LocalPeer
 from collective_services.peers.protocol.envelope import RefusedError
 from collective_services.peers.protocol.messages import HandoffReceipt, HandoffUpdate, Parcel, Phase
+from collective_services.peers.state.handoff import Handoff
 
 SENDER_TRUST_MIN = 0.3
 

@@ -26,7 +26,6 @@ from collective_services.peers.handoff.phases import (
     room_owners,
     unfinished_overlap,
 )
-from collective_services.peers.handoff.state import Handoff
 from collective_services.peers.local_peer import CONTEXT_TRUST_MIN, LocalPeer, audience_of, short_id
 from collective_services.peers.protocol.messages import (
     HandoffReason,
@@ -37,6 +36,7 @@ from collective_services.peers.protocol.messages import (
     Phase,
 )
 from collective_services.peers.protocol.records import OperatorContext
+from collective_services.peers.state.handoff import Handoff
 
 STAGES = 2  # the predictor and the comparator each report their cut
 REPEAT_SECONDS = 1.0

@@ -8,7 +8,7 @@ from collective_services.peers.api.views import TRUST_CONTEXTS
 from collective_services.peers.local_peer import LocalPeer
 from collective_services.peers.protocol.records import Offer
 from collective_services.peers.sharing.admission import tier_of
-from collective_services.peers.sharing.policy import Tier
+from collective_services.peers.state.sharing import Tier
 
 
 def measure(local: LocalPeer) -> None:

@@ -36,7 +36,7 @@ from collective_services.peers.protocol.records import BacktestResult
 from collective_services.peers.sharing import checks
 from collective_services.peers.sharing.planning import next_task
 from collective_services.peers.sharing.tasks import PartitionReport, combined
-from collective_services.peers.state import PendingEntry
+from collective_services.peers.state.agent import PendingEntry
 from collective_services.peers.voting import polls
 
 log = logging.getLogger(__name__)

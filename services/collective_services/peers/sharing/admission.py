@@ -14,11 +14,11 @@ from collective_services.peers.protocol.records import (
     OfferNote,
     Reference,
 )
-from collective_services.peers.protocol.withdrawals import WithdrawalIndex
 from collective_services.peers.sharing.offering import withdraw
-from collective_services.peers.sharing.policy import AdmissionPolicy, Tier
-from collective_services.peers.sharing.state import Admission, AdmissionDecision
-from collective_services.peers.sharing.survey import SeriesGroup
+from collective_services.peers.sharing.policy import AdmissionPolicy
+from collective_services.peers.state.sharing import Admission, AdmissionDecision, Tier
+from collective_services.peers.state.survey import SeriesGroup
+from collective_services.peers.sync.withdrawals import WithdrawalIndex
 
 DECISIONS_KEPT = 10
 DEPENDENCY_DEPTH_MAX = 32

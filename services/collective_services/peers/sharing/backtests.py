@@ -7,10 +7,10 @@ import orjson
 
 from collective_ai.families import Model, Readings
 from collective_ai.runtime.arrays import Floats, Mask
+from collective_ai.runtime.times import DAY_SECONDS, WEEK_SECONDS
 from collective_services.learner.jobs import Job
 from collective_services.learner.refit.backtest import forecasts_of
 from collective_services.learner.refit.borrowing import ModelTrial, seasonal_shape, try_model
-from collective_services.learner.refit.periods import DAY_SECONDS, WEEK_SECONDS
 from collective_services.learner.refit.refitter import period_of
 from collective_services.peers.protocol.records import TEXT_CHARACTERS_MAX, BacktestResult
 

@@ -7,9 +7,9 @@ from collective_services.peers.local_peer import LocalPeer, short_id
 from collective_services.peers.protocol.envelope import RefusedError
 from collective_services.peers.protocol.messages import CheckInquiry, CheckReply, CheckRequest
 from collective_services.peers.protocol.records import Offer, OfferEvidence
-from collective_services.peers.protocol.sync import RecordSync
 from collective_services.peers.sharing.admission import tier_of
-from collective_services.peers.sharing.state import SentCheckRequest
+from collective_services.peers.state.sharing import SentCheckRequest
+from collective_services.peers.sync.records import RecordSync
 
 REQUESTS_MAX = 4096
 OPEN = ("sent", "pending", "unknown")

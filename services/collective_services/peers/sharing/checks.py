@@ -14,10 +14,10 @@ from collective_services.peers.protocol.records import (
     Offer,
     OfferEvidence,
 )
-from collective_services.peers.protocol.withdrawals import WithdrawalIndex
 from collective_services.peers.sharing.admission import nearest_scope
-from collective_services.peers.sharing.state import BacktestJob
 from collective_services.peers.sharing.tasks import BacktestTask
+from collective_services.peers.state.sharing import BacktestJob
+from collective_services.peers.sync.withdrawals import WithdrawalIndex
 
 LEASE_SECONDS = 30
 LEASES_MAX = 3

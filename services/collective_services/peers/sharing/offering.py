@@ -10,10 +10,10 @@ from collective_services.peers.protocol.records import (
     OperatorContext,
     Withdrawal,
 )
-from collective_services.peers.protocol.withdrawals import WithdrawalIndex
-from collective_services.peers.sharing.state import LatestOffer
-from collective_services.peers.sharing.survey import OfferCandidate, SeriesGroup
 from collective_services.peers.sharing.tasks import OfferedShape
+from collective_services.peers.state.sharing import LatestOffer
+from collective_services.peers.state.survey import OfferCandidate, SeriesGroup
+from collective_services.peers.sync.withdrawals import WithdrawalIndex
 
 OFFERED_SERIES_MAX = 256
 # A series has at most this many unexpired offers, which keeps the total within a peer's limit.

@@ -13,15 +13,6 @@ from collective_services.peers.handoff.owners import RoomOwner, remote_owner
 from collective_services.peers.local_peer import audience_of
 from collective_services.peers.protocol.records import BacktestResult, ModelScope
 from collective_services.peers.sharing import backtests
-from collective_services.peers.sharing.survey import (
-    BORROWERS_NAMED_MAX,
-    CANDIDATES_PER_GROUP,
-    GROUPS_MAX,
-    Borrowers,
-    OfferCandidate,
-    SeriesGroup,
-    Survey,
-)
 from collective_services.peers.sharing.tasks import (
     AdmittedModel,
     BacktestTask,
@@ -29,6 +20,15 @@ from collective_services.peers.sharing.tasks import (
     PartitionReport,
     PartitionTask,
     combined,
+)
+from collective_services.peers.state.survey import (
+    BORROWERS_NAMED_MAX,
+    CANDIDATES_PER_GROUP,
+    GROUPS_MAX,
+    Borrowers,
+    OfferCandidate,
+    SeriesGroup,
+    Survey,
 )
 
 SERIES_PER_STEP = 1000

@@ -3,10 +3,10 @@
 from collective_services.peers.handoff.phases import room_owners
 from collective_services.peers.local_peer import LocalPeer, short_id
 from collective_services.peers.protocol.records import Offer
-from collective_services.peers.protocol.withdrawals import WithdrawalIndex
 from collective_services.peers.sharing.admission import tier_of
 from collective_services.peers.sharing.offering import due_offers
 from collective_services.peers.sharing.tasks import AdmittedModel, PartitionTask
+from collective_services.peers.sync.withdrawals import WithdrawalIndex
 
 SHAPES_PER_TASK_MAX = 16
 LOANS_BYTES_MAX = 512 * 1024

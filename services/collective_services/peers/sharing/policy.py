@@ -1,21 +1,13 @@
 """The Rego policy that decides on offers, evaluated in process."""
 
 from importlib.resources import files
-from typing import Any, Literal, TypeAlias
+from typing import Any
 
 import orjson
 from pydantic import ValidationError
 
 from collective_services.peers.protocol.envelope import digest_of
-from collective_services.peers.protocol.records import FrozenModel
-
-Tier: TypeAlias = Literal["REJECT", "UNKNOWN", "REQUALIFY", "ACCEPT"]
-
-
-class PolicyResult(FrozenModel):
-    tier: Tier
-    reasons: tuple[str, ...]
-    evidence: tuple[str, ...] = ()
+from collective_services.peers.state.sharing import PolicyResult
 
 
 def default_policy() -> str:

@@ -4,7 +4,7 @@ from typing import Any
 
 from collective_services.peers.handoff.owners import RoomOwner
 from collective_services.peers.protocol.records import BacktestResult, FrozenModel, ModelScope
-from collective_services.peers.sharing.survey import Survey
+from collective_services.peers.state.survey import Survey
 
 
 class AdmittedModel(FrozenModel):

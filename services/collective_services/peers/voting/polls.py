@@ -18,8 +18,8 @@ from collective_services.peers.protocol.messages import (
     VoteRequest,
 )
 from collective_services.peers.protocol.records import TEXT_CHARACTERS_MAX, OperatorContext
-from collective_services.peers.state import PendingEntry
-from collective_services.peers.voting.state import IncidentSignature, Poll, ReceivedVoteRequest
+from collective_services.peers.state.agent import PendingEntry
+from collective_services.peers.state.voting import IncidentSignature, Poll, ReceivedVoteRequest
 
 REMEMBERED_MAX = 1024  # each of polls, vote requests and incidents
 # Incidents at two peers that open this close together are taken to have one cause.

@@ -5,7 +5,6 @@ from zoneinfo import ZoneInfo
 
 from collective_ai.runtime.kernels import borrowing_kernel
 from collective_services.sensor.formats.values import parse_number
-from collective_services.sensor.limits import AHEAD_SECONDS_MAX, EARLIEST_TS
 from collective_services.sensor.refusals import Refusal, short_repr
 
 TIME_KEYS = ("ts", "time", "timestamp")
@@ -41,17 +40,3 @@ def parse_time(given: object, timezone: str) -> float:
     raise Refusal(
         "bad_time", f"the time {short_repr(given)} is neither ISO 8601 nor an epoch number"
     )
-
-
-def check_time(ts: float, arrival: float) -> None:
-    if EARLIEST_TS <= ts <= arrival + AHEAD_SECONDS_MAX:
-        return
-    if ts > arrival:
-        raise Refusal(
-            "future",
-            f"the time is {ts - arrival:.6g} s in the future, and {AHEAD_SECONDS_MAX:.0f} s is "
-            "the limit: check the sender's clock and timezone",
-        )
-    if ts < EARLIEST_TS:
-        raise Refusal("too_old", f"the time {ts:.6g} is before 1971: is the sender's clock set?")
-    raise Refusal("bad_time", "the time is not a number")

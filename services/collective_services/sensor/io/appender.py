@@ -9,9 +9,9 @@ from collections import deque
 from collections.abc import Callable
 from typing import NamedTuple
 
-from collective_ai.runtime.frames.codec import pack
 from collective_ai.runtime.frames.frame import Frame
 from collective_ai.runtime.nats.connection import Bus
+from collective_ai.runtime.protocol.frame_codec import pack
 from collective_services.sensor.rows import Decoded
 
 # With names of a usual length, a group then still fits in one message.

@@ -25,7 +25,7 @@ SYSTEM_FOLDER = "/usr/sbin"
 def find_nats_server() -> str:
     """The path of a supported server, which is downloaded if this machine has none."""
     cache = Path(os.environ.get("XDG_CACHE_HOME") or Path.home() / ".cache") / "collective"
-    for folder in (*os.get_exec_path(), SYSTEM_FOLDER, cache):
+    for folder in (*os.get_exec_path(), SYSTEM_FOLDER, str(cache)):
         program = shutil.which(PROGRAM, path=folder)
         if program and _runs_and_is_supported(program):
             return program

@@ -1,1 +1,1 @@
-"""Frames: rows of a partition's log as columns, and their encoding."""
+"""Frames: rows of a partition's log, as columns."""

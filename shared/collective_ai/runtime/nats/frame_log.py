@@ -8,11 +8,11 @@ from typing import Any, NamedTuple
 import numpy as np
 
 from collective_ai.runtime.forecasting.forecast import FORECAST
-from collective_ai.runtime.frames.codec import pack, unpack
 from collective_ai.runtime.frames.frame import Frame, RowKind
 from collective_ai.runtime.names import series_name
 from collective_ai.runtime.nats.connection import Bus
 from collective_ai.runtime.nats.high_water import NOTHING_SEEN, HighWaterMarks
+from collective_ai.runtime.protocol.frame_codec import pack, unpack
 from collective_ai.runtime.protocol.messages import Messages
 
 # Ends each message, after the writer's name. NATS headers would cost more than a small frame.

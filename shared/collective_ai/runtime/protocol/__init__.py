@@ -1,1 +1,1 @@
-"""What services say to one another: subjects, commands and events."""
+"""What services say to one another: subjects, commands, events and encoded frames."""

@@ -21,7 +21,10 @@ from collective_services.comparator.checks.relations.changes import (
     identify,
     members_of,
 )
-from collective_services.comparator.checks.relations.membership import Membership, coalitions_among
+from collective_services.comparator.checks.relations.membership import (
+    CoalitionMembership,
+    coalitions_among,
+)
 from collective_services.comparator.checks.relations.rounds import (
     ROUND_FINDING,
     RelationState,
@@ -59,7 +62,7 @@ class RelationCheck:
 
     def __init__(self, table: SeriesTable, rules: SeriesRules) -> None:
         self._table, self._rules = table, rules
-        self.membership = Membership(table)
+        self.membership = CoalitionMembership(table)
 
     def check(self, run: Run) -> Iterator[CulpritUpdate]:
         if (kernel_arrays := self.membership.kernel_arrays()) is None:

@@ -21,7 +21,7 @@ _FITTED = (
 )
 
 
-class Membership:
+class CoalitionMembership:
     """Stored members name their coalition, since rows and slots change. The rest is a cache."""
 
     def __init__(self, table: SeriesTable) -> None:

@@ -2,9 +2,9 @@
 
 import numpy as np
 
-from collective_ai.runtime.frames.codec import unpack
 from collective_ai.runtime.frames.frame import ROW_BITS, Frame, RowKind
 from collective_ai.runtime.names import SEPARATOR
+from collective_ai.runtime.protocol.frame_codec import unpack
 from collective_ai.runtime.state.migrations import Incompatible
 from collective_services.sensor.formats.values import typed_value
 from collective_services.sensor.limits import NAME_CHARS_MAX

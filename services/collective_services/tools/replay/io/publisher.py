@@ -8,9 +8,9 @@ from typing import Any, Self
 import numpy as np
 
 from collective_ai.client import Client, connect
-from collective_ai.runtime.frames.codec import pack
 from collective_ai.runtime.frames.frame import Frame, RowKind
 from collective_ai.runtime.names import split_name
+from collective_ai.runtime.protocol.frame_codec import pack
 from collective_ai.runtime.settings import Settings
 from collective_services.sensor.limits import AHEAD_SECONDS_MAX
 from collective_services.tools.replay.recording import Recording

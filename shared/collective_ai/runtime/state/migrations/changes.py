@@ -37,7 +37,7 @@ class Fields(dict[str, Any]):
         return records
 
 
-class _Parts(dict[str, Any]):
+class _OpenedState(dict[str, Any]):
     """A state while it is converted. A part is decoded when a path first enters it."""
 
 
@@ -46,7 +46,7 @@ def apply_changes(changes: Sequence[Change], stored: Any) -> Any:
     if not changes:
         return stored
     is_state = isinstance(stored, dict) and all(map(_is_encoded, stored.values()))
-    root = _Parts(stored) if is_state else _as_fields(stored)
+    root = _OpenedState(stored) if is_state else _as_fields(stored)
     for change in changes:
         change(root)
     if is_state:
@@ -61,7 +61,7 @@ def rename(path: str, new_name: str) -> Change:
     def change(root: Any) -> None:
         for parent, key in _existing(root, path):
             name = new_name
-            if isinstance(parent, _Parts) and path.startswith("column/"):
+            if isinstance(parent, _OpenedState) and path.startswith("column/"):
                 name = name.replace("column/", key[: key.index("/") + 1], 1)
             elif path.endswith("*"):
                 name = name.replace("*", key[len(path.rpartition(".")[2]) - 1 :])
@@ -164,7 +164,7 @@ def as_part(name: str, changes: Sequence[Change]) -> Change:
     """Apply a state's changes to JSON that is one part of it, on its own."""
 
     def change(root: Any) -> None:
-        state = _Parts({name: root})
+        state = _OpenedState({name: root})
         for each in changes:
             each(state)
         converted = next(iter(state.values())).copy()
@@ -198,7 +198,7 @@ def _existing(root: Any, path: str) -> Iterator[tuple[Any, Any]]:
 def _keys(node: Any, name: str) -> list[Any]:
     if isinstance(node, list):
         return [at for at in range(len(node)) if name in ("*", str(at))]
-    if isinstance(node, _Parts) and name.startswith("column/"):
+    if isinstance(node, _OpenedState) and name.startswith("column/"):
         spellings = (name.replace("column/", kind, 1) for kind in ("column/", "sparse/", "owners/"))
         return [key for key in spellings if key in node]
     if "*" in name:
@@ -215,7 +215,7 @@ def _entered(node: Any, key: Any) -> Any:
 
 
 def _child(node: Any, key: Any) -> Any:
-    if isinstance(node, _Parts):
+    if isinstance(node, _OpenedState):
         stored = node[key]
         node[key] = orjson.loads(stored) if isinstance(stored, bytes) else _as_fields(stored)
     return node[key]

@@ -6,7 +6,7 @@ from hypothesis import strategies as st
 
 from collective_ai.runtime.frames.name_table import Names
 from collective_ai.runtime.names import in_subtree, series_name, split_name
-from collective_services.learner.queries import browse
+from collective_services.learner import browse
 
 segments = st.sampled_from(["a", "ab", "a-b", "B", "é"])
 rooms = st.lists(segments, min_size=1, max_size=3).map("/".join)

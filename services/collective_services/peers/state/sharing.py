@@ -1,12 +1,19 @@
 """What the agent stores of offers: its own, its decisions on others, and backtests under way."""
 
-from typing import Literal
+from typing import Literal, TypeAlias
 
 from pydantic import BaseModel
 
 from collective_services.peers.protocol.messages import CheckStatus
-from collective_services.peers.protocol.records import ModelScope
-from collective_services.peers.sharing.policy import PolicyResult
+from collective_services.peers.protocol.records import FrozenModel, ModelScope
+
+Tier: TypeAlias = Literal["REJECT", "UNKNOWN", "REQUALIFY", "ACCEPT"]
+
+
+class PolicyResult(FrozenModel):
+    tier: Tier
+    reasons: tuple[str, ...]
+    evidence: tuple[str, ...] = ()
 
 
 class AdmissionDecision(BaseModel, extra="forbid"):

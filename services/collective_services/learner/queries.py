@@ -7,11 +7,11 @@ from collections.abc import Callable
 from typing import Any, TypeAlias
 
 from collective_ai.runtime.names import split_name
+from collective_ai.runtime.times import DAY_SECONDS
+from collective_services.learner import browse
 from collective_services.learner.core import Learner
 from collective_services.learner.history.points import downsampled
 from collective_services.learner.jobs import Job, WorkDone
-from collective_services.learner.queries import browse
-from collective_services.learner.refit.periods import DAY_SECONDS
 
 Handler: TypeAlias = Callable[[Learner, Any], Job[Any]]
 

@@ -4,16 +4,16 @@ from typing import Any, Literal
 
 from pydantic import BaseModel
 
-from collective_services.peers.handoff.state import Handoff
-from collective_services.peers.protocol.state import StoredRecord, SyncState
-from collective_services.peers.sharing.state import (
+from collective_services.peers.state.handoff import Handoff
+from collective_services.peers.state.records import StoredRecord, SyncState
+from collective_services.peers.state.sharing import (
     Admission,
     BacktestJob,
     LatestOffer,
     SentCheckRequest,
 )
-from collective_services.peers.sharing.survey import Survey
-from collective_services.peers.voting.state import IncidentSignature, Poll, ReceivedVoteRequest
+from collective_services.peers.state.survey import Survey
+from collective_services.peers.state.voting import IncidentSignature, Poll, ReceivedVoteRequest
 
 
 class PendingEntry(BaseModel):

@@ -17,8 +17,8 @@ from collective_services.peers.protocol.records import (
     Record,
     Withdrawal,
 )
-from collective_services.peers.protocol.state import StoredRecord
-from collective_services.peers.protocol.withdrawals import WithdrawalIndex
+from collective_services.peers.state.records import StoredRecord
+from collective_services.peers.sync.withdrawals import WithdrawalIndex
 
 RECORDS_PER_KIND_MAX = RECORDS_PER_PEER_MAX // 4
 ID_LENGTH = 16

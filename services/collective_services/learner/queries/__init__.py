@@ -1,1 +1,0 @@
-"""Read-only requests to a learner partition: charts, search, the room tree and versions."""

@@ -1,0 +1,1 @@
+"""What the peer agent stores, as plain data. `agent` holds all the rest."""

@@ -1,0 +1,1 @@
+"""Keeps records in step between peers, over a link that loses and repeats messages."""
