@@ -1,1 +1,1 @@
-"""What services say to one another: subjects, commands, events and encoded frames."""
+"""What services say to one another: commands, events and encoded frames."""

@@ -8,7 +8,6 @@ from typing import Any, Literal, Self
 from pydantic import Field, ValidationError, model_validator
 from pydantic_settings import BaseSettings, EnvSettingsSource
 
-from collective_ai.runtime.protocol.subjects import Subjects
 from collective_ai.runtime.settings.coalitions import CoalitionSettings
 from collective_ai.runtime.settings.council import CouncilSettings
 from collective_ai.runtime.settings.deployment import (
@@ -24,6 +23,7 @@ from collective_ai.runtime.settings.learner import LearnerSettings
 from collective_ai.runtime.settings.peers import PeerSettings
 from collective_ai.runtime.settings.rooms import RoomPattern, RoomSettings, resolve
 from collective_ai.runtime.settings.sources import SensorSettings, Sources
+from collective_ai.runtime.subjects import Subjects
 
 
 class SettingsError(ValueError):
