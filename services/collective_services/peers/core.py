@@ -10,9 +10,11 @@ from typing import Any, cast
 
 import orjson
 from cryptography.hazmat.primitives.asymmetric.ed25519 import Ed25519PrivateKey
+from pydantic import TypeAdapter
 
 from collective_ai.runtime.arrays import State
 from collective_ai.runtime.settings import Settings
+from collective_ai.runtime.state.strict import load_json
 from collective_ai.trust import Trust
 from collective_services.peers.handoff import receiver, sender
 from collective_services.peers.handoff.phases import drop_undone
@@ -36,6 +38,8 @@ from collective_services.peers.state.survey import merged
 from collective_services.peers.sync.records import RecordSync
 from collective_services.peers.voting import polls
 
+_STATE = TypeAdapter(AgentState)
+
 
 class PeerAgent:
     def __init__(
@@ -46,7 +50,7 @@ class PeerAgent:
         state: State | None = None,
     ) -> None:
         saved = cast(dict[str, bytes], state or {})
-        agent_state = AgentState.model_validate_json(saved.get("agent", b"{}"))
+        agent_state = load_json(_STATE, saved["agent"], "peer agent") if saved else AgentState()
         trust = Trust.from_dict(orjson.loads(saved["trust"])) if saved else Trust()
         self.local = LocalPeer(settings.peers, settings.partitions, key, agent_state, trust)
         self.policy = AdmissionPolicy(default_policy() if policy is None else policy)

@@ -1,12 +1,16 @@
 """The changes that migrations are made of, and the strict loading that follows them."""
 
+from dataclasses import dataclass
+
 import numpy as np
 import orjson
 import pytest
+from pydantic import TypeAdapter
 
 from collective_ai.runtime.state.baselines import per_mode
 from collective_ai.runtime.state.migrations import STATE_FORMAT, Incompatible, changes, migrate
 from collective_ai.runtime.state.migrations.changes import apply_changes
+from collective_ai.runtime.state.strict import from_row, load_json
 from collective_ai.runtime.state.table import SeriesTable
 
 OLD = np.dtype([("a", "f8"), ("inner", [("x", "f4"), ("y", "i1")], 2), ("gone", "?")], align=True)
@@ -110,3 +114,37 @@ def test_a_table_refuses_any_other_difference(change, complaint):
 def test_a_newer_format_is_refused():
     with pytest.raises(Incompatible, match=f"has format {STATE_FORMAT + 1}"):
         migrate("predictor", old_state(), STATE_FORMAT + 1)
+
+
+@dataclass
+class Note:
+    text: str
+    count: int = 0
+
+
+@pytest.mark.parametrize(
+    ("stored", "complaint"),
+    [
+        (b'[{"text":"a"}]', "note lacks count"),
+        (b'[{"text":"a","count":1,"old":2}]', "note has an unknown old"),
+        (b'[{"text":[],"count":1}]', "note does not fit"),
+    ],
+)
+def test_json_gets_no_default_and_loses_no_key(stored, complaint):
+    notes = TypeAdapter(list[Note])
+    assert load_json(notes, b'[{"count":1,"text":"a"}]', "note") == [Note("a", 1)]
+    with pytest.raises(Incompatible, match=complaint):
+        load_json(notes, stored, "note")
+
+
+def test_a_row_needs_every_field():
+    assert from_row(Note, ["a", 1]) == Note("a", 1)
+    with pytest.raises(Incompatible, match="Note has 1 fields, not 2"):
+        from_row(Note, ["a"])
+
+
+def test_data_inside_other_data_takes_the_same_changes():
+    steps = [changes.rename("list/*.*.old", "new"), changes.rename("list/*", "items/*")]
+    steps += [changes.add("other", 0), changes.add_column("more", np.zeros((), OLD))]
+    inside = changes.nested("carried", [changes.as_part("list/0", steps)])
+    assert apply_changes([inside], {"carried": [{"old": 1}]}) == {"carried": [{"new": 1}]}

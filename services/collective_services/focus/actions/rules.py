@@ -6,6 +6,7 @@ import orjson
 from pydantic import TypeAdapter
 
 from collective_ai.runtime.names import series_name
+from collective_ai.runtime.state.strict import load_json
 from collective_services.focus.actions.action import Action
 from collective_services.focus.actions.window import is_over, is_within
 from collective_services.focus.incidents.incident import (
@@ -25,7 +26,7 @@ class OperatorRules:
         self.actions: dict[str, Action] = {}
         self.count = 0
         self._standing: dict[str, list[Action]] = {}
-        for action in _STORED.validate_json(state or b"[]"):
+        for action in load_json(_STORED, state or b"[]", "action"):
             self._index(action)
         self._encoded = state
 

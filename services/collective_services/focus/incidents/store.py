@@ -10,6 +10,7 @@ from operator import attrgetter
 import orjson
 from pydantic import TypeAdapter
 
+from collective_ai.runtime.state.strict import load_json
 from collective_services.focus.incidents.incident import Incident
 
 INCIDENTS_PER_BLOCK = 128  # A save encodes only the blocks that changed.
@@ -38,7 +39,9 @@ class IncidentStore:
         self._encoded = {
             int(key.removeprefix(_KEY)): data for key, data in state.items() if key.startswith(_KEY)
         }
-        stored = [each for data in self._encoded.values() for each in _BLOCK.validate_json(data)]
+        stored = [
+            each for data in self._encoded.values() for each in load_json(_BLOCK, data, "incident")
+        ]
         for incident in sorted(stored, key=attrgetter("closed_rank")):
             self._restore(incident)
 

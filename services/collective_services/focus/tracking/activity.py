@@ -8,6 +8,7 @@ from typing import NamedTuple
 import orjson
 
 from collective_ai.runtime.protocol.events import Gap
+from collective_ai.runtime.state.strict import from_row
 from collective_services.focus.rooms import lineage, parent_of
 
 GAPS_PER_BLOCK = 512  # A full block never changes, so it is encoded once.
@@ -31,7 +32,7 @@ class RecentGaps:
             int(key.removeprefix(_KEY)): data for key, data in state.items() if key.startswith(_KEY)
         }
         self._blocks = {
-            number: [RecentGap(*each) for each in orjson.loads(data)]
+            number: [from_row(RecentGap, each) for each in orjson.loads(data)]
             for number, data in sorted(self._encoded.items())
         } or {0: []}
 

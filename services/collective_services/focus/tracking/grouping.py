@@ -18,6 +18,7 @@ from typing import NamedTuple
 import orjson
 
 from collective_ai.runtime.names import SEPARATOR
+from collective_ai.runtime.state.strict import from_row
 from collective_services.focus.incidents.incident import WINDOW_READINGS, Family, Incident
 from collective_services.focus.rooms import lineage, parent_of
 
@@ -80,7 +81,9 @@ class Grouper:
 
     def __init__(self, state: bytes | None) -> None:
         stored = orjson.loads(state) if state else []
-        self._neighbourhoods = OrderedDict((key, Neighbourhood(*fields)) for key, *fields in stored)
+        self._neighbourhoods = OrderedDict(
+            (key, from_row(Neighbourhood, fields)) for key, *fields in stored
+        )
 
     def place(
         self,

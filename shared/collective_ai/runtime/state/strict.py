@@ -4,15 +4,19 @@ Migrations have run by now, so any difference from what the code expects is a mi
 Filling in zeros or defaults would hide it, and judge readings on a wrong model.
 """
 
-from collections.abc import Iterable
-from typing import Any
+from collections.abc import Iterable, Sequence
+from typing import Any, TypeVar
 
 import numpy as np
+import orjson
+from pydantic import TypeAdapter, ValidationError
 
 from collective_ai.runtime.arrays import Records
 from collective_ai.runtime.state.migrations import Incompatible
 
 _ADVICE = "A change to what is stored needs a migration: see docs/stored-state.md."
+
+Loaded = TypeVar("Loaded")
 
 
 def require_names(stored: Iterable[str], expected: Iterable[str], what: str) -> None:
@@ -30,6 +34,36 @@ def as_dtype(stored: Records, dtype: np.dtype[Any], what: str) -> Records:
     records = np.zeros(stored.shape, dtype)
     _copy_fields(stored, records, what)
     return records
+
+
+def load_json(adapter: TypeAdapter[Loaded], stored: bytes, what: str) -> Loaded:
+    """Like `adapter.validate_json`, but no default is filled in and no unknown key is dropped."""
+    try:
+        loaded = adapter.validate_json(stored)
+    except ValidationError as error:
+        raise Incompatible(f"the stored {what} does not fit: {error}. {_ADVICE}") from None
+    if (saved_again := adapter.dump_json(loaded)) != stored:
+        _require_same_keys(orjson.loads(stored), orjson.loads(saved_again), what)
+    return loaded
+
+
+def from_row(row_type: type[Loaded], row: Sequence[Any]) -> Loaded:
+    """A dataclass or a named tuple from a JSON list, which must have a place for every field."""
+    if len(row) != (count := len(row_type.__annotations__)):
+        what = f"{row_type.__name__} has {len(row)} fields, not {count}"
+        raise Incompatible(f"the stored {what}. {_ADVICE}")
+    return row_type(*row)
+
+
+def _require_same_keys(stored: Any, expected: Any, what: str) -> None:
+    if isinstance(stored, dict) and isinstance(expected, dict):
+        if stored.keys() != expected.keys():
+            require_names(stored, expected, what)
+        for key, value in stored.items():
+            _require_same_keys(value, expected[key], f"{what}.{key}")
+    elif isinstance(stored, list) and isinstance(expected, list):
+        for item, expected_item in zip(stored, expected, strict=False):
+            _require_same_keys(item, expected_item, what)
 
 
 def _copy_fields(source: Records, target: Records, what: str) -> None:
