@@ -20,10 +20,9 @@ import pydantic
 from typing_extensions import is_typeddict
 
 from collective_ai.runtime.forecasting.forecast import FORECAST
-from collective_ai.runtime.frames import codec as frame_codec
 from collective_ai.runtime.frames.frame import COLUMNS, RowKind
 from collective_ai.runtime.nats.layout import state_kind
-from collective_ai.runtime.protocol import commands
+from collective_ai.runtime.protocol import commands, frame_codec
 from collective_ai.runtime.settings import Settings
 from collective_ai.runtime.state.migrations import STATE_FORMAT, migrate
 from collective_services.comparator.core import Comparator
@@ -39,7 +38,7 @@ from collective_services.learner.history import codec as history_codec
 from collective_services.peers.hooks.comparator import PeerComparatorHook
 from collective_services.peers.hooks.predictor import PeerPredictorHook
 from collective_services.peers.io.worker import open_agent
-from collective_services.peers.state import AgentState
+from collective_services.peers.state.agent import AgentState
 from collective_services.predictor.core import Predictor
 from collective_services.tools.backup.folder import read_state, state_file, verified_manifest
 from tests.resilience import stored_site as site

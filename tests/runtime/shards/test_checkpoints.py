@@ -15,8 +15,8 @@ NESTED = np.dtype([("level", "f4"), ("inner", [("profile", "f4", (3,))]), ("n", 
 
 async def owner(bus, name):
     checkpoints = Checkpoints(bus, SHARD)
-    await checkpoints.look()
-    await checkpoints.hand_to(name)
+    await checkpoints.read_manifest()
+    await checkpoints.set_owner(name)
     return checkpoints
 
 
@@ -72,7 +72,7 @@ async def test_a_damaged_checkpoint_falls_back_to_the_one_before(bus):
 async def test_a_newer_format_is_refused_by_name(bus):
     await bus.store("collective.leases.predictor.0", orjson.dumps({"format": 99}))
     with pytest.raises(Incompatible, match=r"predictor\.0 has format 99"):
-        await Checkpoints(bus, SHARD).look()
+        await Checkpoints(bus, SHARD).read_manifest()
 
 
 async def test_another_number_of_partitions_is_refused(bus):

@@ -80,7 +80,7 @@ async def write(bus, *payloads, partition=0):
 
 async def stored_position(bus):
     checkpoints = Checkpoints(bus, SHARD)
-    await checkpoints.look()
+    await checkpoints.read_manifest()
     return (await checkpoints.load())[1]
 
 
@@ -98,7 +98,7 @@ async def test_a_step_that_raises_stops_one_shard_until_the_message_it_names_is_
 
 
 async def test_a_lease_left_with_a_live_replica_that_does_not_work_on_it_is_taken(bus, start):
-    await Checkpoints(bus, SHARD).hand_to("predictor-z")
+    await Checkpoints(bus, SHARD).set_owner("predictor-z")
     beat = {"id": "predictor-z", "name": "predictor", "leaving": False}
     beat["shards"] = {"1": {"claim": 9}}
     replica = start()
@@ -121,7 +121,7 @@ async def test_deleted_streams_come_back_and_the_state_in_memory_is_saved_to_the
             await asyncio.sleep(0.01)
     await replica.runners["0"].checkpoint()
     checkpoints = Checkpoints(bus, SHARD)
-    await checkpoints.look()
+    await checkpoints.read_manifest()
     assert (await checkpoints.load())[0] == {"seen": b'["a"]'}
 
 

@@ -17,7 +17,7 @@ async def publish(bus, subjects):
 async def trim_after_reading(bus, sequence):
     """Returns the stream's first sequence."""
     checkpoints = Checkpoints(bus, INPUT)
-    await checkpoints.look()
+    await checkpoints.read_manifest()
     for _ in range(2):
         await checkpoints.save({}, Position(sequence, (await bus.get("READINGS", sequence)).time))
     await trimming.Trimmer(bus, INPUT).trim()

@@ -5,12 +5,12 @@ import orjson
 import pytest
 from nats.errors import Error as NatsError
 
-from collective_ai.runtime.frames import codec
 from collective_ai.runtime.frames.frame import Frame, FrameBuilder, RowKind
 from collective_ai.runtime.nats.high_water import HighWaterMarks
 from collective_ai.runtime.nats.layout import Shard
 from collective_ai.runtime.nats.reader import Position
 from collective_ai.runtime.nats.results_log import fresh_results, results_entry
+from collective_ai.runtime.protocol import frame_codec
 from collective_ai.runtime.protocol.messages import Messages
 from collective_ai.runtime.shards.checkpoints import Checkpoints, require_current_sensors
 from collective_ai.runtime.state.migrations import (
@@ -83,7 +83,7 @@ def test_an_old_frames_forecasts_and_commands_are_converted(step):
     frame.forecasts = np.zeros(3, old)
     frame.forecasts["predicted"] = 1, 2, 3
     new = np.dtype([("twice", "f8"), *((name, old[name]) for name in old.names)], align=True)
-    read = codec.unpack(with_format(codec.pack(frame)[0], 1), new)
+    read = frame_codec.unpack(with_format(frame_codec.pack(frame)[0], 1), new)
     assert read.forecasts[["predicted", "twice"]].tolist() == [(1, 2), (2, 4), (3, 6)]
     assert [read.literal(row) for row in range(3)] == [{"new": 1}, {"new": 1}, {"old": 2}]
 
@@ -95,9 +95,9 @@ def test_only_old_events_are_converted(step):
 
 
 def test_a_reader_stops_at_a_newer_entry():
-    [message] = codec.pack(Frame.tick(1.0))
+    [message] = frame_codec.pack(Frame.tick(1.0))
     with pytest.raises(Incompatible, match="upgrade it"):
-        codec.unpack(with_format(message, STATE_FORMAT + 1))
+        frame_codec.unpack(with_format(message, STATE_FORMAT + 1))
     with pytest.raises(Incompatible, match="upgrade it"):
         read_results([results_entry([]) | {"format": STATE_FORMAT + 1}])
 

@@ -132,7 +132,7 @@ def _repartitioned_fleet(saved: bytes, partitions: int) -> bytes:
 async def _store_and_check(
     checkpoints: Checkpoints, shard: Shard, state: State, position: Position
 ) -> None:
-    await checkpoints.look()
+    await checkpoints.read_manifest()
     for _ in range(2):  # both of the checkpoints that a shard keeps
         await checkpoints.save(dict(state), position)
     stored, _ = await checkpoints.load()

@@ -120,7 +120,7 @@ class _Taking:
 
     async def _copy_state(self, shard: Shard) -> None:
         checkpoints = Checkpoints(self._bus, shard)
-        await checkpoints.look()
+        await checkpoints.read_manifest()
         state, position = await checkpoints.load()
         if state is None or checkpoints.damaged:
             raise BackupError(f"the checkpoint of {shard.id} is damaged: take the backup again")

@@ -44,7 +44,7 @@ class LeaseLost(Exception):
     """Another replica has taken the shard."""
 
 
-class Damaged(Exception):
+class DamagedCheckpoint(Exception):
     """A block of a checkpoint is missing or altered."""
 
 
@@ -72,7 +72,7 @@ class Checkpoints:
             return Position()
         return positions[1]
 
-    async def look(self) -> None:
+    async def read_manifest(self) -> None:
         stored = await self._bus.get(self._leases, self._manifest_subject)
         if stored:
             manifest = orjson.loads(stored.data)
@@ -83,7 +83,7 @@ class Checkpoints:
             # manifest had one.
             self._kept = [{"format": manifest["format"]} | each for each in manifest["checkpoints"]]
 
-    async def hand_to(self, owner: str | None) -> None:
+    async def set_owner(self, owner: str | None) -> None:
         """Take the lease, or give it up."""
         await self._write_manifest(owner, self._kept)
 
@@ -99,7 +99,7 @@ class Checkpoints:
                 state = {name: await self._read_part(layout) for name, layout in parts.items()}
                 state = migrate(state_kind(self._shard.id), state, self._kept[0]["format"])
                 return state, Position(**self._kept[0]["position"])
-            except Damaged as error:
+            except DamagedCheckpoint as error:
                 self.damaged += 1
                 metrics.CHECKPOINTS.labels(self._shard.service, "damaged").inc()
                 del self._kept[0]
@@ -167,18 +167,18 @@ class Checkpoints:
         for number, (sequence, digest) in enumerate(layout["blocks"]):
             block = await self._read_block(sequence)
             if xxhash.xxh3_128_hexdigest(block) != digest:
-                raise Damaged(f"block {sequence} does not match its digest")
+                raise DamagedCheckpoint(f"block {sequence} does not match its digest")
             data[number * BLOCK_BYTES : (number + 1) * BLOCK_BYTES] = np.frombuffer(block, np.uint8)
         return restored(layout, data)
 
     async def _read_block(self, sequence: int) -> Any:
         stored = await retry_forever(lambda: self._bus.get(self._state, sequence))
         if stored is None:
-            raise Damaged(f"block {sequence} is missing")
+            raise DamagedCheckpoint(f"block {sequence} is missing")
         try:
             return cramjam.snappy.decompress_raw(stored.data)
         except cramjam.DecompressionError as error:
-            raise Damaged(f"block {sequence} does not decompress") from error
+            raise DamagedCheckpoint(f"block {sequence} does not decompress") from error
 
     async def _write_manifest(self, owner: str | None, kept: list[Checkpoint]) -> None:
         manifest = orjson.dumps({"format": STATE_FORMAT, "owner": owner, "checkpoints": kept})
@@ -204,7 +204,7 @@ class Checkpoints:
 
     async def _delete_strays(self, up_to: int) -> None:
         """Blocks of saves that were cut short may be what keeps every later save from fitting."""
-        await self.hand_to(self.owner)  # so no later owner's block is as early as `up_to`
+        await self.set_owner(self.owner)  # so no later owner's block is as early as `up_to`
         kept, strays = {at for at, _ in _blocks(self._kept)}, []
         sequence = await self._block_after(0)
         while 0 < sequence <= up_to:

@@ -79,7 +79,7 @@ class ShardRunner:
             while not await self._work(open_worker):
                 await self._poison.wait(until=lambda: self._leaving)
                 if self._leaving:
-                    return await self._checkpoints.hand_to(None)
+                    return await self._checkpoints.set_owner(None)
         except LeaseLost:
             log.warning("another replica took %s", self.shard.id)
         finally:
@@ -128,13 +128,13 @@ class ShardRunner:
         checkpoints, members = self._checkpoints, self._runtime.members
         revision, since = -1, 0.0
         while True:
-            await retry_forever(checkpoints.look)
+            await retry_forever(checkpoints.read_manifest)
             if checkpoints.revision != revision:
                 revision, since = checkpoints.revision, time.monotonic()
             if members.may_replace(checkpoints.owner, self.shard.name, time.monotonic() - since):
                 break
             await asyncio.sleep(0.25)
-        await checkpoints.hand_to(members.id)
+        await checkpoints.set_owner(members.id)
         self.claim = checkpoints.revision
         members.changed.set()
 
@@ -212,7 +212,7 @@ class ShardRunner:
                 await self._save_and_wait(worker)
         await retry_forever(self.checkpoint)
         async with self._saving:
-            await self._checkpoints.hand_to(None)
+            await self._checkpoints.set_owner(None)
 
     async def _begin_epoch(self) -> None:
         """Save a new epoch in both checkpoints before using it: readers then drop older epochs."""

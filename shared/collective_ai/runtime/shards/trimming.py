@@ -46,7 +46,7 @@ class Trimmer:
         for shard in shards(self._bus.settings):
             if shard.stream == self._shard.stream and not (shard.follows and self.is_nearly_full):
                 checkpoints = Checkpoints(self._bus, shard)
-                await checkpoints.look()
+                await checkpoints.read_manifest()
                 needed.append(checkpoints.needs_from)
         return needed
 
