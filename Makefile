@@ -7,7 +7,7 @@ export PATH := $(BIN):$(PATH)
 # As pip does, trust the machine's own certificates.
 export UV_SYSTEM_CERTS := true
 
-# These reach every dependency, and include a whole `collective up`.
+# The tests that lean most on libraries. They include a whole `collective up`.
 FLOOR_TESTS := tests/client tests/runtime/settings tests/runtime/telemetry tests/sensor \
 	tests/focus/web/test_history_council_mcp.py tests/peers/test_setup.py \
 	tests/tools/cli/test_up.py tests/tools/replay/test_files.py
@@ -21,12 +21,14 @@ test: .venv/compiled nats-server .venv/extra-dev
 	$(BIN)/pytest -q -n 2 --dist loadfile
 
 # The package is built and installed, not linked, so this also tests what a wheel holds.
-# The second install adds the test tools, and leaves what is installed as it is.
+# The second install adds the test tools, and is not allowed to raise what the first one chose.
 test-floors: .venv/bin/uv nats-server
 	$(BIN)/uv venv --quiet --clear --python $(BIN)/python .venv-floors
 	$(BIN)/uv pip install --quiet --python .venv-floors --compile-bytecode \
 		--refresh-package collective-ai --resolution lowest-direct '.[peers,mcp]'
-	$(BIN)/uv pip install --quiet --python .venv-floors --requirements pyproject.toml --extra dev
+	$(BIN)/uv pip freeze --quiet --python .venv-floors --exclude collective-ai >.venv-floors/floors.txt
+	$(BIN)/uv pip install --quiet --python .venv-floors --constraints .venv-floors/floors.txt \
+		--requirements pyproject.toml --extra test
 	.venv-floors/bin/collective compile
 	.venv-floors/bin/pytest -q -n 2 --dist loadfile $(FLOOR_TESTS)
 
