@@ -14,7 +14,7 @@ from typing_extensions import is_typeddict
 from collective_ai.runtime.frames.frame import Frame, RowKind
 from collective_ai.runtime.nats.frame_log import predicted_frames
 from collective_ai.runtime.nats.high_water import HighWaterMarks
-from collective_ai.runtime.nats.results_log import fresh_results
+from collective_ai.runtime.nats.results_log import unseen_results
 from collective_ai.runtime.protocol.messages import Messages
 from collective_ai.runtime.state.migrations import STATE_FORMAT, Incompatible
 from collective_services.comparator.core import Comparator
@@ -69,7 +69,7 @@ def test_years_without_a_start_cost_no_series_and_no_page(tmp_path, stored_forma
 def test_log_entries_convert_to_the_declared_types(tmp_path, stored_format):
     with site.server(site.unpack_site(stored_format, tmp_path) / "data") as server:
         results, predicted = (log_of(server, name) for name in ("RESULTS", "PREDICTED_0"))
-    entries = [result.event for result in fresh_results(results, HighWaterMarks(None), 1)]
+    entries = [result.event for result in unseen_results(results, HighWaterMarks(None), 1)]
     entries += [event["notice"] for event in entries if event["type"] == "notice"]
     for _, frame in predicted_frames(predicted, HighWaterMarks(None)):
         entries += map(frame.literal, np.flatnonzero(frame.row_kind == RowKind.COMMAND))

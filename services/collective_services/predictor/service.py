@@ -8,10 +8,10 @@ import orjson
 from collective_ai.runtime.arrays import State
 from collective_ai.runtime.frames.frame import ROW_BITS, Frame, RowKind
 from collective_ai.runtime.nats.frame_log import (
-    Entry,
+    FrameEntry,
     coalesced,
-    fresh_entries,
     sample_frame,
+    unseen_entries,
     write_frame,
 )
 from collective_ai.runtime.nats.high_water import HighWaterMarks
@@ -61,7 +61,7 @@ class PredictorPartition(Worker):
         self._series = metrics.SERIES.labels("predictor", runner.shard.name)
 
     async def handle(self, messages: Messages) -> None:
-        for frame in coalesced(map(self._in_log_order, fresh_entries(messages, self._marks))):
+        for frame in coalesced(map(self._in_log_order, unseen_entries(messages, self._marks))):
             await self._publish((self._hook or self._core).step(frame), messages.arrivals[0])
 
     async def _publish(self, frame: Frame, since: float) -> None:
@@ -83,7 +83,7 @@ class PredictorPartition(Worker):
             return self._core.forecast(question["name"], question["horizon_seconds"])
         return await super().answer(topic, question)
 
-    def _in_log_order(self, entry: Entry) -> Frame:
+    def _in_log_order(self, entry: FrameEntry) -> Frame:
         """Positions in this log replace the sensors' own, and a tick is the slowest sensor's."""
         frame = entry.frame
         positions = np.arange(len(frame)) + (entry.sequence << ROW_BITS)

@@ -3,12 +3,12 @@ import socket
 
 from collective_ai.runtime.frames.frame import Frame
 from collective_ai.runtime.nats.connection import Bus
-from collective_ai.runtime.nats.frame_log import fresh_entries, write_frame
+from collective_ai.runtime.nats.frame_log import unseen_entries, write_frame
 from collective_ai.runtime.nats.high_water import HighWaterMarks
 from collective_ai.runtime.nats.layout import Shard, ensure_streams, streams
 from collective_ai.runtime.nats.public_writer import PublicWriter
 from collective_ai.runtime.nats.reader import PULL_BYTES, Position, Reader
-from collective_ai.runtime.nats.results_log import Result, fresh_results, write_events
+from collective_ai.runtime.nats.results_log import Result, unseen_results, write_events
 from collective_ai.runtime.protocol.publications import Publication
 from collective_ai.runtime.settings import Settings
 from collective_ai.runtime.telemetry.tracing import Tracer
@@ -86,7 +86,7 @@ async def test_rows_written_again_in_other_frames_are_read_once(bus):
         await read(Reader(bus, Shard("p", "0", "FRAMES_0"), Position()), 4),
     )
     values = [
-        v for step in steps for entry in fresh_entries(step, marks) for v in entry.frame.value
+        v for step in steps for entry in unseen_entries(step, marks) for v in entry.frame.value
     ]
     assert values == list(range(10))
 
@@ -101,7 +101,7 @@ async def test_events_of_one_row_survive_being_split_and_repeated(bus):
         await read(Reader(bus, Shard("f", "0", "RESULTS"), Position()), count),
     )
     assert count > 2
-    assert [result.event for step in steps for result in fresh_results(step, marks, 1)] == events
+    assert [result.event for step in steps for result in unseen_results(step, marks, 1)] == events
 
 
 async def test_two_writers_at_once_store_each_publication_once(bus):

@@ -9,7 +9,7 @@ from collective_ai.runtime.frames.frame import Frame, FrameBuilder, RowKind
 from collective_ai.runtime.nats.high_water import HighWaterMarks
 from collective_ai.runtime.nats.layout import Shard
 from collective_ai.runtime.nats.reader import Position
-from collective_ai.runtime.nats.results_log import fresh_results, results_entry
+from collective_ai.runtime.nats.results_log import results_entry, unseen_results
 from collective_ai.runtime.protocol import frame_codec
 from collective_ai.runtime.protocol.messages import Messages
 from collective_ai.runtime.shards.checkpoints import Checkpoints, require_current_sensors
@@ -105,4 +105,4 @@ def test_a_reader_stops_at_a_newer_entry():
 def read_results(entries):
     sequences = np.arange(len(entries))
     messages = Messages([""] * len(entries), [*map(orjson.dumps, entries)], sequences, sequences)
-    return fresh_results(messages, HighWaterMarks(None), 1)
+    return unseen_results(messages, HighWaterMarks(None), 1)

@@ -1,7 +1,7 @@
 import pytest
 
 from collective_services.tools.backup.folder import BackupError, write_manifest
-from collective_services.tools.backup.restoring import restore_backup
+from collective_services.tools.backup.restore import restore_backup
 
 
 async def test_no_try_of_a_restore_deletes_a_stream_that_was_there_before(bus, tmp_path):

@@ -11,7 +11,7 @@ from nats.errors import Error as NatsError
 from collective_ai.runtime.arrays import State
 from collective_ai.runtime.nats.high_water import HighWaterMarks
 from collective_ai.runtime.nats.public_writer import PublicWriter
-from collective_ai.runtime.nats.results_log import fresh_results
+from collective_ai.runtime.nats.results_log import unseen_results
 from collective_ai.runtime.nats.tasks import retry_forever, until_one_ends
 from collective_ai.runtime.protocol.messages import Messages
 from collective_ai.runtime.shards.runner import ShardRunner
@@ -47,7 +47,7 @@ class FocusWorker(Worker):
         )
 
     async def handle(self, messages: Messages) -> None:
-        fresh = fresh_results(messages, self._marks, self._runtime.settings.partitions)
+        fresh = unseen_results(messages, self._marks, self._runtime.settings.partitions)
         epoch, sequence = self._runner.reader.position.epoch, int(messages.sequences[-1])
         for start in range(0, len(fresh), EVENTS_PER_STEP):
             results = fresh[start : start + EVENTS_PER_STEP]

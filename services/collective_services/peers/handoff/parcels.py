@@ -18,7 +18,7 @@ from pydantic import BaseModel, Field, FiniteFloat, TypeAdapter
 from collective_ai.runtime.arrays import Mask, State
 from collective_ai.runtime.frames.frame import Frame, FrameBuilder, RowKind
 from collective_ai.runtime.names import in_subtree, split_name
-from collective_ai.runtime.state.codec import flattened, restored
+from collective_ai.runtime.state.codec import decode_part, encode_part
 from collective_ai.runtime.state.migrations import STATE_FORMAT, Incompatible, migrate
 from collective_ai.runtime.state.table import SeriesTable
 from collective_services.comparator import core as comparator
@@ -111,7 +111,7 @@ def unpacked_series(parcel: str, stage: str) -> SeriesTable:
     state: State = {}
     data, at = np.frombuffer(body, np.uint8), 0
     for key, layout in orjson.loads(header).items():
-        state[key] = restored(layout, data[at : at + layout["bytes"]].copy())
+        state[key] = decode_part(layout, data[at : at + layout["bytes"]].copy())
         at += layout["bytes"]
     text, offsets = (cast(Any, state[f"names/{part}"]) for part in ("text", "offsets"))
     is_whole = offsets.dtype == np.int64 and text.dtype == np.uint8 and offsets[0] == 0
@@ -155,7 +155,7 @@ def _require_within(names: list[str], room: str) -> None:
 def _packed_rows(table: SeriesTable, start: int, end: int) -> Iterator[str]:
     chosen = np.zeros(table.size, np.bool_)
     chosen[start:end] = True
-    parts = {key: flattened(part) for key, part in table.export(chosen).items()}
+    parts = {key: encode_part(part) for key, part in table.export(chosen).items()}
     header = orjson.dumps({key: layout for key, (layout, _) in parts.items()})
     body = (data.tobytes() for _, data in parts.values())
     parcel = _PREFIX + _packed(b"".join([header, b"\n", *body]))

@@ -15,7 +15,7 @@ from collective_ai.runtime.arrays import State
 from collective_ai.runtime.names import split_name
 from collective_ai.runtime.nats.high_water import HighWaterMarks
 from collective_ai.runtime.nats.raw_client import RawHandler
-from collective_ai.runtime.nats.results_log import fresh_results
+from collective_ai.runtime.nats.results_log import unseen_results
 from collective_ai.runtime.nats.rpc import Unavailable
 from collective_ai.runtime.nats.tasks import retry_forever, until_one_ends
 from collective_ai.runtime.protocol.messages import Messages
@@ -75,7 +75,7 @@ class PeerWorker(Worker):
         return self._agent.at(time.time())
 
     async def handle(self, messages: Messages) -> None:
-        results = fresh_results(messages, self._marks, self._settings.partitions)
+        results = unseen_results(messages, self._marks, self._settings.partitions)
         for result in results:
             if result.event["type"] == "progress":
                 self._load.note(result.event, float(messages.arrivals[-1]))

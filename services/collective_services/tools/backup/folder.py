@@ -12,7 +12,7 @@ import cramjam
 import numpy as np
 
 from collective_ai.runtime.arrays import State
-from collective_ai.runtime.state.codec import flattened, restored
+from collective_ai.runtime.state.codec import decode_part, encode_part
 from collective_ai.runtime.state.migrations import STATE_FORMAT, check_format
 
 MANIFEST = "manifest.json"
@@ -35,7 +35,7 @@ def write_state(path: Path, state: State) -> dict[str, Any]:
     layouts = {}
     with path.open("wb") as file:
         for name, part in state.items():
-            layout, data = flattened(part)
+            layout, data = encode_part(part)
             layouts[name] = layout | {"stored": file.write(cramjam.zstd.compress(data.data, 1))}
     return layouts
 
@@ -43,7 +43,7 @@ def write_state(path: Path, state: State) -> dict[str, Any]:
 def read_state(path: Path, layouts: dict[str, Any]) -> State:
     with path.open("rb") as file:
         return {
-            name: restored(
+            name: decode_part(
                 layout, np.array(cramjam.zstd.decompress(file.read(layout["stored"])), "u1")
             )
             for name, layout in layouts.items()

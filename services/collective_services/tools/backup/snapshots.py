@@ -18,7 +18,7 @@ async def save_stream(bus: Bus, stream: str, path: Path) -> dict[str, Any]:
     """Returns the stream's configuration and state, which `restore_stream` needs."""
     chunks = await bus.client.subscribe(bus.client.new_inbox())
     request = {"deliver_subject": chunks.subject, "no_consumers": True, "chunk_size": CHUNK_BYTES}
-    described = await bus.api(f"STREAM.SNAPSHOT.{stream}", request)
+    metadata = await bus.api(f"STREAM.SNAPSHOT.{stream}", request)
     with path.open("wb") as file:
         while (chunk := await chunks.next_msg(CHUNK_SECONDS)).data:
             file.write(chunk.data)
@@ -27,12 +27,12 @@ async def save_stream(bus: Bus, stream: str, path: Path) -> dict[str, Any]:
     await chunks.unsubscribe()
     if chunk.headers and chunk.headers.get("Status", "204") != "204":
         raise NatsError(f"the snapshot of {stream} failed: {chunk.headers}")
-    return {"config": described["config"], "state": described["state"]}
+    return {"config": metadata["config"], "state": metadata["state"]}
 
 
-async def restore_stream(bus: Bus, described: dict[str, Any], path: Path) -> None:
-    config = described["config"] | {"num_replicas": bus.settings.nats.replicas}
-    started = await bus.api(f"STREAM.RESTORE.{config['name']}", described | {"config": config})
+async def restore_stream(bus: Bus, metadata: dict[str, Any], path: Path) -> None:
+    config = metadata["config"] | {"num_replicas": bus.settings.nats.replicas}
+    started = await bus.api(f"STREAM.RESTORE.{config['name']}", metadata | {"config": config})
     with path.open("rb") as file:
         while chunk := file.read(CHUNK_BYTES):
             await bus.client.request(started["deliver_subject"], chunk, CHUNK_SECONDS)

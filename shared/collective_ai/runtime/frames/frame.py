@@ -1,7 +1,8 @@
 """Frames: a run of a partition's log, as columns.
 
-Everything that changes a partition is a row, and every row has a position. A frame carries the
-names and literals that its rows use, so a reader can start anywhere and rows can be cut into
+Everything that changes a partition is a row, and every row has a position. A value that is not a
+number, such as a string or a command, is a literal: JSON kept beside the columns. A frame carries
+the names and literals that its rows use, so a reader can start anywhere and rows can be cut into
 frames in any way.
 """
 
@@ -52,7 +53,7 @@ _LITERAL_KINDS = frozenset({RowKind.STATE, RowKind.PREDICTION, RowKind.COMMAND, 
 
 
 def literal_code(literal: Any) -> float:
-    """A whole number that stands for a JSON value in the `value` column."""
+    """A hash of a JSON value, which stands for it in the `value` column."""
     digest = blake2b(orjson.dumps(literal, option=orjson.OPT_SORT_KEYS), digest_size=8).digest()
     return float(int.from_bytes(digest) >> 11)
 
@@ -158,7 +159,7 @@ class Frame:
         )
 
     def runs(self) -> Iterator["Frame"]:
-        """The frame in order, as runs of readings and as single rows of any other form."""
+        """The frame in order, as runs of readings and as single rows of any other kind."""
         others = (self.row_kind > LAST_READING_KIND).nonzero()[0].tolist()
         start = 0
         for row in others:
@@ -196,7 +197,7 @@ class FrameBuilder:
         arrival: float | None = None,
         position: int | None = None,
     ) -> None:
-        """For a form that has a literal, `value` is that literal."""
+        """For a row kind that has a literal, `value` is that literal."""
         if row_kind in _LITERAL_KINDS:
             literal, value = value, literal_code(value)
             self._literals[value] = literal

@@ -23,7 +23,7 @@ _MIX_FIRST, _MIX_SECOND = np.uint64(0xBF58476D1CE4E5B9), np.uint64(0x94D049BB133
 _UNSEEN = -2
 
 
-class _Parts(NamedTuple):
+class _NameArrays(NamedTuple):
     """Names, as kernels take them."""
 
     text: Bytes
@@ -88,11 +88,13 @@ class Names:
 
     def picked(self, wanted: Rows) -> tuple["Names", Rows]:
         """`distinct`, for names that are distinct already."""
-        most, numbers = min(len(self), len(wanted)), np.empty(len(wanted), np.int32)
-        offsets = np.zeros(most + 1, np.int64)
-        picked = _Parts(np.empty_like(self.text), offsets, *np.empty((2, most), np.uint64))
+        count_max, numbers = min(len(self), len(wanted)), np.empty(len(wanted), np.int32)
+        offsets = np.zeros(count_max + 1, np.int64)
+        picked = _NameArrays(
+            np.empty_like(self.text), offsets, *np.empty((2, count_max), np.uint64)
+        )
         found = np.full(len(self), _UNSEEN, np.int32)
-        size = _pick(self._parts(), np.ascontiguousarray(wanted, np.int32), found, picked, numbers)
+        size = _pick(self._arrays(), np.ascontiguousarray(wanted, np.int32), found, picked, numbers)
         return picked.first(size), numbers
 
     def under(self, root: str) -> Mask:
@@ -106,8 +108,8 @@ class Names:
         """The partition of each name. A room's series stay together."""
         return (self.room_keys % np.uint64(count)).astype(np.int64)
 
-    def _parts(self) -> _Parts:
-        return _Parts(self.text, self.offsets, self.keys, self.room_keys)
+    def _arrays(self) -> _NameArrays:
+        return _NameArrays(self.text, self.offsets, self.keys, self.room_keys)
 
     def _all(self) -> Rows:
         return np.arange(len(self), dtype=np.int32)
@@ -118,27 +120,27 @@ class NameIndex:
 
     def __init__(self) -> None:
         self.size = 0
-        self._held = _Parts(
+        self._stored = _NameArrays(
             np.zeros(0, np.uint8), np.zeros(1, np.int64), *np.zeros((2, 0), np.uint64)
         )
         self._slots = np.zeros(2, np.int32)  # open addressing; a name's number plus one
 
     @property
     def names(self) -> Names:
-        return self._held.first(self.size)
+        return self._stored.first(self.size)
 
     def place(self, names: Names, wanted: Rows, size_max: int) -> Rows:
         """The number of each `names[wanted[i]]`; new ones are added up to `size_max`, then -1."""
-        most = max(self.size, min(size_max, self.size + min(len(names), len(wanted))))
-        if most > self.size:
-            self._reserve(most, self._held.offsets[self.size] + len(names.text))
+        count_max = max(self.size, min(size_max, self.size + min(len(names), len(wanted))))
+        if count_max > self.size:
+            self._reserve(count_max, self._stored.offsets[self.size] + len(names.text))
         numbers = np.empty(len(wanted), np.int32)
         self.size = _place(
-            self._held,
+            self._stored,
             self._slots,
             self.size,
-            most,
-            names._parts(),
+            count_max,
+            names._arrays(),
             np.ascontiguousarray(wanted, np.int32),
             np.full(len(names), _UNSEEN, np.int32),
             numbers,
@@ -146,12 +148,12 @@ class NameIndex:
         return numbers
 
     def _reserve(self, count: int, text_bytes: int) -> None:
-        text, offsets, keys, room_keys = self._held
+        text, offsets, keys, room_keys = self._stored
         text, offsets = grown(text, text_bytes), grown(offsets, count + 1)
-        self._held = _Parts(text, offsets, grown(keys, count), grown(room_keys, count))
+        self._stored = _NameArrays(text, offsets, grown(keys, count), grown(room_keys, count))
         if 2 * count > len(self._slots):
             self._slots = np.zeros(1 << (2 * count).bit_length(), np.int32)
-            _refill(self._slots, self._held.keys, self.size)
+            _refill(self._slots, self._stored.keys, self.size)
 
 
 @borrowing_kernel
@@ -184,11 +186,11 @@ def _refill(slots: Rows, keys: Keys, size: int) -> None:
 
 @borrowing_kernel
 def _place(
-    held: _Parts,
+    stored: _NameArrays,
     slots: Rows,
     size: int,
     size_max: int,
-    offered: _Parts,
+    incoming: _NameArrays,
     wanted: Rows,
     found: Rows,
     numbers: Rows,
@@ -199,12 +201,12 @@ def _place(
         if found[name] == _UNSEEN:
             # Series mostly come in the same order each time, and that guess misses no cache.
             number += 1
-            if not (number < size and _is_same(held, number, offered, name)):
-                slot = np.int64(offered.keys[name]) & last
-                while slots[slot] and not _is_same(held, slots[slot] - 1, offered, name):
+            if not (number < size and _is_same(stored, number, incoming, name)):
+                slot = np.int64(incoming.keys[name]) & last
+                while slots[slot] and not _is_same(stored, slots[slot] - 1, incoming, name):
                     slot = (slot + 1) & last
                 if not slots[slot] and size < size_max:
-                    _copy(offered, name, held, size)
+                    _copy(incoming, name, stored, size)
                     slots[slot] = size = size + 1
                 number = slots[slot] - 1
             found[name] = number
@@ -213,12 +215,14 @@ def _place(
 
 
 @borrowing_kernel
-def _pick(offered: _Parts, wanted: Rows, found: Rows, picked: _Parts, numbers: Rows) -> int:
+def _pick(
+    incoming: _NameArrays, wanted: Rows, found: Rows, picked: _NameArrays, numbers: Rows
+) -> int:
     size = 0
     for row in range(len(wanted)):
         name = wanted[row]
         if found[name] == _UNSEEN:
-            _copy(offered, name, picked, size)
+            _copy(incoming, name, picked, size)
             found[name] = size
             size += 1
         numbers[row] = found[name]
@@ -226,7 +230,7 @@ def _pick(offered: _Parts, wanted: Rows, found: Rows, picked: _Parts, numbers: R
 
 
 @borrowing_kernel
-def _is_same(these: _Parts, this: int, those: _Parts, that: int) -> bool:
+def _is_same(these: _NameArrays, this: int, those: _NameArrays, that: int) -> bool:
     if these.keys[this] != those.keys[that]:
         return False
     first = these.text[these.offsets[this] : these.offsets[this + 1]]
@@ -238,11 +242,11 @@ def _is_same(these: _Parts, this: int, those: _Parts, that: int) -> bool:
 
 
 @borrowing_kernel
-def _copy(source: _Parts, name: int, target: _Parts, place: int) -> None:
+def _copy(source: _NameArrays, name: int, target: _NameArrays, place: int) -> None:
     text = source.text[source.offsets[name] : source.offsets[name + 1]]
-    room = target.text[target.offsets[place] :]
+    destination = target.text[target.offsets[place] :]
     for at in range(len(text)):
-        room[at] = text[at]
+        destination[at] = text[at]
     target.offsets[place + 1] = target.offsets[place] + len(text)
     target.keys[place], target.room_keys[place] = source.keys[name], source.room_keys[name]
 

@@ -1,4 +1,8 @@
-"""The two logs of frames: from sensors to predictors, and from predictors onward."""
+"""Writes and reads the logs of frames: FRAMES_n from the sensors, PREDICTED_n from a predictor.
+
+A restarted writer repeats some rows. Each message names its writer and that writer's epoch, so the
+reader can drop the repeats by their positions.
+"""
 
 import struct
 from collections.abc import Iterable, Iterator
@@ -21,7 +25,7 @@ _TRAILER = struct.Struct("<IB")  # the writer's epoch, the length of its name
 _STEP_ROWS = 4096
 
 
-class Entry(NamedTuple):
+class FrameEntry(NamedTuple):
     frame: Frame
     source: str
     epoch: int
@@ -35,12 +39,12 @@ async def write_frame(bus: Bus, subject: str, frame: Frame, source: str, epoch: 
         await bus.append(subject, message)
 
 
-def fresh_entries(
+def unseen_entries(
     messages: Messages, marks: HighWaterMarks, forecast: np.dtype[Any] | None = None
-) -> Iterator[Entry]:
-    """The frames of these messages, less the rows that were seen before.
+) -> Iterator[FrameEntry]:
+    """The frames of these messages, without the rows that were seen before.
 
-    A sensor's ticks share positions when it is idle, so they are all passed on.
+    An idle sensor's ticks all have the same position, so they are never dropped as repeats.
     """
     for payload, sequence in zip(messages.payloads, messages.sequences.tolist(), strict=True):
         epoch, length = _TRAILER.unpack_from(payload, -_TRAILER.size)
@@ -49,12 +53,12 @@ def fresh_entries(
         seen = marks.get(source, NOTHING_SEEN)
         marks[source] = max(seen, (epoch, int(frame.position[-1])))
         if (epoch, frame.position[0]) <= seen:
-            fresh = (frame.position > seen[1]) & (epoch == seen[0])
+            unseen = (frame.position > seen[1]) & (epoch == seen[0])
             frame = frame.select(
-                fresh | (frame.row_kind == RowKind.TICK) if forecast is None else fresh
+                unseen | (frame.row_kind == RowKind.TICK) if forecast is None else unseen
             )
         if len(frame):
-            yield Entry(frame, source, epoch, sequence)
+            yield FrameEntry(frame, source, epoch, sequence)
 
 
 def coalesced(frames: Iterable[Frame]) -> Iterator[Frame]:
@@ -72,7 +76,7 @@ def coalesced(frames: Iterable[Frame]) -> Iterator[Frame]:
 
 def predicted_frames(messages: Messages, marks: HighWaterMarks) -> Iterator[tuple[int, Frame]]:
     """A predictor's new rows as frames, each with its epoch."""
-    entries = fresh_entries(messages, marks, FORECAST)
+    entries = unseen_entries(messages, marks, FORECAST)
     for epoch, run in groupby(entries, lambda entry: entry.epoch):
         for frame in coalesced(entry.frame for entry in run):
             yield epoch, frame

@@ -35,7 +35,11 @@ async def write_events(
     events: Sequence[Mapping[str, Any]],
     traces: dict[int, str],
 ) -> None:
-    """Events are in row order, and all of a row's events come in one call."""
+    """Events must be in row order, with all of a row's events in one call.
+
+    An event's place is its row's position and its number within that row. The reader drops what a
+    restarted comparator repeats by these places.
+    """
     places, previous = [], (-1, 0)
     for event in events:
         row = event["position"]
@@ -56,8 +60,8 @@ async def write_events(
         await bus.append(f"{bus.subjects.results}.comparator", entry)
 
 
-def fresh_results(messages: Messages, marks: HighWaterMarks, partitions: int) -> list[Result]:
-    """The events that were not seen before. Progress events are told their partition."""
+def unseen_results(messages: Messages, marks: HighWaterMarks, partitions: int) -> list[Result]:
+    """The events that were not seen before. Progress events gain their partition's number."""
     results = []
     for payload, sequence in zip(messages.payloads, messages.sequences.tolist(), strict=True):
         entry = orjson.loads(payload)

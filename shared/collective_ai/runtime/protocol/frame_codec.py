@@ -1,4 +1,4 @@
-"""Frames as bytes: a header, each column whole or as runs, then JSON for the rare parts."""
+"""Frames as bytes: a header, each column whole or as runs, then JSON for the rest."""
 
 import math
 import struct
@@ -31,7 +31,7 @@ _MAGIC = b"CF"
 # Magic, format, rows, names; bytes of the packed text, a forecast and the JSON; counts of runs.
 _HEADER = struct.Struct("<2sHIIIIIIIIII4x")
 _TEXT_BYTES_MAX = 64 * 2**20  # once decompressed
-# In a batch these mostly go up by a fixed step, and the server pays for every byte.
+# Within a batch these columns mostly rise by a fixed step, so run-length encoding shrinks them.
 _STEPS = {"ts": 0, "arrival": 0, "position": 1, "series": 1, "row_kind": 0}
 _ROWS_FOR_RUNS_MIN, _RUN_BYTES = 256, 16
 _NO_RUNS = np.zeros(0, np.int64)
@@ -118,13 +118,15 @@ def _decode(message: bytes, forecast: np.dtype[Any] | None) -> Frame:
 
 
 def _encode(frame: Frame, trailer: bytes) -> bytes:
-    names, rare = frame.names, b""
+    names, extras = frame.names, b""
     if frame.literals or frame.units or frame.traces:
-        rare = orjson.dumps([list(frame.literals.items()), frame.units, list(frame.traces.items())])
+        extras = orjson.dumps(
+            [list(frame.literals.items()), frame.units, list(frame.traces.items())]
+        )
     forecasts = b"" if frame.forecasts is None else frame.forecasts.view("u1").data
-    # Where each series has one row, names are most of a frame, and they repeat one another's words.
+    # Where each series has one row, names are most of a frame, and they compress well.
     text = cramjam.snappy.compress_raw(names.text.data)
-    sizes = (len(frame), len(names), len(text), len(forecasts) // len(frame), len(rare))
+    sizes = (len(frame), len(names), len(text), len(forecasts) // len(frame), len(extras))
     runs = {name: _as_runs(getattr(frame, name), step) for name, step in _STEPS.items()}
     run_counts = (len(each) // 2 for each in runs.values())
     is_plain = frame.forecasts is None and not _command_codes(frame)
@@ -138,7 +140,7 @@ def _encode(frame: Frame, trailer: bytes) -> bytes:
             *(getattr(frame, name).data for name in COLUMNS if not len(runs.get(name, ()))),
             (names.offsets[1:] - names.offsets[:-1]).astype("u4").data,
             memoryview(text),
-            rare,
+            extras,
             trailer,
         ]
     )

@@ -28,13 +28,13 @@ from collective_ai.runtime.nats.connection import (
 from collective_ai.runtime.nats.layout import FENCE, Shard, state_kind
 from collective_ai.runtime.nats.reader import Position
 from collective_ai.runtime.nats.tasks import retry_forever
-from collective_ai.runtime.state.codec import flattened, restored
+from collective_ai.runtime.state.codec import decode_part, encode_part
 from collective_ai.runtime.state.migrations import STATE_FORMAT, check_format, migrate
 from collective_ai.runtime.telemetry import metrics
 
 log = logging.getLogger(__name__)
 
-# Fits a message even if it does not compress, and holds the loop for about a millisecond.
+# Fits a message even if it does not compress, and blocks the event loop for about a millisecond.
 BLOCK_BYTES = 512 * 1024
 
 Checkpoint = dict[str, Any]  # "format", "position", and "parts": each a layout with "blocks"
@@ -58,8 +58,8 @@ class Checkpoints:
         # Sequences in STATE are trusted only while it is the same stream on the same server run:
         # after a loss they are given out again, to other shards' blocks.
         self._stream_created, self._reconnects = "", 0
-        self._trusted_saves = 0
-        self._may_have_strays = True
+        self._trusted_saves = 0  # by this owner, since either of those changed
+        self._may_have_orphans = True
         self._leases, self._state = bus.subjects.stream("LEASES"), bus.subjects.stream("STATE")
         self._manifest_subject = f"{bus.subjects.leases}.{shard.id}"
         self._block_subject = f"{bus.subjects.state}.{shard.id}"
@@ -88,9 +88,10 @@ class Checkpoints:
         await self._write_manifest(owner, self._kept)
 
     async def load(self) -> tuple[State | None, Position]:
-        """The newest checkpoint that is whole.
+        """The newest undamaged checkpoint, converted to the current format.
 
-        Without one the position still stands, since those downstream drop what is before it.
+        If both are damaged there is no state, but reading resumes at the newest one's position:
+        services downstream would drop the output of earlier messages as repeats.
         """
         newest = Position(**self._kept[0]["position"]) if self._kept else Position()
         while self._kept:
@@ -110,10 +111,10 @@ class Checkpoints:
         return None, newest
 
     async def save(self, state: State, position: Position) -> None:
-        """Writes the blocks that differ from the checkpoint which this one displaces.
+        """Replace the older checkpoint, reusing those of its blocks that have not changed.
 
-        So the two that are kept share no block. A new owner reuses none of an earlier owner's,
-        which lets the purge below reach whatever a crash left behind.
+        The two checkpoints never share a block, so one damaged block cannot spoil both. A new owner
+        reuses no block of an earlier owner, so the purge below also removes what a crash left.
         """
         info = await self._bus.api(f"STREAM.INFO.{self._state}")
         if (self._stream_created, self._reconnects) != (info["created"], self._bus.reconnects):
@@ -125,14 +126,14 @@ class Checkpoints:
         parts = {}
         try:
             for name in list(state):
-                layout, data = flattened(state.pop(name))
+                layout, data = encode_part(state.pop(name))
                 parts[name] = layout | {"blocks": await self._write_part(data, reusable, written)}
         except NatsError as error:
             await self._delete(written)
             if not isinstance(error, JetStreamError) or error.code != STORE_FAILED:
-                self._may_have_strays = True
-            elif self._may_have_strays:
-                await self._delete_strays(info["state"]["last_seq"])
+                self._may_have_orphans = True
+            elif self._may_have_orphans:
+                await self._delete_orphans(info["state"]["last_seq"])
             raise
         checkpoint = {"format": STATE_FORMAT, "position": asdict(position), "parts": parts}
         await self._write_manifest(self.owner, [checkpoint, *self._kept[:1]])
@@ -140,7 +141,7 @@ class Checkpoints:
         kept = {at for at, _ in _blocks(self._kept)}
         floor = min(kept, default=0)
         with suppress(NatsError):
-            if floor > 1:  # to the server, 1 means no limit
+            if floor > 1:  # the server would take 1 to mean every message
                 await self._bus.api(
                     f"STREAM.PURGE.{self._state}", {"filter": self._block_subject, "seq": floor}
                 )
@@ -169,7 +170,7 @@ class Checkpoints:
             if xxhash.xxh3_128_hexdigest(block) != digest:
                 raise DamagedCheckpoint(f"block {sequence} does not match its digest")
             data[number * BLOCK_BYTES : (number + 1) * BLOCK_BYTES] = np.frombuffer(block, np.uint8)
-        return restored(layout, data)
+        return decode_part(layout, data)
 
     async def _read_block(self, sequence: int) -> Any:
         stored = await retry_forever(lambda: self._bus.get(self._state, sequence))
@@ -190,7 +191,7 @@ class Checkpoints:
             except JetStreamError as error:
                 if error.code != WRONG_LAST_SEQUENCE:
                     raise
-            # An earlier try that timed out may be what is in the way.
+            # An earlier try may have timed out and yet been stored.
             stored = await self._bus.get(self._leases, self._manifest_subject)
             if stored is None:
                 self.revision = 0
@@ -202,17 +203,17 @@ class Checkpoints:
         self.revision = await retry_forever(attempt)
         self.owner, self._kept = owner, kept
 
-    async def _delete_strays(self, up_to: int) -> None:
-        """Blocks of saves that were cut short may be what keeps every later save from fitting."""
-        await self.set_owner(self.owner)  # so no later owner's block is as early as `up_to`
-        kept, strays = {at for at, _ in _blocks(self._kept)}, []
+    async def _delete_orphans(self, up_to: int) -> None:
+        """Delete the blocks of interrupted saves, which may be what fills the stream."""
+        await self.set_owner(self.owner)  # still the owner, so no other's block is that early
+        kept, orphans = {at for at, _ in _blocks(self._kept)}, []
         sequence = await self._block_after(0)
         while 0 < sequence <= up_to:
             if sequence not in kept:
-                strays.append(sequence)
+                orphans.append(sequence)
             sequence = await self._block_after(sequence)
-        await self._delete(strays)
-        self._may_have_strays = False
+        await self._delete(orphans)
+        self._may_have_orphans = False
 
     async def _block_after(self, sequence: int) -> int:
         """0 if there is none."""

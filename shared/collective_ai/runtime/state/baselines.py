@@ -14,12 +14,12 @@ from collective_ai.runtime.forecasting.status import FRESH, RowStatus
 from collective_ai.runtime.kernels import borrowing_kernel
 from collective_ai.runtime.state.table import SeriesTable, SparseColumn
 
-#: A further mode takes the place of the one that was used longest ago.
+#: A further mode replaces the least recently used one.
 MODES_MAX = 16
 
 
 class Batch(NamedTuple):
-    """One call's worth of work. `indexes[i]` is -1 where reading `i` is not part of it."""
+    """The input of one kernel call. `indexes[i]` is -1 where reading `i` is not part of it."""
 
     states: Records
     indexes: Ints
@@ -46,7 +46,7 @@ class Baselines:
     def batches(
         self, rows: Rows, forecasts: Records, on_restart: Callable[[Ints], None] = lambda _: None
     ) -> Iterator[Batch]:
-        """The judged readings, in order for each state; a state is zeroed at a FRESH row.
+        """The judged readings in batches, split where a flag restarts a state, which zeroes it.
 
         Finish with each batch before taking the next.
         """
@@ -82,7 +82,7 @@ def _between_restarts(
     forecasts: Records,
     on_restart: Callable[[Ints], None],
 ) -> Iterator[Ints]:
-    """Each round takes every state up to its next restart, so that many can restart at once."""
+    """Each batch has every state's readings up to its next restart; then all those restart."""
     pending = owners.astype(np.int64)
     judged = forecasts["status"] == RowStatus.JUDGED
     restarts = (((forecasts["flags"] & FRESH) > 0) & (pending >= 0)).nonzero()[0]

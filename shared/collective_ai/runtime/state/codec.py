@@ -9,7 +9,7 @@ from numpy.typing import NDArray
 from collective_ai.runtime.arrays import Bytes
 
 
-def flattened(part: NDArray[Any] | bytes) -> tuple[dict[str, Any], Bytes]:
+def encode_part(part: NDArray[Any] | bytes) -> tuple[dict[str, Any], Bytes]:
     """A JSON-ready description of one part of a state, and its bytes."""
     if isinstance(part, bytes):
         return {"bytes": len(part)}, np.frombuffer(part, np.uint8)
@@ -17,7 +17,7 @@ def flattened(part: NDArray[Any] | bytes) -> tuple[dict[str, Any], Bytes]:
     return layout, np.ascontiguousarray(part).reshape(-1).view(np.uint8)
 
 
-def restored(layout: dict[str, Any], data: Bytes) -> NDArray[Any] | bytes:
+def decode_part(layout: dict[str, Any], data: Bytes) -> NDArray[Any] | bytes:
     if "dtype" not in layout:
         return data.tobytes()
     return data.view(descr_to_dtype(_fields(layout["dtype"]))).reshape(layout["shape"])

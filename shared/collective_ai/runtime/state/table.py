@@ -19,9 +19,9 @@ from collective_ai.runtime.state.strict import as_dtype, require_names
 
 LIFE = np.dtype([("last_arrival", "f8"), ("rows_seen", "i8")])
 
-# A series that has said nothing for longer than a monthly job's pause is gone.
+# A series is evicted after this long without a reading. A monthly job's pause is shorter.
 IDLE_SECONDS_MAX = 35 * 86400
-# In a crowded table, series that spoke once or twice and then paused make room for others.
+# In a crowded table, series with one or two readings and then a pause are evicted too.
 CROWDED_SHARE, ONE_OFF_ROWS, ONE_OFF_IDLE_SECONDS = 0.9, 2, 60
 SWEEP_SECONDS, CROWDED_SWEEP_SECONDS = 86400, 10
 
@@ -80,7 +80,7 @@ class SeriesTable:
         self.sparse = {name: SparseColumn(dtype) for name, dtype in (sparse or {}).items()}
         self.notes: dict[str, Any] = {}  # JSON by series name; dropped with the series' row
         self.totals: Counter[str] = Counter()  # added up when tables merge
-        self.marks: dict[str, float] = {}  # the greatest is kept when tables merge
+        self.marks: dict[str, float] = {}  # named numbers; merging keeps the greater
         self.generation = 0  # goes up whenever rows are renumbered
         self._index = NameIndex()
         if state:
@@ -109,7 +109,7 @@ class SeriesTable:
     def rows_for(self, frame: Frame) -> Rows:
         """Each frame row's table row, added if new; -1 once the table is full."""
         rows = self._place(frame.names, frame.series, self.series_max)
-        _note_arrivals(self.columns["life"], rows, frame.arrival)
+        _record_arrivals(self.columns["life"], rows, frame.arrival)
         return rows
 
     def find(self, names: Names, wanted: Rows | None = None) -> Rows:
@@ -123,28 +123,28 @@ class SeriesTable:
         return int(self.rows_for(Frame.of([name], 0, arrival, 0.0))[0])
 
     def evict(self, now: float, after_outage: bool = False) -> Names | None:
-        """Call at each tick. Now and then, drops the series that are gone and returns them."""
+        """Call at each tick. When a sweep is due, drops idle series and returns their names."""
         if after_outage:
-            self._excuse_outage(now)
+            self._discount_outage(now)
         crowded = self.size > CROWDED_SHARE * self.series_max
         if now - self.marks.get("swept", 0) < (CROWDED_SWEEP_SECONDS if crowded else SWEEP_SECONDS):
             return None
         self.marks["swept"] = now
         life = self.columns["life"][: self.size]
         idle = now - life["last_arrival"]
-        gone = idle > IDLE_SECONDS_MAX
+        dropped = idle > IDLE_SECONDS_MAX
         if crowded:
-            gone |= (life["rows_seen"] <= ONE_OFF_ROWS) & (idle > ONE_OFF_IDLE_SECONDS)
-        if not gone.any():
+            dropped |= (life["rows_seen"] <= ONE_OFF_ROWS) & (idle > ONE_OFF_IDLE_SECONDS)
+        if not dropped.any():
             return None
-        names, _ = self.names.picked(_chosen(gone))
+        names, _ = self.names.picked(_chosen(dropped))
         self.totals["evicted"] += len(names)
-        self.drop(gone)
+        self.drop(dropped)
         return names
 
-    def drop(self, gone: Mask) -> None:
+    def drop(self, dropped: Mask) -> None:
         """Forget those series. The rest are renumbered."""
-        kept = self.export(~gone)
+        kept = self.export(~dropped)
         self._index, self.notes = NameIndex(), {}
         self.columns = {name: np.zeros(0, column.dtype) for name, column in self.columns.items()}
         self.sparse = {name: SparseColumn(old.records.dtype) for name, old in self.sparse.items()}
@@ -206,8 +206,8 @@ class SeriesTable:
         require_names(stored, dtypes, "table")
         return {key: as_dtype(cast(Records, state[key]), dtypes[key], key) for key in dtypes}
 
-    def _excuse_outage(self, now: float) -> None:
-        """A sweep that is overdue shows for how long nobody was listening."""
+    def _discount_outage(self, now: float) -> None:
+        """Time for which the system was stopped is not idle time. The overdue sweep measures it."""
         if (missed := now - self.marks.get("swept", now) - SWEEP_SECONDS) > 0:
             last_arrivals = self.columns["life"]["last_arrival"][: self.size]
             np.minimum(last_arrivals + missed, now, out=last_arrivals)
@@ -231,7 +231,7 @@ def _chosen(mask: Mask) -> Rows:
 
 
 @borrowing_kernel
-def _note_arrivals(life: Records, rows: Rows, arrivals: Floats) -> None:
+def _record_arrivals(life: Records, rows: Rows, arrivals: Floats) -> None:
     for at in range(len(rows)):
         if rows[at] >= 0:
             series = life[rows[at]]

@@ -24,9 +24,9 @@ def backup(
     config: Config = None,
 ) -> None:
     """Copy a running system's models, incidents, history and output streams to a folder."""
-    from collective_services.tools.backup.taking import take_backup
+    from collective_services.tools.backup.create import create_backup
 
-    _run(load_settings(config, nats__url=nats), take_backup, folder)
+    _run(load_settings(config, nats__url=nats), create_backup, folder)
     typer.echo(f"Backed up to {folder}.")
 
 
@@ -44,7 +44,7 @@ def restore(
 ) -> None:
     """Verify a backup and load it into an empty server, with the settings' number of partitions."""
     from collective_ai.runtime.settings import SettingsError
-    from collective_services.tools.backup.restoring import restore_backup
+    from collective_services.tools.backup.restore import restore_backup
     from collective_services.tools.local.system import server_alone
 
     settings = load_settings(config, nats__url=nats)

@@ -24,7 +24,7 @@ from collective_ai.runtime.nats.layout import (
 )
 from collective_ai.runtime.nats.reader import Position
 from collective_ai.runtime.shards.checkpoints import Checkpoints
-from collective_ai.runtime.state.codec import flattened
+from collective_ai.runtime.state.codec import encode_part
 from collective_ai.runtime.state.migrations import migrate
 from collective_ai.runtime.state.table import SeriesTable
 from collective_services.focus.progress import PartitionProgress
@@ -45,10 +45,10 @@ async def restore_backup(bus: Bus, folder: Path) -> None:
     if manifest["prefix"] != bus.settings.prefix:
         raise BackupError(f"the backup has the prefix {manifest['prefix']!r}: set the same one")
     await _claim_account(bus, manifest)
-    for stream, described in manifest["streams"].items():
-        await restore_stream(bus, described, stream_file(folder, stream))
+    for stream, metadata in manifest["streams"].items():
+        await restore_stream(bus, metadata, stream_file(folder, stream))
         info = await bus.stream_info(stream)
-        if not info or info["state"]["last_seq"] < described["state"]["last_seq"]:
+        if not info or info["state"]["last_seq"] < metadata["state"]["last_seq"]:
             raise BackupError(f"{stream} did not come back whole")
     for shard, state, position in _states(bus, folder, manifest):
         await _store_and_check(Checkpoints(bus, shard), shard, state, position)
@@ -56,10 +56,11 @@ async def restore_backup(bus: Bus, folder: Path) -> None:
 
 
 async def _claim_account(bus: Bus, manifest: dict[str, Any]) -> None:
+    """Mark the account as being restored, or clear what an interrupted restore left in it."""
     await ensure_streams(bus, streams(bus.settings, "any"))
     layout = await read_layout(bus)
     if layout is None:
-        for stream in manifest["streams"]:  # or a second try would delete it as its own
+        for stream in manifest["streams"]:  # a retry deletes these, so none may be the user's
             if await bus.stream_info(stream):
                 raise BackupError(
                     f"this server already has a stream named {stream}, "
@@ -87,7 +88,7 @@ def _states(
         state = read_state(state_file(folder, shard_id), saved[shard_id]["parts"])
         state = migrate(state_kind(shard_id), state, manifest["format"])
         if "progress" in state and partitions != manifest["partitions"]:
-            state["progress"] = _repartitioned_fleet(cast(bytes, state["progress"]), partitions)
+            state["progress"] = _repartitioned_progress(cast(bytes, state["progress"]), partitions)
         return {name: part for name, part in state.items() if not name.startswith("runtime/")}
 
     wanted = {shard.id: shard for shard in shards(bus.settings)}
@@ -106,27 +107,30 @@ def _states(
 
 
 def _repartitioned(states: Iterator[State], partitions: int) -> Iterator[State]:
+    """Merge the old partitions' tables, and split the series by their new partitions."""
     first = next(states)
-    whole = SeriesTable.like(first)
-    whole.absorb(first)
+    merged = SeriesTable.like(first)
+    merged.absorb(first)
     for state in states:
-        whole.absorb(state)
-    owners = whole.names.partitions(partitions)
-    yield whole.export(owners == 0, with_totals=True)
+        merged.absorb(state)
+    owners = merged.names.partitions(partitions)
+    yield merged.export(owners == 0, with_totals=True)
     for partition in range(1, partitions):
-        yield whole.export(owners == partition)
+        yield merged.export(owners == partition)
 
 
-def _repartitioned_fleet(saved: bytes, partitions: int) -> bytes:
-    """Focus adds up each partition's last report, so the counts move as the totals do above."""
-    fleet = PartitionProgress(saved)
-    if fleet.partitions:
-        nothing = min(fleet.partitions.values(), key=lambda each: each["arrival"]).copy()
-        nothing.update({"readings": 0, "series": 0, "totals": {}})
-        whole = nothing.copy()
-        whole.update({"readings": fleet.readings, "series": fleet.series, "totals": fleet.totals})
-        fleet.partitions = dict.fromkeys(range(partitions), nothing) | {0: whole}
-    return fleet.save()
+def _repartitioned_progress(saved: bytes, partitions: int) -> bytes:
+    """Focus adds up the partitions' counts. Give them all to partition 0, which has the totals."""
+    progress = PartitionProgress(saved)
+    if progress.partitions:
+        empty = min(progress.partitions.values(), key=lambda each: each["arrival"]).copy()
+        empty.update({"readings": 0, "series": 0, "totals": {}})
+        merged = empty.copy()
+        merged.update(
+            {"readings": progress.readings, "series": progress.series, "totals": progress.totals}
+        )
+        progress.partitions = dict.fromkeys(range(partitions), empty) | {0: merged}
+    return progress.save()
 
 
 async def _store_and_check(
@@ -142,5 +146,5 @@ async def _store_and_check(
 
 def _same(one: State, other: State) -> bool:
     return one.keys() == other.keys() and all(
-        np.array_equal(flattened(one[name])[1], flattened(other[name])[1]) for name in one
+        np.array_equal(encode_part(one[name])[1], encode_part(other[name])[1]) for name in one
     )

@@ -1,4 +1,4 @@
-"""Takes a backup of a running system.
+"""Creates a backup of a running system.
 
 The shards pause in the order in which readings flow, each once it has read all that the ones
 before it wrote. Their checkpoints then agree, and the logs between them hold nothing unread.
@@ -30,25 +30,25 @@ PAUSE_SECONDS = 15.0
 PUBLIC_STREAMS = ("GAPS", "INCIDENTS", "MODELS", "GROUPINGS")
 
 
-async def take_backup(bus: Bus, folder: Path) -> None:
+async def create_backup(bus: Bus, folder: Path) -> None:
     if folder.exists() and any(folder.iterdir()):
         raise BackupError(f"{folder} is not empty: name a new folder")
-    await _refuse_to_leave_out_shards(bus)
+    await _require_all_shards(bus)
     folder.mkdir(mode=0o700, parents=True, exist_ok=True)
-    taking = _Taking(bus, folder)
+    backup = _Backup(bus, folder)
     try:
-        await until_one_ends(taking.copy_while_paused(), taking.keep_paused())
+        await until_one_ends(backup.copy_while_paused(), backup.keep_paused())
     except Unavailable as error:
         raise BackupError(
             f"{error}: a backup needs all five services, with these settings"
         ) from error
     finally:
-        await taking.resume()
-    await taking.copy_stream("HISTORY")  # its chunks never change, so it needs no pause
-    write_manifest(folder, taking.contents)
+        await backup.resume()
+    await backup.copy_stream("HISTORY")  # its chunks never change, so it needs no pause
+    write_manifest(folder, backup.contents)
 
 
-async def _refuse_to_leave_out_shards(bus: Bus) -> None:
+async def _require_all_shards(bus: Bus) -> None:
     """Settings with fewer partitions, sources or peers than the system's would copy only a part."""
     leases, root = bus.subjects.stream("LEASES"), f"{bus.subjects.leases}."
     if not await bus.stream_info(leases):
@@ -57,7 +57,7 @@ async def _refuse_to_leave_out_shards(bus: Bus) -> None:
     stored = {subject.removeprefix(root) for subject in info["state"].get("subjects") or ()}
     for shard_id in sorted(stored - {shard.id for shard in shards(bus.settings)}):
         service, _, name = shard_id.partition(".")
-        with suppress(Unavailable):  # it has left the system's settings too
+        with suppress(Unavailable):  # no owner: the system has dropped this shard too
             await call(bus, service, name, "pause", {"after": 0, "seconds": 0})
             raise BackupError(
                 f"the system has a shard {shard_id}, which these settings lack: "
@@ -65,7 +65,7 @@ async def _refuse_to_leave_out_shards(bus: Bus) -> None:
             )
 
 
-class _Taking:
+class _Backup:
     def __init__(self, bus: Bus, folder: Path) -> None:
         self._bus, self._folder = bus, folder
         self._shards = sorted(shards(bus.settings), key=lambda shard: SERVICES.index(shard.service))
@@ -95,7 +95,7 @@ class _Taking:
     async def resume(self) -> None:
         for shard in self._shards:
             with suppress(Unavailable):
-                await self._ask(shard, 0, 0)
+                await self._request_pause(shard, 0, 0)
 
     async def copy_stream(self, name: str) -> None:
         stream = self._bus.subjects.stream(name)
@@ -105,18 +105,20 @@ class _Taking:
     async def _pause(self, shard: Shard) -> None:
         info = None if shard.foreign else await self._bus.stream_info(shard.stream)
         end = info["state"]["last_seq"] if info and info["state"]["messages"] else 0
-        while (position := await self._ask(shard, end, PAUSE_SECONDS)) is None:
+        while (position := await self._request_pause(shard, end, PAUSE_SECONDS)) is None:
             await asyncio.sleep(0.05)
         self._paused[shard] = position
 
     async def _renew(self) -> None:
+        """Extend each pause, and check that no shard has read anything since it paused."""
         for shard, position in list(self._paused.items()):
-            if await self._ask(shard, 0, PAUSE_SECONDS) != position:
+            if await self._request_pause(shard, 0, PAUSE_SECONDS) != position:
                 raise BackupError(f"{shard.id} restarted or moved during the backup: take it again")
 
-    async def _ask(self, shard: Shard, after: int, seconds: float) -> Any:
-        question = {"after": after, "seconds": seconds}
-        return await call(self._bus, shard.service, shard.name, "pause", question)
+    async def _request_pause(self, shard: Shard, after: int, seconds: float) -> Any:
+        """The sequence at which the shard is paused, or None if not yet. 0 seconds resumes it."""
+        request = {"after": after, "seconds": seconds}
+        return await call(self._bus, shard.service, shard.name, "pause", request)
 
     async def _copy_state(self, shard: Shard) -> None:
         checkpoints = Checkpoints(self._bus, shard)
