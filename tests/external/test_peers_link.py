@@ -14,10 +14,15 @@ def test_a_handoff_and_a_cut_link(tmp_path):
         north.publish(twin_messages("line", range(320)))
         north.publish(twin_messages("stays", range(10)))
         north.wait_for_readings(330 * READINGS_PER_STEP)
+        silence = {"room": "plant/line/pump1", "duration_seconds": 3600}
+        silenced = north.http.post("/silences", json=silence).raise_for_status().json()
         handoff, step = pair.hand_off("plant/line"), 320
-        while pair.phase(handoff) != "integrated":
+        while (phase := pair.phase(handoff)) != "integrated":
+            assert phase != "rolled_back"
             north.publish(twin_messages("line", [step]))
             step += 1
+
+        wait_for(lambda: south.get("/actions")["actions"] == [silenced])
 
         pair.tap.is_cut = True
         pair.wait_for_link(up=False)

@@ -341,3 +341,18 @@ def test_a_peer_with_a_new_key_is_heard_once_that_is_pinned():
 
 def test_what_is_signed_is_dsse():
     assert signed_bytes("a/b", b"hello world") == b"DSSEv1 3 a/b 11 hello world"
+
+
+def test_offers_of_a_distrusted_peer_are_not_admitted_until_it_earns_trust_again():
+    north, south = world = fleet(0, 1.5 * DAY)
+    for _ in range(3):
+        south.operate("vouch", peer="north", held_up=False, context="offers", reason="")
+    digest = offer(north, good_model(world))
+    world.turns()
+    assert ruling(south, digest) == ("REQUALIFY", "its issuer's offers are trusted too little")
+    assert south.origin(FLOW) is None
+    assert south.local.trust_in("north", "offers") == 0.15  # The backtest still ran, and passed.
+    for _ in range(2):
+        south.operate("vouch", peer="north", held_up=True, context="offers", reason="")
+    world.turns(3)
+    assert south.origin(FLOW)["offer"] == digest

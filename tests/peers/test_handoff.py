@@ -1,13 +1,11 @@
 """A room moves in mid-stream, and its readings give the gaps of a run that nobody interrupted."""
 
-import functools
 import random
 
 import numpy as np
 import pytest
 
-from collective_ai.runtime.frames.frame import Frame, FrameBuilder, RowKind
-from collective_ai.runtime.names import series_name
+from collective_ai.runtime.frames.frame import Frame, RowKind
 from collective_services.peers.api import status
 from collective_services.peers.handoff.parcels import check_readings, packed_items, packed_series
 from collective_services.peers.handoff.sender import on_readings
@@ -15,85 +13,16 @@ from collective_services.peers.protocol.messages import HandoffReceipt, HandoffU
 from collective_services.peers.state.survey import Survey
 from tests.harness.peers.world import World, names_on_the_link, settings_of
 from tests.harness.timeline import START
-
-ROOM = "plant/line1"
-NAMES = [
-    series_name(room, event_type)
-    for room in ("plant/line1/pump", "plant/line1/fan", "plant/line1", "plant/line10", "secret")
-    for event_type in ("heat", "flow")
-]
-PAST_STEPS, STEPS, SECONDS = 600, 30, 2
-BEGINS_AT = 4
-
-
-@functools.cache
-def values():
-    """Noise, with a fault that is open at the handoff and a spike somewhere at every step."""
-    grid = 50 + np.random.default_rng(1).normal(0, 1, (PAST_STEPS + STEPS, len(NAMES)))
-    grid[PAST_STEPS - 10 : PAST_STEPS + 25, 0] += 60
-    for step in range(STEPS):
-        grid[PAST_STEPS + step, 1 + step % (5 if step < 15 else 9)] += 40 + 10 * step
-    grid[PAST_STEPS + 9, 3] = np.nan
-    return grid
-
-
-class Run:
-    def __init__(self, **settings):
-        self.world = World("north", "south", **{"partitions": 2, **settings})
-        self.north, self.south = self.world
-        self.north.operate("vouch", peer="south", held_up=True, context="handoffs", reason="test")
-        times = START + SECONDS * np.arange(1 - PAST_STEPS, 1).repeat(len(NAMES))
-        series = np.tile(range(len(NAMES)), PAST_STEPS)
-        self.north.feed(Frame.of(NAMES, series, times, values()[:PAST_STEPS].ravel()))
-
-    def play(self, at_each_step=lambda step: None, hands_off=True):
-        for step in range(STEPS):
-            if hands_off and step == BEGINS_AT:
-                self.begin()
-            at_each_step(step)
-            now, builder = self.world.now + SECONDS, FrameBuilder()
-            for name, value in zip(NAMES, values()[PAST_STEPS + step], strict=True):
-                builder.add(name, now, value)
-            if step % 15 == 0:
-                expected = {"predicted_value": 5.0, "confidence": 0.9, "horizon_seconds": 30.0}
-                builder.add(NAMES[2], now, expected, RowKind.PREDICTION)
-            self.north.feed(builder.build())
-            self.world.turns(1, SECONDS)
-        self.world.mend()
-        self.world.turns(4, 1)
-        return self
-
-    def begin(self, room=ROOM, sender=None, peer="south"):
-        sender = sender or self.north
-        return sender.operate("hand_off", room=room, peer=peer, reason="pause", context={})
-
-    @property
-    def gaps(self):
-        found = [gap for peer in self.world for gap in peer.published("GAPS")]
-        return sorted(found, key=lambda gap: (gap["ts"], gap["gap_id"]))
-
-    @property
-    def phases(self):
-        return [each.phase for peer in self.world for each in peer.local.state.handoffs.values()]
-
-    @property
-    def handoff(self):
-        return list(self.north.local.state.handoffs.values())[-1]
-
-    def readings_judged(self):
-        return sum(c.core.table.totals["readings"] for peer in self.world for c in peer.comparators)
-
-
-@functools.cache
-def calm_gaps():
-    gaps = Run().play(hands_off=False).gaps
-    assert len({gap["ts"] for gap in gaps if gap["room"].startswith(ROOM + "/")}) > 12
-    return gaps
-
-
-def assert_nothing_was_missed(run):
-    assert run.gaps == calm_gaps()
-    assert run.readings_judged() == values().size
+from tests.peers.handoffs import (
+    BEGINS_AT,
+    NAMES,
+    PAST_STEPS,
+    ROOM,
+    Run,
+    assert_nothing_was_missed,
+    calm_gaps,
+    values,
+)
 
 
 def test_a_room_moves_with_its_models_and_its_open_incident():
@@ -199,6 +128,7 @@ def test_an_earlier_refusal_that_is_played_back_undoes_nothing():
 
 def test_two_peers_cannot_hand_over_the_same_room_at_once():
     *senders, _ = world = World("north", "west", "south")
+    world.turns(2, 0)
     for sender in senders:
         sender.feed(Frame.of(NAMES, 0, START, 1.0))
         sender.operate("vouch", peer="south", held_up=True, context="handoffs", reason="test")
@@ -276,7 +206,7 @@ def test_state_from_outside_the_room_is_refused_and_costs_trust():
     assert run.handoff.parcels[0].holds == "comparator"
     table = run.north.comparators[0].core.table
     stray = next(packed_series(table, np.ones(table.size, bool)))
-    run.handoff.parcels[0] = Parcel(holds="predictor", data=stray)
+    run.handoff.parcels[0] = Parcel(holds="comparator", data=stray)
     run.world.mend()
     run.world.turns(3, 1)
     assert run.phases == [Phase.ROLLED_BACK] * 2

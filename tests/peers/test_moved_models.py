@@ -8,6 +8,7 @@ from tests.peers.offers import FLOW, fleet, good_model, offer
 
 
 def hand_off(sender, receiver):
+    sender.world.turns(2, 0)
     sender.operate("vouch", peer=receiver.name, held_up=True, context="handoffs", reason="")
     sender.operate("hand_off", room="plant", peer=receiver.name, reason="completion", context={})
     sender.world.turns(8)
@@ -63,3 +64,10 @@ def test_an_unshared_lender_is_not_named():
     hand_off(north, south)
     assert south.origin(FLOW)["kind"] == "sibling"
     assert "secret" not in str(south.learner.core.table.notes)
+
+
+def test_series_without_a_model_are_listed_at_the_receiver_before_their_next_reading():
+    north, south = fleet(3600, 0)
+    hand_off(north, south)
+    assert not north.learner.core.table.notes
+    assert list(south.learner.core.table.names) == list(north.learner.core.table.names) != []

@@ -3,6 +3,7 @@
 import re
 
 import numpy as np
+import pytest
 
 from tests.harness.peers.world import LearningPeer, World, payload_of
 from tests.harness.timeline import START
@@ -76,3 +77,20 @@ def test_a_vote_request_holds_no_reading():
     said = (payload_of(each) for _, _, each in world.captured)
     story = next(each for each in said if each["kind"] == "question")["context"]["story"]
     assert "plant/pump heat (deviation)" in story and reading not in story
+
+
+@pytest.mark.parametrize("turns_before", [0, 8], ids=["during the vote", "after it"])
+def test_an_incident_that_is_handed_off_keeps_its_diagnosis(turns_before):
+    world = with_faults_at("north", series={"south": "plant/fan/heat"})
+    north, south = world.peers["north"], world.peers["south"]
+    world.turns(2, 0)
+    world.turns(turns_before)
+    north.operate("vouch", peer="south", held_up=True, context="handoffs", reason="")
+    north.operate("hand_off", room="plant/pump", peer="south", reason="pause", context={})
+    world.turns(10, 0.5)
+    world.turns(8)
+    result = latest(south)["facts"]["consensus"]
+    assert result["decision"] == "local"
+    if turns_before:
+        assert latest(south)["diagnosis"] == latest(north)["diagnosis"]
+    assert "fleet_wide" not in [vote["decision"] for vote in result["votes"]]

@@ -67,7 +67,7 @@ class Focus:
         self._actions = ActionHandler(
             self.store, self.rules, self.outbox, self._tracker, lifecycle, announcer
         )
-        self._handoff = IncidentHandoff(self.store, self._tracker, lifecycle, announcer)
+        self._handoff = IncidentHandoff(self.store, self.rules, self._tracker, lifecycle, announcer)
 
     def step(self, events: Sequence[Entry]) -> list[Publication]:
         """Entries of a type that focus does not know are meant for others, and are skipped."""

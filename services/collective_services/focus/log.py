@@ -61,13 +61,14 @@ class DeliveredEvent(TypedDict):
 
 
 class HandoffEvent(TypedDict):
-    """A room has gone to a peer, or has come from one with these open incidents."""
+    """A room has gone to a peer, or has come from one with these open incidents or rules."""
 
     type: Literal["incidents_out", "incidents_in"]
     id: str
     room: str
     peer: str
     incidents: NotRequired[list[Any]]
+    rules: NotRequired[list[Any]]
 
 
 Entry: TypeAlias = (

@@ -75,9 +75,15 @@ class PeerAgent:
         local, is_relevant = self.at(now), False
         readings: dict[str, list[Any]] = defaultdict(list)
         for event, sequence in results:
-            handoff = local.state.handoffs.get(event["id"]) if event["type"] == "handoff" else None
-            if handoff is None:
+            if event["type"] != "handoff":
                 continue
+            if "written" in event:
+                self._count_lost_reports(event, sequence)
+                continue
+            if (handoff := local.state.handoffs.get(event["id"])) is None:
+                continue
+            if (partition := event.get("partition")) is not None:
+                handoff.reports_read[partition] = handoff.reports_read.get(partition, 0) + 1
             is_relevant = True
             handoff.readings_dropped += event.get("dropped", 0)
             if "reading" in event:
@@ -124,6 +130,16 @@ class PeerAgent:
             "agent": self.local.state.model_dump_json().encode(),
             "trust": orjson.dumps(self.local.trust.to_dict()),
         }
+
+    def _count_lost_reports(self, event: Mapping[str, Any], sequence: int) -> None:
+        """Compare how many reports a partition has written with how many were read."""
+        for handoff_id, written in event["written"].items():
+            handoff = self.local.state.handoffs.get(handoff_id)
+            if handoff and handoff.role == "sender":
+                lost = written - handoff.reports_read.get(event["partition"], 0)
+                handoff.reports_read[event["partition"]] = written
+                if lost > 0:  # It is negative after a restore, which restarts the counts.
+                    sender.on_reports_lost(handoff, lost, sequence)
 
     def _dispatch(self, local: LocalPeer, envelope: bytes) -> None:
         digest, payload = local.verify(envelope)

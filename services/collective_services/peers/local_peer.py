@@ -22,6 +22,8 @@ from collective_services.peers.state.agent import AgentState
 from collective_services.peers.state.records import StoredRecord, SyncState
 
 CLOCK_SKEW_SECONDS = 60
+DOWN_AFTER_HELLOS = 3  # So one or two may be lost.
+DOWN_SECONDS_MIN = 5.0  # With frequent hellos, a short stall of either agent is no outage.
 ContextType = Literal["offer", "question", "handoff"]
 CONTEXT_TRUST_MIN: dict[ContextType, float] = {"offer": 0.3, "question": 0.3, "handoff": 0.6}
 
@@ -68,6 +70,13 @@ class LocalPeer:
 
     def sync_state(self, peer: str) -> SyncState:
         return self.state.sync_states.setdefault(peer, SyncState())
+
+    def is_up(self, peer: str) -> bool:
+        """Whether the peer's hellos are arriving."""
+        arrival = self.sync_state(peer).last_arrival
+        wait = max(DOWN_AFTER_HELLOS * self.settings.hello_seconds, DOWN_SECONDS_MIN)
+        wait = min(wait, self.settings.freshness_seconds)
+        return arrival is not None and self.now - arrival <= wait
 
     def is_fresh(self, peer: str) -> bool:
         """Whether all the peer's records were here at some time within `freshness_seconds`."""

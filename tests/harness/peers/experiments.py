@@ -131,7 +131,7 @@ def with_a_liar(seed, accuracy, questions=60):
     for number in range(questions):
         world.now += HOUR
         truth, falsehood = random.permutation(["local", "fleet_wide"]).tolist()
-        incident = {"incident_id": str(number), "room": "plant", "members": [], "story": ""}
+        incident = {"incident_id": str(number), "room": "plant", "members": [], "facts": {}}
         polls.on_incident(
             asker.local, incident | dict.fromkeys(("opened", "paged"), iso(world.now))
         )

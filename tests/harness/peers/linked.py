@@ -105,6 +105,8 @@ class Pair(ExitStack):
                 )
                 # Or the dialler would learn the listener's own address, and go around the tap.
                 leaves = leaves.replace('"listen"', f'"advertise": "{tapped}", "listen"')
+                # The tap reads messages as they pass, and leaf links are compressed by default.
+                leaves = leaves.replace('"listen"', '"compression": "off", "listen"')
                 store = f'store_dir: "{folder / name}", max_file_store: {FILE_STORE_BYTES}'
                 more = f"jetstream {{ {store}, domain: {name} }}\n{leaves}"
                 server = stack.enter_context(NatsServer(folder / name, more))

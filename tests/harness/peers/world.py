@@ -14,7 +14,7 @@ from collective_ai.runtime.names import series_name
 from collective_ai.runtime.settings import Settings
 from collective_services.comparator.core import Comparator
 from collective_services.focus.core import Focus
-from collective_services.focus.tracking.handoff import open_within
+from collective_services.focus.tracking.handoff import export_room
 from collective_services.learner.offline import OfflineLearner
 from collective_services.peers.api import commands, views
 from collective_services.peers.core import PeerAgent
@@ -55,6 +55,8 @@ def names_on_the_link(envelopes):
                 names |= {row[0] for row in unpacked_items(parcel["data"])}
             elif parcel["holds"] == "focus":
                 names |= {n for each in unpacked_items(parcel["data"]) for n in each["members"]}
+            elif parcel["holds"] == "rules":
+                names |= {n for each in unpacked_items(parcel["data"]) for n in each["shapes"]}
             elif parcel["holds"] == "learner":
                 names |= {name for name, _ in unpacked_items(parcel["data"])}
             else:
@@ -118,8 +120,8 @@ class Peer:
         for handoff in agent.local.state.handoffs.values():
             if handoff.cut_at is not None:
                 room = handoff.terms.room
-                incidents = open_within(self.focus.store, room)
-                sender.finish_preparing(self.local, handoff, incidents, self._versions(room))
+                from_focus = export_room(self.focus.store, self.focus.rules, room, now)
+                sender.finish_preparing(self.local, handoff, from_focus, self._versions(room))
         self._review()
         outbox = agent.take_outbox(now)
         self._save()
@@ -135,6 +137,13 @@ class Peer:
             return
         for to, envelope in outbox:
             self.world.carry(self.name, to, envelope)
+
+    def tell_focus(self, *entries):
+        self._report(entries)
+
+    def lose_unread_results(self):
+        """As when the results log is trimmed while the agent is down."""
+        self._results_read = len(self.results)
 
     def crash(self):
         """The agent forgets all since its last save; the other cores are saved and loaded."""

@@ -90,7 +90,11 @@ class IncidentStore:
         self.open[incident.incident_id] = self.closed.pop(incident.incident_id)
 
     def forget_oldest(self) -> None:
-        _, incident = self.closed.popitem(last=False)
+        self.forget(next(iter(self.closed.values())))
+
+    def forget(self, incident: Incident) -> None:
+        """Drop a closed incident."""
+        del self.closed[incident.incident_id]
         if incident.closed_by:
             self._unfollow(incident)
         self.member_count -= len(incident.members)

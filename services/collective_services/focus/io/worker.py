@@ -21,7 +21,7 @@ from collective_services.focus.core import Focus
 from collective_services.focus.io.monitoring import FocusMonitor
 from collective_services.focus.log import DeliveredEvent, Entry
 from collective_services.focus.notify.io.notifier import Notifier
-from collective_services.focus.tracking.handoff import open_within
+from collective_services.focus.tracking.handoff import export_room
 
 SHARD = "0"
 EVENTS_PER_STEP = 500  # The API is answered between steps.
@@ -84,10 +84,11 @@ class FocusWorker(Worker):
             self._monitor.clear()
 
     async def answer(self, topic: str, question: Any) -> Any:
-        if topic == "open_incidents":
+        if topic == "export_room":
             async with self.stepped:
                 await self.stepped.wait_for(lambda: self._applied >= question["after"])
-            return open_within(self.core.store, question["room"])
+            core = self.core
+            return export_room(core.store, core.rules, question["room"], core.progress.judged_until)
         return await super().answer(topic, question)
 
     def warnings(self) -> list[str]:

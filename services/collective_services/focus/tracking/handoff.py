@@ -1,11 +1,16 @@
-"""Open incidents that leave for a peer with their room, or come from one."""
+"""Open incidents and operators' rules that leave for a peer with their room, or come from one.
 
-from contextlib import suppress
+The peer agent fetches them with `export_room`, and checks what arrives with `parse_incidents` and
+`parse_rules` before it commits. It then puts them into the log for `IncidentHandoff` to apply.
+"""
+
 from typing import Any
 
 from pydantic import TypeAdapter
 
 from collective_ai.runtime.names import in_subtree
+from collective_services.focus.actions.handoff import export_rules, import_rules
+from collective_services.focus.actions.rules import OperatorRules
 from collective_services.focus.incidents.incident import Incident
 from collective_services.focus.incidents.store import IncidentStore, by_age
 from collective_services.focus.log import HandoffEvent
@@ -14,13 +19,31 @@ from collective_services.focus.tracking.lifecycle import Lifecycle
 from collective_services.focus.tracking.tracker import IncidentTracker
 from collective_services.focus.views import view_of
 
-_INCIDENT = TypeAdapter(Incident)
+_INCIDENTS = TypeAdapter(list[Incident])
 
 
-def open_within(store: IncidentStore, room: str) -> list[dict[str, Any]]:
+def export_room(
+    store: IncidentStore, rules: OperatorRules, room: str, now: float
+) -> dict[str, list[Any]]:
     """An incident that reaches beyond the room stays, and loses the members that leave."""
     within = [each for each in store.open.values() if in_subtree(each.room, room)]
-    return [_INCIDENT.dump_python(each, mode="json") for each in sorted(within, key=by_age)]
+    return {
+        "incidents": _INCIDENTS.dump_python(sorted(within, key=by_age), mode="json"),
+        "rules": export_rules(rules, room, now),
+    }
+
+
+def parse_incidents(items: list[Any], room: str) -> list[Incident]:
+    """Raises ValueError unless each is an open incident of the room that can be shown."""
+    try:
+        incidents = _INCIDENTS.validate_python(items)
+        for incident in incidents:
+            view_of(incident, 1)
+    except (ValueError, LookupError, ArithmeticError, OSError) as error:
+        raise ValueError(f"an incident is invalid ({type(error).__name__})") from error
+    if not all(_belongs(incident, room) for incident in incidents):
+        raise ValueError(f"an incident is invalid: it is not an open one of {room}")
+    return incidents
 
 
 class IncidentHandoff:
@@ -29,11 +52,13 @@ class IncidentHandoff:
     def __init__(
         self,
         store: IncidentStore,
+        rules: OperatorRules,
         tracker: IncidentTracker,
         lifecycle: Lifecycle,
         announcer: Announcer,
     ) -> None:
         self._store = store
+        self._rules = rules
         self._tracker = tracker
         self._lifecycle = lifecycle
         self._announcer = announcer
@@ -52,18 +77,21 @@ class IncidentHandoff:
     def arrive(self, event: HandoffEvent) -> None:
         known = [*self._store.open.values(), *self._store.closed.values()]
         brought = [each.facts["handoff"] for each in known if "handoff" in each.facts]
-        for given in event.get("incidents", ()):
-            with suppress(ValueError, LookupError, ArithmeticError):
-                incident = _INCIDENT.validate_python(given)
-                view_of(incident, 1)  # One that cannot be shown must not stop focus later.
-                source = {"id": event["id"], "peer": event["peer"], "was": incident.incident_id}
-                if source not in brought and _belongs(incident, event["room"]):
-                    incident.facts["handoff"] = source
-                    self._adopt(incident, event)
+        # Rules come first, so that a silenced incident never pages here.
+        import_rules(self._rules, event.get("rules", []), event["room"])
+        for incident in parse_incidents(event.get("incidents", []), event["room"]):
+            source = {"id": event["id"], "peer": event["peer"], "was": incident.incident_id}
+            if source not in brought:
+                incident.facts["handoff"] = source
+                self._adopt(incident, event)
 
     def _adopt(self, incident: Incident, event: HandoffEvent) -> None:
         store = self._store
-        if store.get(incident.incident_id):
+        earlier = store.get(incident.incident_id)
+        if earlier and earlier.ending == "handed_over":  # The same incident has come back.
+            incident.revision = max(incident.revision, earlier.revision)
+            store.forget(earlier)
+        elif earlier:
             incident.incident_id = store.new_id(incident.incident_id)
         incident.serial, incident.announced_room = store.next_serial, None
         store.add(incident)

@@ -36,17 +36,19 @@ class PartitionLoad:
 
 def warnings(local: LocalPeer, load: PartitionLoad) -> Iterator[str]:
     for peer in local.settings.known:
-        if not local.is_fresh(peer):
+        if local.is_fresh(peer) and not local.is_up(peer):
+            yield f"peer {peer} is down: its hellos have stopped"
+        elif not local.is_fresh(peer):
             yield f"peer {peer} has not been heard from: none of its offers is admitted meanwhile"
     for handoff in local.state.handoffs.values():
         room, peer = handoff.terms.room, handoff.peer
         is_overdue = local.now - handoff.history[-1][0] > local.settings.handoff_seconds
         if handoff.phase is Phase.RECEIVED and is_overdue:
             yield f"the handoff of {room} waits for {peer}, and nobody judges it: {REMEDY}"
-        if handoff.phase is Phase.INTEGRATED and handoff.parcels and not local.is_fresh(peer):
+        if handoff.phase is Phase.INTEGRATED and handoff.parcels and not local.is_up(peer):
             yield f"readings of {room} are waiting to be forwarded to {peer}: {REMEDY}"
         if handoff.readings_dropped:
-            yield f"{handoff.readings_dropped} readings of {room} were dropped waiting for {peer}"
+            yield f"{handoff.readings_dropped} readings of {room} were dropped on the way to {peer}"
     if overload := load.overload():
         yield f"{overload}: {_recommendation(local)}"
 
@@ -58,7 +60,7 @@ def _recommendation(local: LocalPeer) -> str:
         (series, local.trust_in(peer), room, peer)
         for room, series in local.state.survey.rooms.items()
         for peer in audience_of(room, local.settings)
-        if series and local.is_fresh(peer) and not remote_owner(room, owners)
+        if series and local.is_up(peer) and not remote_owner(room, owners)
     ]
     if not choices:
         return "no shared room can be handed to a peer now"

@@ -66,6 +66,7 @@ def handoff_view(local: LocalPeer, handoff: Handoff) -> Json:
         "problem": handoff.problem,
         "series": handoff.series,
         "parcels_waiting": len(handoff.parcels),
+        "released": handoff.released and iso(handoff.released),
         "readings_dropped": handoff.readings_dropped,
         "context": _context(local.unexpired(handoff.terms.context)),
         "history": [{"ts": iso(time), "phase": phase.value} for time, phase in handoff.history],
@@ -76,7 +77,7 @@ def _peer(local: LocalPeer, name: str) -> Json:
     known, sync_state = local.settings.known[name], local.sync_state(name)
     return {
         "name": name,
-        "up": local.is_fresh(name),
+        "up": local.is_up(name),
         "heard": sync_state.heard and iso(sync_state.heard),
         "share": known.share,
         "trust": local.trust_in(name),

@@ -8,6 +8,9 @@ from collective_services.peers.protocol.messages import Parcel
 from collective_services.peers.state.agent import PendingEntry
 from collective_services.peers.state.handoff import Handoff
 
+# The parcels that go to focus, and the key of their items in its log entry.
+FOCUS_KEYS = {"rules": "rules", "focus": "incidents"}
+
 
 def append_step(local: LocalPeer, handoff: Handoff, step: str, **more: Any) -> None:
     """Queue one of the `steps` for every partition."""
@@ -24,6 +27,10 @@ def append_focus_entry(local: LocalPeer, handoff: Handoff, kind: str, **more: An
 def append_parcels(local: LocalPeer, handoff: Handoff, parcels: list[Parcel], first: int) -> None:
     """Put parcels into this deployment's logs. Their numbers let a partition skip repeats."""
     while batch := batch_of(parcels):
-        numbered = [[first + n, p.holds, p.data] for n, p in enumerate(batch) if p.holds != "focus"]
+        numbered = [
+            [number, parcel.holds, parcel.data]
+            for number, parcel in enumerate(batch, first)
+            if parcel.holds not in FOCUS_KEYS
+        ]
         append_step(local, handoff, "take", parcels=numbered)
         parcels, first = parcels[len(batch) :], first + len(batch)

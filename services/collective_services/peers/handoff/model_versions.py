@@ -1,5 +1,6 @@
 """Model versions follow their series in a handoff, so numbering and origins carry on."""
 
+from itertools import compress
 from typing import Any
 
 from pydantic import BaseModel, TypeAdapter
@@ -8,7 +9,7 @@ from collective_ai.runtime.frames.frame import Frame
 from collective_ai.runtime.frames.name_table import Names
 from collective_ai.runtime.names import in_subtree, split_name
 from collective_services.learner.core import Learner
-from collective_services.peers.handoff.parcels import unpacked_items
+from collective_services.peers.handoff.parcels import unpacked_items, unpacked_series
 from collective_services.peers.handoff.steps import step_at
 
 SERIES_PER_PAGE = 32  # a series' note holds up to three models
@@ -52,7 +53,10 @@ def parse_versions(parcel: str, room: str) -> list[tuple[str, Any]]:
 
 
 def apply_step(learner: Learner, partition: int, command: Frame) -> None:
-    """Import the versions that a `take` brings, and forget those of a room that has left."""
+    """Import the series and versions that a `take` brings; forget the versions of a room that left.
+
+    The learner lists series for the API, so it adds every series in the predictor's parcels.
+    """
     if command.literal(0)["command"] != "handoff":
         return
     step = step_at(command, 0)
@@ -61,13 +65,17 @@ def apply_step(learner: Learner, partition: int, command: Frame) -> None:
             learner.versions.forget(name)
     table, mark = learner.table, f"handoff versions {step.id}"
     for number, holds, parcel in step.parcels:
-        if holds != "learner" or number < table.marks.get(mark, 0):
+        if holds not in ("predictor", "learner") or number < table.marks.get(mark, 0):
             continue
         table.marks[mark] = number + 1
-        for name, note in parse_versions(parcel, step.room):
-            is_mine = Names.of([name]).partitions(learner.settings.partitions)[0] == partition
-            if is_mine and table.row(name, float(command.arrival[0])) >= 0:
-                table.notes[name] = note
+        if holds == "predictor":
+            notes = dict.fromkeys(unpacked_series(parcel, holds).names)
+        else:
+            notes = dict(parse_versions(parcel, step.room))
+        partitions = Names.of(list(notes)).partitions(learner.settings.partitions)
+        for name in compress(notes, partitions == partition):
+            if table.row(name, float(command.arrival[0])) >= 0 and notes[name]:
+                table.notes[name] = notes[name]
 
 
 def _versioned(learner: Learner, room: str) -> list[str]:

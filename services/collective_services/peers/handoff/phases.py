@@ -22,7 +22,7 @@ from typing import Literal
 
 from collective_ai.runtime.names import in_subtree
 from collective_ai.runtime.state.migrations import STATE_FORMAT
-from collective_services.peers.handoff.owners import RoomOwner
+from collective_services.peers.handoff.owners import RoomOwner, remote_owner
 from collective_services.peers.local_peer import LocalPeer
 from collective_services.peers.protocol.messages import Phase
 from collective_services.peers.state.handoff import Handoff
@@ -46,7 +46,7 @@ TRANSITIONS: dict[Role, dict[tuple[Phase, PhaseEvent], Phase]] = {
         (Phase.PROPOSED, "failed"): Phase.ROLLED_BACK,
         (Phase.PREPARED, "failed"): Phase.ROLLED_BACK,
         (Phase.SENT, "failed"): Phase.ROLLED_BACK,
-        # These two only if the receiver has lost the room, or it is no longer shared.
+        # These two only if the receiver has lost the room, or is unshared with work waiting.
         (Phase.RECEIVED, "failed"): Phase.ROLLED_BACK,
         (Phase.INTEGRATED, "failed"): Phase.ROLLED_BACK,
     },
@@ -84,8 +84,19 @@ def room_owners(local: LocalPeer) -> tuple[RoomOwner, ...]:
     return tuple(
         RoomOwner(room=handoff.terms.room, to=handoff.peer if handoff.role == "sender" else None)
         for handoff in sorted(local.state.handoffs.values(), key=lambda each: each.order)
-        if handoff.phase is Phase.INTEGRATED
+        if handoff.phase is Phase.INTEGRATED and handoff.released is None
     )
+
+
+def has_left(local: LocalPeer, room: str) -> bool:
+    """Whether a peer judges the room, or may do: it imports before it tells the sender so."""
+    committed = (
+        each.terms.room
+        for each in local.state.handoffs.values()
+        if each.role == "sender" and each.phase is Phase.RECEIVED
+    )
+    is_leaving = any(in_subtree(room, root) for root in committed)
+    return is_leaving or remote_owner(room, room_owners(local)) is not None
 
 
 def unfinished_overlap(local: LocalPeer, room: str) -> str | None:
@@ -95,13 +106,17 @@ def unfinished_overlap(local: LocalPeer, room: str) -> str | None:
 
 
 def drop_undone(local: LocalPeer) -> None:
-    """Forget rolled-back and reversed handoffs, once a replayed update would be too old."""
-    handoffs = list(local.state.handoffs.values())
-    for handoff in handoffs:
-        is_reversed = not handoff.parcels and any(_reverses(later, handoff) for later in handoffs)
-        is_undone = handoff.phase is Phase.ROLLED_BACK or is_reversed
-        if is_undone and local.now > handoff.history[-1][0] + AGE_SECONDS_MAX:
+    """Forget the handoffs that are no longer in force, once a replayed update would be too old."""
+    for handoff in list(local.state.handoffs.values()):
+        is_over = handoff.released is not None or is_reversed(local, handoff)
+        is_undone = handoff.phase is Phase.ROLLED_BACK or (is_over and not handoff.parcels)
+        if is_undone and local.now > (handoff.released or handoff.history[-1][0]) + AGE_SECONDS_MAX:
             del local.state.handoffs[handoff.terms.id]
+
+
+def is_reversed(local: LocalPeer, handoff: Handoff) -> bool:
+    """Whether the room has since been handed back."""
+    return any(_reverses(later, handoff) for later in local.state.handoffs.values())
 
 
 def _reverses(later: Handoff, earlier: Handoff) -> bool:

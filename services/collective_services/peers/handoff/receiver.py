@@ -3,8 +3,11 @@
 from typing import Any
 
 from collective_ai.runtime.names import in_subtree
+from collective_services.focus.actions.handoff import parse_rules
+from collective_services.focus.tracking.handoff import parse_incidents
 from collective_services.peers.handoff import model_versions
 from collective_services.peers.handoff.entries import (
+    FOCUS_KEYS,
     append_focus_entry,
     append_parcels,
     append_step,
@@ -123,7 +126,9 @@ def _check(parcel: Parcel, handoff: Handoff) -> None:
     if parcel.holds == "readings":
         check_readings(parcel.data, handoff.terms.room)
     elif parcel.holds == "focus":
-        unpacked_items(parcel.data, "focus")
+        parse_incidents(unpacked_items(parcel.data, "focus"), handoff.terms.room)
+    elif parcel.holds == "rules":
+        parse_rules(unpacked_items(parcel.data, "rules"), handoff.terms.room)
     elif parcel.holds == "learner":
         model_versions.parse_versions(parcel.data, handoff.terms.room)
     else:
@@ -132,10 +137,9 @@ def _check(parcel: Parcel, handoff: Handoff) -> None:
 
 def _integrate(local: LocalPeer, handoff: Handoff) -> None:
     for parcel in handoff.parcels:
-        if parcel.holds == "focus":
-            append_focus_entry(
-                local, handoff, "incidents_in", incidents=unpacked_items(parcel.data, "focus")
-            )
+        if key := FOCUS_KEYS.get(parcel.holds):
+            items = unpacked_items(parcel.data, parcel.holds)
+            append_focus_entry(local, handoff, "incidents_in", **{key: items})
     append_parcels(local, handoff, handoff.parcels, 0)
     append_step(local, handoff, "resume")
     handoff.parcels = []

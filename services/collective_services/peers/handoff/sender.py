@@ -4,6 +4,7 @@ from typing import Any
 
 from collective_ai.runtime.names import in_subtree
 from collective_services.peers.handoff.entries import (
+    FOCUS_KEYS,
     append_focus_entry,
     append_parcels,
     append_step,
@@ -21,6 +22,7 @@ from collective_services.peers.handoff.phases import (
     HANDOFFS_MAX,
     RELEASE,
     advance,
+    is_reversed,
     parcel_bytes,
     register,
     room_owners,
@@ -63,6 +65,8 @@ def begin(
     for part in (room, *(owner.room for owner in owners if in_subtree(owner.room, room))):
         if away := remote_owner(part, owners):
             raise ValueError(f"{part} has been handed to {away}")
+    if not local.is_up(peer):
+        raise ValueError(f"{peer} is down: see `collective peers list`")
     terms = HandoffTerms(
         id=short_id(local.name, room, local.now, local.state.last_order),
         room=room,
@@ -96,18 +100,28 @@ def on_report(local: LocalPeer, handoff: Handoff, report: dict[str, Any], sequen
             handoff.cut_at = sequence
 
 
+def on_reports_lost(handoff: Handoff, count: int, sequence: int) -> None:
+    """The results log was trimmed past reports that the agent had not read."""
+    if handoff.phase is Phase.PREPARING:
+        handoff.problem = "part of its state was lost while the learner was down"
+        handoff.cut_at = sequence  # The missing reports will never come.
+    else:
+        handoff.readings_dropped += count
+
+
 def finish_preparing(
-    local: LocalPeer, handoff: Handoff, incidents: list[Any], versions: list[Any]
+    local: LocalPeer, handoff: Handoff, from_focus: dict[str, list[Any]], versions: list[Any]
 ) -> None:
-    """Add the room's open incidents as of the cut, and its series' model versions."""
+    """Add the room's rules and open incidents as of the cut, and its series' model versions."""
     if advance(local, handoff, "cut"):
-        handoff.parcels += [
-            Parcel(holds="focus", data=data) for data in packed_items(incidents, "focus")
-        ]
-        handoff.parcels += [
-            Parcel(holds="learner", data=data) for data in packed_items(versions, "learner")
-        ]
+        items = {holds: from_focus.get(key, []) for holds, key in FOCUS_KEYS.items()}
+        for holds, listed in (items | {"learner": versions}).items():
+            handoff.parcels += [
+                Parcel(holds=holds, data=data) for data in packed_items(listed, holds)
+            ]
         handoff.state_parcels = len(handoff.parcels)
+        if handoff.problem:
+            return
         if not handoff.series:
             handoff.problem = f"there are no series in {handoff.terms.room}"
         elif parcel_bytes(handoff) > PARCELS_BYTES_MAX:
@@ -117,7 +131,7 @@ def finish_preparing(
 def on_prepare_error(local: LocalPeer, handoff: Handoff, cause: str) -> None:
     """Focus or the learner did not reply. Retry until the handoff is overdue, then roll back."""
     if handoff.problem or local.now > handoff.terms.began + local.settings.handoff_seconds:
-        finish_preparing(local, handoff, [], [])
+        finish_preparing(local, handoff, {}, [])
         handoff.problem = f"it could not be prepared: {cause}"
 
 
@@ -160,10 +174,9 @@ def on_receipt(local: LocalPeer, receipt: HandoffReceipt) -> None:
 
 def tick(local: LocalPeer, handoff: Handoff) -> None:
     if handoff.peer not in audience_of(handoff.terms.room, local.settings):
-        handoff.problem = handoff.problem or f"it is no longer shared with {handoff.peer}"
-        _roll_back(local, handoff)
-    if handoff.phase is Phase.ROLLED_BACK:
-        _reimport_parcels(local, handoff)  # Readings forwarded before the rollback took effect.
+        _on_unshared(local, handoff)
+    if handoff.phase is Phase.ROLLED_BACK or handoff.released is not None:
+        _reimport_parcels(local, handoff)  # Readings forwarded before `resume` took effect.
     if handoff.phase not in (Phase.RECEIVED, *ENDED):
         if local.now > handoff.terms.began + min(local.settings.handoff_seconds, AGE_SECONDS_MAX):
             handoff.problem = handoff.problem or f"{handoff.peer} had not received it in time"
@@ -171,7 +184,7 @@ def tick(local: LocalPeer, handoff: Handoff) -> None:
             _roll_back(local, handoff)
     advance(local, handoff, "sending")
     is_settled = handoff.phase in ENDED and handoff.peer_phase in ENDED and not handoff.parcels
-    pause = REPEAT_SECONDS if local.is_fresh(handoff.peer) else local.settings.hello_seconds
+    pause = REPEAT_SECONDS if local.is_up(handoff.peer) else local.settings.hello_seconds
     if is_settled or handoff.phase is Phase.PREPARING or local.now - handoff.last_sent < pause:
         return
     handoff.last_sent = local.now
@@ -186,6 +199,18 @@ def tick(local: LocalPeer, handoff: Handoff) -> None:
         first=handoff.acknowledged,
         parcels=batch_of(waiting),
     )
+
+
+def _on_unshared(local: LocalPeer, handoff: Handoff) -> None:
+    """Judge the room here again. A handoff that delivered everything stays `integrated`."""
+    if handoff.released is not None or handoff.phase is Phase.ROLLED_BACK:
+        return
+    if handoff.phase is Phase.INTEGRATED and (not handoff.parcels or is_reversed(local, handoff)):
+        handoff.released = local.now
+        append_step(local, handoff, "resume")
+    else:
+        handoff.problem = handoff.problem or f"it is no longer shared with {handoff.peer}"
+        _roll_back(local, handoff)
 
 
 def _complete(local: LocalPeer, handoff: Handoff) -> None:

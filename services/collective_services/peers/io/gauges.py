@@ -16,7 +16,7 @@ def measure(local: LocalPeer) -> None:
         (offer.issuer, tier_of(local, digest)) for digest, offer in local.records_of(Offer)
     )
     for peer in local.settings.known:
-        metrics.PEER_UP.labels(peer).set(local.is_fresh(peer))
+        metrics.PEER_UP.labels(peer).set(local.is_up(peer))
         for context in (None, *TRUST_CONTEXTS):
             metrics.PEER_TRUST.labels(peer, context or "overall").set(local.trust_in(peer, context))
         for tier in get_args(Tier):

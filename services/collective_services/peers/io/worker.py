@@ -190,7 +190,7 @@ class PeerWorker(Worker):
         return await self._runtime.call_all("learner", topic, request.model_dump(mode="json"))
 
     async def _prepare_forever(self) -> None:
-        """Once every partition has cut a room out, fetch its incidents and model versions."""
+        """Once every partition has cut a room out, fetch its incidents, rules and versions."""
         while True:
             await asyncio.sleep(PREPARE_SECONDS)
             for handoff in list(self._local.state.handoffs.values()):
@@ -198,9 +198,9 @@ class PeerWorker(Worker):
                     room = handoff.terms.room
                     try:
                         request = {"room": room, "after": handoff.cut_at}
-                        incidents = await self._runtime.call("focus", 0, "open_incidents", request)
+                        from_focus = await self._runtime.call("focus", 0, "export_room", request)
                         versions = await self._versions_in(room)
-                        sender.finish_preparing(self._local, handoff, incidents, versions)
+                        sender.finish_preparing(self._local, handoff, from_focus, versions)
                     except (Unavailable, ValueError) as error:
                         sender.on_prepare_error(self._local, handoff, str(error))
                     self._wakeup.set()

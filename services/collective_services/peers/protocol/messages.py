@@ -110,9 +110,12 @@ HandoffReason: TypeAlias = Literal[
 
 
 class Parcel(FrozenModel):
-    """A piece of one service's state, or readings that came after the cut."""
+    """A piece of one service's state, or readings that came after the cut.
 
-    holds: Literal["predictor", "comparator", "learner", "focus", "readings"]
+    `focus` holds open incidents, and `rules` holds silences, retirements and expectations.
+    """
+
+    holds: Literal["predictor", "comparator", "learner", "focus", "rules", "readings"]
     data: str
 
 

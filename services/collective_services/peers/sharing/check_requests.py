@@ -73,6 +73,6 @@ def _wanted(local: LocalPeer) -> dict[tuple[str, ...], list[str]]:
             continue
         if tier_of(local, own.offer) == "REQUALIFY" and own.offer not in busy:
             others = sorted(local.settings.known.keys() - asked[own.offer] - {offer.issuer})
-            if checkers := tuple(filter(local.is_fresh, others)):
+            if checkers := tuple(filter(local.is_up, others)):
                 wanted[checkers].append(own.offer)
     return wanted

@@ -6,6 +6,9 @@ import rego.v1
 # One failed claim takes a new checker below this.
 trusted_from := 0.4
 
+# Two failed offers take a new issuer below this. Its offers are still backtested, so it can recover.
+issuer_trusted_from := 0.3
+
 counts(evidence) if {
 	evidence.fresh
 	evidence.in_scope
@@ -41,6 +44,8 @@ unknown contains concat("", ["a dependency is ", d.state, ": ", d.name]) if {
 unknown contains "its issuer has not been heard from lately" if not input.issuer.fresh
 
 requalify contains concat("", ["the scope differs in ", part]) if some part in input.scope_differences
+
+requalify contains "its issuer's offers are trusted too little" if input.issuer.trust < issuer_trusted_from
 
 requalify contains "the offer expired" if input.offer.expired
 

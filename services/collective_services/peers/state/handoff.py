@@ -27,3 +27,5 @@ class Handoff(BaseModel, extra="forbid"):
     first: int = 0  # the number of `parcels[0]`
     acknowledged: int = 0  # how many parcels the receiver has stored
     readings_dropped: int = 0
+    reports_read: dict[int, int] = {}  # by partition, to compare with how many it has written
+    released: float | None = None  # when forwarding stopped because the room was unshared

@@ -17,6 +17,7 @@ class StoredRecord(BaseModel, extra="forbid"):
 
 class SyncState(BaseModel, extra="forbid"):
     last_hello: float = 0  # when its latest hello was signed
+    last_arrival: float | None = None  # when that hello arrived, by this peer's clock
     heard: float | None = None  # the time of its latest hello that left no record to fetch
     inventory: str | None = None  # the digest of `listing`
     listing: set[str] = set()  # the ids of the records that it has for this peer

@@ -43,6 +43,8 @@ class RecordSync:
         sync_state = local.sync_state(peer)
         if hello.issued < sync_state.last_hello:
             raise RefusedError("replayed")
+        if hello.issued > sync_state.last_hello:
+            sync_state.last_arrival = local.now
         sync_state.last_hello, sync_state.knows = hello.issued, hello.knows
         local.trust.refer(peer, hello.trusts)
         if hello.listing is not None and hello.inventory != sync_state.inventory:

@@ -9,6 +9,7 @@ from datetime import datetime
 from typing import Any
 
 from collective_ai.consensus import Consensus, Outcome, Vote, decide
+from collective_services.peers.handoff.phases import has_left
 from collective_services.peers.local_peer import LocalPeer, audience_of, short_id
 from collective_services.peers.protocol.envelope import RefusedError
 from collective_services.peers.protocol.messages import (
@@ -47,7 +48,8 @@ def on_incident(local: LocalPeer, view: Mapping[str, Any]) -> None:
     )
     name = short_id(local.name, incident)
     is_recent = summary.paged and local.now - _epoch(view["paged"]) <= SAME_INCIDENT_SECONDS
-    if is_recent and name not in state.polls:
+    is_decided = "consensus" in view["facts"]  # at the peer that handed it over, perhaps
+    if is_recent and not is_decided and name not in state.polls:
         state.polls[name] = poll = Poll(
             incident=incident,
             summary=summary,
@@ -143,6 +145,7 @@ def _decide_vote(local: LocalPeer, question: VoteRequest) -> VoteReply | None:
         and summary.is_silence == question.is_silence
         and event_types & set(summary.event_types)
         and peer in audience_of(summary.room, local.settings)
+        and not has_left(local, summary.room)  # Its new owner has this same incident.
     ]
     if alike:
         worst = max(alike, key=lambda summary: summary.paged)

@@ -36,7 +36,7 @@ LIMIT_USED = Gauge("collective_limit_used_ratio", "The share of a limit in use."
 
 # Peers.
 PEER_TRUST = Gauge("collective_peer_trust", "Trust in a peer.", ["peer", "context"])
-PEER_UP = Gauge("collective_peer_up", "Whether a peer was heard from lately.", ["peer"])
+PEER_UP = Gauge("collective_peer_up", "Whether a peer's hellos are arriving.", ["peer"])
 PEER_OFFERS = Gauge("collective_peer_offers", "Offers held, by decision.", ["peer", "decision"])
 PEER_REFUSED = Counter("collective_peer_refused", "Records refused from peers.", ["reason"])
 

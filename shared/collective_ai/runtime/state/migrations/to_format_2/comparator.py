@@ -1,9 +1,18 @@
 """The comparator's state."""
 
+from typing import Any
+
 from collective_ai.runtime.state.migrations import changes
+
+
+def _start_counting_reports(state: dict[str, Any]) -> None:
+    if "handoff/parcels" in state:  # Only a deployment with peers has it.
+        state["handoff/written"] = b"{}"
+
 
 CHANGES: list[changes.Change] = [
     changes.rename("handover/taken", "handoff/parcels"),
+    changes.edit("", _start_counting_reports),
     changes.rename("column/standing", "column/conditions"),
     changes.rename("column/pace", "column/cadence"),
     changes.rename("column/bounds", "column/limit_streaks"),

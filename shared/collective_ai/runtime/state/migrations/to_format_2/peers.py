@@ -15,4 +15,7 @@ CHANGES: list[changes.Change] = [
     changes.rename("agent.asked", "vote_requests"),
     changes.rename("agent.troubles", "incidents"),
     changes.rename("agent.handoffs.*.said", "last_sent"),
+    changes.add("agent.sync_states.*.last_arrival", lambda sync_state: sync_state["heard"]),
+    changes.add("agent.handoffs.*.reports_read", {}),
+    changes.add("agent.handoffs.*.released", None),
 ]
