@@ -157,6 +157,8 @@ async def test_a_publisher_cannot_leave_its_subtree_by_reply(running, user, esca
         await admin.flush()
         await client.publish("readings.plant1.line3.flow", b"1", reply=elsewhere)
         assert json.loads((await acknowledgements.next_msg(10)).data)["stream"] == "READINGS"
+        # A stream acknowledges in order, so after this the first has reached every subscriber.
+        await client.jetstream().publish("readings.plant1.line3.flow", b"1")
         await admin.flush()
         assert bool(watched.pending_msgs) == escapes
 
