@@ -95,7 +95,7 @@ def test_a_limit_holds_from_the_first_reading_and_is_never_learned_away():
 def test_a_limit_is_on_the_rate_only_if_the_counter_is_declared(row_kind, actual):
     timeline = Timeline(rooms={"plant": {"upper_limit": 1000}})
     timeline.readings(10 * np.arange(200), row_kind=row_kind)
-    assert [gap["actual"] for gap in timeline.gaps] == actual
+    assert [gap["actual"] for gap in timeline.gaps if gap["kind"] == "limit"] == actual
 
 
 @pytest.mark.parametrize(

@@ -130,9 +130,9 @@ def test_a_tank_stays_a_gauge():
     assert not is_rate(after(20 + 0.1 * TANK)).any()
 
 
-def test_a_tank_in_whole_numbers_is_a_gauge_from_its_first_fall():
+def test_a_tank_in_whole_numbers_is_a_gauge_once_it_goes_on_falling():
     timeline = after(200 + TANK)
-    assert not is_rate(timeline)[361:].any()
+    assert not is_rate(timeline)[362:].any()
     assert not any(event["is_rate"] for event in timeline.events if event["type"] == "gap")
 
 

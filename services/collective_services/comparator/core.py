@@ -16,20 +16,22 @@ from typing import Any
 import numpy as np
 
 from collective_ai.runtime.arrays import Ints, Mask, Records, State
-from collective_ai.runtime.forecasting.status import RowStatus
+from collective_ai.runtime.forecasting.status import Nature, RowStatus
 from collective_ai.runtime.frames.frame import LAST_READING_KIND, Frame, RowKind
 from collective_ai.runtime.names import split_name
 from collective_ai.runtime.protocol.commands import Command, Retire
 from collective_ai.runtime.protocol.events import Event, NoticeEvent, Retirer, finite
 from collective_ai.runtime.settings import Settings
 from collective_ai.runtime.state.baselines import per_mode
+from collective_ai.runtime.state.name_hints import NAME_HINT
 from collective_ai.runtime.state.series_rules import SeriesRules
 from collective_ai.runtime.state.table import SeriesTable
 from collective_services.comparator.checks.absence import AbsenceCheck
-from collective_services.comparator.checks.cadence import CADENCE
 from collective_services.comparator.checks.departures import DEPARTURE, DepartureCheck
 from collective_services.comparator.checks.limits import LIMIT_STREAKS, LimitCheck
 from collective_services.comparator.checks.predictions import DEADLINE, PredictionCheck
+from collective_services.comparator.checks.projection.check import ProjectionCheck
+from collective_services.comparator.checks.projection.time_left import PROJECTION
 from collective_services.comparator.checks.relations.check import (
     LAST_DIVISION,
     CulpritUpdate,
@@ -38,13 +40,15 @@ from collective_services.comparator.checks.relations.check import (
 )
 from collective_services.comparator.checks.relations.rounds import MEMBER
 from collective_services.comparator.checks.states import STATES, StateCheck
+from collective_services.comparator.checks.wait import TIMING
 from collective_services.comparator.detector import DETECTOR
 from collective_services.comparator.report import CONDITIONS, Check, Run, SeriesReport, Update
 from collective_services.comparator.stats import PartitionStats
 
 COLUMNS: dict[str, np.dtype[Any]] = {
     "conditions": CONDITIONS,
-    "cadence": CADENCE,
+    "timing": TIMING,
+    "name_hint": NAME_HINT,
     "limit_streaks": LIMIT_STREAKS,
     "predictions": DEADLINE,
     "detector": DETECTOR,
@@ -54,6 +58,7 @@ COLUMNS: dict[str, np.dtype[Any]] = {
 SPARSE_COLUMNS: dict[str, np.dtype[Any]] = {
     "detector": per_mode(DETECTOR),
     "states": STATES,
+    "projection": PROJECTION,
     "member": MEMBER,
 }
 
@@ -89,6 +94,7 @@ class Comparator:
             self._predictions,
             self._departures,
             self._states,
+            ProjectionCheck(table, rules),
         ]
         self._handlers: dict[int, Callable[[Frame], Iterable[Event]]] = {
             **dict.fromkeys(range(LAST_READING_KIND + 1), self._compare),
@@ -273,6 +279,9 @@ class Comparator:
             cadence_seconds,
             unit=frame.units.get(name),
             actual=finite(run.forecasts["observed"][at]),
+            angle_as_sent=float(frame.value[at])
+            if run.forecasts["nature"][at] == Nature.ANGLE
+            else None,
         )
 
     def _report_on_culprit(self, frame: Frame, culprit_update: CulpritUpdate) -> SeriesReport:
@@ -290,7 +299,7 @@ class Comparator:
         )
 
     def _report_on_series(self, row: int, cause: Frame) -> SeriesReport:
-        timing = self.table.columns["cadence"][row]
+        timing = self.table.columns["timing"][row]
         return SeriesReport(
             self.table.names[row],
             row,

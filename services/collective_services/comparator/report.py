@@ -31,16 +31,23 @@ from collective_ai.runtime.times import iso
 
 #: Before this many readings, a series' gaps are marked `warming_up`.
 WARM_UP_READINGS = 50
+#: For this many readings after a projection has ended, a move away from its limit is the remedy.
+RELIEF_READINGS = 256
 
 CONDITIONS = np.dtype(
     [
         ("retirement_issued_at", "f8"),
+        (
+            "relief_until",
+            "f8",
+        ),  # until then, a move of `relief_sign` is away from a projected limit
         ("gaps", "u4"),
         ("silent_gaps", "u4"),  # Apart from `gaps`, so that tick timing changes no other gap's id.
         ("active", "u2"),
         ("settled", "?"),  # at a new level, and not back since
         ("settling", "?"),  # settled, but the event waits for another condition to end
         ("retired", "?"),
+        ("relief_sign", "i1"),
     ],
     align=True,
 )
@@ -56,6 +63,7 @@ class Condition(IntEnum):
     ABSENT = 16
     MISPREDICTED = 32
     OUT_OF_RELATION = 64
+    PROJECTED = 128  # has an incident of its own, so the series can recover from the rest meanwhile
 
 
 class GapEvidence(NamedTuple):
@@ -73,6 +81,7 @@ class GapEvidence(NamedTuple):
     requested: bool = False
     returning: bool = False
     readings_seen: int | None = None  # if not the series' own
+    seconds_left: float | None = None
 
 
 @dataclass(slots=True)
@@ -89,6 +98,7 @@ class SeriesReport:
     cadence_seconds: float
     unit: str | None = None
     actual: float | None = None
+    angle_as_sent: float | None = None  # the checks see an angle unwrapped
     coalition_id: str | None = None
     _events: list[Event] = field(default_factory=list)
     _ended: bool = False
@@ -114,7 +124,7 @@ class SeriesReport:
             "cadence_seconds": self.cadence_seconds or None,
             "warming_up": readings_seen < WARM_UP_READINGS,
             "requested": evidence.requested,
-            "returning": evidence.returning,
+            "returning": evidence.returning or self._is_relief(evidence),
         }
         if self.coalition_id:
             event["coalition_id"] = self.coalition_id
@@ -123,7 +133,8 @@ class SeriesReport:
     def ongoing(self, condition: Condition, evidence: GapEvidence) -> None:
         """The condition lasts. If it is not active, as after a retirement, this is a new gap."""
         if self.has(condition):
-            self._status("ongoing", evidence.delta, evidence.time)
+            status: DepartureStatus = "nearing" if condition == Condition.PROJECTED else "ongoing"
+            self._status(status, evidence.delta, evidence.time)
         else:
             self.gap(condition, evidence)
 
@@ -137,6 +148,17 @@ class SeriesReport:
         if self.has(condition):
             self.conditions["settled"] = self.conditions["settling"] = True
             self.end(condition)
+
+    def expect_relief(self, sign: int) -> None:
+        """While a limit is projected, a departure away from it is the remedy, and no new fault."""
+        self.conditions["relief_sign"], self.conditions["relief_until"] = sign, np.inf
+
+    def avert(self) -> None:
+        """The series is no longer heading for its limit."""
+        self.conditions["relief_until"] = self.time + RELIEF_READINGS * self.cadence_seconds
+        if self.has(Condition.PROJECTED):
+            self.conditions["active"] = int(self.conditions["active"]) & ~Condition.PROJECTED
+            self._status("averted")
 
     def returned(self) -> None:
         """The series is back where it was before it settled."""
@@ -161,10 +183,18 @@ class SeriesReport:
 
     def close(self) -> list[Event]:
         """The events. Call this after the last update, which may have ended the last condition."""
-        if self._ended and not self.conditions["active"]:
+        if self._ended and not int(self.conditions["active"]) & ~Condition.PROJECTED:
             self._status("settled" if self.conditions["settling"] else "recovered")
             self.conditions["settling"] = False
         return self._events
+
+    def _is_relief(self, evidence: GapEvidence) -> bool:
+        if self.time >= self.conditions["relief_until"] or evidence.requested:
+            return False
+        actual, predicted = evidence.actual, evidence.predicted
+        if not (isinstance(actual, float) and isinstance(predicted, float)):
+            return False
+        return bool((actual - predicted) * self.conditions["relief_sign"] > 0)
 
     def _status(self, status: DepartureStatus, delta: float = 0, time: float | None = None) -> None:
         room, event_type = split_name(self.name)
@@ -187,7 +217,7 @@ class SeriesReport:
         self.conditions[counter] += 1
         identity = f"{self.name}\n{evidence.kind}\n{time!r}\n{self.conditions[counter]}"
         room, event_type = split_name(self.name)
-        return {
+        gap: Gap = {
             "gap_id": blake2b(identity.encode(), digest_size=8).hexdigest(),
             "room": room,
             "event_type": event_type,
@@ -202,6 +232,11 @@ class SeriesReport:
             "severity": severity_of(evidence.delta).value,
             "focus_score": float(evidence.confidence * evidence.delta),
         }
+        if self.angle_as_sent is not None and evidence.actual is not None:
+            gap["actual"] = finite(self.angle_as_sent)
+        if evidence.seconds_left is not None:
+            gap["seconds_left"] = round(evidence.seconds_left)
+        return gap
 
 
 def _plain(value: Value) -> Value:

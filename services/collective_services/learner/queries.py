@@ -6,6 +6,7 @@ A request about one series goes to every partition; those that lack it raise Loo
 from collections.abc import Callable
 from typing import Any, TypeAlias
 
+from collective_ai.runtime.forecasting.status import nature_name, shown_cadence
 from collective_ai.runtime.names import split_name
 from collective_ai.runtime.times import DAY_SECONDS
 from collective_services.learner import browse
@@ -25,7 +26,7 @@ def history(learner: Learner, request: dict[str, Any]) -> Job[dict[str, Any]]:
     since, until = request.get("since"), request.get("until")
     until = float(known["last_ts"]) if until is None else until
     if since is None:
-        cadence = (known["last_ts"] - known["first_ts"]) / max(known["readings"] - 1, 1)
+        cadence = float(known["cadence"])
         since = until - (request.get("last_seconds") or max(DAY_SECONDS, _CHART_READINGS * cadence))
     found = yield from learner.history_of(request["name"], since, until)
     points = downsampled(found, request["points"])
@@ -84,6 +85,8 @@ def _series(learner: Learner, row: int) -> dict[str, Any]:
         "event_type": event_type,
         "unit": known["unit"].decode(errors="ignore") or None,
         "is_rate": bool(known["is_rate"]),
+        "nature": nature_name(known["nature"]),
+        "cadence_seconds": shown_cadence(known["cadence"]),
         "readings": readings,
         "first_ts": float(known["first_ts"]) if readings else None,
         "last_ts": float(known["last_ts"]) if readings else None,

@@ -19,13 +19,14 @@ SERIES_STATS = np.dtype(
         ("refit_readings", "i8"),
         ("routine_ts", "f8"),  # and at the latest one that read all three weeks
         ("routine_readings", "i8"),
-        ("interval", "f4"),  # the usual seconds between readings
+        ("cadence", "f4"),  # the predictor's, as is `nature`
         ("mean_error", "f4"),
         ("worst_error", "f4"),
         ("unit", "S16"),
         ("surprised", "?"),  # since the latest refit
         ("refit_backoff", "u1"),  # refits in a row after a surprise that found no better model
         ("unit_is_fresh", "?"),
+        ("nature", "u1"),
         ("is_rate", "?"),
         ("has_modes", "?"),
     ],
@@ -36,9 +37,6 @@ SERIES_STATS = np.dtype(
 _SURPRISE = 0.25
 # Or it is so many mean errors, since a series that is flat between spikes has a band as wide.
 _SURPRISE_MEAN_ERRORS, _MEAN_ERROR_RATE = 12.0, 0.02
-# A longer pause counts as so many usual intervals.
-_INTERVALS_MAX, _INTERVAL_RATE = 4.0, 0.01
-
 # Looking a unit up costs more than all else, so it is done once in so many readings.
 _UNIT_READINGS = 64
 
@@ -60,16 +58,20 @@ def record_readings(
     for at in range(len(rows)):
         forecast = forecasts[at]
         judged, value = forecast["status"] == _JUDGED, forecast["observed"]
-        if rows[at] < 0 or not (judged or (forecast["status"] == _LATE and np.isfinite(value))):
+        if rows[at] < 0:
             continue
         series, point = stats[rows[at]], points[count]
+        series["nature"], series["cadence"] = (
+            forecast["nature"],
+            forecast["cadence"] or series["cadence"],
+        )
+        if not (judged or (forecast["status"] == _LATE and np.isfinite(value))):
+            continue
         if not series["readings"]:
             series["first_ts"] = series["last_ts"] = series["refit_ts"] = ts[at]
             series["comparable_ts"] = series["held_until_ts"] = -np.inf
         elif forecast["flags"] & FRESH:
             series["comparable_ts"] = ts[at]
-        if ts[at] > series["last_ts"]:
-            _note_interval(series, ts[at] - series["last_ts"])
         series["first_ts"] = min(series["first_ts"], ts[at])
         series["last_ts"] = max(series["last_ts"], ts[at])
         series["readings"] += 1
@@ -86,18 +88,6 @@ def record_readings(
             series["is_rate"] = forecast["flags"] & RATE != 0
             series["has_modes"] |= forecast["mode"] > 0
     return count
-
-
-@borrowing_kernel
-def _note_interval(series: Record, step: float) -> None:
-    """Neither an outage nor history that is sent twice may change a series' cadence."""
-    if not series["interval"]:
-        series["interval"] = step
-    elif series["readings"] < READINGS_MIN:
-        series["interval"] += (step - series["interval"]) / series["readings"]
-    else:
-        step = min(step, _INTERVALS_MAX * series["interval"])
-        series["interval"] += _INTERVAL_RATE * (step - series["interval"])
 
 
 @borrowing_kernel

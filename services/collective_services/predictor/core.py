@@ -2,7 +2,8 @@
 
 A reading passes three steps, each a kernel over one column of the series table:
 
-1. `preprocessing` sets aside late, repeated and invalid readings, and turns counters into rates.
+1. `preprocessing` sets aside late, repeated and invalid readings. It learns each series'
+   `cadence` and `nature`, turns counters into rates, and unwraps angles.
 2. `machines` sets aside those of a machine that is off, and picks the baseline for its mode.
 3. `collective_ai.runtime.forecasting` forecasts the rest, and then learns from them.
 
@@ -22,21 +23,24 @@ from collective_ai.runtime.forecasting.forecaster import (
     forecast_readings,
 )
 from collective_ai.runtime.forecasting.learned import LEARNED
-from collective_ai.runtime.forecasting.status import RATE, RowStatus
+from collective_ai.runtime.forecasting.status import RowStatus
 from collective_ai.runtime.frames.frame import LAST_READING_KIND, Frame, RowKind
 from collective_ai.runtime.local_time import local_times
 from collective_ai.runtime.protocol.commands import Command, ModelDecision
 from collective_ai.runtime.settings import Settings
 from collective_ai.runtime.state.baselines import Baselines, per_mode
+from collective_ai.runtime.state.name_hints import NAME_HINT, NameHints
 from collective_ai.runtime.state.series_rules import SeriesRules
 from collective_ai.runtime.state.table import SeriesTable
+from collective_services.predictor.angles import is_named_like_angle
 from collective_services.predictor.machines import MACHINE, MODES, apply_machine_state
-from collective_services.predictor.preprocessing import PREPROCESSOR, preprocess
+from collective_services.predictor.preprocessing import PREPROCESSOR, describe_series, preprocess
 from collective_services.predictor.public_forecast import PublicForecast, public_forecast
 from collective_services.predictor.versions import VERSIONS, ActiveModels
 
 COLUMNS: dict[str, np.dtype[Any]] = {
     "preprocessor": PREPROCESSOR,
+    "name_hint": NAME_HINT,
     "machine": MACHINE,
     "forecaster": FORECASTER,
     "versions": VERSIONS,
@@ -62,6 +66,7 @@ class Predictor:
         series_max = settings.limits.series_per_partition
         self.table = SeriesTable(COLUMNS, SPARSE_COLUMNS, series_max, state)
         self._rules = SeriesRules(settings, self.table)
+        self._name_hints = NameHints(self.table, is_named_like_angle)
         self._forecasters = Baselines(self.table, "forecaster")
         self._versions = ActiveModels(self.table)
         self._publishes = any(room.forecasts for room in settings.rooms.values())
@@ -95,16 +100,17 @@ class Predictor:
         if row < 0 or not self.table.columns["preprocessor"][row]["counter"]["readings"]:
             return None
         self._rules.refresh()
-        state, models = self.table.columns["preprocessor"][row], self.table.sparse["model"]
+        states, models = self.table.columns["preprocessor"], self.table.sparse["model"]
+        rule = self._rules.links["rule"][row]
         mode, slot = self.table.columns["machine"]["mode"][row], models.slots[row]
-        ts = np.array([state["ts"] + horizon_seconds])
+        ts = np.array([states["ts"][row] + horizon_seconds])
         ahead = forecast_ahead(
             self._forecasters.of(row)[mode],
             models.records[slot : slot + 1] if slot and not mode else models.records[:0],
             ts,
             local_times(ts, self._rules.of(row).timezone),
+            describe_series(states[row : row + 1], self._rules.records[rule : rule + 1]),
         )
-        ahead["flags"] = RATE if state["counter"]["is_counter"] else 0
         return public_forecast(name, ts[0], ahead[0])
 
     def forecasts_to_publish(self, stepped: Frame) -> list[PublicForecast]:
@@ -128,8 +134,8 @@ class Predictor:
         rules.refresh()
         observed = np.empty(len(run))
         readings = run.row_kind, run.ts, run.value, run.arrival
-        states = table.columns["preprocessor"]
-        preprocess(states, rules.records, rules.links, rows, readings, forecasts, observed)
+        states, hints = table.columns["preprocessor"], self._name_hints.refreshed()
+        preprocess(states, rules.records, rules.links, hints, rows, readings, forecasts, observed)
         local_ts = rules.local_times(rows, run.ts)
         if rules.has_modes or rules.can_be_off:
             apply_machine_state(table, rules, run, rows, local_ts, forecasts)

@@ -1,12 +1,14 @@
-"""Tells counters from gauges, and turns a counter's readings into rates.
+"""Tells counters from gauges, and turns a counter's readings into rises.
 
 A series that nobody declared is taken for a counter once it has only risen for most of its life.
-The guess is withdrawn at the first fall that no reset explains.
+It may then fall now and again: to a reset, by a small correction, or once by a real drop. Any other
+fall withdraws the guess.
 """
 
 import numpy as np
 
 from collective_ai.runtime.forecasting.forecast import Record
+from collective_ai.runtime.forecasting.smoothing import rate_after
 from collective_ai.runtime.kernels import borrowing_kernel
 
 #: Noise rises this often in a row about once in 10**25 tries.
@@ -17,16 +19,21 @@ FRACTIONAL_RISE_SECONDS_MIN = 3 * 3600
 RISE_TO_PAST_MIN = 4
 #: A reset or a wrap lands far below the last value; a draining tank does not.
 RESET_SHARE_MAX = 0.5
+#: A step back of up to this many mean rises is a correction, as when a meter is read again.
+CORRECTION_RISES, RISE_RATE = 10.0, 1 / 64
 
 COUNTER = np.dtype(
     [
         ("base_value", "f8"),  # the reading from which the next rate is measured
         ("base_ts", "f8"),
-        ("before_reset", "f8"),  # the value before the reset just seen, else 0
+        ("before_reset", "f8"),  # the value before the fall just seen, else 0
         ("rising_since", "f8"),
         ("readings", "u4"),
         ("readings_before_rise", "u4"),
         ("rises", "u4"),
+        ("readings_at_drop", "u4"),
+        ("mean_rise", "f4"),
+        ("rises_since_fall", "u1"),  # up to RISES_MIN
         ("fractional", "?"),
         ("is_counter", "?"),
         ("declared", "?"),
@@ -39,7 +46,7 @@ COUNTER = np.dtype(
 def looks_like_counter(counter: Record, ts: float, value: float) -> bool:
     """Take in a reading of an undeclared series, and guess."""
     counter.fractional |= value != np.floor(value)
-    fell = value < counter.base_value and not _is_reset(counter, value)
+    fell = value < counter.base_value and not _excuse_fall(counter, ts, value)
     if fell or value < 0 or counter.readings == 0:
         counter.rises, counter.readings_before_rise, counter.rising_since = 0, counter.readings, ts
     elif value > counter.base_value:
@@ -56,22 +63,49 @@ def looks_like_counter(counter: Record, ts: float, value: float) -> bool:
 
 
 @borrowing_kernel
-def _is_reset(counter: Record, value: float) -> bool:
-    after_a_rise = counter.rises >= RISES_MIN and counter.before_reset == 0
-    return bool(after_a_rise and value < RESET_SHARE_MAX * counter.base_value)
+def _excuse_fall(counter: Record, ts: float, value: float) -> bool:
+    """Whether a counter might fall like this."""
+    if counter.rises < RISES_MIN or counter.before_reset != 0:
+        return False
+    if _is_reset(counter, value):
+        return True
+    if counter.rises_since_fall < RISES_MIN or not counter.is_counter:
+        return False
+    if _is_correction(counter, value):
+        return True
+    # A drop in the middle of long growth is judged as one. A second soon after is a sawtooth.
+    is_rare = counter.readings >= (1.0 + RISE_TO_PAST_MIN) * counter.readings_at_drop
+    counter.readings_at_drop = counter.readings
+    return bool(is_rare and ts - counter.rising_since >= FRACTIONAL_RISE_SECONDS_MIN)
 
 
 @borrowing_kernel
-def advance(counter: Record, ts: float, value: float) -> float:
-    """Move on to a reading. Returns the rise per second, or NaN where that cannot be known."""
+def _is_reset(counter: Record, value: float) -> bool:
+    return bool(value < RESET_SHARE_MAX * counter.base_value)
+
+
+@borrowing_kernel
+def _is_correction(counter: Record, value: float) -> bool:
+    return bool(counter.base_value - value <= CORRECTION_RISES * counter.mean_rise)
+
+
+@borrowing_kernel
+def advance(counter: Record, ts: float, value: float) -> tuple[float, float]:
+    """Move on to a reading. Returns a counter's rise, NaN if unknown, and the seconds it took."""
     rise, seconds = value - counter.base_value, ts - counter.base_ts
     is_first = counter.readings == 0
     counter.readings += 1
     if counter.is_counter and seconds == 0 and rise >= 0 and not is_first:
-        return np.nan  # This rise will count in the next interval that has a length.
-    was_dropout = 0 < counter.before_reset <= value
+        return np.nan, 1.0  # This rise will count in the next interval that has a length.
+    is_unknown = is_first or 0 < counter.before_reset <= value or not counter.is_counter
+    if rise < 0:
+        is_unknown |= (
+            counter.declared or _is_reset(counter, value) or _is_correction(counter, value)
+        )
+        counter.rises_since_fall = 0
+    elif rise > 0 and not is_first:
+        counter.mean_rise += rate_after(counter.rises, RISE_RATE) * (rise - counter.mean_rise)
+        counter.rises_since_fall += counter.rises_since_fall < RISES_MIN
     counter.before_reset = counter.base_value if rise < 0 else 0.0
     counter.base_value, counter.base_ts = value, ts
-    if is_first or was_dropout or rise < 0 or not counter.is_counter:
-        return np.nan
-    return float(rise / seconds)
+    return np.nan if is_unknown else float(rise), float(seconds)

@@ -16,7 +16,6 @@ from collective_ai.runtime.state.table import SeriesTable
 
 #: Many machines say nothing while they are off, so a pause of this many steps is a start.
 PAUSE_STEPS_MIN = 4
-STEP_RATE = 0.1
 
 MACHINE = np.dtype(
     [
@@ -24,7 +23,6 @@ MACHINE = np.dtype(
         ("changed_ts", "f8"),
         ("ts", "f8"),
         ("started_ts", "f8"),
-        ("step_seconds", "f4"),
         ("mode", "u1"),  # of the latest judged reading
         ("has_value", "?"),
         ("was_off", "?"),
@@ -78,7 +76,7 @@ def _apply_machine_state(
         machine, link = machines[row], links[row]
         rule = rules[link.rule]
         if rule.can_be_off:
-            _detect_start(machine, ts)
+            _detect_start(machine, ts, forecast.cadence)
         if status != RowStatus.INVALID and not (machine.has_value and machine.value == values[at]):
             machine.changed_ts = ts if machine.has_value else -np.inf
             machine.value, machine.has_value = values[at], True
@@ -103,13 +101,10 @@ def _apply_machine_state(
 
 
 @borrowing_kernel
-def _detect_start(machine: Record, ts: float) -> None:
-    step, usual = ts - machine.ts, machine.step_seconds
-    if machine.was_off or 0 < PAUSE_STEPS_MIN * usual < step:
+def _detect_start(machine: Record, ts: float, cadence_seconds: float) -> None:
+    has_paused = machine.has_value and 0 < PAUSE_STEPS_MIN * cadence_seconds < ts - machine.ts
+    if machine.was_off or has_paused:
         machine.started_ts = ts
-    if machine.has_value and step > 0:
-        learned = usual + STEP_RATE * (min(step, 2 * PAUSE_STEPS_MIN * usual) - usual)
-        machine.step_seconds = learned if usual else step
     machine.ts = ts
 
 

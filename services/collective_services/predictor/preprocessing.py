@@ -3,12 +3,12 @@
 import numpy as np
 
 from collective_ai.runtime.arrays import Bytes, Floats, Records, Rows
-from collective_ai.runtime.forecasting.forecast import VALUE_MAX, Record
-from collective_ai.runtime.forecasting.status import DECLARED, FRESH, RATE, RowStatus
+from collective_ai.runtime.forecasting.forecast import FORECAST, VALUE_MAX, Record
+from collective_ai.runtime.forecasting.status import Nature, RowStatus
 from collective_ai.runtime.frames.frame import RowKind
 from collective_ai.runtime.kernels import borrowing_kernel
-from collective_ai.runtime.state.series_rules import Type, is_listed
-from collective_services.predictor.counters import COUNTER, advance, looks_like_counter
+from collective_ai.runtime.state.series_rules import is_listed
+from collective_services.predictor import angles, cadence, counters, nature, traits
 
 PREPROCESSOR = np.dtype(
     [
@@ -17,7 +17,13 @@ PREPROCESSOR = np.dtype(
         ("arrival", "f8"),  # tells apart the messages that bring this series' readings
         ("opening_ts", "f8"),  # the first reading in the latest of them
         ("opening_value", "f8"),
-        ("counter", COUNTER),
+        ("counter", counters.COUNTER),
+        ("cadence", cadence.CADENCE),
+        ("traits", traits.TRAITS),
+        ("angle", angles.ANGLE),
+        ("amount_scale", "f4"),  # what turns an amount into `observed`: for a counter, 1 / seconds
+        ("nature", "u1"),
+        ("is_state", "?"),  # the newest valid reading was one
         ("started", "?"),
         ("redelivered", "?"),  # that message opened exactly as the one before it
     ],
@@ -30,12 +36,13 @@ def preprocess(
     states: Records,
     rules: Records,
     links: Records,
+    name_hints: Records,
     rows: Rows,
     readings: tuple[Bytes, Floats, Floats, Floats],
     forecasts: Records,
     observed: Floats,
 ) -> None:
-    """Give each reading a status and flags, and put the number to forecast in `observed`."""
+    """Give each reading a status and a nature, and put the number to forecast in `observed`."""
     row_kinds, times, values, arrivals = readings
     for at in range(len(rows)):
         forecast, row_kind, ts, value = forecasts[at], row_kinds[at], times[at], values[at]
@@ -46,22 +53,46 @@ def preprocess(
         state, rule = states[rows[at]], rules[links[rows[at]].rule]
         is_valid = row_kind != RowKind.INVALID and abs(value) <= VALUE_MAX
         is_valid = is_valid and not is_listed(rule.invalid_codes, value)
-        is_state = row_kind == RowKind.STATE or rule.type == Type.STATE
+        is_state = row_kind == RowKind.STATE or rule.nature == Nature.STATE
         if _is_repeat(state, ts, value, arrivals[at]):
             forecast.status = RowStatus.REPEATED
         elif state.started and ts < state.ts:
             forecast.status = RowStatus.LATE
-            if is_valid and not is_state and not state.counter.is_counter:
+            if is_valid and not is_state and not state.counter.is_counter and not state.angle.turn:
                 forecast.observed = value
         else:
-            state.ts, state.value, state.started, state.redelivered = ts, value, True, False
+            _advance(state, ts, value, is_valid, is_state)
             if not is_valid:
                 forecast.status = RowStatus.INVALID
             elif is_state:
                 forecast.status = RowStatus.STATE
             else:
-                _take_number(state.counter, rule, row_kind, ts, value, forecast)
+                nature.take_number(state, rule, row_kind, name_hints[rows[at]].hint > 0, forecast)
                 observed[at] = forecast.observed
+        nature.describe(state, rule, forecast)
+
+
+def describe_series(state: Records, rule: Records) -> Records:
+    """One `FORECAST` with the nature, cadence, floor and flags of one series as it stands."""
+    described = np.zeros(1, FORECAST)
+    _describe_series(state.copy(), rule, described)
+    return described
+
+
+@borrowing_kernel
+def _describe_series(states: Records, rules: Records, described: Records) -> None:
+    nature.describe(states[0], rules[0], described[0])
+
+
+@borrowing_kernel
+def _advance(state: Record, ts: float, value: float, is_valid: bool, is_state: bool) -> None:
+    """Make this the series' newest reading."""
+    if state.started and ts > state.ts:
+        cadence.learn_step(state.cadence, ts - state.ts)
+    if state.started and is_valid:
+        cadence.learn_value(state.cadence, state.value, value, is_state)
+    state.is_state = is_state if is_valid else state.is_state
+    state.ts, state.value, state.started, state.redelivered = ts, value, True, False
 
 
 @borrowing_kernel
@@ -81,25 +112,3 @@ def _is_repeat(state: Record, ts: float, value: float, arrival: float) -> bool:
 @borrowing_kernel
 def _same(first: float, second: float) -> bool:
     return bool(first == second or (np.isnan(first) and np.isnan(second)))
-
-
-@borrowing_kernel
-def _take_number(
-    counter: Record, rule: Record, row_kind: int, ts: float, value: float, forecast: Record
-) -> None:
-    """The room's `type` beats the type that the source declares, and that beats a guess."""
-    was_counter = counter.is_counter
-    if rule.type != Type.AUTO:
-        counter.is_counter, counter.declared = rule.type == Type.COUNTER, True
-    elif row_kind != RowKind.NUMBER:
-        counter.is_counter, counter.declared = row_kind == RowKind.COUNTER, True
-    elif not counter.declared:
-        counter.is_counter = looks_like_counter(counter, ts, value)
-    flags = FRESH if counter.is_counter != was_counter and counter.readings > 0 else 0
-    rate = advance(counter, ts, value)
-    if counter.is_counter:
-        flags |= RATE | (DECLARED if counter.declared else 0)
-    forecast["flags"], forecast.observed = flags, rate if counter.is_counter else value
-    forecast.status = (
-        RowStatus.JUDGED if abs(forecast.observed) <= VALUE_MAX else RowStatus.UNJUDGED
-    )

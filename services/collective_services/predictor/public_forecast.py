@@ -3,7 +3,7 @@
 from typing import TypedDict
 
 from collective_ai.runtime.forecasting.forecast import Record
-from collective_ai.runtime.forecasting.status import RATE
+from collective_ai.runtime.forecasting.status import RATE, nature_name, shown_cadence
 from collective_ai.runtime.names import split_name
 from collective_ai.runtime.protocol.events import finite
 from collective_ai.runtime.times import iso
@@ -19,6 +19,8 @@ class PublicForecast(TypedDict):
     upper: float | None
     confidence: float
     is_rate: bool  # the series is a counter, so the numbers are per second
+    nature: str
+    cadence_seconds: float | None
 
 
 def public_forecast(name: str, ts: float, forecast: Record) -> PublicForecast:
@@ -33,4 +35,6 @@ def public_forecast(name: str, ts: float, forecast: Record) -> PublicForecast:
         "upper": finite(forecast["upper"]),
         "confidence": float(forecast["confidence"]),
         "is_rate": bool(forecast["flags"] & RATE),
+        "nature": nature_name(forecast["nature"]),
+        "cadence_seconds": shown_cadence(forecast["cadence"]),
     }

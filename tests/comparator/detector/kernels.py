@@ -3,7 +3,11 @@
 import numpy as np
 
 from collective_ai.runtime.forecasting.forecast import FORECAST
-from collective_ai.runtime.forecasting.forecaster import FORECASTER, forecast_readings
+from collective_ai.runtime.forecasting.forecaster import (
+    FORECASTER,
+    forecast_ahead,
+    forecast_readings,
+)
 from collective_ai.runtime.forecasting.learned import LEARNED, learned_model
 from collective_services.comparator.detector import DETECTOR, FINDING, Kind, Stage, detect, tuning
 from tests.harness.timeline import START
@@ -26,12 +30,18 @@ class Series:
         values, before = np.array(values, np.float64), len(self.forecasts)
         ts = times(before + len(values), self.every)[before:]
         rows, forecasts = np.zeros(len(ts), np.int64), np.zeros(len(ts), FORECAST)
+        forecasts["cadence"] = self.every
         model_rows = rows + len(self.model) - 1
         forecast_readings(self.forecaster, rows, self.model, model_rows, ts, ts, values, forecasts)
         findings = detect(self.detector, rows, self.tuning, rows, ts, forecasts)
         findings["index"] += before
         self.forecasts = np.concatenate([self.forecasts, forecasts])
         self.findings = np.concatenate([self.findings, findings])
+
+    def ahead(self, ts):
+        latest = np.zeros(1, FORECAST)
+        latest["cadence"] = self.every
+        return forecast_ahead(self.forecaster, self.model, ts, ts, latest)
 
     @property
     def gaps(self):

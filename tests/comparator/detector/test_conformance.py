@@ -93,6 +93,7 @@ def test_series_that_share_a_call_do_not_mix_and_skipped_rows_teach_nothing(valu
     rows = np.tile([1, -1, 0], COUNT)
     mixed = np.column_stack([values, np.full(COUNT, np.nan), values[::-1]]).ravel()
     ts, forecasts = times(COUNT, EVERY).repeat(3), np.zeros(len(rows), FORECAST)
+    forecasts["cadence"] = EVERY
     states, models = np.zeros(2, FORECASTER), np.zeros(0, LEARNED)
     forecast_readings(states, rows, models, np.full_like(rows, -1), ts, ts, mixed, forecasts)
     findings = detect(np.zeros(2, DETECTOR), rows, tuning(), np.zeros_like(rows), ts, forecasts)

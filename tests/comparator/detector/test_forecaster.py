@@ -3,7 +3,6 @@
 import numpy as np
 import pytest
 
-from collective_ai.runtime.forecasting.forecaster import forecast_ahead
 from collective_ai.runtime.forecasting.learned import BINS_MAX, learned_model
 from tests.comparator.detector.kernels import DAY, DAY_SECONDS, Series, daily_wave, times
 from tests.harness.timeline import START
@@ -52,7 +51,7 @@ def test_a_forecast_ahead_follows_the_season_and_changes_nothing(rng):
     wave = 10 * daily_wave(22 * 96, 900)
     series = Series(rng.normal(wave[:-96], 0.5), every=900)
     before, ts = series.forecaster.tobytes(), times(len(wave), 900)[-96:]
-    ahead = forecast_ahead(series.forecaster, series.model, ts, ts)
+    ahead = series.ahead(ts)
     assert ahead["predicted"] == pytest.approx(wave[-96:], abs=1)
     assert series.forecaster.tobytes() == before
 
@@ -60,14 +59,14 @@ def test_a_forecast_ahead_follows_the_season_and_changes_nothing(rng):
 @pytest.mark.parametrize("values", [[], [5.0], [5.0] * 50, [5.0, 6.0, 4.0]])
 def test_a_series_with_next_to_no_past_has_a_finite_forecast_ahead(values):
     series, ts = Series(values), np.array([START + DAY_SECONDS])
-    (ahead,) = forecast_ahead(series.forecaster, series.model, ts, ts)
+    (ahead,) = series.ahead(ts)
     assert ahead["lower"] <= ahead["predicted"] == (5 if values else 0) <= ahead["upper"]
 
 
 def test_the_band_ahead_widens_for_a_series_that_wanders(rng):
     series = Series(rng.normal(0, 1, 3 * 288).cumsum(), every=300)
     ts = START + 3 * DAY_SECONDS + np.array([0.0, 3600, 6 * 3600])
-    ahead = forecast_ahead(series.forecaster, series.model, ts, ts)
+    ahead = series.ahead(ts)
     widths = ahead["upper"] - ahead["lower"]
     assert 3 * widths[0] < widths[1] < widths[2]
 

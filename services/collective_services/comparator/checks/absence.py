@@ -10,31 +10,25 @@ from functools import partial
 
 import numpy as np
 
-from collective_ai.runtime.arrays import Bytes, Floats, Mask, Records, Rows
+from collective_ai.runtime.arrays import Floats, Mask, Records, Rows
 from collective_ai.runtime.forecasting.forecast import Record
 from collective_ai.runtime.forecasting.status import RowStatus
-from collective_ai.runtime.frames.frame import RowKind
 from collective_ai.runtime.kernels import borrowing_kernel
 from collective_ai.runtime.state.series_rules import SeriesRules, means_off
 from collective_ai.runtime.state.table import SeriesTable
-from collective_services.comparator.checks.cadence import (
-    STEADY_STEPS_MIN,
-    learn_step,
-    learn_value,
-    wait_seconds,
-)
+from collective_services.comparator.checks.wait import learn_pause, next_wait
 from collective_services.comparator.report import Condition, GapEvidence, Run, SeriesReport, Update
 
 DELTA_MIN = 0.1
+#: After this many readings, a learned wait has half of full confidence.
+CONFIDENCE_READINGS_HALF = 12
 #: All series are scanned at most this often, however fast ticks come.
 SCAN_INTERVAL_SECONDS = 1.0
 
 #: A series' reading count and cadence just after one reading.
 SNAPSHOT = np.dtype([("readings", "i8"), ("cadence", "f4")], align=True)
 #: An absence that a reading ended. `wait` is 0 if a tick had already reported it.
-_ENDED = np.dtype(
-    [("index", "i8"), ("last_ts", "f8"), ("wait", "f8"), ("waited", "f8"), ("steady_share", "f8")]
-)
+_ENDED = np.dtype([("index", "i8"), ("last_ts", "f8"), ("wait", "f8"), ("waited", "f8")])
 
 
 class AbsenceCheck:
@@ -48,10 +42,10 @@ class AbsenceCheck:
         frame, marks = run.frame, self._table.marks
         self.snapshots, ended = np.zeros(len(frame), SNAPSHOT), np.empty(len(frame), _ENDED)
         count, marks["last_arrival"], marks["longest_idle"] = _track_arrivals(
-            self._table.columns["cadence"],
+            self._table.columns["timing"],
             (self._rules.records, self._rules.links),
             run.rows,
-            (frame.row_kind, frame.ts, frame.value, frame.arrival),
+            (frame.ts, frame.value, frame.arrival),
             run.forecasts,
             (marks.get("last_arrival", float(frame.arrival[0])), marks.get("longest_idle", 0.0)),
             (self.snapshots, ended),
@@ -60,7 +54,7 @@ class AbsenceCheck:
             yield at, partial(self._end, *absence)
 
     def tick(self, now: float, after_outage: bool) -> Iterator[Update]:
-        timings, marks = self._table.columns["cadence"][: self._table.size], self._table.marks
+        timings, marks = self._table.columns["timing"][: self._table.size], self._table.marks
         if now < marks.get("last_scan", 0) + SCAN_INTERVAL_SECONDS and not after_outage:
             return
         marks |= {"last_scan": now, "last_arrival": now, "longest_idle": 0.0}
@@ -78,14 +72,12 @@ class AbsenceCheck:
                 timing["silent"], timing["due"] = True, now + waited
                 yield (
                     row,
-                    partial(
-                        self._report_absence, time, timing["wait"], waited, timing["steady_share"]
-                    ),
+                    partial(self._report_absence, time, timing["wait"], waited),
                 )
 
     def stop_waiting(self, row: int) -> None:
         """Stop waiting for a series until it reports again."""
-        timing = self._table.columns["cadence"][row]
+        timing = self._table.columns["timing"][row]
         timing["due"] = timing["wait"] = np.inf
         timing["silent"] = False
 
@@ -102,20 +94,18 @@ class AbsenceCheck:
         return off
 
     def _report_absence(
-        self, time: float, wait: float, waited: float, share: float, report: SeriesReport
+        self, time: float, wait: float, waited: float, report: SeriesReport
     ) -> None:
         is_set = self._rules.of(report.row).silent_after_seconds != "auto"
-        track_record = report.readings_seen / (report.readings_seen + STEADY_STEPS_MIN)
+        track_record = report.readings_seen / (report.readings_seen + CONFIDENCE_READINGS_HALF)
         delta = max(DELTA_MIN, 1 - float(wait) / waited)
-        confidence = 1.0 if is_set else float(share) * track_record
+        confidence = 1.0 if is_set else track_record
         evidence = GapEvidence("silent", delta, confidence, time=float(time), requested=is_set)
         report.ongoing(Condition.ABSENT, evidence)
 
-    def _end(
-        self, last_ts: float, wait: float, waited: float, share: float, report: SeriesReport
-    ) -> None:
+    def _end(self, last_ts: float, wait: float, waited: float, report: SeriesReport) -> None:
         if wait:
-            self._report_absence(min(last_ts + wait, report.time), wait, waited, share, report)
+            self._report_absence(min(last_ts + wait, report.time), wait, waited, report)
         report.end(Condition.ABSENT)
 
 
@@ -124,7 +114,7 @@ def _track_arrivals(
     timings: Records,
     room_rules: tuple[Records, Records],
     rows: Rows,
-    readings: tuple[Bytes, Floats, Floats, Floats],
+    readings: tuple[Floats, Floats, Floats],
     forecasts: Records,
     partition: tuple[float, float],
     found: tuple[Records, Records],
@@ -134,7 +124,7 @@ def _track_arrivals(
     If no series at all reported for a while, the server may have been down, and the tick that says
     so may still be to come. So the longest such idle time is not counted as absence.
     """
-    (rules, links), (row_kinds, times, values, arrivals) = room_rules, readings
+    (rules, links), (times, values, arrivals) = room_rules, readings
     (last_arrival, longest_idle), (snapshots, ended), count = partition, found, 0
     for at in range(len(rows)):
         status, ts, arrival = forecasts[at].status, times[at], arrivals[at]
@@ -151,15 +141,15 @@ def _track_arrivals(
             if timing.silent or overdue:
                 _note_absence(ended[count], at, timing, lag)
                 count += 1
+            flags = forecasts[at]["flags"]
             if timing.readings > 0 and ts > timing.ts:
-                learn_step(timing, ts - timing.ts, lag, rule.can_be_off)
+                learn_pause(timing, ts - timing.ts, lag, flags, rule.can_be_off)
             if status != RowStatus.INVALID and np.isfinite(values[at]):
-                learn_value(
-                    timing, values[at], row_kinds[at] == RowKind.STATE or status == RowStatus.STATE
-                )
+                timing.value, timing.has_value = values[at], True
+            timing.cadence = forecasts[at].cadence or timing.cadence
+            timing.wait = rule.silent_after_seconds or next_wait(timing, flags)
             timing.ts, timing.silent = ts, False
             timing.readings += 1
-            timing.wait = rule.silent_after_seconds or wait_seconds(timing)
         if not timing.silent:  # Even a late or repeated reading shows that the sender is alive.
             timing.last_arrival, timing.due = arrival, arrival + timing.wait
         snapshots[at].readings, snapshots[at].cadence = timing.readings, timing.cadence
@@ -169,7 +159,7 @@ def _track_arrivals(
 @borrowing_kernel
 def _note_absence(absence: Record, at: int, timing: Record, waited: float) -> None:
     absence["index"], absence.last_ts, absence.waited = at, timing.ts, waited
-    absence.wait, absence.steady_share = 0 if timing.silent else timing.wait, timing.steady_share
+    absence.wait = 0 if timing.silent else timing.wait
 
 
 def _restart_waits(timings: Records, chosen: Mask, now: float) -> None:
@@ -184,5 +174,5 @@ def _add_switched_off(
 ) -> None:
     for row in rows:
         link = links[row]
-        if link.off_from and timings[link.off_from - 1].values:
+        if link.off_from and timings[link.off_from - 1].has_value:
             off[row] |= means_off(rules[link.rule], timings[link.off_from - 1].value)

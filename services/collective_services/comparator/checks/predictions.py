@@ -52,7 +52,7 @@ class PredictionCheck:
 
     def add(self, row: int, frame: Frame) -> None:
         """Take in the PREDICTION that is this frame's one row."""
-        readings = int(self._table.columns["cadence"]["readings"][row])
+        readings = int(self._table.columns["timing"]["readings"][row])
         new = _pending_prediction(
             frame.literal(0), float(frame.ts[0]), float(frame.arrival[0]), readings
         )
@@ -119,7 +119,7 @@ class PredictionCheck:
 
     def _expire(self, after_outage: bool, report: SeriesReport) -> None:
         now, pending = report.arrival, self._pending(report.name)
-        is_off = self._table.columns["cadence"]["was_off"][report.row]
+        is_off = self._table.columns["timing"]["was_off"][report.row]
         for prediction in pending:
             if prediction["readings_before"] != report.readings_seen:
                 continue

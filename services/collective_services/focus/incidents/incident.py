@@ -12,7 +12,12 @@ from collective_ai.runtime.protocol.events import GapKind, Value
 
 MemberState: TypeAlias = Literal["departed", "shifted", "recovered", "retired"]
 Outcome: TypeAlias = Literal["recovered", "new_normal", "dismissed", "expired"]
-Family: TypeAlias = Literal["value", "absence", "validity"]
+Family: TypeAlias = Literal["value", "absence", "validity", "projection"]
+_FAMILIES: dict[GapKind, Family] = {
+    "silent": "absence",
+    "invalid": "validity",
+    "projected": "projection",
+}
 
 WINDOW_READINGS = 2  # One cause shows in different series within a few readings.
 
@@ -45,7 +50,7 @@ INCIDENT_ENDINGS: dict[str, Outcome] = {
 
 def family_of(kind: GapKind) -> Family:
     """Gaps of different families have different causes, and never share an incident."""
-    return "absence" if kind == "silent" else "validity" if kind == "invalid" else "value"
+    return _FAMILIES.get(kind, "value")
 
 
 @dataclass
@@ -72,6 +77,7 @@ class IncidentMember:
     own_delta: float = 0.0  # of its strongest gap that is not a `relation`
     lasting_delta: float = 0.0  # of the latest `ongoing` event
     swing: float = 0.0  # the largest actual - predicted, with its sign
+    seconds_left: float | None = None  # of a `projected` gap
     level: float | None = None  # where it settled
     trusted: bool = False  # it had a gap after warm-up that was not a return from a shift
     requested: bool = False  # it failed a user's own limit or prediction

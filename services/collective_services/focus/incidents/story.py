@@ -81,6 +81,10 @@ def _happened(member: IncidentMember) -> str:
         return f"had stopped reporting; it usually does every {span(member.cadence_seconds)}"
     if member.kind == "invalid" or member.actual is None:
         return "sent a reading that is not valid"
+    if member.kind == "projected":
+        limit = _format(member, "lower" if member.upper is None else "upper")
+        actual, left = _format(member, "actual"), span(member.seconds_left or 0)
+        return f"read {actual}, and at that trend would reach {limit} in {left}"
     if member.returning:
         return f"went back to {_format(member, 'actual')}, about its level before it shifted"
     expected = _format(member, "predicted") if member.predicted is not None else "something else"
@@ -110,7 +114,12 @@ def _other_members(incident: Incident) -> str | None:
     if not names:
         return None
     unnamed = incident.member_count - 1 - len(names)
-    verb = {"value": "departed", "absence": "went silent", "validity": "became invalid"}
+    verb = {
+        "value": "departed",
+        "absence": "went silent",
+        "validity": "became invalid",
+        "projection": "neared a limit",
+    }
     names += [f"{unnamed:,} more"] if unnamed else []
     return f"In {incident.room}, {listed(names)} {verb[incident.family]} at about the same time."
 

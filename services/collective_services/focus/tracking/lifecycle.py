@@ -134,6 +134,6 @@ def _is_stale(incident: Incident, arrival: float) -> bool:
     if arrival - incident.last_arrival < STALE_SECONDS:
         return False
     lead = incident.members[incident.lead]
-    was_prediction = lead.requested and lead.kind != "limit"
+    was_prediction = lead.requested and lead.kind not in ("limit", "projected")
     stands = (incident.paged is not None or incident.withheld) and not was_prediction
     return not stands and arrival - incident.last_arrival > STALE_READINGS * lead.cadence_seconds

@@ -26,6 +26,7 @@ CADENCE_SECONDS_MIN = 1.0
 FRESH_BAND_READINGS = 20  # For this long, the band at a member's gap still describes its series.
 FRESH_PAGE_READINGS = 20  # A gap this soon after a page belongs to the same failure.
 SWING_MAX = 1e300  # The difference of two finite numbers need not be finite.
+_PROJECTION_EVENTS = {"nearing": "ongoing", "averted": "recovered"}
 
 
 class IncidentTracker:
@@ -236,6 +237,7 @@ def _apply_gap(incident: Incident, name: str, member: IncidentMember, event: Gap
         member.kind, member.delta, member.worst_time = gap["kind"], gap["delta"], event["time"]
         member.predicted, member.actual = gap["predicted"], gap["actual"]
         member.lower, member.upper = gap["lower"], gap["upper"]
+        member.seconds_left = gap.get("seconds_left")
         if member.strength > incident.members[incident.lead].strength:
             incident.lead = name
     _swing(member, gap["actual"])
@@ -253,6 +255,10 @@ def _transition_for(member: IncidentMember, event: DepartureEvent, *, is_latest_
     A series can shift twice. A return ends only its latest shift, or one whose old band it is in.
     """
     status = event["status"]
+    if (member.kind == "projected") != (status in _PROJECTION_EVENTS):
+        return "unrelated"
+    if member.kind == "projected":
+        return _PROJECTION_EVENTS[status]
     if status == "settled" and family_of(member.kind) != "value":
         return "recovered"  # It reports again. A new level belongs to another incident.
     if member.state != "shifted" or status not in ("settled", "returned"):

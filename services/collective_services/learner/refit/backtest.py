@@ -80,6 +80,7 @@ class ModelBacktest:
 def forecasts_of(run: Readings, model: Model | None) -> Records:
     """What a new forecaster, with that model beside it, makes of each reading."""
     rows, forecasts = np.zeros(len(run), np.int64), np.zeros(len(run), FORECAST)
+    forecasts["cadence"] = run.cadence_seconds
     forecast_readings(
         np.zeros(1, FORECASTER),
         rows,

@@ -97,7 +97,7 @@ class PartitionAgent:
         self, owners: tuple[RoomOwner, ...]
     ) -> Job[tuple[list[GroupMembers], dict[str, int]]]:
         names, stats = self._learner.table.names, self._learner.stats.copy()
-        columns = ["interval", "first_ts", "last_ts", "unit", "is_rate"]
+        columns = ["cadence", "first_ts", "last_ts", "unit", "is_rate"]
         groups: dict[tuple[Any, ...], GroupMembers] = {}
         rooms: dict[str, tuple[Any, ...]] = {}
         sizes: Counter[str] = Counter()

@@ -108,6 +108,17 @@ def restart(levels: Record, level: float) -> None:
 
 
 @borrowing_kernel
+def move_to_branch(experts: Record, value: float) -> None:
+    """An angle has jumped by a whole turn without moving. Take along the levels that were near."""
+    jump = value - experts.plain.last
+    takes_slow = abs(experts.plain.slow + jump - value) < abs(experts.plain.slow - value)
+    for levels in (experts.plain, experts.seasonal):
+        levels.slow += jump * takes_slow
+        levels.fast += jump
+        levels.last += jump
+
+
+@borrowing_kernel
 def _best_loss(levels: Record) -> float:
     return float(min(levels.slow_loss, levels.fast_loss, levels.last_loss))
 

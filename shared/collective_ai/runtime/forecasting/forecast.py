@@ -25,10 +25,14 @@ FORECAST = np.dtype(
         ("season_step", "f4"),  # how far the season moved `usual` since the previous reading
         ("excused", "f4"),  # the part of the error that slack in the calendar explains
         ("noise", "f4"),  # the recent mean absolute error
+        ("floor", "f4"),  # the least noise that the reading can have, as a standard deviation
+        ("trend", "f4"),  # the part of `season_step` that is steady growth, once that is usual
+        ("cadence", "f4"),  # the usual seconds between the series' readings; 0 if unknown
         ("confidence", "f4"),  # in [0, 1], earned from the track record
+        ("flags", "u2"),  # see `status` for this and the next two
+        ("status", "u1"),  # what became of the row
+        ("nature", "u1"),  # what kind of quantity the series is
         ("missing", "?"),  # a sharp rise or fall of a reliable template has failed to come
-        ("status", "u1"),  # the predictor core's: what became of the row
-        ("flags", "u1"),  # see `collective_ai.runtime.forecasting.status` for both
         ("mode", "u1"),  # which of the series' baselines judged it; 0 where there are no modes
     ],
     align=True,

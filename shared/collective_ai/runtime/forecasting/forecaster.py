@@ -1,8 +1,9 @@
 """The online forecaster: each reading is predicted from earlier ones, then learned from.
 
 A series is one `FORECASTER` record, and a record of zeros is a new series. Its parts are the
-seasonal profiles (`seasons`), the forecasts made from them (`experts`) and the band (`band`). A
-series may also have a learned model (`learned`), which `model_selection` weighs against them.
+seasonal profiles (`seasons`), the forecasts made from them (`experts`) and the band (`band`).
+All are offsets from an origin that moves with steady growth (`growth`). A series may also have
+a learned model (`learned`), which `model_selection` weighs against them.
 """
 
 import numpy as np
@@ -12,37 +13,41 @@ from collective_ai.runtime.forecasting import (
     band,
     experts,
     first_readings,
+    growth,
     model_selection,
     seasons,
 )
-from collective_ai.runtime.forecasting.forecast import FORECAST, NO_PROFILE, TINY, Record
+from collective_ai.runtime.forecasting.forecast import NO_PROFILE, Record
+from collective_ai.runtime.forecasting.status import AT_BOUND, COUNT, WRAPPED
 from collective_ai.runtime.kernels import borrowing_kernel
 
 FORECASTER = np.dtype(
     [
-        ("origin", "f8"),  # the first readings' median, from which everything else is an offset
+        ("origin", "f8"),  # the first readings' median, plus the trend since
         ("ts", "f8"),  # of the latest reading
         ("readings", "f8"),
         ("step_ts", "f8"),  # when the profile last made a sharp step, and its size
         ("late_step", "f4"),
-        ("interval", "f4"),  # the usual seconds between readings
         ("profile", "f4"),  # at the latest reading, if there was one
         ("had_profile", "?"),
         ("first_readings", first_readings.FIRST_READINGS),
         ("experts", experts.EXPERTS),
         ("band", band.BAND),
+        ("growth", growth.GROWTH),
         ("seasons", seasons.SEASONS),
     ],
     align=True,
 )
-#: A rough mean of the interval will do: it scales the band ahead, and tells fast series from slow.
-INTERVAL_RATE = 0.1
+#: Half of a 99% band, in standard deviations of Gaussian noise.
+BAND_SIGMAS = 2.58
+#: A trend is extended with a band of this share of its move, since growth seldom keeps its rate.
+TREND_DOUBT_SHARE = 0.25
 #: A lone reading this many half-bands out is a glitch, and is kept out of the profiles.
 GLITCH_BANDS = 64.0
 #: Work that is scheduled on the hour shows a moment after it. That is allowed for where readings
 #: are frequent enough for the next one to tell.
 LATE_SECONDS = 90.0
-LATE_INTERVAL_MAX = 120.0
+LATE_CADENCE_MAX = 120.0
 
 
 @borrowing_kernel
@@ -59,7 +64,8 @@ def forecast_readings(
     """Forecast each reading whose row is not -1 into `forecasts`, and learn from it.
 
     `rows` and `model_rows` give each reading's record in `states` and in `models` (-1 for none).
-    Values are finite and within `VALUE_MAX`, and no series' time runs backwards.
+    Values are finite and within `VALUE_MAX`, and no series' time runs backwards. Each forecast
+    comes with its `flags`, `cadence` and `floor`; for a count, that is the size of one event.
     """
     for i in range(len(rows)):
         if rows[i] < 0:
@@ -71,8 +77,10 @@ def forecast_readings(
             _start(state, out)
         else:
             limit = band.outlier_limit(state.band)
+            trend_step = _move_origin(state, out, ts[i])
             profile = _predict(state, out, seasons.advance(state.seasons, local_ts[i]))
             if model_rows[i] >= 0:
+                models[model_rows[i]].level += trend_step
                 if model_selection.template_leads(models[model_rows[i]]) and _trust(state) == 0:
                     out.profile = NO_PROFILE  # It is only a coarser copy of the template.
                 model_selection.combine_forecasts(
@@ -81,9 +89,8 @@ def forecast_readings(
             _learn(state, out, profile, limit)
             if model_rows[i] < 0 or not model_selection.template_leads(models[model_rows[i]]):
                 _allow_for_calendar(state, out, ts[i])
-        if state.readings > 0:
-            rate = max(INTERVAL_RATE, 1 / state.readings)
-            state.interval += rate * (ts[i] - state.ts + TINY - state.interval)
+            out.trend, out.season_step = trend_step, out.season_step + trend_step
+        _learn_growth(state, out, ts[i])
         state.ts = ts[i]
         state.readings += 1
 
@@ -93,7 +100,7 @@ def _start(state: Record, out: Record) -> None:
     """Forecast one of the first readings by the median so far, and start the model from it."""
     first, count = state.first_readings, int(state.readings)
     out.predicted = out.usual = state.origin if count > 0 else out.observed
-    width = band.half_width(state.band)
+    width = _half_width(state, out)
     out.lower, out.upper = out.predicted - width, out.predicted + width
     out.profile, out.season_step, out.noise = NO_PROFILE, 0.0, state.band.noise
     first.values[count] = out.observed
@@ -115,12 +122,45 @@ def _predict(state: Record, out: Record, profile: float) -> float:
     state.profile, state.had_profile = profile, known
     if known != was_known:
         experts.restart(state.experts.seasonal, state.experts.plain.fast - profile)
-    usual, width = experts.usual(state.experts, profile, trust), band.half_width(state.band)
-    out.predicted = state.origin + experts.blend(state.experts, profile, trust)
-    out.lower, out.upper = out.predicted - width, out.predicted + width
+    usual = experts.usual(state.experts, profile, trust)
     out.usual, out.profile = state.origin + usual, profile - usual if known else NO_PROFILE
+    out.predicted = state.origin + experts.blend(state.experts, profile, trust)
+    width = _half_width(state, out)
+    out.lower, out.upper = out.predicted - width, out.predicted + width
     out.noise = state.band.noise
     return profile
+
+
+@borrowing_kernel
+def _half_width(state: Record, out: Record) -> float:
+    """The band's, once `out.floor` has been completed for the level that is usual now."""
+    _apply_poisson_floor(out)
+    return max(band.half_width(state.band), BAND_SIGMAS * out.floor)
+
+
+@borrowing_kernel
+def _apply_poisson_floor(out: Record) -> None:
+    if out["flags"] & COUNT:
+        out.floor = np.sqrt(out.floor * max(out.usual, out.floor))
+
+
+@borrowing_kernel
+def _move_origin(state: Record, out: Record, ts: float) -> float:
+    """Carry the whole model along a usual trend, and return how far."""
+    step = 0.0 if out["flags"] & AT_BOUND else growth.usual_slope(state.growth) * (ts - state.ts)
+    state.origin += step
+    if out["flags"] & WRAPPED:
+        experts.move_to_branch(state.experts, out.observed - state.origin)
+    return float(step)
+
+
+@borrowing_kernel
+def _learn_growth(state: Record, out: Record, ts: float) -> None:
+    had_trend, age_seconds = growth.usual_slope(state.growth) != 0, state.readings * out.cadence
+    growth.learn(state.growth, ts, out.observed, age_seconds, out.upper - out.predicted)
+    if growth.usual_slope(state.growth) != 0 and not had_trend:
+        seasons.bring_up_to_date(state.seasons, state.growth.slope)
+        state.had_profile = False  # So the seasonal levels restart on the new profile.
 
 
 @borrowing_kernel
@@ -142,7 +182,7 @@ def _learn(state: Record, out: Record, profile: float, limit: float) -> None:
 @borrowing_kernel
 def _allow_for_calendar(state: Record, out: Record, ts: float) -> None:
     """Excuse a scheduled step that is a little late, and a first weekend that is idle."""
-    if abs(out.season_step) > out.upper - out.predicted and state.interval <= LATE_INTERVAL_MAX:
+    if abs(out.season_step) > out.upper - out.predicted and out.cadence <= LATE_CADENCE_MAX:
         state.late_step, state.step_ts = out.season_step, ts
     tolerance = -np.float64(state.late_step) if ts - state.step_ts <= LATE_SECONDS else 0.0
     if seasons.is_first_weekend(state.seasons):
@@ -150,13 +190,16 @@ def _allow_for_calendar(state: Record, out: Record, ts: float) -> None:
     out.excused = min(max(out.observed - out.usual, min(tolerance, 0.0)), max(tolerance, 0.0))
 
 
-def forecast_ahead(state: Records, model: Records, ts: Floats, local_ts: Floats) -> Records:
+def forecast_ahead(
+    state: Records, model: Records, ts: Floats, local_ts: Floats, latest: Records
+) -> Records:
     """Forecast one series at future times, changing nothing.
 
-    `state` holds one `FORECASTER` record and `model` one `LEARNED` record or none. The band grows
-    as a random walk's does, until it is as wide as the series' scatter around its profile.
+    `state` holds one `FORECASTER` record, `model` one `LEARNED` record or none, and `latest` one
+    `FORECAST` with the series' `flags`, `cadence` and `floor`. The band grows as a random walk's
+    does, until it is as wide as the series' scatter around its profile, and then with the trend.
     """
-    ahead = np.zeros(len(ts), FORECAST)
+    ahead = np.repeat(latest, len(ts))
     _forecast_ahead(state, model, ts, local_ts, ahead)
     return ahead
 
@@ -181,11 +224,15 @@ def _forecast_ahead(
             model = models[0]
             shape = model.template[model_selection.bin_at(model, ts[i], local_ts[i]) % model.bins]
             out.usual, recent_offset = model.center + model.level + shape, 0.0
-        steps = max(1.0, (ts[i] - state.ts) / state.interval) if state.interval > 0 else 1.0
+        steps = max(1.0, (ts[i] - state.ts) / out.cadence) if out.cadence > 0 else 1.0
+        trend_step = state.growth.slope * (ts[i] - state.ts)
+        out.usual += trend_step
         error = min(far_error, noise * np.sqrt(steps))
         # What is left of the recent offset is what the band does not yet have to allow for.
         lasting = np.sqrt(1 - (error / far_error) ** 2) if far_error > 0 else 0.0
         out.observed, out.predicted, out.noise = np.nan, out.usual + lasting * recent_offset, error
-        width = error * state.band.multiple
+        _apply_poisson_floor(out)
+        width = max(error * state.band.multiple, BAND_SIGMAS * out.floor)
+        width += TREND_DOUBT_SHARE * abs(trend_step)
         out.lower, out.upper = out.predicted - width, out.predicted + width
         out.confidence = band.confidence(state.band, state.readings)

@@ -25,6 +25,8 @@ WEEKEND_BINS = (48, 96)
 #: A bin remembers about five days, or two to three weeks.
 DAY_RATE = 0.2
 WEEK_RATE = 0.4
+#: The mean age of the visits in a bin, counted back from the latest, is about this many cycles.
+MEMORY_CYCLES = 1.5
 #: One odd day moves a bin as if it were at most this many typical misses off, so it leaves no echo.
 MISSES_MAX = 3.0
 #: Until so many bins have been revisited, the typical miss is not known.
@@ -128,6 +130,26 @@ def profile_at(seasons: Record, local_ts: float) -> float:
     hour_mean, gain = _hour_shape(seasons, hour)
     weekly = _known(seasons.week_means, hour) + (gain * (daily - hour_mean) if gain > 0 else 0.0)
     return _blend(seasons, daily, weekly)
+
+
+@borrowing_kernel
+def bring_up_to_date(seasons: Record, slope: float) -> None:
+    """Add to each bin what a newly found trend has grown since the readings that it holds."""
+    _add_growth(seasons.day, seasons.day_means, slope * DAY_BIN_SECONDS)
+    _add_growth(seasons.week, seasons.week_means, slope * WEEK_BIN_SECONDS)
+    seasons.day_hour_mean, seasons.week_gain = _hour_shape(seasons, int(seasons.week.bin))
+
+
+@borrowing_kernel
+def _add_growth(cycle: Record, means: NDArray[np.float32], growth_per_bin: float) -> None:
+    bins = len(means)
+    # A bin is a mean over several visits, so it is older than the latest of them.
+    memory_bins = min(cycle.visits / 2, MEMORY_CYCLES * bins)
+    for age in range(1, bins + 1):
+        at = (cycle.bin - age) % bins
+        if means[at] != 0:
+            means[at] += growth_per_bin * (age + memory_bins)
+    cycle.expected = means[cycle.bin % bins]
 
 
 @borrowing_kernel

@@ -1,4 +1,4 @@
-"""What the predictor made of a row: the `status` and `flags` of its forecast."""
+"""What the predictor made of a row: the `status`, `nature` and `flags` of its forecast."""
 
 from enum import IntEnum
 
@@ -18,7 +18,36 @@ class RowStatus(IntEnum):
     REFUSED = 9  # a new series in a full table
 
 
+class Nature(IntEnum):
+    """What kind of quantity a series is. Stored logs hold these numbers."""
+
+    GAUGE = 0
+    COUNTER = 1  # it only rises, and is judged by its rate
+    COUNT = 2  # events in each interval
+    BOUNDED = 3  # it can rest at 0% or 100%
+    ANGLE = 4
+    CYCLE = 5  # it switches between an on and an off level
+    ON_CHANGE = 6  # it is sent only when it changes
+    STATE = 7
+
+
+def nature_name(nature: int) -> str:
+    """As users see it, and as the `type` setting spells it."""
+    return Nature(int(nature)).name.lower()
+
+
+def shown_cadence(seconds: float) -> float | None:
+    """Without the digits that are only jitter; None while it is unknown."""
+    return float(f"{seconds:.3g}") or None
+
+
 RATE = 1  # the series is a counter, and `observed` is its rise per second
 DECLARED = 2  # and that is known, not guessed
 FRESH = 4  # the baseline starts again at this row: what it had learned no longer applies
 MODELLED = 8  # its errors are small thanks to a learned model, however much the series moves
+COUNT = 16  # it counts events, so its noise is at least Poisson's; a counter's rate can be one
+AT_BOUND = 32  # the reading is at a bound, where the series may rest
+ON_CHANGE = 64  # the series is sent only when it changes; a state can be
+STEADY = 128  # it reports on a timer, so a reading that does not come is missing
+IRREGULAR = 256  # it does not; with neither flag, that is not known yet
+WRAPPED = 512  # an angle's `observed` has just moved to another branch, a whole turn away

@@ -23,6 +23,7 @@ GapKind: TypeAlias = Literal[
     "silent",
     "invalid",
     "limit",
+    "projected",
 ]
 Severity: TypeAlias = Literal["low", "medium", "high", "critical"]
 Retirer: TypeAlias = Literal["source", "operator", "eviction"]
@@ -45,6 +46,7 @@ class Gap(TypedDict):
     confidence: float
     severity: Severity
     focus_score: float
+    seconds_left: NotRequired[int]  # of a `projected` gap, until the limit is reached
 
 
 class GapEvent(TypedDict):
@@ -65,7 +67,9 @@ class GapEvent(TypedDict):
     coalition_id: NotRequired[str]  # if the series is in one
 
 
-DepartureStatus: TypeAlias = Literal["ongoing", "recovered", "settled", "returned"]
+DepartureStatus: TypeAlias = Literal[
+    "ongoing", "recovered", "settled", "returned", "nearing", "averted"
+]
 
 
 class DepartureEvent(TypedDict):
@@ -75,6 +79,7 @@ class DepartureEvent(TypedDict):
     - `recovered`: nothing is wrong with the series any more.
     - `settled`: it stayed away so long that the new level is now what is predicted.
     - `returned`: after `settled`, it is back at the level that it left.
+    - `nearing`, `averted`: a `projected` gap lasts, or is over. The others say nothing of that.
     """
 
     type: Literal["departure"]

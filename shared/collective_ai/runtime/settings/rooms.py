@@ -26,6 +26,9 @@ from pydantic import (
 VALUES_MAX = 16
 
 Weekday = Literal["mon", "tue", "wed", "thu", "fri", "sat", "sun"]
+SeriesType = Literal[
+    "auto", "gauge", "counter", "count", "bounded", "angle", "cycle", "on_change", "state"
+]
 Kind = Literal[
     "sensor", "model", "predictor", "comparator", "glue", "level", "bridge", "training", "inference"
 ]
@@ -94,7 +97,8 @@ class RoomSettings(BaseModel):
     model_config = ConfigDict(extra="forbid", frozen=True, allow_inf_nan=False)
 
     kind: Kind | None = None
-    type: Literal["auto", "gauge", "counter", "state"] = "auto"
+    type: SeriesType = "auto"
+    cadence_seconds: float | None = Field(default=None, gt=0, le=1e9)
     timezone: Annotated[str, AfterValidator(_known_timezone)] = "UTC"
     time_key: str | None = None
 

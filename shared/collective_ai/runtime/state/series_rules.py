@@ -6,13 +6,13 @@ every link is zero and no name is ever looked at.
 
 from collections import defaultdict
 from collections.abc import Iterator
-from enum import IntEnum
 from typing import Any
 
 import numpy as np
 
 from collective_ai.runtime.arrays import Floats, Mask, Records, Rows, grown
 from collective_ai.runtime.forecasting.forecast import Record
+from collective_ai.runtime.forecasting.status import Nature
 from collective_ai.runtime.frames.frame import literal_code
 from collective_ai.runtime.kernels import borrowing_kernel
 from collective_ai.runtime.local_time import in_calendar, local_times
@@ -21,16 +21,8 @@ from collective_ai.runtime.settings import Settings
 from collective_ai.runtime.settings.rooms import DEFAULTS, VALUES_MAX, RoomSettings
 from collective_ai.runtime.state.table import SeriesTable
 
-
-class Type(IntEnum):
-    """The `type` setting."""
-
-    AUTO = 0
-    GAUGE = 1
-    COUNTER = 2
-    STATE = 3
-
-
+#: In place of a `Nature`, where the `type` setting leaves it to be inferred.
+AUTO = 255
 DIRECTIONS = {"both": 0, "up": 1, "down": -1}
 # Values as they stand in a frame's `value` column, ended by NaN. Each may have two spellings.
 _CODES = ("f8", 2 * VALUES_MAX + 1)
@@ -40,11 +32,12 @@ RULE = np.dtype(
         ("upper_limit", "f8"),
         ("settling_seconds", "f8"),
         ("silent_after_seconds", "f8"),  # 0 to learn the wait, infinite for never
+        ("cadence_seconds", "f8"),  # 0 to learn it
         ("off_below", "f8"),
         ("sensitivity", "f8"),
         ("min_deviation", "f8"),
         ("direction", "i1"),  # 1 for rises only, -1 for falls only, 0 for both
-        ("type", "u1"),
+        ("nature", "u1"),
         ("can_be_off", "?"),
         ("has_modes", "?"),
         ("invalid_codes", *_CODES),
@@ -161,7 +154,8 @@ def _record(room: RoomSettings) -> Records:
     record["silent_after_seconds"] = waits.get(room.silent_after_seconds, room.silent_after_seconds)
     record["sensitivity"], record["min_deviation"] = room.sensitivity, room.min_deviation
     record["direction"] = DIRECTIONS[room.direction]
-    record["type"] = Type[room.type.upper()]
+    record["nature"] = AUTO if room.type == "auto" else Nature[room.type.upper()]
+    record["cadence_seconds"] = room.cadence_seconds or 0.0
     record["can_be_off"], record["has_modes"] = bool(room.off_when), bool(room.mode_from)
     record["invalid_codes"] = _codes(room.invalid_values)
     record["off_codes"] = _codes(_with_synonyms(switch.equals) if switch else ())

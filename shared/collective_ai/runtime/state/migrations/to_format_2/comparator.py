@@ -3,6 +3,7 @@
 from typing import Any
 
 from collective_ai.runtime.state.migrations import changes
+from collective_ai.runtime.state.migrations.to_format_2 import comparator_checks
 
 
 def _start_counting_reports(state: dict[str, Any]) -> None:
@@ -31,4 +32,5 @@ CHANGES: list[changes.Change] = [
     changes.rename("column/member.tie", "shared"),
     changes.rename("column/member.shared.wariness", "threshold_boost"),
     changes.rename("column/member.shared.calm", "rounds_within"),
+    *comparator_checks.CHANGES,
 ]

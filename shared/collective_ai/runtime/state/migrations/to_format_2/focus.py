@@ -6,4 +6,5 @@ CHANGES: list[changes.Change] = [
     changes.rename("book", "next_serial"),
     changes.rename("fleet", "progress"),
     changes.rename("trails", "neighbourhoods"),
+    changes.add("incidents/*.*.members.*.seconds_left", None),
 ]

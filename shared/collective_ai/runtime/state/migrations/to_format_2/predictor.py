@@ -1,6 +1,48 @@
 """The predictor's state."""
 
+from typing import Any
+
+import numpy as np
+
 from collective_ai.runtime.state.migrations import changes
+
+
+def _zeros(**fields: Any) -> Any:
+    return np.zeros((), list(fields.items()))
+
+
+def _window(blocks: int) -> Any:
+    return _zeros(
+        base="f8", end_ts="f8", total="f8", readings="u4", slope="f4", means=f"{blocks}f4"
+    ).dtype
+
+
+def _move_cadence(state: Any) -> None:
+    """The forecaster's estimate stands until the first few steps have been seen again."""
+    if "column/forecaster" in state:
+        cadence = changes.part(state, "column/preprocessor")["cadence"]
+        cadence["seconds"] = changes.part(state, "column/forecaster")["interval"]
+
+
+_CADENCE = _zeros(
+    value_before="f8",
+    seconds="f4",
+    step="f4",
+    steady_share="f4",
+    steps="u1",
+    other_steps="u1",
+    has_repeated="?",
+    has_third_value="?",
+)
+_TRAITS = _zeros(
+    **dict.fromkeys(("latest", "mean", "low", "high"), "f8"),
+    **dict.fromkeys(
+        ("spread", "mean_step", "middle_share", "resolution", "excess_dispersion"), "f4"
+    ),
+    **dict.fromkeys(("pairs", "changes", "smallest_steps", "jumps", "bound_visits"), "u1"),
+    readings="u2",
+)
+_GROWTH = _zeros(slope="f4", seconds="f4", is_usual="?", daily=_window(20), weekly=_window(28))
 
 CHANGES: list[changes.Change] = [
     changes.rename("handover/held", "handoff/held"),
@@ -15,4 +57,23 @@ CHANGES: list[changes.Change] = [
             ("rival_loss", "online_loss"),
         )
     ),
+    changes.add("column/preprocessor.cadence", _CADENCE),
+    changes.add("column/preprocessor.traits", _TRAITS),
+    changes.add(
+        "column/preprocessor.angle", _zeros(turn="f4", centre="f4", unwrapped="f4", wraps="u1")
+    ),
+    changes.add("column/preprocessor.nature", np.uint8(0)),
+    changes.add("column/preprocessor.amount_scale", np.float32(1)),
+    changes.add("column/preprocessor.is_state", lambda states: states["counter"]["readings"] == 0),
+    changes.add("column/preprocessor.counter.readings_at_drop", np.uint32(0)),
+    changes.add("column/preprocessor.counter.mean_rise", np.float32(0)),
+    changes.add(
+        "column/preprocessor.counter.rises_since_fall",
+        lambda counters: counters["rises"].clip(max=24).astype("u1"),
+    ),
+    changes.edit("", _move_cadence),
+    changes.drop("column/forecaster.interval"),
+    changes.drop("column/machine.step_seconds"),
+    changes.add("column/forecaster.growth", _GROWTH),
+    changes.add_column("name_hint", _zeros(hint="u1", is_set="?")),
 ]

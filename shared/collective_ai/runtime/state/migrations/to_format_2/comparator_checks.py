@@ -1,0 +1,35 @@
+"""The comparator's state for missing data and for projections."""
+
+import numpy as np
+
+from collective_ai.runtime.state.migrations import changes
+
+_WINDOW = [("base", "f8"), ("end_ts", "f8"), ("total", "f8"), ("readings", "u4"), ("slope", "f4")]
+_SIDE = [
+    *((name, "f8") for name in ("headroom", "high", "low", "low_ts")),
+    ("troughs", "f8", 2),
+    *((name, "f4") for name in ("first_headroom", "swing", "reported_seconds")),
+    ("gaps", "u1"),
+]
+_PROJECTION = [
+    ("first_ts", "f8"),
+    ("ts", "f8"),
+    ("reported_ts", "f8"),
+    ("sides", _SIDE, 2),
+    ("windows", [*_WINDOW, ("means", "f4", 20)], 4),
+    ("weekly", [*_WINDOW, ("means", "f4", 28)]),
+]
+
+CHANGES: list[changes.Change] = [
+    changes.rename("column/cadence", "column/timing"),
+    changes.add("column/timing.has_value", lambda timings: timings["values"] > 0),
+    changes.add("column/timing.unproven_steps", np.uint8(0)),
+    *(
+        changes.drop(f"column/timing.{field}")
+        for field in ("value_before", "step", "steady_share", "steps", "values", "on_a_timer")
+    ),
+    changes.add("column/conditions.relief_until", np.float64(0)),
+    changes.add("column/conditions.relief_sign", np.int8(0)),
+    changes.add_column("name_hint", np.zeros((), [("hint", "u1"), ("is_set", "?")])),
+    changes.add_column("projection", np.zeros((), _PROJECTION), sparse=True),
+]
