@@ -5,7 +5,7 @@ python -m benchmarks.quality.healthy_fleet [--series 2000] [--days 30] [--every 
 
 import argparse
 
-from tests.harness.simulations.healthy_fleet import run
+from tests.harness.simulations.healthy_fleet import pages_by_week, run
 
 
 def main() -> None:
@@ -19,7 +19,7 @@ def main() -> None:
     print("gaps:", dict(gaps.most_common()))
     for page in pages:
         print(page["story"])
-    print(f"{len(pages)} pages in the {options.days - 7:g} days after the first week")
+    print("pages by week:", pages_by_week(pages, options.days))
 
 
 if __name__ == "__main__":

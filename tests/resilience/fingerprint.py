@@ -31,6 +31,7 @@ from collective_services.focus.core import Focus
 from collective_services.focus.history import records
 from collective_services.focus.incidents.incident import Incident
 from collective_services.focus.log import Entry
+from collective_services.focus.paging.verdicts import Judgement
 from collective_services.focus.tracking.activity import RecentGap
 from collective_services.focus.tracking.grouping import Neighbourhood
 from collective_services.learner.core import Learner
@@ -54,6 +55,7 @@ DECLARED = {
     "log/grouping": records.ChangeRecord | records.SnapshotRecord | records.ChainLink,
     "type/incident": Incident,
     "type/action": Action,
+    "type/judgement": Judgement,
     "type/recent_gap": RecentGap,
     "type/neighbourhood": typing.NamedTuple("Row", typing.get_type_hints(Neighbourhood).items()),
     "type/agent": AgentState,

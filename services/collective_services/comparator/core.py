@@ -82,11 +82,11 @@ class Comparator:
         series_max = settings.limits.series_per_partition
         table = self.table = SeriesTable(COLUMNS, SPARSE_COLUMNS, series_max, state)
         rules = self._rules = SeriesRules(settings, table)
-        self._stats = PartitionStats(table, room_label)
+        self._stats = PartitionStats(table, rules, room_label)
         self._absence = AbsenceCheck(table, rules)
         self._predictions = PredictionCheck(table, rules)
         self._departures = DepartureCheck(table, rules)
-        self._states = StateCheck(table)
+        self._states = StateCheck(table, rules)
         self._relations = RelationCheck(table, rules)
         self._checks: list[Check] = [
             self._absence,

@@ -11,6 +11,7 @@ from collective_ai.runtime.frames.frame import Frame
 from collective_ai.runtime.kernels import borrowing_kernel
 from collective_ai.runtime.names import split_name
 from collective_ai.runtime.protocol.events import ProgressEvent
+from collective_ai.runtime.state.series_rules import SeriesRules
 from collective_ai.runtime.state.table import CROWDED_SHARE, SeriesTable
 from collective_services.comparator.room_counts import RoomCounts
 
@@ -29,8 +30,10 @@ _REPORTED = (*_STATUS_TOTALS, "predictions_refused", "evicted", "gaps")
 class PartitionStats:
     """Keeps a table's `totals` and `event_time`."""
 
-    def __init__(self, table: SeriesTable, room_label: Callable[[str], str]) -> None:
-        self._table = table
+    def __init__(
+        self, table: SeriesTable, rules: SeriesRules, room_label: Callable[[str], str]
+    ) -> None:
+        self._table, self._rules = table, rules
         self.rooms = RoomCounts(table, room_label)
 
     def count(self, frame: Frame, rows: Rows, forecasts: Records) -> list[int]:
@@ -48,7 +51,7 @@ class PartitionStats:
 
     def progress(self, position: int, now: float, after_outage: bool) -> ProgressEvent:
         table = self._table
-        return {
+        event: ProgressEvent = {
             "type": "progress",
             "position": position,
             "arrival": now,
@@ -59,6 +62,10 @@ class PartitionStats:
             "totals": {name: table.totals[name] for name in _REPORTED},
             "flooding_room": self._flooding_room(),
         }
+        priorities = self._rules.series_by_priority()
+        if priorities.keys() - {"normal"}:
+            event["priorities"] = priorities
+        return event
 
     def _flooding_room(self) -> str | None:
         """The deepest room that holds most of the newest series, if the table is crowded."""

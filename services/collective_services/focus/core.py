@@ -30,7 +30,7 @@ from collective_services.focus.log import Entry, FactEvent
 from collective_services.focus.notify.announcer import Announcer
 from collective_services.focus.notify.outbox import Outbox
 from collective_services.focus.notify.receivers import RECEIVER_TYPES
-from collective_services.focus.paging.routines import Routines
+from collective_services.focus.paging.pager import Pager
 from collective_services.focus.progress import PartitionProgress
 from collective_services.focus.tracking.action_handler import ActionHandler
 from collective_services.focus.tracking.activity import RecentGap, RecentGaps, RoomRates
@@ -57,12 +57,12 @@ class Focus:
         announcer.watchers.append(self.ledger.incident_changed)
         self.lounge = Lounge(state.get("lounge"))
         self._grouper = Grouper(state.get("neighbourhoods"))
-        self._routines = routines = Routines(state.get("routines"))
+        self.pager = Pager(settings, self.progress, state)
         self._lifecycle = lifecycle = Lifecycle(
-            settings.focus, self.store, self.rules, self.progress, announcer
+            settings.focus, self.store, self.rules, self.pager, self.progress, announcer
         )
         self._tracker = IncidentTracker(
-            settings, self.store, self._grouper, routines, self.rules, lifecycle, announcer
+            settings, self.store, self._grouper, self.pager, self.rules, lifecycle, announcer
         )
         self._actions = ActionHandler(
             self.store, self.rules, self.outbox, self._tracker, lifecycle, announcer
@@ -98,7 +98,7 @@ class Focus:
             "progress": self.progress.save(),
             "outbox": self.outbox.save(),
             "room_rates": self.room_rates.save(),
-            "routines": self._routines.save(),
+            **self.pager.save(),
             "neighbourhoods": self._grouper.save(),
         }
 

@@ -40,6 +40,9 @@ class PartitionProgress:
     def _sum_up(self) -> None:
         latest = self.partitions.values()
         self.series = sum(each["series"] for each in latest)
+        self.series_by_priority: Counter[str] = Counter()
+        for each in latest:
+            self.series_by_priority.update(each.get("priorities", {"normal": each["series"]}))
         self.readings = sum(each["readings"] for each in latest)
         # Every reading that arrived before this has been judged. Focus uses it as its clock, so
         # that a backlog does not count as time without news.

@@ -7,6 +7,7 @@ from typing_extensions import TypedDict  # the one that pydantic reads on Python
 
 from collective_ai.core.compare import severity_of
 from collective_ai.runtime.protocol.events import GapKind, Value
+from collective_ai.runtime.settings.rooms import Priority
 from collective_ai.runtime.times import iso
 from collective_services.focus.actions.action import Action, Verb
 from collective_services.focus.actions.window import SilenceWindow
@@ -18,6 +19,7 @@ from collective_services.focus.incidents.incident import (
     Outcome,
 )
 from collective_services.focus.incidents.story import headline_of, story_of
+from collective_services.focus.paging.why import nearness, why
 
 Change: TypeAlias = Literal["opened", "paged", "updated", "moved", "closed", "crowded_out"]
 
@@ -52,6 +54,9 @@ class IncidentSummary(TypedDict):
     gap_count: int
     acknowledged: bool
     silenced: bool
+    why: str
+    nearness: float
+    priority: Priority
     revision: int
 
 
@@ -105,6 +110,9 @@ def summary_of(incident: Incident) -> IncidentSummary:
         "gap_count": incident.gaps,
         "acknowledged": bool(incident.acknowledged_by),
         "silenced": incident.withheld,
+        "why": why(incident),
+        "nearness": nearness(incident),
+        "priority": incident.evidence.priority,
         "revision": incident.revision,
     }
 

@@ -2,7 +2,7 @@ import pytest
 
 from collective_services.focus.council.lounge import POSTS_MAX
 from collective_services.focus.notify.receivers import AlertmanagerReceiver
-from tests.harness.focus.entries import PUMP, START, FocusDriver, fault, gap, news
+from tests.harness.focus.entries import PUMP, START, FocusDriver, fault, gap, news, progress
 
 DAY = 86_400
 YESTERDAYS = [
@@ -41,8 +41,8 @@ def test_a_level_that_doubles_is_suspected_until_it_settles():
 
 def test_the_diagnosis_is_in_the_message_that_pages_and_in_the_alert():
     driver = FocusDriver(focus={"alertmanager_urls": ["http://127.0.0.1"]})
-    driver.feed(gap(delta=0.2), *fault())
-    opened, paged = driver.messages[:2]
+    driver.feed(progress(START, 100), gap(delta=0.2), *fault())
+    opened, paged = driver.messages[0], driver.messages[-1]
     assert (opened["diagnosis"], paged["change"]) == (None, "paged")
     batch = driver.focus.outbox.waiting("alertmanager", 10)
     [request] = AlertmanagerReceiver(driver.settings.focus).requests(batch, START)

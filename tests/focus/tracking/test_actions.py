@@ -147,7 +147,7 @@ def test_a_recurring_silence_keeps_local_time(repeat, when, pages):
 
 def test_retiring_ends_what_is_open_and_mutes_gaps_already_on_their_way():
     driver, retirement = FocusDriver(), action("retire", room="plant")
-    driver.feed(gap(), retirement, retirement)
+    driver.feed(progress(START, 1000), gap(), retirement, retirement)
     driver.feed(gap("plant/fan/x", START + 5, kind="limit", requested=True), undo(retirement))
     assert [(each["outcome"], each["paged"]) for each in driver.incidents] == [
         ("expired", None)

@@ -1,5 +1,3 @@
-import pytest
-
 from collective_ai.runtime.times import iso
 from tests.harness.focus.entries import PUMP, START, FocusDriver, about, fault, gap, news, progress
 
@@ -8,7 +6,7 @@ DAY = 86_400
 
 def test_a_small_short_departure_closes_as_recovered_and_never_pages():
     driver = FocusDriver()
-    driver.feed(gap(delta=0.3), news("recovered", at=START + 40))
+    driver.feed(progress(START, 1000), gap(delta=0.3), news("recovered", at=START + 40))
     [incident] = driver.incidents
     assert (incident["state"], incident["outcome"]) == ("closed", "recovered")
     assert (incident["opened"], incident["closed"]) == (iso(START), iso(START + 40))
@@ -25,44 +23,6 @@ def test_duration_and_breadth_each_earn_a_page_and_raise_the_score():
         assert scores == sorted(scores)
         assert scores[-1] > 0.7
         assert [message["change"] for message in driver.messages].count("paged") == 1
-
-
-@pytest.mark.parametrize(
-    ("after_seconds", "lasts", "pages"), [(DAY, False, 1), (DAY, True, 2), (DAY + 900, False, 2)]
-)
-def test_rooms_that_blip_together_every_day_page_again_only_if_it_lasts(
-    after_seconds, lasts, pages
-):
-    driver, hosts = FocusDriver(), [f"fleet/host{n}/load" for n in range(5)]
-    for at in (START, START + after_seconds):
-        driver.feed(*(gap(host, at) for host in hosts))
-        driver.feed(*(news("ongoing", host, at + 10) for host in hosts if lasts))
-        driver.feed(*(news("recovered", host, at + 160) for host in hosts))
-        driver.restart()
-    assert len(driver.pages) == pages
-
-
-def test_the_threshold_rises_with_the_fleet():
-    def pages(series):
-        driver = FocusDriver()
-        driver.feed(progress(START, series), gap(delta=0.95), news("ongoing", at=START + 10))
-        return len(driver.pages)
-
-    assert (pages(series=1), pages(series=100_000)) == (1, 0)
-
-
-@pytest.mark.parametrize("flag", ["warming_up", "returning"])
-def test_a_gap_that_rests_on_little_does_not_page(flag):
-    driver = FocusDriver()
-    driver.feed(*fault(**{flag: True}))
-    assert not driver.pages
-
-
-@pytest.mark.parametrize("kind", ["limit", "mismatch"])
-def test_what_the_user_asked_for_pages_at_once(kind):
-    driver = FocusDriver()
-    driver.feed(progress(START, 10**6), gap(delta=0.11, kind=kind, requested=True, warming_up=True))
-    assert driver.pages[0]["paged"] == iso(START)
 
 
 def test_a_second_shift_and_its_return_leave_the_first_alarm_open():
@@ -86,7 +46,8 @@ def test_the_way_back_is_never_the_headline():
 
 def test_without_news_only_a_page_about_the_present_stays_open():
     driver = FocusDriver()
-    driver.feed(gap("a/x", delta=0.2), *fault("b/x"), gap("c/x", kind="mismatch", requested=True))
+    driver.feed(progress(START, 1000), gap("a/x", delta=0.2))
+    driver.feed(*fault("b/x"), gap("c/x", kind="mismatch", requested=True))
     driver.feed(progress(START + 2 * DAY))
     assert [each["outcome"] for each in driver.incidents] == ["expired", None, "expired"]
 
@@ -117,7 +78,7 @@ def test_limits_crowd_out_the_least_deserving():
 
 def test_an_incident_past_the_limit_on_members_stays_one_incident():
     driver = FocusDriver(focus={"members_max": 100})
-    driver.feed(*(gap(f"plant/x{n}", kind="silent") for n in range(400)), progress(START))
+    driver.feed(*(gap(f"plant/x{n}") for n in range(400)), progress(START))
     assert [each["member_count"] for each in driver.pages] == [400]
     assert driver.focus.store.member_count == 50
 

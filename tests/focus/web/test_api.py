@@ -23,7 +23,7 @@ def focus(server, tmp_path_factory):
         now = time.time() - 400
         focus.feed(
             *fault("plant/line1/pump/temperature", now),
-            gap("plant/line2/fan/speed", now, 0.2),
+            gap("plant/line2/fan/speed", now, 0.2, "volatility"),
             gap("plant/line2/oven/heat", now - 900, 0.3, "drift"),
             news("recovered", "plant/line2/oven/heat", now - 800),
             progress(now, series=3, readings=1234),

@@ -40,15 +40,29 @@ def gap(series=PUMP, at=START, delta=0.5, kind="deviation", actual=70.0, **more)
     return {"type": "gap", "gap": public, **place, **usual, **more}
 
 
-def news(status, series=PUMP, at=START, actual=70.0):
-    return {"type": "departure", "status": status, "actual": actual, "delta": 0.5} | about(
+def news(status, series=PUMP, at=START, actual=70.0, delta=0.5):
+    return {"type": "departure", "status": status, "actual": actual, "delta": delta} | about(
         series, at
     )
 
 
 def fault(series=PUMP, at=START, actual=95.0, **more):
     """A departure that is large and long enough to page."""
-    return [gap(series, at, 0.95, actual=actual, **more), news("ongoing", series, at + 300, actual)]
+    first = gap(series, at, 0.95, actual=actual, **more)
+    return [first, news("ongoing", series, at + 300, actual, delta=0.95)]
+
+
+def departure(series=PUMP, at=START, delta=0.5, readings=1, actual=70.0, **more):
+    """A whole departure of a month-old series, with the news that the comparator would send."""
+    first = gap(series, at, delta, actual=actual, **{"readings_seen": 250_000, **more})
+    times = [at + 10 * (2**n - 1) for n in range(1, readings.bit_length())]
+    lasting = [news("ongoing", series, time, actual, delta) for time in times]
+    return [first, *lasting, news("recovered", series, at + 10 * (readings + 16))]
+
+
+def together(*departures):
+    """The events of several departures in order of time."""
+    return sorted(itertools.chain(*departures), key=lambda event: event["time"])
 
 
 def progress(at, series=1, **more):

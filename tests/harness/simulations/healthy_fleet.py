@@ -1,8 +1,10 @@
 """A fleet with series of every usual kind and no fault, run through the real cores."""
 
 import json
+import math
 from collections import Counter
 from collections.abc import Callable, Iterator
+from datetime import datetime
 
 import numpy as np
 
@@ -72,14 +74,19 @@ def frames(series: int, days: float, every: float, seed: int) -> Iterator[Frame]
 
 
 def run(series: int, days: float, every: float, seed: int) -> tuple[Counter[str], list[dict]]:
-    """The number of gaps by kind of series, and the incidents that paged after the first week."""
+    """The number of gaps by kind of series, and the incidents that paged."""
     loop, gaps, pages = Loop(Settings()), Counter[str](), []
     steps = (step for frame in frames(series, days, every, seed) for step in loop.feed(frame))
     for step in steps:
         for publication in step.publications:
             if publication.stream == "GAPS":
                 gaps[json.loads(publication.payload)["event_type"]] += 1
-            elif publication.stream == "INCIDENTS" and step.frame.ts[-1] >= START + WEEK:
+            elif publication.stream == "INCIDENTS":
                 message = json.loads(publication.payload)
                 pages += [message] if message["change"] == "paged" else []
     return gaps, pages
+
+
+def pages_by_week(pages: list[dict], days: float) -> list[int]:
+    weeks = [(datetime.fromisoformat(each["paged"]).timestamp() - START) // WEEK for each in pages]
+    return [weeks.count(week) for week in range(math.ceil(days / 7))]

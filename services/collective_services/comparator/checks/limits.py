@@ -81,11 +81,12 @@ def _advance_streaks(
         if rows[at] < 0 or is_skipped:
             continue
         streak, rule = streaks[rows[at]], rules[links[rows[at]].rule]
-        streak.invalid, steps[0, at] = advance_streak(streak.invalid, status == RowStatus.INVALID)
+        is_invalid, waits = status == RowStatus.INVALID, rule.waits_to_page
+        streak.invalid, steps[0, at] = advance_streak(streak.invalid, is_invalid, waits)
         # A guess that the series is a counter must not change what the user's limit means.
         value = forecast.observed if forecast["flags"] & DECLARED else values[at]
-        if status != RowStatus.INVALID and row_kinds[at] != RowKind.STATE and not np.isnan(value):
+        if not is_invalid and row_kinds[at] != RowKind.STATE and not np.isnan(value):
             is_past = not rule.lower_limit <= value <= rule.upper_limit
-            streak.past_limit, steps[1, at] = advance_streak(streak.past_limit, is_past)
+            streak.past_limit, steps[1, at] = advance_streak(streak.past_limit, is_past, waits)
         found += steps[0, at] != StreakStep.NONE or steps[1, at] != StreakStep.NONE
     return found

@@ -6,12 +6,13 @@ from functools import partial
 
 import numpy as np
 
-from collective_ai.runtime.arrays import Bytes, Floats, Records, Rows
+from collective_ai.runtime.arrays import Bytes, Floats, Mask, Records, Rows
 from collective_ai.runtime.forecasting.forecast import Record
 from collective_ai.runtime.forecasting.status import RowStatus
 from collective_ai.runtime.kernels import borrowing_kernel
 from collective_ai.runtime.protocol.events import Value
 from collective_ai.runtime.state.baselines import give_records
+from collective_ai.runtime.state.series_rules import SeriesRules
 from collective_ai.runtime.state.table import SeriesTable
 from collective_ai.runtime.times import DAY_SECONDS
 from collective_services.comparator.checks.streaks import StreakStep, advance_streak, report_streak
@@ -59,8 +60,8 @@ class StateChange(IntEnum):
 class StateCheck:
     """The sparse `states` column of a table, and the `usual` states in its notes."""
 
-    def __init__(self, table: SeriesTable) -> None:
-        self._table = table
+    def __init__(self, table: SeriesTable, rules: SeriesRules) -> None:
+        self._table, self._rules = table, rules
 
     def check(self, run: Run) -> Iterator[Update]:
         if not run.status_counts[RowStatus.STATE]:
@@ -70,7 +71,8 @@ class StateCheck:
         give_records(column, rows)
         found = np.zeros((2, len(chosen)), np.uint8)
         ts, codes = run.frame.ts[chosen], run.frame.value[chosen]
-        _track_states(column.records, column.slots[rows], ts, codes, found)
+        waits = self._rules.records["waits_to_page"][self._rules.links["rule"][rows]]
+        _track_states(column.records, column.slots[rows], ts, codes, waits, found)
         for index in np.flatnonzero(found[0] | found[1]).tolist():
             at, (step, change) = int(chosen[index]), found[:, index].tolist()
             yield at, partial(self._report, step, change, run.value(at))
@@ -113,7 +115,7 @@ def _shortened(value: Value) -> Value:
 
 @borrowing_kernel
 def _track_states(
-    records: Records, slots: Rows, times: Floats, codes: Floats, found: Bytes
+    records: Records, slots: Rows, times: Floats, codes: Floats, waits_to_page: Mask, found: Bytes
 ) -> None:
     for at in range(len(slots)):
         states = records[slots[at]]
@@ -121,7 +123,7 @@ def _track_states(
             continue
         change = _enter(states, times[at], codes[at])
         is_unusual = not states.unbounded and states.visits[states.current] < USUAL_VISITS
-        states.unusual, step = advance_streak(states.unusual, is_unusual)
+        states.unusual, step = advance_streak(states.unusual, is_unusual, waits_to_page[at])
         if step == StreakStep.BEGINS:
             states.unusual_since = times[at]
         if states.unusual >= SETTLE_READINGS:

@@ -4,6 +4,7 @@ from collections.abc import Callable
 from enum import IntEnum
 
 from collective_ai.runtime.kernels import borrowing_kernel
+from collective_services.comparator.news import is_news_due
 from collective_services.comparator.report import Condition, GapEvidence, SeriesReport
 
 
@@ -12,18 +13,19 @@ class StreakStep(IntEnum):
 
     NONE = 0
     BEGINS = 1
-    ONGOING = 2  # at its 2nd, 4th, 8th, ... reading
+    ONGOING = 2  # see `is_news_due`
     ENDS = 3
 
 
 @borrowing_kernel
-def advance_streak(length: int, is_bad: bool) -> tuple[int, int]:
+def advance_streak(length: int, is_bad: bool, waits_to_page: bool) -> tuple[int, int]:
     """A streak's new length, and what to report of it."""
     if not is_bad:
         return 0, StreakStep.ENDS.value if length else StreakStep.NONE.value
     if length == 0:
         return 1, StreakStep.BEGINS.value
-    return length + 1, StreakStep.NONE.value if length & (length + 1) else StreakStep.ONGOING.value
+    is_due = is_news_due(length + 1, waits_to_page)
+    return length + 1, StreakStep.ONGOING.value if is_due else StreakStep.NONE.value
 
 
 def report_streak(

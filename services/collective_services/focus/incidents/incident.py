@@ -9,6 +9,8 @@ from dataclasses import dataclass, field
 from typing import Any, Literal, TypeAlias
 
 from collective_ai.runtime.protocol.events import GapKind, Value
+from collective_ai.runtime.settings.rooms import Priority
+from collective_services.focus.incidents.evidence import PageEvidence
 
 MemberState: TypeAlias = Literal["departed", "shifted", "recovered", "retired"]
 Outcome: TypeAlias = Literal["recovered", "new_normal", "dismissed", "expired"]
@@ -66,7 +68,6 @@ class IncidentMember:
     unit: str | None
     holds: bool  # a shift of this series keeps a paged incident open
     share: float  # what it adds to the breadth: little if it could have joined by chance
-    is_routine: bool  # it joined from another room, at a time of day when it has departed before
     state: MemberState = "departed"
     worst_time: float = 0.0
     predicted: Value = None
@@ -79,9 +80,11 @@ class IncidentMember:
     swing: float = 0.0  # the largest actual - predicted, with its sign
     seconds_left: float | None = None  # of a `projected` gap
     level: float | None = None  # where it settled
-    trusted: bool = False  # it had a gap after warm-up that was not a return from a shift
+    readings_off: float = 0.0  # `readings` when it was last known to be off
+    age_readings: int = 0  # of its series, at its latest gap
+    priority: Priority = "normal"
+    witness: float = 0.0  # what it has added to its incident's witnesses
     requested: bool = False  # it failed a user's own limit or prediction
-    counted: bool = False  # it has been added to its incident's breadth
     returning: bool = False  # all its gaps so far were a return to its level before a shift
     gap_ids: list[str] = field(default_factory=list)  # the newest few
     # The rest is evidence for the council.
@@ -89,7 +92,7 @@ class IncidentMember:
     straddles: bool = False  # while off, it was seen on both sides of its band
     in_coalition: bool = False
     echoes: int = 0  # earlier days on which its series departed at about this time
-    earlier_departures: int = 0  # of its series, among the few that `Routines` keeps
+    earlier_departures: int = 0  # of its series, among the few that `Precedents` keeps
 
     @property
     def strength(self) -> tuple[bool, float]:
@@ -100,6 +103,10 @@ class IncidentMember:
     def is_off_alone(self) -> bool:
         """Whether it departed from its own forecast, and not only from a relation."""
         return self.kind != "relation" or self.own_delta > 0
+
+    @property
+    def age_seconds(self) -> float:
+        return self.age_readings * self.cadence_seconds
 
     @property
     def readings(self) -> float:
@@ -138,9 +145,7 @@ class Incident:
     delta: float = 0.0
     gap_score: float = 0.0
 
-    size: float = 0.0  # these three are the terms of `paging`
-    breadth: float = 0.0
-    lasting: float = 0.0
+    evidence: PageEvidence = field(default_factory=PageEvidence)
     requested: bool = False  # a user's own limit or prediction asks for a page
     withheld: bool = False  # it deserves a page, but its room is silenced
     paged: float | None = None  # when

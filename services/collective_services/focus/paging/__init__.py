@@ -1,1 +1,8 @@
-"""Decides which incidents reach a person."""
+"""Decides which incidents reach a person: those whose evidence reaches the threshold.
+
+- `pager`: the entry point, which joins the others
+- `evidence`: how unlikely an incident is by chance, with the fitted `weights`
+- `precedents`, `verdicts`: what each series has done before, and what operators made of it
+- `budget`: the threshold at which chance pages no more often than the settings allow
+- `why`: the decision in words
+"""

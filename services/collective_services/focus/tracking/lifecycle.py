@@ -7,8 +7,8 @@ from collective_services.focus.actions.rules import OperatorRules
 from collective_services.focus.incidents.incident import Incident, StoryNote
 from collective_services.focus.incidents.store import IncidentStore, by_age, rank
 from collective_services.focus.notify.announcer import Announcer, GroupingChange
-from collective_services.focus.paging import rule
-from collective_services.focus.paging.reason import page_reason
+from collective_services.focus.paging.pager import Pager
+from collective_services.focus.paging.why import page_reason
 from collective_services.focus.progress import PartitionProgress
 
 # An event that arrives later than this after it happened is backfill, and sends no alert.
@@ -23,12 +23,14 @@ class Lifecycle:
         settings: FocusSettings,
         store: IncidentStore,
         rules: OperatorRules,
+        pager: Pager,
         progress: PartitionProgress,
         announcer: Announcer,
     ) -> None:
         self._settings = settings
         self._store = store
         self._rules = rules
+        self._pager = pager
         self._progress = progress
         self._announcer = announcer
 
@@ -45,10 +47,13 @@ class Lifecycle:
             self._announce(incident, is_small_change=is_small_change and not must_announce)
 
     def review(self, arrival: float) -> None:
-        """Apply the passing of time: page what a silence held back, and expire what is stale."""
+        """Apply the passing of time: page what was held back, and expire what is stale."""
         for incident in sorted(self._store.open.values(), key=by_age):
             time = incident.time_at(arrival)
-            if incident.withheld and self._page(incident, time):
+            is_held_back = incident.withheld or (
+                incident.evidence.is_waiting and incident.family == "absence"
+            )
+            if is_held_back and self._page(incident, time):
                 self._announce(incident)
             if _is_stale(incident, arrival):
                 self.close(incident, "stale", time, arrival)
@@ -60,6 +65,7 @@ class Lifecycle:
         incident.closed = max(time, incident.paged or time)
         incident.closed_arrival = arrival
         self._store.close(incident)
+        self._pager.closed(incident)
         cause = f"It closed: {ending.replace('_', ' ')}" + (f", by action {by}." if by else ".")
         self._announcer.grouping(GroupingChange("dissolve", incident.incident_id, [], time, cause))
         self._announcer.incident(incident)
@@ -103,15 +109,13 @@ class Lifecycle:
         """Apply the rule, and say whether the incident pages now."""
         if incident.paged is not None:
             return False
-        evidence = rule.evidence_of(incident)
-        bar = rule.bar_for(self._progress.series) * self._settings.page_bar
-        if not (incident.requested or incident.withheld or evidence >= bar):
+        if not (self._pager.deserves_page(incident, time) or incident.withheld):
             return False
         only = incident.members[incident.lead].event_type if incident.member_count == 1 else ""
         incident.withheld = self._rules.muting(incident.room, only, time) is not None
         if not incident.withheld:
             incident.paged, incident.paged_room = time, incident.room
-            incident.page_reason = page_reason(incident, time, bar)
+            incident.page_reason = page_reason(incident, time)
         return not incident.withheld
 
     def _announce(self, incident: Incident, *, is_small_change: bool = False) -> None:

@@ -13,8 +13,8 @@ from collective_services.focus.incidents.incident import (
 )
 from collective_services.focus.incidents.store import IncidentStore
 from collective_services.focus.notify.announcer import Announcer, GroupingChange
-from collective_services.focus.paging import rule
-from collective_services.focus.paging.routines import Routines
+from collective_services.focus.paging.evidence import is_large
+from collective_services.focus.paging.pager import Pager
 from collective_services.focus.rooms import common_room
 from collective_services.focus.tracking.grouping import DepartingSeries, Grouper
 from collective_services.focus.tracking.lifecycle import Lifecycle
@@ -35,7 +35,7 @@ class IncidentTracker:
         settings: Settings,
         store: IncidentStore,
         grouper: Grouper,
-        routines: Routines,
+        pager: Pager,
         rules: OperatorRules,
         lifecycle: Lifecycle,
         announcer: Announcer,
@@ -43,7 +43,7 @@ class IncidentTracker:
         self._settings = settings
         self._store = store
         self._grouper = grouper
-        self._routines = routines
+        self._pager = pager
         self._rules = rules
         self._lifecycle = lifecycle
         self._announcer = announcer
@@ -74,6 +74,7 @@ class IncidentTracker:
         latest_shift = next(
             (i for i in incidents[::-1] if i.members[name].state == "shifted"), None
         )
+        latest = {i.family: i for i in incidents if i.members[name].state == "departed"}
         for incident in incidents:
             member = incident.members[name]
             transition = _transition_for(member, event, is_latest_shift=incident is latest_shift)
@@ -90,7 +91,8 @@ class IncidentTracker:
                 is_fresh = member.readings <= FRESH_BAND_READINGS
                 member.straddles |= is_fresh and _is_across_band(member, event["actual"])
                 _swing(member, event["actual"])
-                self._weigh(incident, name, event["delta"])
+                if latest[incident.family] is incident:  # News is of its latest failure.
+                    self._weigh(incident, name, event["delta"])
             self._lifecycle.advance(incident, is_small_change=True)
 
     def retired(self, name: str) -> None:
@@ -144,13 +146,11 @@ class IncidentTracker:
         cause = f"It had the {gap['kind']} gap {gap['gap_id']}, {reason}."
         change = GroupingChange("join", incident.incident_id, [name], time, cause)
         self._announcer.grouping(change if incident.members else change._replace(change="form"))
-        echoes = self._routines.echoes(name, time)
-        is_routine = self._routines.note(name, time) and incident.room != room
         where = (room, event_type, gap["kind"], time, time)
-        member = IncidentMember(*where, cadence, unit, holds, share, is_routine)
+        member = IncidentMember(*where, cadence, unit, holds, share)
         member.in_coalition = coalition_id is not None
-        member.echoes, member.earlier_departures = echoes
         incident.add(name, member)
+        self._pager.join(incident, name)
         self._store.follow(name, incident)
         return incident
 
@@ -172,14 +172,10 @@ class IncidentTracker:
 
     def _weigh(self, incident: Incident, name: str, delta_now: float = 0.0) -> None:
         member = incident.members[name]
-        if self._rules.expects(name, member):
+        is_expected = self._rules.expects(name, member) and not member.requested
+        if is_expected:
             self._lifecycle.note(incident, "expected", "This was marked as expected before.")
-            return
-        incident.requested |= member.requested
-        if member.trusted:
-            rule.weigh(incident, member, delta_now)
-            if member.kind == "relation" and self._settings.coalitions.pages:
-                rule.weigh_relation(incident, member, delta_now)
+        self._pager.weigh(incident, name, delta_now, is_expected=is_expected)
 
 
 def _is_new_failure(incident: Incident, member: IncidentMember, event: GapEvent) -> bool:
@@ -193,8 +189,8 @@ def _is_new_failure(incident: Incident, member: IncidentMember, event: GapEvent)
     if gap["kind"] == "stuck":
         return was_gradual and "stuck" not in member.kinds
     # An incident pages only once, so a gap that would page by itself needs a new incident.
-    is_large = gap["kind"] == "deviation" and rule.is_large(gap["delta"])
-    if incident.paged is None or event["returning"] or not is_large:
+    is_gross = gap["kind"] == "deviation" and is_large(gap["delta"])
+    if incident.paged is None or event["returning"] or not is_gross:
         return False
     if event["time"] - incident.paged <= FRESH_PAGE_READINGS * member.cadence_seconds:
         return False
@@ -225,7 +221,7 @@ def _apply_gap(incident: Incident, name: str, member: IncidentMember, event: Gap
     gap = event["gap"]
     incident.move(member, "gap")
     member.last_time = max(member.last_time, event["time"])
-    member.trusted |= not (event["warming_up"] or event["returning"])
+    member.age_readings = event["readings_seen"]
     member.requested |= event["requested"]
     if gap["kind"] != "relation" and not event["returning"]:
         member.own_delta = max(member.own_delta, gap["delta"])

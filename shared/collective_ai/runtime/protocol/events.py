@@ -125,6 +125,7 @@ class ProgressEvent(TypedDict):
     event_time: float | None  # the newest timestamp of any reading
     readings: int  # late, repeated and invalid ones included; refused ones not
     series: int
+    priorities: NotRequired[dict[str, int]]  # the series by `priority`, unless all are `normal`
     totals: dict[str, int]  # "late", "repeated", "invalid", "refused", "evicted", "gaps", ...
     flooding_room: str | None  # where new series come from, while the table is nearly full
 

@@ -8,6 +8,8 @@ class FocusSettings(BaseModel):
 
     model_config = ConfigDict(extra="forbid", frozen=True)
 
+    false_pages_per_week: float = Field(default=1.0, gt=0, allow_inf_nan=False)
+    """The ceiling on pages by chance, for the whole deployment. Real faults are not limited."""
     page_bar: float = Field(default=1.0, gt=0, allow_inf_nan=False)
     """Multiplies the evidence that an incident needs to page: 2 is quieter, 0.5 more eager."""
 

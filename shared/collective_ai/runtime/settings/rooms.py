@@ -8,7 +8,7 @@ the one with fewer wildcards, then the later one.
 import datetime as dt
 from collections.abc import Mapping
 from functools import lru_cache
-from typing import Annotated, Any, Literal, Self
+from typing import Annotated, Any, Literal, Self, get_args
 from urllib.parse import unquote
 from zoneinfo import ZoneInfo, ZoneInfoNotFoundError
 
@@ -25,6 +25,8 @@ from pydantic import (
 
 VALUES_MAX = 16
 
+Priority = Literal["high", "normal", "low", "never"]
+PRIORITIES: tuple[Priority, ...] = get_args(Priority)
 Weekday = Literal["mon", "tue", "wed", "thu", "fri", "sat", "sun"]
 SeriesType = Literal[
     "auto", "gauge", "counter", "count", "bounded", "angle", "cycle", "on_change", "state"
@@ -115,6 +117,9 @@ class RoomSettings(BaseModel):
     settling_seconds: float = Field(default=60.0, ge=0)
     off_when: Annotated[tuple[OffWhen, ...], BeforeValidator(_listed)] = ()
     on_shift: Literal["hold", "adapt"] = "hold"
+
+    priority: Priority = "normal"
+    page_after_seconds: float = Field(default=0.0, ge=0)
 
     forecasts: bool = False
 

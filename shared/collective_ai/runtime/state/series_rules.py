@@ -4,7 +4,7 @@ All of it is a cache, derived from the settings and the table's names. With no p
 every link is zero and no name is ever looked at.
 """
 
-from collections import defaultdict
+from collections import Counter, defaultdict
 from collections.abc import Iterator
 from typing import Any
 
@@ -40,6 +40,7 @@ RULE = np.dtype(
         ("nature", "u1"),
         ("can_be_off", "?"),
         ("has_modes", "?"),
+        ("waits_to_page", "?"),
         ("invalid_codes", *_CODES),
         ("off_codes", *_CODES),
     ],
@@ -79,6 +80,16 @@ class SeriesRules:
 
     def of(self, row: int) -> RoomSettings:
         return self.settings[int(self.links["rule"][row])]
+
+    def series_by_priority(self) -> dict[str, int]:
+        """How many series have each priority. One that no series has is left out."""
+        self.refresh()
+        if all(room.priority == "normal" for room in self.settings):
+            return {"normal": self._size}
+        counts: Counter[str] = Counter()
+        for number, count in enumerate(np.bincount(self.links["rule"][: self._size]).tolist()):
+            counts[self.settings[number].priority] += count
+        return dict(+counts)
 
     def groups(self, rows: Rows) -> Iterator[tuple[RoomSettings, Mask]]:
         """The settings among these table rows, each with the places where it applies."""
@@ -157,6 +168,7 @@ def _record(room: RoomSettings) -> Records:
     record["nature"] = AUTO if room.type == "auto" else Nature[room.type.upper()]
     record["cadence_seconds"] = room.cadence_seconds or 0.0
     record["can_be_off"], record["has_modes"] = bool(room.off_when), bool(room.mode_from)
+    record["waits_to_page"] = room.page_after_seconds > 0
     record["invalid_codes"] = _codes(room.invalid_values)
     record["off_codes"] = _codes(_with_synonyms(switch.equals) if switch else ())
     record["off_below"] = switch.below if switch and switch.below is not None else -np.inf

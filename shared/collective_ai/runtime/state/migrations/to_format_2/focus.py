@@ -1,10 +1,55 @@
 """Focus's state."""
 
+from typing import Any
+
 from collective_ai.runtime.state.migrations import changes
+
+_INCIDENTS, _MEMBERS = "incidents/*.*", "incidents/*.*.members.*"
+_MATURE_READINGS = 100_000
+_NO_NEAR_MISSES = {"total": 0.0, "since": 0.0, "time": 0.0, "cluster": 0.0, "cluster_nearest": 0.0}
+
+
+def _precedents(routines: list[Any]) -> list[Any]:
+    """Only the times of earlier departures were kept, so they are precedents for nothing."""
+    shape = {"family": "value", "swing": 0.0, "readings": 0.0, "paged": False}
+    return [[name, [{"time": time, **shape} for time in times]] for name, times in routines]
+
+
+def _evidence(incident: dict[str, Any]) -> dict[str, Any]:
+    """The old terms have no counterpart. An open incident is weighed anew at its next news."""
+    zeros = (
+        "strength",
+        "by_size",
+        "witnesses",
+        "best_witness",
+        "wait_seconds",
+        "value",
+        "threshold",
+    )
+    return dict.fromkeys(zeros, 0.0) | {
+        "is_lasting": False,
+        "is_waiting": False,
+        "discount": None,
+        "priority": "normal",
+        "off_until": incident["last_time"],
+        "ground": "request" if incident["requested"] else "size" if incident["withheld"] else None,
+    }
+
 
 CHANGES: list[changes.Change] = [
     changes.rename("book", "next_serial"),
     changes.rename("fleet", "progress"),
     changes.rename("trails", "neighbourhoods"),
     changes.add("incidents/*.*.members.*.seconds_left", None),
+    changes.rename("routines", "precedents"),
+    changes.convert("precedents", _precedents),
+    changes.add("verdicts", []),
+    changes.add("budget", {"high": _NO_NEAR_MISSES, "others": _NO_NEAR_MISSES}),
+    changes.add(f"{_INCIDENTS}.evidence", _evidence),
+    *(changes.drop(f"{_INCIDENTS}.{name}") for name in ("size", "breadth", "lasting")),
+    changes.add(f"{_MEMBERS}.age_readings", lambda member: _MATURE_READINGS * member["trusted"]),
+    changes.add(f"{_MEMBERS}.priority", "normal"),
+    changes.add(f"{_MEMBERS}.witness", 0.0),
+    changes.add(f"{_MEMBERS}.readings_off", 1.0),
+    *(changes.drop(f"{_MEMBERS}.{name}") for name in ("is_routine", "trusted", "counted")),
 ]

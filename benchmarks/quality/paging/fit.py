@@ -1,0 +1,178 @@
+"""Fits the weights of paging to labelled sets, and scores each set with and without it in the fit.
+
+python -m benchmarks.quality.paging.fit FOLDER... [--score-only FOLDER]... [--write]
+
+Folders are as for `benchmarks.quality.accuracy`. The fit maximises the mean event F1 over the
+sets, with the decision to page smoothed so that near misses count. `--write` stores the result.
+"""
+
+import argparse
+import json
+import math
+from collections.abc import Callable
+from pathlib import Path
+from statistics import mean, median
+from typing import NamedTuple
+
+import numba
+import numpy as np
+
+from benchmarks.quality.paging import sets
+from benchmarks.quality.paging.sets import RecordedFile
+from collective_services.focus.incidents.wording import span
+from collective_services.focus.paging import evidence
+from collective_services.focus.paging import weights as fitted
+from collective_services.focus.paging.evidence import Observation
+from collective_services.focus.paging.weights import Weights
+
+#: Each weight's lower bound, start and upper bound. The sets have few lasting faults, no fleet
+#: and no labelled outages, so the bounds keep what those need: whatever lasts pages in the end.
+RANGES = {
+    "size_power": (0.2, 0.5, 2.0),
+    "duration_rate": (0.06, 0.1, 0.5),
+    "breadth_power": (1.0, 3.0, 4.0),
+    "precedent_power": (0.3, 0.5, 1.0),
+    "gradual_size": (0.02, 0.2, 1.0),
+    "gradual_duration": (0.15, 0.3, 1.0),
+    "gradual_witness": (0.1, 0.3, 1.0),
+    "outage_duration": (0.5, 0.7, 1.0),
+    "chance_per_week": (0.05, 0.2, 1.0),
+}
+LOWEST, START, HIGHEST = (np.log(column) for column in zip(*RANGES.values(), strict=True))
+SMOOTHING = 0.25  # in units of evidence
+PULL_TO_START = 1e-3
+STEPS = (0.4, 0.2, 0.1, 0.05)  # of the search, in the logarithm of a weight
+ROUNDS = 2  # Thresholds depend on near misses, so the events are observed anew with each result.
+FALSE, UNSCORED = -1, -2
+
+OBSERVATION = np.dtype([(name, "f8") for name in Observation._fields])
+CONTEXT = np.dtype([("incident", "i8"), ("member", "i8"), ("fault", "i8"), ("rise", "f8")])
+
+_weigh, _evidence_of = numba.njit(evidence.weigh), numba.njit(evidence.evidence_of)
+
+
+class Table(NamedTuple):
+    """Each time that a member of one set was weighed."""
+
+    observations: np.ndarray
+    contexts: np.ndarray  # `rise` is the threshold above ln(chance_per_week)
+    faults: int
+
+
+def observe(files: list[RecordedFile], weights: Weights) -> Table:
+    observations, contexts, numbers, faults = [], [], {}, 0
+    for index, file in enumerate(files):
+        for incident, name, time, seen, threshold in _weighings(file, weights):
+            rows = file.labels.scored_rows([time])
+            fault = file.labels.fault_at(rows)[0] if len(rows) else UNSCORED
+            keys = (index, incident), (index, incident, name)
+            ids = (numbers.setdefault(key, len(numbers)) for key in keys)
+            rise = threshold - math.log(weights.chance_per_week)
+            contexts.append((*ids, fault + faults if fault >= 0 else fault, rise))
+            observations.append(tuple(seen))
+        faults += len(file.labels.faults)
+    return Table(np.array(observations, OBSERVATION), np.array(contexts, CONTEXT), faults)
+
+
+def _weighings(file: RecordedFile, weights: Weights) -> list[tuple]:
+    focus, found = sets.new_focus(weights), []
+    add = focus.pager.add
+
+    def add_and_note(incident, name, seen):
+        threshold = focus.pager.threshold("normal", incident.last_time)
+        found.append((incident.serial, name, incident.last_time, seen, threshold))
+        add(incident, name, seen)
+
+    focus.pager.add = add_and_note
+    focus.step(file.events)
+    return found
+
+
+@numba.njit
+def smooth_f1(weights: Weights, table: Table) -> float:
+    """The event F1 if each incident paged with a chance that rises as it nears the threshold."""
+    count = 2 * len(table.contexts)
+    strength, witnesses, best, paged = np.zeros((4, count))
+    missed, false = np.ones(table.faults), 0.0
+    for at, context in enumerate(table.contexts):
+        incident, member = context.incident, context.member
+        by_size, by_duration, witness = _weigh(weights, table.observations[at])
+        strength[incident] = max(strength[incident], by_size + by_duration)
+        witnesses[incident] += max(witness - best[member], 0)
+        best[member], best[incident] = max(best[member], witness), max(best[incident], witness)
+        value = _evidence_of(weights, strength[incident], witnesses[incident] - best[incident])
+        margin = value - math.log(weights.chance_per_week) - context.rise
+        pages_now = max((1 + math.tanh(margin / SMOOTHING / 2)) / 2 - paged[incident], 0)
+        paged[incident] += pages_now
+        if context.fault >= 0:
+            missed[context.fault] *= 1 - pages_now
+        false += pages_now * (context.fault == FALSE)
+    caught = table.faults - missed.sum()
+    return 2 * caught / (caught + false + table.faults)
+
+
+def fit(labelled: list[list[RecordedFile]]) -> Weights:
+    point = START
+    for _ in range(ROUNDS):
+        tables = [observe(files, _weights_at(point)) for files in labelled]
+
+        def worth(point: np.ndarray, tables: list[Table] = tables) -> float:
+            f1 = mean(smooth_f1(_weights_at(point), table) for table in tables)
+            return f1 - PULL_TO_START * ((point - START) ** 2).sum()
+
+        point = _climb(worth, point)
+    return _weights_at(point)
+
+
+def _climb(worth: Callable[[np.ndarray], float], point: np.ndarray) -> np.ndarray:
+    """Take the best step along one axis for as long as that helps, then try smaller steps."""
+    axes = np.vstack([np.eye(len(point)), -np.eye(len(point))])
+    for step in STEPS:
+        while worth(best := max(np.clip(point + step * axes, LOWEST, HIGHEST), key=worth)) > worth(
+            point
+        ):
+            point = best
+    return point
+
+
+def _weights_at(point: np.ndarray) -> Weights:
+    return Weights(
+        **{name: float(f"{x:.3g}") for name, x in zip(RANGES, np.exp(point), strict=True)}
+    )
+
+
+def report(fitted_on: dict[str, list], scored_only: dict[str, list]) -> Weights:
+    weights = fit(list(fitted_on.values()))
+    print(weights)
+    _print_row("set", "event F1", "left out", "caught", "false", "delay, rows", "delay")
+    for name, files in (fitted_on | scored_only).items():
+        others = [each for other, each in fitted_on.items() if other != name]
+        without = fit(others) if name in fitted_on and others else weights
+        score, left_out = sets.score(files, weights), sets.score(files, without)
+        caught = f"{score.counts['caught']}/{score.counts['events']}"
+        delays = median(score.delays_rows or [0]), span(median(score.delays_seconds or [0]))
+        _print_row(
+            name, f"{score.f1:.3f}", f"{left_out.f1:.3f}", caught, score.counts["false"], *delays
+        )
+    return weights
+
+
+def _print_row(*cells: object) -> None:
+    print("".join(f"{cell!s:>13}" for cell in cells), flush=True)
+
+
+def main() -> None:
+    parser = argparse.ArgumentParser(description=__doc__)
+    parser.add_argument("folders", nargs="+", type=Path)
+    parser.add_argument("--score-only", action="append", default=[], type=Path, metavar="FOLDER")
+    parser.add_argument("--write", action="store_true")
+    options = parser.parse_args()
+    groups = options.folders, options.score_only
+    weights = report(*({each.name: list(sets.record(each)) for each in group} for group in groups))
+    if options.write:
+        text = json.dumps(weights._asdict(), indent=2)
+        Path(fitted.__file__).with_suffix(".json").write_text(text + "\n")
+
+
+if __name__ == "__main__":
+    main()

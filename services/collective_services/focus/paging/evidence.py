@@ -1,0 +1,90 @@
+"""One measure for every incident. With each unit of evidence, chance is e times less likely.
+
+    size      = ln(how many times its threshold a series is off)
+    hold      = size² × readings for which that size has held
+    strength  = size^size_power + exp(duration_rate × hold / (1 + precedents)^precedent_power) − 1
+    evidence  = ln(the greatest strength) + breadth_power × ln(witnesses)
+
+Size counts for little, because healthy series have heavy tails. Hold is the exponent of a Gaussian
+mean's tail. A witness is a member that is not there by chance or by schedule.
+
+The fitting script compiles these functions with Numba, so they use plain arithmetic.
+"""
+
+import math
+from typing import NamedTuple
+
+from collective_ai.runtime.times import DAY_SECONDS
+from collective_services.focus.paging.weights import Weights
+
+SIZE_MAX = 4.6  # A hundred times the threshold. More tells of a narrow band, not of more harm.
+YOUNG_SIZE_MAX = 2.0  # A young series' band may be far too narrow.
+LARGE_SIZE = 1.5
+EXPONENT_MAX = 40.0  # Beyond any threshold.
+STRENGTH_MIN = 1e-9
+#: A series counts for half at these ages. Before the first, only an abrupt, lasting change does.
+YOUTH_READINGS, YOUTH_SECONDS = 50.0, DAY_SECONDS / 4
+#: Separate rooms blip together on schedules, so there a witness counts in full only once it lasts.
+REMOTE_WITNESS, LASTING_READINGS = 0.1, 4.0
+
+
+class Observation(NamedTuple):
+    """What is known of one member after one of its events."""
+
+    size: float  # of its strongest gap
+    held_size: float  # the size that it has kept up
+    held_readings: float  # and for how long
+    readings: float  # since it departed
+    is_gradual: bool
+    is_outage: bool
+    is_remote: bool  # it is not in the room where the incident began
+    share: float  # of a witness, after the chance that it joined by coincidence
+    age_readings: float
+    age_seconds: float
+    precedents: float
+    is_routine: bool  # it has done the same at this time of day
+    favour: float  # multiplies its strength, after `real` verdicts
+
+
+def size_of(delta: float) -> float:
+    return -math.log(max(1 - delta, math.exp(-SIZE_MAX)))
+
+
+def is_large(delta: float) -> bool:
+    """Whether a gap is a failure in its own right, even in a series that is already off."""
+    return size_of(delta) >= LARGE_SIZE
+
+
+def weigh(weights: Weights, seen: Observation) -> tuple[float, float, float]:
+    """A member's strength by size and by duration, and what it counts for as a witness."""
+    is_abrupt = not (seen.is_gradual or seen.is_outage)
+    is_warm = seen.age_readings >= YOUTH_READINGS
+    if (seen.size <= 0 and seen.held_size <= 0) or not (is_warm or is_abrupt):
+        return 0.0, 0.0, 0.0
+    maturity = seen.age_seconds / (seen.age_seconds + YOUTH_SECONDS)
+    size_max = YOUNG_SIZE_MAX + maturity * (SIZE_MAX - YOUNG_SIZE_MAX)
+
+    by_size = is_warm * seen.size**weights.size_power * (1 if is_abrupt else weights.gradual_size)
+
+    hold = min(seen.held_size, size_max) ** 2 * seen.held_readings
+    hold = max(hold, is_abrupt * maturity * seen.size**2)
+    rate = weights.duration_rate / (1 + seen.precedents) ** weights.precedent_power
+    rate *= weights.gradual_duration if seen.is_gradual else 1
+    rate *= weights.outage_duration if seen.is_outage else 1
+    rate *= (1 + maturity) / 2 * seen.age_readings**2 / (seen.age_readings**2 + YOUTH_READINGS**2)
+    by_duration = 0.0 if seen.is_routine else math.expm1(min(rate * hold, EXPONENT_MAX))
+
+    witness = is_warm * seen.share * (1 if is_abrupt or seen.is_outage else weights.gradual_witness)
+    is_lasting = seen.held_size > 0 and seen.readings >= LASTING_READINGS
+    if seen.is_remote and seen.is_routine:
+        witness = 0.0
+    elif seen.is_remote and not is_lasting:
+        witness *= REMOTE_WITNESS * maturity
+    else:
+        witness *= max(maturity, min(rate * hold, 1))
+    return seen.favour * by_size, seen.favour * by_duration, witness
+
+
+def evidence_of(weights: Weights, strength: float, witnesses: float) -> float:
+    """`witnesses` leaves out the best one, which always counts as 1."""
+    return math.log(max(strength, STRENGTH_MIN)) + weights.breadth_power * math.log1p(witnesses)

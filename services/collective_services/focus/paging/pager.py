@@ -1,0 +1,212 @@
+"""Gathers each incident's evidence, and compares it with the threshold."""
+
+import math
+from collections.abc import Mapping, Sequence
+
+from collective_ai.runtime.settings import Settings
+from collective_ai.runtime.settings.rooms import PRIORITIES, Priority
+from collective_services.focus.incidents.evidence import Discount, Ground, PageEvidence
+from collective_services.focus.incidents.incident import Incident, IncidentMember
+from collective_services.focus.paging import evidence as measure
+from collective_services.focus.paging.budget import Budget
+from collective_services.focus.paging.evidence import Observation, size_of
+from collective_services.focus.paging.precedents import Precedents
+from collective_services.focus.paging.verdicts import FAVOUR_EVIDENCE, Verdicts
+from collective_services.focus.paging.weights import FITTED
+from collective_services.focus.progress import PartitionProgress
+
+#: A broken relation counts only by lasting, and at most at this size: its band is narrow. It is no
+#: witness, since it follows from the readings of the other members.
+RELATION_SIZE_MAX = 0.6
+#: A page that never gets this far past the threshold says as much about chance as a near miss.
+NARROW_MARGIN = 1.0
+
+
+class Pager:
+    """Its methods run only on gaps and on news of departures, never on ordinary readings."""
+
+    def __init__(
+        self, settings: Settings, progress: PartitionProgress, state: Mapping[str, bytes]
+    ) -> None:
+        self.weights = FITTED
+        self.precedents = Precedents(state.get("precedents"))
+        self.verdicts = Verdicts(state.get("verdicts"))
+        self._budget = Budget(settings.focus, progress, state.get("budget"))
+        self._settings = settings
+
+    def join(self, incident: Incident, name: str) -> None:
+        """Take in a new member, before its first gap is weighed."""
+        member, evidence = incident.members[name], incident.evidence
+        room = self._settings.rooms_for(member.room, member.event_type)
+        member.priority = room.priority
+        member.echoes, member.earlier_departures = self.precedents.echoes(name, member.first_time)
+        self.precedents.add(name, member)
+        if len(incident.members) == 1:
+            evidence.priority, evidence.wait_seconds = room.priority, room.page_after_seconds
+        evidence.priority = min(evidence.priority, room.priority, key=PRIORITIES.index)
+        evidence.wait_seconds = min(evidence.wait_seconds, room.page_after_seconds)
+
+    def weigh(
+        self, incident: Incident, name: str, delta_now: float = 0.0, *, is_expected: bool = False
+    ) -> None:
+        """Take in a member's gap or, given `delta_now`, news that it is still off."""
+        member, evidence = incident.members[name], incident.evidence
+        incident.requested |= member.requested
+        evidence.off_until = max(evidence.off_until, member.last_time)
+        member.readings_off = member.readings
+        self.precedents.update(name, member)
+        if is_expected or member.returning:
+            _note_discount(incident, name, "expected" if is_expected else "returning")
+        elif member.priority != "never":
+            self.add(incident, name, self._observe(incident, name, delta_now))
+        member.lasting_delta = delta_now
+
+    def add(self, incident: Incident, name: str, seen: Observation) -> None:
+        """Evidence never falls, so the order of its parts does not matter."""
+        member, evidence = incident.members[name], incident.evidence
+        by_size, by_duration, witness = measure.weigh(self.weights, seen)
+        evidence.by_size = max(evidence.by_size, by_size)
+        evidence.strength = max(evidence.strength, by_size + by_duration)
+        evidence.witnesses += max(witness - member.witness, 0)
+        member.witness = max(witness, member.witness)
+        evidence.best_witness = max(evidence.best_witness, witness)
+        evidence.is_lasting |= seen.held_size > 0 and seen.readings >= measure.LASTING_READINGS
+        _note_discount(incident, name, self._discount(name, member, seen))
+
+    def deserves_page(self, incident: Incident, time: float) -> bool:
+        """Decide, and record the decision in `incident.evidence`."""
+        evidence = incident.evidence
+        evidence.value = self._value(evidence)
+        evidence.threshold = self.threshold(evidence.priority, time)
+        evidence.ground = evidence.ground or self._ground(incident)
+        # A silence sends no news while it lasts, but ends with the first reading.
+        off_until = time if incident.family == "absence" else evidence.off_until
+        has_lasted = max(off_until - incident.opened, 0) >= evidence.wait_seconds
+        evidence.is_waiting = evidence.ground is not None and not has_lasted
+        return evidence.ground is not None and has_lasted
+
+    def deserve_page_together(self, incidents: Sequence[Incident]) -> bool:
+        """Whether incidents with one cause would page if they were one, across their rooms."""
+        parts = [
+            each.evidence
+            for each in incidents
+            if each.evidence.strength
+            and each.evidence.off_until - each.opened >= each.evidence.wait_seconds
+        ]
+        if not parts:
+            return False
+        witnesses = sum(
+            e.witnesses * (1 if e.is_lasting else measure.REMOTE_WITNESS) for e in parts
+        )
+        strength = max(each.strength for each in parts)
+        value = measure.evidence_of(self.weights, strength, max(witnesses - 1, 0))
+        return value >= min(each.threshold for each in parts)
+
+    def closed(self, incident: Incident) -> None:
+        """Learn from an incident that is over."""
+        evidence = incident.evidence
+        if incident.paged is not None:
+            for name, member in incident.members.items():
+                self.precedents.mark_paged(name, member)
+        value = self._value(evidence)
+        if (
+            evidence.strength
+            and not incident.requested
+            and value < evidence.threshold + NARROW_MARGIN
+        ):
+            age_seconds = incident.members[incident.lead].age_seconds
+            value = min(value, evidence.threshold)
+            self._budget.missed(evidence.priority, value, incident.last_time, age_seconds)
+
+    def save(self) -> dict[str, bytes]:
+        return {
+            "precedents": self.precedents.save(),
+            "verdicts": self.verdicts.save(),
+            "budget": self._budget.save(),
+        }
+
+    def threshold(self, priority: Priority, time: float) -> float:
+        chance_per_week = self.weights.chance_per_week
+        return self._budget.threshold(priority, time, len(self.precedents), chance_per_week)
+
+    def _value(self, evidence: PageEvidence) -> float:
+        others = evidence.witnesses - evidence.best_witness
+        return measure.evidence_of(self.weights, evidence.strength, others)
+
+    def _ground(self, incident: Incident) -> Ground | None:
+        evidence = incident.evidence
+        if incident.requested:
+            return "request"
+        if not evidence.strength or evidence.value < evidence.threshold:
+            return None
+        if measure.evidence_of(self.weights, evidence.by_size, 0) >= evidence.threshold:
+            return "size"
+        if measure.evidence_of(self.weights, evidence.strength, 0) < evidence.threshold:
+            return "breadth"
+        return "duration" if evidence.off_until > incident.opened else "size"
+
+    def _observe(self, incident: Incident, name: str, delta_now: float) -> Observation:
+        member = incident.members[name]
+        shift = self.verdicts.shift(name, member)
+        size, held_size, held_readings = _sizes(member, delta_now)
+        if member.kind == "relation" and self._settings.coalitions.pages and delta_now:
+            held_size, held_readings = min(size_of(delta_now), RELATION_SIZE_MAX), member.readings
+
+        def adjusted(size: float) -> float:
+            return max(size - shift, 0) / self._settings.focus.page_bar if size else 0.0
+
+        is_remote = member.room != next(iter(incident.members.values())).room
+        # The series of one room fall silent together whenever their sender pauses.
+        is_witness = member.is_off_alone and (is_remote or member.kind != "silent")
+        return Observation(
+            size=adjusted(size),
+            held_size=adjusted(held_size),
+            held_readings=held_readings,
+            readings=member.readings,
+            is_gradual=member.kind in ("drift", "volatility") and not _is_outage(member),
+            is_outage=_is_outage(member),
+            is_remote=is_remote,
+            share=member.share * is_witness,
+            age_readings=member.age_readings,
+            age_seconds=member.age_seconds,
+            precedents=self.precedents.count(name, member),
+            is_routine=self.precedents.is_routine(name, member),
+            favour=math.exp(FAVOUR_EVIDENCE * max(-shift, 0)),
+        )
+
+    def _discount(self, name: str, member: IncidentMember, seen: Observation) -> Discount | None:
+        discounts: dict[Discount, bool] = {
+            "verdicts": self.verdicts.shift(name, member) > 0,
+            "routine": seen.is_routine,
+            "precedent": seen.precedents >= 1,
+            "youth": seen.age_readings < measure.YOUTH_READINGS
+            or seen.age_seconds < measure.YOUTH_SECONDS,
+        }
+        return next((discount for discount, applies in discounts.items() if applies), None)
+
+
+def _note_discount(incident: Incident, name: str, discount: Discount | None) -> None:
+    if name == incident.lead:
+        incident.evidence.discount = discount
+
+
+def _is_outage(member: IncidentMember) -> bool:
+    return member.kind in ("silent", "invalid") or "stuck" in member.kinds
+
+
+def _sizes(member: IncidentMember, delta_now: float) -> tuple[float, float, float]:
+    """Its greatest size, the size that it has held, and for how many readings."""
+    if member.kind == "invalid":
+        delta = 1 - 1 / member.readings
+    elif _is_outage(member):  # It is off by how long it has been so.
+        delta = max(member.delta, delta_now)
+    else:
+        delta = member.own_delta
+    size, now = size_of(delta), size_of(delta_now)
+    # It can go much further out without a second gap. News comes each time its age doubles.
+    lately = (
+        0.0 if member.kind in ("relation", "invalid") else min(size_of(member.lasting_delta), now)
+    )
+    if lately**2 / 2 > min(size, now) ** 2:
+        return size, lately, member.readings / 2
+    return size, min(size, now), member.readings
