@@ -120,6 +120,18 @@ def test_an_incident_is_closed_and_opened_again(page, system, label):
     expect(page.locator(".facts")).not_to_contain_text("Closed")
 
 
+def test_an_incident_says_why_it_paged_and_takes_a_verdict(page, system):
+    incident = f"/incidents/{break_down(system, 'plant9/kiln')}"
+    page.goto(f"/#{incident}")
+    expect(card(page, "Paging")).to_contain_text(system.get(incident)["why"][:8])
+    expect(page.locator(".facts")).to_contain_text("normal")
+    for label in ("Noise", "Real"):
+        act(page, label)
+        expect(page.locator(".facts")).to_contain_text(label.lower())
+        assert system.get(incident)["verdict"] == label.lower()
+    expect(card(page, "Actions")).to_contain_text("Judged real")
+
+
 def test_a_series_is_retired_and_brought_back(page, system):
     break_down(system, "plant8/belt")
     page.goto("/#/series?room=plant8/belt&event_type=heat")

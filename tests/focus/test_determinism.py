@@ -2,7 +2,7 @@
 
 import json
 import random
-from collections import Counter
+from collections import Counter, defaultdict
 
 import pytest
 
@@ -19,13 +19,13 @@ from tests.harness.focus.entries import (
 )
 
 SETTINGS = {
-    "open_incidents_max": 12,
+    "open_incidents_max": 40,
     "closed_incidents_max": 30,
     "members_max": 120,
     "recent_gaps_max": 10,
     "webhook_url": "http://127.0.0.1/hook",
 }
-SERIES = [f"{a}/{b}/{c}/{d}" for a in "pq" for b in "rs" for c in "tuv" for d in "wxyz"]
+SERIES = [f"{a}/{b}/{c}/{d}" for a in "ghijklmnopqr" for b in "rs" for c in "tu" for d in "xy"]
 
 
 def random_entry(chance, now, incident_ids, actions):
@@ -44,12 +44,15 @@ def random_entry(chance, now, incident_ids, actions):
         return progress(now, len(SERIES), partition=chance.randrange(2), partitions=2)
     if draw < 0.96 and actions:
         return undo(chance.choice(actions[-3:]), now)
-    verb = chance.choice(["acknowledge", "expect", "accept", "dismiss", "silence", "retire"])
+    verb = chance.choice(
+        ["acknowledge", "expect", "accept", "dismiss", "verdict", "silence", "retire"]
+    )
     if verb == "silence":
         return silence(series[:3], now, 600)
     if verb == "retire":
         return action(verb, now, room=series[:5], event_type=chance.choice(["", "x"]))
-    return action(verb, now, incident_id=chance.choice(incident_ids))
+    more = {"verdict": chance.choice(["real", "noise"])} if verb == "verdict" else {}
+    return action(verb, now, incident_id=chance.choice(incident_ids), **more)
 
 
 def state_of(driver):
@@ -64,6 +67,10 @@ def test_steps_and_restarts_change_nothing_and_every_gap_is_in_one_incident(seed
         actions = [entry for entry in log[-200:] if entry["type"] == "action"]
         log.append(random_entry(chance, now, list(calm.focus.store.open), actions))
         calm.feed(log[-1])
+        if chance.random() < 0.01:
+            storm = [gap(each, now, kind="silent", requested=True) for each in SERIES[::8]]
+            log += storm
+            calm.feed(*storm)
     log += [progress(now + 1, partition=0, partitions=1)]
     calm.feed(log[-1])
 
@@ -81,3 +88,8 @@ def test_steps_and_restarts_change_nothing_and_every_gap_is_in_one_incident(seed
     assert sorted(named) == sorted(each["gap_id"] for each in gaps)
     pages = Counter(each["incident_id"] for each in calm.messages if each["change"] == "paged")
     assert set(pages.values()) == {1}
+    assert any(each["storm_id"] for each in calm.messages)
+    statuses = defaultdict(list)
+    for alert in calm.notifications("webhook"):
+        statuses[alert["incident"]["incident_id"]].append(alert["incident"]["state"])
+    assert all(each == (["open", "closed"] * len(each))[: len(each)] for each in statuses.values())

@@ -30,6 +30,7 @@ from collective_services.focus.actions.action import Action
 from collective_services.focus.core import Focus
 from collective_services.focus.history import records
 from collective_services.focus.incidents.incident import Incident
+from collective_services.focus.incidents.storm import Storm
 from collective_services.focus.log import Entry
 from collective_services.focus.paging.verdicts import Judgement
 from collective_services.focus.tracking.activity import RecentGap
@@ -54,6 +55,7 @@ DECLARED = {
     "log/command": commands.Command | commands.ModelDecision | commands.CoalitionChange,
     "log/grouping": records.ChangeRecord | records.SnapshotRecord | records.ChainLink,
     "type/incident": Incident,
+    "type/storm": Storm,
     "type/action": Action,
     "type/judgement": Judgement,
     "type/recent_gap": RecentGap,

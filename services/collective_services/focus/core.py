@@ -4,8 +4,8 @@ The log holds the comparator's events from every partition, and the entries of `
 gives the same publications, however it is cut into steps and wherever state is saved and loaded.
 
 A gap takes this path: `IncidentTracker` puts it into an incident (`Grouper` chooses which),
-`Lifecycle` decides whether the incident pages or closes, and `Announcer` publishes the change and
-queues any alert in the `Outbox`.
+`Lifecycle` decides whether the incident pages or closes, and `Announcer` publishes the change.
+`AlertDispatcher` then gives a page its own alert or a storm's, which waits in the `Outbox`.
 
 Grouping and paging go by the times of the events, so old history gives the incidents that it would
 have given live. Only expiry and the end of a silence go by progress events.
@@ -34,12 +34,14 @@ from collective_services.focus.paging.pager import Pager
 from collective_services.focus.progress import PartitionProgress
 from collective_services.focus.tracking.action_handler import ActionHandler
 from collective_services.focus.tracking.activity import RecentGap, RecentGaps, RoomRates
+from collective_services.focus.tracking.dispatch import AlertDispatcher
 from collective_services.focus.tracking.grouping import Grouper
 from collective_services.focus.tracking.handoff import IncidentHandoff
 from collective_services.focus.tracking.lifecycle import Lifecycle
 from collective_services.focus.tracking.tracker import IncidentTracker
 
 REVIEW_SECONDS = 5.0  # A review looks at every open incident, so not every tick gets one.
+DISPATCH_SECONDS = 0.5  # So does a look for storms, which is this frequent while an alert is held.
 FACTS_MAX, FACT_BYTES_MAX = 8, 32_000
 
 
@@ -58,14 +60,29 @@ class Focus:
         self.lounge = Lounge(state.get("lounge"))
         self._grouper = Grouper(state.get("neighbourhoods"))
         self.pager = Pager(settings, self.progress, state)
+        self.dispatcher = AlertDispatcher(
+            self.store, self.progress, announcer, state.get("held_alerts")
+        )
         self._lifecycle = lifecycle = Lifecycle(
-            settings.focus, self.store, self.rules, self.pager, self.progress, announcer
+            settings.focus,
+            self.store,
+            self.rules,
+            self.pager,
+            self.progress,
+            announcer,
+            self.dispatcher,
         )
         self._tracker = IncidentTracker(
             settings, self.store, self._grouper, self.pager, self.rules, lifecycle, announcer
         )
         self._actions = ActionHandler(
-            self.store, self.rules, self.outbox, self._tracker, lifecycle, announcer
+            self.store,
+            self.rules,
+            self.outbox,
+            self.pager.verdicts,
+            self._tracker,
+            lifecycle,
+            announcer,
         )
         self._handoff = IncidentHandoff(self.store, self.rules, self._tracker, lifecycle, announcer)
 
@@ -93,6 +110,7 @@ class Focus:
             **self.store.save(),
             **self.recent_gaps.save(),
             **self.ledger.save(),
+            "held_alerts": self.dispatcher.save(),
             "lounge": self.lounge.save(),
             "rules": self.rules.save(),
             "progress": self.progress.save(),
@@ -125,6 +143,8 @@ class Focus:
             self._handoff.arrive(event)
         elif event["type"] == "posts":
             self.lounge.add(event["posts"])
+        elif event["type"] == "flush_alerts":
+            self.dispatcher.tick(self.progress.judged_until, flush=True)
         elif event["type"] == "delivered":
             self.outbox.delivered(event["notification_ids"])
 
@@ -139,11 +159,16 @@ class Focus:
         before = self.progress.judged_until
         self.progress.note(event)
         now = self.progress.judged_until
-        if now // REVIEW_SECONDS > before // REVIEW_SECONDS:
+        is_review = now // REVIEW_SECONDS > before // REVIEW_SECONDS
+        if is_review:
             self._lifecycle.review(now)
         if now != before:
             self.announcer.publish_deferred()
             self.ledger.flush()
+        if is_review or (
+            self.dispatcher.held and now // DISPATCH_SECONDS > before // DISPATCH_SECONDS
+        ):
+            self.dispatcher.tick(now)
 
     def _on_notice(self, event: NoticeEvent) -> None:
         if event["notice"].get("notice") == "coalition":

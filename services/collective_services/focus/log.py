@@ -11,6 +11,7 @@ from collective_ai.runtime.protocol.events import Event
 from collective_services.focus.actions.action import Verb
 from collective_services.focus.actions.window import SilenceWindow
 from collective_services.focus.council.lounge import Post
+from collective_services.focus.incidents.incident import Verdict
 
 
 class ActionEvent(TypedDict):
@@ -26,6 +27,7 @@ class ActionEvent(TypedDict):
     room: NotRequired[str]
     event_type: NotRequired[str]
     window: NotRequired[SilenceWindow]
+    verdict: NotRequired[Verdict]
 
 
 class UndoEvent(TypedDict):
@@ -60,6 +62,12 @@ class DeliveredEvent(TypedDict):
     notification_ids: list[str]
 
 
+class FlushAlertsEvent(TypedDict):
+    """Progress has stalled, so held alerts must leave without waiting for it."""
+
+    type: Literal["flush_alerts"]
+
+
 class HandoffEvent(TypedDict):
     """A room has gone to a peer, or has come from one with these open incidents or rules."""
 
@@ -72,5 +80,12 @@ class HandoffEvent(TypedDict):
 
 
 Entry: TypeAlias = (
-    Event | ActionEvent | UndoEvent | FactEvent | PostsEvent | DeliveredEvent | HandoffEvent
+    Event
+    | ActionEvent
+    | UndoEvent
+    | FactEvent
+    | PostsEvent
+    | DeliveredEvent
+    | FlushAlertsEvent
+    | HandoffEvent
 )

@@ -17,7 +17,9 @@ from collective_services.focus.incidents.incident import (
     IncidentMember,
     MemberState,
     Outcome,
+    Verdict,
 )
+from collective_services.focus.incidents.severity import incident_severity
 from collective_services.focus.incidents.story import headline_of, story_of
 from collective_services.focus.paging.why import nearness, why
 
@@ -57,6 +59,8 @@ class IncidentSummary(TypedDict):
     why: str
     nearness: float
     priority: Priority
+    verdict: Verdict | None
+    storm_id: str | None
     revision: int
 
 
@@ -89,6 +93,7 @@ class ActionView(TypedDict):
     room: str | None
     event_type: str | None
     window: WindowView | None
+    verdict: Verdict | None
     refused: str | None
     undone: str | None
 
@@ -102,7 +107,7 @@ def summary_of(incident: Incident) -> IncidentSummary:
         "opened": iso(incident.opened),
         "closed": None if incident.closed is None else iso(incident.closed),
         "paged": None if incident.paged is None else iso(incident.paged),
-        "severity": severity_of(incident.delta).value,
+        "severity": incident_severity(incident).value,
         "focus_score": incident.focus_score,
         "headline": headline_of(incident),
         "story": story_of(incident),
@@ -113,6 +118,8 @@ def summary_of(incident: Incident) -> IncidentSummary:
         "why": why(incident),
         "nearness": nearness(incident),
         "priority": incident.evidence.priority,
+        "verdict": incident.verdict,
+        "storm_id": incident.storm_id,
         "revision": incident.revision,
     }
 
@@ -138,6 +145,7 @@ def action_view(action: Action) -> ActionView:
         "room": action.room,
         "event_type": action.event_type,
         "window": _window_view(action.window) if action.window else None,
+        "verdict": action.verdict,
         "refused": action.refused,
         "undone": None if action.undone is None else iso(action.undone),
     }

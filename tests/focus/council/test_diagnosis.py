@@ -44,6 +44,7 @@ def test_the_diagnosis_is_in_the_message_that_pages_and_in_the_alert():
     driver.feed(progress(START, 100), gap(delta=0.2), *fault())
     opened, paged = driver.messages[0], driver.messages[-1]
     assert (opened["diagnosis"], paged["change"]) == (None, "paged")
+    driver.feed(progress(START + 400))
     batch = driver.focus.outbox.waiting("alertmanager", 10)
     [request] = AlertmanagerReceiver(driver.settings.focus).requests(batch, START)
     [alert] = request.body
@@ -74,3 +75,40 @@ def test_a_lasting_rise_is_not_called_normal():
     summary = driver.pages[-1]["diagnosis"]["summary"]
     assert "unknown cause" in summary and "find the cause before accepting" in summary
     assert "normal" not in summary
+
+
+def outage(predicted, lower, upper, actual, **more):
+    first, still_off = fault(actual=actual, **more)
+    first["gap"] |= {"predicted": predicted, "lower": lower, "upper": upper, "delta": 0.999}
+    return [first, still_off]
+
+
+@pytest.mark.parametrize(
+    "entries",
+    [
+        outage(1e-14, -1e-9, 1e-9, 37.0),
+        outage(2.0, 0.0, 7.0, 150.0),
+        outage(20.0, 12.0, 28.0, 2000.0),
+        outage(900.0, 850.0, 950.0, 0.0, is_rate=True),
+    ],
+    ids=["first errors", "more errors", "latency", "traffic stops"],
+)
+def test_an_outage_in_one_series_is_not_blamed_on_a_sensor(entries):
+    driver = FocusDriver()
+    driver.feed(*entries)
+    diagnosis = driver.pages[0]["diagnosis"]
+    assert diagnosis["cause"] != "sensor_fault"
+    assert diagnosis["summary"].startswith("The council does not know")
+    assert diagnosis["findings"][0]["figures"]["relative_jump"] == 0
+
+
+@pytest.mark.parametrize(
+    ("entries", "conclusive"),
+    [(fault(kind="stuck"), True), (fault(actual=0.0), False), (fault(actual=600.0), False)],
+)
+def test_a_mere_suspicion_of_a_sensor_is_not_stated_as_the_cause(entries, conclusive):
+    driver = FocusDriver()
+    driver.feed(*entries)
+    diagnosis = driver.pages[0]["diagnosis"]
+    assert (diagnosis["cause"], diagnosis["conclusive"]) == ("sensor_fault", conclusive)
+    assert ("sensor fault" in diagnosis["summary"]) == conclusive

@@ -154,3 +154,36 @@ def test_retiring_ends_what_is_open_and_mutes_gaps_already_on_their_way():
     ] * 2
     commands = [each["command"]["command"] for each in driver.notifications("comparator")]
     assert commands == ["retire", "unretire"]
+
+
+def judge(driver, verdict, which=-1):
+    done = action("verdict", incident_id=driver.incidents[which]["incident_id"], verdict=verdict)
+    driver.feed(done)
+    return done
+
+
+@pytest.mark.parametrize("entries", [fault(), passing_fault(START), [gap(delta=0.1)]])
+def test_a_verdict_is_replaced_and_undone_and_leaves_the_incident_as_it_is(entries):
+    driver = FocusDriver()
+    driver.feed(progress(START, 10_000), *entries)
+    before = driver.incidents[0]
+    first, second = judge(driver, "noise"), judge(driver, "real")
+    driver.feed(first)  # The log may hold an entry twice.
+    for standing, done in (("real", second), ("noise", first)):
+        driver.restart()
+        assert driver.incidents[0]["verdict"] == standing
+        assert driver.incidents[0]["state"] == before["state"]
+        driver.feed(undo(done))
+    changed = {key for key, value in driver.incidents[0].items() if value != before[key]}
+    assert changed <= {"revision", "change", "new_gap_ids"}
+
+
+def test_no_verdict_or_expectation_mutes_a_hard_limit():
+    driver = FocusDriver(focus=WEBHOOK)
+    for at in range(int(START), int(START) + 10 * DAY, DAY):
+        driver.feed(gap(at=at, kind="limit", delta=1.0, requested=True))
+        driver.feed(news("recovered", at=at + 20))
+        judge(driver, "noise")
+        driver.act("expect", at + 30)
+    states = [each["incident"]["state"] for each in driver.notifications("webhook")]
+    assert states == ["open", "closed"] * 10

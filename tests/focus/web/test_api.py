@@ -83,6 +83,8 @@ def test_status_metrics_and_the_description(focus):
         ("GET", "/queue?limit=0", None, 422, "limit"),
         ("GET", "/forecast?room=a&event_type=b", None, 503, "predictor"),
         ("POST", "/incidents/none/dismiss", None, 404, "no incident"),
+        ("POST", "/incidents/none/verdict", {"verdict": "real"}, 404, "no incident"),
+        ("POST", "/incidents/none/verdict", {"verdict": "maybe"}, 422, "'real' or 'noise'"),
         ("DELETE", "/actions/none", None, 404, "no action"),
         ("POST", "/retirements", {"room": "/"}, 422, "room"),
         ("POST", "/silences", {"room": "a"}, 422, "duration_seconds"),
@@ -117,6 +119,21 @@ def test_commands_act_on_an_incident_and_take_it_back(focus):
 
     run(focus, "undo", action_id)
     assert "open, paged" in run(focus, "focus", incident_id).stdout
+
+
+def test_a_verdict_is_idempotent_replaceable_and_undoable(focus):
+    [closed] = focus.get("/incidents", room="plant", state="closed")["incidents"]
+    incident_id = closed["incident_id"]
+    path = f"/incidents/{incident_id}"
+    first = focus.post(f"{path}/verdict", verdict="real")
+    assert focus.post(f"{path}/verdict", verdict="real") == first
+
+    second = run(focus, "verdict", incident_id, "noise").stdout.split()[-1]
+    assert [each["verdict"] for each in focus.get(path)["actions"]] == ["real", "noise"]
+    shown = " ".join(run(focus, "focus", incident_id).stdout.split())
+    assert f"noise Priority: normal. {closed['why']}" in shown
+    run(focus, "undo", second)
+    assert focus.get(path)["verdict"] == "real"
 
 
 def test_a_silence_from_the_command_line_holds_back_a_page(focus):

@@ -130,5 +130,7 @@ async def test_an_agent_goes_from_a_prediction_to_its_gap(shared_system):
         assert (await first("series", "find_series", words="agent heat"))["room"] == "agent/oven"
         await call("give_feedback", **which, action="dismiss")
         assert (await call("read_incident", **which))["outcome"] == "dismissed"
+        await call("give_verdict", **which, verdict="noise")
+        assert (await call("read_incident", **which))["verdict"] == "noise"
         doubt = series | {"predicted_value": 1, "confidence": 7}
         assert "confidence" in (await agent.call_tool("register_prediction", doubt)).content[0].text

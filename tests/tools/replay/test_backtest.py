@@ -54,6 +54,18 @@ def test_each_file_is_a_room_with_fresh_state():
     assert incident["paged"]
 
 
+def test_verdicts_judge_each_page_by_the_labels(tmp_path):
+    write_pump("real.csv")
+    write_pump("noise.csv")
+    labels = {"real": {"periods": [[TIMES[FAULT][0], TIMES[FAULT][-1]]]}, "noise": {"periods": []}}
+    (tmp_path / "labels.json").write_text(json.dumps(labels))
+    options = ["--labels", "labels.json", "--verdicts", "--incidents", "incidents"]
+    assert "1 noise, 1 real" in replay("real.csv", "noise.csv", *options).stdout
+    judged = {each["room"]: each["verdict"] for each in lines("incidents") if each["paged"]}
+    assert judged == {"replay/real": "real", "replay/noise": "noise"}
+    assert "--labels" in replay("real.csv", "--verdicts").stderr
+
+
 def test_labels_give_precision_and_recall(tmp_path):
     write_pump()
     periods = [[iso(TIMES[FAULT][0]), iso(TIMES[FAULT][-1])], [TIMES[1000], TIMES[1001]]]

@@ -11,10 +11,13 @@ from collective_services.focus.incidents.incident import (
     WINDOW_READINGS,
     Family,
     IncidentMember,
+    Verdict,
     family_of,
 )
 
-Verb: TypeAlias = Literal["acknowledge", "expect", "accept", "dismiss", "silence", "retire"]
+Verb: TypeAlias = Literal[
+    "acknowledge", "expect", "accept", "dismiss", "verdict", "silence", "retire"
+]
 
 
 EXPECTED_MARGIN = 2.0  # A repeat may be this many times as large, and as long, as what was marked.
@@ -59,6 +62,7 @@ class Action:
     event_type: str | None = None
     window: SilenceWindow | None = None
     shapes: dict[str, ExpectedShape] = field(default_factory=dict)  # by series name
+    verdict: Verdict | None = None
     refused: str | None = None  # why it had no effect
     undone: float | None = None
 

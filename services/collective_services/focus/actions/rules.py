@@ -65,6 +65,14 @@ class OperatorRules:
                 silence = action
         return silence
 
+    def verdict_on(self, incident_id: str) -> Action | None:
+        """The latest verdict on an incident that has not been undone."""
+        for action in reversed(self.actions.values()):
+            is_void = action.refused or action.undone is not None
+            if action.verdict and action.incident_id == incident_id and not is_void:
+                return action
+        return None
+
     def expects(self, name: str, member: IncidentMember) -> bool:
         actions = self._standing.get(name, ())
         return any(each.shapes[name].covers(member) for each in actions if each.shapes)

@@ -22,6 +22,7 @@ class FindingView(TypedDict):
 
 class Diagnosis(TypedDict):
     cause: str  # the persona that leads, even if the vote is not accepted
+    conclusive: bool  # if not, `cause` is only a guess
     outcome: str
     share: float  # of the vote
     summary: str
@@ -34,17 +35,18 @@ def diagnose(incident: Incident) -> Diagnosis:
     result = decide(Vote(name, name, each.confidence) for name, each in findings.items())
     assert result.leader, "every persona votes"
     cause, leading = result.leader, findings[result.leader]
-    if result.outcome is not Outcome.ACCEPTED:
-        second = max((name for name in findings if name != cause), key=result.weights.__getitem__)
-        conclusion = (
-            f"The council is split: {_EXPLANATIONS[cause]}, or else {_EXPLANATIONS[second]}"
-        )
+    is_accepted = result.outcome is Outcome.ACCEPTED
+    if leading.confidence < LIKELY:
+        conclusion = "The council does not know the cause"
+    elif is_accepted:
+        conclusion = f"Probably {_explanation(cause, incident)}"
     else:
-        conclusion = (
-            f"{'Probably' if leading.confidence >= LIKELY else 'Possibly'} {_EXPLANATIONS[cause]}"
-        )
+        second = max((name for name in findings if name != cause), key=result.weights.__getitem__)
+        first, other = _explanation(cause, incident), _explanation(second, incident)
+        conclusion = f"The council is split: {first}, or else {other}"
     return {
         "cause": cause,
+        "conclusive": is_accepted and leading.confidence >= LIKELY,
         "outcome": result.outcome.value,
         "share": round(result.measure, 3),
         "summary": f"{conclusion}. {leading.text}",
@@ -59,6 +61,13 @@ def diagnose(incident: Incident) -> Diagnosis:
             for name, each in findings.items()
         ],
     }
+
+
+def _explanation(persona: str, incident: Incident) -> str:
+    """Missing or invalid data cannot tell a dead sensor from a machine that is down."""
+    if persona == "sensor_fault" and incident.lacks_data:
+        return "a failure at the source: the machine, its sensor or its link"
+    return _EXPLANATIONS[persona]
 
 
 def _position(confidence: float) -> Literal["likely", "possible", "unlikely"]:

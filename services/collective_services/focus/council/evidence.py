@@ -8,6 +8,8 @@ from typing import Self
 from collective_services.focus.incidents.incident import Incident, IncidentMember
 
 MEMBERS_READ_MAX = 200  # The first to join: a diagnosis costs the same however wide the incident.
+STEADY_BAND_SHARE = 0.25  # A series has a level if its whole band is within this share of it.
+JUMP_MAX = 1000.0
 
 
 @dataclass(frozen=True)
@@ -45,8 +47,15 @@ class IncidentEvidence:
 
     @property
     def relative_jump(self) -> float:
-        """How far the strongest series went, as a share of what was expected."""
-        expected = self.lead.predicted
-        if isinstance(expected, bool) or not isinstance(expected, int | float) or not expected:
+        """How far the strongest series went, as a share of its level; 0 if it has no level.
+
+        Errors, queues and latencies vary by much of their size, and many rest near zero. A multiple
+        of such a level means nothing.
+        """
+        lead = self.lead
+        if not isinstance(lead.predicted, float) or lead.lower is None or lead.upper is None:
             return 0.0
-        return min(abs(self.lead.swing / expected), 1e12)
+        level = abs(lead.predicted)
+        if lead.is_rate or not 0 < lead.upper - lead.lower <= STEADY_BAND_SHARE * level:
+            return 0.0
+        return min(abs(lead.swing) / level, JUMP_MAX)

@@ -11,10 +11,9 @@ from collective_services.focus.incidents.incident import IncidentMember
 from collective_services.focus.incidents.wording import amount, counted, shortened, span
 
 RULED_OUT, DOUBTFUL, POSSIBLE, LIKELY, STRONG, TELLING = 0.02, 0.1, 0.3, 0.55, 0.75, 0.95
-# A process seldom leaps to many times its level, and this is how a broken probe reads.
-WILD_JUMP, WILD_DELTA = 3.0, 0.95
-# A steady series seldom doubles or nearly vanishes. Until it settles, suspect the sensor first.
-LEAP, LEAP_DELTA, LEAP_CONFIDENCE = 0.75, 0.9, 0.5
+# A steady series that doubles or nearly vanishes may be a broken probe or a real failure. Until it
+# settles, the probe is the first guess, but too weak a one to be called the cause.
+LEAP, LEAP_DELTA, SUSPECTED = 0.75, 0.9, 0.5
 FLEET_ROOMS = 3
 
 
@@ -36,11 +35,13 @@ def _sensor_fault(evidence: IncidentEvidence) -> PersonaFinding:
     figures = {"series": count, "relative_jump": evidence.relative_jump}
     confidence, symptom = _symptom(evidence)
     text = f"{_name(lead)} {symptom}"
+    if evidence.incident.storm_id:
+        return PersonaFinding(RULED_OUT, "Many other rooms failed at the same time.", figures)
     if evidence.is_alone:
         return PersonaFinding(confidence, f"{text}, and no other series departed with it.", figures)
     if all(each.kind == "relation" for each in evidence.members if each is not lead):
         return PersonaFinding(confidence, f"{text}, and the others only disagree with it.", figures)
-    if evidence.rooms == 1 and evidence.incident.family != "value":
+    if evidence.rooms == 1 and evidence.incident.lacks_data:
         return PersonaFinding(
             STRONG, f"{count:,} series of one room failed, as one device would.", figures
         )
@@ -58,19 +59,19 @@ def _symptom(evidence: IncidentEvidence) -> tuple[float, str]:
         "silent": (STRONG, "stopped reporting"),
         "relation": (STRONG, "contradicts the series that it moves with"),
     }
+    if lead.actual == 0 and lead.kind != "relation" and not evidence.relative_jump:
+        return DOUBTFUL, "read zero, as it would if what it counts had stopped"
+    if lead.actual == 0 and lead.kind != "relation":
+        return SUSPECTED, "fell to exactly zero"
     for kind, symptom in by_kind.items():
         if kind in lead.kinds:
             return symptom
-    if lead.actual == 0 and evidence.relative_jump:
-        return STRONG, "fell to exactly zero"
-    if evidence.relative_jump >= WILD_JUMP and lead.delta >= WILD_DELTA:
-        return STRONG, f"jumped by {amount(evidence.relative_jump)} times its level"
     if _is_erratic(lead):
-        return STRONG, "became erratic"
+        return STRONG if evidence.relative_jump else POSSIBLE, "became erratic"
     if lead.in_coalition:
         return LIKELY, "moved without the series that it moves with"
     if lead.kind == "deviation" and evidence.relative_jump >= LEAP and lead.delta >= LEAP_DELTA:
-        return LEAP_CONFIDENCE, f"leapt by {evidence.relative_jump:.0%} of its level"
+        return SUSPECTED, f"left its steady level of {amount(lead.predicted, lead.unit)} abruptly"
     if lead.state == "recovered":
         return POSSIBLE, "left its level and came back"
     return POSSIBLE if lead.kind == "drift" else DOUBTFUL, "shows no mark of a broken sensor"
@@ -80,15 +81,20 @@ def _new_normal(evidence: IncidentEvidence) -> PersonaFinding:
     lead, members = evidence.lead, evidence.members
     settled = sum(each.state == "shifted" for each in members)
     figures = {"settled_series": settled, "readings": lead.readings}
-    if evidence.incident.family != "value" or "stuck" in lead.kinds or _is_erratic(lead):
+    if lead.kind == "projected":
+        return PersonaFinding(
+            POSSIBLE, f"{_name(lead)} is moving steadily towards a limit.", figures
+        )
+    if evidence.incident.lacks_data or "stuck" in lead.kinds or _is_erratic(lead):
         return PersonaFinding(RULED_OUT, f"{_name(lead)} has no steady level.", figures)
     if lead.state in ("recovered", "retired"):
         return PersonaFinding(RULED_OUT, f"{_name(lead)} did not stay at a new level.", figures)
     if lead.state == "shifted":
         confidence, text = LIKELY, f"settled at about {amount(lead.level, lead.unit)}"
     else:
-        lasted = span(lead.last_time - lead.first_time)
-        confidence, text = POSSIBLE + DOUBTFUL, f"has been off for {lasted}, and has not settled"
+        lasted = lead.last_time - lead.first_time
+        since = f"has been off for {span(lasted)}" if lasted >= 1 else "has just left its band"
+        confidence, text = POSSIBLE + DOUBTFUL, f"{since}, and has not settled"
     # That several series moved asks for a common cause, even if they stay where they went.
     advice = "A failure looks the same as a planned change: find the cause before accepting it."
     return PersonaFinding(
@@ -119,6 +125,11 @@ def _upstream_cause(evidence: IncidentEvidence) -> PersonaFinding:
         "rooms": evidence.rooms,
         "head_start_seconds": evidence.head_start_seconds,
     }
+    if incident.storm_id and incident.lacks_data:
+        text = "Many rooms failed together, as when a collector, link or supply does."
+        return PersonaFinding(TELLING, text, figures)
+    if incident.storm_id:
+        return PersonaFinding(DOUBTFUL, "The same quantity moved in many rooms at once.", figures)
     if evidence.is_alone:
         return PersonaFinding(RULED_OUT, "No other series departed before or after it.", figures)
     if incident.family == "absence":
@@ -141,6 +152,8 @@ def _fleet_wide(evidence: IncidentEvidence) -> PersonaFinding:
     figures = {"rooms": rooms, "share_of_rooms": rooms / evidence.rooms}
     if incident.facts.get("consensus", {}).get("decision") == "fleet_wide":
         return PersonaFinding(TELLING, "The peers voted that they see it too.", figures)
+    if incident.storm_id and not incident.lacks_data:
+        return PersonaFinding(TELLING, "Many other rooms departed in the same way.", figures)
     if rooms == 1:
         return PersonaFinding(RULED_OUT, "No other room shows it in the same quantity.", figures)
     text = f"{shortened(evidence.commonest_type)} departed in {rooms:,} rooms of {incident.room}."

@@ -14,6 +14,7 @@ from collective_services.focus.incidents.evidence import PageEvidence
 
 MemberState: TypeAlias = Literal["departed", "shifted", "recovered", "retired"]
 Outcome: TypeAlias = Literal["recovered", "new_normal", "dismissed", "expired"]
+Verdict: TypeAlias = Literal["real", "noise"]
 Family: TypeAlias = Literal["value", "absence", "validity", "projection"]
 _FAMILIES: dict[GapKind, Family] = {
     "silent": "absence",
@@ -91,6 +92,7 @@ class IncidentMember:
     kinds: list[GapKind] = field(default_factory=list)  # of all its gaps
     straddles: bool = False  # while off, it was seen on both sides of its band
     in_coalition: bool = False
+    is_rate: bool = False  # its series is a counter
     echoes: int = 0  # earlier days on which its series departed at about this time
     earlier_departures: int = 0  # of its series, among the few that `Precedents` keeps
 
@@ -123,6 +125,17 @@ class StoryNote:
 
 
 @dataclass
+class Onset:
+    """When some series of an incident began to depart in one way."""
+
+    time: float
+    cadence_seconds: float
+    first_arrival: float
+    last_arrival: float
+    series: int = 0
+
+
+@dataclass
 class Incident:
     """Gaps that belong together."""
 
@@ -144,6 +157,8 @@ class Incident:
     gaps: int = 0
     delta: float = 0.0
     gap_score: float = 0.0
+    peak_delta: float = 0.0  # unlike `delta`, it also grows with `ongoing` events
+    confirmed: bool = False  # more than one reading was off
 
     evidence: PageEvidence = field(default_factory=PageEvidence)
     requested: bool = False  # a user's own limit or prediction asks for a page
@@ -153,12 +168,16 @@ class Incident:
     page_reason: str | None = None
     alerted_arrival: float | None = None  # None if no alert was sent, as for old history
 
+    onsets: dict[str, Onset] = field(default_factory=dict)  # by pattern, for finding storms
+    storm_id: str | None = None  # if it shares a storm's alert, and so sends none of its own
+
     closed: float | None = None
     closed_arrival: float | None = None
     closed_rank: int = 0  # counts up as incidents close
     ending: str | None = None  # a key of INCIDENT_ENDINGS
     closed_by: str | None = None  # an action's id
     acknowledged_by: list[str] = field(default_factory=list)  # actions' ids
+    verdict: Verdict | None = None  # the latest that has not been undone
     notes: list[StoryNote] = field(default_factory=list)
     facts: dict[str, dict[str, Any]] = field(default_factory=dict)
 
@@ -172,6 +191,11 @@ class Incident:
     @property
     def is_open(self) -> bool:
         return self.ending is None
+
+    @property
+    def lacks_data(self) -> bool:
+        """Whether its series are missing or invalid, and not off in value."""
+        return self.family in ("absence", "validity")
 
     @property
     def outcome(self) -> Outcome | None:

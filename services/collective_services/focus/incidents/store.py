@@ -12,9 +12,11 @@ from pydantic import TypeAdapter
 
 from collective_ai.runtime.state.strict import load_json
 from collective_services.focus.incidents.incident import Incident
+from collective_services.focus.incidents.storm import Storm
 
 INCIDENTS_PER_BLOCK = 128  # A save encodes only the blocks that changed.
 _BLOCK = TypeAdapter(list[Incident])
+_STORMS = TypeAdapter(dict[str, Storm])
 _KEY = "incidents/"
 
 by_age = attrgetter("serial")
@@ -32,6 +34,7 @@ class IncidentStore:
     def __init__(self, state: Mapping[str, bytes]) -> None:
         self.open: dict[str, Incident] = {}
         self.closed: OrderedDict[str, Incident] = OrderedDict()  # in order of closing
+        self.storms = _STORMS.validate_json(state.get("storms", b"{}"))
         self.member_count = 0
         self.next_serial: int = orjson.loads(state.get("next_serial", b"0"))
         self._by_series: dict[str, list[Incident]] = {}
@@ -58,6 +61,13 @@ class IncidentStore:
         One that an operator closed is among them, so that an undo finds it up to date.
         """
         return list(self._by_series.get(series, ()))
+
+    def sharing_alert(self, incident: Incident) -> list[Incident]:
+        """The incident and, if a storm's alert carries its id, the storm's others, oldest first."""
+        if incident.storm_id != incident.incident_id:
+            return [incident]
+        known = (*self.open.values(), *self.closed.values())
+        return sorted((each for each in known if each.storm_id == incident.storm_id), key=by_age)
 
     def new_id(self, gap_id: str) -> str:
         """An id that follows from the first gap, so that a replay gives the same one."""
@@ -108,7 +118,11 @@ class IncidentStore:
         for number in self._blocks.keys() - self._encoded.keys():
             self._encoded[number] = orjson.dumps(sorted(self._blocks[number].values(), key=by_age))
         blocks = {f"{_KEY}{number}": data for number, data in self._encoded.items()}
-        return {"next_serial": orjson.dumps(self.next_serial), **blocks}
+        return {
+            "next_serial": orjson.dumps(self.next_serial),
+            "storms": orjson.dumps(self.storms),
+            **blocks,
+        }
 
     def _restore(self, incident: Incident) -> None:
         (self.open if incident.is_open else self.closed)[incident.incident_id] = incident

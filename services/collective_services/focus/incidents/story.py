@@ -33,10 +33,11 @@ _ENDED = {
 
 def story_of(incident: Incident) -> str:
     sentences = [
-        _opening(incident),
+        opening_of(incident),
         _other_members(incident),
         incident.page_reason,
         "It would page, but its room is silenced." if incident.withheld else None,
+        _storm(incident),
         _shift(incident),
         *(note.text for note in incident.notes),
         _current_state(incident),
@@ -66,7 +67,7 @@ def model_sentence(event_type: str, decision: Mapping[str, Any]) -> str | None:
     )
 
 
-def _opening(incident: Incident) -> str:
+def opening_of(incident: Incident) -> str:
     lead = incident.members[incident.lead]
     when = moment(lead.worst_time, incident.timezone)
     return f"At {when}, {lead.event_type} in {lead.room} {_happened(lead)}."
@@ -122,6 +123,14 @@ def _other_members(incident: Incident) -> str | None:
     }
     names += [f"{unnamed:,} more"] if unnamed else []
     return f"In {incident.room}, {listed(names)} {verb[incident.family]} at about the same time."
+
+
+def _storm(incident: Incident) -> str | None:
+    if incident.storm_id == incident.incident_id:
+        return "Many other incidents began with it, and its alert stands for them all."
+    if incident.storm_id:
+        return f"It began with many others, and shares the alert of {incident.storm_id}."
+    return None
 
 
 def _shift(incident: Incident) -> str | None:

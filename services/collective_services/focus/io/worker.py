@@ -19,13 +19,14 @@ from collective_ai.runtime.shards.runtime import Runtime
 from collective_ai.runtime.shards.worker import Worker
 from collective_services.focus.core import Focus
 from collective_services.focus.io.monitoring import FocusMonitor
-from collective_services.focus.log import DeliveredEvent, Entry
+from collective_services.focus.log import DeliveredEvent, Entry, FlushAlertsEvent
 from collective_services.focus.notify.io.notifier import Notifier
 from collective_services.focus.tracking.handoff import export_room
 
 SHARD = "0"
 EVENTS_PER_STEP = 500  # The API is answered between steps.
 BROADCAST_SECONDS = 2.0
+STALL_SECONDS = 5.0
 
 
 class FocusWorker(Worker):
@@ -79,7 +80,9 @@ class FocusWorker(Worker):
         )
         self.is_caught_up = True
         try:
-            await until_one_ends(self._notifier.run(), self._broadcast())
+            await until_one_ends(
+                self._notifier.run(), self._broadcast(), self._flush_when_stalled()
+            )
         finally:
             self._monitor.clear()
 
@@ -93,6 +96,14 @@ class FocusWorker(Worker):
 
     def warnings(self) -> list[str]:
         return self._monitor.warnings() + self._notifier.warnings()
+
+    async def _flush_when_stalled(self) -> None:
+        """Held alerts wait for ticks, which stop if the sensor or any partition does."""
+        while True:
+            judged_until = self.core.progress.judged_until
+            await asyncio.sleep(STALL_SECONDS)
+            if self.core.dispatcher.held and self.core.progress.judged_until == judged_until:
+                await retry_forever(lambda: self.record(FlushAlertsEvent(type="flush_alerts")))
 
     async def _broadcast(self) -> None:
         """Tell the learner where to look first."""

@@ -11,7 +11,8 @@ from collective_ai.runtime.settings import Settings
 from collective_ai.runtime.times import iso
 from collective_services.focus.incidents.incident import Incident
 from collective_services.focus.incidents.store import IncidentStore, by_age
-from collective_services.focus.notify.alerts import alert_of
+from collective_services.focus.incidents.storm import Storm
+from collective_services.focus.notify.alerts import alert_of, key_of
 from collective_services.focus.notify.outbox import Outbox
 from collective_services.focus.notify.receivers import configured_receivers
 from collective_services.focus.views import Change, IncidentMessage, view_of
@@ -86,11 +87,10 @@ class Announcer:
         for incident in sorted(self._deferred.values(), key=by_age):
             self.incident(incident)
 
-    def alert(self, incident: Incident) -> None:
-        """Tell the receivers of an incident that has just been announced as paged or closed."""
+    def alert(self, subject: Incident | Storm) -> None:
+        """Tell the receivers that an incident or a storm has paged, or has closed."""
         for receiver in self._receivers:
-            key = f"{incident.incident_id}-{incident.revision}"
-            self._outbox.post(receiver, key, alert_of(incident))
+            self._outbox.post(receiver, key_of(subject), alert_of(subject))
 
     def _publish_incident(self, incident: Incident) -> None:
         subject = self._subject(incident, incident.room)

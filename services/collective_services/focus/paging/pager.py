@@ -88,19 +88,21 @@ class Pager:
     def deserve_page_together(self, incidents: Sequence[Incident]) -> bool:
         """Whether incidents with one cause would page if they were one, across their rooms."""
         parts = [
-            each.evidence
+            (each.evidence, each.family)
             for each in incidents
             if each.evidence.strength
             and each.evidence.off_until - each.opened >= each.evidence.wait_seconds
         ]
         if not parts:
             return False
+        # A silent room is no witness in its own incident, but it is one among other rooms.
         witnesses = sum(
-            e.witnesses * (1 if e.is_lasting else measure.REMOTE_WITNESS) for e in parts
+            max(e.witnesses, family == "absence") * (1 if e.is_lasting else measure.REMOTE_WITNESS)
+            for e, family in parts
         )
-        strength = max(each.strength for each in parts)
+        strength = max(each.strength for each, _ in parts)
         value = measure.evidence_of(self.weights, strength, max(witnesses - 1, 0))
-        return value >= min(each.threshold for each in parts)
+        return value >= min(each.threshold for each, _ in parts)
 
     def closed(self, incident: Incident) -> None:
         """Learn from an incident that is over."""

@@ -10,17 +10,20 @@ import heapq
 import math
 from collections.abc import Iterator
 from dataclasses import dataclass
-from typing import Literal, TypeAlias
 
 import orjson
 from pydantic import TypeAdapter
 
 from collective_ai.runtime.forecasting.forecast import TINY
 from collective_ai.runtime.names import SEPARATOR, split_name
-from collective_services.focus.incidents.incident import Family, Incident, IncidentMember, family_of
+from collective_services.focus.incidents.incident import (
+    Family,
+    Incident,
+    IncidentMember,
+    Verdict,
+    family_of,
+)
 from collective_services.focus.rooms import parent_of
-
-Verdict: TypeAlias = Literal["real", "noise"]
 
 VERDICTS_MAX = 10_000  # Past this, the oldest is forgotten.
 SERIES_PER_VERDICT = 20  # Its strongest members.

@@ -4,12 +4,13 @@ from collective_ai.runtime.names import in_subtree, series_name
 from collective_ai.runtime.protocol.commands import AcceptLevel, Command, Feedback, Retire
 from collective_services.focus.actions.action import Action, ExpectedShape
 from collective_services.focus.actions.rules import OperatorRules
-from collective_services.focus.incidents.incident import Incident
+from collective_services.focus.incidents.incident import INCIDENT_ENDINGS, Incident
 from collective_services.focus.incidents.store import IncidentStore, by_age
 from collective_services.focus.incidents.wording import moment
 from collective_services.focus.log import ActionEvent, UndoEvent
 from collective_services.focus.notify.announcer import Announcer
 from collective_services.focus.notify.outbox import COMPARATOR, Outbox
+from collective_services.focus.paging.verdicts import Verdicts
 from collective_services.focus.tracking.lifecycle import Lifecycle
 from collective_services.focus.tracking.tracker import IncidentTracker
 
@@ -18,6 +19,7 @@ _PAST_TENSE = {
     "expect": "marked it as expected",
     "accept": "accepted the new level",
     "dismiss": "dismissed it",
+    "verdict": "judged it to be {verdict}",
 }
 # Feedback to the coalition that found a `relation` gap: 1 if it was useful, -1 if it was not.
 _VOTES = {"acknowledge": 1, "expect": -1, "dismiss": -1}
@@ -29,6 +31,7 @@ class ActionHandler:
         store: IncidentStore,
         rules: OperatorRules,
         outbox: Outbox,
+        verdicts: Verdicts,
         tracker: IncidentTracker,
         lifecycle: Lifecycle,
         announcer: Announcer,
@@ -36,6 +39,7 @@ class ActionHandler:
         self._store = store
         self._rules = rules
         self._outbox = outbox
+        self._verdicts = verdicts
         self._tracker = tracker
         self._lifecycle = lifecycle
         self._announcer = announcer
@@ -48,18 +52,20 @@ class ActionHandler:
         incident = self._store.get(action.incident_id or "")
         if incident:
             action.room = incident.room
-        if incident and action.action == "expect":
-            action.shapes = {
-                name: ExpectedShape.of(member) for name, member in incident.members.items()
-            }
-        action.refused = self._refusal(action, incident)
+        targets = self._targets(action)
+        if action.action == "expect":
+            members = (item for each in targets for item in each.members.items())
+            action.shapes = {name: ExpectedShape.of(member) for name, member in members}
+        action.refused = self._refusal(action, targets)
         if action.refused:
             action.shapes = {}
         self._rules.add(action)
-        if not action.refused and incident:
-            self._act_on(incident, action)
-        elif not action.refused and action.action == "retire":
+        if action.refused:
+            return
+        if action.action == "retire":
             self._retire(action)
+        for target in targets:
+            self._act_on(target, action)
 
     def undo(self, event: UndoEvent) -> None:
         action = self._rules.actions.get(event["action_id"])
@@ -69,38 +75,60 @@ class ActionHandler:
         if action.action == "retire" and action.room:
             command = Retire(command="unretire", issued_at=event["time"])
             self._command(f"{action.action_id}-undo", action.room, action.event_type, command)
-        if incident := self._store.get(action.incident_id or ""):
-            self._lifecycle.note(incident, action.action_id, None)
-            self._vote(
-                incident, f"{action.action_id}-undo", -_VOTES.get(action.action, 0), event["time"]
-            )
-            if action.action_id in incident.acknowledged_by:
-                incident.acknowledged_by.remove(action.action_id)
-            if incident.closed_by == action.action_id:
-                self._lifecycle.reopen(incident, action.action_id, event["time"])
-            else:
-                self._announcer.incident(incident)
+        self._verdicts.undo(action.action_id)
+        for incident in self._targets(action):
+            self._undo_on(incident, action, event["time"])
 
-    def _refusal(self, action: Action, incident: Incident | None) -> str | None:
-        if action.action in _PAST_TENSE and not incident:
+    def _targets(self, action: Action) -> list[Incident]:
+        """An action on the incident that a storm's alert names is on the whole storm.
+
+        A verdict is not: it already reaches a series' siblings, and one storm is one lesson.
+        """
+        incident = self._store.get(action.incident_id or "")
+        if not incident:
+            return []
+        return [incident] if action.verdict else self._store.sharing_alert(incident)
+
+    def _undo_on(self, incident: Incident, action: Action, time: float) -> None:
+        if action.action in ("accept", "dismiss") and incident.closed_by != action.action_id:
+            return  # It had closed before the rest of its storm.
+        self._lifecycle.note(incident, action.action_id, None)
+        key = f"{_key(action, incident)}-undo"
+        self._vote(incident, key, -_VOTES.get(action.action, 0), time)
+        if action.verdict:
+            incident.verdict = self._verdicts.of(incident.incident_id)
+        if action.action_id in incident.acknowledged_by:
+            incident.acknowledged_by.remove(action.action_id)
+        if incident.closed_by == action.action_id:
+            self._lifecycle.reopen(incident, action.action_id, time)
+        else:
+            self._announcer.incident(incident)
+
+    def _refusal(self, action: Action, targets: list[Incident]) -> str | None:
+        if action.action in _PAST_TENSE and not targets:
             return f"there is no incident {action.incident_id}"
-        if incident and not incident.is_open and action.action in ("accept", "dismiss"):
-            return f"the incident is already closed as {incident.outcome}"
-        if incident and action.action == "accept" and incident.family != "value":
+        if action.action in ("accept", "dismiss") and not any(each.is_open for each in targets):
+            return f"the incident is already closed as {targets[0].outcome}"
+        if action.action == "accept" and targets[0].family != "value":
             return "silent or invalid series have no level to accept: dismiss or retire them"
         if not self._rules.free_capacity(len(action.subjects), action.time):
             return "there are too many silences, retirements and expected shapes: undo some"
         return None
 
     def _act_on(self, incident: Incident, action: Action) -> None:
+        if action.action in ("accept", "dismiss") and not incident.is_open:
+            return
         self._lifecycle.note(incident, action.action_id, _sentence(action, incident.timezone))
-        self._vote(incident, action.action_id, _VOTES.get(action.action, 0), action.time)
+        self._vote(incident, _key(action, incident), _VOTES.get(action.action, 0), action.time)
         time = incident.time_at(action.time)
+        if action.verdict:
+            self._verdicts.add(action.action_id, incident, action.verdict)
+            incident.verdict = action.verdict
         if action.action == "acknowledge":
             incident.acknowledged_by.append(action.action_id)
         if action.action == "accept":
             self._accept_levels(incident, action, time)
-        if incident.is_open and action.action != "acknowledge":
+        if incident.is_open and action.action in INCIDENT_ENDINGS:
             self._lifecycle.close(incident, action.action, time, action.time, by=action.action_id)
         else:
             self._announcer.incident(incident)
@@ -110,7 +138,7 @@ class ActionHandler:
         for index, member in enumerate(incident.members.values()):
             if member.state in ("departed", "shifted"):
                 incident.move(member, "settled")
-                key = f"{action.action_id}-{index}"
+                key = f"{_key(action, incident)}-{index}"
                 self._command(key, member.room, member.event_type, command)
 
     def _vote(self, incident: Incident, key: str, vote: int, time: float) -> None:
@@ -136,7 +164,12 @@ class ActionHandler:
         self._outbox.post(COMPARATOR, key, body)
 
 
+def _key(action: Action, incident: Incident) -> str:
+    """Names the commands that an action causes for one incident."""
+    return f"{action.action_id}-{incident.serial}"
+
+
 def _sentence(action: Action, timezone: str) -> str:
-    who, did = action.by or "an operator", _PAST_TENSE[action.action]
+    who, did = action.by or "an operator", _PAST_TENSE[action.action].format(verdict=action.verdict)
     comment = f': "{action.comment}"' if action.comment else ""
     return f"At {moment(action.time, timezone)}, {who} {did}{comment}."

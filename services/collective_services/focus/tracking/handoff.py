@@ -94,6 +94,7 @@ class IncidentHandoff:
         elif earlier:
             incident.incident_id = store.new_id(incident.incident_id)
         incident.serial, incident.announced_room = store.next_serial, None
+        incident.storm_id = None  # The storm stays with the peer.
         store.add(incident)
         for name in incident.members:
             store.follow(name, incident)

@@ -10,6 +10,8 @@ from collective_services.focus.notify.announcer import Announcer, GroupingChange
 from collective_services.focus.paging.pager import Pager
 from collective_services.focus.paging.why import page_reason
 from collective_services.focus.progress import PartitionProgress
+from collective_services.focus.tracking.bursts import find_bursts
+from collective_services.focus.tracking.dispatch import AlertDispatcher
 
 # An event that arrives later than this after it happened is backfill, and sends no alert.
 LIVE_SECONDS, LIVE_READINGS = 600.0, 2
@@ -26,6 +28,7 @@ class Lifecycle:
         pager: Pager,
         progress: PartitionProgress,
         announcer: Announcer,
+        dispatcher: AlertDispatcher,
     ) -> None:
         self._settings = settings
         self._store = store
@@ -33,6 +36,7 @@ class Lifecycle:
         self._pager = pager
         self._progress = progress
         self._announcer = announcer
+        self._dispatcher = dispatcher
 
     def advance(self, incident: Incident, *, is_small_change: bool = False) -> None:
         """After a change in its members, close or page an incident if due, and announce it."""
@@ -57,6 +61,7 @@ class Lifecycle:
                 self._announce(incident)
             if _is_stale(incident, arrival):
                 self.close(incident, "stale", time, arrival)
+        self._page_storms(arrival)
 
     def close(
         self, incident: Incident, ending: str, time: float, arrival: float, by: str | None = None
@@ -69,14 +74,13 @@ class Lifecycle:
         cause = f"It closed: {ending.replace('_', ' ')}" + (f", by action {by}." if by else ".")
         self._announcer.grouping(GroupingChange("dissolve", incident.incident_id, [], time, cause))
         self._announcer.incident(incident)
-        if incident.alerted_arrival is not None:
-            self._announcer.alert(incident)
+        self._dispatcher.closed(incident)
 
     def reopen(self, incident: Incident, action_id: str, arrival: float) -> None:
         """Undo an operator's closing. If the incident has ended meanwhile, it closes again."""
         self._store.reopen(incident)
         incident.ending = incident.closed = incident.closed_arrival = incident.closed_by = None
-        incident.alerted_arrival = None
+        self._dispatcher.reopened(incident)
         series, time = list(incident.members), incident.time_at(arrival)
         cause = f"Action {action_id}, which had closed it, was undone."
         self._announcer.grouping(GroupingChange("form", incident.incident_id, series, time, cause))
@@ -93,6 +97,7 @@ class Lifecycle:
         while True:
             is_crowded = store.member_count > limits.members_max
             if len(store.closed) > limits.closed_incidents_max or (is_crowded and store.closed):
+                self._dispatcher.release(next(iter(store.closed.values())))
                 store.forget_oldest()
             elif is_crowded or len(store.open) > limits.open_incidents_max:
                 self._evict_lowest_ranked(arrival)
@@ -104,6 +109,18 @@ class Lifecycle:
         count = 1 + len(self._store.open) // 20
         for incident in heapq.nlargest(count, self._store.open.values(), key=rank):
             self.close(incident, "crowded_out", incident.last_time, arrival)
+
+    def _page_storms(self, arrival: float) -> None:
+        """Page like incidents that are each too weak alone, if together they are not."""
+        for burst in find_bursts(self._store.open.values()):
+            incidents = burst.incidents
+            if not burst.is_storm(self._progress.series) or any(map(_deserved_page, incidents)):
+                continue
+            if self._pager.deserve_page_together(incidents):
+                for incident in (each for each in incidents if each.evidence.strength):
+                    incident.evidence.ground = "storm"
+                    self._page(incident, incident.time_at(arrival))
+                    self._announce(incident)
 
     def _page(self, incident: Incident, time: float) -> bool:
         """Apply the rule, and say whether the incident pages now."""
@@ -119,12 +136,15 @@ class Lifecycle:
         return not incident.withheld
 
     def _announce(self, incident: Incident, *, is_small_change: bool = False) -> None:
-        is_due = incident.paged is not None and incident.alerted_arrival is None
+        is_due = incident.paged is not None and not self._dispatcher.has_taken(incident)
         alerts = is_due and _is_live(incident)
         self._announcer.incident(incident, is_small_change=is_small_change and not alerts)
         if alerts:
-            incident.alerted_arrival = max(incident.last_arrival, self._progress.judged_until)
-            self._announcer.alert(incident)
+            self._dispatcher.take(incident)
+
+
+def _deserved_page(incident: Incident) -> bool:
+    return incident.paged is not None or incident.evidence.ground is not None
 
 
 def _is_live(incident: Incident) -> bool:

@@ -1,6 +1,5 @@
 """Puts each gap into exactly one incident, and follows what its series does afterwards."""
 
-from collective_ai.core.compare import severity_of
 from collective_ai.runtime.names import series_name
 from collective_ai.runtime.protocol.events import DepartureEvent, GapEvent, Value
 from collective_ai.runtime.settings import Settings
@@ -11,11 +10,13 @@ from collective_services.focus.incidents.incident import (
     IncidentMember,
     family_of,
 )
+from collective_services.focus.incidents.severity import incident_severity
 from collective_services.focus.incidents.store import IncidentStore
 from collective_services.focus.notify.announcer import Announcer, GroupingChange
 from collective_services.focus.paging.evidence import is_large
 from collective_services.focus.paging.pager import Pager
 from collective_services.focus.rooms import common_room
+from collective_services.focus.tracking.bursts import is_breach, note_onset, pattern_of
 from collective_services.focus.tracking.grouping import DepartingSeries, Grouper
 from collective_services.focus.tracking.lifecycle import Lifecycle
 
@@ -55,9 +56,12 @@ class IncidentTracker:
         shifted_in = self._shifted_in(name, event)
         incident = shifted_in or self._still_departed_in(name, event)
         incident = incident or self._join(name, event, muting.action_id if muting else None)
-        severity = severity_of(incident.delta)
+        severity = incident_severity(incident)
         _count_gap(incident, event)
         member = incident.members.get(name)
+        if _is_onset(member, event):
+            pattern = pattern_of(event, is_muted=muting is not None)
+            note_onset(incident, pattern, event, _cadence_of(event))
         if member:
             member.gap_ids = [*member.gap_ids, gap["gap_id"]][-MEMBER_GAP_IDS_MAX:]
         if member and not shifted_in:
@@ -65,7 +69,7 @@ class IncidentTracker:
             self._weigh(incident, name)
             if muting and muting.action == "retire":
                 incident.move(member, "retired")
-        self._lifecycle.advance(incident, is_small_change=severity_of(incident.delta) == severity)
+        self._lifecycle.advance(incident, is_small_change=incident_severity(incident) == severity)
         return incident
 
     def departure(self, event: DepartureEvent) -> None:
@@ -86,6 +90,8 @@ class IncidentTracker:
             member.last_time = max(member.last_time, event["time"])
             _note_news(incident, event["time"], event["arrival"])
             if was_departed and transition in ("ongoing", "settled"):
+                incident.confirmed = True
+                incident.peak_delta = max(incident.peak_delta, event["delta"])
                 member.level = event["actual"]
                 # Later on, a season may have carried the series across its band.
                 is_fresh = member.readings <= FRESH_BAND_READINGS
@@ -121,18 +127,24 @@ class IncidentTracker:
             is_departed = member.state == "departed" and not _is_new_failure(
                 incident, member, event
             )
+            is_departed = is_departed and not _hides(incident, event)
             if incident.is_open and incident.family == family and is_departed:
                 return incident
         return None
 
     def _join(self, name: str, event: GapEvent, muted_by: str | None) -> Incident:
         gap, time = event["gap"], event["time"]
-        cadence = max(event["cadence_seconds"] or UNKNOWN_CADENCE_SECONDS, CADENCE_SECONDS_MIN)
+        cadence = _cadence_of(event)
         room, event_type = gap["room"], gap["event_type"]
         family, coalition_id = family_of(gap["kind"]), event.get("coalition_id")
         departure = DepartingSeries(room, event_type, family, muted_by, time, cadence, coalition_id)
+
+        def joinable(incident_id: str) -> Incident | None:
+            found = self._store.open.get(incident_id)
+            return None if not found or _hides(found, event) else found
+
         incident, share, reason = self._grouper.place(
-            departure, self._store.open.get, lambda: self._open(name, event)
+            departure, joinable, lambda: self._open(name, event)
         )
         if name in incident.members:
             return incident
@@ -148,7 +160,7 @@ class IncidentTracker:
         self._announcer.grouping(change if incident.members else change._replace(change="form"))
         where = (room, event_type, gap["kind"], time, time)
         member = IncidentMember(*where, cadence, unit, holds, share)
-        member.in_coalition = coalition_id is not None
+        member.in_coalition, member.is_rate = coalition_id is not None, event["is_rate"]
         incident.add(name, member)
         self._pager.join(incident, name)
         self._store.follow(name, incident)
@@ -178,6 +190,25 @@ class IncidentTracker:
         self._pager.weigh(incident, name, delta_now, is_expected=is_expected)
 
 
+def _cadence_of(event: GapEvent) -> float:
+    return max(event["cadence_seconds"] or UNKNOWN_CADENCE_SECONDS, CADENCE_SECONDS_MIN)
+
+
+def _is_onset(member: IncidentMember | None, event: GapEvent) -> bool:
+    """Whether this is a series' first gap in its incident, or its first breach there."""
+    if not member or not member.kinds:
+        return not event["returning"]
+    return event["requested"] and not member.requested
+
+
+def _hides(incident: Incident, event: GapEvent) -> bool:
+    """Whether a breach would go unheard in an incident, because a storm has alerted for it."""
+    if not incident.storm_id or not is_breach(pattern_of(event, is_muted=False)):
+        return False
+    member = incident.members.get(series_name(event["gap"]["room"], event["gap"]["event_type"]))
+    return not (member and member.requested)
+
+
 def _is_new_failure(incident: Incident, member: IncidentMember, event: GapEvent) -> bool:
     """Whether a gap is another failure, which an old departure of its series must not absorb."""
     gap = event["gap"]
@@ -205,6 +236,7 @@ def _is_opposite(member: IncidentMember, actual: Value) -> bool:
 
 def _count_gap(incident: Incident, event: GapEvent) -> None:
     gap = event["gap"]
+    incident.confirmed |= incident.gaps > 0 and not event["returning"]
     incident.gaps += 1
     incident.unannounced_gap_ids.append(gap["gap_id"])
     incident.delta = max(incident.delta, gap["delta"])

@@ -34,7 +34,7 @@ class ReadTools:
         return await self._api.get("/queue", room=room, paged=only_paged or None, limit=limit)
 
     async def read_incident(self, incident_id: IncidentId, limit: Limit = 25) -> dict[str, Any]:
-        """Read an incident: its story, first members, actions and, if it paged, a diagnosis."""
+        """Read an incident: its story, why it paged or not, members, actions and any diagnosis."""
         return await self._api.get(f"/incidents/{incident_id}", limit=limit)
 
     async def list_gaps(

@@ -70,6 +70,19 @@ class WriteTools:
         """
         return await self._api.post(f"/incidents/{incident_id}/{action}", by=ACTOR, comment=comment)
 
+    async def give_verdict(
+        self,
+        incident_id: IncidentId,
+        verdict: Literal["real", "noise"],
+        comment: str | None = None,
+    ) -> dict[str, Any]:
+        """Judge an incident, paged or not, open or closed. A person can undo this.
+
+        real: its series will page sooner. noise: they will page later. The incident stays as it is.
+        """
+        path = f"/incidents/{incident_id}/verdict"
+        return await self._api.post(path, verdict=verdict, by=ACTOR, comment=comment)
+
     @asynccontextmanager
     async def _client(self) -> AsyncIterator[Client]:
         try:

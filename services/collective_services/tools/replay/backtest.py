@@ -20,6 +20,7 @@ from collective_services.tools.replay.accuracy import Accuracy, ForecastScorer
 from collective_services.tools.replay.downsampling import Downsampler
 from collective_services.tools.replay.labels import Hits, Labels
 from collective_services.tools.replay.loop import Loop, LoopStep
+from collective_services.tools.replay.operator import SimulatedOperator
 from collective_services.tools.replay.prefetch import prefetched
 from collective_services.tools.replay.recording import Recording
 
@@ -54,6 +55,7 @@ class Totals:
     models: int = 0
     gaps: Counter[str] = field(default_factory=Counter)
     accuracy: Accuracy = field(default_factory=lambda: Accuracy(0, 0, [], [], []))
+    verdicts: Counter[str] = field(default_factory=Counter)
     gap_hits: Hits = field(default_factory=Hits)
     page_hits: Hits = field(default_factory=Hits)
 
@@ -71,6 +73,7 @@ class Totals:
             "incidents": self.incidents,
             "pages": self.pages,
             "pages_per_day": self.pages / self.days if self.days else None,
+            "verdicts": dict(sorted(self.verdicts.items())),
             "models_adopted": self.models,
             **self.accuracy.figures(),
             "labelled": labelled if with_labels else None,
@@ -100,8 +103,11 @@ class Backtest:
         outputs: Outputs,
         labels: Labels | None = None,
         with_plots: bool = False,
+        with_verdicts: bool = False,
     ) -> None:
-        self._loop, self._recording, self._outputs = Loop(settings), recording, outputs
+        self._operator = SimulatedOperator(labels) if labels and with_verdicts else None
+        self._loop = Loop(settings, self._operator)
+        self._recording, self._outputs = recording, outputs
         self._labels = labels
         self._downsampler = (
             Downsampler(recording.first_ts, recording.last_ts) if with_plots else None
@@ -118,7 +124,10 @@ class Backtest:
             for step in steps:
                 self._take(step)
             now, self._units = float(frame.ts[-1]), frame.units
-        self._take(self._loop.tick(now))
+        last = self._loop.tick(now)
+        if self._operator:
+            last.publications.extend(self._operator.finish(self._loop.focus))
+        self._take(last)
         return self._result(now)
 
     def _take(self, step: LoopStep) -> None:
@@ -168,6 +177,7 @@ class Backtest:
         totals.series, totals.accuracy = self._scorer.table.size, self._scorer.accuracy()
         totals.days = (last_ts - recording.first_ts) / DAY_SECONDS
         totals.incidents, totals.pages = len(incidents), len(page_times)
+        totals.verdicts = Counter(each["verdict"] for each in incidents if each["verdict"])
         if self._labels:
             totals.gap_hits = self._labels.hits(self._gap_times)
             totals.page_hits = self._labels.hits(page_times)

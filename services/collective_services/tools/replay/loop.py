@@ -14,6 +14,7 @@ from collective_services.focus.core import Focus
 from collective_services.focus.log import Entry
 from collective_services.learner.offline import OfflineLearner
 from collective_services.predictor.core import Predictor
+from collective_services.tools.replay.operator import SimulatedOperator
 from collective_services.tools.replay.ticks import Ticker
 
 # A piece this long, with its forecasts, stays in the processor's cache from one core to the next.
@@ -35,7 +36,8 @@ class Loop:
     and however the rows are cut into frames.
     """
 
-    def __init__(self, settings: Settings) -> None:
+    def __init__(self, settings: Settings, operator: SimulatedOperator | None = None) -> None:
+        self._operator = operator
         series_max = settings.limits.series_per_partition * settings.partitions
         limits = settings.limits.model_copy(update={"series_per_partition": series_max})
         self.settings = settings.model_copy(update={"partitions": 1, "limits": limits})
@@ -80,4 +82,6 @@ class Loop:
         if self.learner:
             self.learner.step(predicted)
         events = self.comparator.step(predicted)
+        if self._operator:
+            return LoopStep(predicted, events, self._operator.step(self.focus, events))
         return LoopStep(predicted, events, self.focus.step(events))

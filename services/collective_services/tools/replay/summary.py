@@ -22,6 +22,8 @@ def headline(figures: Figures) -> list[tuple[str, str]]:
         ),
         ("Models adopted", f"{figures['models_adopted']:,}"),
     ]
+    if verdicts := figures["verdicts"]:
+        lines.append(("Verdicts", ", ".join(f"{n:,} {name}" for name, n in verdicts.items())))
     return lines + [
         (
             f"{alerts.capitalize()} vs labels",

@@ -113,10 +113,12 @@ class Notifier:
 
     async def _repeat_alerts(self, receiver: AlertReceiver) -> None:
         while True:
-            incidents = iter(alerts.to_repeat(self._store, time.time()))
-            while some := list(islice(incidents, receiver.batch_max)):
+            subjects = iter(alerts.to_repeat(self._store, time.time()))
+            while some := list(islice(subjects, receiver.batch_max)):
                 async with self._locks[receiver.name]:
-                    batch = [Notification(each.incident_id, alerts.alert_of(each)) for each in some]
+                    batch = [
+                        Notification(alerts.key_of(each), alerts.alert_of(each)) for each in some
+                    ]
                     sending = self._post_to_replicas(receiver, batch)
                     if not await self._attempt(receiver.name, sending):
                         break

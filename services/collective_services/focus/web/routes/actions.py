@@ -15,6 +15,7 @@ from typing_extensions import TypedDict
 from collective_ai.runtime.names import in_subtree
 from collective_services.focus.actions.action import Action, Verb
 from collective_services.focus.actions.window import PERIOD_DAYS, SilenceWindow, is_over
+from collective_services.focus.incidents.incident import Verdict
 from collective_services.focus.io.worker import FocusWorker
 from collective_services.focus.log import UndoEvent
 from collective_services.focus.views import ActionView, action_view
@@ -38,6 +39,10 @@ class ActionRequest(BaseModel):
 
     by: str | None = Field(None, max_length=100, description="Who acts, for the story.")
     comment: str | None = Field(None, max_length=500)
+
+
+class VerdictRequest(ActionRequest):
+    verdict: Verdict
 
 
 class SeriesScope(ActionRequest):
@@ -79,6 +84,16 @@ class ActionList(TypedDict):
     actions: list[ActionView]
 
 
+@router.post("/incidents/{incident_id}/verdict")
+async def judge(worker: WorkerDep, incident_id: str, request: VerdictRequest) -> ActionView:
+    """Say whether an incident was real or noise. Repeating the verdict that stands returns it."""
+    _require_incident(worker, incident_id)
+    standing = worker.core.rules.verdict_on(incident_id)
+    if standing and standing.verdict == request.verdict:
+        return action_view(standing)
+    return await _act(worker, "verdict", request, incident_id=incident_id, verdict=request.verdict)
+
+
 @router.post("/incidents/{incident_id}/{action}")
 async def act_on_incident(
     worker: WorkerDep,
@@ -87,8 +102,7 @@ async def act_on_incident(
     request: ActionRequest | None = None,
 ) -> ActionView:
     """Acknowledge an incident, mark it as expected, accept its new level, or dismiss it."""
-    if not worker.core.store.get(incident_id):
-        raise HTTPException(404, f"there is no incident {incident_id}")
+    _require_incident(worker, incident_id)
     return await _act(worker, action, request or ActionRequest(), incident_id=incident_id)
 
 
@@ -135,6 +149,11 @@ async def undo(worker: WorkerDep, action_id: str) -> ActionView:
         raise HTTPException(404, f"there is no action {action_id}")
     await record(worker, UndoEvent(type="undo", action_id=action_id, time=time.time()))
     return action_view(action)
+
+
+def _require_incident(worker: FocusWorker, incident_id: str) -> None:
+    if not worker.core.store.get(incident_id):
+        raise HTTPException(404, f"there is no incident {incident_id}")
 
 
 def _stands(action: Action, now: float) -> bool:

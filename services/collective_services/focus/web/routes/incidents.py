@@ -51,6 +51,7 @@ async def incidents(
     event_type: Annotated[str, Query(description="Only those with this series of `room`.")] = "",
     state: Literal["open", "closed"] | None = None,
     paged: Paged = None,
+    storm_id: Annotated[str, Query(description="Only those that share this storm's alert.")] = "",
     limit: Limit = 50,
     offset: Offset = 0,
 ) -> IncidentList:
@@ -58,6 +59,8 @@ async def incidents(
     by_state = {"open": core.store.open, "closed": core.store.closed}
     among = chain(*(group.values() for name, group in by_state.items() if state in (None, name)))
     found = _matching(among, room, event_type, paged)
+    if storm_id:
+        found = [each for each in found if each.storm_id == storm_id]
     page = heapq.nlargest(offset + limit, found, key=lambda each: (each.opened, each.serial))
     return {"total": len(found), "incidents": [summary_of(each) for each in page[offset:]]}
 

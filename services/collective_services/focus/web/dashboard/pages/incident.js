@@ -3,12 +3,12 @@
 import { get } from "../lib/api.js";
 import { h } from "../lib/dom.js";
 import { count, duration, plural, seconds, value } from "../lib/format.js";
-import { linkWith, offsetOf, seriesLink } from "../lib/links.js";
+import { incidentLink, link, linkWith, offsetOf, seriesLink } from "../lib/links.js";
 import { live } from "../lib/live.js";
-import { actionTable, incidentButtons, silenceButton } from "../parts/actions.js";
+import { actionTable, incidentButtons, silenceButton, verdictButtons } from "../parts/actions.js";
 import { chart } from "../parts/chart.js";
 import { councilCard } from "../parts/council.js";
-import { incidentBadges } from "../parts/tables.js";
+import { incidentBadges, nearnessBar } from "../parts/tables.js";
 import { badge, breadcrumbs, card, heading, pager, seriesName, table, timestamp } from "../parts/widgets.js";
 
 const MEMBERS = 25;
@@ -21,12 +21,15 @@ export function incidentPage({ id, query }) {
   let latest;
   let zoom;
 
-  function summary() {
+  async function summary() {
     latest = get(`incidents/${encodeURIComponent(id)}`, { offset, limit: MEMBERS });
-    return latest.then((incident) => [
+    const incident = await latest;
+    const { storm_id } = incident;
+    const storm = storm_id && (await get("incidents", { storm_id, limit: 1 }));
+    return [
       heading(breadcrumbs(incident.room), incident.headline, [incidentButtons(incident), silenceButton({ room: incident.room })]),
-      h("div.columns", card("Story", story(incident)), facts(incident)),
-    ]);
+      h("div.columns", h("div.stack", card("Story", story(incident)), pagingCard(incident, storm?.total)), facts(incident)),
+    ];
   }
 
   async function view() {
@@ -70,11 +73,27 @@ function story({ story, diagnosis }) {
   return h("div.story.padded", h("p", story), diagnosis && h("p", h("span.strong", "Diagnosis: "), diagnosis.summary));
 }
 
+function pagingCard(incident, stormSize) {
+  const { incident_id, storm_id, verdict, why } = incident;
+  const storm = storm_id && h(
+    "p",
+    "It is one of ",
+    h("a.link", { href: link("incidents", { storm_id }) }, plural(stormSize, "incident")),
+    " that began together and share one alert",
+    storm_id !== incident_id && [". To act on them all, open ", h("a.link", { href: incidentLink(storm_id) }, "the first")],
+    ".",
+  );
+  const controls = h("span.row", h("span.muted", verdict ? `Judged ${verdict}. Change to` : "Was it"), verdictButtons(incident));
+  return card("Paging", h("div.story.padded", h("p", why), storm), controls);
+}
+
 function facts(incident) {
   const { opened, paged, closed } = incident;
   const rows = [
     ["State", h("span.badges", badge(incident.severity), incidentBadges(incident))],
     ["Score", `${incident.focus_score.toFixed(2)}, from ${plural(incident.gap_count, "gap")} in ${count(incident.member_count)} series`],
+    ["Priority", incident.priority],
+    ["To a page", nearnessBar(incident)],
     ["Opened", timestamp(opened)],
     paged && ["Paged", timestamp(paged)],
     closed && ["Closed", [timestamp(closed), `, after ${duration(seconds(closed) - seconds(opened))}`]],

@@ -13,25 +13,42 @@ const INCIDENT_ACTIONS = {
   accept: ["Accept new level", "Closes the incident, and takes the present level as normal."],
   dismiss: ["Dismiss", "Closes the incident, and changes nothing else."],
 };
+const VERDICTS = {
+  real: ["Real", "This deserved a page. Its series will page sooner, and their siblings a little sooner."],
+  noise: ["Noise", "This did not deserve a page. Its series will page later. Limits that you set still page."],
+};
 const DONE = {
   acknowledge: "Acknowledged",
   expect: "Marked as expected",
   accept: "Accepted the new level",
   dismiss: "Dismissed",
+  verdict: "Judged",
   silence: "Silenced",
   retire: "Retired",
 };
 const DURATIONS = { 3600: "1 hour", 14400: "4 hours", 43200: "12 hours", 86400: "1 day", 604800: "1 week" };
 const REPEATS = { "": "Once", daily: "Daily", weekly: "Weekly" };
 
-export function incidentButtons({ incident_id, state, acknowledged }) {
-  const offered = state === "closed" ? ["expect"] : Object.keys(INCIDENT_ACTIONS);
+export function incidentButtons({ incident_id, state, acknowledged, storm_id }) {
+  const leadsStorm = storm_id === incident_id;
+  const offered = state === "closed" && !leadsStorm ? ["expect"] : Object.keys(INCIDENT_ACTIONS);
   return offered
     .filter((action) => action !== "acknowledge" || !acknowledged)
     .map((action) => {
-      const [label, effect] = INCIDENT_ACTIONS[action];
+      const [label, own] = INCIDENT_ACTIONS[action];
+      const effect = leadsStorm ? `${own} This applies to every incident of the storm.` : own;
       const act = (answers) => post(`incidents/${incident_id}/${action}`, answers);
       return actionButton({ label, effect, act, fields: signature, isPrimary: action === "acknowledge" });
+    });
+}
+
+/** The verdict that stands has no button: it is undone in the table of actions. */
+export function verdictButtons({ incident_id, verdict: standing }) {
+  return Object.entries(VERDICTS)
+    .filter(([verdict]) => verdict !== standing)
+    .map(([verdict, [label, effect]]) => {
+      const act = (answers) => post(`incidents/${incident_id}/verdict`, { ...answers, verdict });
+      return actionButton({ label, effect, act, fields: signature });
     });
 }
 
@@ -62,7 +79,7 @@ export function retireButton(scope) {
 /** Without `showsTarget`, the actions are taken to be those of the incident on the page. */
 export function actionTable(actions, whenEmpty, showsTarget = true) {
   const what = (action) => [
-    h("span.strong", DONE[action.action]),
+    h("span.strong", DONE[action.action], action.verdict && ` ${action.verdict}`),
     showsTarget && [" ", target(action)],
     action.window && h("small", windowText(action.window)),
     action.comment && h("small", action.comment),

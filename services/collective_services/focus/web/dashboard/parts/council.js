@@ -6,12 +6,12 @@ import { badge, bar, card, table } from "./widgets.js";
 
 const TONES = { likely: "accent", possible: "medium", unlikely: "plain" };
 
-export function councilCard({ cause, share, findings }) {
+export function councilCard({ cause, conclusive, share, findings }) {
   const rows = table(findings, [
     ["Persona", (each) => words(each.persona), "strong"],
     ["Position", (each) => badge(each.position, TONES[each.position])],
     ["Confidence", (each) => bar(each.confidence, TONES[each.position], each.confidence.toFixed(2))],
     ["Finding", (each) => each.text, "wide"],
   ]);
-  return card("Council", rows, h("span.muted", `${percent(share)} of the vote for ${words(cause)}`));
+  return card("Council", rows, h("span.muted", conclusive ? `${percent(share)} of the vote for ${words(cause)}` : "No conclusion"));
 }

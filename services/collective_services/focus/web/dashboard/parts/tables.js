@@ -15,9 +15,15 @@ export function incidentBadges(incident) {
     incident.paged && badge("paged", isOpen ? "critical" : "plain"),
     isOpen && incident.acknowledged && badge("acknowledged", "accent"),
     isOpen && incident.silenced && badge("silenced", "plain"),
+    incident.storm_id && badge("storm", "medium"),
+    incident.verdict && badge(incident.verdict, incident.verdict === "real" ? "high" : "plain"),
     isOpen ? !incident.paged && badge("open", "accent") : outcomeBadge(incident.outcome),
   ];
 }
+
+/** How near an incident came to a page. */
+export const nearnessBar = ({ nearness, why }) =>
+  h("span", { title: why }, bar(nearness, nearness < 1 ? "accent" : "critical", `${Math.floor(100 * nearness)}%`));
 
 const outcomeBadge = (outcome) => badge(words(outcome), outcome === "recovered" ? "good" : "plain");
 
@@ -28,6 +34,7 @@ export function incidentTable(incidents, whenEmpty) {
     ["Score", (each) => bar(each.focus_score, each.severity, each.focus_score.toFixed(2))],
     ["Incident", title, "wide"],
     ["Severity", (each) => badge(each.severity)],
+    ["To a page", nearnessBar],
     ["State", (each) => h("span.badges", incidentBadges(each))],
     ["Series", (each) => count(each.member_count), "number"],
     ["Opened", (each) => ago(each.opened), "number muted"],

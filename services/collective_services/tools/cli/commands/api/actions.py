@@ -18,6 +18,7 @@ ON_AN_INCIDENT = {
     "dismiss": "Close an incident, and learn nothing from it.",
 }
 
+Incident = Annotated[str, typer.Argument(help="Its id, as `collective focus` shows it.")]
 Room = Annotated[str, typer.Argument(help="A room, with everything below it.")]
 EventType = Annotated[str | None, typer.Argument(help="Only this series of the room.")]
 Comment = Annotated[str | None, typer.Option(help="Why; kept with the action.")]
@@ -27,7 +28,7 @@ By = Annotated[str | None, typer.Option(envvar="USER", help="Who is acting.")]
 def _add_incident_command(verb: str, summary: str) -> None:
     @app.command(verb, help=summary)
     def act(
-        incident: Annotated[str, typer.Argument(help="Its id, as `collective focus` shows it.")],
+        incident: Incident,
         comment: Comment = None,
         by: By = None,
         url: Url = None,
@@ -41,6 +42,23 @@ def _add_incident_command(verb: str, summary: str) -> None:
 
 for verb, summary in ON_AN_INCIDENT.items():
     _add_incident_command(verb, summary)
+
+
+@app.command()
+def verdict(
+    incident: Incident,
+    verdict: Annotated[Literal["real", "noise"], typer.Argument(metavar="real|noise")],
+    comment: Comment = None,
+    by: By = None,
+    url: Url = None,
+    port: Port = None,
+    config: Config = None,
+    as_json: Json = False,
+) -> None:
+    """Judge an incident, paged or not: after `real` its series page sooner, after `noise` later."""
+    path = f"/incidents/{quote(incident, safe='')}/verdict"
+    body = {"verdict": verdict, "by": by, "comment": comment}
+    _confirm(Api(url, port, config).call("POST", path, body), as_json)
 
 
 @app.command()
@@ -128,6 +146,7 @@ def _confirm(action: dict[str, Any], as_json: bool) -> None:
 def _details(action: dict[str, Any]) -> str:
     window = action["window"]
     details = (
+        action["verdict"],
         action["event_type"],
         action["incident_id"] and f"incident {action['incident_id']}",
         window and f"{window['duration_seconds']:,.0f} s from {window['starts']}",

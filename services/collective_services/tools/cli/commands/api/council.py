@@ -49,7 +49,8 @@ def lounge(
 def _print_deliberation(deliberation: dict[str, Any]) -> None:
     if diagnosis := deliberation["diagnosis"]:
         print_text(f"{deliberation['incident_id']}: {diagnosis['summary']}")
-        print_text(f"It has {diagnosis['share']:.0%} of the vote ({diagnosis['outcome']}).\n")
+        who = "It" if diagnosis["conclusive"] else f"The best guess, {diagnosis['cause']},"
+        print_text(f"{who} has {diagnosis['share']:.0%} of the vote ({diagnosis['outcome']}).\n")
     for title, answers in zip(
         (deliberation["question"], "\nDebate"), deliberation["rounds"], strict=False
     ):

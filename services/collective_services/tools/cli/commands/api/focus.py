@@ -80,13 +80,17 @@ def _print_incidents(found: dict[str, Any], as_json: bool, if_none: str) -> None
     if as_json:
         print_json(found["incidents"])
     else:
-        rows = [each | {"status": _status(each)} for each in found["incidents"]]
-        columns = ("incident_id", "focus_score", "status", "room", "headline")
+        rows = [
+            each | {"status": _status(each), "nearness": f"{each['nearness']:.0%}"}
+            for each in found["incidents"]
+        ]
+        columns = ("incident_id", "focus_score", "nearness", "status", "room", "headline")
         print_table(rows, columns, found["total"], if_none)
 
 
 def _print_incident(incident: dict[str, Any]) -> None:
-    print_text(f"{incident['room']}: {incident['severity']}, {_status(incident)}\n")
+    print_text(f"{incident['room']}: {incident['severity']}, {_status(incident)}")
+    print_text(f"Priority: {incident['priority']}. {incident['why']}\n")
     print_text(f"{incident['story']}\n")
     if incident["diagnosis"]:
         print_text(f"{incident['diagnosis']['summary']}\n")
@@ -96,4 +100,5 @@ def _print_incident(incident: dict[str, Any]) -> None:
 
 def _status(incident: dict[str, Any]) -> str:
     marks = [mark for mark in ("paged", "acknowledged", "silenced") if incident[mark]]
-    return ", ".join([incident["outcome"] or "open", *marks])
+    marks += [incident["storm_id"] and "in a storm", incident["verdict"]]
+    return ", ".join(filter(None, [incident["outcome"] or "open", *marks]))

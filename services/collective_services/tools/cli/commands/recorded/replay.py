@@ -37,6 +37,9 @@ def replay(
     labels: Annotated[
         Path | None, typer.Option(metavar="FILE", help="Known faults, for precision and recall.")
     ] = None,
+    verdicts: Annotated[
+        bool, typer.Option("--verdicts", help="Judge each page by --labels, as an operator would.")
+    ] = False,
     config: Config = None,
     no_refit: NoRefit = False,
     as_json: Json = False,
@@ -58,6 +61,8 @@ def replay(
     from collective_services.tools.replay.labels import read_labels
     from collective_services.tools.replay.recording import Recording, RecordingError
 
+    if verdicts and not labels:
+        fail("--verdicts needs --labels FILE, which says which pages are real")
     settings = load_settings(config, no_refit)
     inputs = Inputs(files or [], file_options, prometheus, settings)
     try:
@@ -70,7 +75,8 @@ def replay(
         if labels and recording.name not in known:
             recording.notes.append(f"{labels} has no labels for {recording.name!r}")
         own_labels = known.get(recording.name)
-        results.append(Backtest(settings, recording, outputs, own_labels, bool(report)).run())
+        backtest = Backtest(settings, recording, outputs, own_labels, bool(report), verdicts)
+        results.append(backtest.run())
 
     with ExitStack() as stack:
         protected = [*(files or []), labels, config]

@@ -52,4 +52,13 @@ CHANGES: list[changes.Change] = [
     changes.add(f"{_MEMBERS}.witness", 0.0),
     changes.add(f"{_MEMBERS}.readings_off", 1.0),
     *(changes.drop(f"{_MEMBERS}.{name}") for name in ("is_routine", "trusted", "counted")),
+    changes.add("storms", b"{}"),
+    changes.add("held_alerts", b"{}"),
+    changes.add(f"{_INCIDENTS}.onsets", lambda _: {}),
+    changes.add(f"{_INCIDENTS}.storm_id", None),
+    changes.add(f"{_INCIDENTS}.verdict", None),
+    changes.add(f"{_INCIDENTS}.peak_delta", 0.0),
+    changes.add(f"{_INCIDENTS}.confirmed", True),  # so that its severity does not fall
+    changes.add(f"{_MEMBERS}.is_rate", False),
+    changes.add("rules.*.verdict", None),
 ]
