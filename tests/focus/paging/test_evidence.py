@@ -155,3 +155,18 @@ def test_news_counts_only_for_the_latest_failure_of_a_series():
     driver.feed(gap(delta=0.1, kind="volatility"), gap(at=START + 900, delta=0.1, kind="stuck"))
     driver.feed(*(news("ongoing", PUMP, START + 900 + 10 * 2**n, delta=0.9) for n in range(8)))
     assert [bool(each["paged"]) for each in driver.incidents] == [False, True]
+
+
+@pytest.mark.parametrize(("series", "readings"), [(30, 2), (300, 4), (3000, 8), (100_000, 16)])
+def test_a_gross_fault_pages_soon_in_a_calm_fleet_that_is_minutes_old(series, readings):
+    assert pages(departure(delta=0.98, readings=readings, readings_seen=200), series)
+
+
+def test_young_hosts_that_fall_silent_deserve_a_page_together_and_none_alone():
+    driver = fleet(300)
+    hosts = (f"host{n}/load" for n in range(300))
+    events = together(*(departure(h, readings=4, kind="silent", readings_seen=100) for h in hosts))
+    driver.feed(*(event for event in events if event.get("status") != "recovered"))
+    incidents = list(driver.focus.store.open.values())
+    assert driver.focus.pager.deserve_page_together(incidents)
+    assert not driver.focus.pager.deserve_page_together(incidents[:1])

@@ -18,12 +18,13 @@ from collective_ai.runtime.times import DAY_SECONDS
 from collective_services.focus.paging.weights import Weights
 
 SIZE_MAX = 4.6  # A hundred times the threshold. More tells of a narrow band, not of more harm.
-YOUNG_SIZE_MAX = 2.0  # A young series' band may be far too narrow.
 LARGE_SIZE = 1.5
 EXPONENT_MAX = 40.0  # Beyond any threshold.
 STRENGTH_MIN = 1e-9
-#: A series counts for half at these ages. Before the first, only an abrupt, lasting change does.
-YOUTH_READINGS, YOUTH_SECONDS = 50.0, DAY_SECONDS / 4
+WARM_UP_READINGS = 50.0  # Until then, only an abrupt change that lasts counts.
+TRUST_READINGS = 100.0  # At this age a series' band is half trusted.
+#: Series that have not seen a day are often surprised together. At this age one is half a witness.
+YOUTH_SECONDS = DAY_SECONDS / 4
 #: Separate rooms blip together on schedules, so there a witness counts in full only once it lasts.
 REMOTE_WITNESS, LASTING_READINGS = 0.1, 4.0
 
@@ -36,7 +37,8 @@ class Observation(NamedTuple):
     held_readings: float  # and for how long
     readings: float  # since it departed
     is_gradual: bool
-    is_outage: bool
+    is_outage: bool  # silent, stuck or invalid
+    is_silent: bool
     is_remote: bool  # it is not in the room where the incident began
     share: float  # of a witness, after the chance that it joined by coincidence
     age_readings: float
@@ -58,20 +60,18 @@ def is_large(delta: float) -> bool:
 def weigh(weights: Weights, seen: Observation) -> tuple[float, float, float]:
     """A member's strength by size and by duration, and what it counts for as a witness."""
     is_abrupt = not (seen.is_gradual or seen.is_outage)
-    is_warm = seen.age_readings >= YOUTH_READINGS
+    is_warm = seen.age_readings >= WARM_UP_READINGS
     if (seen.size <= 0 and seen.held_size <= 0) or not (is_warm or is_abrupt):
         return 0.0, 0.0, 0.0
     maturity = seen.age_seconds / (seen.age_seconds + YOUTH_SECONDS)
-    size_max = YOUNG_SIZE_MAX + maturity * (SIZE_MAX - YOUNG_SIZE_MAX)
+    trust = seen.age_readings**2 / (seen.age_readings**2 + TRUST_READINGS**2)
 
     by_size = is_warm * seen.size**weights.size_power * (1 if is_abrupt else weights.gradual_size)
 
-    hold = min(seen.held_size, size_max) ** 2 * seen.held_readings
-    hold = max(hold, is_abrupt * maturity * seen.size**2)
-    rate = weights.duration_rate / (1 + seen.precedents) ** weights.precedent_power
+    hold = max(seen.held_size**2 * seen.held_readings, is_abrupt * is_warm * seen.size**2)
+    rate = trust * weights.duration_rate / (1 + seen.precedents) ** weights.precedent_power
     rate *= weights.gradual_duration if seen.is_gradual else 1
     rate *= weights.outage_duration if seen.is_outage else 1
-    rate *= (1 + maturity) / 2 * seen.age_readings**2 / (seen.age_readings**2 + YOUTH_READINGS**2)
     by_duration = 0.0 if seen.is_routine else math.expm1(min(rate * hold, EXPONENT_MAX))
 
     witness = is_warm * seen.share * (1 if is_abrupt or seen.is_outage else weights.gradual_witness)
@@ -80,7 +80,7 @@ def weigh(weights: Weights, seen: Observation) -> tuple[float, float, float]:
         witness = 0.0
     elif seen.is_remote and not is_lasting:
         witness *= REMOTE_WITNESS * maturity
-    else:
+    elif not seen.is_silent:  # Silence is judged by no band.
         witness *= max(maturity, min(rate * hold, 1))
     return seen.favour * by_size, seen.favour * by_duration, witness
 

@@ -157,9 +157,10 @@ class Pager:
         def adjusted(size: float) -> float:
             return max(size - shift, 0) / self._settings.focus.page_bar if size else 0.0
 
-        is_remote = member.room != next(iter(incident.members.values())).room
+        first, is_silent = next(iter(incident.members.values())), member.kind == "silent"
+        is_remote = member.room != first.room
         # The series of one room fall silent together whenever their sender pauses.
-        is_witness = member.is_off_alone and (is_remote or member.kind != "silent")
+        is_witness = member.is_off_alone and (member is first or is_remote or not is_silent)
         return Observation(
             size=adjusted(size),
             held_size=adjusted(held_size),
@@ -167,6 +168,7 @@ class Pager:
             readings=member.readings,
             is_gradual=member.kind in ("drift", "volatility") and not _is_outage(member),
             is_outage=_is_outage(member),
+            is_silent=is_silent,
             is_remote=is_remote,
             share=member.share * is_witness,
             age_readings=member.age_readings,
@@ -181,7 +183,7 @@ class Pager:
             "verdicts": self.verdicts.shift(name, member) > 0,
             "routine": seen.is_routine,
             "precedent": seen.precedents >= 1,
-            "youth": seen.age_readings < measure.YOUTH_READINGS
+            "youth": seen.age_readings < measure.TRUST_READINGS
             or seen.age_seconds < measure.YOUTH_SECONDS,
         }
         return next((discount for discount, applies in discounts.items() if applies), None)

@@ -27,6 +27,8 @@ def page_reason(incident: Incident, time: float) -> str:
     """The sentence for an incident that pages at `time`."""
     lasted = time - incident.opened
     when = f"after {span(lasted)}" if lasted >= 1 else "at once"
+    if incident.family == "projection":
+        return f"It paged {when}, because the series is heading for a limit."
     return f"It paged {when}, because {_GROUNDS[incident.evidence.ground or 'storm']}."
 
 
