@@ -1,5 +1,6 @@
 """Prometheus, with the shipped configuration, watching the compose file's demo."""
 
+import inspect
 import json
 import math
 import re
@@ -8,6 +9,7 @@ import httpx
 import pytest
 
 from collective_ai.runtime.nats.layout import SERVICES
+from collective_ai.runtime.telemetry import metrics
 from tests.external.composed import Composed
 from tests.harness.programs import ROOT, run
 from tests.harness.system import publish, wait_for
@@ -47,9 +49,7 @@ def test_the_rules_and_configuration_are_sound():
 
 
 def test_every_metric_that_is_asked_for_is_declared():
-    declared = re.findall(
-        r'"(collective_\w+)"', (ROOT / "shared/collective_ai/metrics.py").read_text()
-    )
+    declared = re.findall(r'"(collective_\w+)"', inspect.getsource(metrics))
     asked = (ROOT / "deploy/prometheus/rules.yml").read_text() + json.dumps(PANELS)
     names = re.findall(r"(?<!:)\b(collective_\w+?)(?:_total|_bucket)?\b", asked)
     assert names and set(names) <= set(declared)
