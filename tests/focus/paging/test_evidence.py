@@ -59,9 +59,14 @@ def test_an_incident_that_does_not_page_says_how_near_it_came():
     assert f"did not page: it came {int(100 * longer['nearness'])}% of the way" in longer["why"]
 
 
-@pytest.mark.parametrize("kind", ["drift", "volatility", "silent", "stuck"])
+@pytest.mark.parametrize("kind", ["drift", "volatility", "stuck"])
 def test_a_gradual_change_or_an_outage_pages_only_by_lasting(kind):
     assert [pages(departure(kind=kind, readings=n), series=1) for n in (1, 256)] == [0, 1]
+
+
+def test_a_long_hole_pages_even_if_it_is_found_only_at_its_end():
+    holes = (departure(kind="silent", delta=1 - 1 / waits) for waits in (3, 8))
+    assert [pages(hole, series=1) for hole in holes] == [0, 1]
 
 
 def test_a_pause_of_one_sender_is_one_witness_and_of_many_rooms_is_many():

@@ -21,6 +21,7 @@ SIZE_MAX = 4.6  # A hundred times the threshold. More tells of a narrow band, no
 LARGE_SIZE = 1.5
 EXPONENT_MAX = 40.0  # Beyond any threshold.
 STRENGTH_MIN = 1e-9
+SILENCE_GRACE = 1.0  # Holes in a feed are common: a silence holds only beyond this size.
 WARM_UP_READINGS = 50.0  # Until then, only an abrupt change that lasts counts.
 TRUST_READINGS = 100.0  # At this age a series' band is half trusted.
 #: Series that have not seen a day are often surprised together. At this age one is half a witness.
@@ -68,7 +69,8 @@ def weigh(weights: Weights, seen: Observation) -> tuple[float, float, float]:
 
     by_size = is_warm * seen.size**weights.size_power * (1 if is_abrupt else weights.gradual_size)
 
-    hold = max(seen.held_size**2 * seen.held_readings, is_abrupt * is_warm * seen.size**2)
+    held_size = max(seen.held_size - SILENCE_GRACE * seen.is_silent, 0)
+    hold = max(held_size**2 * seen.held_readings, is_abrupt * is_warm * seen.size**2)
     rate = trust * weights.duration_rate / (1 + seen.precedents) ** weights.precedent_power
     rate *= weights.gradual_duration if seen.is_gradual else 1
     rate *= weights.outage_duration if seen.is_outage else 1

@@ -18,6 +18,7 @@ from collective_services.focus.progress import PartitionProgress
 #: A broken relation counts only by lasting, and at most at this size: its band is narrow. It is no
 #: witness, since it follows from the readings of the other members.
 RELATION_SIZE_MAX = 0.6
+SILENCE_WAIT_READINGS = 5  # The comparator waits at least this long before a `silent` gap.
 #: A page that never gets this far past the threshold says as much about chance as a near miss.
 NARROW_MARGIN = 1.0
 
@@ -207,6 +208,8 @@ def _sizes(member: IncidentMember, delta_now: float) -> tuple[float, float, floa
     else:
         delta = member.own_delta
     size, now = size_of(delta), size_of(delta_now)
+    if member.kind == "silent":  # A hole may be found only at its end, with no news before.
+        return size, size, max(member.readings, SILENCE_WAIT_READINGS * math.expm1(size))
     # It can go much further out without a second gap. News comes each time its age doubles.
     lately = (
         0.0 if member.kind in ("relation", "invalid") else min(size_of(member.lasting_delta), now)
