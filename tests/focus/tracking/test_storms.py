@@ -14,7 +14,7 @@ LIMIT = {"kind": "limit", "delta": 1.0, "requested": True}
 class Deployment(FocusDriver):
     def __init__(self, series=400, **focus):
         super().__init__(focus={"webhook_url": "http://127.0.0.1/hook", **focus})
-        self.series, self.now = series, START - 1
+        self.series, self.now = series, START - 60
         self.feed(progress(self.now, series))
 
     def play(self, entries, seconds=80):
@@ -200,4 +200,16 @@ def test_a_held_alert_leaves_when_ticks_stall_or_its_incident_is_forgotten():
     system = Deployment(closed_incidents_max=1)
     for host in HOSTS[:2]:
         system.feed(gap(host, **LIMIT), news("recovered", host))
-    assert system.alerts == [("open", 1), ("closed", 1)]
+    assert system.alerts == [("open", 1), ("closed", 1)] * 2
+
+
+def test_a_storm_of_more_incidents_than_focus_keeps_is_still_one_alert():
+    system = Deployment(open_incidents_max=50, closed_incidents_max=50)
+    system.play(stop())
+    assert [state for state, _ in system.alerts] == ["open"]
+
+
+def test_a_host_that_has_alerted_alone_does_not_keep_a_weak_storm_from_paging():
+    system = Deployment()
+    system.play(stop(HOSTS[:1], START - 50) + stop(HOSTS[1:], requested=False))
+    assert system.alerts == [("open", 1), ("open", 299)]

@@ -45,6 +45,8 @@ class Burst:
 
     def is_storm(self, deployment_series: int) -> bool:
         """Like pages are never chance. Like gaps are, the more so in a large deployment."""
+        if len(self.incidents) == 1:
+            return False
         paged = Burst(self.pattern, [each for each in self.incidents if each.paged is not None])
         return paged._is_wide() or (self._is_wide() and self.series >= math.sqrt(deployment_series))
 

@@ -54,19 +54,12 @@ class AlertDispatcher:
         now = max(incident.last_arrival, self._progress.judged_until)
         self.held[incident.incident_id] = now
         if self._progress.series < STORM_SERIES_MIN:
-            self.release(incident)
+            self._release(incident)
 
-    def release(self, incident: Incident) -> None:
-        """Send an incident's own alert now, if it is held."""
-        if (since := self.held.pop(incident.incident_id, None)) is None:
-            return
-        # Repeats of a resolved storm with this id would resolve the new alert.
-        self._store.storms.pop(incident.incident_id, None)
-        incident.alerted_arrival = since
-        self._store.touch(incident)
-        if not incident.is_open:
-            self._announcer.alert(_before_closing(incident))
-        self._announcer.alert(incident)
+    def forgetting(self, incident: Incident) -> None:
+        """An incident is about to leave the store, so its alert can wait no longer."""
+        if incident.incident_id in self.held:
+            self.tick(self._progress.judged_until, flush=True)
 
     def closed(self, incident: Incident) -> None:
         if incident.alerted_arrival is not None:
@@ -92,8 +85,8 @@ class AlertDispatcher:
         self._forget_resolved_storms(now)
         if not self.held and not self._store.storms:
             return
-        for storm in [each for each in self._store.storms.values() if _is_over(each, now)]:
-            self._dissolve(storm)
+        for over in [each for each in self._store.storms.values() if _is_over(each, now)]:
+            self._dissolve(over)
         firing = [storm for storm in self._store.storms.values() if storm.is_firing]
         for incident in self._unalerted() if firing else ():
             if storm := next((each for each in firing if belongs_to(each, incident)), None):
@@ -126,7 +119,19 @@ class AlertDispatcher:
                 self._send_storm(burst, held, since)
         for incident in incidents:
             if incident.incident_id not in waiting:
-                self.release(incident)
+                self._release(incident)
+
+    def _release(self, incident: Incident) -> None:
+        """Send an incident's own alert now, if it is held."""
+        if (since := self.held.pop(incident.incident_id, None)) is None:
+            return
+        # Repeats of a resolved storm with this id would resolve the new alert.
+        self._store.storms.pop(incident.incident_id, None)
+        incident.alerted_arrival = since
+        self._store.touch(incident)
+        if not incident.is_open:
+            self._announcer.alert(_before_closing(incident))
+        self._announcer.alert(incident)
 
     def _send_storm(self, burst: Burst, held: list[Incident], since: float) -> None:
         lead = min(held, key=lambda each: (not each.is_open, self.held[each.incident_id]))

@@ -97,7 +97,7 @@ class Lifecycle:
         while True:
             is_crowded = store.member_count > limits.members_max
             if len(store.closed) > limits.closed_incidents_max or (is_crowded and store.closed):
-                self._dispatcher.release(next(iter(store.closed.values())))
+                self._dispatcher.forgetting(next(iter(store.closed.values())))
                 store.forget_oldest()
             elif is_crowded or len(store.open) > limits.open_incidents_max:
                 self._evict_lowest_ranked(arrival)
@@ -112,7 +112,8 @@ class Lifecycle:
 
     def _page_storms(self, arrival: float) -> None:
         """Page like incidents that are each too weak alone, if together they are not."""
-        for burst in find_bursts(self._store.open.values()):
+        free = (each for each in self._store.open.values() if each.alerted_arrival is None)
+        for burst in find_bursts(each for each in free if not each.evidence.is_waiting):
             incidents = burst.incidents
             if not burst.is_storm(self._progress.series) or any(map(_deserved_page, incidents)):
                 continue
