@@ -131,6 +131,8 @@ services:
   focus:
     <<: *service
     command: [serve, focus]
+    # The variables that `url_env` names in [[receivers]]. Only focus gets them.
+    env_file: [{ path: "${RECEIVERS_ENV:-receivers.env}", required: false }]
     environment:
       <<: *environment
       COLLECTIVE_NATS__USER: focus

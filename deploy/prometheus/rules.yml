@@ -122,3 +122,10 @@ groups:
         annotations:
           summary: "Pages do not reach {{ $labels.receiver }}"
           description: Focus keeps trying. Check the receiver's address and token.
+
+      - alert: CollectivePagesDropped
+        expr: max by (receiver) (collective_pages_undelivered) > 0
+        labels: { severity: critical }
+        annotations:
+          summary: "Pages for {{ $labels.receiver }} were dropped"
+          description: "`collective status` names the incidents. Acknowledge them to end this."

@@ -34,6 +34,7 @@ tests:
       - { series: 'collective_limit_used_ratio{limit="READINGS"}', values: 0.5x60 0.95x60 }
       - { series: 'collective_alerts_total{receiver="webhook",outcome="sent"}', values: 0+1x60 60x60 }
       - { series: 'collective_alerts_total{receiver="webhook",outcome="failed"}', values: 0x60 0+1x60 }
+      - { series: 'collective_pages_undelivered{receiver="webhook"}', values: _x110 1x10 }
     promql_expr_test:
       - expr: ALERTS
         eval_time: 59m
@@ -50,3 +51,4 @@ tests:
           - { labels: '{alertname="CollectiveNoReadings"}', value: 1 }
           - { labels: '{alertname="CollectiveNearLimit"}', value: 1 }
           - { labels: '{alertname="CollectiveAlertsUndelivered"}', value: 1 }
+          - { labels: '{alertname="CollectivePagesDropped"}', value: 1 }

@@ -16,6 +16,18 @@ receivers:
 """
 
 
+def start_alertmanager(programs, address, receiver_url):
+    (config := programs.folder / "alertmanager.yml").write_text(ROUTE.format(url=receiver_url))
+    programs.start(
+        "alertmanager",
+        "prometheus-alertmanager",
+        f"--config.file={config}",
+        f"--storage.path={programs.folder / 'alerts'}",
+        f"--web.listen-address={address}",
+        "--cluster.listen-address=",
+    )
+
+
 def readings(room, first_ts, levels):
     noise = random.Random(first_ts)
     return [
@@ -33,21 +45,13 @@ def test_one_fault_gives_one_alert_and_one_resolution(programs, tmp_path):
         silent_after_seconds = "never"
     """
     with Receiver() as receiver, System(tmp_path, "--no-refit", config=config) as system:
-        (tmp_path / "alertmanager.yml").write_text(ROUTE.format(url=receiver.url))
         now = int(time.time())
         system.publish(readings("history.pump", now - 86_400, [60] * 500 + [95] * 40))
         system.publish(readings("plant.pump", now - 800, [60] * 500 + [95] * 40))
         wait_for(lambda: system.get("/queue", paged=True)["total"] == 2)
 
         # It comes up only after the page, which is therefore delivered by a retry.
-        programs.start(
-            "alertmanager",
-            "prometheus-alertmanager",
-            f"--config.file={tmp_path / 'alertmanager.yml'}",
-            f"--storage.path={tmp_path / 'alerts'}",
-            f"--web.listen-address={address}",
-            "--cluster.listen-address=",
-        )
+        start_alertmanager(programs, address, receiver.url)
         wait_for(lambda: receiver.posts)
         system.publish(readings("plant.pump", now - 260, [60] * 250))
         wait_for(lambda: len(receiver.posts) >= 2)

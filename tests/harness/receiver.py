@@ -8,6 +8,9 @@ from http.server import BaseHTTPRequestHandler, HTTPServer
 class Receiver(HTTPServer):
     """Keeps the bodies that it accepts. While `status` is an error, it only counts."""
 
+    request_queue_size = 64
+    reply = b""
+
     def __init__(self, parse=json.loads):
         super().__init__(("127.0.0.1", 0), _Handler)
         self.parse = parse
@@ -19,6 +22,9 @@ class Receiver(HTTPServer):
         self.shutdown()
         self.server_close()
 
+    def status_for(self, body):
+        return self.status
+
     def bodies(self, path):
         return [body for posted_to, _, body in self.posts if posted_to == path]
 
@@ -26,13 +32,14 @@ class Receiver(HTTPServer):
 class _Handler(BaseHTTPRequestHandler):
     def do_POST(self):
         body = self.server.parse(self.rfile.read(int(self.headers["Content-Length"])))
-        status = self.server.status
+        status = self.server.status_for(body)
         if status == 200:
             self.server.posts.append((self.path, self.headers, body))
         else:
             self.server.refused += 1
         self.send_response(status)
         self.end_headers()
+        self.wfile.write(self.server.reply)
 
     def log_message(self, *_):
         pass

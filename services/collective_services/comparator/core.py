@@ -228,6 +228,8 @@ class Comparator:
         conditions, retired = self.table.columns["conditions"], command["command"] == "retire"
         rows = rows[conditions["retirement_issued_at"][rows] < command["issued_at"]]
         conditions["retirement_issued_at"][rows] = command["issued_at"]
+        if not retired:  # A breach that began meanwhile is a gap at its next reading.
+            self.table.columns["limit_streaks"][rows[conditions["retired"][rows]]] = 0
         conditions["retired"][rows] = retired
         abnormal = rows[_is_abnormal(conditions[rows])].tolist() if retired else []
         updates = [(row, lambda report: self._retire(report, "operator")) for row in abnormal]

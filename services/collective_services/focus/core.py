@@ -8,7 +8,7 @@ A gap takes this path: `IncidentTracker` puts it into an incident (`Grouper` cho
 `AlertDispatcher` then gives a page its own alert or a storm's, which waits in the `Outbox`.
 
 Grouping and paging go by the times of the events, so old history gives the incidents that it would
-have given live. Only expiry and the end of a silence go by progress events.
+have given live. Only expiry and silences go by the wall clock: arrivals and progress events.
 """
 
 from collections.abc import Mapping, Sequence
@@ -51,7 +51,8 @@ class Focus:
         self.store = IncidentStore(state)
         self.rules = OperatorRules(state.get("rules"))
         self.progress = PartitionProgress(state.get("progress"))
-        self.outbox = Outbox((each.name for each in RECEIVER_TYPES), state.get("outbox"))
+        receivers = [each.name for each in RECEIVER_TYPES] + [r.name for r in settings.receivers]
+        self.outbox = Outbox(receivers, state.get("outbox"))
         self.recent_gaps = RecentGaps(settings.focus.recent_gaps_max, state)
         self.room_rates = RoomRates(state.get("room_rates"))
         self.announcer = announcer = Announcer(settings, self.store, self.outbox)
@@ -61,7 +62,7 @@ class Focus:
         self._grouper = Grouper(state.get("neighbourhoods"))
         self.pager = Pager(settings, self.progress, state)
         self.dispatcher = AlertDispatcher(
-            self.store, self.progress, announcer, state.get("held_alerts")
+            self.store, self.progress, self.rules, announcer, state.get("held_alerts")
         )
         self._lifecycle = lifecycle = Lifecycle(
             settings.focus,
@@ -92,6 +93,7 @@ class Focus:
             self.announcer.cause = index
             self._apply(event)
             self._lifecycle.keep_within_limits(self.progress.judged_until)
+            self.announcer.publish_delivery_changes()
         return self.announcer.take()
 
     def ranked_series(self, limit: int = 100) -> list[str]:
@@ -146,12 +148,16 @@ class Focus:
         elif event["type"] == "flush_alerts":
             self.dispatcher.tick(self.progress.judged_until, flush=True)
         elif event["type"] == "delivered":
-            self.outbox.delivered(event["notification_ids"])
+            self.announcer.deliveries.delivered(event["notification_ids"])
+        elif event["type"] == "delivery_failed":
+            ids, error = event["notification_ids"], event["error"]
+            self.announcer.deliveries.failed(ids, error, is_final=event["is_final"])
 
     def _on_gap(self, event: GapEvent) -> None:
         gap = event["gap"]
         self.announcer.gap(gap)
         incident = self._tracker.gap(event)
+        self._actions.retire_newcomer(event)
         self.recent_gaps.add(RecentGap(event["time"], incident.incident_id, gap))
         self.room_rates.add(gap["room"], event["time"])
 
@@ -161,6 +167,7 @@ class Focus:
         now = self.progress.judged_until
         is_review = now // REVIEW_SECONDS > before // REVIEW_SECONDS
         if is_review:
+            self._tracker.review_expected(now)
             self._lifecycle.review(now)
         if now != before:
             self.announcer.publish_deferred()

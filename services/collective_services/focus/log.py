@@ -62,6 +62,15 @@ class DeliveredEvent(TypedDict):
     notification_ids: list[str]
 
 
+class DeliveryFailedEvent(TypedDict):
+    """A receiver did not take these notifications. If that is final, they leave the outbox."""
+
+    type: Literal["delivery_failed"]
+    notification_ids: list[str]
+    error: str
+    is_final: bool
+
+
 class FlushAlertsEvent(TypedDict):
     """Progress has stalled, so held alerts must leave without waiting for it."""
 
@@ -86,6 +95,7 @@ Entry: TypeAlias = (
     | FactEvent
     | PostsEvent
     | DeliveredEvent
+    | DeliveryFailedEvent
     | FlushAlertsEvent
     | HandoffEvent
 )

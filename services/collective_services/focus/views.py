@@ -13,6 +13,7 @@ from collective_services.focus.actions.action import Action, Verb
 from collective_services.focus.actions.window import SilenceWindow
 from collective_services.focus.council.diagnosis import Diagnosis, diagnose
 from collective_services.focus.incidents.incident import (
+    Delivery,
     Incident,
     IncidentMember,
     MemberState,
@@ -61,6 +62,9 @@ class IncidentSummary(TypedDict):
     priority: Priority
     verdict: Verdict | None
     storm_id: str | None
+    labels: dict[str, str]
+    runbook_url: str | None
+    delivery: dict[str, Delivery]  # by receiver
     revision: int
 
 
@@ -120,6 +124,9 @@ def summary_of(incident: Incident) -> IncidentSummary:
         "priority": incident.evidence.priority,
         "verdict": incident.verdict,
         "storm_id": incident.storm_id,
+        "labels": dict(incident.labels),
+        "runbook_url": incident.runbook_url,
+        "delivery": dict(incident.delivery),
         "revision": incident.revision,
     }
 

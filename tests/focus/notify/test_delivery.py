@@ -2,6 +2,7 @@ import json
 import signal
 import time
 
+from collective_ai.runtime.times import iso
 from tests.harness.focus.entries import PUMP, fault, gap, news
 from tests.harness.focus.live import LiveFocus
 from tests.harness.receiver import Receiver
@@ -15,13 +16,17 @@ def test_an_alert_is_retried_across_a_crash_and_resolved_once(nats_server, tmp_p
             "focus__webhook_url": f"{receiver.url}/hook/s3cret",
             "focus__webhook_token": "t0ken",
             "focus__alertmanager_urls": json.dumps([receiver.url]),
+            "receivers": json.dumps([{"name": "chat", "url": f"json{receiver.url[4:]}/s3cret"}]),
+            "log_level": "debug",
             "focus__dashboard_url": "https://collective.example",
         }
         with LiveFocus(nats_server, tmp_path, **settings) as focus:
             now = time.time() - 300
             focus.feed(*fault(PUMP, now))
             wait_for(lambda: "webhook (status 503); 1 waiting" in str(focus.get("/status")))
-            assert "s3cret" not in str(focus.get("/status"))
+            wait_for(lambda: "chat (status 503); 1 waiting" in str(focus.get("/status")))
+            wait_for(lambda: "retrying" in str(focus.get("/incidents")))
+            assert "s3cret" not in str([focus.get("/status"), focus.get("/incidents")])
             focus.stop(signal.SIGKILL)
             receiver.status = 200
             focus.start()
@@ -32,6 +37,7 @@ def test_an_alert_is_retried_across_a_crash_and_resolved_once(nats_server, tmp_p
             wait_for(lambda: not any(focus.get("/status")["undelivered"].values()))
             assert "s3cret" not in focus.log.read_text()
 
+    assert [body["type"] for body in receiver.bodies("/s3cret")] == ["failure", "success"]
     firing, resolved = receiver.bodies("/hook/s3cret")
     incident_id = firing["incident"]["incident_id"]
     assert (firing["status"], resolved["status"]) == ("firing", "resolved")
@@ -42,7 +48,7 @@ def test_an_alert_is_retried_across_a_crash_and_resolved_once(nats_server, tmp_p
     first, *_, last = (alert for body in receiver.bodies("/api/v2/alerts") for alert in body)
     assert (first["labels"], first["startsAt"]) == (last["labels"], last["startsAt"])
     assert (first["annotations"]["room"], last["annotations"]["room"]) == ("plant/pump", "plant")
-    assert last["endsAt"] < first["endsAt"]
+    assert last["endsAt"] < iso(time.time()) < iso(time.time() + 3600) < first["endsAt"]
 
     changes = [json.loads(each.data)["change"] for each in stored(nats_server.url, "INCIDENTS")]
     assert (changes.count("paged"), changes.count("closed")) == (1, 1)

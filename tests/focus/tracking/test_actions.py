@@ -152,8 +152,8 @@ def test_retiring_ends_what_is_open_and_mutes_gaps_already_on_their_way():
     assert [(each["outcome"], each["paged"]) for each in driver.incidents] == [
         ("expired", None)
     ] * 2
-    commands = [each["command"]["command"] for each in driver.notifications("comparator")]
-    assert commands == ["retire", "unretire"]
+    commands = [(c["command"]["command"], c["room"]) for c in driver.notifications("comparator")]
+    assert commands == [("retire", "plant"), ("retire", "plant/fan"), ("unretire", "plant")]
 
 
 def judge(driver, verdict, which=-1):

@@ -91,7 +91,7 @@ def action(verb, at=START, **more):
 
 def silence(room, starts, seconds, repeat=None, timezone="UTC", **more):
     window = {"starts": starts, "seconds": seconds, "repeat": repeat, "timezone": timezone}
-    return action("silence", starts, room=room, window=window, **more)
+    return action("silence", START - 7 * 86_400, room=room, window=window, **more)
 
 
 def undo(done, at=START):

@@ -1,5 +1,6 @@
 """An operator's action, as it is stored."""
 
+import math
 from dataclasses import dataclass, field
 from typing import Literal, TypeAlias
 
@@ -29,24 +30,38 @@ class ExpectedShape:
 
     family: Family
     swing: float
-    readings: float | None  # None if it was marked before it ended
+    readings: float | None  # None if it settled at a new level and has not come back
     state: str | None  # the state that it read, if it is not a number
+    is_stuck: bool
 
     @classmethod
-    def of(cls, member: IncidentMember) -> "ExpectedShape":
-        readings = member.readings if member.state == "recovered" else None
-        return cls(family_of(member.kind), member.swing, readings, _state_read(member))
+    def of(cls, member: IncidentMember, time: float) -> "ExpectedShape":
+        """One that is still off at `time` has the length that it has reached by then."""
+        readings = member.readings
+        if member.state == "departed":
+            readings += max(time - member.last_time, 0) / member.cadence_seconds
+        length = None if member.state == "shifted" else readings
+        is_stuck = "stuck" in member.kinds
+        return cls(family_of(member.kind), member.swing, length, _state_read(member), is_stuck)
+
+    @property
+    def readings_max(self) -> float:
+        if self.readings is None:
+            return math.inf
+        return EXPECTED_MARGIN * self.readings + WINDOW_READINGS
 
     def covers(self, member: IncidentMember) -> bool:
+        """A user's own limit or prediction is never covered."""
+        is_stuck = "stuck" in member.kinds
+        is_same_way = _sign(member.swing) == _sign(self.swing) or (is_stuck and not member.swing)
         return (
-            family_of(member.kind) == self.family
+            not member.requested
+            and family_of(member.kind) == self.family
             and _state_read(member) == self.state
-            and member.swing * self.swing >= 0
+            and (self.is_stuck or not is_stuck)
+            and is_same_way
             and abs(member.swing) <= EXPECTED_MARGIN * abs(self.swing)
-            and (
-                self.readings is None
-                or member.readings <= EXPECTED_MARGIN * self.readings + WINDOW_READINGS
-            )
+            and member.readings <= self.readings_max
         )
 
 
@@ -78,6 +93,10 @@ class Action:
         if not self.is_rule:
             return []
         return list(self.shapes) or [series_name(self.room or "", self.event_type or "")]
+
+
+def _sign(number: float) -> int:
+    return (number > 0) - (number < 0)
 
 
 def _state_read(member: IncidentMember) -> str | None:

@@ -5,11 +5,12 @@ from collections.abc import Iterator
 import orjson
 from pydantic import TypeAdapter
 
-from collective_ai.runtime.names import series_name
+from collective_ai.runtime.names import in_subtree, series_name
 from collective_ai.runtime.state.strict import load_json
 from collective_services.focus.actions.action import Action
 from collective_services.focus.actions.window import is_over, is_within
 from collective_services.focus.incidents.incident import (
+    Incident,
     IncidentMember,
 )
 from collective_services.focus.rooms import lineage
@@ -55,15 +56,38 @@ class OperatorRules:
                     self.undo(action, time)
         return self.count + wanted <= RULES_MAX
 
-    def muting(self, room: str, event_type: str, time: float) -> Action | None:
-        """The retirement, else the silence, that covers a series or a whole room at `time`."""
+    def muting(self, room: str, event_type: str, arrival: float) -> Action | None:
+        """The retirement, else the silence, that covers a series or a whole room.
+
+        `arrival` is by the wall clock. What arrived before a silence was made, and is judged only
+        after, is silenced too.
+        """
         silence = None
         for action in self._covering(room, event_type):
             if action.action == "retire":
                 return action
-            if not silence and action.window and is_within(action.window, time):
+            if (
+                not silence
+                and action.window
+                and is_within(action.window, max(arrival, action.time))
+            ):
                 silence = action
         return silence
+
+    def mutes(self, incident: Incident, arrival: float) -> bool:
+        """Whether every series that is off in an incident is silenced."""
+        if not self._standing:
+            return False
+        if self.muting(incident.room, "", arrival):
+            return True
+        members = incident.members.values()
+        off = (each for each in members if each.state in ("departed", "shifted"))
+        among = off if incident.is_open else members
+        return all(self.muting(each.room, each.event_type, arrival) for each in among)
+
+    def retirements_under(self, room: str) -> list[Action]:
+        retirements = (each for each in self.actions.values() if each.action == "retire")
+        return [each for each in retirements if each.is_rule and in_subtree(each.room or "", room)]
 
     def verdict_on(self, incident_id: str) -> Action | None:
         """The latest verdict on an incident that has not been undone."""
@@ -73,9 +97,17 @@ class OperatorRules:
                 return action
         return None
 
-    def expects(self, name: str, member: IncidentMember) -> bool:
-        actions = self._standing.get(name, ())
-        return any(each.shapes[name].covers(member) for each in actions if each.shapes)
+    def expected_readings(self, name: str, member: IncidentMember) -> float:
+        """For how many readings what a member does is expected; 0 if it is not."""
+        shapes = (each.shapes[name] for each in self._standing.get(name, ()) if each.shapes)
+        return max((each.readings_max for each in shapes if each.covers(member)), default=0)
+
+    def complete_shape(self, action_id: str, name: str, member: IncidentMember) -> None:
+        """What was marked as expected while it lasted is over, so its length is now known."""
+        action = self.actions.get(action_id)
+        if action and name in action.shapes:
+            action.shapes[name].readings = member.readings
+            self._encoded = None
 
     def save(self) -> bytes:
         self._encoded = self._encoded or orjson.dumps(list(self.actions.values()))

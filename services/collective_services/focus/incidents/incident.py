@@ -8,6 +8,8 @@ import math
 from dataclasses import dataclass, field
 from typing import Any, Literal, TypeAlias
 
+from typing_extensions import TypedDict  # the one that pydantic reads on Python 3.11
+
 from collective_ai.runtime.protocol.events import GapKind, Value
 from collective_ai.runtime.settings.rooms import Priority
 from collective_services.focus.incidents.evidence import PageEvidence
@@ -86,6 +88,7 @@ class IncidentMember:
     priority: Priority = "normal"
     witness: float = 0.0  # what it has added to its incident's witnesses
     requested: bool = False  # it failed a user's own limit or prediction
+    breach_time: float | None = None  # of its latest `limit` gap
     returning: bool = False  # all its gaps so far were a return to its level before a shift
     gap_ids: list[str] = field(default_factory=list)  # the newest few
     # The rest is evidence for the council.
@@ -122,6 +125,13 @@ class StoryNote:
 
     source: str  # an action's id, or a fact's name
     text: str
+
+
+class Delivery(TypedDict):
+    """What became of a page at one receiver. `failed` is final."""
+
+    state: Literal["waiting", "sent", "retrying", "failed"]
+    error: str | None
 
 
 @dataclass
@@ -163,10 +173,15 @@ class Incident:
     evidence: PageEvidence = field(default_factory=PageEvidence)
     requested: bool = False  # a user's own limit or prediction asks for a page
     withheld: bool = False  # it deserves a page, but its room is silenced
+    expected_until: float | None = None  # a shift in it was marked as expected, but to end by then
     paged: float | None = None  # when
     paged_room: str | None = None
     page_reason: str | None = None
     alerted_arrival: float | None = None  # None if no alert was sent, as for old history
+    delivery: dict[str, Delivery] = field(default_factory=dict)  # by receiver
+    # From its lead's room. They are fixed at the page, since labels identify an alert.
+    labels: dict[str, str] = field(default_factory=dict)
+    runbook_url: str | None = None
 
     onsets: dict[str, Onset] = field(default_factory=dict)  # by pattern, for finding storms
     storm_id: str | None = None  # if it shares a storm's alert, and so sends none of its own
@@ -237,7 +252,8 @@ class Incident:
         A paged incident stays open when a member settles at a new level: a machine that has failed
         and stays failed must not resolve its own alert.
         """
-        if self.counts.get("departed") or (self.held and (self.paged is not None or self.withheld)):
+        is_watched = self.paged is not None or self.withheld or self.expected_until is not None
+        if self.counts.get("departed") or (self.held and is_watched):
             return None
         return next(end for end in ("shifted", "recovered", "retired") if self.counts.get(end))
 

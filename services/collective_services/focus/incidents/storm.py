@@ -3,7 +3,7 @@
 from dataclasses import dataclass, field
 from typing import Any
 
-from collective_services.focus.incidents.incident import Outcome
+from collective_services.focus.incidents.incident import Delivery, Outcome
 from collective_services.focus.incidents.wording import counted
 
 
@@ -23,6 +23,7 @@ class Storm:
     rooms: dict[str, bool] = field(default_factory=dict)  # of its incidents
     # The alert as first sent. The storm may outlive the incidents from which that was made.
     alert: dict[str, Any] = field(default_factory=dict)
+    delivery: dict[str, Delivery] = field(default_factory=dict)  # also on each of its incidents
     closed: float | None = None  # these two are of the latest incident to close
     outcome: Outcome | None = None
     closed_arrival: float | None = None  # when its alert was resolved

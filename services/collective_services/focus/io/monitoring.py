@@ -1,5 +1,6 @@
 """Focus' metrics, and the warnings that it adds to `status`."""
 
+import time
 from collections.abc import Sequence
 
 import orjson
@@ -10,7 +11,10 @@ from collective_ai.runtime.shards.status import NEARLY_FULL
 from collective_ai.runtime.telemetry import metrics
 from collective_services.focus.actions.rules import RULES_MAX
 from collective_services.focus.core import Focus
+from collective_services.focus.incidents.incident import Incident
+from collective_services.focus.incidents.wording import counted
 from collective_services.focus.log import Entry
+from collective_services.focus.notify.deliveries import NO_RECEIVER
 
 
 class FocusMonitor:
@@ -41,10 +45,14 @@ class FocusMonitor:
             metrics.LIMIT_USED.labels(name).set(used / limit)
         metrics.SKIPPED.labels("outbox_full").inc(self._core.outbox.dropped - self._dropped)
         self._dropped = self._core.outbox.dropped
+        metrics.PAGES_UNDELIVERED.clear()
+        for name, missed in self._core.announcer.deliveries.missed(time.time()).items():
+            metrics.PAGES_UNDELIVERED.labels(name).set(len(missed))
 
     def clear(self) -> None:
         """A standby has no queue."""
         metrics.INCIDENTS_OPEN.clear()
+        metrics.PAGES_UNDELIVERED.clear()
 
     def warnings(self) -> list[str]:
         nearly_full = [
@@ -53,7 +61,12 @@ class FocusMonitor:
             if used >= NEARLY_FULL * limit
         ]
         rooms = self._core.progress.flooding_rooms
-        return nearly_full + [f"new series are flooding in from {room}" for room in rooms]
+        missed = self._core.announcer.deliveries.missed(time.time())
+        return [
+            *nearly_full,
+            *(f"new series are flooding in from {room}" for room in rooms),
+            *(_missed_warning(name, incidents) for name, incidents in missed.items()),
+        ]
 
     def _count_incident(self, payload: bytes) -> None:
         message = orjson.loads(payload)
@@ -61,6 +74,17 @@ class FocusMonitor:
             metrics.PAGES.labels(self._rooms.label(message["room"])).inc()
         elif message["change"] == "crowded_out":
             metrics.SKIPPED.labels("incident_crowded_out").inc()
+
+
+def _missed_warning(receiver: str, incidents: list[Incident]) -> str:
+    pages, example = counted(len(incidents), "page"), incidents[0]
+    if receiver == NO_RECEIVER:
+        return f"{pages} matched no receiver; see incident {example.incident_id} in {example.room}"
+    error = example.delivery[receiver]["error"]
+    return (
+        f"{pages} could not be delivered to the {receiver} ({error}); "
+        f"see incident {example.incident_id} in {example.room}"
+    )
 
 
 def limits_of(settings: Settings, core: Focus) -> dict[str, tuple[int, int]]:

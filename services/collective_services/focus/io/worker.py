@@ -20,7 +20,9 @@ from collective_ai.runtime.shards.worker import Worker
 from collective_services.focus.core import Focus
 from collective_services.focus.io.monitoring import FocusMonitor
 from collective_services.focus.log import DeliveredEvent, Entry, FlushAlertsEvent
+from collective_services.focus.notify.io.command_sender import CommandSender
 from collective_services.focus.notify.io.notifier import Notifier
+from collective_services.focus.notify.io.sender import Sender
 from collective_services.focus.tracking.handoff import export_room
 
 SHARD = "0"
@@ -30,7 +32,9 @@ STALL_SECONDS = 5.0
 
 
 class FocusWorker(Worker):
-    def __init__(self, runtime: Runtime, runner: ShardRunner, state: State | None) -> None:
+    def __init__(
+        self, runtime: Runtime, runner: ShardRunner, state: State | None, senders: list[Sender]
+    ) -> None:
         self._runtime, self._runner = runtime, runner
         self.settings = runtime.settings
         self._marks = HighWaterMarks(state)
@@ -44,7 +48,11 @@ class FocusWorker(Worker):
         self._writer = PublicWriter(runtime.bus, runtime.tracer)
         self._monitor = FocusMonitor(runtime.settings, self.core)
         self._notifier = Notifier(
-            runtime, self.core.outbox, self.core.store, self.stepped, self.record
+            [CommandSender(runtime), *senders],
+            self.core.outbox,
+            self.core.store,
+            self.stepped,
+            runtime.report,
         )
 
     async def handle(self, messages: Messages) -> None:

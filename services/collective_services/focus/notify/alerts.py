@@ -3,8 +3,9 @@
 from itertools import takewhile
 from typing import Any, TypeAlias
 
+from collective_ai.runtime.names import series_name
 from collective_ai.runtime.times import iso
-from collective_services.focus.incidents.incident import Incident
+from collective_services.focus.incidents.incident import Incident, IncidentMember
 from collective_services.focus.incidents.store import IncidentStore
 from collective_services.focus.incidents.storm import Storm
 from collective_services.focus.incidents.story import opening_of
@@ -13,8 +14,11 @@ from collective_services.focus.views import view_of
 Alert: TypeAlias = dict[str, Any]
 
 ALERT_MEMBERS_MAX = 20
-# As Prometheus does it: three repeats may be lost before Alertmanager resolves an alert itself.
-REPEAT_SECONDS, VALID_SECONDS, REPEAT_RESOLVED_SECONDS = 60.0, 240.0, 300.0
+# Alertmanager forgets its alerts when it restarts, so they are repeated.
+REPEAT_SECONDS, REPEAT_RESOLVED_SECONDS = 60.0, 300.0
+# It resolves an alert that is not repeated for this long. An outage of focus is no recovery.
+VALID_SECONDS = 86_400.0
+TRIAL_SECONDS = 300.0
 
 
 def alert_of(subject: Incident | Storm) -> Alert:
@@ -26,6 +30,30 @@ def alert_of(subject: Incident | Storm) -> Alert:
         "starts": subject.alerted_arrival,
         "ends": subject.closed_arrival,
     }
+
+
+def is_firing(alert: Alert) -> bool:
+    return bool(alert["incident"]["state"] == "open")
+
+
+def incident_id_of(alert: Alert) -> str:
+    return str(alert["incident"]["incident_id"])
+
+
+def trial_alert(incident_id: str, now: float) -> Alert:
+    """A made-up page with every field of a real one. Alertmanager resolves it by itself."""
+    room, name = "collective/test", series_name("collective/test", "alert")
+    incident = Incident(incident_id, 0, room, "value", "UTC", now, now, now, name)
+    incident.add(name, IncidentMember(room, "alert", "limit", now, now, 1.0, None, False, 1.0))
+    incident.paged, incident.paged_room, incident.alerted_arrival = now, room, now
+    alert = alert_of(incident)
+    alert["ends"] = now + TRIAL_SECONDS
+    alert["incident"] |= {
+        "headline": "this is a test alert",
+        "story": "Someone ran `collective alerts test`. Nothing is wrong.",
+    }
+    alert["incident"]["diagnosis"]["summary"] = "Pages will arrive like this one."
+    return alert
 
 
 def key_of(subject: Incident | Storm) -> str:
@@ -58,7 +86,7 @@ def first_storm_alert(storm: Storm, lead: Incident, incidents: list[Incident]) -
         "severity": "critical" if is_critical else "high",
         "story": f"One of them: {opening_of(lead)}",
     }
-    return alert | {"starts": storm.alerted_arrival}
+    return alert | {"starts": storm.alerted_arrival, "is_storm": True}
 
 
 def _storm_alert(storm: Storm) -> Alert:

@@ -12,9 +12,8 @@ from collective_ai.runtime.times import iso
 from collective_services.focus.incidents.incident import Incident
 from collective_services.focus.incidents.store import IncidentStore, by_age
 from collective_services.focus.incidents.storm import Storm
-from collective_services.focus.notify.alerts import alert_of, key_of
+from collective_services.focus.notify.deliveries import Deliveries
 from collective_services.focus.notify.outbox import Outbox
-from collective_services.focus.notify.receivers import configured_receivers
 from collective_services.focus.views import Change, IncidentMessage, view_of
 
 MESSAGE_MEMBERS_MAX = 1_000
@@ -42,8 +41,7 @@ class Announcer:
         self.watchers: list[Callable[[GroupingChange], None]] = []
         self._subjects = settings.subjects
         self._store = store
-        self._outbox = outbox
-        self._receivers = [each.name for each in configured_receivers(settings.focus)]
+        self.deliveries = Deliveries(settings, store, outbox)
         self._publications: list[Publication] = []
         self._deferred = {key: each for key, each in store.open.items() if each.unannounced_changes}
 
@@ -89,8 +87,12 @@ class Announcer:
 
     def alert(self, subject: Incident | Storm) -> None:
         """Tell the receivers that an incident or a storm has paged, or has closed."""
-        for receiver in self._receivers:
-            self._outbox.post(receiver, key_of(subject), alert_of(subject))
+        self.deliveries.post(subject)
+
+    def publish_delivery_changes(self) -> None:
+        """Announce the open incidents whose delivery has begun or ceased to fail."""
+        for incident in self.deliveries.take_changed():
+            self.incident(incident)
 
     def _publish_incident(self, incident: Incident) -> None:
         subject = self._subject(incident, incident.room)

@@ -1,6 +1,6 @@
-"""Where alerts go. To add a receiver, subclass `AlertReceiver` and list it in `RECEIVER_TYPES`.
+"""The two receivers that take every alert as JSON: Alertmanager and the webhook.
 
-A receiver only builds requests. The outbox keeps its alerts, and `io.notifier` sends and retries.
+These classes only build requests, which `io.http_sender` posts.
 """
 
 from abc import ABC, abstractmethod
@@ -10,8 +10,14 @@ from pydantic import SecretStr
 
 from collective_ai.runtime.settings.focus import FocusSettings
 from collective_ai.runtime.times import iso
-from collective_services.focus.notify.alerts import VALID_SECONDS, Alert
+from collective_services.focus.notify.alerts import VALID_SECONDS, Alert, is_firing
 from collective_services.focus.notify.outbox import Notification
+from collective_services.focus.notify.text import incident_url
+
+_ANNOTATED = (
+    *("room", "severity", "focus_score", "member_count"),
+    *("paged", "outcome", "priority", "runbook_url"),
+)
 
 
 class AlertRequest(NamedTuple):
@@ -42,7 +48,7 @@ class AlertReceiver(ABC):
     def _link(self, incident_id: str) -> str | None:
         if not self._settings.dashboard_url:
             return None
-        return f"{str(self._settings.dashboard_url).rstrip('/')}/#/incidents/{incident_id}"
+        return incident_url(str(self._settings.dashboard_url), incident_id)
 
 
 class AlertmanagerReceiver(AlertReceiver):
@@ -68,9 +74,9 @@ class AlertmanagerReceiver(AlertReceiver):
         Times are arrivals, not event times: a sender's clock must not end an alert early.
         """
         incident, starts, ends = alert["incident"], alert["starts"], alert["ends"]
-        described = ("room", "severity", "focus_score", "member_count", "paged", "outcome")
         posted = {
             "labels": {
+                **incident["labels"],
                 "alertname": "CollectiveIncident",
                 "incident_id": incident["incident_id"],
                 "instance": alert["room"].partition("/")[0],
@@ -81,7 +87,7 @@ class AlertmanagerReceiver(AlertReceiver):
                 "description": incident["story"],
                 "diagnosis": incident["diagnosis"]["summary"],
                 "acknowledged": str(incident["acknowledged"]).lower(),
-                **{key: str(incident[key]) for key in described if incident[key] is not None},
+                **{key: str(incident[key]) for key in _ANNOTATED if incident.get(key) is not None},
             },
             "startsAt": iso(starts),
             "endsAt": iso(max(now + VALID_SECONDS if ends is None else ends, starts)),
@@ -103,7 +109,7 @@ class WebhookReceiver(AlertReceiver):
         incident = alert["incident"]
         body = {
             "id": notification_id,
-            "status": "firing" if incident["state"] == "open" else "resolved",
+            "status": "firing" if is_firing(alert) else "resolved",
             "url": self._link(incident["incident_id"]),
             "incident": incident,
         }

@@ -1,7 +1,10 @@
 """Applies operators' actions to incidents and series, and undoes them."""
 
+import math
+
 from collective_ai.runtime.names import in_subtree, series_name
 from collective_ai.runtime.protocol.commands import AcceptLevel, Command, Feedback, Retire
+from collective_ai.runtime.protocol.events import GapEvent
 from collective_services.focus.actions.action import Action, ExpectedShape
 from collective_services.focus.actions.rules import OperatorRules
 from collective_services.focus.incidents.incident import INCIDENT_ENDINGS, Incident
@@ -54,8 +57,11 @@ class ActionHandler:
             action.room = incident.room
         targets = self._targets(action)
         if action.action == "expect":
-            members = (item for each in targets for item in each.members.items())
-            action.shapes = {name: ExpectedShape.of(member) for name, member in members}
+            action.shapes = {
+                name: ExpectedShape.of(member, each.time_at(action.time))
+                for each in targets
+                for name, member in each.members.items()
+            }
         action.refused = self._refusal(action, targets)
         if action.refused:
             action.shapes = {}
@@ -72,12 +78,19 @@ class ActionHandler:
         if not action or action.refused or action.undone is not None:
             return
         self._rules.undo(action, event["time"])
-        if action.action == "retire" and action.room:
-            command = Retire(command="unretire", issued_at=event["time"])
-            self._command(f"{action.action_id}-undo", action.room, action.event_type, command)
+        if action.action == "retire":
+            self._unretire(action, event["time"])
         self._verdicts.undo(action.action_id)
         for incident in self._targets(action):
             self._undo_on(incident, action, event["time"])
+
+    def retire_newcomer(self, event: GapEvent) -> None:
+        """The comparator retired only the series that it knew, so tell it of a later one."""
+        gap = event["gap"]
+        action = self._rules.muting(gap["room"], gap["event_type"], event["arrival"])
+        if action and action.action == "retire":
+            command = Retire(command="retire", issued_at=action.time)
+            self._command(gap["gap_id"], gap["room"], gap["event_type"], command)
 
     def _targets(self, action: Action) -> list[Incident]:
         """An action on the incident that a storm's alert names is on the whole storm.
@@ -158,6 +171,17 @@ class ActionHandler:
             for name, member in incident.members.items():
                 if in_subtree(member.room, room):
                     self._tracker.retired(name)
+
+    def _unretire(self, action: Action, time: float) -> None:
+        """The comparator has one mark for each series, so what other rules retire must keep it."""
+        room, key = action.room or "", f"{action.action_id}-undo"
+        above = self._rules.muting(room, action.event_type or "", time)
+        if above and above.action == "retire":
+            return
+        self._command(key, room, action.event_type, Retire(command="unretire", issued_at=time))
+        again = Retire(command="retire", issued_at=math.nextafter(time, math.inf))
+        for each in [] if action.event_type else self._rules.retirements_under(room):
+            self._command(f"{key}-{each.action_id}", each.room or "", each.event_type, again)
 
     def _command(self, key: str, room: str, event_type: str | None, command: Command) -> None:
         body = {"room": room, "event_type": event_type or "", "command": command}

@@ -9,7 +9,8 @@ from dataclasses import replace
 
 import orjson
 
-from collective_services.focus.incidents.incident import Incident
+from collective_services.focus.actions.rules import OperatorRules
+from collective_services.focus.incidents.incident import Incident, IncidentMember
 from collective_services.focus.incidents.store import IncidentStore, by_age
 from collective_services.focus.incidents.storm import Storm
 from collective_services.focus.notify.alerts import REPEAT_RESOLVED_SECONDS, first_storm_alert
@@ -38,10 +39,12 @@ class AlertDispatcher:
         self,
         store: IncidentStore,
         progress: PartitionProgress,
+        rules: OperatorRules,
         announcer: Announcer,
         state: bytes | None,
     ) -> None:
         self._store, self._progress, self._announcer = store, progress, announcer
+        self._rules = rules
         self.held: dict[str, float] = orjson.loads(state or b"{}")  # incident id -> since when
 
     def has_taken(self, incident: Incident) -> bool:
@@ -49,10 +52,12 @@ class AlertDispatcher:
         is_sent = incident.alerted_arrival is not None or incident.storm_id is not None
         return is_sent or incident.incident_id in self.held
 
+    def is_silenced(self, incident: Incident) -> bool:
+        return self._rules.mutes(incident, self._now(incident))
+
     def take(self, incident: Incident) -> None:
         """Send or hold the alert of an incident that has paged."""
-        now = max(incident.last_arrival, self._progress.judged_until)
-        self.held[incident.incident_id] = now
+        self.held[incident.incident_id] = self._now(incident)
         if self._progress.series < STORM_SERIES_MIN:
             self._release(incident)
 
@@ -60,6 +65,12 @@ class AlertDispatcher:
         """An incident is about to leave the store, so its alert can wait no longer."""
         if incident.incident_id in self.held:
             self.tick(self._progress.judged_until, flush=True)
+
+    def joined(self, incident: Incident, member: IncidentMember) -> None:
+        """A new member of an incident that has alerted may have receivers of its own."""
+        sent = incident if incident.alerted_arrival is not None else self._firing(incident.storm_id)
+        if sent:
+            self._announcer.deliveries.widen(sent, [member])
 
     def closed(self, incident: Incident) -> None:
         if incident.alerted_arrival is not None:
@@ -78,11 +89,14 @@ class AlertDispatcher:
         if storm and incident.incident_id in storm.sizes:
             storm.open_ids[incident.incident_id] = True
         else:
-            incident.storm_id = None
+            incident.storm_id, incident.delivery = None, {}
 
     def tick(self, now: float, *, flush: bool = False) -> None:
         """Send the held alerts that have waited long enough or, with `flush`, all of them."""
         self._forget_resolved_storms(now)
+        for held in filter(None, map(self._store.get, list(self.held))):
+            if self.is_silenced(held):  # It is taken again if it outlasts the silence.
+                del self.held[held.incident_id]
         if not self.held and not self._store.storms:
             return
         for over in [each for each in self._store.storms.values() if _is_over(each, now)]:
@@ -91,11 +105,16 @@ class AlertDispatcher:
         for incident in self._unalerted() if firing else ():
             if storm := next((each for each in firing if belongs_to(each, incident)), None):
                 self._add(storm, incident)
+                self._announcer.deliveries.widen(storm, incident.members.values())
         if self.held:
             self._send_held(now, flush)
 
     def save(self) -> bytes:
         return orjson.dumps(self.held)
+
+    def _now(self, incident: Incident) -> float:
+        """The wall clock, as far as the log tells it."""
+        return max(incident.last_arrival, self._progress.judged_until)
 
     def _unalerted(self) -> list[Incident]:
         """Those that a storm could take: the open ones, and those that closed while held."""
@@ -157,7 +176,7 @@ class AlertDispatcher:
             storm.open_ids[key] = True
         else:
             _note_closing(storm, incident)
-        incident.storm_id = storm.storm_id
+        incident.storm_id, incident.delivery = storm.storm_id, dict(storm.delivery)
         self._announcer.incident(incident)
 
     def _resolve(self, storm: Storm) -> None:
@@ -168,7 +187,7 @@ class AlertDispatcher:
         """Resolve a storm, and give each page that is left an alert of its own."""
         self._resolve(storm)
         for incident in (self._store.open[key] for key in storm.open_ids):
-            incident.storm_id, incident.onsets = None, {}
+            incident.storm_id, incident.onsets, incident.delivery = None, {}, {}
             self._announcer.incident(incident)
             if incident.paged is not None:
                 self.take(incident)

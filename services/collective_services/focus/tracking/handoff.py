@@ -95,6 +95,9 @@ class IncidentHandoff:
             incident.incident_id = store.new_id(incident.incident_id)
         incident.serial, incident.announced_room = store.next_serial, None
         incident.storm_id = None  # The storm stays with the peer.
+        # The peer resolves its alert, so the next review tells this site's receivers.
+        incident.alerted_arrival, incident.delivery = None, {}
+        self._tracker.label(incident)
         store.add(incident)
         for name in incident.members:
             store.follow(name, incident)

@@ -4,7 +4,7 @@ import heapq
 
 from collective_ai.runtime.settings.focus import FocusSettings
 from collective_services.focus.actions.rules import OperatorRules
-from collective_services.focus.incidents.incident import Incident, StoryNote
+from collective_services.focus.incidents.incident import Incident, IncidentMember, StoryNote
 from collective_services.focus.incidents.store import IncidentStore, by_age, rank
 from collective_services.focus.notify.announcer import Announcer, GroupingChange
 from collective_services.focus.paging.pager import Pager
@@ -57,11 +57,18 @@ class Lifecycle:
             is_held_back = incident.withheld or (
                 incident.evidence.is_waiting and incident.family == "absence"
             )
-            if is_held_back and self._page(incident, time):
+            if (is_held_back and self._page(incident, time)) or self._is_alert_due(incident):
                 self._announce(incident)
             if _is_stale(incident, arrival):
                 self.close(incident, "stale", time, arrival)
         self._page_storms(arrival)
+
+    def page_if_due(self, incident: Incident) -> None:
+        """Apply the rule to an incident that `advance` would close before it got that far."""
+        self._page(incident, incident.last_time)
+
+    def joined(self, incident: Incident, member: IncidentMember) -> None:
+        self._dispatcher.joined(incident, member)
 
     def close(
         self, incident: Incident, ending: str, time: float, arrival: float, by: str | None = None
@@ -129,19 +136,22 @@ class Lifecycle:
             return False
         if not (self._pager.deserves_page(incident, time) or incident.withheld):
             return False
-        only = incident.members[incident.lead].event_type if incident.member_count == 1 else ""
-        incident.withheld = self._rules.muting(incident.room, only, time) is not None
+        incident.withheld = self._dispatcher.is_silenced(incident)
         if not incident.withheld:
             incident.paged, incident.paged_room = time, incident.room
             incident.page_reason = page_reason(incident, time)
         return not incident.withheld
 
     def _announce(self, incident: Incident, *, is_small_change: bool = False) -> None:
-        is_due = incident.paged is not None and not self._dispatcher.has_taken(incident)
-        alerts = is_due and _is_live(incident)
+        alerts = self._is_alert_due(incident)
         self._announcer.incident(incident, is_small_change=is_small_change and not alerts)
         if alerts:
             self._dispatcher.take(incident)
+
+    def _is_alert_due(self, incident: Incident) -> bool:
+        if incident.paged is None or self._dispatcher.has_taken(incident):
+            return False
+        return _is_live(incident) and not self._dispatcher.is_silenced(incident)
 
 
 def _deserved_page(incident: Incident) -> bool:

@@ -1,5 +1,7 @@
 """Puts each gap into exactly one incident, and follows what its series does afterwards."""
 
+import math
+
 from collective_ai.runtime.names import series_name
 from collective_ai.runtime.protocol.events import DepartureEvent, GapEvent, Value
 from collective_ai.runtime.settings import Settings
@@ -11,7 +13,7 @@ from collective_services.focus.incidents.incident import (
     family_of,
 )
 from collective_services.focus.incidents.severity import incident_severity
-from collective_services.focus.incidents.store import IncidentStore
+from collective_services.focus.incidents.store import IncidentStore, by_age
 from collective_services.focus.notify.announcer import Announcer, GroupingChange
 from collective_services.focus.paging.evidence import is_large
 from collective_services.focus.paging.pager import Pager
@@ -50,9 +52,9 @@ class IncidentTracker:
         self._announcer = announcer
 
     def gap(self, event: GapEvent) -> Incident:
-        gap, time = event["gap"], event["time"]
+        gap = event["gap"]
         name = series_name(gap["room"], gap["event_type"])
-        muting = self._rules.muting(gap["room"], gap["event_type"], time)
+        muting = self._rules.muting(gap["room"], gap["event_type"], event["arrival"])
         shifted_in = self._shifted_in(name, event)
         incident = shifted_in or self._still_departed_in(name, event)
         incident = incident or self._join(name, event, muting.action_id if muting else None)
@@ -69,6 +71,10 @@ class IncidentTracker:
             self._weigh(incident, name)
             if muting and muting.action == "retire":
                 incident.move(member, "retired")
+            if incident.paged is None and incident.lead == name:
+                self.label(incident)
+            if len(member.gap_ids) == 1:
+                self._lifecycle.joined(incident, member)
         self._lifecycle.advance(incident, is_small_change=incident_severity(incident) == severity)
         return incident
 
@@ -89,6 +95,8 @@ class IncidentTracker:
                 continue
             member.last_time = max(member.last_time, event["time"])
             _note_news(incident, event["time"], event["arrival"])
+            if incident.closed_by and member.state == "recovered":
+                self._rules.complete_shape(incident.closed_by, name, member)
             if was_departed and transition in ("ongoing", "settled"):
                 incident.confirmed = True
                 incident.peak_delta = max(incident.peak_delta, event["delta"])
@@ -105,6 +113,22 @@ class IncidentTracker:
         for incident in self._store.following(name):
             if incident.move(incident.members[name], "retired"):
                 self._lifecycle.advance(incident, is_small_change=True)
+
+    def review_expected(self, arrival: float) -> None:
+        """Weigh the shifts that have outlasted what was marked as expected. They send no news."""
+        watched = (each for each in self._store.open.values() if each.expected_until is not None)
+        for incident in sorted(watched, key=by_age):
+            time = incident.time_at(arrival)
+            if time <= (incident.expected_until or 0):
+                continue
+            incident.expected_until = None
+            _note_news(incident, time, arrival)
+            for name, member in incident.members.items():
+                if member.state == "shifted":
+                    member.last_time = time
+                    self._weigh(incident, name, member.own_delta)
+            self._lifecycle.page_if_due(incident)
+            self._lifecycle.advance(incident)
 
     def _shifted_in(self, name: str, event: GapEvent) -> Incident | None:
         """The incident in which a series shifted, if this gap returns from it or drifts on."""
@@ -127,7 +151,7 @@ class IncidentTracker:
             is_departed = member.state == "departed" and not _is_new_failure(
                 incident, member, event
             )
-            is_departed = is_departed and not _hides(incident, event)
+            is_departed = is_departed and not self._hides(incident, event)
             if incident.is_open and incident.family == family and is_departed:
                 return incident
         return None
@@ -141,7 +165,7 @@ class IncidentTracker:
 
         def joinable(incident_id: str) -> Incident | None:
             found = self._store.open.get(incident_id)
-            return None if not found or _hides(found, event) else found
+            return None if not found or self._hides(found, event) else found
 
         incident, share, reason = self._grouper.place(
             departure, joinable, lambda: self._open(name, event)
@@ -182,12 +206,39 @@ class IncidentTracker:
         self._store.add(incident)
         return incident
 
+    def label(self, incident: Incident) -> None:
+        """Give an incident the labels and the runbook of its lead's room."""
+        lead = incident.members[incident.lead]
+        room = self._settings.rooms_for(lead.room, lead.event_type)
+        incident.labels = dict(room.labels)
+        incident.runbook_url = str(room.runbook_url) if room.runbook_url else None
+
     def _weigh(self, incident: Incident, name: str, delta_now: float = 0.0) -> None:
         member = incident.members[name]
-        is_expected = self._rules.expects(name, member) and not member.requested
-        if is_expected:
-            self._lifecycle.note(incident, "expected", "This was marked as expected before.")
-        self._pager.weigh(incident, name, delta_now, is_expected=is_expected)
+        readings = self._rules.expected_readings(name, member)
+        if readings or name == incident.lead:
+            sentence = "This was marked as expected before." if readings else None
+            self._lifecycle.note(incident, "expected", sentence)
+        if member.state == "shifted" and 0 < readings < math.inf:
+            until = member.first_time + readings * member.cadence_seconds
+            incident.expected_until = min(incident.expected_until or until, until)
+        self._pager.weigh(incident, name, delta_now, is_expected=readings > 0)
+
+    def _hides(self, incident: Incident, event: GapEvent) -> bool:
+        """Whether a breach must stay out of an incident, so that it is heard or silenced alone."""
+        gap, arrival = event["gap"], event["arrival"]
+        if not is_breach(pattern_of(event, is_muted=False)):
+            return False
+        is_muted = self._rules.muting(gap["room"], gap["event_type"], arrival)
+        if is_muted and not self._rules.mutes(incident, arrival):
+            return True
+        member = incident.members.get(series_name(gap["room"], gap["event_type"]))
+        if gap["kind"] != "limit":
+            return bool(incident.storm_id) and not (member and member.requested)
+        if incident.acknowledged_by:
+            return True
+        has_alerted = incident.alerted_arrival is not None or incident.storm_id is not None
+        return has_alerted and not (member and _is_chatter(member, event["time"]))
 
 
 def _cadence_of(event: GapEvent) -> float:
@@ -201,12 +252,11 @@ def _is_onset(member: IncidentMember | None, event: GapEvent) -> bool:
     return event["requested"] and not member.requested
 
 
-def _hides(incident: Incident, event: GapEvent) -> bool:
-    """Whether a breach would go unheard in an incident, because a storm has alerted for it."""
-    if not incident.storm_id or not is_breach(pattern_of(event, is_muted=False)):
+def _is_chatter(member: IncidentMember, time: float) -> bool:
+    """A series that wavers about its limit has one breach, and not one for each crossing."""
+    if member.breach_time is None:
         return False
-    member = incident.members.get(series_name(event["gap"]["room"], event["gap"]["event_type"]))
-    return not (member and member.requested)
+    return abs(time - member.breach_time) <= FRESH_PAGE_READINGS * member.cadence_seconds
 
 
 def _is_new_failure(incident: Incident, member: IncidentMember, event: GapEvent) -> bool:
@@ -255,6 +305,8 @@ def _apply_gap(incident: Incident, name: str, member: IncidentMember, event: Gap
     member.last_time = max(member.last_time, event["time"])
     member.age_readings = event["readings_seen"]
     member.requested |= event["requested"]
+    if gap["kind"] == "limit":
+        member.breach_time = event["time"]
     if gap["kind"] != "relation" and not event["returning"]:
         member.own_delta = max(member.own_delta, gap["delta"])
     if gap["kind"] not in member.kinds:

@@ -106,6 +106,9 @@ class Backtest:
         with_verdicts: bool = False,
     ) -> None:
         self._operator = SimulatedOperator(labels) if labels and with_verdicts else None
+        # A replay alerts nobody, so its pages have no deliveries.
+        focus = settings.focus.model_copy(update={"alertmanager_urls": (), "webhook_url": None})
+        settings = settings.model_copy(update={"focus": focus, "receivers": []})
         self._loop = Loop(settings, self._operator)
         self._recording, self._outputs = recording, outputs
         self._labels = labels

@@ -21,6 +21,7 @@ from collective_ai.runtime.settings.deployment import (
 from collective_ai.runtime.settings.focus import FocusSettings
 from collective_ai.runtime.settings.learner import LearnerSettings
 from collective_ai.runtime.settings.peers import PeerSettings
+from collective_ai.runtime.settings.receivers import Receivers
 from collective_ai.runtime.settings.rooms import RoomPattern, RoomSettings, resolve
 from collective_ai.runtime.settings.sources import SensorSettings, Sources
 from collective_ai.runtime.subjects import Subjects
@@ -44,6 +45,7 @@ class Settings(Section):
     learner: LearnerSettings = LearnerSettings()
     coalitions: CoalitionSettings = CoalitionSettings()
     focus: FocusSettings = FocusSettings()
+    receivers: Receivers = Field(default_factory=list)
     council: CouncilSettings = CouncilSettings()
     peers: PeerSettings = PeerSettings()
 

@@ -18,10 +18,13 @@ from pydantic import (
     BeforeValidator,
     ConfigDict,
     Field,
+    HttpUrl,
     SerializerFunctionWrapHandler,
     model_serializer,
     model_validator,
 )
+
+from collective_ai.runtime.settings.matchers import LABEL_NAME
 
 VALUES_MAX = 16
 
@@ -36,7 +39,7 @@ Kind = Literal[
 ]
 
 
-def _listed(value: object) -> object:
+def as_list(value: object) -> object:
     return value if isinstance(value, list | tuple) else [value]
 
 
@@ -64,9 +67,21 @@ def _valid_pattern(pattern: str) -> str:
     return pattern
 
 
+class _Labels(dict[str, str]):
+    """Hashable, since series with equal settings share one rule."""
+
+    def __hash__(self) -> int:  # type: ignore[override]
+        return hash(frozenset(self.items()))
+
+
+Labels = Annotated[
+    dict[Annotated[str, Field(pattern=f"^{LABEL_NAME}$")], Annotated[str, Field(max_length=200)]],
+    Field(max_length=VALUES_MAX),
+    AfterValidator(lambda labels: _Labels(labels)),
+]
 RoomPattern = Annotated[str, AfterValidator(_valid_pattern)]
 Values = Annotated[
-    tuple[bool | float | str, ...], Field(max_length=VALUES_MAX), BeforeValidator(_listed)
+    tuple[bool | float | str, ...], Field(max_length=VALUES_MAX), BeforeValidator(as_list)
 ]
 
 
@@ -115,11 +130,13 @@ class RoomSettings(BaseModel):
 
     mode_from: str | None = None
     settling_seconds: float = Field(default=60.0, ge=0)
-    off_when: Annotated[tuple[OffWhen, ...], BeforeValidator(_listed)] = ()
+    off_when: Annotated[tuple[OffWhen, ...], BeforeValidator(as_list)] = ()
     on_shift: Literal["hold", "adapt"] = "hold"
 
     priority: Priority = "normal"
     page_after_seconds: float = Field(default=0.0, ge=0)
+    labels: Labels = Field(default_factory=_Labels)
+    runbook_url: HttpUrl | None = None
 
     forecasts: bool = False
 
@@ -159,11 +176,11 @@ def resolve(rooms: Mapping[str, RoomSettings], room: str, event_type: str = "") 
     if not rooms:
         return DEFAULTS
     path = [*room.split("/"), event_type] if event_type else room.split("/")
-    matching = sorted((pattern for pattern in rooms if _covers(pattern, path)), key=_specificity)
+    matching = sorted((pattern for pattern in rooms if covers(pattern, path)), key=_specificity)
     return _merged(tuple(rooms[pattern] for pattern in matching))
 
 
-def _covers(pattern: str, path: list[str]) -> bool:
+def covers(pattern: str, path: list[str]) -> bool:
     tokens = _tokens(pattern)
     return len(tokens) <= len(path) and all(
         token is None or token == segment for token, segment in zip(tokens, path, strict=False)
@@ -179,4 +196,6 @@ def _merged(layers: tuple[RoomSettings, ...]) -> RoomSettings:
     if len(layers) == 1:
         return layers[0]
     keys = {key: getattr(layer, key) for layer in layers for key in layer.model_fields_set}
+    if "labels" in keys:  # Each label is inherited by itself.
+        keys["labels"] = _Labels(item for layer in layers for item in layer.labels.items())
     return DEFAULTS.model_copy(update=keys) if keys else DEFAULTS

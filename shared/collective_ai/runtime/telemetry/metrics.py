@@ -15,6 +15,9 @@ SERIES = Gauge("collective_series", "Series held.", ["service", "shard"])
 INCIDENTS_OPEN = Gauge("collective_incidents_open", "Incidents in the focus queue.", ["paged"])
 PAGES = Counter("collective_pages", "Incidents that paged.", ["room"])
 ALERTS = Counter("collective_alerts", "Attempts to deliver an alert.", ["receiver", "outcome"])
+PAGES_UNDELIVERED = Gauge(
+    "collective_pages_undelivered", "Pages that were dropped, and not acted on.", ["receiver"]
+)
 REFITS = Counter("collective_refits", "Refits by the learner.", ["outcome"])
 MODELS = Counter("collective_models", "Decisions on model versions.", ["decision"])
 

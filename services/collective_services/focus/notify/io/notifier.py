@@ -1,155 +1,178 @@
-"""Sends what is in the outbox, retries it, and records each delivery in focus' log."""
+"""Sends what is in the outbox, retries it, and records each outcome in focus' log.
+
+Each queue has its own task. None waits for the core to read an outcome back, since in a storm
+the log is long: what has been sent is remembered here until it leaves the outbox.
+"""
 
 import asyncio
 import logging
 import time
-from collections.abc import Awaitable, Callable
+from collections import Counter
+from collections.abc import Awaitable, Callable, Sequence
 from functools import partial
 from itertools import islice
 
-import httpx
-import orjson
-from nats.errors import Error as NatsError
-
 from collective_ai.runtime.nats.tasks import retry_forever, until_one_ends
-from collective_ai.runtime.shards.runtime import Runtime
 from collective_ai.runtime.telemetry import metrics
 from collective_services.focus.incidents.store import IncidentStore
-from collective_services.focus.log import DeliveredEvent
+from collective_services.focus.log import DeliveredEvent, DeliveryFailedEvent
 from collective_services.focus.notify import alerts
+from collective_services.focus.notify.io.sender import DeliveryFailed, Sender
 from collective_services.focus.notify.outbox import COMPARATOR, Notification, Outbox
-from collective_services.focus.notify.receivers import (
-    AlertReceiver,
-    AlertRequest,
-    configured_receivers,
-)
 
 log = logging.getLogger(__name__)
-logging.getLogger("httpx").setLevel(logging.WARNING)  # It logs URLs, and a webhook's is a secret.
 
-REQUEST_SECONDS = 10.0
 RETRY_SECONDS_MIN, RETRY_SECONDS_MAX = 0.5, 30.0
-COMMANDS_PER_BATCH = 100
-# The receiver rejects the content itself, so a retry cannot help. Any other status is retried.
-PERMANENT_STATUSES = frozenset({400, 413, 415, 422})
+LOOK_AHEAD = 100  # How many of a queue's oldest a sender chooses from.
+# An alert that has failed this often may itself be the cause, so it goes alone, after the others.
+FAILURES_IN_ORDER_MAX = 6
 
-
-class DeliveryFailed(Exception):
-    """Worth a retry. The message holds no URL."""
+Report = Callable[[DeliveredEvent | DeliveryFailedEvent], Awaitable[object]]
 
 
 class Notifier:
     def __init__(
         self,
-        runtime: Runtime,
+        senders: Sequence[Sender],
         outbox: Outbox,
         store: IncidentStore,
         stepped: asyncio.Condition,
-        record: Callable[[DeliveredEvent], Awaitable[None]],
+        report: Report,
     ) -> None:
-        self._runtime, self._outbox, self._store = runtime, outbox, store
-        self._stepped, self._record = stepped, record
-        self._receivers = configured_receivers(runtime.settings.focus)
-        self._errors: dict[str, str] = {}  # the latest of each queue that is failing
-        # One send at a time: a repeat that overtook a resolution would raise the alert again.
-        self._locks = {receiver.name: asyncio.Lock() for receiver in self._receivers}
+        self._queues = [_Queue(each, outbox, stepped, report) for each in senders]
+        self._outbox, self._store = outbox, store
 
     async def run(self) -> None:
-        jobs = [self._drain(COMPARATOR, self._send_commands, COMMANDS_PER_BATCH)]
-        for receiver in self._receivers:
-            send = partial(self._send_alerts, receiver)
-            jobs.append(self._drain(receiver.name, send, receiver.batch_max))
-            if receiver.needs_repeats:
-                jobs.append(self._repeat_alerts(receiver))
-        async with httpx.AsyncClient(timeout=REQUEST_SECONDS) as self._client:
-            await until_one_ends(*jobs)
+        repeated = (each for each in self._queues if each.sender.needs_repeats)
+        await until_one_ends(
+            *(each.drain() for each in self._queues),
+            *(each.repeat(self._store) for each in repeated),
+        )
 
     def warnings(self) -> list[str]:
         waiting = self._outbox.sizes()
         return [
-            f"cannot deliver to the {name} ({error}); {waiting[name]:,} waiting"
-            for name, error in self._errors.items()
+            f"cannot deliver to the {each.name} ({each.error}); {waiting[each.name]:,} waiting"
+            for each in self._queues
+            if each.error
         ]
 
-    async def _drain(
-        self, name: str, send: Callable[[list[Notification]], Awaitable[None]], limit: int
+
+class _Queue:
+    """One queue of the outbox, on its way to its receiver."""
+
+    def __init__(
+        self, sender: Sender, outbox: Outbox, stepped: asyncio.Condition, report: Report
     ) -> None:
-        """Deliver one queue in order, for ever, with exponential backoff."""
+        self.sender, self.name = sender, sender.name
+        self.error: str | None = None  # while it is being retried
+        self._outbox, self._stepped, self._report = outbox, stepped, report
+        self._finished: set[str] = set()
+        self._failures: Counter[str] = Counter()  # by notification id
+        self._passed_over: set[str] = set()  # ids of incidents
+        # One send at a time: a repeat that overtook a resolution would raise the alert again.
+        self._lock = asyncio.Lock()
+
+    async def drain(self) -> None:
         pause_seconds = RETRY_SECONDS_MIN
         while True:
             async with self._stepped:
-                batch = await self._stepped.wait_for(lambda: self._outbox.waiting(name, limit))
-            if await self._attempt(name, send(batch)):
-                await self._mark_delivered(batch)
+                waiting = await self._stepped.wait_for(self._next)
+            if self._is_suspect(waiting[0]):
+                waiting = waiting[:1]
+            # A receiver that is failing is probed with one request.
+            batches = self.sender.batches(waiting)[: 1 if self.error else None]
+            async with self._lock:
+                outcomes = await asyncio.gather(*map(self._deliver, batches))
+            if any(outcomes):
                 pause_seconds = RETRY_SECONDS_MIN
+                self._passed_over.clear()
             else:
                 await asyncio.sleep(pause_seconds)
                 pause_seconds = min(2 * pause_seconds, RETRY_SECONDS_MAX)
 
-    async def _attempt(self, name: str, sending: Awaitable[None]) -> bool:
-        try:
-            await sending
-        except (DeliveryFailed, NatsError) as error:
-            if self._errors.get(name) != str(error):
-                log.warning("cannot deliver to the %s: %s", name, error)
-            self._errors[name] = str(error)
-            return False
-        self._errors.pop(name, None)
-        return True
-
-    async def _mark_delivered(self, batch: list[Notification]) -> None:
-        ids = [each.notification_id for each in batch]
-        await retry_forever(
-            lambda: self._record(DeliveredEvent(type="delivered", notification_ids=ids))
-        )
-
-    async def _send_commands(self, batch: list[Notification]) -> None:
-        for _, body in batch:
-            await self._runtime.send_command(body["room"], body["event_type"], body["command"])
-
-    async def _send_alerts(self, receiver: AlertReceiver, batch: list[Notification]) -> None:
-        async with self._locks[receiver.name]:
-            await self._post_to_replicas(receiver, batch)
-
-    async def _repeat_alerts(self, receiver: AlertReceiver) -> None:
+    async def repeat(self, store: IncidentStore) -> None:
         while True:
-            subjects = iter(alerts.to_repeat(self._store, time.time()))
-            while some := list(islice(subjects, receiver.batch_max)):
-                async with self._locks[receiver.name]:
+            subjects = iter(alerts.to_repeat(store, time.time()))
+            while some := list(islice(subjects, LOOK_AHEAD)):
+                async with self._lock:
                     batch = [
                         Notification(alerts.key_of(each), alerts.alert_of(each)) for each in some
                     ]
-                    sending = self._post_to_replicas(receiver, batch)
-                    if not await self._attempt(receiver.name, sending):
-                        break
+                    failure = await self._attempt(batch)
+                if failure and not failure.is_final:
+                    break
             await asyncio.sleep(alerts.REPEAT_SECONDS)
 
-    async def _post_to_replicas(self, receiver: AlertReceiver, batch: list[Notification]) -> None:
-        """One replica is enough: the others get the alert with the next repeat."""
-        posts = (self._post(receiver.name, each) for each in receiver.requests(batch, time.time()))
-        outcomes = await asyncio.gather(*posts, return_exceptions=True)
-        failures = [outcome for outcome in outcomes if outcome]
-        if len(failures) == len(outcomes):
-            raise failures[0]
+    def _next(self) -> list[Notification]:
+        queued = self._outbox.queue(self.name)
+        self._finished &= queued.keys()
+        self._failures = Counter({key: n for key, n in self._failures.items() if key in queued})
+        unsent = (Notification(*each) for each in queued.items() if each[0] not in self._finished)
+        if not self._passed_over:
+            return list(islice(unsent, LOOK_AHEAD))
+        others = (each for each in unsent if _incident_id(each) not in self._passed_over)
+        if waiting := list(islice(others, LOOK_AHEAD)):
+            return waiting
+        self._passed_over.clear()
+        return self._next()
 
-    async def _post(self, name: str, request: AlertRequest) -> None:
-        url, token, body, key = request
-        headers = {"Content-Type": "application/json"} | ({"Idempotency-Key": key} if key else {})
-        if token:
-            headers["Authorization"] = f"Bearer {token.get_secret_value()}"
+    def _is_suspect(self, notification: Notification) -> bool:
+        is_alert = self.name != COMPARATOR
+        return is_alert and self._failures[notification.notification_id] >= FAILURES_IN_ORDER_MAX
+
+    async def _deliver(self, batch: list[Notification]) -> bool:
+        """Say whether the whole batch is finished with."""
+        failure, ids = await self._attempt(batch), [each.notification_id for each in batch]
+        if not failure:
+            self._finished.update(ids)
+            await self._record(DeliveredEvent(type="delivered", notification_ids=ids))
+            return True
+        if failure.is_final and len(batch) > 1:  # Find the one that it refuses, in order.
+            half = len(batch) // 2
+            return await self._deliver(batch[:half]) and await self._deliver(batch[half:])
+        if failure.is_final:
+            log.error("the %s refused an alert (%s); it is dropped", self.name, failure)
+            self._finished.update(ids)
+        else:
+            self._failures.update(ids)
+            ids = [key for key in ids if self._failures[key] == 1]
+        if self.name != COMPARATOR:
+            await self._record_failure(batch, ids, failure)
+        return failure.is_final
+
+    async def _record_failure(
+        self, batch: list[Notification], ids: list[str], failure: DeliveryFailed
+    ) -> None:
+        if len(batch) == 1 and self._is_suspect(batch[0]):
+            self._passed_over.add(_incident_id(batch[0]))
+        if ids:
+            await self._record(
+                DeliveryFailedEvent(
+                    type="delivery_failed",
+                    notification_ids=ids,
+                    error=str(failure),
+                    is_final=failure.is_final,
+                )
+            )
+
+    async def _attempt(self, batch: list[Notification]) -> DeliveryFailed | None:
+        failure = None
         try:
-            async with (
-                asyncio.timeout(REQUEST_SECONDS),
-                self._client.stream("POST", url, content=orjson.dumps(body), headers=headers) as r,
-            ):
-                status = r.status_code
-        except (httpx.HTTPError, TimeoutError) as error:
-            metrics.ALERTS.labels(name, "failed").inc()
-            raise DeliveryFailed(type(error).__name__) from None
-        is_permanent = status in PERMANENT_STATUSES
-        outcome = "sent" if r.is_success else "refused" if is_permanent else "failed"
-        metrics.ALERTS.labels(name, outcome).inc()
-        if outcome == "refused":
-            log.error("the %s refused an alert with status %d; it is dropped", name, status)
-        elif outcome == "failed":
-            raise DeliveryFailed(f"status {status}")
+            await self.sender.send(batch)
+        except DeliveryFailed as error:
+            failure = error
+        outcome = "sent" if not failure else "refused" if failure.is_final else "failed"
+        if self.name != COMPARATOR:
+            metrics.ALERTS.labels(self.name, outcome).inc()
+        if outcome == "failed" and self.error != str(failure):
+            log.warning("cannot deliver to the %s: %s", self.name, failure)
+        self.error = str(failure) if outcome == "failed" else None
+        return failure
+
+    async def _record(self, event: DeliveredEvent | DeliveryFailedEvent) -> None:
+        await retry_forever(partial(self._report, event))
+
+
+def _incident_id(notification: Notification) -> str:
+    return alerts.incident_id_of(notification.body)

@@ -96,6 +96,9 @@ function facts(incident) {
     ["To a page", nearnessBar(incident)],
     ["Opened", timestamp(opened)],
     paged && ["Paged", timestamp(paged)],
+    ...Object.entries(incident.delivery).map(([receiver, { state, error }]) => [`To ${receiver}`, error ? h("strong", `${state}: ${error}`) : state]),
+    ...Object.entries(incident.labels),
+    incident.runbook_url && ["Runbook", h("a.link", { href: incident.runbook_url, rel: "noreferrer" }, "Open")],
     closed && ["Closed", [timestamp(closed), `, after ${duration(seconds(closed) - seconds(opened))}`]],
   ];
   return h("dl.card.padded.facts", rows.filter(Boolean).map(([label, fact]) => [h("dt.muted", label), h("dd", fact)]));

@@ -7,6 +7,8 @@ from collective_ai.runtime.state.migrations import changes
 _INCIDENTS, _MEMBERS = "incidents/*.*", "incidents/*.*.members.*"
 _MATURE_READINGS = 100_000
 _NO_NEAR_MISSES = {"total": 0.0, "since": 0.0, "time": 0.0, "cluster": 0.0, "cluster_nearest": 0.0}
+_OPEN_SHAPE_READINGS = 30.0  # What was marked as expected while open had no length.
+_ALERT_FIELDS: dict[str, Any] = {"delivery": {}, "labels": {}, "runbook_url": None}
 
 
 def _precedents(routines: list[Any]) -> list[Any]:
@@ -61,4 +63,20 @@ CHANGES: list[changes.Change] = [
     changes.add(f"{_INCIDENTS}.confirmed", True),  # so that its severity does not fall
     changes.add(f"{_MEMBERS}.is_rate", False),
     changes.add("rules.*.verdict", None),
+    changes.rename("outbox.dropped", "(dropped)"),
+    *(
+        changes.add(f"{incident}.{name}", value)
+        for incident in (
+            _INCIDENTS,
+            "outbox.webhook.*.1.incident",
+            "outbox.alertmanager.*.1.incident",
+        )
+        for name, value in _ALERT_FIELDS.items()
+    ),
+    changes.add(f"{_INCIDENTS}.expected_until", None),
+    changes.add(f"{_MEMBERS}.breach_time", None),
+    changes.add("rules.*.shapes.*.is_stuck", False),
+    changes.convert(
+        "rules.*.shapes.*.readings", lambda n: _OPEN_SHAPE_READINGS if n is None else n
+    ),
 ]

@@ -1,0 +1,71 @@
+"""Label matchers as Prometheus writes them: `team="db", env=~"prod|staging"`."""
+
+import re
+from collections.abc import Mapping
+from dataclasses import dataclass
+from typing import Annotated
+
+from pydantic import PlainSerializer, PlainValidator
+
+LABEL_NAME = r"[a-zA-Z_][a-zA-Z0-9_]*"
+_MATCHER = re.compile(
+    rf"""\s*(?P<label>{LABEL_NAME})\s*(?P<operator>=~|!~|!=|=)\s*
+    (?: "(?P<double>(?:[^"\\]|\\.)*)" | '(?P<single>[^']*)' | (?P<bare>[^,"'=~][^,"']*)? )
+    \s*(?:,\s*|$)""",
+    re.VERBOSE,
+)
+
+
+@dataclass(frozen=True)
+class Matcher:
+    label: str
+    operator: str
+    value: str
+
+    def matches(self, labels: Mapping[str, str]) -> bool:
+        """A missing label is an empty one, and a regular expression must match the whole value."""
+        actual = labels.get(self.label, "")
+        is_pattern = self.operator.endswith("~")
+        is_same = re.fullmatch(self.value, actual) if is_pattern else actual == self.value
+        return bool(is_same) != self.operator.startswith("!")
+
+    def __str__(self) -> str:
+        escaped = self.value.replace("\\", "\\\\").replace('"', '\\"')
+        return f'{self.label}{self.operator}"{escaped}"'
+
+
+def parse_matchers(given: object) -> tuple[Matcher, ...]:
+    """From text, a list of texts, or a table of labels and the values that they must equal."""
+    if isinstance(given, str):
+        return _parse_text(given)
+    if isinstance(given, list | tuple):
+        return tuple(matcher for each in given for matcher in parse_matchers(each))
+    if isinstance(given, dict) and all(isinstance(each, str) for each in given.values()):
+        return parse_matchers([str(Matcher(label, "=", value)) for label, value in given.items()])
+    raise ValueError('give matchers as text, such as \'team="db", env=~"prod|staging"\'')
+
+
+def _parse_text(text: str) -> tuple[Matcher, ...]:
+    rest, matchers = text.strip(), []
+    if rest.startswith("{") and rest.endswith("}"):
+        rest = rest[1:-1].strip()
+    while rest:
+        if not (found := _MATCHER.match(rest)):
+            raise ValueError(f'bad matcher {rest!r}: write label="value", or use !=, =~ or !~')
+        quoted = re.sub(r'\\(["\\])', r"\1", found["double"] or "")
+        value = quoted or found["single"] or (found["bare"] or "").strip()
+        if found["operator"].endswith("~"):
+            try:
+                re.compile(value)
+            except re.error as error:
+                raise ValueError(f"bad regular expression {value!r}: {error}") from None
+        matchers.append(Matcher(found["label"], found["operator"], value))
+        rest = rest[found.end() :]
+    return tuple(matchers)
+
+
+Matchers = Annotated[
+    tuple[Matcher, ...],
+    PlainValidator(parse_matchers),
+    PlainSerializer(lambda matchers: [str(each) for each in matchers]),
+]

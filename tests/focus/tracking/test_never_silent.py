@@ -1,0 +1,214 @@
+"""A breach always alerts, whatever operators did before: from readings to the webhook's queue."""
+
+import numpy as np
+import pytest
+
+from tests.harness.focus.entries import action, silence, undo
+from tests.harness.timeline import SERIES, Timeline
+
+BREACH = [500.0] * 20
+
+
+class Site(Timeline):
+    """A series near 60, read each second, with an upper limit of 100 and a calm history."""
+
+    def __init__(self, series=SERIES, **room):
+        super().__init__(
+            rooms={">": {"upper_limit": 100, **room}},
+            focus={"webhook_url": "http://127.0.0.1/hook"},
+            learner={"refit": False},
+        )
+        self.series, self._noise = series, np.random.default_rng(1)
+        self.near(60, 1500)
+
+    def near(self, level, count):
+        self.send(self._noise.normal(level, 0.5, count))
+
+    def send(self, values):
+        self.readings(values, every=1, series=self.series)
+        self.wait()
+
+    def act(self, verb, **more):
+        target = more or {"incident_id": self.incidents[-1]["incident_id"]}
+        self.tell_focus(done := action(verb, self.now, **target))
+        self.wait(1)
+        return done
+
+    def undo(self, done):
+        self.tell_focus(undo(done, self.now))
+        self.wait(1)
+
+    def silence(self, seconds, room="plant", **more):
+        self.tell_focus(done := silence(room, self.now, seconds, **more) | {"time": self.now})
+        return done
+
+    def alerts(self, state="open"):
+        waiting = (each.body["incident"] for each in self.loop.focus.outbox.waiting("webhook", 99))
+        return [each for each in waiting if each["state"] == state]
+
+    @property
+    def breaches(self):
+        return [each for each in self.alerts() if "upper limit" in each["headline"]]
+
+
+@pytest.mark.parametrize("marked", [30, 500], ids=["a dip", "a breach"])
+def test_a_breach_alerts_after_expect(marked):
+    site = Site()
+    site.near(marked, 8)
+    site.near(60, 300)
+    site.act("expect")
+    before = len(site.breaches)
+    site.send(BREACH)
+    assert len(site.breaches) == before + 1
+
+
+def test_a_frozen_value_alerts_after_a_dip_was_expected():
+    site = Site()
+    site.near(30, 8)
+    site.act("expect")
+    site.near(60, 300)
+    before = len(site.alerts())
+    site.send([59.9] * 600)
+    assert "stuck" in site.alerts()[before]["headline"]
+
+
+@pytest.mark.parametrize("is_acknowledged", [False, True])
+@pytest.mark.parametrize("readings", [15, 600], ids=["departed", "settled"])
+def test_a_breach_alerts_inside_an_incident_that_has_paged(is_acknowledged, readings):
+    site = Site()
+    site.near(80, readings)
+    [first] = site.alerts()
+    if is_acknowledged:
+        site.act("acknowledge")
+    site.restart()
+    site.send(BREACH)
+    [breach] = site.breaches
+    assert breach["incident_id"] != first["incident_id"] and not breach["acknowledged"]
+
+    site.near(60, 600)
+    ids = [sorted(each["incident_id"] for each in site.alerts(s)) for s in ("open", "closed")]
+    assert ids[0] == ids[1]
+
+
+def test_a_breach_alerts_beside_another_series_that_has_paged():
+    site = Site()
+    site.send(BREACH[:2])
+    site.reading(500.0, series="plant/pump/pressure")
+    assert ["pressure" in each["headline"] for each in site.breaches] == [False, True]
+
+
+def test_wavering_about_a_limit_is_one_alert_until_it_is_acknowledged():
+    site = Site()
+    site.send([101.0, 99.0] * 10)
+    assert len(site.alerts()) == 1
+    site.act("acknowledge")
+    site.send([101.0, 99.0] * 3)
+    assert len(site.alerts()) == 2
+
+
+@pytest.mark.parametrize("seen", [3, 8], ids=["early", "at its end"])
+def test_a_spike_marked_while_open_covers_its_like_but_not_a_lasting_shift(seen):
+    site = Site()
+    site.near(80, seen)
+    site.act("expect")
+    site.near(80, 8 - seen)
+    site.near(60, 600)
+    before = len(site.alerts())
+    site.restart()
+    site.near(80, 12)
+    site.near(60, 600)
+    assert len(site.alerts()) == before
+
+    site.near(80, 2000)
+    assert len(site.alerts()) == before + 1
+    assert site.incidents[-1]["state"] == "open"
+    assert "marked as expected" not in site.incidents[-1]["story"]
+
+
+def test_a_long_job_marked_as_expected_pages_when_it_does_not_end():
+    site = Site()
+    site.near(80, 900)
+    site.near(60, 3000)
+    site.act("expect", incident_id=site.pages[0]["incident_id"])
+    site.near(80, 1500)
+    assert len(site.alerts()) == 1
+    site.restart()
+    site.near(80, 600)
+    assert len(site.alerts()) == 2
+
+
+@pytest.mark.parametrize("skew", [-300, 40])
+def test_a_silence_goes_by_the_wall_clock(skew):
+    site = Site()
+
+    def send(values):
+        for value in values:
+            site.reading(value, series="plant/slow/x", ts=site.now + skew)
+            site.near(60, 1)
+
+    send([60.0] * 5)
+    site.silence(90)
+    site.near(60, 60)
+    send(BREACH)
+    assert not site.breaches
+    send(BREACH)
+    assert len(site.breaches) == 1
+
+
+def test_a_silence_holds_back_what_arrived_just_before_it():
+    site = Site()
+    site.tell_focus(silence("plant", site.now + 5, 600) | {"time": site.now + 5})
+    site.send(BREACH[:2])
+    assert not site.alerts()
+
+
+def test_a_silence_stops_an_alert_that_is_held_for_a_storm():
+    site = Site()
+    for index in range(5):
+        site.reading(1.0, series=f"elsewhere{index}/x")
+    site.near(60, 10)
+    site.reading(500.0)
+    quiet = site.silence(600)
+    site.now += 1
+    site.send(BREACH)
+    assert site.pages and not site.alerts()
+    site.undo(quiet)
+    site.send(BREACH)
+    assert len(site.breaches) == 1
+
+
+def test_undoing_a_dismissal_sends_nothing_during_a_silence():
+    site = Site()
+    site.send(BREACH)
+    dismissal = site.act("dismiss")
+    site.silence(30)
+    site.undo(dismissal)
+    site.send(BREACH)
+    assert len(site.breaches) == 1
+    site.send(BREACH)
+    assert len(site.breaches) == 2
+
+
+@pytest.mark.parametrize("undone", ["plant", "plant/pump"])
+def test_a_room_stays_retired_while_any_retirement_covers_it(undone):
+    site = Site()
+    retirements = {room: site.act("retire", room=room) for room in ("plant/pump", "plant")}
+    site.undo(retirements.pop(undone))
+    site.send([500.0] * 70)
+    assert not site.gaps
+
+    site.undo(*retirements.values())
+    site.send(BREACH[:1])
+    assert len(site.breaches) == 1
+
+
+def test_a_series_that_began_in_a_retired_room_alerts_once_that_is_undone():
+    site = Site()
+    retirement = site.act("retire", room="plant")
+    site.series = "plant/new/x"
+    site.send(BREACH)
+    site.act("acknowledge")  # Any entry lets the commands through.
+    site.undo(retirement)
+    assert not site.alerts()
+    site.send(BREACH[:2])
+    assert len(site.breaches) == 1
