@@ -179,7 +179,7 @@ SHAPES = {"tuned": TUNED, "retuned": RETUNED, "unseen": UNSEEN}
 
 
 def trial(inject, seed, settings):
-    """The causes named as the fault pages and at the end. Either is None if there is none."""
+    """The diagnoses as the fault pages and at the end. Either is None if there is none."""
     site, loop = Site(seed), Loop(settings)
     inject(site)
     onset = START + STEP_SECONDS * site.onset
@@ -189,13 +189,11 @@ def trial(inject, seed, settings):
     store = loop.focus.store
     for message in messages:
         if message["paged"] and message["paged"] >= iso(onset):
-            return message["diagnosis"]["cause"], diagnose(store.get(message["incident_id"]))[
-                "cause"
-            ]
+            return message["diagnosis"], diagnose(store.get(message["incident_id"]))
     since = [
         each for each in (*store.open.values(), *store.closed.values()) if each.opened >= onset
     ]
-    return None, diagnose(store.queue(1, since)[0])["cause"] if since else None
+    return None, diagnose(store.queue(1, since)[0]) if since else None
 
 
 def main():
@@ -207,7 +205,13 @@ def main():
     catalogue = SHAPES[arguments.shapes]
     shapes = [(cause, *shape) for cause, each in catalogue.items() for shape in each.items()]
     for number, (cause, shape, inject) in enumerate(shapes):
-        found = [trial(inject, (seed, number), Settings()) for seed in seeds]
+        trials = [trial(inject, (seed, number), Settings()) for seed in seeds]
+        for diagnoses in trials:
+            for when, diagnosis in zip(("at the page", "at the end"), diagnoses, strict=True):
+                if diagnosis and diagnosis["conclusive"]:
+                    total[f"conclusive {when}"] += 1
+                    total[f"conclusive and right {when}"] += diagnosis["cause"] == cause
+        found = [[each and each["cause"] for each in diagnoses] for diagnoses in trials]
         for at_page, at_end in found:
             total["faults"] += 1
             total["right at the end"] += at_end == cause

@@ -90,8 +90,9 @@ def outage(predicted, lower, upper, actual, **more):
         outage(2.0, 0.0, 7.0, 150.0),
         outage(20.0, 12.0, 28.0, 2000.0),
         outage(900.0, 850.0, 950.0, 0.0, is_rate=True),
+        outage(1.0, 0.999999, 1.000001, 0.1),
     ],
-    ids=["first errors", "more errors", "latency", "traffic stops"],
+    ids=["first errors", "more errors", "latency", "traffic stops", "success ratio"],
 )
 def test_an_outage_in_one_series_is_not_blamed_on_a_sensor(entries):
     driver = FocusDriver()
@@ -100,6 +101,8 @@ def test_an_outage_in_one_series_is_not_blamed_on_a_sensor(entries):
     assert diagnosis["cause"] != "sensor_fault"
     assert diagnosis["summary"].startswith("The council does not know")
     assert diagnosis["findings"][0]["figures"]["relative_jump"] == 0
+    driver.feed(news("recovered", at=START + 400))
+    assert driver.pages[0]["diagnosis"]["cause"] == "unknown"
 
 
 @pytest.mark.parametrize(

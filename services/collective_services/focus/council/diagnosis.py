@@ -9,6 +9,7 @@ from collective_services.focus.council.evidence import IncidentEvidence
 from collective_services.focus.council.personas import LIKELY, PERSONAS, POSSIBLE
 from collective_services.focus.incidents.incident import Incident
 
+UNKNOWN = "unknown"
 _EXPLANATIONS = {persona.name: persona.explanation for persona in PERSONAS}
 
 
@@ -21,7 +22,7 @@ class FindingView(TypedDict):
 
 
 class Diagnosis(TypedDict):
-    cause: str  # the persona that leads, even if the vote is not accepted
+    cause: str  # the persona that leads, or UNKNOWN if none has a positive sign
     conclusive: bool  # if not, `cause` is only a guess
     outcome: str
     share: float  # of the vote
@@ -45,7 +46,7 @@ def diagnose(incident: Incident) -> Diagnosis:
         first, other = _explanation(cause, incident), _explanation(second, incident)
         conclusion = f"The council is split: {first}, or else {other}"
     return {
-        "cause": cause,
+        "cause": cause if leading.confidence > POSSIBLE else UNKNOWN,
         "conclusive": is_accepted and leading.confidence >= LIKELY,
         "outcome": result.outcome.value,
         "share": round(result.measure, 3),

@@ -9,6 +9,7 @@ from collective_services.focus.incidents.incident import Incident, IncidentMembe
 
 MEMBERS_READ_MAX = 200  # The first to join: a diagnosis costs the same however wide the incident.
 STEADY_BAND_SHARE = 0.25  # A series has a level if its whole band is within this share of it.
+CONSTANT_BAND_SHARE = 1e-5  # With less noise than this it is computed, and no probe's reading.
 JUMP_MAX = 1000.0
 
 
@@ -56,6 +57,7 @@ class IncidentEvidence:
         if not isinstance(lead.predicted, float) or lead.lower is None or lead.upper is None:
             return 0.0
         level = abs(lead.predicted)
-        if lead.is_rate or not 0 < lead.upper - lead.lower <= STEADY_BAND_SHARE * level:
+        width = lead.upper - lead.lower
+        if lead.is_rate or not CONSTANT_BAND_SHARE * level < width <= STEADY_BAND_SHARE * level:
             return 0.0
         return min(abs(lead.swing) / level, JUMP_MAX)

@@ -49,7 +49,7 @@ def lounge(
 def _print_deliberation(deliberation: dict[str, Any]) -> None:
     if diagnosis := deliberation["diagnosis"]:
         print_text(f"{deliberation['incident_id']}: {diagnosis['summary']}")
-        who = "It" if diagnosis["conclusive"] else f"The best guess, {diagnosis['cause']},"
+        who = "It" if diagnosis["conclusive"] else "The leading persona"
         print_text(f"{who} has {diagnosis['share']:.0%} of the vote ({diagnosis['outcome']}).\n")
     for title, answers in zip(
         (deliberation["question"], "\nDebate"), deliberation["rounds"], strict=False
