@@ -101,7 +101,6 @@ class Predictor:
             return None
         self._rules.refresh()
         states, models = self.table.columns["preprocessor"], self.table.sparse["model"]
-        rule = self._rules.links["rule"][row]
         mode, slot = self.table.columns["machine"]["mode"][row], models.slots[row]
         ts = np.array([states["ts"][row] + horizon_seconds])
         ahead = forecast_ahead(
@@ -109,9 +108,17 @@ class Predictor:
             models.records[slot : slot + 1] if slot and not mode else models.records[:0],
             ts,
             local_times(ts, self._rules.of(row).timezone),
-            describe_series(states[row : row + 1], self._rules.records[rule : rule + 1]),
+            describe_series(states[row : row + 1], self._rules.records, self._rules.links[row:]),
         )
         return public_forecast(name, ts[0], ahead[0])
+
+    def natures(self) -> Records:
+        """A `FORECAST` for each row of the table, with only what describes the series."""
+        self._rules.refresh()
+        size, rules = self.table.size, self._rules
+        return describe_series(
+            self.table.columns["preprocessor"][:size], rules.records, rules.links[:size]
+        )
 
     def forecasts_to_publish(self, stepped: Frame) -> list[PublicForecast]:
         """Of a frame that `step` has just returned, the rows for `forecasts.>`."""

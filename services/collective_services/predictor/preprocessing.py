@@ -72,16 +72,17 @@ def preprocess(
         nature.describe(state, rule, forecast)
 
 
-def describe_series(state: Records, rule: Records) -> Records:
-    """One `FORECAST` with the nature, cadence, floor and flags of one series as it stands."""
-    described = np.zeros(1, FORECAST)
-    _describe_series(state.copy(), rule, described)
+def describe_series(states: Records, rules: Records, links: Records) -> Records:
+    """For each series as it stands, a `FORECAST` with its nature, cadence, floor and flags."""
+    described = np.zeros(len(states), FORECAST)
+    _describe_series(states.copy(), rules, links, described)
     return described
 
 
 @borrowing_kernel
-def _describe_series(states: Records, rules: Records, described: Records) -> None:
-    nature.describe(states[0], rules[0], described[0])
+def _describe_series(states: Records, rules: Records, links: Records, described: Records) -> None:
+    for row in range(len(states)):
+        nature.describe(states[row], rules[links[row].rule], described[row])
 
 
 @borrowing_kernel

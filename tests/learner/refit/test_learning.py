@@ -76,16 +76,24 @@ def test_a_job_with_jitter_is_learned_and_then_missed(rng):
     assert {seconds(gap) // 2820 for gap in timeline.gaps if seconds(gap) > 8 * 2820} == {18}
 
 
-@pytest.mark.parametrize(("readings", "settings"), [(24, {}), (1, {"calendar_gain_min": 0.04})])
-def test_a_nightly_job_is_learned_and_then_missed(readings, settings, rng):
+@pytest.mark.parametrize("readings", [24, 1])
+def test_a_nightly_job_is_learned_and_then_missed(readings, rng):
     values = rng.normal(50, 1, 9 * 2880) + 30 * ((np.arange(9 * 2880) - 260) % 2880 < readings)
     values[7 * 2880 : 8 * 2880] = rng.normal(50, 1, 2880)
-    timeline = Timeline(learner=settings)
+    timeline = Timeline()
     timeline.readings(values, every=30)
     forecasts = timeline.forecasts()[4 * 2880 : 7 * 2880]
     assert (forecasts["observed"] < forecasts["upper"] + 3).all()
     late = [gap for gap in timeline.gaps if seconds(gap) > 4 * DAY and gap["kind"] == "deviation"]
     assert {seconds(gap) // DAY for gap in late} == {7}
+
+
+@pytest.mark.parametrize(("period", "wander"), [(60, 3), (282, 6)])
+def test_a_job_of_one_reading_is_learned_though_its_start_wanders(period, wander, rng):
+    timeline = Timeline()
+    timeline.readings(job(rng, period, 24, wander), every=60)
+    assert periods(timeline)[-1] == pytest.approx(60 * period, rel=0.01)
+    assert len([gap for gap in timeline.gaps if seconds(gap) > 10 * 60 * period]) <= 1
 
 
 def test_a_job_that_begins_after_a_long_calm_is_soon_learned(rng):

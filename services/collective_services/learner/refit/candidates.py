@@ -14,9 +14,8 @@ GAIN_MIN = 0.25
 # A job's runs are rare, so foreseeing them gains little; and they have proved their period.
 GAIN_MIN_FOR_JOB = 0.04
 _GAIN_MIN_TO_RENEW = 0.15
-# How long a daily job lasts. Longer is the working day, which the online model learns. Shorter is
-# a blip, and public labelled sets call one a fault even if it comes daily.
-_JOB_SECONDS_MIN, _JOB_SECONDS_MAX = 300.0, 4 * 3600.0
+# A daily rise that lasts longer is the working day, which the online model learns.
+_JOB_SECONDS_MAX = 4 * 3600.0
 _SAME_PERIOD_SHARE = 0.02
 
 
@@ -54,4 +53,4 @@ def _is_multiple(period: float, of: float) -> bool:
 
 def _is_job(jumps: Recurrence) -> bool:
     is_daily = jumps.period_seconds % DAY_SECONDS == 0
-    return not is_daily or _JOB_SECONDS_MIN <= jumps.duration_seconds <= _JOB_SECONDS_MAX
+    return not is_daily or jumps.duration_seconds <= _JOB_SECONDS_MAX

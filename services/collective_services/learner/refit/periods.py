@@ -24,7 +24,7 @@ PERIOD_READINGS_MIN = 3
 
 _JUMP_SIGMAS = 4.0
 _JUMPS_MAX = 48
-_JITTER_SHARE = 0.01  # of the period
+_JITTER_SHARE = 0.08  # of the period
 _PAUSE_MAX = 3.5  # periods: a daily job may rest at weekends
 _COINCIDENCE_MAX = 0.01
 
@@ -67,11 +67,18 @@ def recurring_jumps(readings: Readings) -> Recurrence | None:
         at = at[np.diff(at, prepend=-2) > 1][-_JUMPS_MAX:]  # a ramp is one jump
         chain = _best_chain(readings.ts[at + 1], sizes[at], readings.ts[-1], cadence)
         if len(chain):
-            period = (chain[0] - chain[-1]) / (len(chain) - 1)
-            jitter = np.abs(np.diff(chain) + period).max()
-            period = _rounded(period, (cadence / 2 + 2 * jitter) / (len(chain) - 1), cadence)
+            period = _period_of(chain, cadence)
             return Recurrence(period, _duration(readings, chain[1], period))
     return None
+
+
+def _period_of(chain: Floats, cadence: float) -> float:
+    """The least-squares spacing of these times, rounded within three standard errors."""
+    cycles, times = (len(chain) - 1) / 2 - np.arange(len(chain)), chain - chain.mean()
+    period = float(cycles @ times / (cycles @ cycles))
+    misses = times - period * cycles
+    standard_error = np.sqrt(misses @ misses / (len(chain) - 2) / (cycles @ cycles))
+    return _rounded(period, cadence / 2 / (len(chain) - 1) + 3 * standard_error, cadence)
 
 
 def _duration(readings: Readings, start: float, period: float) -> float:

@@ -11,7 +11,7 @@ import typer
 PANELS = {
     "Running": ("run.up", "run.demo"),
     "Recorded data": ("recorded.replay", "recorded.publish"),
-    "Reading a running system": ("api.status", "api.focus", "api.council"),
+    "Reading a running system": ("api.status", "api.focus", "api.series", "api.council"),
     "Acting on incidents": ("api.actions", "api.alerts"),
     "More": ("api.models", "api.history", "api.peers", "run.backup", "run.mcp"),
 }

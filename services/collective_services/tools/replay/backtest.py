@@ -11,8 +11,9 @@ from typing import Any, BinaryIO, NamedTuple
 import orjson
 
 from collective_ai.runtime.arrays import Records
+from collective_ai.runtime.forecasting.status import nature_name, shown_cadence
 from collective_ai.runtime.frames.frame import LAST_READING_KIND
-from collective_ai.runtime.names import series_name
+from collective_ai.runtime.names import series_name, split_name
 from collective_ai.runtime.protocol.events import GapEvent
 from collective_ai.runtime.settings import Settings
 from collective_ai.runtime.times import DAY_SECONDS
@@ -24,7 +25,7 @@ from collective_services.tools.replay.operator import SimulatedOperator
 from collective_services.tools.replay.prefetch import prefetched
 from collective_services.tools.replay.recording import Recording
 
-PLOTS_MAX, MARKS_MAX, INCIDENTS_SHOWN_MAX = 12, 200, 10
+PLOTS_MAX, MARKS_MAX, INCIDENTS_SHOWN_MAX, SERIES_SHOWN_MAX = 12, 200, 10, 1000
 # Labels do not cover missing or invalid data, so these gaps are not scored.
 UNLABELLED_KINDS = ("silent", "invalid")
 
@@ -54,6 +55,7 @@ class Totals:
     pages: int = 0
     models: int = 0
     gaps: Counter[str] = field(default_factory=Counter)
+    natures: Counter[str] = field(default_factory=Counter)
     accuracy: Accuracy = field(default_factory=lambda: Accuracy(0, 0, [], [], []))
     verdicts: Counter[str] = field(default_factory=Counter)
     gap_hits: Hits = field(default_factory=Hits)
@@ -67,6 +69,7 @@ class Totals:
         return {
             "readings": self.readings,
             "series": self.series,
+            "series_by_nature": dict(self.natures.most_common()),
             "days": self.days,
             "gaps": self.gaps.total(),
             "gaps_by_kind": dict(self.gaps.most_common()),
@@ -91,6 +94,7 @@ class ReplayResult:
     top_incidents: list[dict[str, Any]]  # pages first, then by focus score
     page_times: list[float]
     plots: list[Plot]  # the series with the most to show
+    natures: list[dict[str, Any]]  # of the first series
 
 
 class Backtest:
@@ -185,7 +189,10 @@ class Backtest:
             totals.gap_hits = self._labels.hits(self._gap_times)
             totals.page_hits = self._labels.hits(page_times)
         incidents.sort(key=lambda each: (not each["paged"], -each["focus_score"]))
+        natures = self._loop.predictor.natures()
+        totals.natures = Counter(map(nature_name, natures["nature"].tolist()))
         return ReplayResult(
+            natures=self._listed(natures[:SERIES_SHOWN_MAX]),
             room=recording.room or recording.name,
             first_ts=recording.first_ts,
             last_ts=recording.last_ts,
@@ -196,6 +203,20 @@ class Backtest:
             page_times=page_times,
             plots=self._plots(self._downsampler) if self._downsampler else [],
         )
+
+    def _listed(self, natures: Records) -> list[dict[str, Any]]:
+        names = map(split_name, self._loop.predictor.table.names)
+        return [
+            {
+                "room": room,
+                "event_type": event_type,
+                "nature": nature_name(nature),
+                "cadence_seconds": shown_cadence(cadence),
+            }
+            for (nature, cadence), (room, event_type) in zip(
+                natures[["nature", "cadence"]].tolist(), names, strict=False
+            )
+        ]
 
     def _plots(self, downsampler: Downsampler) -> list[Plot]:
         names = list(self._scorer.table.names)
@@ -213,7 +234,12 @@ def figures_of(results: Sequence[ReplayResult]) -> dict[str, Any]:
     total = sum((result.totals for result in results), Totals())
     return total.figures(any(result.labels for result in results)) | {
         "recordings": [
-            {"room": each.room, **each.totals.figures(bool(each.labels)), "notes": each.notes}
+            {
+                "room": each.room,
+                **each.totals.figures(bool(each.labels)),
+                "natures": each.natures,
+                "notes": each.notes,
+            }
             for each in results
         ]
     }

@@ -8,8 +8,10 @@ Figures = dict[str, Any]
 def headline(figures: Figures) -> list[tuple[str, str]]:
     """Each line's title and text."""
     kinds = ", ".join(f"{count:,} {kind}" for kind, count in figures["gaps_by_kind"].items())
+    natures = ", ".join(f"{count:,} {name}" for name, count in figures["series_by_nature"].items())
     lines = [
         ("Readings", "{readings:,} in {series:,} series, over {days:,.1f} days".format(**figures)),
+        ("Natures", natures or "–"),
         ("Gaps", f"{figures['gaps']:,}" + (f" ({kinds})" if kinds else "")),
         ("Incidents", f"{figures['incidents']:,}"),
         ("Pages", f"{figures['pages']:,} ({_ratio(figures['pages_per_day'])} a day)"),

@@ -108,14 +108,20 @@ def restart(levels: Record, level: float) -> None:
 
 
 @borrowing_kernel
+def shift(levels: Record, offset: float) -> None:
+    levels.slow += offset
+    levels.fast += offset
+    levels.last += offset
+
+
+@borrowing_kernel
 def move_to_branch(experts: Record, value: float) -> None:
     """An angle has jumped by a whole turn without moving. Take along the levels that were near."""
     jump = value - experts.plain.last
     takes_slow = abs(experts.plain.slow + jump - value) < abs(experts.plain.slow - value)
     for levels in (experts.plain, experts.seasonal):
-        levels.slow += jump * takes_slow
-        levels.fast += jump
-        levels.last += jump
+        shift(levels, jump)
+        levels.slow -= 0.0 if takes_slow else jump
 
 
 @borrowing_kernel

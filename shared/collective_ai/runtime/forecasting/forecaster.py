@@ -159,8 +159,9 @@ def _learn_growth(state: Record, out: Record, ts: float) -> None:
     had_trend, age_seconds = growth.usual_slope(state.growth) != 0, state.readings * out.cadence
     growth.learn(state.growth, ts, out.observed, age_seconds, out.upper - out.predicted)
     if growth.usual_slope(state.growth) != 0 and not had_trend:
-        seasons.bring_up_to_date(state.seasons, state.growth.slope)
-        state.had_profile = False  # So the seasonal levels restart on the new profile.
+        moved = seasons.bring_up_to_date(state.seasons, state.growth.slope)
+        state.profile += moved
+        experts.shift(state.experts.seasonal, -moved)
 
 
 @borrowing_kernel

@@ -25,8 +25,6 @@ WEEKEND_BINS = (48, 96)
 #: A bin remembers about five days, or two to three weeks.
 DAY_RATE = 0.2
 WEEK_RATE = 0.4
-#: The mean age of the visits in a bin, counted back from the latest, is about this many cycles.
-MEMORY_CYCLES = 1.5
 #: One odd day moves a bin as if it were at most this many typical misses off, so it leaves no echo.
 MISSES_MAX = 3.0
 #: Until so many bins have been revisited, the typical miss is not known.
@@ -133,22 +131,27 @@ def profile_at(seasons: Record, local_ts: float) -> float:
 
 
 @borrowing_kernel
-def bring_up_to_date(seasons: Record, slope: float) -> None:
-    """Add to each bin what a newly found trend has grown since the readings that it holds."""
-    _add_growth(seasons.day, seasons.day_means, slope * DAY_BIN_SECONDS)
-    _add_growth(seasons.week, seasons.week_means, slope * WEEK_BIN_SECONDS)
-    seasons.day_hour_mean, seasons.week_gain = _hour_shape(seasons, int(seasons.week.bin))
+def bring_up_to_date(seasons: Record, slope: float) -> float:
+    """Add to each bin what a newly found trend has grown since the readings that it holds.
+
+    Returns how far that moves the profile at the present time.
+    """
+    before = _blend(seasons, _expected(seasons.day), _expected(seasons.week))
+    _add_growth(seasons.day, seasons.day_means, slope * DAY_BIN_SECONDS, DAY_RATE)
+    _add_growth(seasons.week, seasons.week_means, slope * WEEK_BIN_SECONDS, WEEK_RATE)
+    moved = _blend(seasons, _expected(seasons.day), _expected(seasons.week)) - before
+    return 0.0 if np.isnan(moved) else moved
 
 
 @borrowing_kernel
-def _add_growth(cycle: Record, means: NDArray[np.float32], growth_per_bin: float) -> None:
+def _add_growth(cycle: Record, means: NDArray[np.float32], per_bin: float, rate: float) -> None:
     bins = len(means)
-    # A bin is a mean over several visits, so it is older than the latest of them.
-    memory_bins = min(cycle.visits / 2, MEMORY_CYCLES * bins)
     for age in range(1, bins + 1):
         at = (cycle.bin - age) % bins
+        # A bin is a mean over several visits, so it is older than the latest of them.
+        revisits = (np.int64(cycle.visits) - age) // bins + 1
         if means[at] != 0:
-            means[at] += growth_per_bin * (age + memory_bins)
+            means[at] += per_bin * (age + bins * min(revisits / 2, (1 - rate) / rate))
     cycle.expected = means[cycle.bin % bins]
 
 

@@ -14,16 +14,17 @@ from collective_ai.runtime.forecasting.forecast import Record
 from collective_ai.runtime.kernels import borrowing_kernel
 from collective_ai.runtime.times import DAY_SECONDS
 
-#: The windows cover half an hour, three hours, twenty hours and five days; a last one, four weeks.
-BLOCK_SECONDS = (100.0, 600.0, 3600.0, DAY_SECONDS / growth.DAY_LAG)
+#: These windows cover half an hour, three hours and twenty hours. `growth` has the two longer ones.
+BLOCK_SECONDS = (100.0, 600.0, 3600.0)
 #: A trend is extended by at most twice the time for which it has been seen, and at most a week.
 HORIZON_WINDOWS, HORIZON_SECONDS_MAX = 2.0, 7 * DAY_SECONDS
 #: An open projection lasts until the limit is this many horizons away.
 CLOSING_HORIZONS = 1.5
 #: Or for as long as the headroom is under this share of what it was, falling or not.
 EXHAUSTED_SHARE = 0.05
-#: A series has recovered from a trough once it has regained this share of its fall.
-RECOVERY_SHARE = 1 / 3
+#: A series has recovered from a trough once it has regained this share of its fall, and its
+#: headroom has grown by the second share: less than that is noise on the way down.
+RECOVERY_SHARE, RECOVERY_GROWTH = 1 / 3, 0.25
 #: Headroom above this share of the second lowest trough is usual. Troughs fade over two months.
 TROUGH_SHARE, TROUGH_SECONDS = 0.9, 60 * DAY_SECONDS
 #: There is a further gap each time the time left falls to this share, up to so many in all.
@@ -52,7 +53,7 @@ PROJECTION = np.dtype(
         ("reported_ts", "f8"),
         ("sides", SIDE, 2),
         ("windows", trend.window_dtype(growth.DAY_BLOCKS), len(BLOCK_SECONDS)),
-        ("weekly", trend.window_dtype(growth.WEEK_BLOCKS)),
+        ("growth", growth.GROWTH),
     ],
     align=True,
 )
@@ -69,14 +70,14 @@ class Change(IntEnum):
 
 @borrowing_kernel
 def follow_trends(state: Record, ts: float, value: float) -> None:
-    if state.weekly.readings == 0:
+    if state.growth.daily.readings == 0:
         state.first_ts = state.ts = ts
         for at in range(len(state.sides)):
             side = state.sides[at]
             side.troughs[:] = side.headroom = side.low = np.inf
     for at in range(len(BLOCK_SECONDS)):
         trend.follow(state.windows[at], ts, value, BLOCK_SECONDS[at], growth.DAY_LAG)
-    trend.follow(state.weekly, ts, value, DAY_SECONDS, growth.WEEK_LAG)
+    growth.learn(state.growth, ts, value, ts - state.first_ts, 0.0)
 
 
 @borrowing_kernel
@@ -135,7 +136,9 @@ def _follow_troughs(side: Record, ts: float, seconds: float, least: float, most:
     side.high = max(side.high, least)
     if most < side.low:
         side.low, side.low_ts = most, ts
-    elif least - side.low > RECOVERY_SHARE * (side.high - side.low):
+    elif least - side.low > max(
+        RECOVERY_SHARE * (side.high - side.low), RECOVERY_GROWTH * side.low
+    ):
         if side.low > 0:  # Running out is no precedent.
             troughs[1] = min(troughs[1], max(troughs[0], side.low))
             troughs[0] = min(troughs[0], side.low)
@@ -153,12 +156,13 @@ def _soonest(
     stalled_seconds, age = ts - state.sides[which].low_ts, ts - state.first_ts
     towards = 1.0 if which == UPPER else -1.0
     ask = (towards, max(headroom, 0.0), horizons, age, stalled_seconds)
-    soonest, swing = _extend(state.weekly, DAY_SECONDS, growth.WEEK_LAG, ask)
+    found = _extend(state.growth.daily, DAY_SECONDS / growth.DAY_LAG, growth.DAY_LAG, ask)
+    if found[0] == np.inf:
+        found = _extend(state.growth.weekly, DAY_SECONDS, growth.WEEK_LAG, ask)
     for at in range(len(BLOCK_SECONDS) - 1, -1, -1):
-        seconds, own_swing = _extend(state.windows[at], BLOCK_SECONDS[at], growth.DAY_LAG, ask)
-        if seconds < soonest / 2:
-            soonest, swing = seconds, own_swing
-    return soonest, swing
+        shorter = _extend(state.windows[at], BLOCK_SECONDS[at], growth.DAY_LAG, ask)
+        found = shorter if shorter[0] < found[0] / 2 else found
+    return found
 
 
 @borrowing_kernel

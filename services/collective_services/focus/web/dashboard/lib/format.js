@@ -33,6 +33,12 @@ export function duration(totalSeconds) {
   return `${Math.max(0, Math.round(totalSeconds / size))} ${unit}`;
 }
 
+/** What a series is taken for, such as "count, every 15 s". */
+export function natureOf({ nature, cadence_seconds: cadence }) {
+  if (!cadence || nature === "on_change") return words(nature);
+  return `${words(nature)}, every ${cadence < 1 ? `${cadence} s` : duration(cadence)}`;
+}
+
 /** "2026-03-01 08:00:00.000", in the browser's time zone. */
 export function localTime(moment) {
   const date = new Date(seconds(moment) * 1000);

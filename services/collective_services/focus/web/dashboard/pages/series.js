@@ -2,6 +2,7 @@
 
 import { get } from "../lib/api.js";
 import { h } from "../lib/dom.js";
+import { natureOf } from "../lib/format.js";
 import { currentPlace, linkWith } from "../lib/links.js";
 import { live } from "../lib/live.js";
 import { retireButton, silenceButton } from "../parts/actions.js";
@@ -25,6 +26,11 @@ export function seriesPage({ query: { room, event_type } }) {
     return choices("last", SPANS, since ? null : last, { since: null, until: null });
   }
 
+  async function nature() {
+    const facts = await get("series/history", { ...series, last_seconds: 1, points: 2 });
+    return h("span.muted", `Judged as: ${natureOf(facts)}`);
+  }
+
   async function lists() {
     const { since, until } = range();
     const [{ gaps }, { incidents }] = await Promise.all([
@@ -39,7 +45,7 @@ export function seriesPage({ query: { room, event_type } }) {
   const hint = h("span.muted", "Drag to zoom, double-click to go back");
   return [
     heading(breadcrumbs(room), event_type, [silenceButton(series), retireButton(series)]),
-    card("Readings", chart(() => ({ ...series, ...range() }), onZoom), h("div.row", hint, live(spans))),
+    card("Readings", chart(() => ({ ...series, ...range() }), onZoom), h("div.row", live(nature, MODELS_PERIOD_MS), hint, live(spans))),
     h("div.stack", live(lists)),
     card("Models", live(() => modelTable(series), MODELS_PERIOD_MS)),
     card("Groups", live(() => stayTable(series, ROWS), GROUPS_PERIOD_MS)),

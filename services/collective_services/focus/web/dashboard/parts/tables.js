@@ -2,7 +2,7 @@
 
 import { get } from "../lib/api.js";
 import { h } from "../lib/dom.js";
-import { count, unitOf, value, words } from "../lib/format.js";
+import { count, natureOf, unitOf, value, words } from "../lib/format.js";
 import { incidentLink } from "../lib/links.js";
 import { ago, badge, bar, pager, seriesName, table, timestamp } from "./widgets.js";
 
@@ -71,6 +71,7 @@ export async function seriesList(filter, offset, limit, whenEmpty) {
 function seriesTable(series, within, whenEmpty) {
   return table(series, [
     ["Series", (each) => seriesName(each, within), "wide"],
+    ["Nature", natureOf, "muted"],
     ["Unit", unitOf, "muted"],
     ["Last reading", (each) => each.last_ts && ago(each.last_ts), "number muted"],
   ], whenEmpty);

@@ -16,8 +16,17 @@ _PROJECTION = [
     ("ts", "f8"),
     ("reported_ts", "f8"),
     ("sides", _SIDE, 2),
-    ("windows", [*_WINDOW, ("means", "f4", 20)], 4),
-    ("weekly", [*_WINDOW, ("means", "f4", 28)]),
+    ("windows", [*_WINDOW, ("means", "f4", 20)], 3),
+    (
+        "growth",
+        [
+            ("slope", "f4"),
+            ("seconds", "f4"),
+            ("is_usual", "?"),
+            ("daily", [*_WINDOW, ("means", "f4", 20)]),
+            ("weekly", [*_WINDOW, ("means", "f4", 28)]),
+        ],
+    ),
 ]
 
 CHANGES: list[changes.Change] = [
