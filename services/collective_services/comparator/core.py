@@ -44,6 +44,7 @@ from collective_services.comparator.checks.wait import TIMING
 from collective_services.comparator.detector import DETECTOR
 from collective_services.comparator.report import CONDITIONS, Check, Run, SeriesReport, Update
 from collective_services.comparator.stats import PartitionStats
+from collective_services.comparator.units import UNIT, UNIT_CODE, SeriesUnits
 
 COLUMNS: dict[str, np.dtype[Any]] = {
     "conditions": CONDITIONS,
@@ -54,12 +55,14 @@ COLUMNS: dict[str, np.dtype[Any]] = {
     "detector": DETECTOR,
     "departure": DEPARTURE,
     "last_division": LAST_DIVISION,
+    "unit_code": UNIT_CODE,
 }
 SPARSE_COLUMNS: dict[str, np.dtype[Any]] = {
     "detector": per_mode(DETECTOR),
     "states": STATES,
     "projection": PROJECTION,
     "member": MEMBER,
+    "unit": UNIT,
 }
 
 
@@ -88,7 +91,9 @@ class Comparator:
         self._departures = DepartureCheck(table, rules)
         self._states = StateCheck(table, rules)
         self._relations = RelationCheck(table, rules)
+        self._units = SeriesUnits(table)
         self._checks: list[Check] = [
+            self._units,
             self._absence,
             LimitCheck(table, rules),
             self._predictions,
@@ -249,6 +254,7 @@ class Comparator:
         events: list[Event] = []
         for index, together in groupby(sorted(updates, key=itemgetter(0)), itemgetter(0)):
             report = open_report(index)
+            report.unit = self._units.of(report.row)
             report.coalition_id = self._relations.membership.coalition_of(report.row)
             for _, update in together:
                 update(report)
@@ -279,7 +285,6 @@ class Comparator:
             float(frame.arrival[at]),
             readings_seen,
             cadence_seconds,
-            unit=frame.units.get(name),
             actual=finite(run.forecasts["observed"][at]),
             angle_as_sent=float(frame.value[at])
             if run.forecasts["nature"][at] == Nature.ANGLE
@@ -296,8 +301,7 @@ class Comparator:
             float(frame.arrival[culprit_update.at]),
             culprit_update.readings_seen,
             culprit_update.cadence_seconds,
-            culprit_update.unit,
-            culprit_update.actual,
+            actual=culprit_update.actual,
         )
 
     def _report_on_series(self, row: int, cause: Frame) -> SeriesReport:

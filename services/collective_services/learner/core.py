@@ -19,7 +19,7 @@ from typing import NamedTuple
 import numpy as np
 
 from collective_ai.families import Model, Readings
-from collective_ai.runtime.arrays import Records, Rows, State
+from collective_ai.runtime.arrays import Records, State
 from collective_ai.runtime.forecasting.status import FRESH
 from collective_ai.runtime.frames.frame import LAST_READING_KIND, Frame, RowKind
 from collective_ai.runtime.frames.name_table import Names
@@ -28,6 +28,7 @@ from collective_ai.runtime.names import split_name
 from collective_ai.runtime.protocol.commands import ProposeModel
 from collective_ai.runtime.settings import Settings
 from collective_ai.runtime.state.table import SeriesTable
+from collective_ai.runtime.state.units import unit_changes
 from collective_ai.runtime.times import WEEK_SECONDS
 from collective_services.learner.coalitions.finder import MEMBERSHIP, CoalitionFinder
 from collective_services.learner.families.registry import installed_families
@@ -190,18 +191,12 @@ class Learner:
         count = record_readings(
             table.columns["stats"], table.names.keys, rows, run.ts, run.forecasts, keys, points
         )
-        if run.units:
-            self._record_units(run, rows)
+        for at, unit in unit_changes(self.stats["unit_code"], rows, run):
+            self.stats["unit"][rows[at]] = unit
         if table.notes:
             for at in (run.forecasts["flags"] & FRESH).nonzero()[0].tolist():
                 self.versions.forget(run.name(at))
         yield from self.history.append(keys[:count], points[:count])
-
-    def _record_units(self, run: Frame, rows: Rows) -> None:
-        units, fresh = self.stats["unit"], self.stats["unit_is_fresh"]
-        for row in np.unique(rows[(rows >= 0) & ~fresh[rows]]).tolist():
-            units[row] = run.units.get(self.table.names[row], "").encode() or units[row]
-            fresh[row] = True
 
     def _record_decision(self, run: Frame) -> None:
         if (row := self.table.row(run.name(0))) < 0:

@@ -8,6 +8,7 @@ from typing import Any, TypeAlias
 
 from collective_ai.runtime.forecasting.status import nature_name, shown_cadence
 from collective_ai.runtime.names import split_name
+from collective_ai.runtime.state.units import unit_text
 from collective_ai.runtime.times import DAY_SECONDS
 from collective_services.learner import browse
 from collective_services.learner.core import Learner
@@ -83,7 +84,7 @@ def _series(learner: Learner, row: int) -> dict[str, Any]:
     return {
         "room": room,
         "event_type": event_type,
-        "unit": known["unit"].decode(errors="ignore") or None,
+        "unit": unit_text(known["unit"]),
         "is_rate": bool(known["is_rate"]),
         "nature": nature_name(known["nature"]),
         "cadence_seconds": shown_cadence(known["cadence"]),

@@ -6,6 +6,7 @@ from collective_ai.runtime.arrays import Floats, Keys, Records, Rows
 from collective_ai.runtime.forecasting.forecast import TINY, Record
 from collective_ai.runtime.forecasting.status import FRESH, RATE, RowStatus
 from collective_ai.runtime.kernels import borrowing_kernel
+from collective_ai.runtime.state.units import UNIT_TEXT
 from collective_services.learner.refit.refitter import READINGS_MIN
 
 SERIES_STATS = np.dtype(
@@ -22,10 +23,10 @@ SERIES_STATS = np.dtype(
         ("cadence", "f4"),  # the predictor's, as is `nature`
         ("mean_error", "f4"),
         ("worst_error", "f4"),
-        ("unit", "S16"),
+        ("unit_code", "u4"),
+        ("unit", UNIT_TEXT),
         ("surprised", "?"),  # since the latest refit
         ("refit_backoff", "u1"),  # refits in a row after a surprise that found no better model
-        ("unit_is_fresh", "?"),
         ("nature", "u1"),
         ("is_rate", "?"),
         ("has_modes", "?"),
@@ -37,8 +38,6 @@ SERIES_STATS = np.dtype(
 _SURPRISE = 0.25
 # Or it is so many mean errors, since a series that is flat between spikes has a band as wide.
 _SURPRISE_MEAN_ERRORS, _MEAN_ERROR_RATE = 12.0, 0.02
-# Looking a unit up costs more than all else, so it is done once in so many readings.
-_UNIT_READINGS = 64
 
 _JUDGED, _LATE = RowStatus.JUDGED.value, RowStatus.LATE.value
 
@@ -75,7 +74,6 @@ def record_readings(
         series["first_ts"] = min(series["first_ts"], ts[at])
         series["last_ts"] = max(series["last_ts"], ts[at])
         series["readings"] += 1
-        series["unit_is_fresh"] &= series["readings"] % _UNIT_READINGS != 0
         keys[count], point["ts"], point["value"] = series_keys[rows[at]], ts[at], value
         point["error"] = point["below"] = point["above"] = np.nan
         count += 1

@@ -9,6 +9,7 @@ from collective_ai.runtime.frames.frame import ROW_BITS, Frame
 from collective_ai.runtime.protocol.messages import Messages
 from collective_ai.runtime.settings import Settings
 from collective_ai.runtime.settings.sources import SourceSettings
+from collective_services.sensor.batch_order import in_time_order
 from collective_services.sensor.formats.native.commands import read_command
 from collective_services.sensor.formats.native.packed import read_packed
 from collective_services.sensor.formats.native.predictions import read_predictions
@@ -18,6 +19,7 @@ from collective_services.sensor.formats.values import parse_number
 from collective_services.sensor.limits import MESSAGE_BYTES_MAX
 from collective_services.sensor.naming.mqtt import with_mqtt_dots
 from collective_services.sensor.naming.rooms import SubjectPath
+from collective_services.sensor.origins import mark_origins
 from collective_services.sensor.refusals import Refusal
 from collective_services.sensor.rows import Decoded, RowCollector
 from collective_services.sensor.sources import RECEIVED_HEADER, Source
@@ -28,8 +30,11 @@ __all__ = ["Decoded", "Sensor"]
 class Sensor:
     """Decodes the input stream or, given a `source`, the stream that the source names."""
 
-    def __init__(self, settings: Settings, source: SourceSettings | None = None) -> None:
-        self._settings = settings
+    def __init__(
+        self, settings: Settings, source: SourceSettings | None = None, history_until: float = 0.0
+    ) -> None:
+        """What the stream stored before `history_until` is backfill."""
+        self._settings, self.history_until = settings, history_until
         self._subjects = settings.subjects
         self._scratch = Scratch()
         self._stream_source = Source(source) if source else None
@@ -41,21 +46,28 @@ class Sensor:
         self._configured_keys = re.compile(quoted, re.IGNORECASE) if keys else None
 
     def decode(self, messages: Messages) -> Decoded:
-        """A row's position is its message's sequence, then its place in that message."""
+        """A row's position is its message's sequence, then its place in time in that message."""
         messages = with_mqtt_dots(messages)
         plain = self._may_be_plain(messages)
         root = "" if self._stream_source else self._subjects.readings + "."
         decoded = scan_plain(messages, root, plain, self._local_is_utc, self._scratch)
         if not plain.all():
-            frame, rejects, skipped = self.decode_in_full(messages.select((~plain).nonzero()[0]))
+            frame, rejects, skipped = self._read_all(messages.select((~plain).nonzero()[0]))
             decoded = Decoded(_merged([decoded.frame, frame]), rejects, decoded.skipped + skipped)
         for index, headers in messages.headers.items():
             if trace := headers.get("traceparent"):
                 decoded.frame.traces[int(messages.sequences[index]) << ROW_BITS] = trace[:128]
-        return decoded
+        return self._finished(decoded, messages)
 
     def decode_in_full(self, messages: Messages) -> Decoded:
         """The same result as `decode`, without the scanner's fast path."""
+        return self._finished(self._read_all(messages), messages)
+
+    def _finished(self, decoded: Decoded, messages: Messages) -> Decoded:
+        mark_origins(decoded.frame, messages, self.history_until)
+        return decoded._replace(frame=in_time_order(decoded.frame))
+
+    def _read_all(self, messages: Messages) -> Decoded:
         rows, packed = RowCollector(self._settings), []
         columns = (messages.sequences.tolist(), messages.payloads, messages.arrivals.tolist())
         received = _received(messages)

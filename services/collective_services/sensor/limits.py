@@ -8,7 +8,6 @@ ROOM_DEPTH_MAX = 16  # which bounds the nesting of objects too
 NESTING_MAX = 16  # of a prediction or a command
 STATE_CHARS_MAX = 1024  # a string, or a list as JSON
 RESOURCE_BYTES_MAX = 32 * 1024  # the attributes that all of an OTLP resource's points share
-UNIT_CHARS_MAX = 32
 PREDICTION_BYTES_MAX = 8 * 1024
 
 AHEAD_SECONDS_MAX = 600.0

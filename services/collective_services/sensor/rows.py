@@ -7,7 +7,13 @@ from typing import Any, NamedTuple
 
 import numpy as np
 
-from collective_ai.runtime.frames.frame import ROW_BITS, Frame, RowKind, literal_code
+from collective_ai.runtime.frames.frame import (
+    ROW_BITS,
+    UNIT_CHARS_MAX,
+    Frame,
+    RowKind,
+    literal_code,
+)
 from collective_ai.runtime.frames.name_table import Names
 from collective_ai.runtime.names import split_name
 from collective_ai.runtime.settings import Settings
@@ -15,12 +21,11 @@ from collective_services.sensor.limits import (
     AHEAD_SECONDS_MAX,
     EARLIEST_TS,
     ROWS_MAX,
-    UNIT_CHARS_MAX,
 )
 from collective_services.sensor.naming.labels import RoomNamer
 from collective_services.sensor.refusals import PAYLOAD_START_BYTES, Reason, Refusal, Reject
 
-_Row = tuple[str, float, float, RowKind]  # name, ts, value, kind
+_Row = tuple[str, float, float, RowKind, str | None]  # name, ts, value, kind, unit
 
 
 class Decoded(NamedTuple):
@@ -45,7 +50,6 @@ class RowCollector:
         self._positions: list[int] = []
         self._arrivals: list[float] = []
         self._literals: dict[float, Any] = {}
-        self._units: dict[str, str] = {}
         self._has_control_fields = any(room.control_fields for room in settings.rooms.values())
         self._message = ("", 0, b"")
         self._stored_at = 0.0
@@ -71,9 +75,8 @@ class RowCollector:
         if type(value) is not float:
             literal, value = value, literal_code(value)
             self._literals[value] = literal
-        self._pending.append((name, ts, value, row_kind))
-        if unit and isinstance(unit, str):
-            self._units[name] = unit[:UNIT_CHARS_MAX]
+        unit = unit[:UNIT_CHARS_MAX] if isinstance(unit, str) else None
+        self._pending.append((name, ts, value, row_kind, unit))
 
     def refuse(self, refusal: Refusal, where: str = "") -> None:
         if reject := self._refused.get(refusal.reason):
@@ -95,7 +98,7 @@ class RowCollector:
         self._refused.clear()
 
     def decoded(self) -> Decoded:
-        named, ts, value, row_kind = ([*map(itemgetter(column), self._rows)] for column in range(4))
+        named, ts, value, row_kind, units = ([*map(itemgetter(at), self._rows)] for at in range(5))
         frame = Frame.of(
             *Names.of(named).distinct(),
             ts,
@@ -104,7 +107,8 @@ class RowCollector:
             arrival=self._arrivals,
             position=self._positions,
         )
-        frame.literals, frame.units = self._literals, self._units
+        frame.literals = self._literals
+        frame.set_units(units)
         return Decoded(frame, self._rejects, +self.skipped)
 
     def _controls_first(self) -> list[_Row]:
@@ -114,7 +118,7 @@ class RowCollector:
             room, event_type = split_name(row[0])
             return event_type not in self.settings.rooms_for(room).control_fields
 
-        moments = groupby(self._pending, key=itemgetter(1))
+        moments = groupby(sorted(self._pending, key=itemgetter(1)), key=itemgetter(1))
         return [row for _, moment in moments for row in sorted(moment, key=is_ordinary)]
 
 

@@ -3,11 +3,14 @@
 import asyncio
 import time
 import zlib
+from typing import cast
 
 import numpy as np
+import orjson
 from starlette.types import ASGIApp
 
 from collective_ai.runtime.arrays import State
+from collective_ai.runtime.forecasting.status import LIVE_SECONDS
 from collective_ai.runtime.frames.frame import ROW_BITS, Frame
 from collective_ai.runtime.nats.frame_log import write_frame
 from collective_ai.runtime.nats.reader import Position
@@ -28,6 +31,7 @@ TICK_SECONDS = 0.1
 # An idle sensor's progress moves every second. A longer jump may hide an outage of the server.
 OUTAGE_SECONDS = 5.0
 TRACED_ROWS_MAX = 10_000
+HISTORY_KEY = "history_until"
 
 
 class SensorService(Service):
@@ -47,13 +51,20 @@ class SensorService(Service):
     async def open(self, runner: ShardRunner, state: State | None) -> Worker:
         sources = {f"source-{source.key}": source for source in self.settings.sources}
         source = sources.get(runner.shard.name)
-        if source and source.start == "new" and runner.reader.position == Position():
-            runner.reader.position = Position(0, time.time())
-        return LaneWorker(self.runtime, runner, Sensor(self.settings, source))
+        history_until = orjson.loads(cast(bytes, (state or {}).get(HISTORY_KEY, b"0")))
+        if source and runner.reader.position == Position():
+            history_until = time.time() - LIVE_SECONDS
+            if source.start == "new":
+                runner.reader.position = Position(0, time.time())
+        core = Sensor(self.settings, source, history_until)
+        return LaneWorker(self.runtime, runner, core)
 
 
 class LaneWorker(Worker):
-    """Its only state is its position. The predictor drops rows rewritten after a restart."""
+    """Its state is its position and, for a source's stream, where that stream's history ends.
+
+    The predictor drops rows rewritten after a restart.
+    """
 
     def __init__(self, runtime: Runtime, runner: ShardRunner, core: Sensor) -> None:
         self._runtime, self._bus = runtime, runtime.bus
@@ -75,6 +86,10 @@ class LaneWorker(Worker):
     async def idle(self) -> None:
         if self.idle_seconds or self._reader.caught_up_to > self._progress:
             await self._write(self._tick())
+
+    async def save(self) -> State:
+        until = self._core.history_until
+        return {HISTORY_KEY: orjson.dumps(until)} if until else {}
 
     def _own_messages(self, messages: Messages) -> Messages:
         """Every lane reads the whole stream, and keeps the first room segments that hash to it."""

@@ -21,7 +21,7 @@ from collective_ai.client.payloads import (
 from collective_ai.client.writer import Writer
 from collective_ai.core.arguments import require_instance, require_number, require_text
 from collective_ai.core.compare import DEFAULT_HORIZON_SECONDS
-from collective_ai.runtime.names import series_name
+from collective_ai.runtime.names import fits_subject, series_name, subject_of
 from collective_ai.runtime.nats import rpc
 from collective_ai.runtime.nats.connection import Bus, connect_options
 from collective_ai.runtime.settings import Settings
@@ -149,15 +149,18 @@ class Client:
         reading = {"value": sendable(actual_value), "unit": unit}
         await self._send(self._subjects.readings, room, event_type, reading, timestamp)
 
-    async def observe_many(self, room: Room, readings: Iterable[Reading]) -> None:
+    async def observe_many(
+        self, room: Room, readings: Iterable[Reading], *, backfill: bool = False
+    ) -> None:
         """Send any number of readings, in order and in batches.
 
         Each is `(event_type, value)`, `(event_type, value, timestamp)`, or a dict of `event_type`,
-        `value` and, if wanted, `ts`, `unit`, `quality` and a `room` below this one.
+        `value` and, if wanted, `ts`, `unit`, `quality` and a `room` below this one. With
+        `backfill` they are history: judged as any others, but what is old in them alerts nobody.
         """
-        path, subjects = room_path(room), self._subjects
+        path, root = room_path(room), self._subjects.readings
         for token, payload in batches(readings, path.rpartition("/")[2], self.writer.bytes_max):
-            await self.writer.store(subjects.of(subjects.readings, path, token), payload)
+            await self.writer.store(_subject_to_write(root, path, token), payload, backfill)
 
     async def forecast(
         self, room: Room, event_type: str, horizon_seconds: float = DEFAULT_HORIZON_SECONDS
@@ -205,7 +208,7 @@ class Client:
     ) -> None:
         require_text("event_type", event_type)
         given = {key: value for key, value in fields.items() if value is not None}
-        subject = self._subjects.of(root, room_path(room), event_type)
+        subject = _subject_to_write(root, room_path(room), event_type)
         await self.writer.store(subject, encode(given | time_field(timestamp)))
 
     async def _partitions(self) -> int:
@@ -215,3 +218,10 @@ class Client:
         if layout is None:
             raise ConnectionError("Collective has not started on this server")
         return int(orjson.loads(layout.data)["shape"]["partitions"])
+
+
+def _subject_to_write(root: str, room: str, last: str) -> str:
+    """Never a shortened one, which would name another series."""
+    if not fits_subject(room, last):
+        raise ValueError("the room and event type are too long for a subject")
+    return f"{root}.{subject_of(room, last)}"

@@ -10,6 +10,7 @@ from nats.nuid import NUID
 
 from collective_ai.runtime.nats.connection import STORE_FAILED, Bus, JetStreamError
 from collective_ai.runtime.nats.tasks import RETRY_SECONDS_MAX, RETRY_SECONDS_MIN
+from collective_ai.runtime.protocol.messages import BACKFILL_HEADER
 
 log = logging.getLogger(__name__)
 
@@ -26,7 +27,7 @@ class Writer:
     def bytes_max(self) -> int:
         return self._bus.client.max_payload - HEADER_BYTES
 
-    async def store(self, subject: str, payload: bytes) -> None:
+    async def store(self, subject: str, payload: bytes, backfill: bool = False) -> None:
         """Return once a stream holds the message.
 
         A full stream is waited out for as long as it takes. Any other trouble may last for the
@@ -37,9 +38,10 @@ class Writer:
         deadline, pause = time.monotonic() + self._timeout_seconds, RETRY_SECONDS_MIN
         # An attempt that got no ack may have been stored. Its id lets the server drop the retry.
         headers, was_full = self._new_id(), False
+        marks = {BACKFILL_HEADER: "true"} if backfill else {}
         while True:
             try:
-                await self._bus.store(subject, payload, headers)
+                await self._bus.store(subject, payload, headers | marks)
                 return
             except NatsError as error:
                 if isinstance(error, JetStreamError) and error.code == STORE_FAILED:

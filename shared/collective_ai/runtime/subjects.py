@@ -1,6 +1,6 @@
 """Every subject and stream name."""
 
-from collective_ai.runtime.names import subject_of
+from collective_ai.runtime.names import shortened, subject_of
 
 
 class Subjects:
@@ -51,5 +51,8 @@ class Subjects:
 
     @staticmethod
     def of(root: str, room: str, last: str = "") -> str:
-        """The subject under `root` of a room, or of an event type or incident in it."""
-        return f"{root}.{subject_of(room, last)}"
+        """The subject under `root` of a room, or of an event type or incident in it.
+
+        The sensor refuses names that do not fit. One that comes another way is shortened.
+        """
+        return f"{root}.{shortened(subject_of(room, last))}"

@@ -35,7 +35,7 @@ def contents(decoded):
                 for room, kind, value in wire.rows(decoded._replace(frame=frame))
             ],
             [column.tolist() for column in columns],
-            sorted(frame.units),
+            [frame.unit(row) for row in range(len(frame))],
             [reject.to_json() for reject in decoded.rejects],
             sorted(decoded.skipped.items()),
         ]

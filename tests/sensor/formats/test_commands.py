@@ -15,7 +15,7 @@ OFFER = {
 }
 STEP = {"command": "handoff", "step": "take", "id": "h", "order": 1}
 FITTED = ("offset_seconds", "mean", "spread", "own_error", "reach", "noise", "threshold")
-MEMBER = {"event_type": "a", "unit": None, "is_rate": False, "weights": [0, 1.0]}
+MEMBER = {"event_type": "a", "is_rate": False, "weights": [0, 1.0]}
 
 
 def division(**changes):

@@ -58,7 +58,7 @@ def test_not_finite_numbers_cost_their_batch_nothing():
 def test_unit_quality_and_other_keys():
     decoded = decode(TEMPERATURE, {"value": 5, "unit": "°C", "quality": "bad", "id": 1, "x": {}})
     assert row_kinds(decoded) == ["INVALID"]
-    assert decoded.frame.units == {series_name("plant/pump", "temperature"): "°C"}
+    assert decoded.frame.series_units() == {series_name("plant/pump", "temperature"): "°C"}
     assert decoded.skipped == {"ignored_key": 2}
 
 

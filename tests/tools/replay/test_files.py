@@ -162,7 +162,10 @@ def test_a_broken_file_says_why(read, content, message):
 
 def test_a_code_page_is_taken_for_windows_1252_and_told_of(read):
     found = read(gzip.compress(f"ts,Débit (m³/h)\n{T0},45%\n".encode("cp1252")))
-    assert (found.rows, list(found.frame.units.values())) == ([("r/Débit", T0, 45)], ["m³/h"])
+    assert (found.rows, list(found.frame.series_units().values())) == (
+        [("r/Débit", T0, 45)],
+        ["m³/h"],
+    )
     assert "--encoding" in found.notes
 
 
@@ -209,7 +212,7 @@ def test_a_long_file_is_sorted_and_equal_times_keep_their_order(read, monkeypatc
         RowKind.INVALID,
         RowKind.NUMBER,
     ]
-    assert found.frame.units == {"r/line/pump\x1fflow": "l/s"}
+    assert found.frame.series_units() == {"r/line/pump\x1fflow": "l/s"}
     assert "'comment'" in found.notes
     assert "'r/../other'" in found.notes
 
@@ -242,7 +245,7 @@ def test_brackets_hold_a_unit_unless_they_tell_columns_apart(read):
         "cpu (system)",
         "axis[1]",
     ]
-    assert frame.units == {"r\x1fTempérature": "°C"}
+    assert frame.series_units() == {"r\x1fTempérature": "°C"}
 
 
 def test_a_mode_comes_before_the_readings_beside_it(read):

@@ -183,7 +183,6 @@ def _relation(room: RoomSnapshot, panel: Panel, block: Block) -> Relation | None
         members.append(
             {
                 "event_type": split_name(room.names[panel.series[member]])[1],
-                "unit": series["unit"].decode(errors="ignore") or None,
                 "is_rate": bool(series["is_rate"]),
                 "offset_seconds": float(panel.offsets[member]),
                 "mean": float(line.mean[number]),

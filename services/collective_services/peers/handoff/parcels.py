@@ -60,16 +60,14 @@ _ROWS = TypeAdapter(list[ReadingRow])
 def row_of(frame: Frame, at: int) -> list[Any]:
     name, row_kind = frame.name(at), int(frame.row_kind[at])
     value = frame.literal(at) if row_kind in WITH_LITERAL else float(frame.value[at]).hex()
-    return [name, row_kind, float(frame.ts[at]), value, frame.units.get(name)]
+    return [name, row_kind, float(frame.ts[at]), value, frame.unit(at)]
 
 
 def frame_of(rows: Sequence[Sequence[Any]], arrival: float, position: int) -> Frame:
     builder = FrameBuilder()
     for name, row_kind, ts, value, unit in rows:
         given = value if row_kind in WITH_LITERAL else float.fromhex(value)
-        builder.add(name, ts, given, RowKind(row_kind), arrival, position)
-        if unit:
-            builder.units[name] = unit
+        builder.add(name, ts, given, RowKind(row_kind), arrival, position, unit)
     return builder.build()
 
 

@@ -13,6 +13,7 @@ from collective_ai.runtime.nats.connection import REQUEST_SECONDS, Bus
 from collective_ai.runtime.nats.tasks import RETRY_SECONDS_MAX
 from collective_ai.runtime.telemetry import metrics
 from collective_services.sensor.limits import MESSAGE_BYTES_MAX
+from collective_services.sensor.retained import RETAINED_HEADER
 from collective_services.sensor.sources import RECEIVED_HEADER
 
 BYTES_WAITING_MAX = 64 * 1024**2
@@ -26,6 +27,7 @@ class _QueuedMessage(NamedTuple):
     subject: str
     payload: bytes
     received: float
+    may_be_retained: bool
 
     @property
     def size(self) -> int:
@@ -42,13 +44,14 @@ class Forwarder:
         self._stored: set[int] = set()
         self._has_work, self._all_acked = asyncio.Event(), asyncio.Event()
 
-    def put(self, subject: str, payload: bytes) -> None:
+    def put(self, subject: str, payload: bytes, may_be_retained: bool = False) -> None:
         if len(payload) > MESSAGE_BYTES_MAX:
             metrics.REJECTED.labels("too_large").inc()
         elif self._bytes_waiting > BYTES_WAITING_MAX:
             metrics.REJECTED.labels("overloaded").inc()
         else:
-            self._waiting.append(message := _QueuedMessage(subject, payload, time.time()))
+            message = _QueuedMessage(subject, payload, time.time(), may_be_retained)
+            self._waiting.append(message)
             self._bytes_waiting += message.size
             self._has_work.set()
 
@@ -85,9 +88,10 @@ class Forwarder:
         return [message for number, message in numbered.items() if number not in self._stored]
 
     def _headers(self, message: _QueuedMessage) -> dict[str, str] | None:
-        is_delayed = time.time() - message.received > DELAYED_SECONDS
-        fits = message.size <= self._client.max_payload
-        return {RECEIVED_HEADER: repr(message.received)} if is_delayed and fits else None
+        headers = {RETAINED_HEADER: "true"} if message.may_be_retained else {}
+        if time.time() - message.received > DELAYED_SECONDS:
+            headers[RECEIVED_HEADER] = repr(message.received)
+        return headers if headers and message.size <= self._client.max_payload else None
 
     def _on_ack(self, subject: bytes, reply: bytes, ack: bytes, headers: bytes | None) -> None:
         """An empty reply means that no stream listens yet."""

@@ -72,12 +72,13 @@ class Relay:
         relayed = f"{root}.{subject.decode(errors='replace')}"
         if from_mqtt := bool(headers and _FROM_MQTT in headers):
             relayed = respell_dots(relayed)
+        may_be_retained = from_mqtt and self._retained.cannot_tell(relayed, time.monotonic())
         if len(subject) > SUBJECT_BYTES_MAX:
             metrics.REJECTED.labels("bad_name").inc()
         elif from_mqtt and self._is_redundant(relayed, payload):
             metrics.SKIPPED.labels("retained").inc()
         else:
-            self._forwarder.put(relayed, payload)
+            self._forwarder.put(relayed, payload, may_be_retained)
 
     def _is_redundant(self, subject: str, payload: bytes) -> bool:
         return self._retained.is_redundant(subject, bytes(payload), time.monotonic())

@@ -5,7 +5,13 @@ from collections.abc import Sequence
 from functools import lru_cache
 from typing import Any, NamedTuple
 
-from collective_ai.runtime.names import from_token, room_of, series_name
+from collective_ai.runtime.names import (
+    SUBJECT_BYTES_MAX,
+    fits_subject,
+    from_token,
+    room_of,
+    series_name,
+)
 from collective_services.sensor.limits import NAME_CHARS_MAX, ROOM_DEPTH_MAX
 from collective_services.sensor.refusals import Refusal, short_repr
 
@@ -63,6 +69,12 @@ def checked_name(room: str, event_type: str) -> str:
         )
     if len(room) + len(event_type) > NAME_CHARS_MAX:
         raise _too_long(f"{room}/{event_type}")
+    if not fits_subject(room, event_type):
+        raise Refusal(
+            "bad_name",
+            f"the name {short_repr(f'{room}/{event_type}')} is over {SUBJECT_BYTES_MAX} bytes as a "
+            "subject, in which whitespace is percent-encoded",
+        )
     return series_name(room, event_type)
 
 

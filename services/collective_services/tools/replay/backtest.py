@@ -130,7 +130,9 @@ class Backtest:
         for frame, steps in prefetched((each, list(self._loop.feed(each))) for each in frames):
             for step in steps:
                 self._take(step)
-            now, self._units = float(frame.ts[-1]), frame.units
+            now = float(frame.ts[-1])
+            if self._downsampler:
+                self._units |= frame.series_units()
         last = self._loop.tick(now)
         if self._operator:
             last.publications.extend(self._operator.finish(self._loop.focus))

@@ -31,6 +31,10 @@ class Nature(IntEnum):
     STATE = 7
 
 
+#: A reading is prompt if it arrives within this time of being taken, or within so many cadences.
+LIVE_SECONDS, LIVE_CADENCES = 600.0, 2
+
+
 def nature_name(nature: int) -> str:
     """As users see it, and as the `type` setting spells it."""
     return Nature(int(nature)).name.lower()

@@ -6,7 +6,8 @@ the names and literals that its rows use, so a reader can start anywhere and row
 frames in any way.
 """
 
-from collections.abc import Iterator, Sequence
+import zlib
+from collections.abc import Iterator, Mapping, Sequence
 from dataclasses import dataclass, field
 from enum import IntEnum
 from hashlib import blake2b
@@ -14,7 +15,7 @@ from typing import Any, Self
 
 import numpy as np
 import orjson
-from numpy.typing import ArrayLike
+from numpy.typing import ArrayLike, NDArray
 
 from collective_ai.runtime.arrays import Bytes, Floats, Ints, Mask, Records, Rows
 from collective_ai.runtime.frames.name_table import Names
@@ -30,6 +31,9 @@ COLUMNS = {
     "series": "i4",
     "row_kind": "u1",
 }
+# Most frames have none of these, which then stand for a column of zeros.
+OPTIONAL_COLUMNS = {"unit_code": "u4", "origin": "u1"}
+UNIT_CHARS_MAX = 32
 
 
 class RowKind(IntEnum):
@@ -47,6 +51,15 @@ class RowKind(IntEnum):
     TICK = 9  # `arrival` is the sensor's progress; `value` is 1 after an outage
 
 
+class Origin(IntEnum):
+    """What the sensor knows of how a reading came. Stored logs hold these numbers."""
+
+    ORDINARY = 0
+    BACKFILL = 1  # its sender says that it is history, though it may be recent
+    STREAM_HISTORY = 2  # it was old when its stream was first read, whatever its `arrival` says
+    RETAINED = 3  # it may be a broker's copy of the series' last value
+
+
 LAST_READING_KIND = RowKind.STATE.value
 FIRST_LITERAL_KIND = RowKind.STATE.value
 _LITERAL_KINDS = frozenset({RowKind.STATE, RowKind.PREDICTION, RowKind.COMMAND, RowKind.NOTICE})
@@ -56,6 +69,11 @@ def literal_code(literal: Any) -> float:
     """A hash of a JSON value, which stands for it in the `value` column."""
     digest = blake2b(orjson.dumps(literal, option=orjson.OPT_SORT_KEYS), digest_size=8).digest()
     return float(int.from_bytes(digest) >> 11)
+
+
+def unit_code_of(unit: str | None) -> int:
+    """A hash of a unit, which stands for it in the `unit_code` column. 0 is for none."""
+    return zlib.crc32(unit.encode()) or 1 if unit else 0
 
 
 @dataclass(slots=True)
@@ -68,9 +86,11 @@ class Frame:
     series: Rows  # indexes `names`, which are distinct
     row_kind: Bytes
     literals: dict[float, Any] = field(default_factory=dict)
-    units: dict[str, str] = field(default_factory=dict)  # by series name
+    units: dict[int, str] = field(default_factory=dict)  # by `unit_code`
     traces: dict[int, str] = field(default_factory=dict)  # W3C traceparents, by position
     forecasts: Records | None = None  # one per row, once the predictor has seen the frame
+    unit_code: NDArray[np.uint32] | None = None
+    origin: Bytes | None = None
 
     @classmethod
     def of(
@@ -115,6 +135,9 @@ class Frame:
         first_names = np.cumsum([0, *(len(frame.names) for frame in frames[:-1])], dtype=np.int32)
         wanted = columns["series"] + np.repeat(first_names, [len(frame) for frame in frames])
         names, columns["series"] = Names.concat([frame.names for frame in frames]).distinct(wanted)
+        for name, dtype in OPTIONAL_COLUMNS.items():
+            if any(getattr(frame, name) is not None for frame in frames):
+                columns[name] = np.concatenate([_filled(frame, name, dtype) for frame in frames])
         joined = cls(names, **columns)
         for frame in frames:
             joined.literals |= frame.literals
@@ -136,6 +159,30 @@ class Frame:
         """The JSON value behind a STATE, PREDICTION, COMMAND or NOTICE row."""
         return self.literals[float(self.value[row])]
 
+    def unit(self, row: int | np.integer) -> str | None:
+        """The unit that came with this very reading."""
+        return None if self.unit_code is None else self.units.get(int(self.unit_code[row]))
+
+    def set_units(self, units: Sequence[str | None], indexes: Rows | Ints | None = None) -> None:
+        """Give each row its unit or, with `indexes`, the one that its index picks."""
+        if codes := {unit: unit_code_of(unit) for unit in set(units) if unit}:
+            column = np.array([codes[unit] if unit else 0 for unit in units], np.uint32)
+            self.unit_code = column if indexes is None else column[indexes]
+            self.units = {code: unit for unit, code in codes.items()}
+
+    def set_series_units(self, units: Mapping[str, str]) -> None:
+        """Give every row the unit of its series, by name."""
+        if units:
+            self.set_units([units.get(name) for name in self.names], self.series)
+
+    def series_units(self) -> dict[str, str]:
+        """By name, the last unit that each series gave."""
+        if self.unit_code is None:
+            return {}
+        rows = self.unit_code.nonzero()[0][::-1]
+        last = rows[np.unique(self.series[rows], return_index=True)[1]]
+        return {self.name(row): self.units[int(self.unit_code[row])] for row in last}
+
     def rewrite(self, row: int, row_kind: RowKind, literal: Any) -> None:
         """Change a row in place; frames selected by a slice see the change too."""
         code = literal_code(literal)
@@ -156,6 +203,8 @@ class Frame:
             self.units,
             self.traces,
             None if forecasts is None else _opaque(forecasts)[rows].view(forecasts.dtype),
+            None if self.unit_code is None else self.unit_code[rows],
+            None if self.origin is None else self.origin[rows],
         )
 
     def runs(self) -> Iterator["Frame"]:
@@ -171,6 +220,11 @@ class Frame:
             yield self.select(slice(start, None)) if start else self
 
 
+def _filled(frame: Frame, name: str, dtype: str) -> NDArray[Any]:
+    column: NDArray[Any] | None = getattr(frame, name)
+    return np.zeros(len(frame), dtype) if column is None else column
+
+
 def _opaque(records: Records) -> Records:
     """NumPy copies structured items field by field, and opaque ones many times faster."""
     return records.view(f"V{records.itemsize}")
@@ -183,7 +237,7 @@ class FrameBuilder:
         self._series: dict[str, int] = {}
         self._rows: list[tuple[float, float, float, int, int, int]] = []
         self._literals: dict[float, Any] = {}
-        self.units: dict[str, str] = {}
+        self._units: list[str | None] = []
 
     def __len__(self) -> int:
         return len(self._rows)
@@ -196,6 +250,7 @@ class FrameBuilder:
         row_kind: RowKind = RowKind.NUMBER,
         arrival: float | None = None,
         position: int | None = None,
+        unit: str | None = None,
     ) -> None:
         """For a row kind that has a literal, `value` is that literal."""
         if row_kind in _LITERAL_KINDS:
@@ -205,8 +260,11 @@ class FrameBuilder:
         arrival = ts if arrival is None else arrival
         position = len(self._rows) if position is None else position
         self._rows.append((ts, value, arrival, position, series, row_kind))
+        self._units.append(unit)
 
     def build(self) -> Frame:
         rows = np.array(self._rows, list(COLUMNS.items()))
         columns: dict[str, Any] = {name: rows[name].copy() for name in COLUMNS}
-        return Frame(Names.of(self._series), **columns, literals=self._literals, units=self.units)
+        frame = Frame(Names.of(self._series), **columns, literals=self._literals)
+        frame.set_units(self._units)
+        return frame

@@ -57,7 +57,6 @@ class RelationMember(TypedDict):
     """One member of a relation. `forecasting.relations` explains the words."""
 
     event_type: str
-    unit: str | None
     is_rate: bool
     offset_seconds: float  # how long after the others its readings usually come
     mean: float

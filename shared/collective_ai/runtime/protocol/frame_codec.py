@@ -7,12 +7,12 @@ from typing import Any
 
 import cramjam
 import numpy as np
-import orjson
 from numpy.typing import NDArray
 
 from collective_ai.runtime.arrays import Bytes, Ints
 from collective_ai.runtime.frames.frame import COLUMNS, FIRST_LITERAL_KIND, Frame, RowKind
 from collective_ai.runtime.frames.name_table import Names
+from collective_ai.runtime.protocol.frame_extras import decode_extras, encode_extras
 from collective_ai.runtime.state.migrations import (
     OLD_FORECAST_DTYPES,
     STATE_FORMAT,
@@ -34,6 +34,7 @@ _TEXT_BYTES_MAX = 64 * 2**20  # once decompressed
 # Within a batch these columns mostly rise by a fixed step, so run-length encoding shrinks them.
 _STEPS = {"ts": 0, "arrival": 0, "position": 1, "series": 1, "row_kind": 0}
 _ROWS_FOR_RUNS_MIN, _RUN_BYTES = 256, 16
+_UNITS_UNTRIMMED_MAX = 16  # So few cost less to send than to look for.
 _NO_RUNS = np.zeros(0, np.int64)
 _ROW_BYTES = sum(np.dtype(code).itemsize for code in COLUMNS.values())
 _DTYPES = {name: np.dtype(code) for name, code in COLUMNS.items()}
@@ -112,17 +113,12 @@ def _decode(message: bytes, forecast: np.dtype[Any] | None) -> Frame:
     frame = Frame(_names(take("u4", names), take("u1", text_bytes)), **columns)
     frame.forecasts = forecasts
     if json_bytes:
-        literals, frame.units, traces = orjson.loads(message[at : at + json_bytes])
-        frame.literals, frame.traces = dict(literals), dict(traces)
+        decode_extras(message[at : at + json_bytes], frame)
     return frame
 
 
 def _encode(frame: Frame, trailer: bytes) -> bytes:
-    names, extras = frame.names, b""
-    if frame.literals or frame.units or frame.traces:
-        extras = orjson.dumps(
-            [list(frame.literals.items()), frame.units, list(frame.traces.items())]
-        )
+    names, extras = frame.names, encode_extras(frame)
     forecasts = b"" if frame.forecasts is None else frame.forecasts.view("u1").data
     # Where each series has one row, names are most of a frame, and they compress well.
     text = cramjam.snappy.compress_raw(names.text.data)
@@ -197,8 +193,8 @@ def _trimmed(frame: Frame) -> Frame:
     if literals := frame.literals:
         codes = set(frame.value[frame.row_kind >= FIRST_LITERAL_KIND].tolist())
         frame.literals = {code: literals[code] for code in codes & literals.keys()}
-    if units := frame.units:
-        frame.units = {name: units[name] for name in names if name in units}
+    if len(units := frame.units) > _UNITS_UNTRIMMED_MAX and frame.unit_code is not None:
+        frame.units = {code: units[code] for code in set(frame.unit_code.tolist()) if code}
     if traces := frame.traces:
         traced = np.intersect1d(frame.position, list(traces)).tolist()
         frame.traces = {position: traces[position] for position in traced}

@@ -6,6 +6,9 @@ import numpy as np
 
 from collective_ai.runtime.arrays import Floats, Ints
 
+#: With the value `true`, a message's readings are history that is sent on purpose.
+BACKFILL_HEADER = "Collective-Backfill"
+
 
 @dataclass(slots=True)
 class Messages:

@@ -45,7 +45,6 @@ class CulpritUpdate(NamedTuple):
     row: int
     readings_seen: int
     cadence_seconds: float
-    unit: str | None
     actual: float
     update: Callable[[SeriesReport], None]
 
@@ -75,10 +74,9 @@ class RelationCheck:
             coalition = self.membership.state_of(row)
             member = self.membership.column.records[found["slot"]]
             evidence = _evidence(found, float(coalition["confidence"]), bool(member["is_rate"]))
-            unit = member["unit"].decode(errors="ignore") or None
             update = partial(_report_outcome, RoundOutcome(found["outcome"]), evidence)
             at, rounds, actual = int(found["index"]), int(found["rounds"]), float(found["actual"])
-            yield CulpritUpdate(at, row, rounds, float(coalition["cadence"]), unit, actual, update)
+            yield CulpritUpdate(at, row, rounds, float(coalition["cadence"]), actual, update)
 
     def accept(self, until: float, report: SeriesReport) -> None:
         """Mark the relation out of date: it gives no more gaps, and the learner may replace it."""

@@ -61,7 +61,6 @@ class CoalitionMembership:
         records["coalition"], records["size"] = int(coalition_id, 16), len(rows)
         records["number"], records["recent_error"], records["ts"] = range(len(rows)), 1, time
         records["weights"][:, : len(rows)] = [member["weights"] for member in members]
-        records["unit"] = [(member["unit"] or "").encode() for member in members]
         for field in _FITTED:
             records[field] = [member[field] for member in members]  # type: ignore[literal-required]
         state["cadence"], state["rounds"] = relation["cadence_seconds"], relation["readings"]

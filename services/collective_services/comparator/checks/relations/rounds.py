@@ -102,7 +102,6 @@ MEMBER = np.dtype(
         ("size", "u1"),  # of the coalition
         ("is_rate", "?"),
         ("is_waiting", "?"),  # its latest reading has not been in a round
-        ("unit", "S16"),
         ("shared", COALITION_STATE),
     ],
     align=True,

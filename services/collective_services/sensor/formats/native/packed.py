@@ -2,7 +2,7 @@
 
 import numpy as np
 
-from collective_ai.runtime.frames.frame import ROW_BITS, Frame, RowKind
+from collective_ai.runtime.frames.frame import ROW_BITS, UNIT_CHARS_MAX, Frame, RowKind
 from collective_ai.runtime.names import SEPARATOR
 from collective_ai.runtime.protocol.frame_codec import unpack
 from collective_ai.runtime.state.migrations import Incompatible
@@ -45,5 +45,7 @@ def _check_frame(frame: Frame) -> None:
         raise ValueError("a state is missing")
     for literal in frame.literals.values():
         typed_value(literal)
-    if not isinstance(frame.units, dict) or {*map(type, frame.units.values())} - {str}:
-        raise ValueError("a unit is not a string")
+    if any(type(unit) is not str or len(unit) > UNIT_CHARS_MAX for unit in frame.units.values()):
+        raise ValueError("a unit is not a short string")
+    if frame.unit_code is not None and not {0, *frame.units} >= set(frame.unit_code.tolist()):
+        raise ValueError("a unit is missing")

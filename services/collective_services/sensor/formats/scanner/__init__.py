@@ -13,13 +13,12 @@ import numpy as np
 import orjson
 
 from collective_ai.runtime.arrays import Mask, Records
-from collective_ai.runtime.frames.frame import COLUMNS, Frame, RowKind, literal_code
+from collective_ai.runtime.frames.frame import COLUMNS, UNIT_CHARS_MAX, Frame, RowKind, literal_code
 from collective_ai.runtime.frames.name_table import Names
 from collective_ai.runtime.protocol.messages import Messages
 from collective_services.sensor.formats.scanner.objects import MEMBER, MEMBERS_MAX
 from collective_services.sensor.formats.scanner.scan import NAME_BYTES_PER_BYTE, ROW, Output, scan
 from collective_services.sensor.formats.values import typed_value
-from collective_services.sensor.limits import UNIT_CHARS_MAX
 from collective_services.sensor.rows import Decoded
 
 _ROW_BYTES_MIN = len('"a":1,')
@@ -75,12 +74,10 @@ def scan_plain(
 
 
 def _note_units(frame: Frame, rows: Records, text: bytearray) -> None:
-    given = rows["unit_end"].nonzero()[0]
-    names, characters = list(frame.names), text.decode("latin-1")
-    starts = rows["unit_start"][given]
-    ends = np.minimum(rows["unit_end"][given], starts + UNIT_CHARS_MAX)
-    spans = zip(frame.series[given].tolist(), starts.tolist(), ends.tolist(), strict=True)
-    frame.units = {names[series]: characters[start:end] for series, start, end in spans}
+    characters, starts = text.decode("latin-1"), rows["unit_start"]
+    ends = np.minimum(rows["unit_end"], starts + UNIT_CHARS_MAX) * (rows["unit_end"] > 0)
+    spans = zip(starts.tolist(), ends.clip(min=0).tolist(), strict=True)
+    frame.set_units([characters[start:end] for start, end in spans])
 
 
 def _type_words(frame: Frame, rows: Records, text: bytes) -> None:

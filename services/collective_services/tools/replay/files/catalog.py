@@ -7,11 +7,10 @@ from typing import Any
 import numpy as np
 import orjson
 
-from collective_ai.runtime.frames.frame import RowKind, literal_code
+from collective_ai.runtime.frames.frame import UNIT_CHARS_MAX, RowKind, literal_code
 from collective_ai.runtime.frames.name_table import Names
 from collective_ai.runtime.names import SEPARATOR, room_segment
 from collective_services.sensor.formats.values import typed_value
-from collective_services.sensor.limits import UNIT_CHARS_MAX
 from collective_services.sensor.naming.rooms import checked_name, child_room
 from collective_services.sensor.refusals import Refusal
 from collective_services.tools.replay.files.headers import clean, split_unit

@@ -81,7 +81,7 @@ class FileReader:
         ).fetchnumpy()
         series = catalog.series[found["series"]]
         frame = Frame.of(catalog.names, series, found["ts"], found["value"])
-        frame.units = catalog.units
+        frame.set_series_units(catalog.units)
         is_kept = (series >= 0) & (frame.ts > 0)
         if loaded.has_texts:
             self._add_texts(frame, is_kept, rows)

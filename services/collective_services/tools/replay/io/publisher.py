@@ -46,16 +46,22 @@ class Publisher:
 
     async def _send(self, frame: Frame, room: str) -> None:
         if room and not np.isin(frame.row_kind, (RowKind.GAUGE, RowKind.COUNTER)).any():
-            await self._client.observe_many(room, _batch_items(frame, room))
+            await self._client.observe_many(room, _batch_items(frame, room), backfill=True)
         else:
             # The public JSON cannot declare a counter or gauge, so these go as packed frames.
             for message in pack(frame):
-                await self._client.writer.store(self._settings.subjects.packed, message)
+                await self._client.writer.store(
+                    self._settings.subjects.packed, message, backfill=True
+                )
         self.readings += len(frame)
 
 
 def _batch_items(frame: Frame, root: str) -> Iterator[dict[str, Any]]:
-    naming = {index: _naming(frame, index, root) for index in np.unique(frame.series).tolist()}
+    units = frame.series_units()
+    naming = {
+        index: _naming(frame.names[index], units, root)
+        for index in np.unique(frame.series).tolist()
+    }
     columns = (frame.series, frame.row_kind, frame.ts, frame.value)
     plain = RowKind.NUMBER.value
     for series, row_kind, ts, value in zip(*(column.tolist() for column in columns), strict=True):
@@ -69,8 +75,7 @@ def _batch_items(frame: Frame, root: str) -> Iterator[dict[str, Any]]:
         yield item
 
 
-def _naming(frame: Frame, index: int, root: str) -> dict[str, str | None]:
-    name = frame.names[index]
+def _naming(name: str, units: dict[str, str], root: str) -> dict[str, str | None]:
     room, event_type = split_name(name)
-    keys = {"room": room[len(root) + 1 :], "event_type": event_type, "unit": frame.units.get(name)}
+    keys = {"room": room[len(root) + 1 :], "event_type": event_type, "unit": units.get(name)}
     return {key: text for key, text in keys.items() if text}

@@ -8,5 +8,6 @@ CHANGES: list[changes.Change] = [
         {"command": "divide"},
         changes.rename("relations.*.seats", "members"),
         changes.rename("relations.*.members.*.bar", "threshold"),
+        changes.drop("relations.*.members.*.unit"),
     ),
 ]

@@ -1,5 +1,7 @@
 """The learner's state."""
 
+import numpy as np
+
 from collective_ai.runtime.state.migrations import changes
 
 CHANGES: list[changes.Change] = [
@@ -8,4 +10,7 @@ CHANGES: list[changes.Change] = [
     changes.rename("column/stats.fruitless", "refit_backoff"),
     changes.rename("column/stats.interval", "cadence"),
     changes.add("column/stats.nature", lambda stats: stats["is_rate"].astype("u1")),
+    changes.convert("column/stats.unit", lambda units: units.astype("S128")),
+    changes.drop("column/stats.unit_is_fresh"),
+    changes.add("column/stats.unit_code", np.uint32(0)),
 ]
