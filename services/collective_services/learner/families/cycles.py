@@ -20,51 +20,10 @@ _LAGS = 3
 # Detail in a template smaller than this is taken for noise.
 _DETAIL_SIGMAS = 3.5
 _JOB_SIGMAS = 6.0
+# The slack is half as much again as the lateness seen, and must fit in `SLACK_BINS_MAX`.
+_LATE_BINS_MAX = 2 * SLACK_BINS_MAX // 3
 # A template is sent as JSON, so it is rounded to this many digits of its range.
 _DIGITS = 5
-
-
-def cycle(readings: Readings, period_seconds: float | None) -> Model | None:
-    """The median cycle."""
-    if period_seconds is None:
-        return None
-    folded = _fold(readings, period_seconds, CYCLES_MAX)
-    return _model(folded, _common_shape(folded.means()))
-
-
-def recent_cycle(readings: Readings, period_seconds: float | None) -> Model | None:
-    """The median of the last few cycles, for when the older ones no longer apply."""
-    if period_seconds is None or readings.span_seconds < (RECENT_CYCLES + 1) * period_seconds:
-        return None
-    return cycle(readings.latest(RECENT_CYCLES * period_seconds), period_seconds)
-
-
-def job(readings: Readings, period_seconds: float | None) -> Model | None:
-    """A burst that comes a little early or late, or is briefer than a bin: a median loses both."""
-    if period_seconds is None:
-        return None
-    folded = _fold(readings, period_seconds, CYCLES_MAX)
-    level, values = median(folded.readings.values), folded.readings.values
-    cycles = _extremes(folded.cells, values - level, np.full(folded.shape, np.nan))
-    filled = np.nan_to_num(cycles)
-    heights = np.abs(filled).max(axis=1)
-    ran = heights > max(_JOB_SIGMAS * spread(values - level), median(heights) / 2)
-    if ran.sum() < max(2, len(ran) / 2):
-        return None
-    bins = folded.shape[1]
-    # How late each cycle was: the shift at which it best matches the latest that had the burst.
-    spectra = np.fft.rfft(filled / heights.max())
-    shifts = np.fft.irfft(spectra * spectra[ran][-1].conj(), bins).argmax(axis=1)
-    late = (shifts + bins // 2) % bins - bins // 2
-    late -= round(median(late[ran].astype(np.float64)))
-    on_time = ran & (np.abs(late) <= min(SLACK_BINS_MAX, bins // 8))
-    slack = int(np.abs(late[on_time]).max(initial=0))
-    if on_time.sum() < max(2, len(ran) / 2) or not (slack or folded.is_coarse):
-        return None
-    aligned = np.array([np.roll(cycles[at], -late[at]) for at in on_time.nonzero()[0]])
-    # The worst lateness seen is seldom the worst there will be.
-    slack_bins = min(slack + slack // 2 + 1, SLACK_BINS_MAX)
-    return _model(folded, level + _common_shape(aligned)) | {"slack_bins": slack_bins}
 
 
 class _Folded(NamedTuple):
@@ -87,16 +46,74 @@ class _Folded(NamedTuple):
         return (np.bincount(self.cells, self.readings.values, size) / counts).reshape(self.shape)
 
 
-def _fold(readings: Readings, period_seconds: float, cycles_max: int) -> _Folded:
+def cycle(readings: Readings, period_seconds: float | None) -> Model | None:
+    """The median cycle."""
+    if period_seconds is None:
+        return None
+    folded = _fold(readings, period_seconds, CYCLES_MAX)
+    return _model(folded, _common_shape(folded.means()))
+
+
+def recent_cycle(readings: Readings, period_seconds: float | None) -> Model | None:
+    """The median of the last few cycles, for when the older ones no longer apply."""
+    if period_seconds is None or readings.span_seconds < (RECENT_CYCLES + 1) * period_seconds:
+        return None
+    return cycle(readings.latest(RECENT_CYCLES * period_seconds), period_seconds)
+
+
+def job(readings: Readings, period_seconds: float | None) -> Model | None:
+    """A burst that comes a little early or late, or is briefer than a bin: a median loses both."""
+    if period_seconds is None:
+        return None
+    bins_max = BINS_MAX
+    while True:
+        folded = _fold(readings, period_seconds, CYCLES_MAX, bins_max)
+        model, lateness = _aligned_job(folded)
+        # The slack is counted in bins, so a job that wanders further needs wider ones.
+        bins = folded.shape[1]
+        if not _LATE_BINS_MAX < lateness <= bins // 8:
+            return model
+        bins_max = int(bins * _LATE_BINS_MAX / lateness)
+
+
+def _aligned_job(folded: _Folded) -> tuple[Model | None, int]:
+    """The model, and by how many bins the runs are early or late, but for the worst tenth."""
+    level, values = median(folded.readings.values), folded.readings.values
+    cycles = _extremes(folded.cells, values - level, np.full(folded.shape, np.nan))
+    filled = np.nan_to_num(cycles)
+    heights = np.abs(filled).max(axis=1)
+    ran = heights > max(_JOB_SIGMAS * spread(values - level), median(heights) / 2)
+    if ran.sum() < max(2, len(ran) / 2):
+        return None, 0
+    bins = folded.shape[1]
+    # How late each cycle was: the shift at which it best matches the latest that had the burst.
+    spectra = np.fft.rfft(filled / heights.max())
+    shifts = np.fft.irfft(spectra * spectra[ran][-1].conj(), bins).argmax(axis=1)
+    late = (shifts + bins // 2) % bins - bins // 2
+    late -= round(median(late[ran].astype(np.float64)))
+    lateness = int(np.quantile(np.abs(late[ran]), 0.9, method="higher"))
+    on_time = ran & (np.abs(late) <= min(SLACK_BINS_MAX, bins // 8))
+    slack = int(np.abs(late[on_time]).max(initial=0))
+    if on_time.sum() < max(2, len(ran) / 2) or not (slack or folded.is_coarse):
+        return None, lateness
+    aligned = np.array([np.roll(cycles[at], -late[at]) for at in on_time.nonzero()[0]])
+    # The worst lateness seen is seldom the worst there will be.
+    slack_bins = min(slack + slack // 2 + 1, SLACK_BINS_MAX)
+    return _model(folded, level + _common_shape(aligned)) | {"slack_bins": slack_bins}, lateness
+
+
+def _fold(
+    readings: Readings, period_seconds: float, cycles_max: int, bins_max: int = BINS_MAX
+) -> _Folded:
     """Cycles are counted back from the last reading, which falls in the middle of its bin."""
     readings = readings.latest(cycles_max * period_seconds)
     on_local_time = WEEK_SECONDS % period_seconds == 0
     clock = readings.local_ts if on_local_time else readings.ts
     per_cycle = period_seconds / readings.cadence_seconds
-    bins = max(1, round(per_cycle / np.ceil(round(per_cycle) / BINS_MAX or 1)))
+    bins = max(1, round(per_cycle / np.ceil(round(per_cycle) / bins_max or 1)))
     origin = float(clock.max()) + min(readings.cadence_seconds, period_seconds / bins) / 2
-    cells = np.floor((clock - origin) * (min(bins, BINS_MAX) / period_seconds)).astype(np.int64)
-    bins = min(bins, BINS_MAX)
+    cells = np.floor((clock - origin) * (min(bins, bins_max) / period_seconds)).astype(np.int64)
+    bins = min(bins, bins_max)
     cycles = -(int(cells.min()) // bins)
     return _Folded(
         readings, period_seconds, origin, on_local_time, (cycles, bins), cells + cycles * bins
