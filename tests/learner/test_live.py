@@ -51,6 +51,14 @@ def test_a_new_version_lowers_the_error_and_can_be_rolled_back(shared_system):
     assert "a cycle of 370 s" in listed
 
 
+def test_a_series_nature_and_cadence_are_shown_everywhere(shared_system):
+    series = send(shared_system, "natures/tank", range(100))
+    (listed,) = json.loads(shared_system.collective("series", "natures", "--json").stdout)["series"]
+    for shown in (listed, shared_system.get("/forecast", **series)):
+        assert (shown["nature"], shown["cadence_seconds"]) == ("gauge", 10)
+    assert "gauge" in shared_system.collective("series", "--room", "natures").stdout
+
+
 def test_series_are_found_by_name_and_by_room(shared_system):
     for room in ("browsing", *(f"browsing/line/pump{n}" for n in range(6))):
         send(shared_system, room, range(3))

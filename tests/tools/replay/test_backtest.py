@@ -42,6 +42,15 @@ def lines(name):
         return [json.loads(line) for line in file]
 
 
+def test_the_figures_say_what_each_series_was_taken_for():
+    write_pump()
+    (recording,) = json.loads(replay("pump.csv", "--json").stdout)["recordings"]
+    assert recording["natures"] == [
+        {"room": "replay/pump", "event_type": "heat", "nature": "gauge", "cadence_seconds": 300}
+    ]
+    assert "1 gauge" in replay("pump.csv").stdout
+
+
 def test_each_file_is_a_room_with_fresh_state():
     write_pump("a.csv")
     write_pump("b.csv")
