@@ -48,3 +48,14 @@ def test_a_series_that_is_declared_to_report_on_change_is_not_waited_for():
     timeline = Timeline(rooms={"plant": {"type": "on_change"}})
     timeline.readings(steady(100))
     assert seconds_until_silent(timeline) >= DAY
+
+
+def test_a_replay_finds_a_hole_after_longer_ones():
+    timeline = Timeline()
+    for pause in (300, 3 * DAY, 11 * DAY):
+        timeline.readings([21.5], every=pause)
+    for hole in (2 * DAY, DAY / 3):
+        timeline.readings(steady(300), every=300)
+        timeline.now += hole
+    timeline.readings(steady(2), every=300)
+    assert timeline.kinds.count("silent") == 2

@@ -135,7 +135,7 @@ def meter(rng, count=COUNT):
 @pytest.mark.parametrize("is_kept", [True, False])
 def test_a_guessed_counter_survives_corrections(step_back, is_kept, rng):
     values = meter(rng)
-    for at in (700, 1400):
+    for at in (15, 700, 715, 1400):
         values[at : None if is_kept else at + 1] -= values[at] - values[at - 1] + step_back
     timeline = after(values, 900)
     assert (timeline.forecasts()["flags"][100:] & RATE).all()

@@ -21,6 +21,8 @@ RISE_TO_PAST_MIN = 4
 RESET_SHARE_MAX = 0.5
 #: A step back of up to this many mean rises is a correction, as when a meter is read again.
 CORRECTION_RISES, RISE_RATE = 10.0, 1 / 64
+#: It follows at least so many rises and undoes at most this share of them, unlike noise or a tooth.
+CORRECTION_AFTER_RISES, CORRECTION_SHARE = 8, 0.5
 
 COUNTER = np.dtype(
     [
@@ -65,14 +67,12 @@ def looks_like_counter(counter: Record, ts: float, value: float) -> bool:
 @borrowing_kernel
 def _excuse_fall(counter: Record, ts: float, value: float) -> bool:
     """Whether a counter might fall like this."""
-    if counter.rises < RISES_MIN or counter.before_reset != 0:
+    if counter.before_reset != 0:
         return False
-    if _is_reset(counter, value):
+    if _is_correction(counter, value) or (counter.rises >= RISES_MIN and _is_reset(counter, value)):
         return True
     if counter.rises_since_fall < RISES_MIN or not counter.is_counter:
         return False
-    if _is_correction(counter, value):
-        return True
     # A drop in the middle of long growth is judged as one. A second soon after is a sawtooth.
     is_rare = counter.readings >= (1.0 + RISE_TO_PAST_MIN) * counter.readings_at_drop
     counter.readings_at_drop = counter.readings
@@ -86,7 +86,9 @@ def _is_reset(counter: Record, value: float) -> bool:
 
 @borrowing_kernel
 def _is_correction(counter: Record, value: float) -> bool:
-    return bool(counter.base_value - value <= CORRECTION_RISES * counter.mean_rise)
+    rises = min(CORRECTION_RISES, CORRECTION_SHARE * counter.rises_since_fall)
+    is_small = counter.base_value - value <= rises * counter.mean_rise
+    return bool(is_small and counter.rises_since_fall >= CORRECTION_AFTER_RISES)
 
 
 @borrowing_kernel

@@ -8,7 +8,8 @@ from collective_ai.runtime.kernels import kernel
 # A tick costs as much as a thousand readings, so ticks thin out as instants (distinct times) mount.
 SPACING_MIN, SPACING_SHARE, SPACING_MAX = 8, 16, 16_384
 # A pause of twice the longest recent one is a hole; a tick at its end finds missing data.
-HOLE_FACTOR, PAUSE_MEMORY = 2.0, 0.999
+# So that no hole hides the next, one counts as at most that long, and early ones soon fade.
+HOLE_FACTOR, PAUSE_FADE, EARLY_INSTANTS = 2.0, 0.001, 8
 
 _CLOCK = np.dtype([("now", "f8"), ("longest_pause", "f8"), ("instants", "i8"), ("ticked", "i8")])
 
@@ -39,7 +40,9 @@ def _find_ticks(clocks: Records, arrivals: Floats, rows: Ints) -> int:
             if is_due or pause > HOLE_FACTOR * clock["longest_pause"]:
                 rows[count], clock["ticked"] = row, clock["instants"]
                 count += 1
-            clock["longest_pause"] = max(pause, PAUSE_MEMORY * clock["longest_pause"])
+            longest = clock["longest_pause"] or pause
+            fade = max(PAUSE_FADE, EARLY_INSTANTS / (EARLY_INSTANTS + clock["instants"]))
+            clock["longest_pause"] = max(min(pause, HOLE_FACTOR * longest), (1 - fade) * longest)
         clock["now"] = arrivals[row]
         clock["instants"] += 1
     return count
