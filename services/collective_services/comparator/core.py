@@ -28,6 +28,8 @@ from collective_ai.runtime.state.series_rules import SeriesRules
 from collective_ai.runtime.state.table import SeriesTable
 from collective_services.comparator.checks.absence import AbsenceCheck
 from collective_services.comparator.checks.departures import DEPARTURE, DepartureCheck
+from collective_services.comparator.checks.late import LateCheck
+from collective_services.comparator.checks.late_streaks import LATE
 from collective_services.comparator.checks.limits import LIMIT_STREAKS, LimitCheck
 from collective_services.comparator.checks.predictions import DEADLINE, PredictionCheck
 from collective_services.comparator.checks.projection.check import ProjectionCheck
@@ -42,7 +44,14 @@ from collective_services.comparator.checks.relations.rounds import MEMBER
 from collective_services.comparator.checks.states import STATES, StateCheck
 from collective_services.comparator.checks.wait import TIMING
 from collective_services.comparator.detector import DETECTOR
-from collective_services.comparator.report import CONDITIONS, Check, Run, SeriesReport, Update
+from collective_services.comparator.report import (
+    CONDITIONS,
+    Check,
+    Run,
+    SeriesReport,
+    Update,
+    timeliness_at,
+)
 from collective_services.comparator.stats import PartitionStats
 from collective_services.comparator.units import UNIT, UNIT_CODE, SeriesUnits
 
@@ -51,6 +60,7 @@ COLUMNS: dict[str, np.dtype[Any]] = {
     "timing": TIMING,
     "name_hint": NAME_HINT,
     "limit_streaks": LIMIT_STREAKS,
+    "late": LATE,
     "predictions": DEADLINE,
     "detector": DETECTOR,
     "departure": DEPARTURE,
@@ -91,11 +101,13 @@ class Comparator:
         self._departures = DepartureCheck(table, rules)
         self._states = StateCheck(table, rules)
         self._relations = RelationCheck(table, rules)
+        self._late = LateCheck(table, rules)
         self._units = SeriesUnits(table)
         self._checks: list[Check] = [
             self._units,
             self._absence,
             LimitCheck(table, rules),
+            self._late,
             self._predictions,
             self._departures,
             self._states,
@@ -149,7 +161,7 @@ class Comparator:
 
         def open_report(order: int) -> SeriesReport:
             if order in culprit_updates:
-                return self._report_on_culprit(frame, culprit_updates[order])
+                return self._report_on_culprit(run, culprit_updates[order])
             return self._report_on_reading(run, order // 2)
 
         return self._events(updates, open_report)
@@ -160,6 +172,7 @@ class Comparator:
         updates = [
             *self._absence.tick(now, after_outage),
             *self._predictions.tick(now, after_outage),
+            *self._late.tick(now),
         ]
         yield from self._events_by_name(updates, tick)
         yield from self._evict(tick)
@@ -241,7 +254,7 @@ class Comparator:
         return self._events_by_name(updates, frame)
 
     def _retire(self, report: SeriesReport, by: Retirer) -> None:
-        self.table.columns["limit_streaks"][report.row] = 0, 0  # A later bad reading is a new gap.
+        self.table.columns["limit_streaks"][report.row] = 0  # A later bad reading is a new gap.
         report.retire(by)
 
     def _regrouping_events(self, regrouping: Regrouping, cause: Frame) -> list[Event]:
@@ -286,12 +299,14 @@ class Comparator:
             readings_seen,
             cadence_seconds,
             actual=finite(run.forecasts["observed"][at]),
+            timeliness=timeliness_at(run.forecasts, at),
             angle_as_sent=float(frame.value[at])
             if run.forecasts["nature"][at] == Nature.ANGLE
             else None,
         )
 
-    def _report_on_culprit(self, frame: Frame, culprit_update: CulpritUpdate) -> SeriesReport:
+    def _report_on_culprit(self, run: Run, culprit_update: CulpritUpdate) -> SeriesReport:
+        frame = run.frame
         return SeriesReport(
             self.table.names[culprit_update.row],
             culprit_update.row,
@@ -302,6 +317,7 @@ class Comparator:
             culprit_update.readings_seen,
             culprit_update.cadence_seconds,
             actual=culprit_update.actual,
+            timeliness=timeliness_at(run.forecasts, culprit_update.at),
         )
 
     def _report_on_series(self, row: int, cause: Frame) -> SeriesReport:

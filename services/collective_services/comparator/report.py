@@ -15,11 +15,14 @@ import numpy as np
 from collective_ai.core.compare import severity_of
 from collective_ai.runtime.arrays import Records, Rows
 from collective_ai.runtime.forecasting.forecast import Record
+from collective_ai.runtime.forecasting.status import Timeliness
 from collective_ai.runtime.frames.frame import Frame, RowKind
 from collective_ai.runtime.names import split_name
 from collective_ai.runtime.protocol.events import (
+    DepartureEvent,
     DepartureStatus,
     Event,
+    EventTimeliness,
     Gap,
     GapEvent,
     GapKind,
@@ -33,6 +36,12 @@ from collective_ai.runtime.times import iso
 WARM_UP_READINGS = 50
 #: For this many readings after a projection has ended, a move away from its limit is the remedy.
 RELIEF_READINGS = 256
+
+_EVENT_TIMELINESS: dict[int, EventTimeliness] = {
+    Timeliness.LIVE: "live",
+    Timeliness.BUFFERED: "buffered",
+    Timeliness.BACKFILL: "backfill",
+}
 
 CONDITIONS = np.dtype(
     [
@@ -64,6 +73,10 @@ class Condition(IntEnum):
     MISPREDICTED = 32
     OUT_OF_RELATION = 64
     PROJECTED = 128  # has an incident of its own, so the series can recover from the rest meanwhile
+    LATE_FAULT = 256  # its late readings are wrong; this too has an incident of its own
+
+
+_WITH_OWN_INCIDENTS = Condition.PROJECTED | Condition.LATE_FAULT
 
 
 class GapEvidence(NamedTuple):
@@ -100,6 +113,7 @@ class SeriesReport:
     actual: float | None = None
     angle_as_sent: float | None = None  # the checks see an angle unwrapped
     coalition_id: str | None = None
+    timeliness: EventTimeliness | None = None
     _events: list[Event] = field(default_factory=list)
     _ended: bool = False
 
@@ -128,13 +142,17 @@ class SeriesReport:
         }
         if self.coalition_id:
             event["coalition_id"] = self.coalition_id
+        if self.timeliness:
+            event["timeliness"] = self.timeliness
+        if condition == Condition.LATE_FAULT:
+            event["late"] = True
         self._events.append(event)
 
     def ongoing(self, condition: Condition, evidence: GapEvidence) -> None:
         """The condition lasts. If it is not active, as after a retirement, this is a new gap."""
         if self.has(condition):
             status: DepartureStatus = "nearing" if condition == Condition.PROJECTED else "ongoing"
-            self._status(status, evidence.delta, evidence.time)
+            self._status(status, evidence.delta, evidence.time, condition == Condition.LATE_FAULT)
         else:
             self.gap(condition, evidence)
 
@@ -160,6 +178,11 @@ class SeriesReport:
             self.conditions["active"] = int(self.conditions["active"]) & ~Condition.PROJECTED
             self._status("averted")
 
+    def end_late_fault(self, time: float) -> None:
+        if self.has(Condition.LATE_FAULT):
+            self.conditions["active"] = int(self.conditions["active"]) & ~Condition.LATE_FAULT
+            self._status("recovered", time=time, is_late=True)
+
     def returned(self) -> None:
         """The series is back where it was before it settled."""
         if self.conditions["settled"] and not self.conditions["settling"]:
@@ -183,7 +206,7 @@ class SeriesReport:
 
     def close(self) -> list[Event]:
         """The events. Call this after the last update, which may have ended the last condition."""
-        if self._ended and not int(self.conditions["active"]) & ~Condition.PROJECTED:
+        if self._ended and not int(self.conditions["active"]) & ~_WITH_OWN_INCIDENTS:
             self._status("settled" if self.conditions["settling"] else "recovered")
             self.conditions["settling"] = False
         return self._events
@@ -196,21 +219,30 @@ class SeriesReport:
             return False
         return bool((actual - predicted) * self.conditions["relief_sign"] > 0)
 
-    def _status(self, status: DepartureStatus, delta: float = 0, time: float | None = None) -> None:
+    def _status(
+        self,
+        status: DepartureStatus,
+        delta: float = 0,
+        time: float | None = None,
+        is_late: bool = False,
+    ) -> None:
         room, event_type = split_name(self.name)
-        self._events.append(
-            {
-                "type": "departure",
-                "position": self.position,
-                "room": room,
-                "event_type": event_type,
-                "status": status,
-                "time": self.time if time is None else time,
-                "arrival": self.arrival,
-                "actual": self.actual,
-                "delta": float(delta),
-            }
-        )
+        event: DepartureEvent = {
+            "type": "departure",
+            "position": self.position,
+            "room": room,
+            "event_type": event_type,
+            "status": status,
+            "time": self.time if time is None else time,
+            "arrival": self.arrival,
+            "actual": self.actual,
+            "delta": float(delta),
+        }
+        if self.timeliness:
+            event["timeliness"] = self.timeliness
+        if is_late:
+            event["late"] = True
+        self._events.append(event)
 
     def _public(self, evidence: GapEvidence, time: float) -> Gap:
         counter = "silent_gaps" if evidence.kind == "silent" else "gaps"
@@ -237,6 +269,10 @@ class SeriesReport:
         if evidence.seconds_left is not None:
             gap["seconds_left"] = round(evidence.seconds_left)
         return gap
+
+
+def timeliness_at(forecasts: Records, at: int) -> EventTimeliness | None:
+    return _EVENT_TIMELINESS.get(int(forecasts["timeliness"][at]))
 
 
 def _plain(value: Value) -> Value:

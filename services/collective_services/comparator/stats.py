@@ -22,6 +22,7 @@ _STATUS_TOTALS = {
     "late": RowStatus.LATE,
     "repeated": RowStatus.REPEATED,
     "invalid": RowStatus.INVALID,
+    "while_off": RowStatus.OFF,
     "refused": RowStatus.REFUSED,
 }
 _REPORTED = (*_STATUS_TOTALS, "predictions_refused", "evicted", "gaps")

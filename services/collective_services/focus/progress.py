@@ -29,6 +29,12 @@ class PartitionProgress:
         return dict(totals)
 
     @property
+    def unjudged(self) -> int:
+        """The readings that were received, and did not pass through every check."""
+        totals = self.totals
+        return sum(totals.get(reason, 0) for reason in ("late", "repeated", "while_off"))
+
+    @property
     def flooding_rooms(self) -> list[str]:
         return sorted(
             {room for each in self.partitions.values() if (room := each["flooding_room"])}

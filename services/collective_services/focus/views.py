@@ -61,6 +61,7 @@ class IncidentSummary(TypedDict):
     nearness: float
     priority: Priority
     verdict: Verdict | None
+    timeliness: str  # live, buffered or backfill
     storm_id: str | None
     labels: dict[str, str]
     runbook_url: str | None
@@ -124,6 +125,7 @@ def summary_of(incident: Incident) -> IncidentSummary:
         "priority": incident.evidence.priority,
         "verdict": incident.verdict,
         "storm_id": incident.storm_id,
+        "timeliness": incident.timeliness,
         "labels": dict(incident.labels),
         "runbook_url": incident.runbook_url,
         "delivery": dict(incident.delivery),

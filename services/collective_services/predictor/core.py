@@ -2,7 +2,8 @@
 
 A reading passes three steps, each a kernel over one column of the series table:
 
-1. `preprocessing` sets aside late, repeated and invalid readings. It learns each series'
+1. `preprocessing` gives it an event time (`clock`) and a `timeliness`, and
+   sets aside late, repeated and invalid readings. It learns each series'
    `cadence` and `nature`, turns counters into rates, and unwraps angles.
 2. `machines` sets aside those of a machine that is off, and picks the baseline for its mode.
 3. `collective_ai.runtime.forecasting` forecasts the rest, and then learns from them.
@@ -23,7 +24,7 @@ from collective_ai.runtime.forecasting.forecaster import (
     forecast_readings,
 )
 from collective_ai.runtime.forecasting.learned import LEARNED
-from collective_ai.runtime.forecasting.status import RowStatus
+from collective_ai.runtime.forecasting.status import HINDCAST, RowStatus
 from collective_ai.runtime.frames.frame import LAST_READING_KIND, Frame, RowKind
 from collective_ai.runtime.local_time import local_times
 from collective_ai.runtime.protocol.commands import Command, ModelDecision
@@ -67,13 +68,13 @@ class Predictor:
         self.table = SeriesTable(COLUMNS, SPARSE_COLUMNS, series_max, state)
         self._rules = SeriesRules(settings, self.table)
         self._name_hints = NameHints(self.table, is_named_like_angle)
-        self._forecasters = Baselines(self.table, "forecaster")
+        self._forecasters = Baselines(self.table, "forecaster", also_flagged=HINDCAST)
         self._versions = ActiveModels(self.table)
         self._publishes = any(room.forecasts for room in settings.rooms.values())
 
     def step(self, frame: Frame) -> Frame:
         """A model's proposal or rollback comes out as a NOTICE. `frame` is left as it was."""
-        forecasts = np.zeros(len(frame), FORECAST)
+        forecasts, frame = np.zeros(len(frame), FORECAST), replace(frame, ts=frame.ts.copy())
         decisions: dict[int, ModelDecision] = {}
         start = 0
         for run in frame.runs():
@@ -83,13 +84,13 @@ class Predictor:
             elif row_kind == RowKind.TICK:
                 self.table.evict(float(run.arrival[0]), after_outage=bool(run.value[0]))
             elif row_kind == RowKind.PREDICTION:
-                self.table.rows_for(run)  # As the comparator does, so that both fill alike.
+                self._date_prediction(run)
             elif row_kind == RowKind.COMMAND and (
                 decision := self._apply_command(run.name(0), run.literal(0))
             ):
                 decisions[start] = decision
             start += len(run)
-        return _with_notices(replace(frame, forecasts=forecasts), decisions)
+        return _with_notices(replace(frame, forecasts=forecasts, origin=None), decisions)
 
     def save(self) -> State:
         return self.table.save()
@@ -140,7 +141,8 @@ class Predictor:
         rows = table.rows_for(run)
         rules.refresh()
         observed = np.empty(len(run))
-        readings = run.row_kind, run.ts, run.value, run.arrival
+        origins = np.zeros(len(run), np.uint8) if run.origin is None else run.origin
+        readings = run.row_kind, run.ts, run.value, run.arrival, origins
         states, hints = table.columns["preprocessor"], self._name_hints.refreshed()
         preprocess(states, rules.records, rules.links, hints, rows, readings, forecasts, observed)
         local_ts = rules.local_times(rows, run.ts)
@@ -162,6 +164,14 @@ class Predictor:
                 observed,
                 forecasts,
             )
+
+    def _date_prediction(self, prediction: Frame) -> None:
+        """It takes a row, as in the comparator. If it shares its series' clock, it is corrected."""
+        if (row := int(self.table.rows_for(prediction)[0])) >= 0:
+            correction = self.table.columns["preprocessor"]["clock"]["correction"][row]
+            lag = prediction.arrival[0] - prediction.ts[0]
+            if abs(lag - correction) < abs(lag):
+                prediction.ts[0] += correction
 
     def _apply_command(self, name: str, command: Command) -> ModelDecision | None:
         row = self.table.row(name)

@@ -7,7 +7,13 @@ import numpy as np
 
 from collective_ai.runtime.arrays import Floats, Mask, Records, Rows
 from collective_ai.runtime.forecasting.forecast import Record
-from collective_ai.runtime.forecasting.status import FRESH, RowStatus
+from collective_ai.runtime.forecasting.status import (
+    FRESH,
+    HINDCAST,
+    LATE_INVALID,
+    LATE_WHILE_OFF,
+    RowStatus,
+)
 from collective_ai.runtime.frames.frame import Frame
 from collective_ai.runtime.kernels import borrowing_kernel
 from collective_ai.runtime.state.baselines import MODES_MAX, give_records
@@ -23,6 +29,9 @@ MACHINE = np.dtype(
         ("changed_ts", "f8"),
         ("ts", "f8"),
         ("started_ts", "f8"),
+        ("past_value", "f8"),  # what it was before its latest change, or in a late reading
+        ("past_from_ts", "f8"),
+        ("past_until_ts", "f8"),
         ("mode", "u1"),  # of the latest judged reading
         ("has_value", "?"),
         ("was_off", "?"),
@@ -71,13 +80,20 @@ def _apply_machine_state(
     for at in range(len(rows)):
         forecast, row, ts = forecasts[at], rows[at], times[at]
         status = forecast.status
-        if row < 0 or status == RowStatus.LATE or status == RowStatus.REPEATED:
+        if row < 0 or status == RowStatus.REPEATED:
             continue
         machine, link = machines[row], links[row]
         rule = rules[link.rule]
+        if status == RowStatus.LATE:
+            if not forecast["flags"] & LATE_INVALID:
+                _note_past(machine, values[at], ts, max(machine.ts, machine.changed_ts))
+            _place_late(machines, row, link, rule, ts, off_by_calendar[at], forecast)
+            continue
         if rule.can_be_off:
             _detect_start(machine, ts, forecast.cadence)
         if status != RowStatus.INVALID and not (machine.has_value and machine.value == values[at]):
+            if machine.has_value:
+                _note_past(machine, machine.value, machine.changed_ts, ts)
             machine.changed_ts = ts if machine.has_value else -np.inf
             machine.value, machine.has_value = values[at], True
         if rule.has_modes and forecast["flags"] & FRESH:
@@ -98,6 +114,40 @@ def _apply_machine_state(
             elif in_mode:
                 _choose_baseline(modes[slots[row]], selector.value, forecast)
                 machine.mode = forecast.mode
+
+
+@borrowing_kernel
+def _note_past(machine: Record, value: float, from_ts: float, until_ts: float) -> None:
+    machine.past_value, machine.past_from_ts, machine.past_until_ts = value, from_ts, until_ts
+
+
+@borrowing_kernel
+def _value_at(machine: Record, ts: float) -> float:
+    is_past = machine.past_from_ts <= ts < machine.past_until_ts
+    return float(machine.past_value if is_past else machine.value)
+
+
+@borrowing_kernel
+def _place_late(
+    machines: Records, row: int, link: Record, rule: Record, ts: float, is_off: bool, out: Record
+) -> None:
+    """A late reading is compared with a baseline only if its machine has run alike ever since."""
+    machine, running_since = machines[row], -np.inf
+    if link.off_from > 0 and machines[link.off_from - 1].has_value:
+        is_off |= means_off(rule, _value_at(machines[link.off_from - 1], ts))
+    if rule.can_be_off:
+        running_since = np.inf if machine.was_off else machine.started_ts
+    if link.mode_from > 0:
+        selector = machines[link.mode_from - 1]
+        is_same = link.mode_from - 1 != row and _value_at(selector, ts) == selector.value
+        running_since = max(running_since, selector.changed_ts if is_same else np.inf)
+    if is_off:
+        out.observed = np.nan
+        out["flags"] |= LATE_WHILE_OFF
+    if is_off or ts < running_since + rule.settling_seconds:
+        out["flags"] &= ~HINDCAST
+    else:
+        out.mode = machine.mode
 
 
 @borrowing_kernel

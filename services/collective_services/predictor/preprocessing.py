@@ -4,11 +4,28 @@ import numpy as np
 
 from collective_ai.runtime.arrays import Bytes, Floats, Records, Rows
 from collective_ai.runtime.forecasting.forecast import FORECAST, VALUE_MAX, Record
-from collective_ai.runtime.forecasting.status import Nature, RowStatus
-from collective_ai.runtime.frames.frame import RowKind
+from collective_ai.runtime.forecasting.status import (
+    HEARD_LIVE,
+    HINDCAST,
+    LATE_INVALID,
+    Nature,
+    RowStatus,
+)
+from collective_ai.runtime.frames.frame import Origin, RowKind
 from collective_ai.runtime.kernels import borrowing_kernel
 from collective_ai.runtime.state.series_rules import is_listed
-from collective_services.predictor import angles, cadence, counters, nature, traits
+from collective_services.predictor import (
+    angles,
+    cadence,
+    clock,
+    counters,
+    nature,
+    timeliness,
+    traits,
+)
+
+#: Late readings of a counter that are further apart than this give no rate.
+LATE_RATE_CADENCES_MAX = 4
 
 PREPROCESSOR = np.dtype(
     [
@@ -17,6 +34,10 @@ PREPROCESSOR = np.dtype(
         ("arrival", "f8"),  # tells apart the messages that bring this series' readings
         ("opening_ts", "f8"),  # the first reading in the latest of them
         ("opening_value", "f8"),
+        ("clock", clock.CLOCK),
+        ("history", timeliness.HISTORY_SPAN),
+        ("late_ts", "f8"),  # of a counter's latest late reading
+        ("late_value", "f8"),
         ("counter", counters.COUNTER),
         ("cadence", cadence.CADENCE),
         ("traits", traits.TRAITS),
@@ -38,14 +59,17 @@ def preprocess(
     links: Records,
     name_hints: Records,
     rows: Rows,
-    readings: tuple[Bytes, Floats, Floats, Floats],
+    readings: tuple[Bytes, Floats, Floats, Floats, Bytes],
     forecasts: Records,
     observed: Floats,
 ) -> None:
-    """Give each reading a status and a nature, and put the number to forecast in `observed`."""
-    row_kinds, times, values, arrivals = readings
+    """Give each reading a status and a nature, and put the number to forecast in `observed`.
+
+    Each timestamp in `readings` is replaced by its event time.
+    """
+    row_kinds, times, values, arrivals, origins = readings
     for at in range(len(rows)):
-        forecast, row_kind, ts, value = forecasts[at], row_kinds[at], times[at], values[at]
+        forecast, row_kind, value, arrival = forecasts[at], row_kinds[at], values[at], arrivals[at]
         forecast.observed = observed[at] = np.nan
         if rows[at] < 0:
             forecast.status = RowStatus.REFUSED
@@ -54,13 +78,20 @@ def preprocess(
         is_valid = row_kind != RowKind.INVALID and abs(value) <= VALUE_MAX
         is_valid = is_valid and not is_listed(rule.invalid_codes, value)
         is_state = row_kind == RowKind.STATE or rule.nature == Nature.STATE
-        if _is_repeat(state, ts, value, arrivals[at]):
+        timestamp, newest_ts = times[at], state.ts if state.started else -np.inf
+        ts = clock.event_time(state.clock, newest_ts, state.cadence.seconds, timestamp, arrival)
+        times[at] = ts
+        if _is_repeat(state, ts, timestamp, value, arrival) or _is_retained(
+            state, value, origins[at]
+        ):
             forecast.status = RowStatus.REPEATED
-        elif state.started and ts < state.ts:
-            forecast.status = RowStatus.LATE
-            if is_valid and not is_state and not state.counter.is_counter and not state.angle.turn:
-                forecast.observed = value
+        elif ts < newest_ts:
+            clock.note_late(state.clock, ts, arrival)
+            forecast.timeliness = timeliness.timeliness_of(state, ts, arrival, origins[at])
+            _take_late(state, ts, value, is_valid, is_state, forecast)
         else:
+            clock.note_in_order(state.clock, newest_ts, ts, timestamp, arrival)
+            forecast.timeliness = timeliness.timeliness_of(state, ts, arrival, origins[at])
             _advance(state, ts, value, is_valid, is_state)
             if not is_valid:
                 forecast.status = RowStatus.INVALID
@@ -68,7 +99,8 @@ def preprocess(
                 forecast.status = RowStatus.STATE
             else:
                 nature.take_number(state, rule, row_kind, name_hints[rows[at]].hint > 0, forecast)
-                observed[at] = forecast.observed
+        observed[at] = forecast.observed
+        forecast["flags"] |= HEARD_LIVE * (state.history.until_ts > 0)
         nature.describe(state, rule, forecast)
 
 
@@ -88,7 +120,10 @@ def _describe_series(states: Records, rules: Records, links: Records, described:
 @borrowing_kernel
 def _advance(state: Record, ts: float, value: float, is_valid: bool, is_state: bool) -> None:
     """Make this the series' newest reading."""
-    if state.started and ts > state.ts:
+    if clock.take_jump(state.clock):
+        if is_valid and state.counter.is_counter:  # A rate needs a true step, so this gets none.
+            state.counter.base_ts, state.counter.base_value = ts, value
+    elif state.started and ts > state.ts:
         cadence.learn_step(state.cadence, ts - state.ts)
     if state.started and is_valid:
         cadence.learn_value(state.cadence, state.value, value, is_state)
@@ -97,17 +132,42 @@ def _advance(state: Record, ts: float, value: float, is_valid: bool, is_state: b
 
 
 @borrowing_kernel
-def _is_repeat(state: Record, ts: float, value: float, arrival: float) -> bool:
+def _take_late(
+    state: Record, ts: float, value: float, is_valid: bool, is_state: bool, out: Record
+) -> None:
+    """Say what can be checked of a late reading. A counter's rate is between late readings."""
+    out.status = RowStatus.LATE
+    if not is_valid:
+        out["flags"] |= LATE_INVALID
+        return
+    if state.counter.is_counter:
+        rise, seconds = value - state.late_value, ts - state.late_ts
+        if rise >= 0 and 0 < seconds <= LATE_RATE_CADENCES_MAX * state.cadence.seconds:
+            out.observed = rise / seconds
+        state.late_ts, state.late_value = ts, value
+    elif not is_state and not state.angle.turn:
+        out.observed = value
+    if abs(out.observed) <= VALUE_MAX and ts > state.history.first_ts:
+        out["flags"] |= HINDCAST
+
+
+@borrowing_kernel
+def _is_repeat(state: Record, ts: float, timestamp: float, value: float, arrival: float) -> bool:
     """The newest reading again, or an old one in a message that is being delivered again."""
-    opens_alike = ts == state.opening_ts and _same(value, state.opening_value)
+    opens_alike = timestamp == state.opening_ts and _same(value, state.opening_value)
     if arrival != state.arrival or not state.started:
+        timeliness.note_message(state.history, (arrival - state.arrival) * state.started)
         state.redelivered = state.started and opens_alike
-        state.arrival, state.opening_ts, state.opening_value = arrival, ts, value
+        state.arrival, state.opening_ts, state.opening_value = arrival, timestamp, value
     elif opens_alike and ts < state.ts:
         state.redelivered = True
-    if not state.started or ts > state.ts:
-        return False
-    return bool(state.redelivered or (ts == state.ts and _same(value, state.value)))
+    is_newest = timestamp == state.clock.timestamp and _same(value, state.value)
+    return bool(state.started and (is_newest or (state.redelivered and ts <= state.ts)))
+
+
+@borrowing_kernel
+def _is_retained(state: Record, value: float, origin: int) -> bool:
+    return bool(origin == Origin.RETAINED and state.started and _same(value, state.value))
 
 
 @borrowing_kernel

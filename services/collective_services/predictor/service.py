@@ -1,5 +1,6 @@
 """The predictor as a process: merges the sensors' frames, forecasts, and writes them on."""
 
+import time
 from typing import Any, cast
 
 import numpy as np
@@ -24,8 +25,11 @@ from collective_ai.runtime.shards.worker import Worker
 from collective_ai.runtime.telemetry import metrics
 from collective_services.predictor.core import Predictor
 from collective_services.predictor.hook import PredictorHookFactory
+from collective_services.predictor.skew import skew_warnings
 
 PROGRESS_KEY = "runtime/progress"
+# Looking for skew reads every series, so it is not done for every heartbeat.
+SKEW_SCAN_SECONDS = 2.0
 
 
 class PredictorService(Service):
@@ -59,6 +63,8 @@ class PredictorPartition(Worker):
         self._hook = hook(self._core, int(runner.shard.name), state) if hook else None
         self._subject = f"{runtime.subjects.predicted}.{runner.shard.name}"
         self._series = metrics.SERIES.labels("predictor", runner.shard.name)
+        self._skew_warnings: list[str] = []
+        self._skew_scanned_at = -np.inf
 
     async def handle(self, messages: Messages) -> None:
         for frame in coalesced(map(self._in_log_order, unseen_entries(messages, self._marks))):
@@ -82,6 +88,12 @@ class PredictorPartition(Worker):
         if topic == "forecast":
             return self._core.forecast(question["name"], question["horizon_seconds"])
         return await super().answer(topic, question)
+
+    def warnings(self) -> list[str]:
+        if time.monotonic() - self._skew_scanned_at >= SKEW_SCAN_SECONDS:
+            self._skew_warnings = skew_warnings(self._core.table, min(self._progress.values()))
+            self._skew_scanned_at = time.monotonic()
+        return self._skew_warnings
 
     def _in_log_order(self, entry: FrameEntry) -> Frame:
         """Positions in this log replace the sensors' own, and a tick is the slowest sensor's."""

@@ -4,6 +4,7 @@
 |---------------|----------------------------------------------|
 | `absence`     | `silent`; `cadence` learns how long to wait  |
 | `limits`      | `invalid`, `limit`                           |
+| `late`        | Those two and `deviation`, for late readings |
 | `predictions` | `mismatch`, and `silent` at a deadline       |
 | `departures`  | `deviation`, `drift`, `volatility`, `stuck`  |
 | `states`      | `deviation`, for booleans, strings and codes |

@@ -12,7 +12,7 @@ import numpy as np
 
 from collective_ai.runtime.arrays import Floats, Mask, Records, Rows
 from collective_ai.runtime.forecasting.forecast import Record
-from collective_ai.runtime.forecasting.status import RowStatus
+from collective_ai.runtime.forecasting.status import HEARD_LIVE, RowStatus
 from collective_ai.runtime.kernels import borrowing_kernel
 from collective_ai.runtime.state.series_rules import SeriesRules, means_off
 from collective_ai.runtime.state.table import SeriesTable
@@ -72,7 +72,7 @@ class AbsenceCheck:
                 timing["silent"], timing["due"] = True, now + waited
                 yield (
                     row,
-                    partial(self._report_absence, time, timing["wait"], waited),
+                    partial(self._report_at_tick, time, timing["wait"], waited),
                 )
 
     def stop_waiting(self, row: int) -> None:
@@ -92,6 +92,13 @@ class AbsenceCheck:
         off[rows] |= rules.off_by_calendar(rows, local_now - waits)
         _add_switched_off(timings, rules.records, rules.links, rows, off)
         return off
+
+    def _report_at_tick(
+        self, time: float, wait: float, waited: float, report: SeriesReport
+    ) -> None:
+        heard_live = self._table.columns["timing"]["heard_live"][report.row]
+        report.timeliness = "live" if heard_live else "backfill"
+        self._report_absence(time, wait, waited, report)
 
     def _report_absence(
         self, time: float, wait: float, waited: float, report: SeriesReport
@@ -149,6 +156,7 @@ def _track_arrivals(
             timing.cadence = forecasts[at].cadence or timing.cadence
             timing.wait = rule.silent_after_seconds or next_wait(timing, flags)
             timing.ts, timing.silent = ts, False
+            timing.heard_live |= flags & HEARD_LIVE > 0
             timing.readings += 1
         if not timing.silent:  # Even a late or repeated reading shows that the sender is alive.
             timing.last_arrival, timing.due = arrival, arrival + timing.wait

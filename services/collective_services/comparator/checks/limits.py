@@ -1,4 +1,7 @@
-"""Readings that are wrong whatever was learned: invalid ones, and those past a hard limit."""
+"""Readings that are wrong whatever was learned: invalid ones, and those past a hard limit.
+
+This follows the readings that come in order. `late` applies the same tests to the others.
+"""
 
 from collections.abc import Iterator
 from functools import partial
@@ -6,7 +9,8 @@ from functools import partial
 import numpy as np
 
 from collective_ai.runtime.arrays import Bytes, Floats, Records, Rows
-from collective_ai.runtime.forecasting.status import DECLARED, RowStatus
+from collective_ai.runtime.forecasting.forecast import Record
+from collective_ai.runtime.forecasting.status import DECLARED, RowStatus, Timeliness
 from collective_ai.runtime.frames.frame import RowKind
 from collective_ai.runtime.kernels import borrowing_kernel
 from collective_ai.runtime.state.series_rules import SeriesRules
@@ -14,7 +18,14 @@ from collective_ai.runtime.state.table import SeriesTable
 from collective_services.comparator.checks.streaks import StreakStep, advance_streak, report_streak
 from collective_services.comparator.report import Condition, GapEvidence, Run, Update
 
-LIMIT_STREAKS = np.dtype([("invalid", "i8"), ("past_limit", "i8")])  # the length of each streak
+LIMIT_STREAKS = np.dtype(
+    [
+        ("invalid", "i8"),  # the length of each streak
+        ("past_limit", "i8"),
+        ("in_backfill", "?"),
+    ],
+    align=True,
+)
 
 
 class LimitCheck:
@@ -35,7 +46,8 @@ class LimitCheck:
             run.forecasts,
             steps,
         ):
-            checks = (Condition.INVALID, self._invalid), (Condition.PAST_LIMIT, self._past_limit)
+            past_limit = partial(limit_evidence, self._rules)
+            checks = (Condition.INVALID, invalid_evidence), (Condition.PAST_LIMIT, past_limit)
             for (condition, evidence), taken in zip(checks, steps, strict=True):
                 for at in taken.nonzero()[0].tolist():
                     yield (
@@ -45,22 +57,38 @@ class LimitCheck:
                         ),
                     )
 
-    def _invalid(self, run: Run, at: int) -> GapEvidence:
-        return GapEvidence("invalid", 1.0, 1.0, actual=run.value(at))
 
-    def _past_limit(self, run: Run, at: int) -> GapEvidence:
-        room, forecast = self._rules.of(run.rows[at]), run.forecasts[at]
-        is_rate = bool(forecast["flags"] & DECLARED)
-        return GapEvidence(
-            "limit",
-            1.0,
-            1.0,
-            actual=forecast["observed"] if is_rate else run.frame.value[at],
-            lower=room.lower_limit,
-            upper=room.upper_limit,
-            is_rate=is_rate,
-            requested=True,
-        )
+def invalid_evidence(run: Run, at: int) -> GapEvidence:
+    return GapEvidence("invalid", 1.0, 1.0, actual=run.value(at))
+
+
+def limit_evidence(rules: SeriesRules, run: Run, at: int) -> GapEvidence:
+    room, forecast = rules.of(run.rows[at]), run.forecasts[at]
+    is_rate = bool(forecast["flags"] & DECLARED)
+    return GapEvidence(
+        "limit",
+        1.0,
+        1.0,
+        actual=forecast["observed"] if is_rate else run.frame.value[at],
+        lower=room.lower_limit,
+        upper=room.upper_limit,
+        is_rate=is_rate,
+        requested=True,
+    )
+
+
+@borrowing_kernel
+def limited_value(row_kind: int, value: float, forecast: Record) -> float:
+    """The number to which limits apply, or NaN if a valid reading has none."""
+    if row_kind == RowKind.STATE:
+        return np.nan
+    # A guess that the series is a counter must not change what the user's limit means.
+    return float(forecast.observed if forecast["flags"] & DECLARED else value)
+
+
+@borrowing_kernel
+def is_past_limit(rule: Record, value: float) -> bool:
+    return bool(value < rule.lower_limit or value > rule.upper_limit)
 
 
 @borrowing_kernel
@@ -83,10 +111,17 @@ def _advance_streaks(
         streak, rule = streaks[rows[at]], rules[links[rows[at]].rule]
         is_invalid, waits = status == RowStatus.INVALID, rule.waits_to_page
         streak.invalid, steps[0, at] = advance_streak(streak.invalid, is_invalid, waits)
-        # A guess that the series is a counter must not change what the user's limit means.
-        value = forecast.observed if forecast["flags"] & DECLARED else values[at]
-        if not is_invalid and row_kinds[at] != RowKind.STATE and not np.isnan(value):
-            is_past = not rule.lower_limit <= value <= rule.upper_limit
+        value = limited_value(row_kinds[at], values[at], forecast)
+        if not is_invalid and not np.isnan(value):
+            is_past = is_past_limit(rule, value)
             streak.past_limit, steps[1, at] = advance_streak(streak.past_limit, is_past, waits)
+        is_backfill = forecast.timeliness == Timeliness.BACKFILL
+        if streak.in_backfill and not is_backfill:
+            # What began in history has alerted nobody, and its next reminder may be far off.
+            if streak.invalid > 1:
+                steps[0, at] = StreakStep.ONGOING
+            if streak.past_limit > 1:
+                steps[1, at] = StreakStep.ONGOING
+        streak.in_backfill = is_backfill
         found += steps[0, at] != StreakStep.NONE or steps[1, at] != StreakStep.NONE
     return found

@@ -35,6 +35,7 @@ TIMING = np.dtype(
         ("last_break", "f4"),
         ("unproven_steps", "u1"),  # left until `longest_pause` is forgotten; 0 if it is proven
         ("has_value", "?"),
+        ("heard_live", "?"),  # a series that only ever had history is not missed
         ("silent", "?"),
         ("was_off", "?"),
     ],

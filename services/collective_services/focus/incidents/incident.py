@@ -10,7 +10,7 @@ from typing import Any, Literal, TypeAlias
 
 from typing_extensions import TypedDict  # the one that pydantic reads on Python 3.11
 
-from collective_ai.runtime.protocol.events import GapKind, Value
+from collective_ai.runtime.protocol.events import EventTimeliness, GapKind, Value
 from collective_ai.runtime.settings.rooms import Priority
 from collective_services.focus.incidents.evidence import PageEvidence
 
@@ -173,6 +173,8 @@ class Incident:
     evidence: PageEvidence = field(default_factory=PageEvidence)
     requested: bool = False  # a user's own limit or prediction asks for a page
     withheld: bool = False  # it deserves a page, but its room is silenced
+    timeliness: EventTimeliness = "live"  # of its most urgent news
+    is_late: bool = False  # it is made of late readings' gaps, which share no incident with others
     expected_until: float | None = None  # a shift in it was marked as expected, but to end by then
     paged: float | None = None  # when
     paged_room: str | None = None

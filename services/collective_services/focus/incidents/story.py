@@ -37,6 +37,7 @@ def story_of(incident: Incident) -> str:
         _other_members(incident),
         incident.page_reason,
         "It would page, but its room is silenced." if incident.withheld else None,
+        _backfill(incident),
         _storm(incident),
         _shift(incident),
         *(note.text for note in incident.notes),
@@ -49,7 +50,8 @@ def headline_of(incident: Incident) -> str:
     """One line, for a table or the title of an alert."""
     lead = incident.members[incident.lead]
     others = f" (and {incident.member_count - 1:,} more)" if incident.member_count > 1 else ""
-    return f"{_label(lead, incident.room)} {_happened(lead)}{others}"
+    offline = " while offline" if incident.timeliness == "buffered" else ""
+    return f"{_label(lead, incident.room)} {_happened(lead)}{offline}{others}"
 
 
 def model_sentence(event_type: str, decision: Mapping[str, Any]) -> str | None:
@@ -123,6 +125,12 @@ def _other_members(incident: Incident) -> str | None:
     }
     names += [f"{unnamed:,} more"] if unnamed else []
     return f"In {incident.room}, {listed(names)} {verb[incident.family]} at about the same time."
+
+
+def _backfill(incident: Incident) -> str | None:
+    if incident.timeliness != "backfill" or incident.paged is None:
+        return None
+    return "It is known only from history that was sent afterwards, so no alert was sent."
 
 
 def _storm(incident: Incident) -> str | None:

@@ -13,8 +13,6 @@ from collective_services.focus.progress import PartitionProgress
 from collective_services.focus.tracking.bursts import find_bursts
 from collective_services.focus.tracking.dispatch import AlertDispatcher
 
-# An event that arrives later than this after it happened is backfill, and sends no alert.
-LIVE_SECONDS, LIVE_READINGS = 600.0, 2
 STALE_SECONDS, STALE_READINGS = 86_400.0, 100
 NOTES_MAX = 20
 
@@ -151,17 +149,11 @@ class Lifecycle:
     def _is_alert_due(self, incident: Incident) -> bool:
         if incident.paged is None or self._dispatcher.has_taken(incident):
             return False
-        return _is_live(incident) and not self._dispatcher.is_silenced(incident)
+        return incident.timeliness != "backfill" and not self._dispatcher.is_silenced(incident)
 
 
 def _deserved_page(incident: Incident) -> bool:
     return incident.paged is not None or incident.evidence.ground is not None
-
-
-def _is_live(incident: Incident) -> bool:
-    cadence_seconds = incident.members[incident.lead].cadence_seconds
-    delay_seconds = incident.last_arrival - incident.last_time
-    return delay_seconds <= max(LIVE_SECONDS, LIVE_READINGS * cadence_seconds)
 
 
 def _is_stale(incident: Incident, arrival: float) -> bool:

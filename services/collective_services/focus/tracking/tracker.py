@@ -21,6 +21,13 @@ from collective_services.focus.rooms import common_room
 from collective_services.focus.tracking.bursts import is_breach, note_onset, pattern_of
 from collective_services.focus.tracking.grouping import DepartingSeries, Grouper
 from collective_services.focus.tracking.lifecycle import Lifecycle
+from collective_services.focus.tracking.timeliness import (
+    is_about,
+    must_stay_apart,
+    note_timeliness,
+    offline_sentence,
+    timeliness_of,
+)
 
 MEMBER_GAP_IDS_MAX = 10
 UNKNOWN_CADENCE_SECONDS = 10.0
@@ -60,6 +67,10 @@ class IncidentTracker:
         incident = incident or self._join(name, event, muting.action_id if muting else None)
         severity = incident_severity(incident)
         _count_gap(incident, event)
+        timeliness = timeliness_of(event, _cadence_of(event))
+        note_timeliness(incident, timeliness)
+        if timeliness == "buffered" and incident.family != "absence" and incident.paged is None:
+            self._lifecycle.note(incident, "offline", offline_sentence(event))
         member = incident.members.get(name)
         if _is_onset(member, event):
             pattern = pattern_of(event, is_muted=muting is not None)
@@ -80,7 +91,7 @@ class IncidentTracker:
 
     def departure(self, event: DepartureEvent) -> None:
         name = series_name(event["room"], event["event_type"])
-        incidents = self._store.following(name)
+        incidents = [each for each in self._store.following(name) if is_about(event, each)]
         latest_shift = next(
             (i for i in incidents[::-1] if i.members[name].state == "shifted"), None
         )
@@ -95,6 +106,8 @@ class IncidentTracker:
                 continue
             member.last_time = max(member.last_time, event["time"])
             _note_news(incident, event["time"], event["arrival"])
+            if transition in ("ongoing", "settled"):
+                note_timeliness(incident, timeliness_of(event, member.cadence_seconds))
             if incident.closed_by and member.state == "recovered":
                 self._rules.complete_shape(incident.closed_by, name, member)
             if was_departed and transition in ("ongoing", "settled"):
@@ -138,7 +151,9 @@ class IncidentTracker:
             is_back &= event["gap"]["kind"] != "stuck"
             is_held = member.holds and incident.paged is not None
             creeps_on = is_held and event["gap"]["kind"] == "drift"
-            is_shifted = incident.is_open and member.state == "shifted"
+            is_shifted = (
+                incident.is_open and member.state == "shifted" and is_about(event, incident)
+            )
             if is_shifted and (is_back or creeps_on) and not event["requested"]:
                 return incident
         return None
@@ -202,6 +217,8 @@ class IncidentTracker:
             last_time=event["time"],
             last_arrival=event["arrival"],
             lead=name,
+            is_late=event.get("late", False),
+            timeliness=timeliness_of(event, _cadence_of(event)),
         )
         self._store.add(incident)
         return incident
@@ -225,8 +242,10 @@ class IncidentTracker:
         self._pager.weigh(incident, name, delta_now, is_expected=readings > 0)
 
     def _hides(self, incident: Incident, event: GapEvent) -> bool:
-        """Whether a breach must stay out of an incident, so that it is heard or silenced alone."""
+        """Whether a gap must stay out of an incident, so that it is heard or held back alone."""
         gap, arrival = event["gap"], event["arrival"]
+        if must_stay_apart(incident, event, _cadence_of(event)):
+            return True
         if not is_breach(pattern_of(event, is_muted=False)):
             return False
         is_muted = self._rules.muting(gap["room"], gap["event_type"], arrival)

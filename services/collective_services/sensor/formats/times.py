@@ -5,6 +5,7 @@ from zoneinfo import ZoneInfo
 
 from collective_ai.runtime.kernels import borrowing_kernel
 from collective_services.sensor.formats.values import parse_number
+from collective_services.sensor.limits import AHEAD_SECONDS_MAX
 from collective_services.sensor.refusals import Refusal, short_repr
 
 TIME_KEYS = ("ts", "time", "timestamp")
@@ -25,8 +26,8 @@ def epoch_seconds(count: float) -> float:
 compiled_epoch_seconds = borrowing_kernel(epoch_seconds)
 
 
-def parse_time(given: object, timezone: str) -> float:
-    """`timezone` applies to ISO 8601 with no offset."""
+def parse_time(given: object, timezone: str, arrival: float = 0.0) -> float:
+    """`timezone` applies to ISO 8601 with no offset. `arrival` settles an hour that repeats."""
     if type(given) is int or type(given) is float:
         return epoch_seconds(float(given))
     if isinstance(given, str):
@@ -34,9 +35,17 @@ def parse_time(given: object, timezone: str) -> float:
             return epoch_seconds(count)
         try:
             moment = datetime.fromisoformat(given.upper())
-            return moment.replace(tzinfo=moment.tzinfo or ZoneInfo(timezone)).timestamp()
+            return moment.timestamp() if moment.tzinfo else _from_local(moment, timezone, arrival)
         except (ValueError, OverflowError):
             pass
     raise Refusal(
         "bad_time", f"the time {short_repr(given)} is neither ISO 8601 nor an epoch number"
     )
+
+
+def _from_local(moment: datetime, timezone: str, arrival: float) -> float:
+    """When clocks go back, a local time comes twice. It is the second once that has come."""
+    moment = moment.replace(tzinfo=ZoneInfo(timezone))
+    first, second = moment.timestamp(), moment.replace(fold=1).timestamp()
+    has_just_come = -AHEAD_SECONDS_MAX <= arrival - second < second - first
+    return second if second > first and has_just_come else first

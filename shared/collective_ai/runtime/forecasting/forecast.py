@@ -29,9 +29,10 @@ FORECAST = np.dtype(
         ("trend", "f4"),  # the part of `season_step` that is steady growth, once that is usual
         ("cadence", "f4"),  # the usual seconds between the series' readings; 0 if unknown
         ("confidence", "f4"),  # in [0, 1], earned from the track record
-        ("flags", "u2"),  # see `status` for this and the next two
+        ("flags", "u2"),  # see `status` for this and the next three
         ("status", "u1"),  # what became of the row
         ("nature", "u1"),  # what kind of quantity the series is
+        ("timeliness", "u1"),  # whether it came live, from a buffer or as history
         ("missing", "?"),  # a sharp rise or fall of a reliable template has failed to come
         ("mode", "u1"),  # which of the series' baselines judged it; 0 where there are no modes
     ],

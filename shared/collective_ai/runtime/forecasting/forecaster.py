@@ -18,7 +18,7 @@ from collective_ai.runtime.forecasting import (
     seasons,
 )
 from collective_ai.runtime.forecasting.forecast import NO_PROFILE, Record
-from collective_ai.runtime.forecasting.status import AT_BOUND, COUNT, WRAPPED
+from collective_ai.runtime.forecasting.status import AT_BOUND, COUNT, HINDCAST, WRAPPED
 from collective_ai.runtime.kernels import borrowing_kernel
 
 FORECASTER = np.dtype(
@@ -66,11 +66,17 @@ def forecast_readings(
     `rows` and `model_rows` give each reading's record in `states` and in `models` (-1 for none).
     Values are finite and within `VALUE_MAX`, and no series' time runs backwards. Each forecast
     comes with its `flags`, `cadence` and `floor`; for a count, that is the size of one event.
+    A reading that is flagged `HINDCAST` may be from any time, and changes no state.
     """
     for i in range(len(rows)):
         if rows[i] < 0:
             continue
         state, out = states[rows[i]], forecasts[i]
+        if out["flags"] & HINDCAST:
+            model = models[max(model_rows[i], 0) : model_rows[i] + 1]
+            _forecast_ahead(states[rows[i] :], model, ts[i : i + 1], local_ts[i:], forecasts[i:])
+            out.observed = values[i]
+            continue
         out.observed, out.excused, out.missing = values[i], 0.0, False
         out.confidence = band.confidence(state.band, state.readings)
         if state.readings < first_readings.COUNT:
@@ -225,7 +231,7 @@ def _forecast_ahead(
             model = models[0]
             shape = model.template[model_selection.bin_at(model, ts[i], local_ts[i]) % model.bins]
             out.usual, recent_offset = model.center + model.level + shape, 0.0
-        steps = max(1.0, (ts[i] - state.ts) / out.cadence) if out.cadence > 0 else 1.0
+        steps = max(1.0, abs(ts[i] - state.ts) / out.cadence) if out.cadence > 0 else 1.0
         trend_step = state.growth.slope * (ts[i] - state.ts)
         out.usual += trend_step
         error = min(far_error, noise * np.sqrt(steps))

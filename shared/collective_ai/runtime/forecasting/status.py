@@ -8,7 +8,7 @@ class RowStatus(IntEnum):
 
     NONE = 0  # the row is not a reading
     JUDGED = 1  # a number with a forecast
-    LATE = 2  # older than the series' newest reading; `observed` is its value, if it is a gauge's
+    LATE = 2  # older than the series' newest reading, so nothing is learned from it
     REPEATED = 3
     INVALID = 4
     STATE = 5
@@ -29,6 +29,15 @@ class Nature(IntEnum):
     CYCLE = 5  # it switches between an on and an off level
     ON_CHANGE = 6  # it is sent only when it changes
     STATE = 7
+
+
+class Timeliness(IntEnum):
+    """How a reading came, which decides whether it may alert. Stored logs hold these numbers."""
+
+    UNKNOWN = 0  # in a log of format 1
+    LIVE = 1  # promptly, or with its sender's usual lag
+    BUFFERED = 2  # long after it was taken, from a sender that was offline
+    BACKFILL = 3  # as history
 
 
 #: A reading is prompt if it arrives within this time of being taken, or within so many cadences.
@@ -55,3 +64,7 @@ ON_CHANGE = 64  # the series is sent only when it changes; a state can be
 STEADY = 128  # it reports on a timer, so a reading that does not come is missing
 IRREGULAR = 256  # it does not; with neither flag, that is not known yet
 WRAPPED = 512  # an angle's `observed` has just moved to another branch, a whole turn away
+HEARD_LIVE = 1 << 12  # the series has had a live sender, and not only history
+LATE_INVALID = 1 << 13  # this and the next two are for late readings: it is not valid
+LATE_WHILE_OFF = 1 << 14  # its machine was off at its time
+HINDCAST = 1 << 15  # its forecast is what the model, as it is now, expects of its time

@@ -26,6 +26,9 @@ GapKind: TypeAlias = Literal[
     "projected",
 ]
 Severity: TypeAlias = Literal["low", "medium", "high", "critical"]
+# How the reading came: promptly, out of its sender's buffer, or as history. Without this, an event
+# is live if it arrived soon after its time.
+EventTimeliness: TypeAlias = Literal["live", "buffered", "backfill"]
 Retirer: TypeAlias = Literal["source", "operator", "eviction"]
 Value: TypeAlias = float | bool | str | list[Any] | None
 
@@ -65,6 +68,8 @@ class GapEvent(TypedDict):
     requested: bool  # a user's own limit or prediction failed, by a reading or by its absence
     returning: bool  # the series had settled at a new level, and this is its way back
     coalition_id: NotRequired[str]  # if the series is in one
+    timeliness: NotRequired[EventTimeliness]
+    late: NotRequired[bool]  # it is about late readings, whose trouble has a life of its own
 
 
 DepartureStatus: TypeAlias = Literal[
@@ -91,6 +96,8 @@ class DepartureEvent(TypedDict):
     arrival: float
     actual: float | None
     delta: float  # how far off the series is now; 0 unless `ongoing`
+    timeliness: NotRequired[EventTimeliness]
+    late: NotRequired[bool]  # it is about late readings, whose trouble has a life of its own
 
 
 class RetiredEvent(TypedDict):

@@ -9,7 +9,7 @@ from typing import Any, NamedTuple
 
 import numpy as np
 
-from collective_ai.runtime.arrays import Ints, Records, Rows
+from collective_ai.runtime.arrays import Ints, Mask, Records, Rows
 from collective_ai.runtime.forecasting.status import FRESH, RowStatus
 from collective_ai.runtime.kernels import borrowing_kernel
 from collective_ai.runtime.state.table import SeriesTable, SparseColumn
@@ -40,8 +40,9 @@ def give_records(column: SparseColumn, rows: Rows) -> None:
 class Baselines:
     """A table's dense and sparse columns of one name."""
 
-    def __init__(self, table: SeriesTable, name: str) -> None:
-        self._table, self._name = table, name
+    def __init__(self, table: SeriesTable, name: str, also_flagged: int = 0) -> None:
+        """Readings with a flag in `also_flagged` are batched as if they were judged."""
+        self._table, self._name, self._also_flagged = table, name, also_flagged
 
     def batches(
         self, rows: Rows, forecasts: Records, on_restart: Callable[[Ints], None] = lambda _: None
@@ -51,20 +52,22 @@ class Baselines:
         Finish with each batch before taking the next.
         """
         plain = np.empty(len(rows), np.int64)
-        in_modes, restarts = _plain_rows(rows, forecasts, plain)
+        in_modes, restarts = _plain_rows(rows, forecasts, self._also_flagged, plain)
         states = self._table.columns[self._name]
         if not in_modes and not restarts:
             yield Batch(states, plain, False)
             return
         modes = forecasts["mode"].astype(np.int64)
-        for indexes in _between_restarts(states, np.where(modes, -1, rows), forecasts, on_restart):
+        for indexes in _between_restarts(
+            states, np.where(modes, -1, rows), plain >= 0, forecasts, on_restart
+        ):
             yield Batch(states, indexes, False)
         if in_modes:
             column = self._table.sparse[self._name]
             give_records(column, rows[modes > 0])
             states = column.records["modes"].reshape(-1)
             owners = np.where(modes, column.slots[rows] * MODES_MAX + modes - 1, -1)
-            for indexes in _between_restarts(states, owners, forecasts, lambda _: None):
+            for indexes in _between_restarts(states, owners, plain >= 0, forecasts, lambda _: None):
                 yield Batch(states, indexes, True)
 
     def of(self, row: int) -> list[Records]:
@@ -79,12 +82,12 @@ class Baselines:
 def _between_restarts(
     states: Records,
     owners: Rows | Ints,
+    judged: Mask,
     forecasts: Records,
     on_restart: Callable[[Ints], None],
 ) -> Iterator[Ints]:
     """Each batch has every state's readings up to its next restart; then all those restart."""
     pending = owners.astype(np.int64)
-    judged = forecasts["status"] == RowStatus.JUDGED
     restarts = (((forecasts["flags"] & FRESH) > 0) & (pending >= 0)).nonzero()[0]
     while len(restarts):
         restarting, first = np.unique(pending[restarts], return_index=True)
@@ -98,11 +101,12 @@ def _between_restarts(
 
 
 @borrowing_kernel
-def _plain_rows(rows: Rows, forecasts: Records, plain: Ints) -> tuple[int, int]:
+def _plain_rows(rows: Rows, forecasts: Records, also_flagged: int, plain: Ints) -> tuple[int, int]:
     in_modes = restarts = 0
     for at in range(len(rows)):
         forecast = forecasts[at]
-        plain[at] = rows[at] if forecast["status"] == RowStatus.JUDGED else -1
+        is_wanted = forecast["status"] == RowStatus.JUDGED or forecast["flags"] & also_flagged > 0
+        plain[at] = rows[at] if is_wanted else -1
         in_modes += forecast["mode"] > 0
         restarts += forecast["flags"] & FRESH > 0
     return in_modes, restarts

@@ -20,12 +20,13 @@ async def status(runtime: RuntimeDep) -> dict[str, Any]:
     found = runtime.status()
     worker = active_worker(runtime)
     if not worker:
-        return found | {"ready": False, "readings": 0}
+        return found | {"ready": False, "readings": 0, "judged": 0}
     core, progress = worker.core, worker.core.progress
     limits = limits_of(runtime.settings, core)
     return found | {
         "ready": found["ready"] and worker.is_caught_up,
         "readings": worker.readings,
+        "judged": max(worker.readings - progress.unjudged, 0),
         "series": progress.series,
         "judged_until": iso(progress.judged_until) if progress.judged_until else None,
         "totals": progress.totals,

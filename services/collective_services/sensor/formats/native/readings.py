@@ -36,7 +36,7 @@ def take_time(
     for key in (settings.time_key or "", *TIME_KEYS):
         if given is None:
             given = times.get(key.lower())
-    return default if given is None else parse_time(given, settings.timezone)
+    return default if given is None else parse_time(given, settings.timezone, rows.arrival)
 
 
 def _read_object(rows: RowCollector, path: SubjectPath, fields: Fields, ts: float) -> None:

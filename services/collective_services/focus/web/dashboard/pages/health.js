@@ -13,7 +13,7 @@ export function healthPage() {
   return [heading(null, "Health"), live(async () => health(await get("status")))];
 }
 
-function health({ ready, services, warnings, readings, judged_until, totals = {}, undelivered = {}, limits = {} }) {
+function health({ ready, services, warnings, judged, judged_until, totals = {}, undelivered = {}, limits = {} }) {
   const refused = {};
   for (const [reason, number] of services.flatMap((each) => Object.entries(each.rejected))) {
     refused[reason] = (refused[reason] ?? 0) + number;
@@ -23,7 +23,7 @@ function health({ ready, services, warnings, readings, judged_until, totals = {}
       ["System", ready ? "Ready" : "Not ready", ready ? "good" : "critical"],
       ["Backlog, in messages", count(sum(services.map((each) => each.backlog)))],
       ["Judged up to", judged_until ? `${duration(Date.now() / 1000 - seconds(judged_until))} ago` : "–"],
-      ["Readings judged", count(readings)],
+      ["Readings judged", count(judged)],
       ["Waiting to be delivered", count(sum(Object.values(undelivered)))],
     ),
     h("div.live", warnings.map((warning) => notice(warning))),

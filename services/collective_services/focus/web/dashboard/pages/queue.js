@@ -19,7 +19,7 @@ export function queuePage({ query }) {
   const offset = offsetOf(query);
   return live(async () => {
     const status = await get("status");
-    if (status.ready && !status.readings) return welcome();
+    if (status.ready && !status.judged) return welcome();
     const [queue, root, { gaps }] = await Promise.all([
       get("queue", { paged, offset, limit: ROWS }),
       roomLevel("", ROOMS),

@@ -6,6 +6,12 @@ from collective_services.tools.cli.options import Api, Config, Json, Port, Url, 
 
 app = typer.Typer()
 
+_UNJUDGED = {
+    "late": "came late, and were checked only for limits, validity and large departures",
+    "repeated": "were repeats, and were skipped",
+    "while_off": "were taken while their machine was off, and were skipped",
+}
+
 
 @app.command()
 def status(
@@ -30,8 +36,11 @@ def status(
         )
     console = Console(markup=False, highlight=False)
     console.print(
-        f"{'Ready' if found['ready'] else 'Not ready'}: {found['readings']:,} readings judged."
+        f"{'Ready' if found['ready'] else 'Not ready'}: {found['judged']:,} readings judged."
     )
+    for reason, meaning in _UNJUDGED.items():
+        if count := found.get("totals", {}).get(reason):
+            console.print(f"{count:,} more {meaning}.")
     console.print(table)
     for service in found["services"]:
         for reason, count in service["rejected"].items():

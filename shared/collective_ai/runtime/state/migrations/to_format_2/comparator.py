@@ -13,6 +13,27 @@ def _start_counting_reports(state: dict[str, Any]) -> None:
         state["handoff/written"] = b"{}"
 
 
+_LATE = np.zeros(
+    (),
+    [
+        ("largest_error", "f4"),
+        *((name, "u1") for name in ("judged", "span_in_order", "span_late", "newest_span")),
+        ("length", "i8"),
+        *((name, "f8") for name in ("due", "end_ts", "arrival")),
+        ("steps", "f4", 2),
+        ("reported", "u1"),
+        ("in_backfill", "?"),
+        ("span_faults", "u1", 4),
+        ("span_from", "f8", 4),
+        ("span_until", "f8", 4),
+    ],
+)
+
+
+def _was_prompt(timing: dict[str, Any]) -> Any:
+    return timing["last_arrival"] - timing["ts"] <= np.maximum(600, 2 * timing["cadence"])
+
+
 CHANGES: list[changes.Change] = [
     changes.rename("handover/taken", "handoff/parcels"),
     changes.edit("", _start_counting_reports),
@@ -38,4 +59,7 @@ CHANGES: list[changes.Change] = [
     changes.drop("column/member.unit"),
     changes.add_column("unit_code", np.zeros((), [("code", "u4")])),
     changes.add_column("unit", np.zeros((), [("text", "S128")]), sparse=True),
+    changes.add_column("late", _LATE),
+    changes.add("column/limit_streaks.in_backfill", np.False_),
+    changes.add("column/timing.heard_live", _was_prompt),
 ]

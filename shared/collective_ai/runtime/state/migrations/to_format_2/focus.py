@@ -38,6 +38,12 @@ def _evidence(incident: dict[str, Any]) -> dict[str, Any]:
     }
 
 
+def _timeliness(incident: dict[str, Any]) -> str:
+    cadence_seconds = incident["members"][incident["lead"]]["cadence_seconds"]
+    is_prompt = incident["last_arrival"] - incident["last_time"] <= max(600, 2 * cadence_seconds)
+    return "live" if is_prompt or incident["alerted_arrival"] is not None else "backfill"
+
+
 CHANGES: list[changes.Change] = [
     changes.rename("book", "next_serial"),
     changes.rename("fleet", "progress"),
@@ -79,4 +85,6 @@ CHANGES: list[changes.Change] = [
     changes.convert(
         "rules.*.shapes.*.readings", lambda n: _OPEN_SHAPE_READINGS if n is None else n
     ),
+    changes.add(f"{_INCIDENTS}.timeliness", _timeliness),
+    changes.add(f"{_INCIDENTS}.is_late", False),
 ]

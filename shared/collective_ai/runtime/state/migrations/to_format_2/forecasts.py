@@ -16,4 +16,5 @@ CHANGES: list[changes.Change] = [
     changes.convert("flags", lambda flags: flags.astype("u2")),
     changes.add("nature", lambda forecasts: (forecasts["flags"] & 1).astype("u1")),
     *(changes.add(field, np.float32(0)) for field in ("floor", "trend", "cadence")),
+    changes.add("timeliness", np.uint8(0)),
 ]

@@ -44,6 +44,25 @@ _TRAITS = _zeros(
 )
 _GROWTH = _zeros(slope="f4", seconds="f4", is_usual="?", daily=_window(20), weekly=_window(28))
 
+_LAG_RUN = _zeros(since="f8", lag="f8", messages="u4").dtype
+_CLOCK = _zeros(
+    **dict.fromkeys(
+        ("correction", "timestamp", "arrival", "steady_lag", "late_ts", "late_arrival"), "f8"
+    ),
+    lag_run=_LAG_RUN,
+    late_lag_run=_LAG_RUN,
+    jumps="u1",
+)
+
+
+def _start_clocks(states: Any) -> None:
+    """A series whose last reading came promptly has been heard live."""
+    ts, arrival, clock, history = (states[key] for key in ("ts", "arrival", "clock", "history"))
+    clock["timestamp"], clock["arrival"] = ts.copy(), arrival.copy()
+    history["first_ts"], history["is_uploaded"] = ts.copy(), states["started"].copy()
+    history["until_ts"] = np.where(arrival - ts <= 600, ts, 0.0)
+
+
 CHANGES: list[changes.Change] = [
     changes.rename("handover/held", "handoff/held"),
     changes.rename("handover/taken", "handoff/parcels"),
@@ -76,4 +95,14 @@ CHANGES: list[changes.Change] = [
     changes.drop("column/machine.step_seconds"),
     changes.add("column/forecaster.growth", _GROWTH),
     changes.add_column("name_hint", _zeros(hint="u1", is_set="?")),
+    changes.add("column/preprocessor.clock", _CLOCK),
+    changes.add(
+        "column/preprocessor.history", _zeros(first_ts="f8", until_ts="f8", is_uploaded="?")
+    ),
+    changes.edit("column/preprocessor", _start_clocks),
+    *(changes.add(f"column/preprocessor.late_{field}", np.float64(0)) for field in ("ts", "value")),
+    *(
+        changes.add(f"column/machine.past_{field}", np.float64(0))
+        for field in ("value", "from_ts", "until_ts")
+    ),
 ]

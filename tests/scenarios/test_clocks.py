@@ -1,0 +1,123 @@
+"""Senders whose clocks are ahead, behind, or put back."""
+
+from datetime import UTC, datetime
+from zoneinfo import ZoneInfo
+
+import numpy as np
+import pytest
+
+from collective_services.predictor.skew import skew_warnings
+from tests.harness.devices import Device
+
+HOUR = 3600
+BREACH = [500] * 20
+BOTH = ["firing", "resolved"]
+
+
+def warnings(device):
+    return skew_warnings(device.loop.predictor.table, device.now)
+
+
+def age_of(gap, device):
+    return device.now - datetime.fromisoformat(gap["ts"]).timestamp()
+
+
+@pytest.mark.parametrize("ahead", [5, 50, 420])
+@pytest.mark.parametrize("before", [0, 300])
+def test_one_reading_dated_ahead_does_not_blind_its_series(ahead, before, rng):
+    device = Device(rng, every=1)
+    device.live(device.calm(before))
+    device.live([50], behind=-ahead)
+    device.live(BREACH)
+    assert device.alert_states("limit") == ["firing"]
+    assert device.totals["late"] == 0
+    device.live(device.calm(400))
+    assert device.alert_states("limit") == BOTH
+    assert not warnings(device)
+
+
+def test_a_departure_after_a_reading_dated_ahead_keeps_its_own_time(rng):
+    device = Device(rng, upper_limit=None)
+    device.live(device.calm(300))
+    device.live([50], behind=-420)
+    device.live([50, 90])
+    assert device.kinds == ["deviation"]
+    assert age_of(device.gaps[0], device) == pytest.approx(10, abs=0.01)
+
+
+def test_a_fast_clock_is_corrected_and_named_until_it_is_set(rng):
+    device = Device(rng)
+    device.live([*device.calm(300), 500], behind=-300)
+    assert age_of(device.gaps[0], device) == pytest.approx(10, abs=0.01)
+    assert "plant/pump/temperature are 5 min ahead of" in warnings(device)[0]
+    device.live(device.calm(100))
+    assert (device.alert_states(), device.totals["late"], warnings(device)) == (BOTH, 0, [])
+
+
+def test_a_sender_three_hours_slow_is_live_and_named(rng):
+    device = Device(rng)
+    device.batch(device.calm(300), until=3 * HOUR + 10)
+    assert not warnings(device)
+    device.live(BREACH, behind=3 * HOUR)
+    assert device.alert_states() == ["firing"]
+    assert "offline" not in device.alerts()[0]["incident"]["story"]
+    assert "plant/pump/temperature are 3 hours behind" in warnings(device)[0]
+    device.live(device.calm(400), behind=3 * HOUR)
+    device.wait(HOUR)
+    assert (device.alert_states("limit"), device.alert_states("silent")) == (BOTH, ["firing"])
+    assert not warnings(device)
+
+
+def test_a_sender_that_batches_has_no_skew_unless_its_newest_readings_are_old(rng):
+    for behind in (0, 3 * HOUR):
+        device = Device(rng)
+        for values in [device.calm(30)] * 10 + [device.calm(10) + BREACH]:
+            device.now += 300
+            device.batch(values, until=behind)
+        assert device.alert_states("limit") == ["firing"]
+        assert len(warnings(device)) == (behind > 0)
+
+
+@pytest.mark.parametrize("timezone", ["UTC", "Europe/London"])
+@pytest.mark.parametrize("fault", [BREACH, [80] * 20])
+def test_a_fault_in_the_hour_that_repeats_is_found_at_its_true_time(timezone, fault, rng):
+    """The sender writes local time with no offset, whether or not the room knows its zone."""
+    device = Device(rng, timezone=timezone)
+    change = datetime(2026, 10, 25, 1, tzinfo=UTC).timestamp()
+    device.now = change - 2 * HOUR
+    zone = ZoneInfo("Europe/London" if timezone != "UTC" else "Atlantic/Azores")
+    for value in [*device.calm(900), *fault, *device.calm(400)]:
+        local = datetime.fromtimestamp(round(device.now), zone).replace(tzinfo=None)
+        device.post({"value": value, "ts": local.isoformat()})
+        device.now += 9.999
+    assert device.gaps[0]["ts"].startswith("2026-10-25T01:30:00")
+    assert device.alert_states() == BOTH
+    assert device.totals["late"] == (0 if timezone != "UTC" else 3)
+
+
+def test_a_clock_that_is_reset_by_years_costs_three_readings(rng):
+    device = Device(rng)
+    device.live(device.calm(300))
+    device.live([*device.calm(50), 500], behind=26 * 365 * 24 * HOUR)
+    assert device.totals["late"] == 3
+    assert age_of(device.gaps[0], device) == pytest.approx(10, abs=2)
+    device.live(device.calm(100))
+    assert (device.alert_states(), device.totals["late"], warnings(device)) == (BOTH, 3, [])
+
+
+@pytest.mark.parametrize("behind", [[-420], [-50], [-300] * 50, [HOUR] * 50, [-25] * 50])
+def test_no_jump_of_its_clock_gives_a_counter_a_false_rate(behind, rng):
+    device = Device(rng, type="counter", upper_limit=25)
+    totals = iter(np.cumsum(rng.normal(100, 2, 500)).tolist())
+    for seconds in [0] * 300 + behind + [0] * 100:
+        device.live([next(totals)], behind=seconds)
+    assert "limit" not in device.kinds
+
+
+def test_a_prediction_from_the_same_wrong_clock_is_corrected_with_it(rng):
+    device = Device(rng)
+    device.live(device.calm(100))
+    device.live(device.calm(20), behind=HOUR)
+    device.predict(80.0, ts=device.now - HOUR)
+    device.live([50], behind=HOUR)
+    assert device.kinds == ["mismatch"]
