@@ -23,6 +23,7 @@ from collective_ai.runtime.protocol.commands import Command, Retire
 from collective_ai.runtime.protocol.events import Event, NoticeEvent, Retirer, finite
 from collective_ai.runtime.settings import Settings
 from collective_ai.runtime.state.baselines import per_mode
+from collective_ai.runtime.state.eviction import addressed_rows, runs_with_eviction
 from collective_ai.runtime.state.name_hints import NAME_HINT
 from collective_ai.runtime.state.series_rules import SeriesRules
 from collective_ai.runtime.state.table import SeriesTable
@@ -125,7 +126,11 @@ class Comparator:
     def step(self, frame: Frame) -> list[Event]:
         """`frame` has been through the predictor."""
         events: list[Event] = []
-        for run in frame.runs():
+
+        def before_eviction(rows: Ints, cause: Frame) -> None:
+            events.extend(self._retire_evicted(rows, cause))
+
+        for run in runs_with_eviction(self.table, frame, before_eviction):
             events += self._handlers[int(run.row_kind[0])](run)
         return events
 
@@ -175,22 +180,13 @@ class Comparator:
             *self._late.tick(now),
         ]
         yield from self._events_by_name(updates, tick)
-        yield from self._evict(tick)
         yield self._stats.progress(int(tick.position[0]), now, after_outage)
 
-    def _evict(self, tick: Frame) -> Iterable[Event]:
-        before = self.table.names, self.table.columns["conditions"], self.table.sparse["member"]
-        if self.table.evict(float(tick.arrival[0]), after_outage=bool(tick.value[0])) is None:
-            return
-        names, conditions, members = before
-        yield from self._regrouping_events(self._relations.drop_evicted(names, members), tick)
-        abnormal = _is_abnormal(conditions).nonzero()[0].astype(np.int32)
-        gone = abnormal[self.table.find(names, abnormal) < 0].tolist()
-        position, now = int(tick.position[0]), float(tick.arrival[0])
-        for name, row in sorted((names[row], row) for row in gone):
-            report = SeriesReport(name, row, conditions[row], position, now, now, 0, 0.0)
-            report.retire("eviction")
-            yield from report.close()
+    def _retire_evicted(self, rows: Ints, cause: Frame) -> Iterable[Event]:
+        abnormal = rows[_is_abnormal(self.table.columns["conditions"][rows])].tolist()
+        updates = [(row, lambda report: self._retire(report, "eviction")) for row in abnormal]
+        yield from self._events_by_name(updates, cause)
+        yield from self._regrouping_events(self._relations.drop_evicted(rows), cause)
 
     def _add_prediction(self, prediction: Frame) -> Iterable[Event]:
         row = int(self.table.rows_for(prediction)[0])
@@ -209,12 +205,7 @@ class Comparator:
 
     def _apply_command(self, frame: Frame) -> Iterable[Event]:
         command: Command = frame.literal(0)
-        room, event_type = split_name(frame.name(0))
-        if event_type:
-            rows = self.table.find(frame.names, frame.series).astype(np.int64)
-        else:
-            rows = self.table.names.under(room).nonzero()[0]
-        rows = rows[rows >= 0]
+        event_type, rows = split_name(frame.name(0))[1], addressed_rows(self.table, frame)
         if command["command"] == "accept_level":
             return self._accept(rows, command["until"], frame)
         if command["command"] == "retire" or command["command"] == "unretire":

@@ -29,7 +29,9 @@ class RoomCounts:
         table = self._table
         if table.generation != self._generation:
             self._add_up()
+            now_at, labels = table.find(self._names), self._labels[: len(self._names)]
             self._begin()
+            self._labels[now_at[now_at >= 0]] = labels[now_at >= 0]
         elif table.size != len(self._names):
             self._names = table.names
             self._counts = grown(self._counts, table.size)

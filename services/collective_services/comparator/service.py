@@ -13,7 +13,7 @@ from collective_ai.runtime.shards.runner import ShardRunner
 from collective_ai.runtime.shards.runtime import Runtime
 from collective_ai.runtime.shards.service import Service
 from collective_ai.runtime.shards.worker import Worker
-from collective_ai.runtime.state.table import CROWDED_SHARE
+from collective_ai.runtime.state.eviction import CROWDED_SHARE
 from collective_ai.runtime.telemetry import metrics
 from collective_services.comparator.core import Comparator
 from collective_services.comparator.detector import accept_level

@@ -11,8 +11,9 @@ from collective_ai.runtime.frames.frame import Frame
 from collective_ai.runtime.kernels import borrowing_kernel
 from collective_ai.runtime.names import split_name
 from collective_ai.runtime.protocol.events import ProgressEvent
+from collective_ai.runtime.state.eviction import CROWDED_SHARE
 from collective_ai.runtime.state.series_rules import SeriesRules
-from collective_ai.runtime.state.table import CROWDED_SHARE, SeriesTable
+from collective_ai.runtime.state.table import SeriesTable
 from collective_services.comparator.room_counts import RoomCounts
 
 #: So many of the newest series are sampled to name the room that floods the table.

@@ -27,6 +27,7 @@ from collective_ai.runtime.local_time import local_times
 from collective_ai.runtime.names import split_name
 from collective_ai.runtime.protocol.commands import ProposeModel
 from collective_ai.runtime.settings import Settings
+from collective_ai.runtime.state.eviction import runs_with_eviction
 from collective_ai.runtime.state.table import SeriesTable
 from collective_ai.runtime.state.units import unit_changes
 from collective_ai.runtime.times import WEEK_SECONDS
@@ -92,12 +93,10 @@ class Learner:
         return self.table.columns["stats"][: self.table.size]
 
     def step(self, frame: Frame) -> Job[None]:
-        for run in frame.runs():
+        for run in runs_with_eviction(self.table, frame):
             row_kind = int(run.row_kind[0])
             if row_kind <= LAST_READING_KIND:
                 yield from self._record_readings(run)
-            elif row_kind == RowKind.TICK:
-                self.table.evict(float(run.arrival[0]), after_outage=bool(run.value[0]))
             elif row_kind == RowKind.NOTICE and run.literal(0).get("notice") == "model":
                 self._record_decision(run)
             elif row_kind == RowKind.COMMAND:

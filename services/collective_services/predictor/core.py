@@ -30,6 +30,7 @@ from collective_ai.runtime.local_time import local_times
 from collective_ai.runtime.protocol.commands import Command, ModelDecision
 from collective_ai.runtime.settings import Settings
 from collective_ai.runtime.state.baselines import Baselines, per_mode
+from collective_ai.runtime.state.eviction import runs_with_eviction
 from collective_ai.runtime.state.name_hints import NAME_HINT, NameHints
 from collective_ai.runtime.state.series_rules import SeriesRules
 from collective_ai.runtime.state.table import SeriesTable
@@ -77,12 +78,10 @@ class Predictor:
         forecasts, frame = np.zeros(len(frame), FORECAST), replace(frame, ts=frame.ts.copy())
         decisions: dict[int, ModelDecision] = {}
         start = 0
-        for run in frame.runs():
+        for run in runs_with_eviction(self.table, frame):
             row_kind = int(run.row_kind[0])
             if row_kind <= LAST_READING_KIND:
                 self._predict(run, forecasts[start : start + len(run)])
-            elif row_kind == RowKind.TICK:
-                self.table.evict(float(run.arrival[0]), after_outage=bool(run.value[0]))
             elif row_kind == RowKind.PREDICTION:
                 self._date_prediction(run)
             elif row_kind == RowKind.COMMAND and (

@@ -19,6 +19,11 @@ State: TypeAlias = dict[str, NDArray[Any] | bytes]
 Item = TypeVar("Item", bound=np.generic)
 
 
+def opaque(records: Records) -> Records:
+    """NumPy copies structured items field by field, and opaque ones many times faster."""
+    return records.view(f"V{records.itemsize}")
+
+
 def grown(array: NDArray[Item], length: int) -> NDArray[Item]:
     """`array` if it holds `length` items, else a zero-padded copy with room to spare.
 

@@ -48,16 +48,12 @@ def test_a_subtree_moves_to_another_table_whole():
     assert contents(table) | contents(other) == before
 
 
-def test_one_off_series_make_room_and_steady_ones_stay():
-    table = table_of([f"flood/{n}\x1fx" for n in range(99)])
-    for _ in range(3):
-        table.row("steady\x1fx", 0.0)
-    assert len(table.evict(100.0)) == 99
-    assert list(table.names) == ["steady\x1fx"]
-
-
-def test_time_for_which_the_system_was_stopped_evicts_nothing():
-    year, table = 365 * 86400.0, table_of(["a\x1fx"], arrival=1e9)
-    table.evict(1e9)
-    assert table.evict(1e9 + year, after_outage=True) is None
-    assert len(table.evict(1e9 + 2 * year)) == 1
+def test_dropping_series_copies_no_column_and_leaves_clean_rows_for_new_ones():
+    table = table_of([f"r/{n}\x1fx" for n in range(50)])
+    before, column = contents(table), table.columns["model"]
+    dropped = np.random.default_rng(1).random(50) < 0.4
+    kept = {name: before[name] for name, gone in zip(before, dropped, strict=True) if not gone}
+    table.drop(dropped)
+    assert table.columns["model"] is column
+    table.row("new\x1fx", 0.0)
+    assert contents(table) == kept | {"new\x1fx": (0, 0, None)}

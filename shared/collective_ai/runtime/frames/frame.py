@@ -17,7 +17,7 @@ import numpy as np
 import orjson
 from numpy.typing import ArrayLike, NDArray
 
-from collective_ai.runtime.arrays import Bytes, Floats, Ints, Mask, Records, Rows
+from collective_ai.runtime.arrays import Bytes, Floats, Ints, Mask, Records, Rows, opaque
 from collective_ai.runtime.frames.name_table import Names
 from collective_ai.runtime.names import series_name
 
@@ -144,7 +144,7 @@ class Frame:
             joined.units |= frame.units
             joined.traces |= frame.traces
         if forecasts := [frame.forecasts for frame in frames if frame.forecasts is not None]:
-            joined.forecasts = np.concatenate([_opaque(part) for part in forecasts]).view(
+            joined.forecasts = np.concatenate([opaque(part) for part in forecasts]).view(
                 forecasts[0].dtype
             )
         return joined
@@ -202,7 +202,7 @@ class Frame:
             self.literals,
             self.units,
             self.traces,
-            None if forecasts is None else _opaque(forecasts)[rows].view(forecasts.dtype),
+            None if forecasts is None else opaque(forecasts)[rows].view(forecasts.dtype),
             None if self.unit_code is None else self.unit_code[rows],
             None if self.origin is None else self.origin[rows],
         )
@@ -223,11 +223,6 @@ class Frame:
 def _filled(frame: Frame, name: str, dtype: str) -> NDArray[Any]:
     column: NDArray[Any] | None = getattr(frame, name)
     return np.zeros(len(frame), dtype) if column is None else column
-
-
-def _opaque(records: Records) -> Records:
-    """NumPy copies structured items field by field, and opaque ones many times faster."""
-    return records.view(f"V{records.itemsize}")
 
 
 class FrameBuilder:

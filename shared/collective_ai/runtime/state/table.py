@@ -1,7 +1,8 @@
 """The state of a partition: one row per series.
 
 A core keeps all its state here, so saving, eviction, handoff and a change in the number of
-partitions are each written once. Rows stay in the order in which series were first seen.
+partitions are each written once. New series are appended, and the last rows fill the places of
+those that are dropped.
 """
 
 from collections import Counter
@@ -11,19 +12,14 @@ from typing import Any, Self, cast
 import numpy as np
 import orjson
 
-from collective_ai.runtime.arrays import Floats, Mask, Records, Rows, State, grown
+from collective_ai.runtime.arrays import Floats, Mask, Records, Rows, State, grown, opaque
 from collective_ai.runtime.frames.frame import Frame
 from collective_ai.runtime.frames.name_table import NameIndex, Names
 from collective_ai.runtime.kernels import borrowing_kernel
 from collective_ai.runtime.state.strict import as_dtype, require_names
 
-LIFE = np.dtype([("last_arrival", "f8"), ("rows_seen", "i8")])
-
-# A series is evicted after this long without a reading. A monthly job's pause is shorter.
-IDLE_SECONDS_MAX = 35 * 86400
-# In a crowded table, series with one or two readings and then a pause are evicted too.
-CROWDED_SHARE, ONE_OFF_ROWS, ONE_OFF_IDLE_SECONDS = 0.9, 2, 60
-SWEEP_SECONDS, CROWDED_SWEEP_SECONDS = 86400, 10
+# A series has ended if it was marked stale or retired, and has not reported since.
+LIFE = np.dtype([("last_arrival", "f8"), ("rows_seen", "i8"), ("has_ended", "?")], align=True)
 
 _FIRST = np.zeros(1, np.int32)
 
@@ -50,6 +46,12 @@ class SparseColumn:
             self.records[slot] = np.zeros((), self.records.dtype)
             self._free.append(slot)
             self.slots[row] = 0
+
+    def remove_all(self, rows: Rows) -> None:
+        slots = self.slots[rows]
+        opaque(self.records)[slots[slots > 0]] = np.zeros((), opaque(self.records).dtype)
+        self._free += slots[slots > 0].tolist()
+        self.slots[rows] = 0
 
     def extend(self, rows: Rows, records: Records) -> None:
         """Give records to rows that have none."""
@@ -82,6 +84,7 @@ class SeriesTable:
         self.totals: Counter[str] = Counter()  # added up when tables merge
         self.marks: dict[str, float] = {}  # named numbers; merging keeps the greater
         self.generation = 0  # goes up whenever rows are renumbered
+        self.may_have_ended = False  # false saves looking for a series that has ended
         self._index = NameIndex()
         if state:
             self.absorb(state)
@@ -122,34 +125,24 @@ class SeriesTable:
             return int(self.find(Names.of([name]), _FIRST)[0])
         return int(self.rows_for(Frame.of([name], 0, arrival, 0.0))[0])
 
-    def evict(self, now: float, after_outage: bool = False) -> Names | None:
-        """Call at each tick. When a sweep is due, drops idle series and returns their names."""
-        if after_outage:
-            self._discount_outage(now)
-        crowded = self.size > CROWDED_SHARE * self.series_max
-        if now - self.marks.get("swept", 0) < (CROWDED_SWEEP_SECONDS if crowded else SWEEP_SECONDS):
-            return None
-        self.marks["swept"] = now
-        life = self.columns["life"][: self.size]
-        idle = now - life["last_arrival"]
-        dropped = idle > IDLE_SECONDS_MAX
-        if crowded:
-            dropped |= (life["rows_seen"] <= ONE_OFF_ROWS) & (idle > ONE_OFF_IDLE_SECONDS)
-        if not dropped.any():
-            return None
-        names, _ = self.names.picked(_chosen(dropped))
-        self.totals["evicted"] += len(names)
-        self.drop(dropped)
-        return names
-
     def drop(self, dropped: Mask) -> None:
-        """Forget those series. The rest are renumbered."""
-        kept = self.export(~dropped)
-        self._index, self.notes = NameIndex(), {}
-        self.columns = {name: np.zeros(0, column.dtype) for name, column in self.columns.items()}
-        self.sparse = {name: SparseColumn(old.records.dtype) for name, old in self.sparse.items()}
+        """Forget those series. The last rows move into their places, and no other is copied."""
+        gone, names = _chosen(dropped), self.names
+        size = self.size - len(gone)
+        holes, moved = gone[gone < size], _chosen(~dropped[size:]) + size
+        for name in names.picked(gone)[0] if self.notes else ():
+            self.notes.pop(name, None)
+        for sparse in self.sparse.values():
+            sparse.remove_all(gone)
+        slots = [sparse.slots for sparse in self.sparse.values()]
+        for array in (*map(opaque, self.columns.values()), *slots):
+            array[holes] = array[moved]
+            array[size : self.size].view(np.uint8)[:] = 0
+        order = np.arange(size, dtype=np.int32)
+        order[holes] = moved
+        self._index = NameIndex()  # a new one, since caches compare the old names with the new
+        self._index.place(names, order, size)
         self.generation += 1
-        self.absorb(kept)
 
     def save(self) -> State:
         """A copy of everything."""
@@ -194,6 +187,7 @@ class SeriesTable:
             np.put(column, rows, parts[f"column/{name}"])
         for name, sparse in self.sparse.items():
             sparse.extend(rows[parts[f"owners/{name}"]], parts[f"sparse/{name}"])
+        self.may_have_ended = True
         self.notes |= orjson.loads(parts["notes"])
         self.totals.update(orjson.loads(parts["totals"]))
         for name, mark in orjson.loads(parts["marks"]).items():
@@ -205,12 +199,6 @@ class SeriesTable:
         stored = [key for key in state if key.startswith(("column/", "sparse/"))]
         require_names(stored, dtypes, "table")
         return {key: as_dtype(cast(Records, state[key]), dtypes[key], key) for key in dtypes}
-
-    def _discount_outage(self, now: float) -> None:
-        """Time for which the system was stopped is not idle time. The overdue sweep measures it."""
-        if (missed := now - self.marks.get("swept", now) - SWEEP_SECONDS) > 0:
-            last_arrivals = self.columns["life"]["last_arrival"][: self.size]
-            np.minimum(last_arrivals + missed, now, out=last_arrivals)
 
     def _place(self, names: Names, wanted: Rows, size_max: int) -> Rows:
         rows = self._index.place(names, wanted, size_max)
@@ -237,3 +225,4 @@ def _record_arrivals(life: Records, rows: Rows, arrivals: Floats) -> None:
             series = life[rows[at]]
             series["last_arrival"] = max(series["last_arrival"], arrivals[at])
             series["rows_seen"] += 1
+            series["has_ended"] = False

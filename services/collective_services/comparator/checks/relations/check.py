@@ -9,11 +9,10 @@ import numpy as np
 from collective_ai.runtime.arrays import Ints
 from collective_ai.runtime.forecasting.forecast import Record
 from collective_ai.runtime.forecasting.relations import MEMBERS_MAX
-from collective_ai.runtime.frames.name_table import Names
 from collective_ai.runtime.names import split_name
 from collective_ai.runtime.protocol.commands import CoalitionChange, Divide, Relation
 from collective_ai.runtime.state.series_rules import SeriesRules
-from collective_ai.runtime.state.table import SeriesTable, SparseColumn
+from collective_ai.runtime.state.table import SeriesTable
 from collective_services.comparator.checks.absence import DELTA_MIN
 from collective_services.comparator.checks.relations.changes import (
     change,
@@ -118,28 +117,27 @@ class RelationCheck:
                 self.membership.state_of(member_rows[0])["state"] = RelationState.UNPROVEN
         return Regrouping([(room, each) for each in changes(old, new, command)], updates)
 
-    def drop_evicted(self, names: Names, column: SparseColumn) -> Regrouping:
-        """Dissolve the coalitions that an eviction broke up, given the table as it was before."""
-        member_rows = column.slots[: len(names)].nonzero()[0]
+    def drop_evicted(self, rows: Ints) -> Regrouping:
+        """Dissolve the coalitions of series that are about to be evicted."""
+        column = self.membership.column
+        member_rows = column.slots[: self._table.size].nonzero()[0]
         ids = column.records["coalition"][column.slots[member_rows]]
-        is_gone = self._table.find(names, member_rows.astype(np.int32)) < 0
-        broken = member_rows[np.isin(ids, ids[is_gone])]
-        return self._dissolve(names, column, broken, "A member stopped reporting.")
+        broken = member_rows[np.isin(ids, ids[np.isin(member_rows, rows)])]
+        return self._dissolve(broken, "A member stopped reporting.")
 
     def disband(self, room: str, cause: str) -> Regrouping:
         """Dissolve every coalition in a room and below it."""
-        names = self._table.names
-        return self._dissolve(names, self.membership.column, names.under(room).nonzero()[0], cause)
+        return self._dissolve(self._table.names.under(room).nonzero()[0], cause)
 
-    def _dissolve(self, names: Names, column: SparseColumn, among: Ints, cause: str) -> Regrouping:
+    def _dissolve(self, among: Ints, cause: str) -> Regrouping:
+        names, column = self._table.names, self.membership.column
         regrouping = Regrouping([], [])
         for key, rows in coalitions_among(column, among).items():
             members = [split_name(names[row])[1] for row in rows]
             time = float(column.records["ts"][column.slots[rows]].max())
             dissolution = change("dissolve", key, members, [], cause, time)
             regrouping.changes.append((split_name(names[rows[0]])[0], dissolution))
-            left = self._table.find(names, np.array(rows, np.int32))
-            regrouping.updates.extend(self._remove_members(left[left >= 0].tolist()))
+            regrouping.updates.extend(self._remove_members(rows))
         return regrouping
 
     def _remove_members(self, rows: list[int]) -> list[Update]:

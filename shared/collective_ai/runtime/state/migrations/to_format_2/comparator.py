@@ -35,6 +35,7 @@ def _was_prompt(timing: dict[str, Any]) -> Any:
 
 
 CHANGES: list[changes.Change] = [
+    changes.add("column/life.has_ended", np.False_),
     changes.rename("handover/taken", "handoff/parcels"),
     changes.edit("", _start_counting_reports),
     changes.rename("column/standing", "column/conditions"),

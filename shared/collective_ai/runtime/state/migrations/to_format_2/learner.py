@@ -5,6 +5,7 @@ import numpy as np
 from collective_ai.runtime.state.migrations import changes
 
 CHANGES: list[changes.Change] = [
+    changes.add("column/life.has_ended", np.False_),
     changes.rename("column/membership.was_seated", "was_member"),
     changes.rename("column/study", "column/stats"),
     changes.rename("column/stats.fruitless", "refit_backoff"),

@@ -64,6 +64,7 @@ def _start_clocks(states: Any) -> None:
 
 
 CHANGES: list[changes.Change] = [
+    changes.add("column/life.has_ended", np.False_),
     changes.rename("handover/held", "handoff/held"),
     changes.rename("handover/taken", "handoff/parcels"),
     changes.rename("column/intake", "column/preprocessor"),
