@@ -1,9 +1,11 @@
 """A breach always alerts, whatever operators did before: from readings to the webhook's queue."""
 
+from itertools import permutations
+
 import numpy as np
 import pytest
 
-from tests.harness.focus.entries import action, silence, undo
+from tests.harness.focus.entries import START, FocusDriver, action, fault, gap, news, silence, undo
 from tests.harness.timeline import SERIES, Timeline
 
 BREACH = [500.0] * 20
@@ -212,3 +214,21 @@ def test_a_series_that_began_in_a_retired_room_alerts_once_that_is_undone():
     assert not site.alerts()
     site.send(BREACH[:2])
     assert len(site.breaches) == 1
+
+
+@pytest.mark.parametrize("readings", [20, 600])
+@pytest.mark.parametrize("levels", list(permutations((30, 80, 500), 2)), ids=str)
+def test_every_page_is_resolved_once_its_series_is_back(levels, readings):
+    site = Site()
+    for level in (*levels, levels[0]):
+        site.near(level, readings)
+    site.near(60, 1500)
+    assert len(site.alerts("closed")) == len(site.alerts()) > 0
+
+
+def test_the_end_of_an_earlier_shift_does_not_resolve_a_breach():
+    driver = FocusDriver()
+    driver.feed(*fault(), news("settled", at=START + 900, actual=95.0))
+    driver.feed(gap(at=START + 5000, kind="limit", delta=1.0, actual=500.0, requested=True))
+    driver.feed(news("returned", at=START + 5100, actual=500.0))
+    assert driver.incidents[1]["state"] == "open"

@@ -88,6 +88,7 @@ class IncidentMember:
     priority: Priority = "normal"
     witness: float = 0.0  # what it has added to its incident's witnesses
     requested: bool = False  # it failed a user's own limit or prediction
+    old_band: list[float] = field(default_factory=list)  # at its first `deviation` gap
     breach_time: float | None = None  # of its latest `limit` gap
     returning: bool = False  # all its gaps so far were a return to its level before a shift
     gap_ids: list[str] = field(default_factory=list)  # the newest few

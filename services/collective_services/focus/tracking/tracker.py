@@ -96,9 +96,14 @@ class IncidentTracker:
             (i for i in incidents[::-1] if i.members[name].state == "shifted"), None
         )
         latest = {i.family: i for i in incidents if i.members[name].state == "departed"}
+        is_back = False
         for incident in incidents:
             member = incident.members[name]
             transition = _transition_for(member, event, is_latest_shift=incident is latest_shift)
+            if member.state == "shifted" and transition in ("settled", "returned"):
+                # In the band that it left, it is back from that shift and from all later ones.
+                is_back |= _is_in_old_band(member, event["actual"])
+                transition = "returned" if is_back else transition
             was_departed = member.state == "departed"
             if not (
                 incident.move(member, transition) or (was_departed and transition == "ongoing")
@@ -324,6 +329,8 @@ def _apply_gap(incident: Incident, name: str, member: IncidentMember, event: Gap
     member.last_time = max(member.last_time, event["time"])
     member.age_readings = event["readings_seen"]
     member.requested |= event["requested"]
+    if gap["kind"] == "deviation" and not member.old_band:
+        member.old_band = [each for each in (gap["lower"], gap["upper"]) if each is not None]
     if gap["kind"] == "limit":
         member.breach_time = event["time"]
     if gap["kind"] != "relation" and not event["returning"]:
@@ -351,7 +358,7 @@ def _swing(member: IncidentMember, actual: Value) -> None:
 def _transition_for(member: IncidentMember, event: DepartureEvent, *, is_latest_shift: bool) -> str:
     """The event for `MEMBER_TRANSITIONS`.
 
-    A series can shift twice. A return ends only its latest shift, or one whose old band it is in.
+    A series can shift twice. A return ends only its latest shift.
     """
     status = event["status"]
     if (member.kind == "projected") != (status in _PROJECTION_EVENTS):
@@ -360,10 +367,11 @@ def _transition_for(member: IncidentMember, event: DepartureEvent, *, is_latest_
         return _PROJECTION_EVENTS[status]
     if status == "settled" and family_of(member.kind) != "value":
         return "recovered"  # It reports again. A new level belongs to another incident.
+    if status == "returned" and member.state == "departed" and member.requested:
+        return "unrelated"  # The end of an earlier shift is not the end of a breach.
     if member.state != "shifted" or status not in ("settled", "returned"):
         return status
-    is_back = _is_in_old_band(member, event["actual"]) or (status == "returned" and is_latest_shift)
-    return "returned" if is_back else "settled"
+    return "returned" if status == "returned" and is_latest_shift else "settled"
 
 
 def _is_across_band(member: IncidentMember, value: float | None) -> bool:
@@ -373,6 +381,6 @@ def _is_across_band(member: IncidentMember, value: float | None) -> bool:
 
 
 def _is_in_old_band(member: IncidentMember, value: Value) -> bool:
-    if member.lower is None or member.upper is None or not isinstance(value, int | float):
+    if len(member.old_band) < 2 or not isinstance(value, int | float):
         return False
-    return member.kind == "deviation" and member.lower <= value <= member.upper
+    return member.old_band[0] <= value <= member.old_band[1]

@@ -44,6 +44,11 @@ def _timeliness(incident: dict[str, Any]) -> str:
     return "live" if is_prompt or incident["alerted_arrival"] is not None else "backfill"
 
 
+def _old_band(member: dict[str, Any]) -> list[float]:
+    band = [member["lower"], member["upper"]]
+    return band if member["kind"] == "deviation" and None not in band else []
+
+
 CHANGES: list[changes.Change] = [
     changes.rename("book", "next_serial"),
     changes.rename("fleet", "progress"),
@@ -81,6 +86,7 @@ CHANGES: list[changes.Change] = [
     ),
     changes.add(f"{_INCIDENTS}.expected_until", None),
     changes.add(f"{_MEMBERS}.breach_time", None),
+    changes.add(f"{_MEMBERS}.old_band", _old_band),
     changes.add("rules.*.shapes.*.is_stuck", False),
     changes.convert(
         "rules.*.shapes.*.readings", lambda n: _OPEN_SHAPE_READINGS if n is None else n
