@@ -232,3 +232,13 @@ def test_the_end_of_an_earlier_shift_does_not_resolve_a_breach():
     driver.feed(gap(at=START + 5000, kind="limit", delta=1.0, actual=500.0, requested=True))
     driver.feed(news("returned", at=START + 5100, actual=500.0))
     assert driver.incidents[1]["state"] == "open"
+
+
+@pytest.mark.parametrize("outage", [[], [float("nan")] * 100], ids=["silent", "invalid"])
+def test_a_series_that_comes_back_with_a_breach_resolves_its_outage(outage):
+    site = Site()
+    site.send(outage) if outage else site.wait(300)
+    [page] = site.alerts()
+    site.send(BREACH)
+    assert [each["incident_id"] for each in site.alerts("closed")] == [page["incident_id"]]
+    assert len(site.breaches) == 1

@@ -62,6 +62,7 @@ class IncidentTracker:
         gap = event["gap"]
         name = series_name(gap["room"], gap["event_type"])
         muting = self._rules.muting(gap["room"], gap["event_type"], event["arrival"])
+        self._end_outages(name, event)
         shifted_in = self._shifted_in(name, event)
         incident = shifted_in or self._still_departed_in(name, event)
         incident = incident or self._join(name, event, muting.action_id if muting else None)
@@ -147,6 +148,19 @@ class IncidentTracker:
                     self._weigh(incident, name, member.own_delta)
             self._lifecycle.page_if_due(incident)
             self._lifecycle.advance(incident)
+
+    def _end_outages(self, name: str, event: GapEvent) -> None:
+        """A wrong value shows that its series reports again. `recovered` waits for a right one."""
+        if family_of(event["gap"]["kind"]) != "value":
+            return
+        for incident in self._store.following(name):
+            member = incident.members[name]
+            is_outage = incident.family != "value" and not member.requested
+            if is_outage and member.state == "departed" and event["time"] >= member.last_time:
+                incident.move(member, "recovered")
+                member.last_time = event["time"]
+                _note_news(incident, event["time"], event["arrival"])
+                self._lifecycle.advance(incident, is_small_change=True)
 
     def _shifted_in(self, name: str, event: GapEvent) -> Incident | None:
         """The incident in which a series shifted, if this gap returns from it or drifts on."""
