@@ -3,11 +3,10 @@
 import math
 
 from collective_ai.runtime.names import series_name
-from collective_ai.runtime.protocol.events import DepartureEvent, GapEvent, Value
+from collective_ai.runtime.protocol.events import DepartureEvent, GapEvent
 from collective_ai.runtime.settings import Settings
 from collective_services.focus.actions.rules import OperatorRules
 from collective_services.focus.incidents.incident import (
-    WINDOW_READINGS,
     Incident,
     IncidentMember,
     family_of,
@@ -15,9 +14,9 @@ from collective_services.focus.incidents.incident import (
 from collective_services.focus.incidents.severity import incident_severity
 from collective_services.focus.incidents.store import IncidentStore, by_age
 from collective_services.focus.notify.announcer import Announcer, GroupingChange
-from collective_services.focus.paging.evidence import is_large
 from collective_services.focus.paging.pager import Pager
 from collective_services.focus.rooms import common_room
+from collective_services.focus.tracking import members
 from collective_services.focus.tracking.bursts import is_breach, note_onset, pattern_of
 from collective_services.focus.tracking.grouping import DepartingSeries, Grouper
 from collective_services.focus.tracking.lifecycle import Lifecycle
@@ -30,13 +29,7 @@ from collective_services.focus.tracking.timeliness import (
 )
 
 MEMBER_GAP_IDS_MAX = 10
-UNKNOWN_CADENCE_SECONDS = 10.0
-# Faster series count as this fast: a departure of a few milliseconds is not a long one.
-CADENCE_SECONDS_MIN = 1.0
 FRESH_BAND_READINGS = 20  # For this long, the band at a member's gap still describes its series.
-FRESH_PAGE_READINGS = 20  # A gap this soon after a page belongs to the same failure.
-SWING_MAX = 1e300  # The difference of two finite numbers need not be finite.
-_PROJECTION_EVENTS = {"nearing": "ongoing", "averted": "recovered"}
 
 
 class IncidentTracker:
@@ -67,19 +60,19 @@ class IncidentTracker:
         incident = shifted_in or self._still_departed_in(name, event)
         incident = incident or self._join(name, event, muting.action_id if muting else None)
         severity = incident_severity(incident)
-        _count_gap(incident, event)
-        timeliness = timeliness_of(event, _cadence_of(event))
+        members.count_gap(incident, event)
+        timeliness = timeliness_of(event, members.cadence_of(event))
         note_timeliness(incident, timeliness)
         if timeliness == "buffered" and incident.family != "absence" and incident.paged is None:
             self._lifecycle.note(incident, "offline", offline_sentence(event))
         member = incident.members.get(name)
-        if _is_onset(member, event):
+        if members.is_onset(member, event):
             pattern = pattern_of(event, is_muted=muting is not None)
-            note_onset(incident, pattern, event, _cadence_of(event))
+            note_onset(incident, pattern, event, members.cadence_of(event))
         if member:
             member.gap_ids = [*member.gap_ids, gap["gap_id"]][-MEMBER_GAP_IDS_MAX:]
         if member and not shifted_in:
-            _apply_gap(incident, name, member, event)
+            members.apply_gap(incident, name, member, event)
             self._weigh(incident, name)
             if muting and muting.action == "retire":
                 incident.move(member, "retired")
@@ -100,10 +93,12 @@ class IncidentTracker:
         is_back = False
         for incident in incidents:
             member = incident.members[name]
-            transition = _transition_for(member, event, is_latest_shift=incident is latest_shift)
+            transition = members.transition_for(
+                member, event, is_latest_shift=incident is latest_shift
+            )
             if member.state == "shifted" and transition in ("settled", "returned"):
                 # In the band that it left, it is back from that shift and from all later ones.
-                is_back |= _is_in_old_band(member, event["actual"])
+                is_back |= members.is_in_old_band(member, event["actual"])
                 transition = "returned" if is_back else transition
             was_departed = member.state == "departed"
             if not (
@@ -111,7 +106,7 @@ class IncidentTracker:
             ):
                 continue
             member.last_time = max(member.last_time, event["time"])
-            _note_news(incident, event["time"], event["arrival"])
+            members.note_news(incident, event["time"], event["arrival"])
             if transition in ("ongoing", "settled"):
                 note_timeliness(incident, timeliness_of(event, member.cadence_seconds))
             if incident.closed_by and member.state == "recovered":
@@ -122,8 +117,8 @@ class IncidentTracker:
                 member.level = event["actual"]
                 # Later on, a season may have carried the series across its band.
                 is_fresh = member.readings <= FRESH_BAND_READINGS
-                member.straddles |= is_fresh and _is_across_band(member, event["actual"])
-                _swing(member, event["actual"])
+                member.straddles |= is_fresh and members.is_across_band(member, event["actual"])
+                members.note_swing(member, event["actual"])
                 if latest[incident.family] is incident:  # News is of its latest failure.
                     self._weigh(incident, name, event["delta"])
             self._lifecycle.advance(incident, is_small_change=True)
@@ -141,7 +136,7 @@ class IncidentTracker:
             if time <= (incident.expected_until or 0):
                 continue
             incident.expected_until = None
-            _note_news(incident, time, arrival)
+            members.note_news(incident, time, arrival)
             for name, member in incident.members.items():
                 if member.state == "shifted":
                     member.last_time = time
@@ -159,14 +154,14 @@ class IncidentTracker:
             if is_outage and member.state == "departed" and event["time"] >= member.last_time:
                 incident.move(member, "recovered")
                 member.last_time = event["time"]
-                _note_news(incident, event["time"], event["arrival"])
+                members.note_news(incident, event["time"], event["arrival"])
                 self._lifecycle.advance(incident, is_small_change=True)
 
     def _shifted_in(self, name: str, event: GapEvent) -> Incident | None:
         """The incident in which a series shifted, if this gap returns from it or drifts on."""
         for incident in reversed(self._store.following(name)):
             member = incident.members[name]
-            is_back = event["returning"] or _is_in_old_band(member, event["gap"]["actual"])
+            is_back = event["returning"] or members.is_in_old_band(member, event["gap"]["actual"])
             is_back &= event["gap"]["kind"] != "stuck"
             is_held = member.holds and incident.paged is not None
             creeps_on = is_held and event["gap"]["kind"] == "drift"
@@ -182,7 +177,7 @@ class IncidentTracker:
         family = family_of(event["gap"]["kind"])
         for incident in reversed(self._store.following(name)):
             member = incident.members[name]
-            is_departed = member.state == "departed" and not _is_new_failure(
+            is_departed = member.state == "departed" and not members.is_new_failure(
                 incident, member, event
             )
             is_departed = is_departed and not self._hides(incident, event)
@@ -192,7 +187,7 @@ class IncidentTracker:
 
     def _join(self, name: str, event: GapEvent, muted_by: str | None) -> Incident:
         gap, time = event["gap"], event["time"]
-        cadence = _cadence_of(event)
+        cadence = members.cadence_of(event)
         room, event_type = gap["room"], gap["event_type"]
         family, coalition_id = family_of(gap["kind"]), event.get("coalition_id")
         departure = DepartingSeries(room, event_type, family, muted_by, time, cadence, coalition_id)
@@ -237,7 +232,7 @@ class IncidentTracker:
             last_arrival=event["arrival"],
             lead=name,
             is_late=event.get("late", False),
-            timeliness=timeliness_of(event, _cadence_of(event)),
+            timeliness=timeliness_of(event, members.cadence_of(event)),
         )
         self._store.add(incident)
         return incident
@@ -263,7 +258,7 @@ class IncidentTracker:
     def _hides(self, incident: Incident, event: GapEvent) -> bool:
         """Whether a gap must stay out of an incident, so that it is heard or held back alone."""
         gap, arrival = event["gap"], event["arrival"]
-        if must_stay_apart(incident, event, _cadence_of(event)):
+        if must_stay_apart(incident, event, members.cadence_of(event)):
             return True
         if not is_breach(pattern_of(event, is_muted=False)):
             return False
@@ -276,125 +271,4 @@ class IncidentTracker:
         if incident.acknowledged_by:
             return True
         has_alerted = incident.alerted_arrival is not None or incident.storm_id is not None
-        return has_alerted and not (member and _is_chatter(member, event["time"]))
-
-
-def _cadence_of(event: GapEvent) -> float:
-    return max(event["cadence_seconds"] or UNKNOWN_CADENCE_SECONDS, CADENCE_SECONDS_MIN)
-
-
-def _is_onset(member: IncidentMember | None, event: GapEvent) -> bool:
-    """Whether this is a series' first gap in its incident, or its first breach there."""
-    if not member or not member.kinds:
-        return not event["returning"]
-    return event["requested"] and not member.requested
-
-
-def _is_chatter(member: IncidentMember, time: float) -> bool:
-    """A series that wavers about its limit has one breach, and not one for each crossing."""
-    if member.breach_time is None:
-        return False
-    return abs(time - member.breach_time) <= FRESH_PAGE_READINGS * member.cadence_seconds
-
-
-def _is_new_failure(incident: Incident, member: IncidentMember, event: GapEvent) -> bool:
-    """Whether a gap is another failure, which an old departure of its series must not absorb."""
-    gap = event["gap"]
-    if event["time"] - member.first_time <= WINDOW_READINGS * member.cadence_seconds:
-        return False
-    if member.kind == "relation":  # Let it group with the series that it now departs with.
-        return gap["kind"] != "relation"
-    was_gradual = member.kinds[0] in ("drift", "volatility")
-    if gap["kind"] == "stuck":
-        return was_gradual and "stuck" not in member.kinds
-    # An incident pages only once, so a gap that would page by itself needs a new incident.
-    is_gross = gap["kind"] == "deviation" and is_large(gap["delta"])
-    if incident.paged is None or event["returning"] or not is_gross:
-        return False
-    if event["time"] - incident.paged <= FRESH_PAGE_READINGS * member.cadence_seconds:
-        return False
-    return was_gradual or _is_opposite(member, gap["actual"])
-
-
-def _is_opposite(member: IncidentMember, actual: Value) -> bool:
-    """Whether a series that has kept to one side of its old band is now beyond the other."""
-    has_kept = member.kind == "deviation" and not member.straddles
-    return has_kept and isinstance(actual, float) and _is_across_band(member, actual)
-
-
-def _count_gap(incident: Incident, event: GapEvent) -> None:
-    gap = event["gap"]
-    incident.confirmed |= incident.gaps > 0 and not event["returning"]
-    incident.gaps += 1
-    incident.unannounced_gap_ids.append(gap["gap_id"])
-    incident.delta = max(incident.delta, gap["delta"])
-    incident.gap_score = max(incident.gap_score, gap["focus_score"])
-    _note_news(incident, event["time"], event["arrival"])
-
-
-def _note_news(incident: Incident, time: float, arrival: float) -> None:
-    if time >= incident.last_time:
-        incident.last_time, incident.last_arrival = time, arrival
-
-
-def _apply_gap(incident: Incident, name: str, member: IncidentMember, event: GapEvent) -> None:
-    gap = event["gap"]
-    incident.move(member, "gap")
-    member.last_time = max(member.last_time, event["time"])
-    member.age_readings = event["readings_seen"]
-    member.requested |= event["requested"]
-    if gap["kind"] == "deviation" and not member.old_band:
-        member.old_band = [each for each in (gap["lower"], gap["upper"]) if each is not None]
-    if gap["kind"] == "limit":
-        member.breach_time = event["time"]
-    if gap["kind"] != "relation" and not event["returning"]:
-        member.own_delta = max(member.own_delta, gap["delta"])
-    if gap["kind"] not in member.kinds:
-        member.kinds.append(gap["kind"])
-    # A return from a shift counts as the strongest gap only if there is no other.
-    if not member.delta or (not event["returning"], gap["delta"]) > member.strength:
-        member.returning = event["returning"]
-        member.kind, member.delta, member.worst_time = gap["kind"], gap["delta"], event["time"]
-        member.predicted, member.actual = gap["predicted"], gap["actual"]
-        member.lower, member.upper = gap["lower"], gap["upper"]
-        member.seconds_left = gap.get("seconds_left")
-        if member.strength > incident.members[incident.lead].strength:
-            incident.lead = name
-    _swing(member, gap["actual"])
-
-
-def _swing(member: IncidentMember, actual: Value) -> None:
-    if isinstance(actual, int | float) and isinstance(member.predicted, int | float):
-        swing = min(max(actual - member.predicted, -SWING_MAX), SWING_MAX)
-        member.swing = max(member.swing, float(swing), key=abs)
-
-
-def _transition_for(member: IncidentMember, event: DepartureEvent, *, is_latest_shift: bool) -> str:
-    """The event for `MEMBER_TRANSITIONS`.
-
-    A series can shift twice. A return ends only its latest shift.
-    """
-    status = event["status"]
-    if (member.kind == "projected") != (status in _PROJECTION_EVENTS):
-        return "unrelated"
-    if member.kind == "projected":
-        return _PROJECTION_EVENTS[status]
-    if status == "settled" and family_of(member.kind) != "value":
-        return "recovered"  # It reports again. A new level belongs to another incident.
-    if status == "returned" and member.state == "departed" and member.requested:
-        return "unrelated"  # The end of an earlier shift is not the end of a breach.
-    if member.state != "shifted" or status not in ("settled", "returned"):
-        return status
-    return "returned" if status == "returned" and is_latest_shift else "settled"
-
-
-def _is_across_band(member: IncidentMember, value: float | None) -> bool:
-    if member.lower is None or member.upper is None or value is None:
-        return False
-    return value < member.lower if member.swing > 0 else value > member.upper
-
-
-def _is_in_old_band(member: IncidentMember, value: Value) -> bool:
-    if len(member.old_band) < 2 or not isinstance(value, int | float):
-        return False
-    return member.old_band[0] <= value <= member.old_band[1]
+        return has_alerted and not (member and members.is_chatter(member, event["time"]))
