@@ -92,11 +92,19 @@ services:
     volumes:
       - ./deploy/nats/server.conf:/etc/nats/server.conf:ro
       - ./deploy/nats/account.conf:/etc/nats/account.conf:ro
+      - ./deploy/nats/checks.sh:/etc/nats/checks.sh:ro
       - secrets-nats:/etc/nats/secrets:ro
       - nats:/data
     stop_grace_period: 30s
     healthcheck:
-      test: [CMD, wget, -qO-, "http://127.0.0.1:8222/healthz"]
+      test:
+        - CMD
+        - sh
+        - -c
+        # Docker restarts no container for being unhealthy, so one that cannot store ends itself.
+        - >-
+          wget -qO- -Y off http://127.0.0.1:8222/healthz
+          || { sh /etc/nats/checks.sh writes /data 8222 || kill 1; exit 1; }
       interval: 5s
       start_period: 5m
 

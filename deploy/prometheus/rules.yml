@@ -87,6 +87,21 @@ groups:
           summary: "Messages left a log before {{ $labels.service }} read them"
           description: The service carries on without them. Its log gives the range.
 
+      - alert: CollectiveMessagesSetAside
+        expr: sum by (service) (increase(collective_set_aside_total[15m])) > 0
+        labels: { severity: warning }
+        annotations:
+          summary: "{{ $labels.service }} failed on a message, and went on without it"
+          description: "`collective set-aside` says what was left out, and why."
+
+      - alert: CollectiveShardStuck
+        expr: max by (service, shard) (collective_shard_stuck) > 0
+        for: 2m
+        labels: { severity: critical }
+        annotations:
+          summary: "Shard {{ $labels.shard }} of {{ $labels.service }} keeps failing"
+          description: Its input waits in NATS meanwhile. `collective status` has the error.
+
       - alert: CollectiveRejectingInput
         expr: |
           sum(reason:collective_rejected:rate5m)

@@ -235,3 +235,12 @@ async def test_its_nats_forms_a_cluster_and_confines_a_publisher(programs):
 def test_unusable_values_are_refused(setting, complaint):
     done = subprocess.run(["helm", "template", CHART, "--set", setting], capture_output=True)
     assert done.returncode and complaint in done.stderr.decode()
+
+
+def test_a_change_from_one_server_to_a_cluster_is_refused(cluster):
+    _, helm = cluster
+    release = ("collective", CHART, "--namespace=grown")
+    helm("install", *release, "--create-namespace", values={"nats": {"replicas": 1}})
+    helm("upgrade", *release, values={"nats": {"replicas": 1}})
+    with pytest.raises(AssertionError, match="cannot change between one server and a cluster"):
+        helm("upgrade", *release, values={"nats": {"replicas": 3}})

@@ -16,7 +16,12 @@ import httpx
 import nats
 from nats.js.api import AckPolicy, ConsumerConfig
 
-from collective_services.tools.local.nats_config import FILE_STORE_BYTES, GO_VARIABLES, QUEUE_LIMITS
+from collective_services.tools.local.nats_config import (
+    FILE_STORE_BYTES,
+    GO_VARIABLES,
+    QUEUE_LIMITS,
+    SYNC_INTERVAL,
+)
 from collective_services.tools.local.nats_server import find_nats_server
 
 COLLECTIVE = [sys.executable, "-m", "collective_services"]
@@ -94,7 +99,7 @@ class NatsServer(Process):
         (folder / "nats.conf").write_text(
             f"server_name: server-{self.port}\nlisten: 127.0.0.1:{self.port}\n"
             f'jetstream {{ store_dir: "{folder}", max_file_store: {FILE_STORE_BYTES}\n'
-            f"{QUEUE_LIMITS} }}\n" + more_config
+            f"{QUEUE_LIMITS}, {SYNC_INTERVAL} }}\n" + more_config
         )
         super().__init__(
             [program or find_nats_server(), "-c", folder / "nats.conf"],

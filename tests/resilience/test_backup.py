@@ -1,7 +1,12 @@
+import asyncio
 import threading
 
+from collective_ai.runtime.nats.connection import Bus
+from collective_ai.runtime.settings import Settings
+from collective_services.tools.backup import create
+from collective_services.tools.backup.folder import read_state, state_file, verified_manifest
 from tests.harness import faults as seeded
-from tests.harness.system import System, restore
+from tests.harness.system import System, restore, wait_for
 
 ROUNDS = 600
 
@@ -49,3 +54,27 @@ def test_a_backup_with_fewer_partitions_than_the_system_is_refused(shared_system
 def test_a_restore_into_a_folder_never_goes_to_a_server_in_the_settings(tmp_path, nats_server):
     restored = restore(tmp_path / "backup", tmp_path, f"[nats]\nurl = '{nats_server.url}'")
     assert "not both" in restored.stderr
+
+
+async def test_an_action_during_a_backup_is_in_it_with_its_command(
+    shared_system, tmp_path, monkeypatch
+):
+    pause = create._Backup._pause
+
+    async def act_once_the_comparators_have_paused(backup, shard):
+        if shard.service == "focus":
+            action = {"room": "retired-meanwhile"}
+            shared_system.http.post("/retirements", json=action).raise_for_status()
+            await asyncio.sleep(0.5)  # in which focus would send the command
+        await pause(backup, shard)
+
+    monkeypatch.setattr(create._Backup, "_pause", act_once_the_comparators_have_paused)
+    bus = Bus(Settings.load(nats__url=shared_system.nats_url))
+    await bus.connect("backup")
+    await create.create_backup(bus, folder := tmp_path / "backup")
+    await bus.client.close()
+    parts = verified_manifest(folder)["shards"]["focus.0"]["parts"]
+    focus = read_state(state_file(folder, "focus.0"), parts)
+    assert b"retired-meanwhile" in focus["rules"]
+    assert b"retired-meanwhile" in focus["outbox"]
+    wait_for(lambda: not any(shared_system.get("/status")["undelivered"].values()), 10)

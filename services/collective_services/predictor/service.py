@@ -1,16 +1,18 @@
 """The predictor as a process: merges the sensors' frames, forecasts, and writes them on."""
 
 import time
+from contextlib import suppress
 from typing import Any, cast
 
 import numpy as np
 import orjson
+from nats.errors import Error as NatsError
 
 from collective_ai.runtime.arrays import State
 from collective_ai.runtime.frames.frame import ROW_BITS, Frame, RowKind
 from collective_ai.runtime.nats.frame_log import (
     FrameEntry,
-    coalesced,
+    in_steps,
     sample_frame,
     unseen_entries,
     write_frame,
@@ -67,7 +69,8 @@ class PredictorPartition(Worker):
         self._skew_scanned_at = -np.inf
 
     async def handle(self, messages: Messages) -> None:
-        for frame in coalesced(map(self._in_log_order, unseen_entries(messages, self._marks))):
+        frames = map(self._in_log_order, unseen_entries(messages, self._marks))
+        for frame in in_steps(frames, messages.screen):
             await self._publish((self._hook or self._core).step(frame), messages.arrivals[0])
 
     async def _publish(self, frame: Frame, since: float) -> None:
@@ -78,7 +81,8 @@ class PredictorPartition(Worker):
         subjects = self._runtime.subjects
         for forecast in self._core.forecasts_to_publish(frame):
             subject = subjects.of(subjects.forecasts, forecast["room"], forecast["event_type"])
-            await self._runtime.bus.client.publish(subject, orjson.dumps(forecast))
+            with suppress(NatsError):  # forecasts are not stored, so none is sent again
+                await self._runtime.bus.client.publish(subject, orjson.dumps(forecast))
 
     async def save(self) -> State:
         state = self._core.save() | (self._hook.save() if self._hook else {})

@@ -1,12 +1,15 @@
 import asyncio
 import socket
 
+import pytest
+
 from collective_ai.runtime.frames.frame import Frame
 from collective_ai.runtime.nats.connection import Bus
 from collective_ai.runtime.nats.frame_log import unseen_entries, write_frame
 from collective_ai.runtime.nats.high_water import HighWaterMarks
 from collective_ai.runtime.nats.layout import Shard, ensure_streams, streams
 from collective_ai.runtime.nats.public_writer import PublicWriter
+from collective_ai.runtime.nats.raw_client import Unpublishable
 from collective_ai.runtime.nats.reader import PULL_BYTES, Position, Reader
 from collective_ai.runtime.nats.results_log import Result, unseen_results, write_events
 from collective_ai.runtime.protocol.publications import Publication
@@ -158,3 +161,17 @@ async def test_a_message_larger_than_a_pull_is_read_in_its_turn(tmp_path):
         sizes = list(map(len, await payloads(Reader(bus, INPUT, Position()), len(sent))))
         await bus.client.close()
     assert sizes == list(map(len, sent))
+
+
+async def test_a_publication_that_the_server_can_never_take_is_left_out_and_counted(bus):
+    long_subject, large = "gaps.a." + "%E3%80%80" * 480, bytes(bus.client.max_payload - 20)
+    sent = [("gaps.a.b", b"1"), (long_subject, b"x"), ("gaps.a.b", large), ("gaps.a.b", b"2")]
+    publications = [Publication("GAPS", *each, 0) for each in sent]
+    writer = PublicWriter(bus, Tracer("focus"))
+    await writer.write(publications, [Result({}, 1, 0, None)], 0, 0)
+    assert await payloads(Reader(bus, Shard("test", "0", "GAPS"), Position()), 2) == [b"1", b"2"]
+    assert "2 publications were too large" in writer.warnings()[0]
+    for subject, payload in sent[1:3]:
+        with pytest.raises(Unpublishable):
+            await bus.append(subject, payload, {"Some-Header": "of some length"})
+    assert await bus.store("gaps.a.b", b"3") == 3

@@ -1,3 +1,5 @@
+import asyncio
+
 import numpy as np
 import orjson
 import pytest
@@ -5,8 +7,11 @@ import pytest
 from collective_ai.runtime.nats.connection import JetStreamError
 from collective_ai.runtime.nats.layout import Shard, check_layout, ensure_streams, streams
 from collective_ai.runtime.nats.reader import Position
+from collective_ai.runtime.nats.tasks import retry_forever
 from collective_ai.runtime.settings import Settings
-from collective_ai.runtime.shards.checkpoints import BLOCK_BYTES, Checkpoints, LeaseLost
+from collective_ai.runtime.shards.blocks import BLOCK_BYTES
+from collective_ai.runtime.shards.checkpoints import Checkpoints
+from collective_ai.runtime.shards.manifest import LeaseLost
 from collective_ai.runtime.state.migrations import Incompatible
 
 SHARD = Shard("predictor", "0", "FRAMES_0")
@@ -54,15 +59,15 @@ async def test_only_changed_blocks_are_written_and_old_ones_go(bus):
     checkpoints = await owner(bus, "a")
     for number in range(10):
         await checkpoints.save(state(number), Position(number))
-    stored = await blocks(bus)
-    assert (stored["messages"], stored["last_seq"]) == (8, 8 + 8)
+    stored, copies = await blocks(bus), 11  # of the manifest; the last is kept
+    assert (stored["messages"], stored["last_seq"]) == (8 + 1, 8 + 8 + copies)
 
 
 async def test_a_damaged_checkpoint_falls_back_to_the_one_before(bus):
     checkpoints = await owner(bus, "a")
     for number in (1, 2):
         await checkpoints.save(state(number), Position(number))
-    await bus.api("STREAM.MSG.DELETE.STATE", {"seq": (await blocks(bus))["last_seq"]})
+    await bus.api("STREAM.MSG.DELETE.STATE", {"seq": (await blocks(bus))["last_seq"] - 1})
     checkpoints = await owner(bus, "b")
     loaded, position = await checkpoints.load()
     assert (position, checkpoints.damaged) == (Position(1), 1)
@@ -115,3 +120,38 @@ async def test_after_the_stream_started_over_no_other_shards_block_is_reused_or_
         await checkpoints.save(state(number), Position(number))
     assert (await checkpoints.load())[1] == Position(4)
     assert all([await bus.get("STATE", sequence) for sequence in theirs])
+
+
+@pytest.mark.parametrize("damage", ["emptied", "altered", "garbled", "older"])
+async def test_a_lost_or_damaged_manifest_is_replaced_by_its_copy(
+    bus, nats_server, tmp_path, damage
+):
+    checkpoints, subject = await owner(bus, "a"), "collective.leases.predictor.0"
+    older = (await bus.get("LEASES", subject)).data
+    for number in (1, 2):
+        await checkpoints.save(state(number), Position(number, 1.0, 5))
+    if damage in ("garbled", "older"):
+        await bus.store(subject, older if damage == "older" else b"{garbled")
+    else:
+        nats_server.stop()
+        for file in tmp_path.glob("**/LEASES/msgs/*.blk"):
+            data = file.read_bytes().replace(b"position", b"positron")
+            file.write_bytes(data if damage == "altered" else b"")
+        nats_server.start()
+    async with asyncio.timeout(20):
+        while damage in ("emptied", "altered") and not bus.reconnects:
+            await asyncio.sleep(0.01)
+        checkpoints = await retry_forever(lambda: owner(bus, "b"))
+    assert (await checkpoints.load())[1] == Position(2, 1.0, 5)
+    assert checkpoints.manifest.was_lost
+    assert not (await owner(bus, "c")).manifest.was_lost
+
+
+async def test_the_disk_holds_little_more_than_the_two_checkpoints(bus, tmp_path):
+    checkpoints, random, size = await owner(bus, "a"), np.random.default_rng(0), 4 * 2**20
+    for number in range(20):
+        await checkpoints.save(state(0) | {"changing": random.bytes(size)}, Position(number))
+        await bus.store("collective.state.predictor.1", b"keeps each file in use")
+    async with asyncio.timeout(10):
+        while sum(file.stat().st_size for file in tmp_path.glob("**/STATE/msgs/*.blk")) > 6 * size:
+            await asyncio.sleep(0.2)

@@ -6,6 +6,7 @@ metadata:
   {{- include "collective.metadata" (list . "nats") | nindent 2 }}
 data:
   account.conf: {{ .Files.Get "files/account.conf" | quote }}
+  checks.sh: {{ .Files.Get "files/checks.sh" | quote }}
   server.conf: |
     server_name: $POD_NAME
     listen: 0.0.0.0:4222
@@ -15,6 +16,7 @@ data:
       store_dir: /data, max_file_store: {{ .Values.nats.storage.size }}
       # The default queue drops part of a burst of plain publishes.
       max_buffered_msgs: 5000000, max_buffered_size: 1GB
+      sync_interval: "1s"
     }
     {{- if gt (int .Values.nats.replicas) 1 }}
     cluster {

@@ -28,6 +28,11 @@ spec:
     - { name: cluster, port: 6222 }
 ---
 {{- $headless := printf "%s-routes" (include "collective.name" .) }}
+{{- with lookup "apps/v1" "StatefulSet" .Release.Namespace $name }}
+{{- if and .spec.replicas (ne (gt (int .spec.replicas) 1) (gt (int $.Values.nats.replicas) 1)) }}
+{{- fail "nats.replicas cannot change between one server and a cluster: the streams would start empty. Take a backup, and restore it into a new release." }}
+{{- end }}
+{{- end }}
 {{- $routes := list }}
 {{- range until (int .Values.nats.replicas) }}
 {{- $routes = append $routes (printf "nats://route:$(ROUTE_PASSWORD)@%s-%d.%s:6222" $name . $headless) }}
@@ -52,6 +57,16 @@ spec:
     spec:
       {{- include "collective.podSettings" $component | nindent 6 }}
       terminationGracePeriodSeconds: 60
+      initContainers:
+        - name: check-data
+          image: {{ quote .Values.nats.image }}
+          command: [sh, /etc/nats/checks.sh, layout, /data, {{ quote .Values.nats.replicas }}]
+          terminationMessagePolicy: FallbackToLogsOnError
+          {{- include "collective.containerSecurity" . | nindent 10 }}
+          resources: {{ toJson .Values.nats.resources }}
+          volumeMounts:
+            - { name: config, mountPath: /etc/nats, readOnly: true }
+            - { name: data, mountPath: /data }
       containers:
         - name: nats
           image: {{ quote .Values.nats.image }}
@@ -78,8 +93,14 @@ spec:
             timeoutSeconds: 5
             failureThreshold: 90
           livenessProbe:
-            httpGet: { path: "/healthz?js-enabled-only=true", port: monitor }
-            timeoutSeconds: 5
+            exec:
+              command:
+                - sh
+                - -c
+                - >-
+                  wget -qO- -Y off "http://127.0.0.1:8222/healthz?js-enabled-only=true"
+                  && sh /etc/nats/checks.sh writes /data 8222
+            timeoutSeconds: 10
             failureThreshold: 6
           readinessProbe:
             httpGet: { path: "/healthz?js-server-only=true", port: monitor }

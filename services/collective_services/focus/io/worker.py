@@ -11,7 +11,7 @@ from nats.errors import Error as NatsError
 from collective_ai.runtime.arrays import State
 from collective_ai.runtime.nats.high_water import HighWaterMarks
 from collective_ai.runtime.nats.public_writer import PublicWriter
-from collective_ai.runtime.nats.results_log import unseen_results
+from collective_ai.runtime.nats.results_log import in_steps, unseen_results
 from collective_ai.runtime.nats.tasks import retry_forever, until_one_ends
 from collective_ai.runtime.protocol.messages import Messages
 from collective_ai.runtime.shards.runner import ShardRunner
@@ -58,8 +58,7 @@ class FocusWorker(Worker):
     async def handle(self, messages: Messages) -> None:
         fresh = unseen_results(messages, self._marks, self._runtime.settings.partitions)
         epoch, sequence = self._runner.reader.position.epoch, int(messages.sequences[-1])
-        for start in range(0, len(fresh), EVENTS_PER_STEP):
-            results = fresh[start : start + EVENTS_PER_STEP]
+        for results in in_steps(fresh, EVENTS_PER_STEP, messages.screen):
             events = [cast(Entry, result.event) for result in results]
             async with self.publishing:
                 if publications := self.core.step(events):
@@ -103,7 +102,7 @@ class FocusWorker(Worker):
         return await super().answer(topic, question)
 
     def warnings(self) -> list[str]:
-        return self._monitor.warnings() + self._notifier.warnings()
+        return self._monitor.warnings() + self._writer.warnings() + self._notifier.warnings()
 
     async def _flush_when_stalled(self) -> None:
         """Held alerts wait for ticks, which stop if the sensor or any partition does."""

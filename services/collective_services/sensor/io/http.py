@@ -27,7 +27,7 @@ BODY_SECONDS_MAX = 30.0
 
 _PROTOBUF, _JSON = "application/x-protobuf", "application/json"
 _WRITE_1_0 = (_PROTOBUF, f"{_PROTOBUF};proto=prometheus.writerequest")
-# Both senders try again after 503. Prometheus drops what gets 429.
+# Both senders try again after 503. Prometheus drops what gets 408 or 429.
 _TRY_AGAIN = 503
 
 
@@ -111,7 +111,7 @@ class HttpIngest:
                     self._bytes_held += len(chunk)
                     self._admit(len(body))
         except (TimeoutError, ClientDisconnect):
-            raise _HttpError(408, "the body did not arrive in time") from None
+            raise _HttpError(_TRY_AGAIN, "the body did not arrive in time") from None
 
     def _admit(self, body_bytes: int) -> None:
         if body_bytes > MESSAGE_BYTES_MAX:

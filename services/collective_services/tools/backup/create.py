@@ -3,6 +3,9 @@
 The shards pause in the order in which readings flow, each once it has read all that the ones
 before it wrote. Their checkpoints then agree, and the logs between them hold nothing unread.
 Input keeps arriving meanwhile, and waits in its stream.
+
+Focus's commands flow the other way, so it holds them back first. An action's commands are then
+either in the log before the sensor pauses, or still in focus's outbox when that is copied.
 """
 
 import asyncio
@@ -72,6 +75,7 @@ class _Backup:
         self._paused: dict[Shard, int] = {}
         self.contents: dict[str, Any] = {
             "taken": datetime.now(UTC).isoformat(timespec="seconds"),
+            "server": bus.client.server_version,
             "prefix": bus.settings.prefix,
             "partitions": bus.settings.partitions,
             "shards": {},
@@ -79,6 +83,7 @@ class _Backup:
         }
 
     async def copy_while_paused(self) -> None:
+        await self._hold_commands(PAUSE_SECONDS)
         for service in SERVICES:
             await asyncio.gather(*(self._pause(s) for s in self._shards if s.service == service))
         for shard in self._shards:
@@ -96,6 +101,8 @@ class _Backup:
         for shard in self._shards:
             with suppress(Unavailable):
                 await self._request_pause(shard, 0, 0)
+        with suppress(Unavailable):
+            await self._hold_commands(0)
 
     async def copy_stream(self, name: str) -> None:
         stream = self._bus.subjects.stream(name)
@@ -111,9 +118,13 @@ class _Backup:
 
     async def _renew(self) -> None:
         """Extend each pause, and check that no shard has read anything since it paused."""
+        await self._hold_commands(PAUSE_SECONDS)
         for shard, position in list(self._paused.items()):
             if await self._request_pause(shard, 0, PAUSE_SECONDS) != position:
                 raise BackupError(f"{shard.id} restarted or moved during the backup: take it again")
+
+    async def _hold_commands(self, seconds: float) -> None:
+        await call(self._bus, "focus", 0, "hold_commands", {"seconds": seconds})
 
     async def _request_pause(self, shard: Shard, after: int, seconds: float) -> Any:
         """The sequence at which the shard is paused, or None if not yet. 0 seconds resumes it."""

@@ -11,7 +11,7 @@ from typing import Any, cast
 import numpy as np
 
 from collective_ai.runtime.arrays import State
-from collective_ai.runtime.nats.connection import Bus
+from collective_ai.runtime.nats.connection import Bus, JetStreamError
 from collective_ai.runtime.nats.layout import (
     FENCE,
     Shard,
@@ -46,7 +46,14 @@ async def restore_backup(bus: Bus, folder: Path) -> None:
         raise BackupError(f"the backup has the prefix {manifest['prefix']!r}: set the same one")
     await _claim_account(bus, manifest)
     for stream, metadata in manifest["streams"].items():
-        await restore_stream(bus, metadata, stream_file(folder, stream))
+        try:
+            await restore_stream(bus, metadata, stream_file(folder, stream))
+        except JetStreamError as error:
+            raise BackupError(
+                f"nats-server {bus.client.server_version} refused the copy of {stream} ({error}). "
+                f"It was made by nats-server {manifest.get('server', 'of an unrecorded version')}: "
+                "an older server may not read it, so restore on one at least as new"
+            ) from error
         info = await bus.stream_info(stream)
         if not info or info["state"]["last_seq"] < metadata["state"]["last_seq"]:
             raise BackupError(f"{stream} did not come back whole")

@@ -74,6 +74,8 @@ class Api:
                 f"no answer from {self.url} ({error}). "
                 "Start a system with `collective up`, or name one with --port or --url."
             )
+        if reply.is_success and reply.headers.get("content-type") == "application/octet-stream":
+            return reply.content
         is_json = reply.headers.get("content-type") == "application/json"
         if not is_json and (reply.content or not reply.is_success):
             hint = "" if reply.is_server_error else ", not in JSON: is it the dashboard's address?"

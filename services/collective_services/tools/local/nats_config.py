@@ -12,6 +12,8 @@ FILE_STORE_BYTES = 2**42
 # publisher is not told, and can overrun the default queue in a fraction of a second.
 # The files in deploy/ have the same limits.
 QUEUE_LIMITS = "max_buffered_msgs: 5000000, max_buffered_size: 1GB"
+# Bounds what a power cut loses. The server also frees deleted blocks' space only when it syncs.
+SYNC_INTERVAL = 'sync_interval: "1s"'
 # The server's heap is mostly cached blocks, which are cheap to collect. Collecting more often
 # saves a third of its memory.
 GO_VARIABLES = {"GOGC": "25"}
@@ -20,6 +22,7 @@ GO_VARIABLES = {"GOGC": "25"}
 def nats_configuration(settings: Settings, data: Path, port: int) -> str:
     store = json.dumps(str(data.resolve()), ensure_ascii=False)
     jetstream = [f"store_dir: {store}", f"max_file_store: {FILE_STORE_BYTES}", QUEUE_LIMITS]
+    jetstream.append(SYNC_INTERVAL)
     if settings.peers.enabled:
         jetstream.append(f'domain: "{settings.peers.name}"')
     lines = [

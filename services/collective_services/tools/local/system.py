@@ -3,15 +3,18 @@
 import asyncio
 import fcntl
 import json
+import logging
 import os
+import shutil
 import signal
 import socket
 import sys
 import threading
+import time
 from collections.abc import Callable, Iterator
 from contextlib import ExitStack, contextmanager, suppress
 from pathlib import Path
-from typing import Self
+from typing import Any, Self
 from urllib.request import ProxyHandler, Request, build_opener
 
 from collective_ai.runtime.nats.connection import Bus
@@ -20,10 +23,14 @@ from collective_services.tools.local.nats_config import GO_VARIABLES, nats_confi
 from collective_services.tools.local.nats_server import find_nats_server
 from collective_services.tools.local.supervisor import Child, stop_children
 
+log = logging.getLogger(__name__)
+
 # In the order of their ports, from `--port` up. A local nats-server comes after them.
 SERVICES = ("focus", "sensor", "predictor", "comparator", "learner")
 DEFAULT_NATS_PORT = 4222
 VERSION_CHECK_SECONDS = 1.0
+STORAGE_CHECK_SECONDS = 5.0
+FREE_BYTES_MIN = 64 * 2**20
 
 
 def default_data_folder() -> Path:
@@ -51,6 +58,7 @@ class LocalSystem:
         self._config, self._more_nats_config = config, more_nats_config
         self._children: list[Child] = []
         self._cleanup = ExitStack()
+        self._next_storage_check = 0.0
 
     def __enter__(self) -> Self:
         with self._cleanup as cleanup:
@@ -81,15 +89,34 @@ class LocalSystem:
         for child in self._children:
             child.restart_if_dead()
 
+    def restart_failed_server(self) -> None:
+        """After a failed write, nats-server stores nothing in that stream until it restarts."""
+        if not self.runs_nats or time.monotonic() < self._next_storage_check:
+            return
+        self._next_storage_check = time.monotonic() + STORAGE_CHECK_SECONDS
+        if self._status().get("storing", True):
+            return
+        if shutil.disk_usage(self.data).free < FREE_BYTES_MIN:
+            log.error("the disk of %s is full: nothing is stored until there is room", self.data)
+        else:
+            log.warning("nats-server has stopped storing; starting it again")
+            stop_children(self._children[:1])
+            self._children[0].start()
+        self._next_storage_check = time.monotonic() + 3 * STORAGE_CHECK_SECONDS
+
     def is_ready(self) -> bool:
+        return bool(self._status().get("ready"))
+
+    def _status(self) -> dict[str, Any]:
+        """Empty if focus does not answer."""
         token = self.settings.http.secret_token()
         headers = {"Authorization": f"Bearer {token}"} if token else {}
         try:
             request = Request(f"{self.url}/api/v1/status", headers=headers)
             with build_opener(ProxyHandler({})).open(request, timeout=0.5) as reply:
-                return bool(json.load(reply)["ready"])
+                return dict(json.load(reply))
         except OSError:
-            return False
+            return {}
 
     def _start(self, children: list[Child]) -> None:
         started: list[Child] = []
@@ -202,5 +229,6 @@ def run_systems(systems: list[LocalSystem], when_ready: Callable[[], None]) -> N
         while not interrupted.wait(0.5 if ready else 0.1):
             for system in systems:
                 system.restart_dead_children()
+                system.restart_failed_server()
             if not ready and (ready := all(system.is_ready() for system in systems)):
                 when_ready()

@@ -23,6 +23,9 @@ log = logging.getLogger(__name__)
 REQUEST_SECONDS = 3.0
 # Codes from nats-server's errors.json.
 NO_MESSAGE, NO_STREAM, WRONG_LAST_SEQUENCE, STORE_FAILED = 10037, 10059, 10071, 10077
+PURGE_FAILED = 10051
+# A server that is connected, and has answered no write to a stream for this long, cannot store.
+UNANSWERED_SECONDS = 6.0
 
 
 class JetStreamError(NatsError):
@@ -49,6 +52,7 @@ class Bus:
         self.closed = asyncio.Event()
         self._last_error = ""
         self._blocked_writes: dict[str, str] = {}
+        self._unanswered: dict[str, tuple[float, float]] = {}  # first and last time-out, by root
 
     async def connect(self, name: str) -> None:
         """Waits for the server, and reconnects for as long as the process lives."""
@@ -63,6 +67,7 @@ class Bus:
         async def on_reconnect() -> None:
             self.reconnects += 1
             self._last_error = ""
+            self._unanswered.clear()
             log.info("reconnected to NATS")
 
         async def on_close() -> None:
@@ -117,7 +122,15 @@ class Bus:
 
     async def store(self, subject: str, data: bytes, headers: dict[str, str] | None = None) -> int:
         """Publish once, and return the sequence at which a stream stored it."""
-        return int((await self._request(subject, data, headers))["seq"])
+        try:
+            sequence = int((await self._request(subject, data, headers))["seq"])
+        except TimeoutError:
+            root, now = self._root_of(subject), time.monotonic()
+            self._unanswered[root] = self._recently_unanswered().get(root, (now,))[0], now
+            raise
+        if self._unanswered:
+            self._unanswered.pop(self._root_of(subject), None)
+        return sequence
 
     async def append(self, subject: str, data: bytes, headers: dict[str, str] | None = None) -> int:
         """`store`, tried until it works: this is how a full stream holds back its writer.
@@ -141,8 +154,25 @@ class Bus:
 
     def warnings(self) -> list[str]:
         return [
-            f"waiting to write to {subject}: {why}" for subject, why in self._blocked_writes.items()
-        ]
+            f"NATS does not store {root}: its disk may be full, or have been since it started"
+            for root in self.not_stored()
+        ] + [f"waiting to write to {to}: {why}" for to, why in self._blocked_writes.items()]
+
+    def not_stored(self) -> list[str]:
+        """The roots of the subjects on which the server has stopped answering writes."""
+        times = self._recently_unanswered().items()
+        return [root for root, (first, last) in times if last - first >= UNANSWERED_SECONDS]
+
+    def _recently_unanswered(self) -> dict[str, tuple[float, float]]:
+        oldest = time.monotonic() - 3 * REQUEST_SECONDS
+        return {root: times for root, times in self._unanswered.items() if times[1] > oldest}
+
+    def _root_of(self, subject: str) -> str:
+        """As much of a subject as tells its stream."""
+        if subject.startswith((self.subjects.frames, self.subjects.predicted)):
+            return subject
+        depth = self.subjects.prefix.count(".") + 1 + subject.startswith(self.subjects.internal)
+        return ".".join(subject.split(".")[:depth])
 
     async def _request(
         self, subject: str, data: bytes, headers: dict[str, str] | None = None

@@ -18,6 +18,7 @@ from collective_ai.runtime.nats.connection import Bus
 from collective_ai.runtime.nats.high_water import NOTHING_SEEN, HighWaterMarks
 from collective_ai.runtime.protocol.frame_codec import pack, unpack
 from collective_ai.runtime.protocol.messages import Messages
+from collective_ai.runtime.protocol.screen import Screen
 
 # Ends each message, after the writer's name. NATS headers would cost more than a small frame.
 _TRAILER = struct.Struct("<IB")  # the writer's epoch, the length of its name
@@ -42,23 +43,37 @@ async def write_frame(bus: Bus, subject: str, frame: Frame, source: str, epoch: 
 def unseen_entries(
     messages: Messages, marks: HighWaterMarks, forecast: np.dtype[Any] | None = None
 ) -> Iterator[FrameEntry]:
-    """The frames of these messages, without the rows that were seen before.
-
-    An idle sensor's ticks all have the same position, so they are never dropped as repeats.
-    """
+    """The frames of these messages, without the rows that were seen before."""
     for payload, sequence in zip(messages.payloads, messages.sequences.tolist(), strict=True):
         epoch, length = _TRAILER.unpack_from(payload, -_TRAILER.size)
         source = payload[-_TRAILER.size - length : -_TRAILER.size].decode()
-        frame = unpack(payload, forecast)
-        seen = marks.get(source, NOTHING_SEEN)
-        marks[source] = max(seen, (epoch, int(frame.position[-1])))
-        if (epoch, frame.position[0]) <= seen:
-            unseen = (frame.position > seen[1]) & (epoch == seen[0])
-            frame = frame.select(
-                unseen | (frame.row_kind == RowKind.TICK) if forecast is None else unseen
-            )
-        if len(frame):
+        if len(frame := _unseen(unpack(payload, forecast), marks, source, epoch)):
             yield FrameEntry(frame, source, epoch, sequence)
+
+
+def _unseen(frame: Frame, marks: HighWaterMarks, source: str, epoch: int) -> Frame:
+    """A sensor's ticks go by its clock, and may share a position: they are never repeats."""
+    seen, is_from_sensor = marks.get(source, NOTHING_SEEN), frame.forecasts is None
+    if (epoch, frame.position[0]) <= seen:
+        is_exempt = (frame.row_kind == RowKind.TICK) & is_from_sensor
+        is_later = (frame.arrival > marks.latest_arrival(source)) & ~is_exempt
+        if epoch == seen[0] and is_later.any():
+            seen = epoch, min(seen[1], int(frame.position[is_later.argmax()]) - 1)
+        marks[source] = max(seen, (epoch, int(frame.position[-1])))
+        frame = frame.select((frame.position > seen[1]) & (epoch == seen[0]) | is_exempt)
+    else:
+        marks[source] = epoch, int(frame.position[-1])
+    ends_in_tick = is_from_sensor and len(frame) and frame.row_kind[-1] == RowKind.TICK
+    if len(arrivals := frame.arrival[:-1] if ends_in_tick else frame.arrival):
+        marks.note_arrival(source, float(arrivals.max()))
+    return frame
+
+
+def in_steps(frames: Iterable[Frame], screen: Screen | None) -> Iterator[Frame]:
+    """The same rows, less any that are set aside, in steps of a good size. None is empty."""
+    if screen is None:
+        return coalesced(frames)
+    return (step for frame in frames for step in screen.frames(frame))
 
 
 def coalesced(frames: Iterable[Frame]) -> Iterator[Frame]:
@@ -78,7 +93,7 @@ def predicted_frames(messages: Messages, marks: HighWaterMarks) -> Iterator[tupl
     """A predictor's new rows as frames, each with its epoch."""
     entries = unseen_entries(messages, marks, FORECAST)
     for epoch, run in groupby(entries, lambda entry: entry.epoch):
-        for frame in coalesced(entry.frame for entry in run):
+        for frame in in_steps((entry.frame for entry in run), messages.screen):
             yield epoch, frame
 
 

@@ -2,8 +2,12 @@
 
 A writer stores its output in order and waits for each message, so its log has repeats but no
 holes. The reader keeps the highest position that it has seen from each writer.
+
+A power cut can lose the end of the writer's own input, whose positions are then used again. So the
+reader also keeps the latest arrival that it has seen: a row that arrived after that is no repeat.
 """
 
+import math
 from typing import cast
 
 import orjson
@@ -21,6 +25,15 @@ class HighWaterMarks(dict[str, Mark]):
         """Takes its own part out of `state`, leaving the core's."""
         saved = orjson.loads(cast(bytes, state.pop(KEY, b"{}"))) if state else {}
         super().__init__({source: tuple(mark) for source, mark in saved.items()})
+
+    def latest_arrival(self, source: str) -> float:
+        """Infinite until it is known, so that only positions count."""
+        microseconds = self.get(f"{source}/arrival")
+        return microseconds[0] / 1e6 if microseconds else math.inf
+
+    def note_arrival(self, source: str, arrival: float) -> None:
+        key = f"{source}/arrival"
+        self[key] = max((math.ceil(arrival * 1e6) + 1,), self.get(key, ()))
 
     def save(self) -> State:
         return {KEY: orjson.dumps(self)}

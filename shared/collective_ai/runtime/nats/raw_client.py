@@ -8,6 +8,7 @@ from collections.abc import Callable
 from typing import Any
 
 from nats.aio.client import Client
+from nats.errors import Error as NatsError
 from nats.protocol.parser import AWAITING_CONTROL_LINE, Parser
 
 RawHandler = Callable[[bytes, bytes, bytes, bytes | None], None]  # subject, reply, data, headers
@@ -17,6 +18,12 @@ SMALL_MESSAGE_BYTES = 1024
 # One message of another kind sends its whole chunk through nats-py's parser, so chunks are short.
 CHUNK_BYTES = 32 * 1024
 _END = b"\r\n"
+# The server allows 4,096 bytes for a protocol line, which also has a reply subject and sizes.
+SUBJECT_BYTES_MAX = 3800
+
+
+class Unpublishable(NatsError):
+    """The server would close the connection at this message, however often it is sent."""
 
 
 class RawClient(Client):
@@ -28,6 +35,25 @@ class RawClient(Client):
     @property
     def server_version(self) -> str:
         return str(self._server_info["version"])
+
+    def fits(self, subject: str, payload_bytes: int) -> bool:
+        """Whether the server takes such a message. Its headers count as payload."""
+        return len(subject.encode()) <= SUBJECT_BYTES_MAX and payload_bytes <= self.max_payload
+
+    async def publish(
+        self,
+        subject: str,
+        payload: bytes = b"",
+        reply: str = "",
+        headers: dict[str, str] | None = None,
+    ) -> None:
+        size = len(payload)
+        if headers:
+            lines = ["NATS/1.0", *(f"{name}: {value}" for name, value in headers.items()), "", ""]
+            size += len("\r\n".join(lines).encode())
+        if not self.fits(subject, size):
+            raise Unpublishable(f"NATS cannot carry {size} bytes to {subject[:80]}…")
+        await super().publish(subject, payload, reply, headers)
 
     async def subscribe_raw(
         self, subject: str, handler: RawHandler, queue: str = "", on_run: RunHandler | None = None

@@ -8,6 +8,7 @@ import orjson
 from collective_ai.runtime.nats.connection import Bus
 from collective_ai.runtime.nats.high_water import NOTHING_SEEN, HighWaterMarks
 from collective_ai.runtime.protocol.messages import Messages
+from collective_ai.runtime.protocol.screen import Part, Screen
 from collective_ai.runtime.state.migrations import STATE_FORMAT, check_format, migrate
 
 ENTRY_BYTES_MAX = 900 * 1024
@@ -18,6 +19,7 @@ class Result(NamedTuple):
     sequence: int
     index: int  # type: ignore[assignment]
     trace: str | None
+    stored_at: float = 0.0
 
 
 def results_entry(events: Sequence[Mapping[str, Any]]) -> dict[str, Any]:
@@ -63,19 +65,33 @@ async def write_events(
 def unseen_results(messages: Messages, marks: HighWaterMarks, partitions: int) -> list[Result]:
     """The events that were not seen before. Progress events gain their partition's number."""
     results = []
-    for payload, sequence in zip(messages.payloads, messages.sequences.tolist(), strict=True):
+    columns = messages.payloads, messages.sequences.tolist(), messages.arrivals.tolist()
+    for payload, sequence, stored_at in zip(*columns, strict=True):
         entry = orjson.loads(payload)
         source, traces = str(entry.get("partition")), entry.get("traces")
         for index, event in enumerate(_events_of(entry)):
             if "places" in entry:
                 mark = (entry["epoch"], *entry["places"][index])
-                if mark <= marks.get(source, NOTHING_SEEN):
+                seen, arrival = marks.get(source, NOTHING_SEEN), event.get("arrival", 0.0)
+                if mark <= seen and (mark[0] < seen[0] or arrival <= marks.latest_arrival(source)):
                     continue
                 marks[source] = mark
+                marks.note_arrival(source, arrival)
                 if event["type"] == "progress":
                     event |= {"partition": entry["partition"], "partitions": partitions}
-            results.append(Result(event, sequence, index, traces[index] if traces else None))
+            trace = traces[index] if traces else None
+            results.append(Result(event, sequence, index, trace, stored_at))
     return results
+
+
+def in_steps(results: list[Result], count: int, screen: Screen | None) -> Iterator[list[Result]]:
+    """The results, less any that are set aside, in steps of up to `count`."""
+    if screen is None:
+        yield from (results[start : start + count] for start in range(0, len(results), count))
+        return
+    for result in results:
+        if screen.admits(Part(result.index, result.event.get("type", ""))):
+            yield [result]
 
 
 def _events_of(entry: dict[str, Any]) -> list[dict[str, Any]]:

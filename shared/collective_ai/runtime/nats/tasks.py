@@ -7,6 +7,8 @@ from typing import Any, TypeVar
 
 from nats.errors import Error as NatsError
 
+from collective_ai.runtime.nats.raw_client import Unpublishable
+
 log = logging.getLogger(__name__)
 
 RETRY_SECONDS_MIN, RETRY_SECONDS_MAX = 0.05, 0.5
@@ -20,6 +22,8 @@ async def retry_forever(attempt: Callable[[], Awaitable[Result]]) -> Result:
     while True:
         try:
             return await attempt()
+        except Unpublishable:
+            raise
         except NatsError as error:
             if pause < RETRY_SECONDS_MAX <= 2 * pause:
                 log.warning("waiting for NATS: %s", error)
@@ -28,9 +32,18 @@ async def retry_forever(attempt: Callable[[], Awaitable[Result]]) -> Result:
 
 
 async def stop(*tasks: asyncio.Task[Any]) -> None:
-    """Cancel, and again if need be: nats-py and `wait_for` can each swallow a cancellation."""
+    """Cancel, and again if need be: nats-py and `wait_for` can each swallow a cancellation.
+
+    If the caller is cancelled meanwhile, that waits too, or a task could outlive its parent.
+    """
+    cancellation = None
     while running := [task for task in tasks if task.cancel()]:
-        await asyncio.wait(running, timeout=0.2)
+        try:
+            await asyncio.wait(running, timeout=0.2)
+        except asyncio.CancelledError as error:
+            cancellation = error
+    if cancellation:
+        raise cancellation
 
 
 async def until_one_ends(*jobs: Awaitable[Any]) -> None:

@@ -5,6 +5,7 @@ from dataclasses import dataclass, field
 import numpy as np
 
 from collective_ai.runtime.arrays import Floats, Ints
+from collective_ai.runtime.protocol.screen import Screen
 
 #: With the value `true`, a message's readings are history that is sent on purpose.
 BACKFILL_HEADER = "Collective-Backfill"
@@ -17,6 +18,7 @@ class Messages:
     sequences: Ints  # in their stream
     arrivals: Floats  # when the stream stored each, in epoch seconds
     headers: dict[int, dict[str, str]] = field(default_factory=dict)  # by index, where any
+    screen: Screen | None = None  # only on a single message, on or near which a step has failed
 
     def __len__(self) -> int:
         return len(self.subjects)

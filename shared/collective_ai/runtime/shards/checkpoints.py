@@ -1,68 +1,53 @@
-"""A shard's lease and its last two checkpoints.
+"""A shard's last two checkpoints: blocks in the STATE stream, which its `Manifest` lists."""
 
-One message, the manifest, names the shard's owner and the blocks of both checkpoints. It is only
-ever replaced on condition that nobody else has replaced it, so a replica that lost the shard
-while it was paused finds out at its next write, and has changed nothing.
-"""
-
-import asyncio
 import logging
 from contextlib import suppress
 from dataclasses import asdict
 from typing import Any
 
-import cramjam
-import numpy as np
 import orjson
-import xxhash
 from nats.errors import Error as NatsError
 
-from collective_ai.runtime.arrays import Bytes, State
+from collective_ai.runtime.arrays import State
 from collective_ai.runtime.nats.connection import (
     NO_MESSAGE,
     STORE_FAILED,
-    WRONG_LAST_SEQUENCE,
     Bus,
     JetStreamError,
 )
-from collective_ai.runtime.nats.layout import FENCE, Shard, state_kind
+from collective_ai.runtime.nats.layout import Shard, state_kind
 from collective_ai.runtime.nats.reader import Position
-from collective_ai.runtime.nats.tasks import retry_forever
+from collective_ai.runtime.shards.blocks import (
+    Block,
+    DamagedBlock,
+    delete_block,
+    read_blocks,
+    write_blocks,
+)
+from collective_ai.runtime.shards.manifest import Checkpoint, Manifest
 from collective_ai.runtime.state.codec import decode_part, encode_part
-from collective_ai.runtime.state.migrations import STATE_FORMAT, check_format, migrate
+from collective_ai.runtime.state.migrations import STATE_FORMAT, migrate
 from collective_ai.runtime.telemetry import metrics
 
 log = logging.getLogger(__name__)
 
-# Fits a message even if it does not compress, and blocks the event loop for about a millisecond.
-BLOCK_BYTES = 512 * 1024
-
-Checkpoint = dict[str, Any]  # "format", "position", and "parts": each a layout with "blocks"
-
-
-class LeaseLost(Exception):
-    """Another replica has taken the shard."""
-
-
-class DamagedCheckpoint(Exception):
-    """A block of a checkpoint is missing or altered."""
-
 
 class Checkpoints:
     def __init__(self, bus: Bus, shard: Shard) -> None:
-        self.owner: str | None = None
-        self.revision = 0  # of the manifest, as last read or written
+        self.manifest = Manifest(bus, shard)
         self.damaged = 0
         self._bus, self._shard = bus, shard
-        self._kept: list[Checkpoint] = []  # newest first
         # Sequences in STATE are trusted only while it is the same stream on the same server run:
         # after a loss they are given out again, to other shards' blocks.
         self._stream_created, self._reconnects = "", 0
         self._trusted_saves = 0  # by this owner, since either of those changed
         self._may_have_orphans = True
-        self._leases, self._state = bus.subjects.stream("LEASES"), bus.subjects.stream("STATE")
-        self._manifest_subject = f"{bus.subjects.leases}.{shard.id}"
+        self._state = bus.subjects.stream("STATE")
         self._block_subject = f"{bus.subjects.state}.{shard.id}"
+
+    @property
+    def _kept(self) -> list[Checkpoint]:
+        return self.manifest.checkpoints
 
     @property
     def needs_from(self) -> Position:
@@ -73,19 +58,11 @@ class Checkpoints:
         return positions[1]
 
     async def read_manifest(self) -> None:
-        stored = await self._bus.get(self._leases, self._manifest_subject)
-        if stored:
-            manifest = orjson.loads(stored.data)
-            check_format(manifest["format"], f"the checkpoint of {self._shard.id}")
-            self.revision = stored.sequence
-            self.owner = manifest["owner"]
-            # A checkpoint keeps its own format when the manifest is rewritten. In format 1 only the
-            # manifest had one.
-            self._kept = [{"format": manifest["format"]} | each for each in manifest["checkpoints"]]
+        await self.manifest.read()
 
     async def set_owner(self, owner: str | None) -> None:
         """Take the lease, or give it up."""
-        await self._write_manifest(owner, self._kept)
+        await self.manifest.write(owner=owner)
 
     async def load(self) -> tuple[State | None, Position]:
         """The newest undamaged checkpoint, converted to the current format.
@@ -100,7 +77,7 @@ class Checkpoints:
                 state = {name: await self._read_part(layout) for name, layout in parts.items()}
                 state = migrate(state_kind(self._shard.id), state, self._kept[0]["format"])
                 return state, Position(**self._kept[0]["position"])
-            except DamagedCheckpoint as error:
+            except DamagedBlock as error:
                 self.damaged += 1
                 metrics.CHECKPOINTS.labels(self._shard.service, "damaged").inc()
                 del self._kept[0]
@@ -127,7 +104,8 @@ class Checkpoints:
         try:
             for name in list(state):
                 layout, data = encode_part(state.pop(name))
-                parts[name] = layout | {"blocks": await self._write_part(data, reusable, written)}
+                blocks = await write_blocks(self._bus, self._block_subject, data, reusable, written)
+                parts[name] = layout | {"blocks": blocks}
         except NatsError as error:
             await self._delete(written)
             if not isinstance(error, JetStreamError) or error.code != STORE_FAILED:
@@ -136,7 +114,7 @@ class Checkpoints:
                 await self._delete_orphans(info["state"]["last_seq"])
             raise
         checkpoint = {"format": STATE_FORMAT, "position": asdict(position), "parts": parts}
-        await self._write_manifest(self.owner, [checkpoint, *self._kept[:1]])
+        await self.manifest.write(checkpoints=[checkpoint, *self._kept[:1]])
         self._trusted_saves += 1
         kept = {at for at, _ in _blocks(self._kept)}
         floor = min(kept, default=0)
@@ -147,65 +125,12 @@ class Checkpoints:
                 )
         await self._delete(sorted({at for at, _ in displaced if at > floor} - kept))
 
-    async def _write_part(
-        self, data: Bytes, reusable: dict[str, int], written: list[int]
-    ) -> list[Any]:
-        blocks = []
-        for start in range(0, len(data), BLOCK_BYTES):
-            block = data[start : start + BLOCK_BYTES].data
-            digest = xxhash.xxh3_128_hexdigest(block)
-            if digest in reusable:
-                await asyncio.sleep(0)
-            else:
-                packed = bytes(cramjam.snappy.compress_raw(block))
-                reusable[digest] = await self._bus.store(self._block_subject, packed)
-                written.append(reusable[digest])
-            blocks.append((reusable[digest], digest))
-        return blocks
-
     async def _read_part(self, layout: dict[str, Any]) -> Any:
-        data = np.empty(layout["bytes"], np.uint8)
-        for number, (sequence, digest) in enumerate(layout["blocks"]):
-            block = await self._read_block(sequence)
-            if xxhash.xxh3_128_hexdigest(block) != digest:
-                raise DamagedCheckpoint(f"block {sequence} does not match its digest")
-            data[number * BLOCK_BYTES : (number + 1) * BLOCK_BYTES] = np.frombuffer(block, np.uint8)
-        return decode_part(layout, data)
-
-    async def _read_block(self, sequence: int) -> Any:
-        stored = await retry_forever(lambda: self._bus.get(self._state, sequence))
-        if stored is None:
-            raise DamagedCheckpoint(f"block {sequence} is missing")
-        try:
-            return cramjam.snappy.decompress_raw(stored.data)
-        except cramjam.DecompressionError as error:
-            raise DamagedCheckpoint(f"block {sequence} does not decompress") from error
-
-    async def _write_manifest(self, owner: str | None, kept: list[Checkpoint]) -> None:
-        manifest = orjson.dumps({"format": STATE_FORMAT, "owner": owner, "checkpoints": kept})
-
-        async def attempt() -> int:
-            try:
-                fence = {FENCE: str(self.revision)}
-                return await self._bus.store(self._manifest_subject, manifest, fence)
-            except JetStreamError as error:
-                if error.code != WRONG_LAST_SEQUENCE:
-                    raise
-            # An earlier try may have timed out and yet been stored.
-            stored = await self._bus.get(self._leases, self._manifest_subject)
-            if stored is None:
-                self.revision = 0
-                raise NatsError(f"{self._leases} lost the manifest of {self._shard.id}")
-            if stored.data != manifest:
-                raise LeaseLost(self._shard.id)
-            return stored.sequence
-
-        self.revision = await retry_forever(attempt)
-        self.owner, self._kept = owner, kept
+        return decode_part(layout, await read_blocks(self._bus, layout["blocks"], layout["bytes"]))
 
     async def _delete_orphans(self, up_to: int) -> None:
         """Delete the blocks of interrupted saves, which may be what fills the stream."""
-        await self.set_owner(self.owner)  # still the owner, so no other's block is that early
+        await self.manifest.write()  # still the owner, so no other's block is that early
         kept, orphans = {at for at, _ in _blocks(self._kept)}, []
         sequence = await self._block_after(0)
         while 0 < sequence <= up_to:
@@ -231,8 +156,7 @@ class Checkpoints:
             for sequence in sequences:
                 if self._reconnects != self._bus.reconnects:
                     return
-                request = {"seq": sequence, "no_erase": True}
-                await self._bus.api(f"STREAM.MSG.DELETE.{self._state}", request)
+                await delete_block(self._bus, sequence)
 
 
 async def require_current_sensors(bus: Bus) -> None:
@@ -247,7 +171,7 @@ async def require_current_sensors(bus: Bus) -> None:
             raise NatsError("commands wait until the sensor is upgraded too")
 
 
-def _blocks(checkpoints: list[Checkpoint]) -> list[tuple[int, str]]:
+def _blocks(checkpoints: list[Checkpoint]) -> list[Block]:
     return [
         block
         for checkpoint in checkpoints

@@ -148,6 +148,7 @@ class Replica:
             "pid": os.getpid(),
             "url": self.runtime.url,
             "leaving": self._leaving.is_set(),
+            "storing": not self.bus.not_stored(),
             "shards": {name: each.report() for name, each in self.runners.items() if each.claim},
             "warnings": self.bus.warnings()
             + [f"{name} was lost, and created again empty" for name in sorted(self._streams_lost)],

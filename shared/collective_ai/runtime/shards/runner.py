@@ -5,7 +5,7 @@ import logging
 import random
 import time
 from collections.abc import Awaitable, Callable
-from contextlib import suppress
+from contextlib import AsyncExitStack, suppress
 from dataclasses import replace
 from typing import Any
 
@@ -16,9 +16,10 @@ from collective_ai.runtime.nats.layout import Shard
 from collective_ai.runtime.nats.reader import Position, Reader
 from collective_ai.runtime.nats.rpc import serve_calls
 from collective_ai.runtime.nats.tasks import retry_forever, until_one_ends
-from collective_ai.runtime.shards.checkpoints import Checkpoints, LeaseLost
+from collective_ai.runtime.shards.checkpoints import Checkpoints
+from collective_ai.runtime.shards.manifest import LeaseLost
 from collective_ai.runtime.shards.memory import release_freed_memory
-from collective_ai.runtime.shards.poison import PoisonMessage, StepFailed
+from collective_ai.runtime.shards.poison import PoisonMessages
 from collective_ai.runtime.shards.runtime import Runtime
 from collective_ai.runtime.shards.trimming import Trimmer
 from collective_ai.runtime.shards.worker import Worker
@@ -52,11 +53,11 @@ class ShardRunner:
         self._stepping, self._saving = asyncio.Lock(), asyncio.Lock()
         self._handled = Position()
         self._paused_until = 0.0
-        self._leaving = self._is_paused = False
+        self._leaving = self._is_paused = self._had_checkpoint = False
         self._checkpoint_due = asyncio.Event()
         self._unsaved_bytes = self._state_bytes = 0
         self._save_error = ""
-        self._poison = PoisonMessage(shard)
+        self._poison = PoisonMessages(runtime.bus, shard, self._checkpoints.manifest)
 
     @property
     def worker(self) -> Worker | None:
@@ -76,83 +77,94 @@ class ShardRunner:
     async def run(self, open_worker: OpenWorker) -> None:
         try:
             await self._take_lease()
-            while not await self._work(open_worker):
-                await self._poison.wait(until=lambda: self._leaving)
+            while error := await self._work(open_worker):
+                await self._poison.pause_after(error, until=lambda: self._leaving)
                 if self._leaving:
                     return await self._checkpoints.set_owner(None)
         except LeaseLost:
             log.warning("another replica took %s", self.shard.id)
         finally:
-            self._runtime.workers.pop(self.shard.name, None)
-            await self.reader.close()
             with suppress(KeyError):
+                metrics.STUCK.remove(self.shard.service, self.shard.name)
                 metrics.BACKLOG.remove(self.shard.service, self.shard.name)
                 metrics.SERIES.remove(self.shard.service, self.shard.name)
 
     async def checkpoint(self) -> None:
         """Save now. Not to be called from `handle`, `idle` or `save`."""
-        assert self.worker
-        async with self._saving, self._runtime.checkpoint_lock:
-            async with self._stepping:
-                position, self._unsaved_bytes = self._handled, 0
-                state = await self.worker.save()
-            sizes = (
-                len(part) if isinstance(part, bytes) else part.nbytes for part in state.values()
-            )
-            self._state_bytes = sum(sizes)
-            await self._checkpoints.save(state, position)
+        turn = self._runtime.checkpoint_lock
+        async with self._saving:
+            # A step may wait long for a full log. So the replica's turn to save is taken only
+            # between steps, and steps go on while another shard has it.
+            while not await self._save_if_free(turn):
+                async with turn:
+                    pass
         metrics.CHECKPOINTS.labels(self.shard.service, "saved").inc()
 
     def report(self) -> dict[str, Any]:
         """This shard's part of a heartbeat."""
         name, reader = self.shard.id, self.reader
+        manifest, disk_error = self._checkpoints.manifest, self._trimmer.disk_error
+        was_lost, source = manifest.was_lost, "a copy" if self._had_checkpoint else "empty state"
         found = {
             f"{reader.lost} messages left {self.shard.stream} before {name} read them": reader.lost,
             f"{self.shard.stream} lost messages that {name} had read": reader.rewinds,
             f"the source stream {self.shard.stream} does not exist": reader.is_missing,
             f"{name} found a damaged checkpoint": self._checkpoints.damaged,
             f"{name} cannot save its state: {self._save_error}": self._save_error,
-            self._poison.warning: self._poison.warning,
+            f"the manifest of {name} was lost or damaged; it went on from {source}": was_lost,
+            f"NATS cannot write to its disk: {disk_error}": disk_error,
         }
         warnings = [warning for warning, applies in found.items() if applies]
         return {
             "claim": self.claim,
-            "working": self.worker is not None,
+            "working": self.worker is not None and not self._poison.stuck,
+            "storing": not disk_error,
             "backlog": self.backlog,
             "log": self.shard.stream,
             "log_used": round(self._trimmer.used_share, 3),
-            "warnings": warnings + (self.worker.warnings() if self.worker else []),
+            "warnings": warnings
+            + self._poison.warnings()
+            + (self.worker.warnings() if self.worker else []),
         }
 
+    async def _save_if_free(self, turn: asyncio.Lock) -> bool:
+        async with AsyncExitStack() as until_saved:
+            async with self._stepping:
+                if turn.locked():
+                    return False
+                await until_saved.enter_async_context(turn)
+                assert self.worker
+                position, self._unsaved_bytes = self._handled, 0
+                state = await self.worker.save()
+            self._state_bytes = sum(
+                len(part) if isinstance(part, bytes) else part.nbytes for part in state.values()
+            )
+            await self._checkpoints.save(state, position)
+        return True
+
     async def _take_lease(self) -> None:
-        checkpoints, members = self._checkpoints, self._runtime.members
+        manifest, members = self._checkpoints.manifest, self._runtime.members
         revision, since = -1, 0.0
         while True:
-            await retry_forever(checkpoints.read_manifest)
-            if checkpoints.revision != revision:
-                revision, since = checkpoints.revision, time.monotonic()
-            if members.may_replace(checkpoints.owner, self.shard.name, time.monotonic() - since):
+            await retry_forever(manifest.read)
+            if manifest.revision != revision:
+                revision, since = manifest.revision, time.monotonic()
+            if members.may_replace(manifest.owner, self.shard.name, time.monotonic() - since):
                 break
             await asyncio.sleep(0.25)
-        await checkpoints.set_owner(members.id)
-        self.claim = checkpoints.revision
+        self._had_checkpoint = bool(manifest.checkpoints)
+        if not manifest.checkpoints and await retry_forever(self._trimmer.was_trimmed):
+            manifest.was_lost = True
+        if manifest.was_lost:
+            log.error("the manifest of %s was lost or damaged", self.shard.id)
+        await manifest.write(owner=members.id)
+        self.claim = manifest.revision
         members.changed.set()
 
-    async def _work(self, open_worker: OpenWorker) -> bool:
-        """From the last checkpoint until the shard is given up (true), or a step fails."""
-        state, position = await self._checkpoints.load()
-        self.reader, self._stepping = Reader(self._bus, self.shard, position), asyncio.Lock()
-        self._handled = position
-        worker = self._runtime.workers[self.shard.name] = await open_worker(state)
-        del state
-        self._handled = self.reader.position
-        if position == Position():
-            # With no checkpoint, positions start over. Readers downstream may have seen higher
-            # ones, so take an epoch above any earlier one.
-            self.reader.position = replace(self._handled, epoch=int(time.time()))
-        log.info("%s resumes after message %d", self.shard.id, position.sequence)
-        self._runtime.members.changed.set()
+    async def _work(self, open_worker: OpenWorker) -> Exception | None:
+        """From the last checkpoint until the shard is given up, or fails: returns the error."""
         try:
+            worker = await self._open(open_worker)
             await until_one_ends(
                 self._consume(worker),
                 self._save_when_due(),
@@ -160,14 +172,34 @@ class ShardRunner:
                 worker.run(),
                 serve_calls(self._bus, self.shard, self._answer),
             )
-        except StepFailed:
+        except LeaseLost:
+            raise
+        except Exception as error:
+            metrics.STUCK.labels(self.shard.service, self.shard.name).set(1)
+            return error
+        finally:
             self._runtime.workers.pop(self.shard.name, None)
             await self.reader.close()
-            return False
-        return True
+        return None
+
+    async def _open(self, open_worker: OpenWorker) -> Worker:
+        state, position = await self._checkpoints.load()
+        self.reader, self._stepping = Reader(self._bus, self.shard, position), asyncio.Lock()
+        worker = self._runtime.workers[self.shard.name] = await open_worker(state)
+        self._handled = self.reader.position
+        if position == Position():
+            # With no checkpoint, positions start over. Readers downstream may have seen higher
+            # ones, so take an epoch above any earlier one.
+            self.reader.position = replace(self._handled, epoch=int(time.time()))
+        log.info("%s resumes after message %d", self.shard.id, position.sequence)
+        self._poison.opened()
+        self._runtime.members.changed.set()
+        return worker
 
     async def _answer(self, topic: str, request: Any) -> Any:
         assert self.worker
+        if topic == "hold_commands":
+            return await self._runtime.hold_commands(request["seconds"])
         if topic == "pause":
             return self._pause(request["after"], request["seconds"])
         return await self.worker.answer(topic, request)
@@ -201,7 +233,8 @@ class ShardRunner:
             # A step that fails or is cancelled keeps the lock, so its half-done state is not saved.
             await self._stepping.acquire()
             if messages:
-                await self._poison.step(worker, self.reader, messages)
+                if await self._poison.step(worker, self.reader, messages):
+                    self._checkpoint_due.set()  # so that a next failure has less to read again
                 latency.observe(time.time() - messages.arrivals[0])
                 self._count_unsaved(sum(map(len, messages.payloads)), len(messages))
             else:
@@ -250,7 +283,8 @@ class ShardRunner:
     async def _monitor_log(self) -> None:
         while True:
             with suppress(NatsError):
-                await self._trimmer.measure()
+                await self._trimmer.watch(is_save_failing=bool(self._save_error))
+            metrics.STUCK.labels(self.shard.service, self.shard.name).set(bool(self._poison.stuck))
             metrics.BACKLOG.labels(self.shard.service, self.shard.name).set(self.backlog)
             if self._state_bytes > LARGE_STATE_BYTES and not self.backlog:
                 release_freed_memory()

@@ -1,6 +1,7 @@
 """What a service can use while it runs: its settings, NATS, and the other services."""
 
 import asyncio
+import time
 from collections.abc import Mapping
 from typing import Any
 
@@ -32,6 +33,7 @@ class Runtime:
         # A checkpoint copies a shard's state, so one at a time keeps memory low.
         self.checkpoint_lock = asyncio.Lock()
         self._sensors_are_current = False
+        self._commands_held_until, self._commands_in_flight = 0.0, 0
 
     async def send_command(self, room: str, event_type: str, literal: Mapping[str, Any]) -> int:
         """Put a command into the partitions' logs. Raises a NATS error if it was not stored."""
@@ -42,7 +44,19 @@ class Runtime:
         if not self._sensors_are_current:
             await require_current_sensors(self.bus)
             self._sensors_are_current = True
-        return await self.bus.store(self.subjects.commands, payload)
+        while time.monotonic() < self._commands_held_until:
+            await asyncio.sleep(0.05)
+        self._commands_in_flight += 1
+        try:
+            return await self.bus.store(self.subjects.commands, payload)
+        finally:
+            self._commands_in_flight -= 1
+
+    async def hold_commands(self, seconds: float) -> None:
+        """For a backup: once this returns, no command is stored for `seconds`."""
+        self._commands_held_until = time.monotonic() + seconds
+        while seconds and self._commands_in_flight:
+            await asyncio.sleep(0.01)
 
     async def report(self, event: Mapping[str, Any]) -> int:
         """Put an event into focus's log, and return its sequence. Raises if it was not stored."""

@@ -10,7 +10,7 @@ NEARLY_FULL = 0.8
 
 
 def deployment_status(settings: Settings, alive: list[Heartbeat]) -> dict[str, Any]:
-    """`ready`, `services` (one per replica) and `warnings`."""
+    """`ready`, `storing`, `services` (one per replica) and `warnings`."""
     alive = sorted(alive, key=lambda beat: (SERVICES.index(beat["name"]), beat["id"]))
     reports = {f"{b['name']}.{name}": report for b in alive for name, report in b["shards"].items()}
     waiting = [s.id for s in shards(settings) if not reports.get(s.id, {}).get("working")]
@@ -33,4 +33,10 @@ def deployment_status(settings: Settings, alive: list[Heartbeat]) -> dict[str, A
         }
         for beat in alive
     ]
-    return {"ready": not waiting, "services": services, "warnings": list(dict.fromkeys(warnings))}
+    is_storing = all(each.get("storing", True) for each in (*alive, *reports.values()))
+    return {
+        "ready": is_storing and not waiting,
+        "storing": is_storing,
+        "services": services,
+        "warnings": list(dict.fromkeys(warnings)),
+    }

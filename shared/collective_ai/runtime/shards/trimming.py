@@ -1,6 +1,6 @@
 """Measures how full a shard's log is, and deletes the part that no reader needs again."""
 
-from collective_ai.runtime.nats.connection import Bus
+from collective_ai.runtime.nats.connection import PURGE_FAILED, Bus, JetStreamError
 from collective_ai.runtime.nats.layout import Shard, shards
 from collective_ai.runtime.nats.reader import SAME_TIME_SECONDS, Position
 from collective_ai.runtime.shards.checkpoints import Checkpoints
@@ -15,6 +15,7 @@ class Trimmer:
     def __init__(self, bus: Bus, shard: Shard) -> None:
         self.capacity_bytes = self.last_sequence = 0
         self.used_share = 0.0
+        self.disk_error = ""  # in the server's words
         self._bus, self._shard = bus, shard
 
     @property
@@ -31,6 +32,23 @@ class Trimmer:
         metrics.LIMIT_USED.labels(self._shard.stream).set(self.used_share)
         return True
 
+    async def watch(self, is_save_failing: bool) -> None:
+        """Measure the log, and ask for the cause if it has stopped growing or saves fail."""
+        before, suspects = self.last_sequence, []
+        if await self.measure() and self.last_sequence == before and not self._shard.follows:
+            suspects.append(self._shard.stream)
+        if is_save_failing:
+            suspects.append(self._bus.subjects.stream("STATE"))
+        errors = [await self._disk_error_of(stream) for stream in suspects]
+        self.disk_error = next(filter(None, errors), "")
+
+    async def was_trimmed(self) -> bool:
+        """Whether this shard has saved before: nothing else lets a message leave its log."""
+        if self._shard.foreign or self._shard.follows:
+            return False
+        info = await self._bus.stream_info(self._shard.stream)
+        return bool(info and info["state"]["first_seq"] > 1)
+
     async def trim(self) -> None:
         """Delete the messages before the older of the two checkpoints that each reader keeps."""
         if self._shard.follows or not await self.measure():
@@ -40,6 +58,15 @@ class Trimmer:
         if first > 1 and all([await self._is_in_log(each) for each in needed]):
             await self._bus.api(f"STREAM.PURGE.{self._shard.stream}", {"seq": first})
             await self.measure()
+
+    async def _disk_error_of(self, stream: str) -> str:
+        """After a failed write the server answers no publish. An empty purge gets its error."""
+        try:
+            await self._bus.api(f"STREAM.PURGE.{stream}", {"filter": self._bus.subjects.queue})
+        except JetStreamError as error:
+            if error.code == PURGE_FAILED:
+                return str(error)
+        return ""
 
     async def _needed_positions(self) -> list[Position]:
         needed = []

@@ -34,6 +34,8 @@ WRITE_RETRIES = Counter(
     "collective_write_retries", "Writes that a stream refused or left unanswered.", ["reason"]
 )
 LOST = Counter("collective_lost_messages", "Messages gone from a log unread.", ["service"])
+SET_ASIDE = Counter("collective_set_aside", "Messages on which a step failed.", ["service"])
+STUCK = Gauge("collective_shard_stuck", "Whether a shard keeps failing.", ["service", "shard"])
 CHECKPOINTS = Counter("collective_checkpoints", "Checkpoints.", ["service", "outcome"])
 LIMIT_USED = Gauge("collective_limit_used_ratio", "The share of a limit in use.", ["limit"])
 

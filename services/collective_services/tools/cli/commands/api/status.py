@@ -1,8 +1,13 @@
-"""`collective status`."""
+"""`collective status` and `collective set-aside`."""
+
+import sys
+from typing import Annotated
+from urllib.parse import quote
 
 import typer
 
 from collective_services.tools.cli.options import Api, Config, Json, Port, Url, print_json
+from collective_services.tools.cli.tables import print_table
 
 app = typer.Typer()
 
@@ -48,3 +53,24 @@ def status(
     for warning in found["warnings"]:
         console.print(f"warning: {warning}", style="yellow")
     return None
+
+
+@app.command("set-aside")
+def set_aside(
+    message_id: Annotated[
+        str | None, typer.Argument(help="Write this message's payload to standard output.")
+    ] = None,
+    url: Url = None,
+    port: Port = None,
+    config: Config = None,
+    as_json: Json = False,
+) -> None:
+    """List the messages on which a service failed, or get one."""
+    api = Api(url, port, config)
+    if message_id:
+        sys.stdout.buffer.write(api.call("GET", f"/set-aside/{quote(message_id, safe='')}"))
+    elif as_json:
+        print_json(api.call("GET", "/set-aside"))
+    else:
+        rows = api.call("GET", "/set-aside")["messages"]
+        print_table(rows, ["id", "time", "left_out", "error"], len(rows), "Nothing is set aside.")

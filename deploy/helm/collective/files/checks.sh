@@ -1,0 +1,1 @@
+../../../nats/checks.sh
