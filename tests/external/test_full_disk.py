@@ -65,7 +65,7 @@ def test_status_names_a_full_disk_and_the_system_recovers_by_itself(tmp_path, di
 async def store(url, stream=None):
     async with await nats.connect(url) as client:
         if stream:
-            await client.jetstream().add_stream(name=stream, subjects=["readings.>"], timeout=1)
+            await client.jetstream(timeout=1).add_stream(name=stream, subjects=["readings.>"])
         await client.jetstream().publish("readings.a.large", bytes(100_000), timeout=1)
 
 

@@ -60,7 +60,7 @@ async def test_each_checkpoint_is_converted_from_its_own_format(bus, step):
 
     await checkpoints.save({"count": b"20"}, Position(2))
     assert await (await take_lease(bus)).load() == ({"count": b"20"}, Position(2))
-    newest = (await bus.stream_info("STATE"))["state"]["last_seq"] - 1
+    newest = (await bus.get("STATE", f"collective.state.{SHARD.id}")).sequence
     await bus.api("STREAM.MSG.DELETE.STATE", {"seq": newest})
     assert await (await take_lease(bus)).load() == ({"count": b"10"}, Position(1))
 
