@@ -62,3 +62,29 @@ def test_one_fault_gives_one_alert_and_one_resolution(programs, tmp_path):
     assert firing["labels"] == resolved["labels"]
     assert firing["labels"]["room"] == "plant/pump"
     assert resolved["annotations"]["outcome"] == "recovered"
+
+
+def test_a_breach_that_is_over_when_its_buffer_arrives_still_reaches_people(programs, tmp_path):
+    address = f"127.0.0.1:{free_ports()}"
+    config = f"""
+        [focus]
+        alertmanager_urls = ["http://{address}"]
+        [rooms.plant]
+        upper_limit = 100
+        silent_after_seconds = "never"
+    """
+    with Receiver() as receiver, System(tmp_path, "--no-refit", config=config) as system:
+        start_alertmanager(programs, address, receiver.url)
+        wait_for(lambda: httpx.get(f"http://{address}/-/ready").is_success)
+        now = int(time.time())
+        system.publish(readings("plant.pump", now - 1800, [60] * 200))
+        system.publish(readings("plant.pump", now, [60]))
+        system.wait_for_readings(201)
+        time.sleep(1)
+        buffer = [payload for _, payload in readings("", now - 1200, [500] * 20 + [60])]
+        system.publish([("readings.plant.pump.temperature", buffer)])
+        wait_for(lambda: len(receiver.posts) >= 2, 90)
+
+    [firing], [resolved] = (body["alerts"] for body in receiver.bodies("/notify"))
+    assert (firing["status"], resolved["status"]) == ("firing", "resolved")
+    assert "while offline" in firing["annotations"]["summary"]

@@ -76,11 +76,15 @@ def test_mosquitto_pub_produces_a_gap(system, mqtt_port, topic):
     assert (gap["room"], gap["event_type"]) == (room, "temp")
 
 
-def test_the_documented_bridge_counts_a_retained_value_once(system, mqtt_port, tmp_path):
+def documented_bridge(mqtt_port, folder):
     page = (ROOT / "docs/sources/mqtt.md").read_text()
     bridge = re.search(r"```\n(connection collective\n.*?)```", page, re.S)[1]
     bridge = bridge.replace("collective.example:1883", f"127.0.0.1:{mqtt_port}")
-    config = f"user root\npersistence true\npersistence_location {tmp_path}/\n{bridge}"
+    return f"user root\npersistence true\npersistence_location {folder}/\n{bridge}"
+
+
+def test_the_documented_bridge_counts_a_retained_value_once(system, mqtt_port, tmp_path):
+    config = documented_bridge(mqtt_port, tmp_path)
     (comparator,) = (
         s["url"] for s in system.get("/status")["services"] if s["name"] == "comparator"
     )
@@ -97,6 +101,27 @@ def test_the_documented_bridge_counts_a_retained_value_once(system, mqtt_port, t
         wait_for(lambda: judged() >= 2, 30)
     time.sleep(2)
     assert (judged(), dropped()) == (2, 2)
+
+
+def test_a_retained_value_is_not_new_after_a_restart_or_under_readings(tmp_path):
+    port, topics = free_ports(), ("factory/tank/level", "readings/tank/level")
+    config = f'sensor.mqtt_port = {port}\n[[sources]]\nsubject = "factory.>"\n'
+    bridge = documented_bridge(port, tmp_path) + "topic readings/# out 1\n"
+    with (
+        System(tmp_path / "system", config=config) as system,
+        Mosquitto(tmp_path, bridge) as broker,
+    ):
+        for topic in topics:
+            mosquitto_pub(broker.port, topic, "-r", "-m", 7)
+        system.wait_for_readings(2, 30)
+        time.sleep(2)  # What is published as the bridge first connects can come twice.
+        before = system.get("/status")
+        broker.stop()
+        system.stop()
+        system.start()
+        broker.start()
+        system.wait_for_readings(before["readings"] + 2, 30)
+        assert system.get("/status")["judged"] == before["judged"]
 
 
 def test_a_prometheus_target_that_goes_down_is_one_gap_and_pages_once(system, tmp_path):

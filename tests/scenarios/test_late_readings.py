@@ -243,3 +243,33 @@ def test_the_result_is_the_same_however_the_log_is_cut(rng):
     assert {event.get("unit") for event in whole[0]} >= {"C", "温" * 32}
     assert {unit.decode() for unit in whole[2]} <= {"C", "温" * 32}
     assert {event["timeliness"] for event in whole[0]} == {"live", "buffered", "backfill"}
+
+
+def misbehave(device, rng, value):
+    """Send `value` once, among calm readings, in one of the ways that real senders do."""
+    values = [*device.calm(8), value, *device.calm(8)]
+    match rng.integers(6):
+        case 0:
+            device.live(values, behind=rng.choice([-420, -40, 0, 25, 300, HOUR, 3 * HOUR]))
+        case 1:
+            device.post({"value": value, "ts": device.now - rng.uniform(11, 500)})
+        case 2:
+            device.live([50], behind=-rng.uniform(0, 590))
+            device.live(values)
+        case way:
+            device.wait(rng.uniform(0.5, 5) * HOUR)
+            if way == 3:
+                device.live([50])
+            device.batch(values, until=rng.uniform(10, 1500), newest_first=way == 4)
+
+
+@pytest.mark.parametrize("seed", range(4))
+def test_every_breach_alerts_and_resolves_however_its_sender_misbehaves(seed):
+    rng = np.random.default_rng(seed)
+    device = known(rng, silent_after_seconds="never", min_deviation=1e6)
+    for breaches in range(1, 13):
+        misbehave(device, rng, 500)
+        if rng.random() < 0.3:
+            device.restart()
+        device.live(device.calm(80))
+        assert device.alert_states() == BOTH * breaches

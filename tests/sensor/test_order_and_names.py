@@ -10,7 +10,6 @@ from collective_ai.runtime.protocol.messages import BACKFILL_HEADER
 from collective_ai.runtime.settings import Settings
 from collective_ai.runtime.subjects import Subjects
 from collective_services.sensor.core import Sensor
-from collective_services.sensor.retained import RetainedFilter
 from tests.harness.sensor import wire
 from tests.harness.sensor.wire import NOW
 
@@ -80,13 +79,3 @@ def test_units_and_origins_stay_with_their_readings():
     frame = unpack(pack(Sensor(Settings(), history_until=NOW - 5).decode(messages).frame)[0])
     assert [frame.unit(row) for row in range(3)] == [None, "C", "°F"]
     assert frame.origin.tolist() == [Origin.STREAM_HISTORY, Origin.BACKFILL, Origin.ORDINARY]
-
-
-def test_only_the_first_delivery_after_a_restart_and_a_connection_is_in_doubt():
-    retained = RetainedFilter()
-    assert not retained.cannot_tell("a", 0)
-    retained.bridge_connected(100)
-    assert retained.cannot_tell("a", 101)
-    assert not retained.is_redundant("a", b"1", 101)
-    assert not retained.cannot_tell("a", 102)
-    assert not retained.cannot_tell("b", 200)

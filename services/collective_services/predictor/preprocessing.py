@@ -81,8 +81,10 @@ def preprocess(
         timestamp, newest_ts = times[at], state.ts if state.started else -np.inf
         ts = clock.event_time(state.clock, newest_ts, state.cadence.seconds, timestamp, arrival)
         times[at] = ts
-        if _is_repeat(state, ts, timestamp, value, arrival) or _is_retained(
-            state, value, origins[at]
+        # A retained value that has a time of its own is recognised by that.
+        is_retained = origins[at] == Origin.RETAINED and timestamp == arrival and state.started
+        if _is_repeat(state, ts, timestamp, value, arrival) or (
+            is_retained and _same(value, state.value)
         ):
             forecast.status = RowStatus.REPEATED
         elif ts < newest_ts:
@@ -163,11 +165,6 @@ def _is_repeat(state: Record, ts: float, timestamp: float, value: float, arrival
         state.redelivered = True
     is_newest = timestamp == state.clock.timestamp and _same(value, state.value)
     return bool(state.started and (is_newest or (state.redelivered and ts <= state.ts)))
-
-
-@borrowing_kernel
-def _is_retained(state: Record, value: float, origin: int) -> bool:
-    return bool(origin == Origin.RETAINED and state.started and _same(value, state.value))
 
 
 @borrowing_kernel

@@ -1,12 +1,15 @@
 """Tells a retained MQTT value that is delivered again from a new reading.
 
 Mosquitto's bridge announces each connection, and then sends every retained value. nats-server
-does not pass the retain flag on. So a delivery is taken for a repeat if it follows such an
-announcement closely and equals the last one on its topic. If this sensor has not seen the topic,
-as after a restart, it marks the delivery for the predictor, which knows the series' last value.
+does not pass the retain flag on. So the first delivery on a topic just after such an announcement
+is in doubt. The relay drops it if it equals the last one that it relayed. Otherwise it is marked
+for the predictor, which knows each series' last value even after a restart.
 """
 
 import math
+
+from collective_ai.runtime.protocol.messages import Messages
+from collective_services.sensor.naming.mqtt import MQTT_HEADER
 
 RETAINED_HEADER = "Collective-Retained"
 REDELIVERY_SECONDS = 10.0
@@ -16,16 +19,21 @@ TOPICS_MAX = 1_000_000
 class RetainedFilter:
     def __init__(self) -> None:
         self._last: dict[int, int] = {}  # hashes, of topic and of payload
+        self._delivered: set[int] = set()  # topics, since the latest announcement
         self._repeated: set[int] = set()
         self._connected_at = -math.inf
 
     def bridge_connected(self, now: float) -> None:
         self._connected_at = now
+        self._delivered.clear()
         self._repeated.clear()
 
-    def cannot_tell(self, topic: str, now: float) -> bool:
-        """True for a delivery that may be a repeat of one from before this sensor's memory."""
-        return self._just_connected(now) and hash(topic) not in self._last
+    def is_in_doubt(self, topic: str, now: float) -> bool:
+        """Take in a delivery. True for a topic's first one just after a bridge connected."""
+        if not self._just_connected(now) or hash(topic) in self._delivered:
+            return False
+        self._delivered.add(hash(topic))
+        return True
 
     def is_redundant(self, topic: str, payload: bytes, now: float) -> bool:
         """True for a repeat, once per topic and connection, and for a value's deletion."""
@@ -39,5 +47,12 @@ class RetainedFilter:
         self._last[key] = digest
         return not payload
 
+    def mark_doubtful(self, messages: Messages) -> None:
+        """For topics that a stream takes directly, which the relay never sees."""
+        for index, headers in messages.headers.items():
+            topic, arrival = messages.subjects[index], float(messages.arrivals[index])
+            if MQTT_HEADER in headers and self.is_in_doubt(topic, arrival):
+                headers[RETAINED_HEADER] = "true"
+
     def _just_connected(self, now: float) -> bool:
-        return now - self._connected_at < REDELIVERY_SECONDS
+        return abs(now - self._connected_at) < REDELIVERY_SECONDS

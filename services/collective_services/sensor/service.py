@@ -24,6 +24,7 @@ from collective_services.sensor.core import Sensor
 from collective_services.sensor.io.http import HttpIngest
 from collective_services.sensor.io.rejects import report
 from collective_services.sensor.io.relay import Relay
+from collective_services.sensor.retained import RetainedFilter
 from collective_services.sensor.routing import by_partition
 
 # Ticks follow readings this closely, so that `status` is fresh; an idle sensor sends one a second.
@@ -37,6 +38,10 @@ HISTORY_KEY = "history_until"
 class SensorService(Service):
     name = "sensor"
 
+    def __init__(self, runtime: Runtime) -> None:
+        super().__init__(runtime)
+        self._retained = RetainedFilter()
+
     def warm_up(self) -> None:
         subject = f"{self.runtime.subjects.readings}.room.value"
         messages = Messages([subject], [b"1"], np.ones(1, np.int64), np.array([time.time()]))
@@ -46,7 +51,7 @@ class SensorService(Service):
         return HttpIngest(self.runtime.bus).app()
 
     async def run(self) -> None:
-        await Relay(self.runtime.bus, self.runtime.members).run()
+        await Relay(self.runtime.bus, self.runtime.members, self._retained).run()
 
     async def open(self, runner: ShardRunner, state: State | None) -> Worker:
         sources = {f"source-{source.key}": source for source in self.settings.sources}
@@ -57,7 +62,7 @@ class SensorService(Service):
             if source.start == "new":
                 runner.reader.position = Position(0, time.time())
         core = Sensor(self.settings, source, history_until)
-        return LaneWorker(self.runtime, runner, core)
+        return LaneWorker(self.runtime, runner, core, self._retained)
 
 
 class LaneWorker(Worker):
@@ -66,15 +71,18 @@ class LaneWorker(Worker):
     The predictor drops rows rewritten after a restart.
     """
 
-    def __init__(self, runtime: Runtime, runner: ShardRunner, core: Sensor) -> None:
+    def __init__(
+        self, runtime: Runtime, runner: ShardRunner, core: Sensor, retained: RetainedFilter
+    ) -> None:
         self._runtime, self._bus = runtime, runtime.bus
         self._shard, self._reader = runner.shard, runner.reader
-        self._core = core
+        self._core, self._retained = core, retained
         self._ticked_at = self._progress = 0.0
         self._reconnects = self._bus.reconnects
 
     async def handle(self, messages: Messages) -> None:
         messages = self._own_messages(messages)
+        self._retained.mark_doubtful(messages)
         frame, rejects, skipped = self._core.decode(messages)
         self._trace(frame, messages)
         await report(self._bus, rejects, skipped)

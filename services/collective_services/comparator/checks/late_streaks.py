@@ -85,7 +85,7 @@ def advance_late_streak(
 
 @borrowing_kernel
 def _hold_open(state: Record, ts: float, arrival: float, cadence: float) -> None:
-    step = max(state.steps[0], state.steps[1])
+    step = min(state.steps[0], state.steps[1])  # One pause alone may be chance.
     step = max(cadence, step if step <= STEP_SECONDS_MAX else 0.0)
     state.due = arrival + max(QUIET_STEPS * min(step, STEP_SECONDS_MAX), QUIET_SECONDS_MIN)
     state.end_ts = ts + cadence

@@ -3,7 +3,7 @@
 This follows the readings that come in order. `late` applies the same tests to the others.
 """
 
-from collections.abc import Iterator
+from collections.abc import Callable, Iterator
 from functools import partial
 
 import numpy as np
@@ -46,16 +46,16 @@ class LimitCheck:
             run.forecasts,
             steps,
         ):
-            past_limit = partial(limit_evidence, self._rules)
-            checks = (Condition.INVALID, invalid_evidence), (Condition.PAST_LIMIT, past_limit)
-            for (condition, evidence), taken in zip(checks, steps, strict=True):
-                for at in taken.nonzero()[0].tolist():
-                    yield (
-                        at,
-                        partial(
-                            report_streak, int(taken[at]), condition, partial(evidence, run, at)
-                        ),
-                    )
+            yield from _updates(steps[0], Condition.INVALID, partial(invalid_evidence, run))
+            past_limit = partial(limit_evidence, self._rules, run)
+            yield from _updates(steps[1], Condition.PAST_LIMIT, past_limit)
+
+
+def _updates(
+    steps: Bytes, condition: Condition, evidence: Callable[[int], GapEvidence]
+) -> Iterator[Update]:
+    for at in steps.nonzero()[0].tolist():
+        yield at, partial(report_streak, int(steps[at]), condition, partial(evidence, at))
 
 
 def invalid_evidence(run: Run, at: int) -> GapEvidence:

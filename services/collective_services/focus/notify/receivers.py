@@ -19,6 +19,10 @@ _ANNOTATED = (
     *("paged", "outcome", "priority", "runbook_url"),
 )
 
+# A fault in a buffer is often over when it is found, and Alertmanager tells nobody of an alert
+# that it first sees resolved. So it fires there for this long: past the default `group_wait`.
+BUFFERED_FIRING_SECONDS = 45.0
+
 
 class AlertRequest(NamedTuple):
     """An HTTP POST with a JSON body."""
@@ -74,6 +78,8 @@ class AlertmanagerReceiver(AlertReceiver):
         Times are arrivals, not event times: a sender's clock must not end an alert early.
         """
         incident, starts, ends = alert["incident"], alert["starts"], alert["ends"]
+        if ends is not None and incident.get("timeliness") == "buffered":
+            ends = max(ends, starts + BUFFERED_FIRING_SECONDS)
         posted = {
             "labels": {
                 **incident["labels"],

@@ -24,7 +24,7 @@ _FROM_MQTT = MQTT_HEADER.encode()
 
 
 class Relay:
-    def __init__(self, bus: Bus, members: Members) -> None:
+    def __init__(self, bus: Bus, members: Members, retained: RetainedFilter) -> None:
         self._bus, self._members, subjects = bus, members, bus.subjects
         self._watched = {
             f"{subjects.relayed}.{source.key}": source.subject
@@ -32,17 +32,17 @@ class Relay:
             if source.subject and not source.stream
         }
         self._forwarder = Forwarder(bus)
-        self._retained = RetainedFilter()
+        self._retained = retained
         # A wide pattern must not feed our own traffic, or the server's, back in.
         own = [subjects.internal, subjects.readings, subjects.predictions, subjects.gaps]
         own += [subjects.incidents, subjects.models, subjects.rejects, subjects.forecasts]
         self._ignored_prefixes = (b"$", b"_INBOX.", *(f"{root}.".encode() for root in own))
 
     async def run(self) -> None:
-        if not self._watched:
-            await forever()
         bridge = f"{self._bus.subjects.internal}.bridge"
         await self._bus.client.subscribe_raw(bridge, self._on_bridge)
+        if not self._watched:
+            await forever()
         await until_one_ends(self._forwarder.run(), self._subscribe_while_leader())
 
     async def _subscribe_while_leader(self) -> None:
@@ -72,17 +72,14 @@ class Relay:
         relayed = f"{root}.{subject.decode(errors='replace')}"
         if from_mqtt := bool(headers and _FROM_MQTT in headers):
             relayed = respell_dots(relayed)
-        may_be_retained = from_mqtt and self._retained.cannot_tell(relayed, time.monotonic())
+        may_be_retained = from_mqtt and self._retained.is_in_doubt(relayed, time.time())
         if len(subject) > SUBJECT_BYTES_MAX:
             metrics.REJECTED.labels("bad_name").inc()
-        elif from_mqtt and self._is_redundant(relayed, payload):
+        elif from_mqtt and self._retained.is_redundant(relayed, bytes(payload), time.time()):
             metrics.SKIPPED.labels("retained").inc()
         else:
             self._forwarder.put(relayed, payload, may_be_retained)
 
-    def _is_redundant(self, subject: str, payload: bytes) -> bool:
-        return self._retained.is_redundant(subject, bytes(payload), time.monotonic())
-
     def _on_bridge(self, subject: bytes, reply: bytes, state: bytes, headers: bytes | None) -> None:
         if state == b"1":
-            self._retained.bridge_connected(time.monotonic())
+            self._retained.bridge_connected(time.time())
