@@ -11,8 +11,9 @@ from collective_services.comparator.checks.streaks import StreakStep, advance_st
 
 #: A streak ends when no late reading has come for so many of their steps, or this long at least.
 QUIET_STEPS, QUIET_SECONDS_MIN = 3, 5.0
-#: A longer time between late readings is not a sender's step.
-STEP_SECONDS_MAX = 900.0
+#: A longer time between late readings is not taken for a sender's step, which is seldom over
+#: five minutes. This bounds how long a lone late reading keeps its alert firing.
+STEP_SECONDS_MAX = 330.0
 #: After this many, late readings that only deviate are another sender's normal level.
 DEVIATING_READINGS_MAX = 64
 SPANS = 4
