@@ -4,7 +4,7 @@
 set -eu
 
 DEBIAN_PACKAGES="prometheus prometheus-alertmanager prometheus-node-exporter mosquitto
-  mosquitto-clients chromium fonts-inter buildah debootstrap"
+  mosquitto-clients chromium fonts-inter buildah debootstrap busybox"
 CONDA_PACKAGES="docker-compose kubernetes-helm kubernetes-server etcd"
 TOOLS="$(cd "$(dirname "$0")/.." && pwd)/.tools"
 

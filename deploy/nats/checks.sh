@@ -21,7 +21,7 @@ layout() {
 # After a failed write, a stream stores nothing until the server restarts. That helps only once the
 # disk has room. wget would not show the body of the 503 that says so.
 writes() {
-  health=$(printf 'GET /healthz HTTP/1.0\r\n\r\n' | nc -w 4 127.0.0.1 "$2") || return 0
+  health=$(printf 'GET /healthz HTTP/1.0\r\n\r\n' | busybox nc -w 4 127.0.0.1 "$2") || return 0
   case $health in
   *"write error"*) [ "$(df -Pk "$1" | awk 'END { print $4 }')" -lt $FREE_KIB_MIN ] ;;
   esac

@@ -31,6 +31,8 @@ tests:
       - { series: 'collective_latency_seconds_bucket{service="focus",le="+Inf"}', values: 0+9x120 }
       - { series: 'collective_write_retries_total{service="sensor",reason="full"}', values: 0x60 0+9x60 }
       - { series: 'collective_lost_messages_total{service="focus"}', values: _x110 7x10 }
+      - { series: 'collective_set_aside_total{service="focus"}', values: 0x110 1x10 }
+      - { series: 'collective_shard_stuck{service="focus",shard="0"}', values: 0x60 1x60 }
       - { series: 'collective_limit_used_ratio{limit="READINGS"}', values: 0.5x60 0.95x60 }
       - { series: 'collective_alerts_total{receiver="webhook",outcome="sent"}', values: 0+1x60 60x60 }
       - { series: 'collective_alerts_total{receiver="webhook",outcome="failed"}', values: 0x60 0+1x60 }
@@ -47,6 +49,8 @@ tests:
           - { labels: '{alertname="CollectiveFallingBehind",service="focus"}', value: 1 }
           - { labels: '{alertname="CollectiveWritesRefused",service="sensor"}', value: 1 }
           - { labels: '{alertname="CollectiveMessagesLost",service="focus"}', value: 1 }
+          - { labels: '{alertname="CollectiveMessagesSetAside",service="focus"}', value: 1 }
+          - { labels: '{alertname="CollectiveShardStuck",service="focus"}', value: 1 }
           - { labels: '{alertname="CollectiveRejectingInput"}', value: 1 }
           - { labels: '{alertname="CollectiveNoReadings"}', value: 1 }
           - { labels: '{alertname="CollectiveNearLimit"}', value: 1 }

@@ -175,3 +175,21 @@ async def test_a_publication_that_the_server_can_never_take_is_left_out_and_coun
         with pytest.raises(Unpublishable):
             await bus.append(subject, payload, {"Some-Header": "of some length"})
     assert await bus.store("gaps.a.b", b"3") == 3
+
+
+async def test_a_strangers_message_in_the_middle_of_a_burst_displaces_no_publication(bus):
+    results = [Result({}, sequence, 0, None) for sequence in range(1, 7)]
+    publications = [Publication("GAPS", "gaps.a.b", b"%d" % n, n) for n in range(6)]
+    publish, strangers = bus.client.publish, {b"2": b"stranger"}
+
+    async def after_a_stranger(subject, payload=b"", **more):
+        if payload in strangers:
+            await publish("gaps.a.b", strangers.pop(payload))
+        await publish(subject, payload, **more)
+
+    bus.client.publish = after_a_stranger
+    for _ in range(2):
+        await PublicWriter(bus, Tracer("focus")).write(publications, results, 0, 0)
+    count = (await bus.stream_info("GAPS"))["state"]["messages"]
+    stored = [(await bus.get("GAPS", sequence + 1)).data for sequence in range(count)]
+    assert sorted(stored) == [b"0", b"1", b"2", b"3", b"4", b"5", b"stranger"]

@@ -3,6 +3,7 @@
 import asyncio
 from contextlib import suppress
 
+import numpy as np
 import orjson
 import pytest
 
@@ -259,19 +260,19 @@ async def test_of_a_frame_only_the_readings_of_the_series_at_fault_are_lost(
     monkeypatch.setattr(Predictor, "_predict", fail_on_666)
     monkeypatch.setattr(PredictorService, "warm_up", lambda _: None)
     Predictor(bus.settings).step(sample_frame())
+    names = [f"r{number}\x1fx" for number in range(300)]
+    names[200] = "bad\x1fx"
     for number, value in enumerate([666, 2, 666, 666, 666]):
-        names, first = ["a\x1fx", "bad\x1fx", "c\x1fx"], 3 * number
-        frame = Frame.of(
-            names, range(3), 1e9 + number, [1, value, 3], position=range(first, first + 3)
-        )
+        frame = Frame.of(names, range(300), 1e9 + number, np.ones(300))
+        frame.value[200], frame.position = value, frame.position + 300 * number
         await write_frame(bus, "collective.frames.0", frame, "0", 1)
     replica, values, marks = start(PredictorService), [], HighWaterMarks(None)
     reader = Reader(bus, Shard("comparator", "0", "PREDICTED_0"), Position())
     async with asyncio.timeout(20):
-        while len(values) < 11:
+        while len(values) < 5 * 299 + 1:
             for _, frame in predicted_frames(step, marks) if (step := await reader.read()) else ():
                 values += frame.value.tolist()
-    assert values == [1, 3, 1, 2, 3, 1, 3, 1, 3, 1, 3]
+    assert values == [1] * (299 + 200) + [2] + [1] * (99 + 3 * 299)
     second, first = await messages_set_aside(bus)
     assert first["part"][1] == "number 666.0 of 'x' in room 'bad' at 1000000000.0"
     assert (first["quarantined_until"], second["quarantined_until"] > 0) == (0, True)

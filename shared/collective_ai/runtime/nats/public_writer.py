@@ -122,10 +122,27 @@ class PublicWriter:
         del self._tails[stream]
         await self._send(window[0], sequence)
         sends = (self._send(each, after) for after, each in enumerate(window[1:], sequence + 1))
-        for outcome in await asyncio.gather(*sends, return_exceptions=True):
+        outcomes = await asyncio.gather(*sends, return_exceptions=True)
+        last_stored = max((at for at, outcome in enumerate(outcomes) if outcome is None), default=0)
+        for at, outcome in enumerate(outcomes[:last_stored]):
+            if outcome:
+                await self._send_if_displaced(stream, window[at + 1], sequence + at + 2)
+        for outcome in outcomes:
             if isinstance(outcome, BaseException):
                 raise outcome
         self._tails[stream] = _Tail(sequence + len(window), window[-1].place, math.inf)
+
+    async def _send_if_displaced(self, stream: str, outgoing: _Outgoing, sequence: int) -> None:
+        """A stranger's message that takes one's sequence lets the rest of the window through."""
+
+        async def attempt() -> None:
+            there = await self._bus.get(stream, sequence)
+            if there and PLACE not in there.headers:
+                tail = await self._tail(stream)
+                del self._tails[stream]
+                await self._send(outgoing._replace(place=tail.place), tail.sequence)
+
+        await retry_forever(attempt)
 
     async def _send(self, outgoing: _Outgoing, after: int) -> None:
         headers = {

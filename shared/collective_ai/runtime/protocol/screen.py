@@ -14,6 +14,9 @@ from collective_ai.runtime.frames.frame import LAST_READING_KIND, Frame, RowKind
 from collective_ai.runtime.frames.name_table import Names
 from collective_ai.runtime.names import split_name
 
+# A large frame is searched this many rows at a time first: a step for each row would take seconds.
+SEARCH_ROWS = 128
+
 
 class Part(NamedTuple):
     position: int  # a row's position, or an event's index in its entry
@@ -26,7 +29,8 @@ class Screen:
     is_searching: bool = False  # one part a step, so that `current` is the one that fails
     positions: set[int] = field(default_factory=set)  # of the parts to leave out
     series: dict[str, int] = field(default_factory=dict)  # left out from these positions on
-    current: Part | None = None
+    suspect_rows: range = range(0)  # the positions of rows that failed together, to go singly
+    current: Part | range | None = None  # what is being handled; a range is of positions
     left_out: int = 0
 
     def admits(self, part: Part) -> bool:
@@ -43,11 +47,23 @@ class Screen:
                 unwanted |= (keys == key) & is_reading & (frame.position >= first)
         self.left_out += int(unwanted.sum())
         if self.is_searching:
-            for row in (~unwanted).nonzero()[0].tolist():
-                self.current = _part(frame, row)
-                yield frame.select(slice(row, row + 1))
+            yield from self._search(frame.select(~unwanted))
         elif not unwanted.all():
             yield frame.select(~unwanted)
+
+    def _search(self, frame: Frame) -> Iterator[Frame]:
+        for start in range(0, len(frame), SEARCH_ROWS):
+            rows = frame.select(slice(start, start + SEARCH_ROWS))
+            first, end = int(rows.position[0]), int(rows.position[-1]) + 1
+            is_suspect = first < self.suspect_rows.stop and self.suspect_rows.start < end
+            if is_suspect or len(frame) <= SEARCH_ROWS:
+                for row in range(len(rows)):
+                    self.current = _part(rows, row)
+                    yield rows.select(slice(row, row + 1))
+            else:
+                self.current = range(first, end)
+                yield rows
+        self.current = None
 
 
 def _part(frame: Frame, row: int) -> Part:

@@ -19,7 +19,7 @@ from collective_ai.runtime.nats.connection import Bus
 from collective_ai.runtime.nats.layout import Shard
 from collective_ai.runtime.nats.reader import Position, Reader
 from collective_ai.runtime.protocol.messages import Messages
-from collective_ai.runtime.protocol.screen import Screen
+from collective_ai.runtime.protocol.screen import Part, Screen
 from collective_ai.runtime.shards.manifest import LeaseLost, Manifest
 from collective_ai.runtime.shards.set_aside import SetAsideMessage, set_aside
 from collective_ai.runtime.shards.worker import Worker
@@ -42,6 +42,7 @@ class PoisonMessages:
         self.stuck = ""  # why the shard is not working, if it has failed
         self._bus, self._shard, self._manifest = bus, shard, manifest
         self._suspects = range(0)  # the sequences of the step that failed
+        self._suspect_rows = range(0)
         self._where = ""
         metrics.SET_ASIDE.labels(shard.service)  # from zero, so that the first one is an increase
         self._failures, self._started_at = 0, time.monotonic()
@@ -109,7 +110,8 @@ class PoisonMessages:
     def _screen(self, message: Messages, records: list[SetAsideMessage]) -> bool:
         """Give one message its screen. False if all of it is left out."""
         sequence = int(message.sequences[0])
-        message.screen = Screen(is_searching=self._suspects == range(sequence, sequence + 1))
+        is_searching = self._suspects == range(sequence, sequence + 1)
+        message.screen = Screen(is_searching, suspect_rows=self._suspect_rows)
         for each in records:
             if each["part"] is None:
                 if each["sequence"] == sequence:
@@ -136,8 +138,11 @@ class PoisonMessages:
             self._suspects = range(first, last + 1)
             which = f"message {first}" if first == last else f"messages {first} to {last}"
             self._where = f" at {which} of {self._shard.stream}"
-            if screen and screen.is_searching and not isinstance(error, _NOT_THE_MESSAGE):
-                failure = messages, epoch, screen.current, _described(error)
+            if screen and isinstance(screen.current, range):
+                self._suspect_rows = screen.current
+            elif screen and screen.is_searching and not isinstance(error, _NOT_THE_MESSAGE):
+                part = screen.current if isinstance(screen.current, Part) else None
+                failure = messages, epoch, part, _described(error)
                 await set_aside(self._bus, self._shard, self._manifest, *failure)
             raise
         if screen and screen.left_out:
