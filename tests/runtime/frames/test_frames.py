@@ -15,7 +15,7 @@ from collective_ai.runtime.names import (
 )
 from collective_ai.runtime.protocol.frame_codec import FRAME_BYTES_MAX, pack, unpack
 
-FORECAST = np.dtype([("predicted", "f8"), ("status", "u1")])
+FORECAST = np.dtype([("predicted", "f8"), ("status", "u1")], align=True)
 
 
 def rows_of(frame):
@@ -49,6 +49,18 @@ def test_a_frame_of_any_size_survives_packing(count):
     messages = pack(frame)
     assert max(map(len, messages)) <= FRAME_BYTES_MAX
     assert rows_of(Frame.concat([unpack(m, FORECAST) for m in messages])) == rows_of(frame)
+
+
+def test_forecasts_come_back_bit_for_bit_and_what_rows_share_takes_no_room():
+    rng, wide = np.random.default_rng(0), np.dtype([("observed", "f8"), ("rest", "u4", 18)])
+    frame = Frame.of(["a\x1fb"], 0, 1e9, rng.normal(size=2000))
+    frame.forecasts = np.zeros(2000, wide)
+    frame.forecasts["observed"] = frame.value
+    assert len(pack(frame)[0]) < 17 * len(frame)  # its value, its series and its mask
+    frame.forecasts["observed"][::7] = np.nan
+    frame.forecasts["rest"] = rng.choice([0, 1, 2**32 - 1], (2000, 18))
+    (message,) = pack(frame)
+    assert unpack(message, wide).forecasts.tobytes() == frame.forecasts.tobytes()
 
 
 def test_columns_that_go_in_runs_take_little_room_and_come_back_exactly():

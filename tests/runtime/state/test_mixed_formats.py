@@ -37,6 +37,14 @@ def with_format(message, stored_format):
     return message[:2] + stored_format.to_bytes(2, "little") + message[4:]
 
 
+def in_format_1(frame, forecasts):
+    """It stored the forecasts whole, just after the header."""
+    message, header = with_format(frame_codec.pack(frame)[0], 1), frame_codec._HEADER
+    fields = list(header.unpack_from(message))
+    fields[5] = forecasts.itemsize
+    return header.pack(*fields) + forecasts.tobytes() + message[header.size :]
+
+
 async def take_lease(bus):
     checkpoints = Checkpoints(bus, SHARD)
     await checkpoints.read_manifest()
@@ -80,10 +88,10 @@ def test_an_old_frames_forecasts_and_commands_are_converted(step):
     for row_kind, value in ((RowKind.COMMAND, 1), (RowKind.COMMAND, 1), (RowKind.PREDICTION, 2)):
         builder.add("room\x1fx", 0.0, {"old": value}, row_kind)
     frame, old = builder.build(), OLD_FORECAST_DTYPES[1]
-    frame.forecasts = np.zeros(3, old)
-    frame.forecasts["predicted"] = 1, 2, 3
+    forecasts = np.zeros(3, old)
+    forecasts["predicted"] = 1, 2, 3
     new = np.dtype([("twice", "f8"), *((name, old[name]) for name in old.names)], align=True)
-    read = frame_codec.unpack(with_format(frame_codec.pack(frame)[0], 1), new)
+    read = frame_codec.unpack(in_format_1(frame, forecasts), new)
     assert read.forecasts[["predicted", "twice"]].tolist() == [(1, 2), (2, 4), (3, 6)]
     assert [read.literal(row) for row in range(3)] == [{"new": 1}, {"new": 1}, {"old": 2}]
 

@@ -16,7 +16,10 @@ NO_PROFILE = np.inf
 
 FORECAST = np.dtype(
     [
-        ("observed", "f8"),  # the value that was judged: for a counter, its rate
+        (
+            "observed",
+            "f8",
+        ),  # the value that was judged: for a counter, its rate; it must come first
         ("predicted", "f8"),  # from earlier readings only; a series' first reading predicts itself
         ("lower", "f8"),  # the nominal 99% band
         ("upper", "f8"),

@@ -13,6 +13,7 @@ from collective_ai.runtime.arrays import Bytes, Ints
 from collective_ai.runtime.frames.frame import COLUMNS, FIRST_LITERAL_KIND, Frame, RowKind
 from collective_ai.runtime.frames.name_table import Names
 from collective_ai.runtime.protocol.frame_extras import decode_extras, encode_extras
+from collective_ai.runtime.protocol.packed_forecasts import pack_forecasts, unpack_forecasts
 from collective_ai.runtime.state.migrations import (
     OLD_FORECAST_DTYPES,
     STATE_FORMAT,
@@ -24,8 +25,12 @@ from collective_ai.runtime.state.strict import as_dtype
 # A frame of plain readings is the same in every format so far. Marking it as format 1 lets an
 # older replica go on reading it during a rolling upgrade.
 _READINGS_FORMAT = 1
+_PACKED_FORMAT = 2  # Before it, forecasts were stored whole.
 # nats-server's default `max_payload` is 1 MiB, headers included.
 FRAME_BYTES_MAX = 1000 * 1024
+
+# About what is left of a forecast once it is packed. A frame that turns out larger is split then.
+_PACKED_SHARE = 0.6
 
 _MAGIC = b"CF"
 # Magic, format, rows, names; bytes of the packed text, a forecast and the JSON; counts of runs.
@@ -44,8 +49,8 @@ def pack(frame: Frame, trailer: bytes = b"") -> list[bytes]:
     """The frame's rows in order, in as many messages as they need; each ends with `trailer`."""
     if not len(frame):
         return []
-    row_bytes = _ROW_BYTES + (0 if frame.forecasts is None else frame.forecasts.itemsize)
-    size = len(frame) * row_bytes
+    forecast_bytes = 0 if frame.forecasts is None else frame.forecasts.itemsize
+    size = len(frame) * (_ROW_BYTES + int(_PACKED_SHARE * forecast_bytes))
     if size <= FRAME_BYTES_MAX:
         frame = _trimmed(frame)
         encoded = _encode(frame, trailer)
@@ -89,7 +94,9 @@ def _command_codes(frame: Frame) -> set[float]:
 
 
 def _decode(message: bytes, forecast: np.dtype[Any] | None) -> Frame:
-    rows, names, text_bytes, forecast_bytes, json_bytes, *runs = _HEADER.unpack_from(message)[2:]
+    _, stored_format, rows, names, text_bytes, forecast_bytes, json_bytes, *runs = (
+        _HEADER.unpack_from(message)
+    )
     if forecast_bytes != (expected := forecast.itemsize if forecast else 0):
         raise ValueError(f"a frame's forecasts are {forecast_bytes} bytes each, not {expected}")
     buffer, at = bytearray(message), _HEADER.size  # kernels are compiled for writable arrays
@@ -100,7 +107,11 @@ def _decode(message: bytes, forecast: np.dtype[Any] | None) -> Frame:
         at += array.nbytes
         return array
 
-    forecasts = take(forecast, rows) if forecast else None
+    forecasts = packed = None
+    if forecast and stored_format >= _PACKED_FORMAT:
+        packed = take("u4", int(take("u4", 1)[0]))
+    elif forecast:
+        forecasts = take(forecast, rows)
     at += -at % 8
     if rows > len(message):
         raise ValueError("a frame is shorter than its rows")
@@ -111,6 +122,8 @@ def _decode(message: bytes, forecast: np.dtype[Any] | None) -> Frame:
     }
     columns |= {name: take(dtype, rows) for name, dtype in _DTYPES.items() if name not in columns}
     frame = Frame(_names(take("u4", names), take("u1", text_bytes)), **columns)
+    if forecast and packed is not None:
+        forecasts = unpack_forecasts(packed, frame.value, forecast)
     frame.forecasts = forecasts
     if json_bytes:
         decode_extras(message[at : at + json_bytes], frame)
@@ -119,10 +132,13 @@ def _decode(message: bytes, forecast: np.dtype[Any] | None) -> Frame:
 
 def _encode(frame: Frame, trailer: bytes) -> bytes:
     names, extras = frame.names, encode_extras(frame)
-    forecasts = b"" if frame.forecasts is None else frame.forecasts.view("u1").data
+    forecasts, forecast_bytes = memoryview(b""), 0
+    if frame.forecasts is not None:
+        forecasts = pack_forecasts(frame.forecasts, frame.value).view("u1").data
+        forecast_bytes = frame.forecasts.itemsize
     # Where each series has one row, names are most of a frame, and they compress well.
     text = cramjam.snappy.compress_raw(names.text.data)
-    sizes = (len(frame), len(names), len(text), len(forecasts) // len(frame), len(extras))
+    sizes = (len(frame), len(names), len(text), forecast_bytes, len(extras))
     runs = {name: _as_runs(getattr(frame, name), step) for name, step in _STEPS.items()}
     run_counts = (len(each) // 2 for each in runs.values())
     is_plain = frame.forecasts is None and not _command_codes(frame)
