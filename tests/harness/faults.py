@@ -178,6 +178,8 @@ def check_promises(deployment, readings):
     assert deployment.status()["readings"] == readings
     lost = [warning for warning in deployment.status()["warnings"] if "before" in warning]
     assert not [warning for warning in lost if "learner" not in warning]
+    # A shard outlives an exception, so only its log tells of one.
+    assert not [log for log in deployment.folder.glob("*.log") if " is stuck" in log.read_text()]
     gap_ids = Counter(gap["gap_id"] for gap in deployment.stored("GAPS"))
     assert max(gap_ids.values()) == 1
 
