@@ -9,3 +9,11 @@ route:
 
 receivers:
   - name: people
+    # slack_configs:
+    #   - api_url_file: /etc/alertmanager/slack-url
+    #     send_resolved: true
+    #     title: '{{ template "collective.slack.title" . }}'
+    #     title_link: '{{ template "collective.link" . }}'
+    #     text: '{{ template "collective.slack.text" . }}'
+
+templates: [collective.tmpl]

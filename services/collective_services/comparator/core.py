@@ -24,6 +24,7 @@ from collective_ai.runtime.protocol.events import Event, NoticeEvent, Retirer, f
 from collective_ai.runtime.settings import Settings
 from collective_ai.runtime.state.baselines import per_mode
 from collective_ai.runtime.state.eviction import addressed_rows, runs_with_eviction
+from collective_ai.runtime.state.label_texts import LABELS
 from collective_ai.runtime.state.name_hints import NAME_HINT
 from collective_ai.runtime.state.series_rules import SeriesRules
 from collective_ai.runtime.state.table import SeriesTable
@@ -60,6 +61,7 @@ COLUMNS: dict[str, np.dtype[Any]] = {
     "conditions": CONDITIONS,
     "timing": TIMING,
     "name_hint": NAME_HINT,
+    "labels": LABELS,
     "limit_streaks": LIMIT_STREAKS,
     "late": LATE,
     "predictions": DEADLINE,
@@ -259,6 +261,7 @@ class Comparator:
         for index, together in groupby(sorted(updates, key=itemgetter(0)), itemgetter(0)):
             report = open_report(index)
             report.unit = self._units.of(report.row)
+            report.label_text = self.table.label_text(report.row)
             report.coalition_id = self._relations.membership.coalition_of(report.row)
             for _, update in together:
                 update(report)

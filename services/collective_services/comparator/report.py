@@ -113,6 +113,7 @@ class SeriesReport:
     actual: float | None = None
     angle_as_sent: float | None = None  # the checks see an angle unwrapped
     coalition_id: str | None = None
+    label_text: str = ""
     timeliness: EventTimeliness | None = None
     _events: list[Event] = field(default_factory=list)
     _ended: bool = False
@@ -142,6 +143,8 @@ class SeriesReport:
         }
         if self.coalition_id:
             event["coalition_id"] = self.coalition_id
+        if self.label_text:
+            event["label_text"] = self.label_text
         if self.timeliness:
             event["timeliness"] = self.timeliness
         if condition == Condition.LATE_FAULT:

@@ -1,6 +1,9 @@
 """The comparator as a process: judges a partition's forecasts, and tells focus."""
 
+import asyncio
 from collections import Counter
+from itertools import islice
+from typing import Any
 
 from collective_ai.runtime.arrays import State
 from collective_ai.runtime.forecasting.forecast import FORECAST
@@ -18,6 +21,7 @@ from collective_ai.runtime.telemetry import metrics
 from collective_services.comparator.core import Comparator
 from collective_services.comparator.detector import accept_level
 from collective_services.comparator.hook import ComparatorHookFactory
+from collective_services.comparator.lookup import SeriesSnapshot
 
 REASONS = {
     "late": (metrics.SKIPPED, "late"),
@@ -77,6 +81,13 @@ class Partition(Worker):
 
     async def save(self) -> State:
         return self._core.save() | (self._hook.save() if self._hook else {}) | self._marks.save()
+
+    async def answer(self, topic: str, question: Any) -> Any:
+        if topic != "find_series":
+            return await super().answer(topic, question)
+        snapshot = SeriesSnapshot(self._core.table, question["room"])
+        found = islice(snapshot.within(question, self._core.settings), question["limit"])
+        return await asyncio.to_thread(list, found)  # It may read every series' labels.
 
     def warnings(self) -> list[str]:
         if self._share_used() <= CROWDED_SHARE:

@@ -49,7 +49,7 @@ class Focus:
     def __init__(self, settings: Settings, state: Mapping[str, Any] | None = None) -> None:
         state = state or {}
         self.store = IncidentStore(state)
-        self.rules = OperatorRules(state.get("rules"))
+        self.rules = OperatorRules(settings, state.get("rules"))
         self.progress = PartitionProgress(state.get("progress"))
         receivers = [each.name for each in RECEIVER_TYPES] + [r.name for r in settings.receivers]
         self.outbox = Outbox(receivers, state.get("outbox"))

@@ -26,6 +26,7 @@ class ActionEvent(TypedDict):
     incident_id: NotRequired[str]
     room: NotRequired[str]
     event_type: NotRequired[str]
+    match: NotRequired[str]
     window: NotRequired[SilenceWindow]
     verdict: NotRequired[Verdict]
 

@@ -1,6 +1,7 @@
 """How far each of the comparator's partitions has got, from their progress events."""
 
 from collections import Counter
+from collections.abc import Iterable
 from typing import Any
 
 import orjson
@@ -39,6 +40,13 @@ class PartitionProgress:
         return sorted(
             {room for each in self.partitions.values() if (room := each["flooding_room"])}
         )
+
+    def unmatched_rules(self, keys: Iterable[str]) -> list[str]:
+        """Of the keys of `rooms`, those that no series matches. None until there are series."""
+        unmatched = -1 if self.series else 0
+        for each in self.partitions.values():
+            unmatched &= int(each.get("unmatched_rules", "0"), 16)
+        return [key for place, key in enumerate(keys) if unmatched >> place & 1]
 
     def save(self) -> bytes:
         return orjson.dumps(sorted(self.partitions.items()))

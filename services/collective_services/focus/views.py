@@ -97,6 +97,7 @@ class ActionView(TypedDict):
     incident_id: str | None
     room: str | None
     event_type: str | None
+    match: str | None
     window: WindowView | None
     verdict: Verdict | None
     refused: str | None
@@ -153,6 +154,7 @@ def action_view(action: Action) -> ActionView:
         "incident_id": action.incident_id,
         "room": action.room,
         "event_type": action.event_type,
+        "match": action.match,
         "window": _window_view(action.window) if action.window else None,
         "verdict": action.verdict,
         "refused": action.refused,

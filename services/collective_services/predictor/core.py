@@ -31,6 +31,7 @@ from collective_ai.runtime.protocol.commands import Command, ModelDecision
 from collective_ai.runtime.settings import Settings
 from collective_ai.runtime.state.baselines import Baselines, per_mode
 from collective_ai.runtime.state.eviction import runs_with_eviction
+from collective_ai.runtime.state.label_texts import LABELS
 from collective_ai.runtime.state.name_hints import NAME_HINT, NameHints
 from collective_ai.runtime.state.series_rules import SeriesRules
 from collective_ai.runtime.state.table import SeriesTable
@@ -43,6 +44,7 @@ from collective_services.predictor.versions import VERSIONS, ActiveModels
 COLUMNS: dict[str, np.dtype[Any]] = {
     "preprocessor": PREPROCESSOR,
     "name_hint": NAME_HINT,
+    "labels": LABELS,
     "machine": MACHINE,
     "forecaster": FORECASTER,
     "versions": VERSIONS,

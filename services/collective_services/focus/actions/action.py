@@ -75,6 +75,7 @@ class Action:
     incident_id: str | None = None
     room: str | None = None
     event_type: str | None = None
+    match: str | None = None  # a silence holds only for the series that this selector finds
     window: SilenceWindow | None = None
     shapes: dict[str, ExpectedShape] = field(default_factory=dict)  # by series name
     verdict: Verdict | None = None

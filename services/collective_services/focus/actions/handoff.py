@@ -10,6 +10,7 @@ from typing import Any
 from pydantic import TypeAdapter
 
 from collective_ai.runtime.names import in_subtree, split_name
+from collective_ai.runtime.settings.matchers import parse_matchers
 from collective_services.focus.actions.action import Action
 from collective_services.focus.actions.rules import OperatorRules
 from collective_services.focus.actions.window import is_over, is_within
@@ -29,6 +30,7 @@ def parse_rules(items: list[Any], room: str) -> list[Action]:
         actions = _ACTIONS.validate_python(items)
         for window in (action.window for action in actions if action.window):
             is_within(window, window["starts"])
+        parse_matchers([action.match for action in actions if action.match])
     except (ValueError, LookupError, ArithmeticError, OSError) as error:
         raise ValueError(f"a rule is invalid ({type(error).__name__})") from error
     for action in actions:

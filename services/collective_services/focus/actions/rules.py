@@ -6,6 +6,9 @@ import orjson
 from pydantic import TypeAdapter
 
 from collective_ai.runtime.names import in_subtree, series_name
+from collective_ai.runtime.protocol.events import GapEvent
+from collective_ai.runtime.settings import Settings
+from collective_ai.runtime.settings.matchers import all_match, parse_matchers
 from collective_ai.runtime.state.strict import load_json
 from collective_services.focus.actions.action import Action
 from collective_services.focus.actions.window import is_over, is_within
@@ -23,7 +26,8 @@ _STORED = TypeAdapter(list[Action])
 class OperatorRules:
     """Every action that is a rule in force, and the latest of the others."""
 
-    def __init__(self, state: bytes | None) -> None:
+    def __init__(self, settings: Settings, state: bytes | None) -> None:
+        self._settings = settings
         self.actions: dict[str, Action] = {}
         self.count = 0
         self._standing: dict[str, list[Action]] = {}
@@ -56,7 +60,13 @@ class OperatorRules:
                     self.undo(action, time)
         return self.count + wanted <= RULES_MAX
 
-    def muting(self, room: str, event_type: str, arrival: float) -> Action | None:
+    def muting_gap(self, event: GapEvent) -> Action | None:
+        room, event_type = event["gap"]["room"], event["gap"]["event_type"]
+        return self.muting(room, event_type, event["arrival"], event.get("label_text", ""))
+
+    def muting(
+        self, room: str, event_type: str, arrival: float, label_text: str = ""
+    ) -> Action | None:
         """The retirement, else the silence, that covers a series or a whole room.
 
         `arrival` is by the wall clock. What arrived before a silence was made, and is judged only
@@ -70,6 +80,7 @@ class OperatorRules:
                 not silence
                 and action.window
                 and is_within(action.window, max(arrival, action.time))
+                and self._selects(action, room, event_type, label_text)
             ):
                 silence = action
         return silence
@@ -83,7 +94,9 @@ class OperatorRules:
         members = incident.members.values()
         off = (each for each in members if each.state in ("departed", "shifted"))
         among = off if incident.is_open else members
-        return all(self.muting(each.room, each.event_type, arrival) for each in among)
+        return all(
+            self.muting(each.room, each.event_type, arrival, each.label_text) for each in among
+        )
 
     def retirements_under(self, room: str) -> list[Action]:
         retirements = (each for each in self.actions.values() if each.action == "retire")
@@ -119,7 +132,14 @@ class OperatorRules:
             self.count += 1
             self._standing.setdefault(name, []).append(action)
 
+    def _selects(self, action: Action, room: str, event_type: str, label_text: str) -> bool:
+        """Matchers select series, and never a whole room."""
+        if not action.match or not event_type:
+            return not action.match
+        labels = self._settings.labels_for(room, event_type, label_text)
+        return all_match(parse_matchers(action.match), labels)
+
     def _covering(self, room: str, event_type: str) -> Iterator[Action]:
         if self._standing:
-            for name in (series_name(room, event_type), *map(series_name, lineage(room))):
+            for name in (series_name(room, event_type), *map(series_name, (*lineage(room), ""))):
                 yield from self._standing.get(name, ())

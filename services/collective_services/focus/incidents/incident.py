@@ -92,6 +92,7 @@ class IncidentMember:
     breach_time: float | None = None  # of its latest `limit` gap
     returning: bool = False  # all its gaps so far were a return to its level before a shift
     gap_ids: list[str] = field(default_factory=list)  # the newest few
+    label_text: str = ""  # see `runtime.labels`
     # The rest is evidence for the council.
     kinds: list[GapKind] = field(default_factory=list)  # of all its gaps
     straddles: bool = False  # while off, it was seen on both sides of its band
@@ -182,8 +183,10 @@ class Incident:
     page_reason: str | None = None
     alerted_arrival: float | None = None  # None if no alert was sent, as for old history
     delivery: dict[str, Delivery] = field(default_factory=dict)  # by receiver
-    # From its lead's room. They are fixed at the page, since labels identify an alert.
-    labels: dict[str, str] = field(default_factory=dict)
+    series_labels: dict[str, str] = field(default_factory=dict)  # that all its members have
+    # These three are fixed once it has alerted, since labels identify an alert.
+    alert_severity: str | None = None
+    labels: dict[str, str] = field(default_factory=dict)  # with those of its lead's room
     runbook_url: str | None = None
 
     onsets: dict[str, Onset] = field(default_factory=dict)  # by pattern, for finding storms

@@ -7,6 +7,7 @@ import orjson
 
 from collective_ai.runtime.protocol.publications import Publication
 from collective_ai.runtime.settings import Settings
+from collective_ai.runtime.settings.rooms import unmatched_warning
 from collective_ai.runtime.shards.status import NEARLY_FULL
 from collective_ai.runtime.telemetry import metrics
 from collective_services.focus.actions.rules import RULES_MAX
@@ -16,12 +17,17 @@ from collective_services.focus.incidents.wording import counted
 from collective_services.focus.log import Entry
 from collective_services.focus.notify.deliveries import NO_RECEIVER
 
+# Series take a scrape interval to appear, so until then a rule without any is no mistake.
+UNMATCHED_AFTER_SECONDS = 60.0
+UNMATCHED_SHOWN_MAX = 10
+
 
 class FocusMonitor:
     def __init__(self, settings: Settings, core: Focus) -> None:
         self._settings, self._core = settings, core
         self._rooms = metrics.RoomLabels(settings.limits.room_labels)
         self._dropped = core.outbox.dropped
+        self._without_series_at = time.monotonic()
 
     def count(self, stored: Sequence[Publication], events: Sequence[Entry]) -> None:
         """Only what was newly stored counts, so a log that is read again adds nothing."""
@@ -66,7 +72,15 @@ class FocusMonitor:
             *nearly_full,
             *(f"new series are flooding in from {room}" for room in rooms),
             *(_missed_warning(name, incidents) for name, incidents in missed.items()),
+            *map(unmatched_warning, self._unmatched_rules()[:UNMATCHED_SHOWN_MAX]),
         ]
+
+    def _unmatched_rules(self) -> list[str]:
+        if not self._core.progress.series:
+            self._without_series_at = time.monotonic()
+        if time.monotonic() - self._without_series_at < UNMATCHED_AFTER_SECONDS:
+            return []
+        return self._core.progress.unmatched_rules(self._settings.rooms)
 
     def _count_incident(self, payload: bytes) -> None:
         message = orjson.loads(payload)

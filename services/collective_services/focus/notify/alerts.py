@@ -3,9 +3,11 @@
 from itertools import takewhile
 from typing import Any, TypeAlias
 
+from collective_ai.runtime.labels import shared_labels
 from collective_ai.runtime.names import series_name
 from collective_ai.runtime.times import iso
 from collective_services.focus.incidents.incident import Incident, IncidentMember
+from collective_services.focus.incidents.severity import incident_severity
 from collective_services.focus.incidents.store import IncidentStore
 from collective_services.focus.incidents.storm import Storm
 from collective_services.focus.incidents.story import opening_of
@@ -19,6 +21,7 @@ REPEAT_SECONDS, REPEAT_RESOLVED_SECONDS = 60.0, 300.0
 # It resolves an alert that is not repeated for this long. An outage of focus is no recovery.
 VALID_SECONDS = 86_400.0
 TRIAL_SECONDS = 300.0
+_ALERT_LABELS = frozenset({"alertname", "incident_id", "room", "severity"})
 
 
 def alert_of(subject: Incident | Storm) -> Alert:
@@ -27,9 +30,21 @@ def alert_of(subject: Incident | Storm) -> Alert:
     return {
         "incident": view_of(subject, ALERT_MEMBERS_MAX),
         "room": subject.paged_room,
+        "severity": subject.alert_severity,
         "starts": subject.alerted_arrival,
         "ends": subject.closed_arrival,
     }
+
+
+def alert_severity(incident: Incident) -> str:
+    """The `severity` label, in the two words that routes are commonly written for."""
+    is_urgent = incident.evidence.priority == "high" or incident.requested
+    return "critical" if is_urgent or incident_severity(incident).value == "critical" else "warning"
+
+
+def exported(labels: dict[str, str]) -> dict[str, str]:
+    """A series' label that has the name of an alert's own is renamed, as Prometheus does it."""
+    return {f"exported_{n}" if n in _ALERT_LABELS else n: value for n, value in labels.items()}
 
 
 def is_firing(alert: Alert) -> bool:
@@ -46,6 +61,7 @@ def trial_alert(incident_id: str, now: float) -> Alert:
     incident = Incident(incident_id, 0, room, "value", "UTC", now, now, now, name)
     incident.add(name, IncidentMember(room, "alert", "limit", now, now, 1.0, None, False, 1.0))
     incident.paged, incident.paged_room, incident.alerted_arrival = now, room, now
+    incident.alert_severity = alert_severity(incident)
     alert = alert_of(incident)
     alert["ends"] = now + TRIAL_SECONDS
     alert["incident"] |= {
@@ -85,7 +101,12 @@ def first_storm_alert(storm: Storm, lead: Incident, incidents: list[Incident]) -
         "gap_count": sum(each.gaps for each in incidents),
         "severity": "critical" if is_critical else "high",
         "story": f"One of them: {opening_of(lead)}",
+        "labels": shared_labels(*(each.labels for each in incidents)),
     }
+    if any(each.runbook_url != lead.runbook_url for each in incidents):
+        alert["incident"]["runbook_url"] = None
+    is_urgent = any(alert_severity(each) == "critical" for each in incidents)
+    alert["severity"] = "critical" if is_urgent else "warning"
     return alert | {"starts": storm.alerted_arrival, "is_storm": True}
 
 

@@ -82,10 +82,11 @@ class AlertmanagerReceiver(AlertReceiver):
             ends = max(ends, starts + BUFFERED_FIRING_SECONDS)
         posted = {
             "labels": {
+                "instance": alert["room"].partition("/")[0],
+                **({"severity": alert["severity"]} if alert["severity"] else {}),
                 **incident["labels"],
                 "alertname": "CollectiveIncident",
                 "incident_id": incident["incident_id"],
-                "instance": alert["room"].partition("/")[0],
                 "room": alert["room"],
             },
             "annotations": {

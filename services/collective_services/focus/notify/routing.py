@@ -1,22 +1,12 @@
 """Which receivers hear of a series. An alert goes to each that hears of any of its members."""
 
-import re
 from collections.abc import Iterable, Iterator
 
 from collective_ai.runtime.settings import Settings
-from collective_ai.runtime.settings.matchers import LABEL_NAME
+from collective_ai.runtime.settings.matchers import all_match
 from collective_ai.runtime.settings.receivers import ReceiverSettings
 from collective_ai.runtime.settings.rooms import covers
 from collective_services.focus.incidents.incident import IncidentMember
-
-_LABEL_IN_ROOM = re.compile(rf"(?:^|[/,])({LABEL_NAME})=([^/,]*)")
-
-
-def series_labels(settings: Settings, room: str, event_type: str) -> dict[str, str]:
-    """What a matcher can test: `name=value` in the room's path, the room's labels, and its name."""
-    configured = settings.rooms_for(room, event_type).labels
-    own = {"room": room, "event_type": event_type}
-    return {**dict(_LABEL_IN_ROOM.findall(room)), **configured, **own}
 
 
 def routes(settings: Settings, members: Iterable[IncidentMember]) -> Iterator[str]:
@@ -38,5 +28,5 @@ def _hears_of(receiver: ReceiverSettings, member: IncidentMember, settings: Sett
     path = [*member.room.split("/"), member.event_type]
     if receiver.rooms and not any(covers(pattern, path) for pattern in receiver.rooms):
         return False
-    labels = series_labels(settings, member.room, member.event_type) if receiver.match else {}
-    return all(matcher.matches(labels) for matcher in receiver.match)
+    series = member.room, member.event_type, member.label_text
+    return not receiver.match or all_match(receiver.match, settings.labels_for(*series))

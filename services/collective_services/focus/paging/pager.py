@@ -38,7 +38,7 @@ class Pager:
     def join(self, incident: Incident, name: str) -> None:
         """Take in a new member, before its first gap is weighed."""
         member, evidence = incident.members[name], incident.evidence
-        room = self._settings.rooms_for(member.room, member.event_type)
+        room = self._settings.rooms_for(member.room, member.event_type, member.label_text)
         member.priority = room.priority
         member.echoes, member.earlier_departures = self.precedents.echoes(name, member.first_time)
         self.precedents.add(name, member)

@@ -87,7 +87,7 @@ class ActionHandler:
     def retire_newcomer(self, event: GapEvent) -> None:
         """The comparator retired only the series that it knew, so tell it of a later one."""
         gap = event["gap"]
-        action = self._rules.muting(gap["room"], gap["event_type"], event["arrival"])
+        action = self._rules.muting_gap(event)
         if action and action.action == "retire":
             command = Retire(command="retire", issued_at=action.time)
             self._command(gap["gap_id"], gap["room"], gap["event_type"], command)

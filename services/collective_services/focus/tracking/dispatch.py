@@ -13,7 +13,11 @@ from collective_services.focus.actions.rules import OperatorRules
 from collective_services.focus.incidents.incident import Incident, IncidentMember
 from collective_services.focus.incidents.store import IncidentStore, by_age
 from collective_services.focus.incidents.storm import Storm
-from collective_services.focus.notify.alerts import REPEAT_RESOLVED_SECONDS, first_storm_alert
+from collective_services.focus.notify.alerts import (
+    REPEAT_RESOLVED_SECONDS,
+    alert_severity,
+    first_storm_alert,
+)
 from collective_services.focus.notify.announcer import Announcer
 from collective_services.focus.progress import PartitionProgress
 from collective_services.focus.tracking.bursts import (
@@ -146,7 +150,7 @@ class AlertDispatcher:
             return
         # Repeats of a resolved storm with this id would resolve the new alert.
         self._store.storms.pop(incident.incident_id, None)
-        incident.alerted_arrival = since
+        incident.alerted_arrival, incident.alert_severity = since, alert_severity(incident)
         self._store.touch(incident)
         if not incident.is_open:
             self._announcer.alert(_before_closing(incident))

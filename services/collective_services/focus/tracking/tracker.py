@@ -2,6 +2,7 @@
 
 import math
 
+from collective_ai.runtime.labels import labels_of, shared_labels
 from collective_ai.runtime.names import series_name
 from collective_ai.runtime.protocol.events import DepartureEvent, GapEvent
 from collective_ai.runtime.settings import Settings
@@ -13,6 +14,7 @@ from collective_services.focus.incidents.incident import (
 )
 from collective_services.focus.incidents.severity import incident_severity
 from collective_services.focus.incidents.store import IncidentStore, by_age
+from collective_services.focus.notify.alerts import exported
 from collective_services.focus.notify.announcer import Announcer, GroupingChange
 from collective_services.focus.paging.pager import Pager
 from collective_services.focus.rooms import common_room
@@ -54,7 +56,7 @@ class IncidentTracker:
     def gap(self, event: GapEvent) -> Incident:
         gap = event["gap"]
         name = series_name(gap["room"], gap["event_type"])
-        muting = self._rules.muting(gap["room"], gap["event_type"], event["arrival"])
+        muting = self._rules.muting_gap(event)
         self._end_outages(name, event)
         shifted_in = self._shifted_in(name, event)
         incident = shifted_in or self._still_departed_in(name, event)
@@ -76,7 +78,9 @@ class IncidentTracker:
             self._weigh(incident, name)
             if muting and muting.action == "retire":
                 incident.move(member, "retired")
-            if incident.paged is None and incident.lead == name:
+            if incident.alerted_arrival is None and (
+                incident.lead == name or len(member.gap_ids) == 1
+            ):
                 self.label(incident)
             if len(member.gap_ids) == 1:
                 self._lifecycle.joined(incident, member)
@@ -203,16 +207,20 @@ class IncidentTracker:
             return incident
         incident.room = common_room(incident.room, room)
         incident.opened = min(incident.opened, time)
+        label_text = event.get("label_text", "")
+        if incident.series_labels:
+            own = labels_of(room, label_text)
+            incident.series_labels = shared_labels(incident.series_labels, own)
         if len(incident.members) >= self._settings.focus.members_max // 2:
             incident.unfollowed += 1
             return incident
         unit = f"{event['unit'] or ''} per second".lstrip() if event["is_rate"] else event["unit"]
-        holds = self._settings.rooms_for(room, event_type).on_shift == "hold"
+        holds = self._settings.rooms_for(room, event_type, label_text).on_shift == "hold"
         cause = f"It had the {gap['kind']} gap {gap['gap_id']}, {reason}."
         change = GroupingChange("join", incident.incident_id, [name], time, cause)
         self._announcer.grouping(change if incident.members else change._replace(change="form"))
         where = (room, event_type, gap["kind"], time, time)
-        member = IncidentMember(*where, cadence, unit, holds, share)
+        member = IncidentMember(*where, cadence, unit, holds, share, label_text=label_text)
         member.in_coalition, member.is_rate = coalition_id is not None, event["is_rate"]
         incident.add(name, member)
         self._pager.join(incident, name)
@@ -231,6 +239,7 @@ class IncidentTracker:
             last_time=event["time"],
             last_arrival=event["arrival"],
             lead=name,
+            series_labels=labels_of(gap["room"], event.get("label_text", "")),
             is_late=event.get("late", False),
             timeliness=timeliness_of(event, members.cadence_of(event)),
         )
@@ -238,10 +247,10 @@ class IncidentTracker:
         return incident
 
     def label(self, incident: Incident) -> None:
-        """Give an incident the labels and the runbook of its lead's room."""
+        """Give an incident the labels that its members share, and its lead's room's and runbook."""
         lead = incident.members[incident.lead]
-        room = self._settings.rooms_for(lead.room, lead.event_type)
-        incident.labels = dict(room.labels)
+        room = self._settings.rooms_for(lead.room, lead.event_type, lead.label_text)
+        incident.labels = dict(sorted(exported(incident.series_labels).items())) | room.labels
         incident.runbook_url = str(room.runbook_url) if room.runbook_url else None
 
     def _weigh(self, incident: Incident, name: str, delta_now: float = 0.0) -> None:
@@ -262,7 +271,7 @@ class IncidentTracker:
             return True
         if not is_breach(pattern_of(event, is_muted=False)):
             return False
-        is_muted = self._rules.muting(gap["room"], gap["event_type"], arrival)
+        is_muted = self._rules.muting_gap(event)
         if is_muted and not self._rules.mutes(incident, arrival):
             return True
         member = incident.members.get(series_name(gap["room"], gap["event_type"]))

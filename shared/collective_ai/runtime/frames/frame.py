@@ -19,6 +19,7 @@ from numpy.typing import ArrayLike, NDArray
 
 from collective_ai.runtime.arrays import Bytes, Floats, Ints, Mask, Records, Rows, opaque
 from collective_ai.runtime.frames.name_table import Names
+from collective_ai.runtime.labels import label_code_of
 from collective_ai.runtime.names import series_name
 
 # A position is `sequence << ROW_BITS | row`; no message holds a million rows.
@@ -32,7 +33,7 @@ COLUMNS = {
     "row_kind": "u1",
 }
 # Most frames have none of these, which then stand for a column of zeros.
-OPTIONAL_COLUMNS = {"unit_code": "u4", "origin": "u1"}
+OPTIONAL_COLUMNS = {"unit_code": "u4", "origin": "u1", "label_code": "u8"}
 UNIT_CHARS_MAX = 32
 
 
@@ -91,6 +92,8 @@ class Frame:
     forecasts: Records | None = None  # one per row, once the predictor has seen the frame
     unit_code: NDArray[np.uint32] | None = None
     origin: Bytes | None = None
+    label_code: NDArray[np.uint64] | None = None
+    label_texts: dict[int, str] = field(default_factory=dict)  # by `label_code`
 
     @classmethod
     def of(
@@ -142,6 +145,7 @@ class Frame:
         for frame in frames:
             joined.literals |= frame.literals
             joined.units |= frame.units
+            joined.label_texts |= frame.label_texts
             joined.traces |= frame.traces
         if forecasts := [frame.forecasts for frame in frames if frame.forecasts is not None]:
             joined.forecasts = np.concatenate([opaque(part) for part in forecasts]).view(
@@ -183,6 +187,19 @@ class Frame:
         last = rows[np.unique(self.series[rows], return_index=True)[1]]
         return {self.name(row): self.units[int(self.unit_code[row])] for row in last}
 
+    def label_text(self, row: int | np.integer) -> str:
+        """What `runtime.labels.labels_of` needs, beside the room, for the row's series."""
+        codes = self.label_code
+        return "" if codes is None else self.label_texts.get(int(codes[row]), "")
+
+    def set_labels(self, texts: Sequence[str], indexes: Rows | Ints | None = None) -> None:
+        """Give each row its label text or, with `indexes`, the one that its index picks."""
+        codes = {text: label_code_of(text) for text in set(texts)}
+        if any(codes):
+            column = np.fromiter(map(codes.__getitem__, texts), np.uint64, len(texts))
+            self.label_code = column if indexes is None else column[indexes]
+            self.label_texts = {code: text for text, code in codes.items() if code}
+
     def rewrite(self, row: int, row_kind: RowKind, literal: Any) -> None:
         """Change a row in place; frames selected by a slice see the change too."""
         code = literal_code(literal)
@@ -205,6 +222,8 @@ class Frame:
             None if forecasts is None else opaque(forecasts)[rows].view(forecasts.dtype),
             None if self.unit_code is None else self.unit_code[rows],
             None if self.origin is None else self.origin[rows],
+            None if self.label_code is None else self.label_code[rows],
+            self.label_texts,
         )
 
     def runs(self) -> Iterator["Frame"]:
@@ -233,6 +252,7 @@ class FrameBuilder:
         self._rows: list[tuple[float, float, float, int, int, int]] = []
         self._literals: dict[float, Any] = {}
         self._units: list[str | None] = []
+        self._label_texts: list[str] = []
 
     def __len__(self) -> int:
         return len(self._rows)
@@ -246,6 +266,7 @@ class FrameBuilder:
         arrival: float | None = None,
         position: int | None = None,
         unit: str | None = None,
+        label_text: str = "",
     ) -> None:
         """For a row kind that has a literal, `value` is that literal."""
         if row_kind in _LITERAL_KINDS:
@@ -256,10 +277,12 @@ class FrameBuilder:
         position = len(self._rows) if position is None else position
         self._rows.append((ts, value, arrival, position, series, row_kind))
         self._units.append(unit)
+        self._label_texts.append(label_text)
 
     def build(self) -> Frame:
         rows = np.array(self._rows, list(COLUMNS.items()))
         columns: dict[str, Any] = {name: rows[name].copy() for name in COLUMNS}
         frame = Frame(Names.of(self._series), **columns, literals=self._literals)
         frame.set_units(self._units)
+        frame.set_labels(self._label_texts)
         return frame

@@ -67,6 +67,7 @@ class GapEvent(TypedDict):
     warming_up: bool
     requested: bool  # a user's own limit or prediction failed, by a reading or by its absence
     returning: bool  # the series had settled at a new level, and this is its way back
+    label_text: NotRequired[str]  # see `runtime.labels`
     coalition_id: NotRequired[str]  # if the series is in one
     timeliness: NotRequired[EventTimeliness]
     late: NotRequired[bool]  # it is about late readings, whose trouble has a life of its own
@@ -133,6 +134,7 @@ class ProgressEvent(TypedDict):
     readings: int  # late, repeated and invalid ones included; refused ones not
     series: int
     priorities: NotRequired[dict[str, int]]  # the series by `priority`, unless all are `normal`
+    unmatched_rules: NotRequired[str]  # in hex: bit n is set if rule n of `rooms` has no series
     totals: dict[str, int]  # "late", "repeated", "invalid", "refused", "evicted", "gaps", ...
     flooding_room: str | None  # where new series come from, while the table is nearly full
 

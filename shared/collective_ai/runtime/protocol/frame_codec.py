@@ -203,7 +203,7 @@ def _from_runs(
 
 
 def _trimmed(frame: Frame) -> Frame:
-    """The frame with only the names, literals, units and traces that its rows use."""
+    """The frame with only the names, literals, units, labels and traces that its rows use."""
     names, series = frame.names.picked(frame.series)
     frame = replace(frame, names=names, series=series)
     if literals := frame.literals:
@@ -211,6 +211,8 @@ def _trimmed(frame: Frame) -> Frame:
         frame.literals = {code: literals[code] for code in codes & literals.keys()}
     if len(units := frame.units) > _UNITS_UNTRIMMED_MAX and frame.unit_code is not None:
         frame.units = {code: units[code] for code in set(frame.unit_code.tolist()) if code}
+    if len(texts := frame.label_texts) > 1 and frame.label_code is not None:
+        frame.label_texts = {code: texts[code] for code in set(frame.label_code.tolist()) if code}
     if traces := frame.traces:
         traced = np.intersect1d(frame.position, list(traces)).tolist()
         frame.traces = {position: traces[position] for position in traced}

@@ -21,7 +21,8 @@ def encode_extras(frame: Frame) -> bytes:
     }
     if not (frame.literals or columns or frame.traces):
         return b""
-    optional = {"": [columns, list(frame.units.items())]} if columns else {}
+    labels = list(frame.label_texts.items())
+    optional = {"": [columns, list(frame.units.items()), labels]} if columns else {}
     return orjson.dumps([list(frame.literals.items()), optional, list(frame.traces.items())])
 
 
@@ -31,8 +32,8 @@ def decode_extras(extras: bytes, frame: Frame) -> None:
     if "" not in optional:
         frame.set_series_units(optional)
         return
-    columns, units = optional[""]
-    frame.units = dict(units)
+    columns, units, labels = optional[""]
+    frame.units, frame.label_texts = dict(units), dict(labels)
     for name, text in columns.items():
         column = np.empty(len(frame), OPTIONAL_COLUMNS[name])
         try:

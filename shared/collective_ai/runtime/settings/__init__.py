@@ -22,7 +22,7 @@ from collective_ai.runtime.settings.focus import FocusSettings
 from collective_ai.runtime.settings.learner import LearnerSettings
 from collective_ai.runtime.settings.peers import PeerSettings
 from collective_ai.runtime.settings.receivers import Receivers
-from collective_ai.runtime.settings.rooms import RoomPattern, RoomSettings, resolve
+from collective_ai.runtime.settings.rooms import RoomRules, RoomSettings, matchable_labels, resolve
 from collective_ai.runtime.settings.sources import SensorSettings, Sources
 from collective_ai.runtime.subjects import Subjects
 
@@ -39,7 +39,7 @@ class Settings(Section):
     http: HttpSettings = HttpSettings()
     storage: StorageSettings = StorageSettings()
     limits: LimitSettings = LimitSettings()
-    rooms: dict[RoomPattern, RoomSettings] = Field(default_factory=dict)
+    rooms: RoomRules = Field(default_factory=dict)
     sources: Sources = Field(default_factory=list)
     sensor: SensorSettings = SensorSettings()
     learner: LearnerSettings = LearnerSettings()
@@ -84,8 +84,14 @@ class Settings(Section):
     def subjects(self) -> Subjects:
         return Subjects(self.prefix)
 
-    def rooms_for(self, room: str, event_type: str = "") -> RoomSettings:
-        return resolve(self.rooms, room, event_type)
+    def rooms_for(self, room: str, event_type: str = "", label_text: str = "") -> RoomSettings:
+        return resolve(self.rooms, room, event_type, label_text)
+
+    def labels_for(self, room: str, event_type: str, label_text: str) -> dict[str, str]:
+        """What the matchers of a silence or a receiver see: also the labels that rules add."""
+        added = self.rooms_for(room, event_type, label_text).labels
+        name = {"room": room, "event_type": event_type}
+        return matchable_labels(room, event_type, label_text) | added | name
 
 
 def _describe_error(location: tuple[int | str, ...], kind: str, message: str) -> str:

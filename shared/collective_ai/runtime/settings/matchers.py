@@ -1,8 +1,9 @@
 """Label matchers as Prometheus writes them: `team="db", env=~"prod|staging"`."""
 
 import re
-from collections.abc import Mapping
+from collections.abc import Iterable, Mapping
 from dataclasses import dataclass
+from functools import lru_cache
 from typing import Annotated
 
 from pydantic import PlainSerializer, PlainValidator
@@ -14,6 +15,8 @@ _MATCHER = re.compile(
     \s*(?:,\s*|$)""",
     re.VERBOSE,
 )
+_SELECTOR = re.compile(r"([a-zA-Z_:][\w:.]*)?\s*\{(.*)\}", re.DOTALL)
+_BEGINS_WITH_MATCHER = re.compile(rf"\s*{LABEL_NAME}\s*(=|!=|!~)")
 
 
 @dataclass(frozen=True)
@@ -45,10 +48,28 @@ def parse_matchers(given: object) -> tuple[Matcher, ...]:
     raise ValueError('give matchers as text, such as \'team="db", env=~"prod|staging"\'')
 
 
+def is_selector(text: str) -> bool:
+    """Whether it has the form `{label="value"}` or `metric{…}`. Its matchers may be unsound."""
+    found = _SELECTOR.fullmatch(text)
+    return bool(found and (not found[2].strip() or _BEGINS_WITH_MATCHER.match(found[2])))
+
+
+def looks_like_matchers(text: str) -> bool:
+    """For text that may also be a room. A room such as `cpu=0/disk` has a slash, and no quote."""
+    is_path = "/" in text and not {'"', "'"} & set(text)
+    return is_selector(text) or bool(_BEGINS_WITH_MATCHER.match(text) and not is_path)
+
+
+def all_match(matchers: Iterable[Matcher], labels: Mapping[str, str]) -> bool:
+    return all(matcher.matches(labels) for matcher in matchers)
+
+
+@lru_cache(maxsize=4096)
 def _parse_text(text: str) -> tuple[Matcher, ...]:
     rest, matchers = text.strip(), []
-    if rest.startswith("{") and rest.endswith("}"):
-        rest = rest[1:-1].strip()
+    if selector := _SELECTOR.fullmatch(rest):
+        rest = selector[2].strip()
+        matchers += [Matcher("__name__", "=", selector[1])] if selector[1] else []
     while rest:
         if not (found := _MATCHER.match(rest)):
             raise ValueError(f'bad matcher {rest!r}: write label="value", or use !=, =~ or !~')

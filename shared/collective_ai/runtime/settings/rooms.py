@@ -3,10 +3,13 @@
 A pattern is a reading's subject without `readings.`, such as `plant1.*.temperature`. It covers
 what it names and everything below. Where several patterns set one key, the deepest wins, then
 the one with fewer wildcards, then the later one.
+
+A rule's key may also be a selector, such as `{namespace="shop"}`. Selectors win over patterns, and
+among them the one with more matchers.
 """
 
 import datetime as dt
-from collections.abc import Mapping
+from collections.abc import Iterable, Mapping
 from functools import lru_cache
 from typing import Annotated, Any, Literal, Self, get_args
 from urllib.parse import unquote
@@ -24,7 +27,15 @@ from pydantic import (
     model_validator,
 )
 
-from collective_ai.runtime.settings.matchers import LABEL_NAME
+from collective_ai.runtime.labels import labels_of
+from collective_ai.runtime.settings.matchers import (
+    LABEL_NAME,
+    Matcher,
+    all_match,
+    is_selector,
+    looks_like_matchers,
+    parse_matchers,
+)
 
 VALUES_MAX = 16
 
@@ -65,6 +76,15 @@ def _tokens(pattern: str) -> tuple[str | None, ...]:
 def _valid_pattern(pattern: str) -> str:
     _tokens(pattern)
     return pattern
+
+
+@lru_cache(maxsize=4096)
+def _selector(key: str) -> tuple[Matcher, ...] | None:
+    return parse_matchers(key) if is_selector(key) else None
+
+
+def _valid_key(key: str) -> str:
+    return _valid_pattern(key) if _selector(key) is None else key
 
 
 class _Labels(dict[str, str]):
@@ -168,16 +188,56 @@ class RoomSettings(BaseModel):
         return {key: value for key, value in dump(self).items() if key in self.model_fields_set}
 
 
+def _usable_selectors(rooms: dict[str, RoomSettings]) -> dict[str, RoomSettings]:
+    """Some keys are needed for a whole room, or before a message has become series."""
+    for key, rule in rooms.items():
+        given = rule.model_fields_set & {"kind", "timezone", "time_key", "mode_from"}
+        if _selector(key) is not None and (given or rule.off_field):
+            name = min(given, default="off_when.field")
+            raise ValueError(f"{key} selects by labels, so it cannot set {name}: use a pattern")
+    return rooms
+
+
+RoomRules = Annotated[
+    dict[Annotated[str, AfterValidator(_valid_key)], RoomSettings],
+    AfterValidator(_usable_selectors),
+]
 DEFAULTS = RoomSettings()
 
 
-def resolve(rooms: Mapping[str, RoomSettings], room: str, event_type: str = "") -> RoomSettings:
+def resolve(
+    rooms: Mapping[str, RoomSettings], room: str, event_type: str = "", label_text: str = ""
+) -> RoomSettings:
     """The settings of a series or, with no event type, of a room."""
     if not rooms:
         return DEFAULTS
-    path = [*room.split("/"), event_type] if event_type else room.split("/")
-    matching = sorted((pattern for pattern in rooms if covers(pattern, path)), key=_specificity)
+    matching = matching_rules(rooms, room, event_type, label_text)
     return _merged(tuple(rooms[pattern] for pattern in matching))
+
+
+def matching_rules(keys: Iterable[str], room: str, event_type: str, label_text: str) -> list[str]:
+    """The keys of the rules that hold, the weakest first. No selector holds for a whole room."""
+    path = [*room.split("/"), event_type] if event_type else room.split("/")
+    matching, labels = [], None
+    for key in keys:
+        if (matchers := _selector(key)) is None:
+            matching += [key] if covers(key, path) else []
+        elif event_type:
+            labels = labels or matchable_labels(room, event_type, label_text)
+            matching += [key] if all_match(matchers, labels) else []
+    return sorted(matching, key=_specificity)
+
+
+def matchable_labels(room: str, event_type: str, label_text: str) -> dict[str, str]:
+    """A series' own labels, and its name as labels."""
+    name = {"room": room, "event_type": event_type, "__name__": event_type}
+    return labels_of(room, label_text) | name
+
+
+def unmatched_warning(key: str) -> str:
+    lacks_braces = looks_like_matchers(key) and not is_selector(key)
+    hint = f": to select by labels, write [rooms.'{{{key}}}']" if lacks_braces else ""
+    return f"the rule [rooms.{key!r}] matches no series{hint}"
 
 
 def covers(pattern: str, path: list[str]) -> bool:
@@ -187,9 +247,11 @@ def covers(pattern: str, path: list[str]) -> bool:
     )
 
 
-def _specificity(pattern: str) -> tuple[int, int]:
-    tokens = _tokens(pattern)
-    return len(tokens), -tokens.count(None)
+def _specificity(key: str) -> tuple[bool, int, int]:
+    if (matchers := _selector(key)) is not None:
+        return True, len(matchers), 0
+    tokens = _tokens(key)
+    return False, len(tokens), -tokens.count(None)
 
 
 def _merged(layers: tuple[RoomSettings, ...]) -> RoomSettings:

@@ -11,6 +11,7 @@ import numpy as np
 from collective_ai.runtime.arrays import Ints, Mask
 from collective_ai.runtime.frames.frame import LAST_READING_KIND, Frame, RowKind
 from collective_ai.runtime.names import split_name
+from collective_ai.runtime.state.label_texts import cut_by_labels
 from collective_ai.runtime.state.table import SeriesTable
 
 # A series is evicted after this long without a reading. A monthly job's pause is shorter.
@@ -35,7 +36,8 @@ def runs_with_eviction(
     for run in frame.runs():
         row_kind = int(run.row_kind[0])
         if row_kind <= LAST_READING_KIND or row_kind == RowKind.PREDICTION:
-            yield from _making_room(table, run, before)
+            for part in cut_by_labels(run):
+                yield from _making_room(table, part, before)
             continue
         if row_kind == RowKind.TICK:
             _sweep(table, run, before)

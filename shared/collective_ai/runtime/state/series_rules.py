@@ -18,7 +18,7 @@ from collective_ai.runtime.kernels import borrowing_kernel
 from collective_ai.runtime.local_time import in_calendar, local_times
 from collective_ai.runtime.names import series_name, split_name
 from collective_ai.runtime.settings import Settings
-from collective_ai.runtime.settings.rooms import DEFAULTS, VALUES_MAX, RoomSettings
+from collective_ai.runtime.settings.rooms import DEFAULTS, VALUES_MAX, RoomSettings, matching_rules
 from collective_ai.runtime.state.table import SeriesTable
 
 #: In place of a `Nature`, where the `type` setting leaves it to be inferred.
@@ -62,10 +62,19 @@ class SeriesRules:
         self._has_zones = any(room.timezone != "UTC" for room in settings.rooms.values())
         self._all_settings, self._table = settings, table
         self._numbers = {DEFAULTS: 0}
+        #: The rules that no series has matched, each with its place in the settings.
+        self.unmatched = {key: place for place, key in enumerate(settings.rooms)}
         self._awaited: defaultdict[str, list[tuple[int, str]]] = defaultdict(list)
         self._names, self._size, self._generation = table.names, 0, table.generation
 
     def refresh(self) -> None:
+        self._link_new_rows()
+        late = self._table.labels.labelled_late
+        while late:
+            row = late.pop()
+            self._resolve(row, self._table.names[row])
+
+    def _link_new_rows(self) -> None:
         table = self._table
         if table.size == self._size and table.generation == self._generation:
             return
@@ -115,7 +124,10 @@ class SeriesRules:
 
     def _resolve(self, row: int, name: str) -> None:
         room, event_type = split_name(name)
-        found = self._all_settings.rooms_for(room, event_type)
+        label_text = self._table.label_text(row)
+        found = self._all_settings.rooms_for(room, event_type, label_text)
+        for key in matching_rules(self.unmatched, room, event_type, label_text):
+            del self.unmatched[key]
         number = self._numbers.setdefault(found, len(self.settings))
         if number == len(self.settings):
             self.settings.append(found)

@@ -16,6 +16,7 @@ from collective_ai.runtime.arrays import Floats, Mask, Records, Rows, State, gro
 from collective_ai.runtime.frames.frame import Frame
 from collective_ai.runtime.frames.name_table import NameIndex, Names
 from collective_ai.runtime.kernels import borrowing_kernel
+from collective_ai.runtime.state.label_texts import LabelTexts
 from collective_ai.runtime.state.strict import as_dtype, require_names
 
 # A series has ended if it was marked stale or retired, and has not reported since.
@@ -81,6 +82,7 @@ class SeriesTable:
         }
         self.sparse = {name: SparseColumn(dtype) for name, dtype in (sparse or {}).items()}
         self.notes: dict[str, Any] = {}  # JSON by series name; dropped with the series' row
+        self.labels = LabelTexts()  # kept only if there is a `labels` column
         self.totals: Counter[str] = Counter()  # added up when tables merge
         self.marks: dict[str, float] = {}  # named numbers; merging keeps the greater
         self.generation = 0  # goes up whenever rows are renumbered
@@ -112,6 +114,8 @@ class SeriesTable:
     def rows_for(self, frame: Frame) -> Rows:
         """Each frame row's table row, added if new; -1 once the table is full."""
         rows = self._place(frame.names, frame.series, self.series_max)
+        if "labels" in self.columns:
+            self.labels.record(self.columns["labels"], self.columns["life"], rows, frame)
         _record_arrivals(self.columns["life"], rows, frame.arrival)
         return rows
 
@@ -124,6 +128,10 @@ class SeriesTable:
         if arrival is None:
             return int(self.find(Names.of([name]), _FIRST)[0])
         return int(self.rows_for(Frame.of([name], 0, arrival, 0.0))[0])
+
+    def label_text(self, row: int) -> str:
+        texts = self.labels.by_code
+        return texts.get(int(self.columns["labels"]["code"][row]), "") if texts else ""
 
     def drop(self, dropped: Mask) -> None:
         """Forget those series. The last rows move into their places, and no other is copied."""
@@ -143,6 +151,8 @@ class SeriesTable:
         self._index = NameIndex()  # a new one, since caches compare the old names with the new
         self._index.place(names, order, size)
         self.generation += 1
+        if self.labels.by_code:
+            self.labels.keep_only(self.columns["labels"][:size])
 
     def save(self) -> State:
         """A copy of everything."""
@@ -164,6 +174,8 @@ class SeriesTable:
             "marks": orjson.dumps(self.marks),
             "totals": orjson.dumps(self.totals if with_totals else {}),
         }
+        if "labels" in self.columns:
+            state["label_texts"] = self.labels.export(self.columns["labels"][rows])
         for name, column in self.columns.items():
             state[f"column/{name}"] = column.take(rows)
         for name, sparse in self.sparse.items():
@@ -188,6 +200,8 @@ class SeriesTable:
         for name, sparse in self.sparse.items():
             sparse.extend(rows[parts[f"owners/{name}"]], parts[f"sparse/{name}"])
         self.may_have_ended = True
+        if "labels" in self.columns:
+            self.labels.absorb(parts["label_texts"])
         self.notes |= orjson.loads(parts["notes"])
         self.totals.update(orjson.loads(parts["totals"]))
         for name, mark in orjson.loads(parts["marks"]).items():

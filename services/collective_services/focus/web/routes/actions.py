@@ -13,17 +13,28 @@ from pydantic import AfterValidator, BaseModel, ConfigDict, Field, model_validat
 from typing_extensions import TypedDict
 
 from collective_ai.runtime.names import in_subtree
+from collective_ai.runtime.settings.matchers import Matchers, all_match
+from collective_ai.runtime.shards.runtime import Runtime
 from collective_services.focus.actions.action import Action, Verb
 from collective_services.focus.actions.window import PERIOD_DAYS, SilenceWindow, is_over
 from collective_services.focus.incidents.incident import Verdict
 from collective_services.focus.io.worker import FocusWorker
 from collective_services.focus.log import UndoEvent
 from collective_services.focus.views import ActionView, action_view
-from collective_services.focus.web.context import CoreDep, Limit, Offset, Subtree, WorkerDep
+from collective_services.focus.web.context import (
+    CoreDep,
+    Limit,
+    Offset,
+    RuntimeDep,
+    Subtree,
+    WorkerDep,
+)
+from collective_services.focus.web.scopes import scope_warning
 
 router = APIRouter(tags=["actions"])
 
 EFFECT_SECONDS = 20.0
+MATCH_CHARS_MAX = 2000
 WINDOW_SECONDS_MAX = 366 * 86_400
 _NAME = r"^[^\x00-\x1f\x7f]+$"
 
@@ -32,6 +43,9 @@ def _whole_room(room: str) -> str:
     if "" in room.strip("/").split("/"):
         raise ValueError("a room is names joined by '/', none of them empty")
     return room.strip("/")
+
+
+Room = Annotated[str, Field(max_length=512, pattern=_NAME), AfterValidator(_whole_room)]
 
 
 class ActionRequest(BaseModel):
@@ -46,13 +60,18 @@ class VerdictRequest(ActionRequest):
 
 
 class SeriesScope(ActionRequest):
-    room: Annotated[str, Field(max_length=512, pattern=_NAME), AfterValidator(_whole_room)]
+    room: Room | None = None
     event_type: str | None = Field(
         None, max_length=512, pattern=_NAME, description="One series; else the whole subtree."
     )
 
 
+class RetirementRequest(SeriesScope):
+    room: Room
+
+
 class SilenceRequest(SeriesScope):
+    match: Matchers = Field((), description='Prometheus matchers, such as `namespace="shop"`.')
     duration_seconds: float = Field(gt=0, le=WINDOW_SECONDS_MAX)
     starts: dt.datetime | None = Field(None, description="Now, if not given.")
     repeat: Literal["daily", "weekly"] | None = None
@@ -62,11 +81,21 @@ class SilenceRequest(SeriesScope):
 
     @model_validator(mode="after")
     def _fits(self) -> Self:
+        if not self.room and self.event_type:
+            raise ValueError("an event_type needs its room")
+        if not self.room and all_match(self.match, {}):
+            raise ValueError("give a room, or a matcher that needs a label to be there")
+        if len(self.selector or "") > MATCH_CHARS_MAX:
+            raise ValueError(f"matchers are at most {MATCH_CHARS_MAX} characters long")
         if self.repeat and self.duration_seconds >= PERIOD_DAYS[self.repeat] * 86_400:
             raise ValueError(f"a {self.repeat} silence must end before it repeats")
         if self.starts and not 1971 <= self.starts.year <= 9000:
             raise ValueError(f"a silence cannot start in the year {self.starts.year}")
         return self
+
+    @property
+    def selector(self) -> str | None:
+        return f"{{{', '.join(map(str, self.match))}}}" if self.match else None
 
     def window(self, room_timezone: str) -> SilenceWindow:
         zone = self.timezone or ZoneInfo(room_timezone)
@@ -77,6 +106,10 @@ class SilenceRequest(SeriesScope):
             "repeat": self.repeat,
             "timezone": zone.key,
         }
+
+
+class ScopedActionView(ActionView):
+    warning: str | None  # if it covers no series yet
 
 
 class ActionList(TypedDict):
@@ -107,16 +140,22 @@ async def act_on_incident(
 
 
 @router.post("/silences")
-async def silence(worker: WorkerDep, request: SilenceRequest) -> ActionView:
-    """Hold back the pages of a subtree or a series for a while, once or again and again."""
-    window = request.window(worker.settings.rooms_for(request.room).timezone)
-    return await _act(worker, "silence", request, window=window)
+async def silence(
+    worker: WorkerDep, runtime: RuntimeDep, request: SilenceRequest
+) -> ScopedActionView:
+    """Hold back the pages of a subtree, a series or what matchers select, once or repeatedly."""
+    window = request.window(worker.settings.rooms_for(request.room or "").timezone)
+    match = {"match": request.selector} if request.selector else {}
+    done = await _act(worker, "silence", request, window=window, **match)
+    return await _with_warning(runtime, done)
 
 
 @router.post("/retirements")
-async def retire(worker: WorkerDep, request: SeriesScope) -> ActionView:
+async def retire(
+    worker: WorkerDep, runtime: RuntimeDep, request: RetirementRequest
+) -> ScopedActionView:
     """Stop judging a series or a subtree."""
-    return await _act(worker, "retire", request)
+    return await _with_warning(runtime, await _act(worker, "retire", request))
 
 
 @router.get("/actions")
@@ -149,6 +188,11 @@ async def undo(worker: WorkerDep, action_id: str) -> ActionView:
         raise HTTPException(404, f"there is no action {action_id}")
     await record(worker, UndoEvent(type="undo", action_id=action_id, time=time.time()))
     return action_view(action)
+
+
+async def _with_warning(runtime: Runtime, action: ActionView) -> ScopedActionView:
+    scope = action["room"] or "", action["event_type"], action["match"]
+    return {**action, "warning": await scope_warning(runtime, *scope)}
 
 
 def _require_incident(worker: FocusWorker, incident_id: str) -> None:

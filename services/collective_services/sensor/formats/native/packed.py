@@ -3,6 +3,7 @@
 import numpy as np
 
 from collective_ai.runtime.frames.frame import ROW_BITS, UNIT_CHARS_MAX, Frame, RowKind
+from collective_ai.runtime.labels import LABEL_TEXT_BYTES_MAX
 from collective_ai.runtime.names import SEPARATOR
 from collective_ai.runtime.protocol.frame_codec import unpack
 from collective_ai.runtime.state.migrations import Incompatible
@@ -49,3 +50,8 @@ def _check_frame(frame: Frame) -> None:
         raise ValueError("a unit is not a short string")
     if frame.unit_code is not None and not {0, *frame.units} >= set(frame.unit_code.tolist()):
         raise ValueError("a unit is missing")
+    texts = frame.label_texts
+    if any(type(text) is not str or len(text) > LABEL_TEXT_BYTES_MAX for text in texts.values()):
+        raise ValueError("a label text is not a short string")
+    if frame.label_code is not None and not {0, *texts} >= set(frame.label_code.tolist()):
+        raise ValueError("a label text is missing")

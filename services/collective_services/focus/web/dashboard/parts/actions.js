@@ -100,6 +100,7 @@ function undoing({ action_id, refused, undone }) {
 
 function target(action) {
   if (action.incident_id) return h("a.link", { href: incidentLink(action.incident_id) }, "an incident");
+  if (action.match) return [action.room, action.event_type, action.match].filter(Boolean).join(" ");
   return action.event_type ? seriesName(action) : h("a.link", { href: roomLink(action.room) }, action.room);
 }
 

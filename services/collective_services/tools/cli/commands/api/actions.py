@@ -5,6 +5,7 @@ from urllib.parse import quote
 
 import typer
 
+from collective_ai.runtime.settings.matchers import looks_like_matchers
 from collective_services.tools.cli.options import Api, Config, Json, Port, Url, print_json
 from collective_services.tools.cli.tables import print_table, print_text
 from collective_services.tools.durations import parse_duration
@@ -63,7 +64,9 @@ def verdict(
 
 @app.command()
 def silence(
-    room: Room,
+    room: Annotated[
+        str, typer.Argument(help="A room, with all below it, or matchers such as namespace=shop.")
+    ],
     event_type: EventType = None,
     duration: Annotated[str, typer.Option("--for", help="Such as 45m, 1h30m or 2d.")] = "1h",
     starts: Annotated[str | None, typer.Option(help="Such as 2026-03-01T22:00; else now.")] = None,
@@ -77,7 +80,12 @@ def silence(
     as_json: Json = False,
 ) -> None:
     """Hold back the pages of a room or a series for a while, once or again and again."""
-    body = {"room": room, "event_type": event_type, "by": by, "comment": comment}
+    scope: dict[str, Any] = {"room": room, "event_type": event_type}
+    if looks_like_matchers(room):
+        is_matcher = looks_like_matchers(event_type or "")
+        more = [event_type if is_matcher else {"__name__": event_type}] if event_type else []
+        scope = {"match": [room, *more]}
+    body = scope | {"by": by, "comment": comment}
     window = {"duration_seconds": _seconds(duration), "starts": starts, "repeat": repeat}
     api = Api(url, port, config)
     _confirm(api.call("POST", "/silences", body | window | {"timezone": timezone}), as_json)
@@ -133,7 +141,7 @@ def undo(
     if as_json:
         print_json(undone)
     else:
-        print_text(f"Undone: {undone['action']} in {undone['room']}.")
+        print_text(f"Undone: {undone['action']} in {undone['room'] or undone['match']}.")
 
 
 def _confirm(action: dict[str, Any], as_json: bool) -> None:
@@ -141,6 +149,8 @@ def _confirm(action: dict[str, Any], as_json: bool) -> None:
         print_json(action)
     else:
         print_text(f"Done. To take it back: collective undo {action['action_id']}")
+        if action.get("warning"):
+            print_text(f"Warning: {action['warning']}")
 
 
 def _details(action: dict[str, Any]) -> str:
@@ -148,6 +158,7 @@ def _details(action: dict[str, Any]) -> str:
     details = (
         action["verdict"],
         action["event_type"],
+        action["match"],
         action["incident_id"] and f"incident {action['incident_id']}",
         window and f"{window['duration_seconds']:,.0f} s from {window['starts']}",
         window and window["repeat"],

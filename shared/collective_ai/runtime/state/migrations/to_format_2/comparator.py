@@ -63,4 +63,6 @@ CHANGES: list[changes.Change] = [
     changes.add_column("late", _LATE),
     changes.add("column/limit_streaks.in_backfill", np.False_),
     changes.add("column/timing.heard_live", _was_prompt),
+    changes.add_column("labels", np.zeros((), [("code", "u8")])),
+    changes.add("label_texts", b"[]"),
 ]

@@ -93,4 +93,10 @@ CHANGES: list[changes.Change] = [
     ),
     changes.add(f"{_INCIDENTS}.timeliness", _timeliness),
     changes.add(f"{_INCIDENTS}.is_late", False),
+    changes.add(f"{_MEMBERS}.label_text", ""),
+    changes.add(f"{_INCIDENTS}.series_labels", lambda _: {}),
+    changes.add(f"{_INCIDENTS}.alert_severity", None),  # so that a firing alert keeps its labels
+    changes.add("outbox.webhook.*.1.severity", None),
+    changes.add("outbox.alertmanager.*.1.severity", None),
+    changes.add("rules.*.match", None),
 ]

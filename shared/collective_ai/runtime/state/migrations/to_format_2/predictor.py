@@ -106,4 +106,6 @@ CHANGES: list[changes.Change] = [
         changes.add(f"column/machine.past_{field}", np.float64(0))
         for field in ("value", "from_ts", "until_ts")
     ),
+    changes.add_column("labels", np.zeros((), [("code", "u8")])),
+    changes.add("label_texts", b"[]"),
 ]

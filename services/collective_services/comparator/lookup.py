@@ -1,0 +1,44 @@
+"""Answers to questions about which series a partition holds. It keeps their labels."""
+
+from collections.abc import Iterator
+from typing import TypedDict
+
+import numpy as np
+
+from collective_ai.runtime.frames.name_table import Names
+from collective_ai.runtime.names import SEPARATOR, split_name
+from collective_ai.runtime.settings import Settings
+from collective_ai.runtime.settings.matchers import all_match, parse_matchers
+from collective_ai.runtime.state.table import SeriesTable
+
+
+class Scope(TypedDict):
+    room: str  # a subtree or, with an event type, one room; empty for all
+    event_type: str | None
+    match: str | None
+
+
+class FoundSeries(TypedDict):
+    room: str
+    event_type: str
+    label_text: str
+
+
+class SeriesSnapshot:
+    """A copy of the names and labels under a room, which can be searched while the table moves."""
+
+    def __init__(self, table: SeriesTable, room: str) -> None:
+        rows = table.names.under(room).nonzero()[0].astype(np.int32)
+        self._names: Names = table.names.picked(rows)[0] if len(rows) else Names.of([])
+        self._codes = table.columns["labels"]["code"][table.find(self._names)]
+        self._texts = dict(table.labels.by_code)
+
+    def within(self, scope: Scope, settings: Settings) -> Iterator[FoundSeries]:
+        matchers = parse_matchers(scope["match"] or "")
+        wanted = scope["event_type"] and scope["room"] + SEPARATOR + scope["event_type"]
+        for name, code in zip(self._names, self._codes.tolist(), strict=True):
+            if wanted and name != wanted:
+                continue
+            (room, event_type), text = split_name(name), self._texts.get(code, "")
+            if not matchers or all_match(matchers, settings.labels_for(room, event_type, text)):
+                yield {"room": room, "event_type": event_type, "label_text": text}

@@ -1,0 +1,48 @@
+"""Tells an operator when a silence or a retirement names no series, and what may be meant."""
+
+import asyncio
+from difflib import get_close_matches
+
+from collective_ai.runtime.nats.rpc import Unavailable
+from collective_ai.runtime.settings.matchers import looks_like_matchers
+from collective_ai.runtime.shards.runtime import Runtime
+
+# The action has been taken already, so its answer does not wait long for this.
+LOOKUP_SECONDS = 3.0
+CHILDREN_MAX = 1000
+
+
+async def scope_warning(
+    runtime: Runtime, room: str, event_type: str | None, match: str | None
+) -> str | None:
+    """None if some series is in the scope."""
+    scope = {"room": room, "event_type": event_type, "match": match, "limit": 1}
+    what = " ".join(filter(None, (room, event_type, match)))
+    warning = f"could not check whether any series matches {what}"
+    try:
+        async with asyncio.timeout(LOOKUP_SECONDS):
+            if any(await runtime.call_all("comparator", "find_series", scope)):
+                return None
+            warning = f"no series matches {what} now"
+            hint = await _hint(runtime, room)
+    except (TimeoutError, Unavailable):
+        return warning
+    return f"{warning}: {hint}" if hint else warning
+
+
+async def _hint(runtime: Runtime, room: str) -> str | None:
+    if room.endswith(("/*", "/>", ".*", ".>")):
+        return f"a room has no wildcards, and includes all below it, so write {room[:-2]}"
+    if "*" in room:
+        return 'a room has no wildcards, so use a matcher such as room=~"plant/.*/pump"'
+    if looks_like_matchers(room):
+        return "give matchers as `match`, and not as `room`"
+    parent = ""
+    for segment in room.split("/") if room else ():
+        replies = await runtime.call_all("learner", "tree", {"room": parent, "limit": CHILDREN_MAX})
+        names = {each["room"].rpartition("/")[2] for reply in replies for each in reply["children"]}
+        if segment not in names:
+            near = get_close_matches(segment, sorted(names), 1)
+            return f"did you mean {f'{parent}/{near[0]}'.lstrip('/')}?" if near else None
+        parent = f"{parent}/{segment}".lstrip("/")
+    return None
