@@ -12,14 +12,16 @@ from tests.harness.system import Replica, wait_for
 BATCH = [
     {"room": room, "event_type": "flow", "value": value, "ts": 1_700_000_000 + second}
     for room in ("fan", "pump")
-    for second, value in [(0, 5), (20, 6), (10, 7)]
+    for second, value in [(20, 6), (0, 5)]
 ]
+LATE = [reading | {"value": 7, "ts": reading["ts"] + 10} for reading in BATCH[1::2]]
 
 
 async def forecasts_for_the_batch(url):
     async with await nats.connect(url) as client:
         forecasts = await client.subscribe("forecasts.>")
-        await client.jetstream().publish("readings.plant", json.dumps(BATCH).encode())
+        for message in (BATCH, LATE):
+            await client.jetstream().publish("readings.plant", json.dumps(message).encode())
         return [await forecasts.next_msg(60) for _ in range(2)]
 
 

@@ -30,7 +30,7 @@ from collective_ai.runtime.state.series_rules import SeriesRules
 from collective_ai.runtime.state.table import SeriesTable
 from collective_services.comparator.checks.absence import AbsenceCheck
 from collective_services.comparator.checks.departures import DEPARTURE, DepartureCheck
-from collective_services.comparator.checks.late import LateCheck
+from collective_services.comparator.checks.late import IN_ORDER, LateCheck
 from collective_services.comparator.checks.late_streaks import LATE
 from collective_services.comparator.checks.limits import LIMIT_STREAKS, LimitCheck
 from collective_services.comparator.checks.predictions import DEADLINE, PredictionCheck
@@ -64,6 +64,7 @@ COLUMNS: dict[str, np.dtype[Any]] = {
     "labels": LABELS,
     "limit_streaks": LIMIT_STREAKS,
     "late": LATE,
+    "in_order": IN_ORDER,
     "predictions": DEADLINE,
     "detector": DETECTOR,
     "departure": DEPARTURE,

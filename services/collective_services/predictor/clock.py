@@ -37,10 +37,10 @@ CLOCK = np.dtype(
         ("arrival", "f8"),  # of the reading that last moved event time on
         ("steady_lag", "f8"),  # 0 unless it is over SKEW_SECONDS_MIN
         ("late_ts", "f8"),  # the latest late reading; 0 if one in order has come since
+        ("jumps", "u1"),  # for so many readings, the step in event time is not the true one
         ("late_arrival", "f8"),
         ("lag_run", LAG_RUN),
         ("late_lag_run", LAG_RUN),
-        ("jumps", "u1"),  # for so many readings, the step in event time is not the true one
     ],
     align=True,
 )
@@ -53,6 +53,13 @@ def event_time(
     """A reading's event time. `newest_ts` is that of its series' newest reading, or -inf."""
     if clock.correction == 0 and newest_ts <= timestamp <= arrival + SKEW_SECONDS_MIN:
         return timestamp
+    return _corrected_time(clock, newest_ts, cadence, timestamp, arrival)
+
+
+@borrowing_kernel
+def _corrected_time(
+    clock: Record, newest_ts: float, cadence: float, timestamp: float, arrival: float
+) -> float:
     if abs(arrival - timestamp) < abs(arrival - timestamp - clock.correction):
         _correct(clock, 0.0)
     ts, lead = timestamp + clock.correction, max(newest_ts - clock.arrival, 0.0)

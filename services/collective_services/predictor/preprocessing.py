@@ -34,10 +34,6 @@ PREPROCESSOR = np.dtype(
         ("arrival", "f8"),  # tells apart the messages that bring this series' readings
         ("opening_ts", "f8"),  # the first reading in the latest of them
         ("opening_value", "f8"),
-        ("clock", clock.CLOCK),
-        ("history", timeliness.HISTORY_SPAN),
-        ("late_ts", "f8"),  # of a counter's latest late reading
-        ("late_value", "f8"),
         ("counter", counters.COUNTER),
         ("cadence", cadence.CADENCE),
         ("traits", traits.TRAITS),
@@ -47,6 +43,10 @@ PREPROCESSOR = np.dtype(
         ("is_state", "?"),  # the newest valid reading was one
         ("started", "?"),
         ("redelivered", "?"),  # that message opened exactly as the one before it
+        ("history", timeliness.HISTORY_SPAN),
+        ("clock", clock.CLOCK),
+        ("late_ts", "f8"),  # of a counter's latest late reading
+        ("late_value", "f8"),
     ],
     align=True,
 )

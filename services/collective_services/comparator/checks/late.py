@@ -49,11 +49,20 @@ BANDS_MIN, LARGEST_ERRORS_MIN = 3.0, 1.5
 ERROR_MEMORY = 0.999
 DELTA_MIN = 0.1
 
+#: All that a sound reading in order touches. It is apart from `LATE` so that it stays in the cache.
+IN_ORDER = np.dtype(
+    [
+        ("largest_error", "f4"),  # among the recent readings
+        ("judged", "u1"),  # readings, up to the warm-up
+        ("is_faulty", "?"),  # the latest one
+    ],
+    align=True,
+)
 _FINDING = np.dtype([("index", "i8"), ("ratio", "f8"), ("step", "u1"), ("fault", "u1")], align=True)
 
 
 class LateCheck:
-    """The `late` column of a table."""
+    """The `late` and `in_order` columns of a table."""
 
     def __init__(self, table: SeriesTable, rules: SeriesRules) -> None:
         self._table, self._rules = table, rules
@@ -63,7 +72,7 @@ class LateCheck:
         frame, late = run.frame, run.status_counts[RowStatus.LATE]
         findings = np.empty(late, _FINDING)
         count = _check_readings(
-            self._table.columns["late"],
+            (self._table.columns["late"], self._table.columns["in_order"]),
             (self._rules.records, self._rules.links),
             run.rows,
             (frame.row_kind, frame.ts, frame.value, frame.arrival),
@@ -115,7 +124,7 @@ def _deviation_evidence(forecast: Record, ratio: float) -> GapEvidence:
 
 @borrowing_kernel
 def _check_readings(
-    states: Records,
+    columns: tuple[Records, Records],
     room_rules: tuple[Records, Records],
     rows: Rows,
     readings: tuple[Bytes, Floats, Floats, Floats],
@@ -123,19 +132,23 @@ def _check_readings(
     findings: Records,
 ) -> int:
     (rules, links), (row_kinds, times, values, arrivals), count = room_rules, readings, 0
+    states, in_order_states = columns
     for at in range(len(rows)):
         forecast, status = forecasts[at], forecasts[at].status
         is_off = status == RowStatus.OFF or forecast["flags"] & LATE_WHILE_OFF > 0
         if rows[at] < 0 or status == RowStatus.REPEATED or is_off:
             continue
         state, rule = states[rows[at]], rules[links[rows[at]].rule]
+        in_order = in_order_states[rows[at]]
         fault = _plain_fault(rule, row_kinds[at], values[at], forecast)
         if status != RowStatus.LATE:
-            note_fault_in_order(state, fault, times[at])
+            if fault or in_order.is_faulty:
+                note_fault_in_order(state, fault, times[at])
+                in_order.is_faulty = fault > 0
             if status == RowStatus.JUDGED:
-                _learn_error(state, forecast)
+                _learn_error(in_order, forecast)
             continue
-        ratio = _deviation_ratio(state, rule, forecast)
+        ratio = _deviation_ratio(in_order, rule, forecast)
         if fault == Fault.NONE and ratio > 1:
             fault = Fault.DEVIATION.value
         step = advance_late_streak(

@@ -30,8 +30,6 @@ class Fault(IntEnum):
 
 LATE = np.dtype(
     [
-        ("largest_error", "f4"),  # among the recent readings in order
-        ("judged", "u1"),  # readings in order, up to the warm-up
         ("span_in_order", "u1"),  # the span that each streak is adding to, from 1; 0 for none
         ("span_late", "u1"),
         ("newest_span", "u1"),

@@ -16,8 +16,7 @@ def _start_counting_reports(state: dict[str, Any]) -> None:
 _LATE = np.zeros(
     (),
     [
-        ("largest_error", "f4"),
-        *((name, "u1") for name in ("judged", "span_in_order", "span_late", "newest_span")),
+        *((name, "u1") for name in ("span_in_order", "span_late", "newest_span")),
         ("length", "i8"),
         *((name, "f8") for name in ("due", "end_ts", "arrival")),
         ("steps", "f4", 2),
@@ -61,6 +60,9 @@ CHANGES: list[changes.Change] = [
     changes.add_column("unit_code", np.zeros((), [("code", "u4")])),
     changes.add_column("unit", np.zeros((), [("text", "S128")]), sparse=True),
     changes.add_column("late", _LATE),
+    changes.add_column(
+        "in_order", np.zeros((), [("largest_error", "f4"), ("judged", "u1"), ("is_faulty", "?")])
+    ),
     changes.add("column/limit_streaks.in_backfill", np.False_),
     changes.add("column/timing.heard_live", _was_prompt),
     changes.add_column("labels", np.zeros((), [("code", "u8")])),
