@@ -43,6 +43,7 @@ x-environment: &environment
   COLLECTIVE_HTTP__TOKEN_FILE: /run/secrets/token
   OTEL_EXPORTER_OTLP_ENDPOINT:
   OTEL_EXPORTER_OTLP_HEADERS:
+  OTEL_EXPORTER_OTLP_PROTOCOL:
   OTEL_RESOURCE_ATTRIBUTES:
   OTEL_SERVICE_NAME:
 
@@ -145,8 +146,10 @@ services:
       <<: *environment
       COLLECTIVE_NATS__USER: focus
       COLLECTIVE_HTTP__ADVERTISE_URL: http://focus:8470
-      COLLECTIVE_FOCUS__ALERTMANAGER_URLS: '["http://alertmanager:9093"]'
-      COLLECTIVE_FOCUS__DASHBOARD_URL: http://localhost:8470
+      # The settings file wins over these.
+      COLLECTIVE_DEFAULTS: |
+        focus.alertmanager_urls = ["http://alertmanager:9093"]
+        focus.dashboard_url = "http://localhost:8470"
     ports: ["127.0.0.1:8470:8470"]
     volumes: [*settings, "secrets-focus:/run/secrets:ro"]
 
@@ -201,7 +204,8 @@ services:
       - secrets-prometheus:/run/secrets:ro
       - prometheus:/prometheus
     healthcheck:
-      test: [CMD, wget, -qO-, "http://127.0.0.1:9090/-/ready"]
+      # BusyBox's wget heeds http_proxy, and not no_proxy.
+      test: [CMD, wget, -qO-, -Y, "off", "http://127.0.0.1:9090/-/ready"]
 
   alertmanager:
     <<: *hardened
@@ -216,7 +220,7 @@ services:
       - ./deploy/alertmanager:/etc/alertmanager:ro
       - alertmanager:/alertmanager
     healthcheck:
-      test: [CMD, wget, -qO-, "http://127.0.0.1:9093/-/ready"]
+      test: [CMD, wget, -qO-, -Y, "off", "http://127.0.0.1:9093/-/ready"]
 
   grafana:
     <<: *hardened
@@ -236,7 +240,7 @@ services:
       - secrets-grafana:/run/secrets:ro
       - grafana:/var/lib/grafana
     healthcheck:
-      test: [CMD, wget, -qO-, "http://127.0.0.1:3000/api/health"]
+      test: [CMD, wget, -qO-, -Y, "off", "http://127.0.0.1:3000/api/health"]
 
 volumes:
   nats:

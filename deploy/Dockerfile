@@ -5,6 +5,9 @@ FROM ${BASE_IMAGE} AS base
 # Kernels are cached per CPU model. Those built for "generic" load on every node.
 ENV PATH=/opt/collective/bin:$PATH \
     NUMBA_CPU_NAME=generic
+# The policy engine of the "peers" extra links to it.
+RUN apt-get update && apt-get install --yes --no-install-recommends libatomic1 \
+ && rm -rf /var/lib/apt/lists/*
 
 FROM base AS build
 # Optional parts of the package, such as "peers".

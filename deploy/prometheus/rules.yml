@@ -7,11 +7,12 @@ groups:
         expr: sum by (room) (rate(collective_readings_total[5m]))
 
       # A counter of rare things first appears above zero, a step that increase() does not see.
-      # So one that is under five minutes old counts whole.
+      # So one that is under five minutes old counts whole. A failed scrape makes it stale for a
+      # moment, which `last_over_time` looks past.
       - record: room_kind_severity:collective_gaps:rate5m
         expr: |
           sum by (room, kind, severity) (
-            (collective_gaps_total unless collective_gaps_total offset 5m)
+            (collective_gaps_total unless last_over_time(collective_gaps_total[6h] offset 5m))
             or increase(collective_gaps_total[5m])
           ) / 300
       - record: room:collective_gaps:rate5m
@@ -19,13 +20,13 @@ groups:
       - record: room:collective_pages:increase5m
         expr: |
           sum by (room) (
-            (collective_pages_total unless collective_pages_total offset 5m)
+            (collective_pages_total unless last_over_time(collective_pages_total[6h] offset 5m))
             or increase(collective_pages_total[5m])
           )
       - record: reason:collective_rejected:rate5m
         expr: |
           sum by (reason) (
-            (collective_rejected_total unless collective_rejected_total offset 5m)
+            (collective_rejected_total unless last_over_time(collective_rejected_total[6h] offset 5m))
             or increase(collective_rejected_total[5m])
           ) / 300
 
@@ -79,7 +80,7 @@ groups:
       - alert: CollectiveMessagesLost
         expr: |
           sum by (service) (
-            (collective_lost_messages_total unless collective_lost_messages_total offset 15m)
+            (collective_lost_messages_total unless last_over_time(collective_lost_messages_total[6h] offset 15m))
             or increase(collective_lost_messages_total[15m])
           ) > 0
         labels: { severity: critical }

@@ -14,6 +14,19 @@ tests:
         eval_time: 20m
         exp_samples: [{ labels: '{room="a"}', value: 0 }]
 
+  - name: a failed scrape makes no old counter look new
+    interval: 1m
+    input_series:
+      - { series: 'collective_gaps_total{room="a",kind="drift",severity="low"}', values: 90000x39 stale 90000x30 }
+      - { series: 'collective_lost_messages_total{service="focus"}', values: 7x39 stale 7x30 }
+    promql_expr_test:
+      - expr: room:collective_gaps:rate5m
+        eval_time: 45m
+        exp_samples: [{ labels: 'room:collective_gaps:rate5m{room="a"}', value: 0 }]
+      - expr: ALERTS{alertname="CollectiveMessagesLost"}
+        eval_time: 55m
+        exp_samples: []
+
   - name: all is well for an hour, and then nothing is
     interval: 1m
     input_series:

@@ -5,6 +5,7 @@ import json
 import os
 import re
 import secrets
+import ssl
 import subprocess
 from functools import partial
 from itertools import product
@@ -16,6 +17,7 @@ import yaml
 from cryptography.hazmat.primitives import serialization
 from cryptography.hazmat.primitives.asymmetric import ec
 
+from collective_ai.runtime.nats.layout import SERVICES, streams
 from collective_ai.runtime.nats.tasks import retry_forever
 from collective_ai.runtime.settings import Settings
 from tests.harness.programs import ROOT, run
@@ -25,12 +27,20 @@ CHART = ROOT / "deploy" / "helm" / "collective"
 EVERYTHING = {
     "config": "partitions = 8",
     "env": [{"name": "OTEL_SERVICE_NAME", "value": "collective"}],
-    "services": {"learner": {"secrets": ["peer-key"]}},
+    "services": {"learner": {"secrets": ["peer-key"], "nodeSelector": {"pool": "batch"}}},
+    "nodeSelector": {"pool": "main"},
+    "affinity": {"nodeAffinity": {"preferredDuringSchedulingIgnoredDuringExecution": []}},
+    "priorityClassName": "system-cluster-critical",
+    "serviceAccount": {"create": True, "annotations": {"role": "collective"}},
+    "commonLabels": {"owner": "sre"},
+    "podLabels": {"tier": "monitoring"},
+    "networkPolicy": {"httpFrom": [{"podSelector": {}}]},
     "podAnnotations": {"team": "plant"},
     "nats": {
         "mqttPort": 1883,
         "publishers": {"line3": "plant2/line3"},
-        "storage": {"className": "fast"},
+        "storage": {"className": "fast", "size": "20Gi"},
+        "tlsSecret": "nats-tls",
     },
     "ingress": {"enabled": True, "host": "gaps.example", "tlsSecret": "tls", "className": "web"},
     "serviceMonitor": {"enabled": True, "labels": {"release": "prometheus"}},
@@ -168,6 +178,27 @@ def test_the_services_understand_their_variables(name, monkeypatch, tmp_path):
         assert file in (settings.nats.password_file, settings.nats.credentials_file)
 
 
+def test_pods_are_placed_and_labelled_as_the_values_say():
+    for each in rendered(EVERYTHING, "Deployment") + rendered(EVERYTHING, "StatefulSet"):
+        pod, name = each["spec"]["template"], each["metadata"]["name"]
+        assert each["metadata"]["labels"]["owner"] == pod["metadata"]["labels"]["owner"] == "sre"
+        assert pod["metadata"]["labels"]["tier"] == "monitoring"
+        assert pod["spec"]["nodeSelector"]["pool"] == ("batch" if "learner" in name else "main")
+        assert pod["spec"]["serviceAccountName"] == "test-collective"
+        assert {"affinity", "priorityClassName"} <= pod["spec"].keys()
+
+
+@pytest.mark.parametrize("gib", [4, 20, 35, 36, 50])
+def test_the_budgets_fit_the_volume(gib, monkeypatch):
+    deployment = rendered({"nats": {"storage": {"size": f"{gib}Gi"}}}, "Deployment")[0]
+    for variable in deployment["spec"]["template"]["spec"]["containers"][0]["env"]:
+        if variable["name"] == "COLLECTIVE_DEFAULTS":
+            monkeypatch.setenv(variable["name"], variable["value"])
+    settings = Settings.load()
+    sizes = [each["max_bytes"] for name in ("any", *SERVICES) for each in streams(settings, name)]
+    assert 0.6 < (sum(sizes) + settings.learner.history_bytes) / (gib * 2**30) < 0.98
+
+
 def start_nats(programs, secret):
     """The StatefulSet's three servers, with each pod's name and ports moved to loopback."""
     (files,) = (
@@ -176,6 +207,11 @@ def start_nats(programs, secret):
     (servers,) = rendered(EVERYTHING, "StatefulSet")
     (container,) = servers["spec"]["template"]["spec"]["containers"]
     (programs.folder / "account.conf").write_text(files["account.conf"])
+    key, certificate = (programs.folder / name for name in ("tls.key", "tls.crt"))
+    request = "openssl req -x509 -newkey rsa:2048 -nodes -subj /CN=nats"
+    names = "subjectAltName=IP:127.0.0.1"
+    run(*request.split(), "-addext", names, "-keyout", key, "-out", certificate)
+    (programs.folder / "ca.crt").write_text(certificate.read_text())
     first = free_ports(12)
     for pod in range(3):
         name, variables = f"nats-{pod}", dict(os.environ)
@@ -189,36 +225,41 @@ def start_nats(programs, secret):
                 value,
             )
         config = files["server.conf"].replace("/data", str(programs.folder / name))
+        config = config.replace("/run/secrets/tls", str(programs.folder))
         for offset, port in [(0, 4222), (3, 6222), (6, 8222), (9, 1883)]:
             config = config.replace(f"0.0.0.0:{port}", f"127.0.0.1:{first + offset + pod}")
         path = programs.folder / f"{name}.conf"
         path.write_text(config)
         programs.start(name, "nats-server", "--config", path, variables=variables)
     for pod, probe in product(range(3), ("startupProbe", "livenessProbe", "readinessProbe")):
-        url = f"http://127.0.0.1:{first + 6 + pod}{container[probe]['httpGet']['path']}"
+        (path,) = re.findall(r"/healthz[\w?=-]*", json.dumps(container[probe]))
+        url = f"http://127.0.0.1:{first + 6 + pod}{path}"
         wait_for(lambda url=url: httpx.get(url).is_success, what=url)
-    return [f"nats://127.0.0.1:{first + pod}" for pod in range(3)]
+    return [f"tls://127.0.0.1:{first + pod}" for pod in range(3)]
 
 
 async def test_its_nats_forms_a_cluster_and_confines_a_publisher(programs):
     encoded = rendered(EVERYTHING, "Secret")[0]["data"]
     secret = {key: base64.b64decode(value).decode() for key, value in encoded.items()}
     urls = start_nats(programs, secret)
+    trusted = ssl.create_default_context(cafile=programs.folder / "ca.crt")
+    connect = partial(nats.connect, tls=trusted)
     async with (
-        await nats.connect(urls[0], user="admin", password=secret["admin-password"]) as admin,
-        await nats.connect(urls[1], user="line3", password=secret["line3-password"]) as line3,
+        await connect(urls[0], user="admin", password=secret["admin-password"]) as admin,
+        await connect(urls[1], user="line3", password=secret["line3-password"]) as line3,
     ):
-        streams = admin.jetstream(timeout=20)
+        assert admin._server_info["tls_required"]
+        jetstream = admin.jetstream(timeout=20)
         config = {"name": "READINGS", "subjects": ["readings.>"], "num_replicas": 3}
         await retry_forever(
-            lambda: streams.add_stream(**config)
+            lambda: jetstream.add_stream(**config)
         )  # until the leader knows its peers
         send = partial(line3.jetstream(timeout=20).publish, "readings.plant2.line3.heat", b"2")
         await retry_forever(send)  # until this server knows of the stream
         await line3.publish("readings.plant2.line4.heat", b"1")
         await line3.publish("readings.plant2.line3.heat", b"1", reply="readings.plant2.line4.heat")
         await send()
-        stored = await streams.stream_info("READINGS", subjects_filter=">")
+        stored = await jetstream.stream_info("READINGS", subjects_filter=">")
     assert list(stored.state.subjects) == ["readings.plant2.line3.heat"]
 
 
@@ -226,6 +267,7 @@ async def test_its_nats_forms_a_cluster_and_confines_a_publisher(programs):
     ("setting", "complaint"),
     [
         ("nats.replicas=2", "replicas"),
+        ("nats.storage.size=2Gi", "at least 4Gi"),
         ("nats.publishers.focus=plant1", "is taken"),
         ("nats.publishers.all=*", "publishers"),
         ("nats.existing.url=nats://nats:4222", "needs existingSecret"),

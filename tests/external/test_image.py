@@ -94,6 +94,10 @@ def test_the_root_is_read_only_even_where_anyone_may_write(container):
     assert "Read-only file system" in run(*container, "sh", "-c", "! touch /var/tmp/file 2>&1")
 
 
+def test_it_has_the_library_that_peers_need(container):
+    run(*container, "python3", "-c", "import ctypes; ctypes.CDLL('libatomic.so.1')")
+
+
 def test_replay_finds_a_spike_as_a_plain_user_without_compiling(container, image, tmp_path):
     rows = "".join(f"{ts},{value}\n" for ts, value in SPIKE)
     (tmp_path / "pump.csv").write_text("ts,temperature\n" + rows)

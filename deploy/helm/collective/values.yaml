@@ -44,9 +44,36 @@ services:
       requests: { cpu: 250m, memory: 384Mi }
       limits: { memory: 3Gi }
 
+# In place of `<release>-collective`, at the start of every object's name.
+fullnameOverride: ""
+# For every object and pod.
+commonLabels: {}
+
+# The pods never call the Kubernetes API, so its token is not mounted.
+serviceAccount:
+  create: false
+  # If empty: the release's name when it is created, and else the namespace's default account.
+  name: ""
+  annotations: {}
+
+# For every pod. Each of these seven can also be set under `services.<name>` or `nats`, which wins.
 nodeSelector: {}
 tolerations: []
+affinity: {}
+priorityClassName: ""
+# If empty, each component's pods spread over nodes.
+topologySpreadConstraints: []
+podLabels: {}
 podAnnotations: {}
+
+# Where the cluster assigns ids, as OpenShift does, set the three numbers to null.
+podSecurityContext:
+  runAsNonRoot: true
+  runAsUser: 10001
+  runAsGroup: 10001
+  fsGroup: 10001
+  fsGroupChangePolicy: OnRootMismatch
+  seccompProfile: { type: RuntimeDefault }
 
 nats:
   # Copies of each stream, and the size of the chart's own cluster: 1, 3 or 5.
@@ -64,12 +91,14 @@ nats:
 
   image: docker.io/library/nats:2.14.5-alpine
   storage:
-    # With default settings the streams reserve 35 GiB.
+    # The streams' default budgets come to 35 GiB. Under 36Gi they shrink to fit, down to 4Gi.
     size: 50Gi
     className: ""
   resources:
     requests: { cpu: 500m, memory: 1Gi }
     limits: { memory: 4Gi }
+  # A secret with `ca.crt`, `tls.crt` and `tls.key`. Clients, MQTT and routes then need TLS.
+  tlsSecret: ""
   # If set, publishers may also use MQTT, on this port.
   mqttPort: null
   # Users who may publish to one subtree only, such as `line3: plant2/line3`.
@@ -79,9 +108,10 @@ nats:
 networkPolicy:
   enabled: true
   # Who, beside the release's own pods, may connect: lists of NetworkPolicy peers.
-  # By default that is every pod of the namespace.
+  # By default NATS admits the namespace. HTTP, which needs the token, admits every pod of the
+  # cluster, since Prometheus and the ingress controller are usually elsewhere.
   natsFrom: [{ podSelector: {} }]
-  httpFrom: [{ podSelector: {} }]
+  httpFrom: [{ namespaceSelector: {} }]
 
 ingress:
   enabled: false

@@ -2,6 +2,7 @@
 
 import asyncio
 import json
+from collections import Counter
 from contextlib import asynccontextmanager
 
 import pytest
@@ -95,6 +96,29 @@ async def test_a_failure_falls_back_and_says_so(incident):
     ]
     assert {each["source"] for each in answers[1:]} == {"persona-fallback"}
     assert "it gave 1" in deliberation["debate_skipped"]
+
+
+async def test_a_reasoning_model_is_asked_in_its_own_terms(incident):
+    error = {"message": "Send max_completion_tokens.", "param": "max_tokens"}
+    unknown = {"message": "No such model for the key sk-1.", "code": "model_not_found"}
+    unfinished = {"choices": [{"message": {"content": None}, "finish_reason": "length"}]}
+    seconds = {NAMES[0]: (404, {"error": unknown}), NAMES[1]: (200, unfinished)}
+    asked = set()
+
+    async def answer(name):
+        is_first = name not in asked
+        asked.add(name)
+        return (400, {"error": error}) if is_first else seconds.get(name, completion("Yes."))
+
+    async with model(answer) as (settings, requests):
+        [answers] = (await deliberate(settings, incident, "Why?", debate=False))["rounds"]
+    assert [each["fallback_reason"] for each in answers] == [
+        "the model's server answered 404 (model_not_found)",
+        "the model ran out of tokens: raise council.answer_tokens_max",
+        *[None] * 3,
+    ]
+    limits = [(body.get("max_tokens"), body.get("max_completion_tokens")) for _, body in requests]
+    assert Counter(limits) == {(300, None): 5, (None, 4300): 5}
 
 
 def test_an_endpoint_needs_a_model():

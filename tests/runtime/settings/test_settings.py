@@ -28,3 +28,14 @@ def test_a_bad_variable_is_named(monkeypatch, variable, cause):
     monkeypatch.setenv(f"COLLECTIVE_{variable}", "x")
     with pytest.raises(SettingsError, match=cause):
         Settings.load()
+
+
+def test_the_file_wins_over_a_deployments_defaults(tmp_path, monkeypatch):
+    defaults = 'focus.dashboard_url = "http://a/"\nfocus.alertmanager_urls = ["http://b/"]'
+    monkeypatch.setenv("COLLECTIVE_DEFAULTS", defaults)
+    (file := tmp_path / "collective.toml").write_text('[focus]\ndashboard_url = "http://c/"')
+    focus = Settings.load(file).focus
+    assert [str(focus.dashboard_url), *map(str, focus.alertmanager_urls)] == [
+        "http://c/",
+        "http://b/",
+    ]

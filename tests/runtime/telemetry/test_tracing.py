@@ -5,6 +5,7 @@ import time
 import nats
 from opentelemetry.proto.collector.trace.v1.trace_service_pb2 import ExportTraceServiceRequest
 
+from collective_ai.runtime.telemetry.tracing import Tracer
 from tests.harness.receiver import Receiver
 from tests.harness.system import System, stored, wait_for
 
@@ -49,3 +50,11 @@ def test_one_trace_follows_a_reading_to_its_incident(tmp_path):
         parent = children[parent].span_id.hex()
     assert chain == ["sensor", "predictor", "comparator", "focus"]
     assert incident.headers["traceparent"] == f"00-{TRACE}-{parent}-01"
+
+
+def test_a_protocol_that_is_not_spoken_turns_tracing_off_and_says_so(monkeypatch):
+    monkeypatch.setenv("OTEL_EXPORTER_OTLP_ENDPOINT", "http://127.0.0.1:4317")
+    monkeypatch.setenv("OTEL_EXPORTER_OTLP_PROTOCOL", "grpc")
+    tracer = Tracer("sensor")
+    assert not tracer.enabled
+    assert "only as http/protobuf, and not as grpc" in tracer.warnings[0]

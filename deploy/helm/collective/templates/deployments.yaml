@@ -1,6 +1,8 @@
 {{- $name := include "collective.name" . }}
 {{- $existing := .Values.nats.existing }}
 {{- $auth := ternary $existing.auth "password" (ne $existing.url "") }}
+{{- $tlsSecret := ternary $existing.tlsSecret .Values.nats.tlsSecret (ne $existing.url "") }}
+{{- $hasCertificate := and $existing.url $existing.clientCertificate }}
 {{- range $service, $own := .Values.services }}
 {{- $component := list $ $service }}
 ---
@@ -17,11 +19,7 @@ spec:
       {{- include "collective.componentSelector" $component | nindent 6 }}
   template:
     metadata:
-      labels:
-        {{- include "collective.componentSelector" $component | nindent 8 }}
-      annotations:
-        checksum/config: {{ sha256sum $.Values.config | quote }}
-        {{- with $.Values.podAnnotations }}{{ toYaml . | nindent 8 }}{{ end }}
+      {{- include "collective.podMetadata" (append $component (sha256sum $.Values.config)) | nindent 6 }}
     spec:
       {{- include "collective.podSettings" $component | nindent 6 }}
       terminationGracePeriodSeconds: 60
@@ -42,22 +40,21 @@ spec:
             - { name: COLLECTIVE_HTTP__ADVERTISE_URL, value: "http://$(POD_IP):8470" }
             - { name: COLLECTIVE_HTTP__TOKEN_FILE, value: /run/secrets/collective/token }
             - name: COLLECTIVE_NATS__URL
-              value: {{ $existing.url | default (printf "nats://%s-nats:4222" $name) | quote }}
+              value: {{ $existing.url | default (printf "%s://%s-nats:4222" (ternary "nats" "tls" (empty $tlsSecret)) $name) | quote }}
             - { name: COLLECTIVE_NATS__REPLICAS, value: {{ quote $.Values.nats.replicas }} }
             - { name: COLLECTIVE_NATS__{{ upper $auth }}_FILE, value: /run/secrets/collective/nats }
             {{- if eq $auth "password" }}
             - { name: COLLECTIVE_NATS__USER, value: {{ $service }} }
             {{- end }}
-            {{- if $existing.tlsSecret }}
+            {{- if $tlsSecret }}
             - { name: COLLECTIVE_NATS__CA_FILE, value: /run/secrets/tls/ca.crt }
-            {{- if $existing.clientCertificate }}
+            {{- if $hasCertificate }}
             - { name: COLLECTIVE_NATS__CERT_FILE, value: /run/secrets/tls/tls.crt }
             - { name: COLLECTIVE_NATS__KEY_FILE, value: /run/secrets/tls/tls.key }
             {{- end }}
             {{- end }}
-            {{- if and $.Values.ingress.enabled (eq $service "focus") }}
-            - name: COLLECTIVE_FOCUS__DASHBOARD_URL
-              value: http{{ if $.Values.ingress.tlsSecret }}s{{ end }}://{{ $.Values.ingress.host }}
+            {{- with include "collective.defaults" $ | trim }}
+            - { name: COLLECTIVE_DEFAULTS, value: {{ quote . }} }
             {{- end }}
             {{- with $.Values.env }}{{ toYaml . | nindent 12 }}{{ end }}
           startupProbe:
@@ -79,7 +76,7 @@ spec:
             {{- range $number, $secret := $own.secrets }}
             - { name: own-{{ $number }}, mountPath: /run/secrets/{{ $secret }}, readOnly: true }
             {{- end }}
-            {{- if $existing.tlsSecret }}
+            {{- if $tlsSecret }}
             - { name: tls, mountPath: /run/secrets/tls, readOnly: true }
             {{- end }}
       volumes:
@@ -98,8 +95,12 @@ spec:
         - name: own-{{ $number }}
           secret: { secretName: {{ $secret }} }
         {{- end }}
-        {{- with $existing.tlsSecret }}
+        {{- with $tlsSecret }}
         - name: tls
-          secret: { secretName: {{ . }} }
+          secret:
+            secretName: {{ . }}
+            {{- if not $hasCertificate }}
+            items: [{ key: ca.crt, path: ca.crt }]
+            {{- end }}
         {{- end }}
 {{- end }}

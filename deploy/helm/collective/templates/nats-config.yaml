@@ -1,5 +1,6 @@
 {{- if not .Values.nats.existing.url }}
 {{- $name := include "collective.name" . }}
+{{- $tls := "tls { cert_file: /run/secrets/tls/tls.crt, key_file: /run/secrets/tls/tls.key, ca_file: /run/secrets/tls/ca.crt }" }}
 apiVersion: v1
 kind: ConfigMap
 metadata:
@@ -12,6 +13,9 @@ data:
     listen: 0.0.0.0:4222
     http: 0.0.0.0:8222
     lame_duck_duration: 30s
+    {{- if .Values.nats.tlsSecret }}
+    {{ $tls }}
+    {{- end }}
     jetstream {
       store_dir: /data, max_file_store: {{ .Values.nats.storage.size }}
       # The default queue drops part of a burst of plain publishes.
@@ -25,10 +29,13 @@ data:
       no_advertise: true
       authorization { user: route, password: $ROUTE_PASSWORD }
       routes: $ROUTES
+      {{- if .Values.nats.tlsSecret }}
+      {{ $tls }}
+      {{- end }}
     }
     {{- end }}
     {{- with .Values.nats.mqttPort }}
-    mqtt { listen: 0.0.0.0:{{ . }} }
+    mqtt { listen: 0.0.0.0:{{ . }}{{ if $.Values.nats.tlsSecret }}, {{ $tls }}{{ end }} }
     {{- end }}
     accounts {
       include account.conf

@@ -50,10 +50,8 @@ spec:
       {{- include "collective.componentSelector" $component | nindent 6 }}
   template:
     metadata:
-      labels:
-        {{- include "collective.componentSelector" $component | nindent 8 }}
-      annotations:
-        checksum/config: {{ include (print .Template.BasePath "/nats-config.yaml") . | sha256sum | quote }}
+      {{- $checksum := include (print .Template.BasePath "/nats-config.yaml") . | sha256sum }}
+      {{- include "collective.podMetadata" (append $component $checksum) | nindent 6 }}
     spec:
       {{- include "collective.podSettings" $component | nindent 6 }}
       terminationGracePeriodSeconds: 60
@@ -112,9 +110,16 @@ spec:
           volumeMounts:
             - { name: config, mountPath: /etc/nats, readOnly: true }
             - { name: data, mountPath: /data }
+            {{- if .Values.nats.tlsSecret }}
+            - { name: tls, mountPath: /run/secrets/tls, readOnly: true }
+            {{- end }}
       volumes:
         - name: config
           configMap: { name: {{ $name }} }
+        {{- with .Values.nats.tlsSecret }}
+        - name: tls
+          secret: { secretName: {{ . }} }
+        {{- end }}
   volumeClaimTemplates:
     - metadata: { name: data }
       spec:

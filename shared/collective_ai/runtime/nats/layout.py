@@ -116,14 +116,28 @@ async def ensure_streams(bus: Bus, configs: list[dict[str, Any]]) -> None:
     for config in configs:
         info = await bus.stream_info(config["name"])
         if info is None:
-            await bus.api(f"STREAM.CREATE.{config['name']}", config)
+            await _reserve(bus, "CREATE", config)
         elif not set(info["config"].get("subjects", ())) >= set(config["subjects"]):
             raise Incompatible(
                 f"a stream named {config['name']} exists, and is not Collective's: it does not "
                 f"capture {', '.join(config['subjects'])}. Remove it, or set a `prefix`."
             )
         elif any(info["config"].get(key) != config[key] for key in ("max_bytes", "num_replicas")):
-            await bus.api(f"STREAM.UPDATE.{config['name']}", info["config"] | config)
+            await _reserve(bus, "UPDATE", info["config"] | config)
+
+
+async def _reserve(bus: Bus, verb: str, config: dict[str, Any]) -> None:
+    """Waiting does not help a budget that the server cannot hold, so that ends the service."""
+    try:
+        await bus.api(f"STREAM.{verb}.{config['name']}", config)
+    except JetStreamError as error:
+        if "insufficient storage" not in str(error):
+            raise
+        raise Incompatible(
+            f"NATS has no room for {config['name']}, which reserves "
+            f"{config['max_bytes'] / 2**30:.3g} GiB: lower the budgets in [storage], or raise the "
+            "server's or the account's max_file_store"
+        ) from error
 
 
 def layout_record(settings: Settings, verified: bool = True) -> bytes:

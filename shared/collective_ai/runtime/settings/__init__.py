@@ -66,7 +66,7 @@ class Settings(Section):
             values = tomllib.loads(Path(path).read_text("utf-8-sig")) if path else {}
         except (OSError, ValueError) as error:
             raise SettingsError(f"cannot read the settings in {path}: {error}") from error
-        values = _merged(values, _variables())
+        values = _merged(_merged(_defaults(), values), _variables())
         for name, value in flags.items():
             if value is not None:
                 for part in reversed(name.split("__")):
@@ -98,6 +98,14 @@ def _describe_error(location: tuple[int | str, ...], kind: str, message: str) ->
     cause = "there is no such setting" if kind == "extra_forbidden" else message
     setting = ".".join(map(str, location))
     return (setting and f"{setting}: ") + cause.removeprefix("Value error, ")
+
+
+def _defaults() -> dict[str, Any]:
+    """What a deployment's own files, such as the chart, suggest. The user's file wins."""
+    try:
+        return tomllib.loads(os.environ.get("COLLECTIVE_DEFAULTS", ""))
+    except ValueError as error:
+        raise SettingsError(f"COLLECTIVE_DEFAULTS is not TOML: {error}") from None
 
 
 def _variables() -> dict[str, Any]:

@@ -151,6 +151,7 @@ class Replica:
             "storing": not self.bus.not_stored(),
             "shards": {name: each.report() for name, each in self.runners.items() if each.claim},
             "warnings": self.bus.warnings()
+            + self.runtime.tracer.warnings
             + [f"{name} was lost, and created again empty" for name in sorted(self._streams_lost)],
             "rejected": {
                 sample.labels["reason"]: int(sample.value)

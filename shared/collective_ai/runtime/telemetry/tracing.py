@@ -4,19 +4,31 @@ Trace context arrives in a `traceparent` header, rides with the reading's row, a
 headers of its gap and incident. With no exporter configured, the SDK is never imported.
 """
 
+import logging
 import os
 from collections.abc import Mapping
 from typing import TypeVar
 
 Key = TypeVar("Key")
 
+log = logging.getLogger(__name__)
+
 TRACEPARENT = "traceparent"
+PROTOCOL = "http/protobuf"
 
 
 class Tracer:
     def __init__(self, service: str) -> None:
         self._service = service
-        self.enabled = _configured(os.environ)
+        is_wanted, protocol = _configured(os.environ), _protocol(os.environ)
+        self.enabled = is_wanted and protocol == PROTOCOL
+        self.warnings: list[str] = []
+        if is_wanted and not self.enabled:
+            self.warnings.append(
+                f"tracing is off: spans go out only as {PROTOCOL}, and not as {protocol}. Set "
+                "OTEL_EXPORTER_OTLP_PROTOCOL to that, and use the collector's HTTP port (4318)"
+            )
+            log.warning(self.warnings[0])
         if self.enabled:
             from opentelemetry.exporter.otlp.proto.http.trace_exporter import OTLPSpanExporter
             from opentelemetry.sdk.resources import Resource
@@ -58,6 +70,11 @@ class Tracer:
         span.end()
         propagator.inject(carrier, trace.set_span_in_context(span))
         return carrier[TRACEPARENT]
+
+
+def _protocol(variables: Mapping[str, str]) -> str:
+    general = variables.get("OTEL_EXPORTER_OTLP_PROTOCOL")
+    return (variables.get("OTEL_EXPORTER_OTLP_TRACES_PROTOCOL") or general or PROTOCOL).strip()
 
 
 def _configured(variables: Mapping[str, str]) -> bool:
