@@ -147,11 +147,15 @@ async def test_a_lost_or_damaged_manifest_is_replaced_by_its_copy(
     assert not (await owner(bus, "c")).manifest.was_lost
 
 
-async def test_the_disk_holds_little_more_than_the_two_checkpoints(bus, tmp_path):
-    checkpoints, random, size = await owner(bus, "a"), np.random.default_rng(0), 4 * 2**20
-    for number in range(20):
-        await checkpoints.save(state(0) | {"changing": random.bytes(size)}, Position(number))
-        await bus.store("collective.state.predictor.1", b"keeps each file in use")
+async def test_the_disk_holds_little_more_than_the_live_checkpoints(bus, tmp_path):
+    shards = [Checkpoints(bus, Shard("predictor", name, "FRAMES")) for name in "01"]
+    random, size = np.random.default_rng(0), 2 * 2**20
+    steady, live_bytes = random.bytes(size), 8 * size
+    for number in range(25):
+        for checkpoints in shards:
+            parts = {"steady": steady, "changing": random.bytes(size), "small": b"%d" % number}
+            await checkpoints.save(parts, Position(number))
+    [folder] = tmp_path.glob("**/STATE/msgs")
     async with asyncio.timeout(10):
-        while sum(file.stat().st_size for file in tmp_path.glob("**/STATE/msgs/*.blk")) > 6 * size:
+        while sum(file.stat().st_size for file in folder.glob("*.blk")) > 2 * live_bytes:
             await asyncio.sleep(0.2)
