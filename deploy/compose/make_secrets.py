@@ -52,7 +52,9 @@ def publisher_account(user: str, password: str, room: str) -> str:
     """An account of its own, in which any reply subject that the publisher names then stays."""
     tree = subject_of(room)
     tails = (tree, f"{tree}.>") if room else (">",)
-    subjects = [f"{kind}.{tail}" for kind in ("readings", "predictions") for tail in tails]
+    subjects = [
+        f"{kind}.{tail}" for kind in ("readings", "predictions", "events") for tail in tails
+    ]
     permissions = {"publish": subjects, "subscribe": [">"]}
     account = {
         "jetstream": {"max_file": MQTT_STORE_BYTES, "max_mem": 0},

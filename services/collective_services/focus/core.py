@@ -24,6 +24,7 @@ from collective_ai.runtime.settings import Settings
 from collective_services.focus.actions.rules import OperatorRules
 from collective_services.focus.council.lounge import Lounge
 from collective_services.focus.history.ledger import Ledger
+from collective_services.focus.incidents.change_events import ChangeEvents
 from collective_services.focus.incidents.store import IncidentStore
 from collective_services.focus.incidents.story import model_sentence
 from collective_services.focus.log import Entry, FactEvent
@@ -34,6 +35,7 @@ from collective_services.focus.paging.pager import Pager
 from collective_services.focus.progress import PartitionProgress
 from collective_services.focus.tracking.action_handler import ActionHandler
 from collective_services.focus.tracking.activity import RecentGap, RecentGaps, RoomRates
+from collective_services.focus.tracking.changes import ChangeNotes
 from collective_services.focus.tracking.dispatch import AlertDispatcher
 from collective_services.focus.tracking.grouping import Grouper
 from collective_services.focus.tracking.handoff import IncidentHandoff
@@ -73,8 +75,17 @@ class Focus:
             announcer,
             self.dispatcher,
         )
+        self.change_events = ChangeEvents(state.get("change_events"))
+        self._changes = ChangeNotes(self.change_events, self.store, lifecycle, announcer)
         self._tracker = IncidentTracker(
-            settings, self.store, self._grouper, self.pager, self.rules, lifecycle, announcer
+            settings,
+            self.store,
+            self._grouper,
+            self.pager,
+            self.rules,
+            lifecycle,
+            announcer,
+            self._changes,
         )
         self._actions = ActionHandler(
             self.store,
@@ -113,6 +124,7 @@ class Focus:
             **self.recent_gaps.save(),
             **self.ledger.save(),
             "held_alerts": self.dispatcher.save(),
+            "change_events": self.change_events.save(),
             "lounge": self.lounge.save(),
             "rules": self.rules.save(),
             "progress": self.progress.save(),
@@ -137,6 +149,8 @@ class Focus:
             self._actions.act(event)
         elif event["type"] == "undo":
             self._actions.undo(event)
+        elif event["type"] == "change":
+            self._changes.add(event)
         elif event["type"] == "fact":
             self._on_fact(event)
         elif event["type"] == "incidents_out":

@@ -11,6 +11,7 @@ from collective_ai.runtime.protocol.events import Event
 from collective_services.focus.actions.action import Verb
 from collective_services.focus.actions.window import SilenceWindow
 from collective_services.focus.council.lounge import Post
+from collective_services.focus.incidents.change_events import ChangeEvent
 from collective_services.focus.incidents.incident import Verdict
 
 
@@ -94,6 +95,7 @@ Entry: TypeAlias = (
     | ActionEvent
     | UndoEvent
     | FactEvent
+    | ChangeEvent
     | PostsEvent
     | DeliveredEvent
     | DeliveryFailedEvent

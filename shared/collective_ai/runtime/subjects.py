@@ -13,6 +13,7 @@ class Subjects:
         # Public roots, which mirror rooms.
         self.readings = self.prefix + "readings"
         self.predictions = self.prefix + "predictions"
+        self.events = self.prefix + "events"
         self.gaps = self.prefix + "gaps"
         self.incidents = self.prefix + "incidents"
         self.models = self.prefix + "models"

@@ -43,7 +43,7 @@ data:
       {{- range $user, $room := merge (dict "publisher" "") .Values.nats.publishers }}
       {{- $tree := replace "/" "." $room }}
       {{- $subjects := list }}
-      {{- range $kind := list "readings" "predictions" }}
+      {{- range $kind := list "readings" "predictions" "events" }}
       {{- range ternary (list ">") (list $tree (printf "%s.>" $tree)) (eq $room "") }}
       {{- $subjects = append $subjects (printf "%s.%s" $kind .) }}
       {{- end }}

@@ -20,6 +20,7 @@ from collective_services.focus.paging.pager import Pager
 from collective_services.focus.rooms import common_room
 from collective_services.focus.tracking import members
 from collective_services.focus.tracking.bursts import is_breach, note_onset, pattern_of
+from collective_services.focus.tracking.changes import ChangeNotes
 from collective_services.focus.tracking.grouping import DepartingSeries, Grouper
 from collective_services.focus.tracking.lifecycle import Lifecycle
 from collective_services.focus.tracking.timeliness import (
@@ -44,6 +45,7 @@ class IncidentTracker:
         rules: OperatorRules,
         lifecycle: Lifecycle,
         announcer: Announcer,
+        changes: ChangeNotes,
     ) -> None:
         self._settings = settings
         self._store = store
@@ -52,6 +54,7 @@ class IncidentTracker:
         self._rules = rules
         self._lifecycle = lifecycle
         self._announcer = announcer
+        self._changes = changes
 
     def gap(self, event: GapEvent) -> Incident:
         gap = event["gap"]
@@ -224,6 +227,7 @@ class IncidentTracker:
         member.in_coalition, member.is_rate = coalition_id is not None, event["is_rate"]
         incident.add(name, member)
         self._pager.join(incident, name)
+        self._changes.joined(incident, member)
         self._store.follow(name, incident)
         return incident
 

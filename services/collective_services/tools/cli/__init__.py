@@ -12,7 +12,7 @@ PANELS = {
     "Running": ("run.up", "run.demo"),
     "Recorded data": ("recorded.replay", "recorded.publish"),
     "Reading a running system": ("api.status", "api.focus", "api.series", "api.council"),
-    "Acting on incidents": ("api.actions", "api.alerts"),
+    "Acting on incidents": ("api.actions", "api.events", "api.alerts"),
     "More": ("api.models", "api.history", "api.peers", "run.backup", "run.mcp"),
 }
 

@@ -10,6 +10,7 @@ import { empty } from "./widgets.js";
 const POINTS = 1500;
 const READINGS_SHOWN = 600;
 const GAPS_MAX = 500;
+const EVENTS_MAX = 100;
 const PERIOD_MS = 5000;
 const CONFIG = { displayModeBar: false, showTips: false, doubleClick: false, showAxisDragHandles: false };
 
@@ -77,5 +78,8 @@ async function fetchView({ room, event_type, since, until, last }) {
   const history = await get("series/history", { room, event_type, since, until, last_seconds: last, points: POINTS });
   since ??= history.ts[0];
   const { gaps } = await get("gaps", { room, event_type, since, until, limit: GAPS_MAX });
-  return { history, gaps, since, until };
+  const { events } = await get("events", { room, since, until, limit: EVENTS_MAX });
+  // A change in a room below this one is not about this series.
+  const changes = events.filter((event) => event.room.length <= room.length);
+  return { history, gaps, changes, since, until };
 }

@@ -48,7 +48,7 @@ function outline(times, { lower, upper }) {
   return { x, y };
 }
 
-export function layout({ history, gaps, since, until }) {
+export function layout({ history, gaps, changes, since, until }) {
   const axis = { gridcolor: colour("line", 0.7), zeroline: false, automargin: true };
   // A rule marks every gap, since one such as `silent` has no value to put a dot on.
   const rule = (gap) => ({
@@ -60,6 +60,19 @@ export function layout({ history, gaps, since, until }) {
     y1: 1,
     yref: "paper",
     line: { color: colour(gap.severity, 0.45), width: 1 },
+  });
+  // One that is planned for later would stretch the axis.
+  const past = changes.filter((change) => seconds(change.ts) <= Date.now() / 1000);
+  const changeRule = (change) => ({ ...rule({ ts: change.ts, severity: "muted" }), line: { color: colour("muted"), width: 1, dash: "dash" } });
+  const changeLabel = (change) => ({
+    x: localTime(change.ts),
+    y: 1,
+    yref: "paper",
+    xanchor: "left",
+    yanchor: "top",
+    showarrow: false,
+    text: asLabel(change.kind),
+    hovertext: asLabel(change.text),
   });
   const end = until ?? Math.max(history.ts.at(-1), ...gaps.map((gap) => seconds(gap.ts)));
   return {
@@ -79,6 +92,7 @@ export function layout({ history, gaps, since, until }) {
       spikethickness: -2,
     },
     yaxis: { ...axis, type: "linear", fixedrange: true, exponentformat: "SI", title: { text: asLabel(unitOf(history)), standoff: 8 } },
-    shapes: gaps.map(rule),
+    shapes: [...gaps.map(rule), ...past.map(changeRule)],
+    annotations: past.map(changeLabel),
   };
 }

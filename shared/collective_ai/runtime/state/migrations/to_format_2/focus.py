@@ -99,4 +99,5 @@ CHANGES: list[changes.Change] = [
     changes.add("outbox.webhook.*.1.severity", None),
     changes.add("outbox.alertmanager.*.1.severity", None),
     changes.add("rules.*.match", None),
+    changes.add("change_events", b"[]"),
 ]
