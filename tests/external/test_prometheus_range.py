@@ -8,6 +8,7 @@ import pytest
 
 from collective_ai.runtime.frames.frame import Frame, RowKind
 from collective_ai.runtime.settings import Settings
+from collective_services.tools.replay.derivation import with_derived_readings
 from collective_services.tools.replay.io.prometheus import read_range
 from collective_services.tools.replay.options import PrometheusOptions
 from collective_services.tools.replay.recording import RecordingError
@@ -42,10 +43,14 @@ def prometheus(tmp_path_factory):
 
 def read(url, query, **options):
     recording = read_range(PrometheusOptions(url, query, **options), Settings(), "", "UTC")
-    whole = Frame.concat(list(recording.frames))
+    whole = Frame.concat(list(with_derived_readings(recording.frames)))
     assert (np.diff(whole.ts) >= 0).all()
     paths = (name.replace("\x1f", "/") for name in whole.names)
-    return {path: whole.select(whole.series == index) for index, path in enumerate(paths)}
+    return {
+        path: whole.select(whole.series == index)
+        for index, path in enumerate(paths)
+        if index in whole.series
+    }
 
 
 def test_every_raw_sample_comes_once_under_its_remote_write_name(prometheus):

@@ -1,5 +1,7 @@
 """Debian's Prometheus, node exporter and Mosquitto, on ports and folders of their own."""
 
+import json
+
 from tests.harness.system import Process, free_ports, wait_for_port
 
 
@@ -12,17 +14,25 @@ class NodeExporter(Process):
 
 
 class Prometheus(Process):
-    """Scrapes one node exporter and writes to a sensor. Debian's own file scrapes every 15 s."""
+    """Scrapes one node exporter and writes to a sensor. Debian's own file scrapes every 15 s.
 
-    def __init__(self, folder, target, sensor_url, scrape_seconds=15):
+    Given a `targets_file`, it also scrapes itself and what that file lists.
+    """
+
+    def __init__(self, folder, target, sensor_url, scrape_seconds=15, targets_file=None):
+        address = f"127.0.0.1:{free_ports()}"
+        jobs = [{"job_name": "node", "static_configs": [{"targets": [target]}]}]
+        if targets_file:
+            jobs.append({"job_name": "prometheus", "static_configs": [{"targets": [address]}]})
+            jobs.append({"job_name": "pods", "file_sd_configs": [{"files": [str(targets_file)]}]})
         config = folder / "prometheus.yml"
         config.write_text(
             f"global: {{scrape_interval: {scrape_seconds}s}}\n"
-            f"scrape_configs: [{{job_name: node, static_configs: [{{targets: ['{target}']}}]}}]\n"
+            f"scrape_configs: {json.dumps(jobs)}\n"
             f"remote_write: [{{url: '{sensor_url}/api/v1/write'}}]\n"
         )
         flags = [f"--config.file={config}", f"--storage.tsdb.path={folder / 'tsdb'}"]
-        flags.append(f"--web.listen-address=127.0.0.1:{free_ports()}")
+        flags.append(f"--web.listen-address={address}")
         super().__init__(["prometheus", *flags], folder / "prometheus.log")
 
 

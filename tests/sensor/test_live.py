@@ -107,9 +107,17 @@ def test_http_refusals(live, path, headers, size, status):
     assert live.http.post(path, content=b"\x0f" * size, headers=headers).status_code == status
 
 
-def test_remote_write_2_is_refused_rather_than_read_as_empty(live):
-    kind = {"Content-Type": "application/x-protobuf;proto=io.prometheus.write.v2.Request"}
-    assert live.http.post("/api/v1/write", content=b"\0", headers=kind).status_code == 415
+def test_remote_write_2_says_what_was_written(live):
+    headers = {"Content-Type": "application/x-protobuf;proto=io.prometheus.write.v2.Request"}
+    labels = {"__name__": "load", "job": "second", "instance": "a"}
+    body = wire.write_request_2((labels, wire.sample_field(time.time(), 1)))
+    reply = live.http.post("/api/v1/write", content=body, headers=headers)
+    assert (reply.status_code, reply.headers["X-Prometheus-Remote-Write-Samples-Written"]) == (
+        204,
+        "1",
+    )
+    headers["Content-Type"] = headers["Content-Type"].replace("v2", "v3")
+    assert live.http.post("/api/v1/write", content=body, headers=headers).status_code == 415
 
 
 def test_otlp_json_reports_partial_success(live):

@@ -45,6 +45,9 @@ from collective_services.comparator.checks.relations.check import (
 from collective_services.comparator.checks.relations.rounds import MEMBER
 from collective_services.comparator.checks.states import STATES, StateCheck
 from collective_services.comparator.checks.wait import TIMING
+from collective_services.comparator.checks.workloads.check import SignalCheck
+from collective_services.comparator.checks.workloads.commands import explain, outlier_updates
+from collective_services.comparator.checks.workloads.harm import HARM
 from collective_services.comparator.detector import DETECTOR
 from collective_services.comparator.report import (
     CONDITIONS,
@@ -68,6 +71,7 @@ COLUMNS: dict[str, np.dtype[Any]] = {
     "predictions": DEADLINE,
     "detector": DETECTOR,
     "departure": DEPARTURE,
+    "harm": HARM,
     "last_division": LAST_DIVISION,
     "unit_code": UNIT_CODE,
 }
@@ -103,6 +107,7 @@ class Comparator:
         self._absence = AbsenceCheck(table, rules)
         self._predictions = PredictionCheck(table, rules)
         self._departures = DepartureCheck(table, rules)
+        self._signals = SignalCheck(table, rules, self._departures)
         self._states = StateCheck(table, rules)
         self._relations = RelationCheck(table, rules)
         self._late = LateCheck(table, rules)
@@ -113,7 +118,7 @@ class Comparator:
             LimitCheck(table, rules),
             self._late,
             self._predictions,
-            self._departures,
+            self._signals,
             self._states,
             ProjectionCheck(table, rules),
         ]
@@ -162,6 +167,7 @@ class Comparator:
         culprit_updates = {
             2 * culprit_update.at + 1: culprit_update
             for culprit_update in self._relations.check(run)
+            if not self._signals.judges(culprit_update.row)
         }
         updates += [
             (order, culprit_update.update) for order, culprit_update in culprit_updates.items()
@@ -209,6 +215,11 @@ class Comparator:
     def _apply_command(self, frame: Frame) -> Iterable[Event]:
         command: Command = frame.literal(0)
         event_type, rows = split_name(frame.name(0))[1], addressed_rows(self.table, frame)
+        if command["command"] == "explain":
+            # A histogram's mean may be yet to come.
+            explain(self.table, self.table.rows_for(frame) if event_type else rows, command)
+        if command["command"] == "report_outlier":
+            return self._events_by_name(outlier_updates(rows, command, frame), frame)
         if command["command"] == "accept_level":
             return self._accept(rows, command["until"], frame)
         if command["command"] == "retire" or command["command"] == "unretire":
@@ -230,6 +241,7 @@ class Comparator:
     def _accept(self, rows: Ints, until: float, frame: Frame) -> Iterable[Event]:
         def accept(report: SeriesReport) -> None:
             self._departures.accept(until, report)
+            self._signals.accept(until, report)
             self._states.accept(until, report)
             self._relations.accept(until, report)
 

@@ -30,6 +30,7 @@ from collective_ai.runtime.protocol.events import (
     Value,
     finite,
 )
+from collective_ai.runtime.settings.metric_defaults import follows_load
 from collective_ai.runtime.times import iso
 
 #: Before this many readings, a series' gaps are marked `warming_up`.
@@ -50,12 +51,14 @@ CONDITIONS = np.dtype(
             "relief_until",
             "f8",
         ),  # until then, a move of `relief_sign` is away from a projected limit
+        ("explained_until", "f8"),  # see `commands.Explain`
         ("gaps", "u4"),
         ("silent_gaps", "u4"),  # Apart from `gaps`, so that tick timing changes no other gap's id.
         ("active", "u2"),
         ("settled", "?"),  # at a new level, and not back since
         ("settling", "?"),  # settled, but the event waits for another condition to end
         ("retired", "?"),
+        ("in_workload", "?"),  # it is of an instance whose requests give golden signals
         ("relief_sign", "i1"),
     ],
     align=True,
@@ -74,6 +77,7 @@ class Condition(IntEnum):
     OUT_OF_RELATION = 64
     PROJECTED = 128  # has an incident of its own, so the series can recover from the rest meanwhile
     LATE_FAULT = 256  # its late readings are wrong; this too has an incident of its own
+    HARMFUL = 2048  # a golden signal is off
 
 
 _WITH_OWN_INCIDENTS = Condition.PROJECTED | Condition.LATE_FAULT
@@ -141,6 +145,11 @@ class SeriesReport:
             "requested": evidence.requested,
             "returning": evidence.returning or self._is_relief(evidence),
         }
+        is_by_load = self.conditions["in_workload"] and follows_load(
+            event["gap"]["event_type"], evidence.is_rate
+        )
+        if is_by_load or time < self.conditions["explained_until"]:
+            event["explained"] = True
         if self.coalition_id:
             event["coalition_id"] = self.coalition_id
         if self.label_text:

@@ -9,6 +9,7 @@ stream as packed frames. From there they take the same path.
 
 - `formats`: a reader for each wire format, and how to add one
 - `naming`: subjects, tags and labels as series names
+- `signals`: readings that take several samples, such as a workload's error ratio
 - `rows`: what the readers write to
 - `refusals`, `limits`: what is refused, and how the sender is told
 """

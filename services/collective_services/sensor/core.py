@@ -1,10 +1,10 @@
-"""The sensor's core: messages in, one frame out. It keeps no state."""
+"""The sensor's core: messages in, one frame out. Its only state is that of `signals`."""
 
 import re
 
 import numpy as np
 
-from collective_ai.runtime.arrays import Mask
+from collective_ai.runtime.arrays import Mask, State
 from collective_ai.runtime.frames.frame import ROW_BITS, Frame
 from collective_ai.runtime.protocol.messages import Messages
 from collective_ai.runtime.settings import Settings
@@ -22,6 +22,7 @@ from collective_services.sensor.naming.rooms import SubjectPath
 from collective_services.sensor.origins import mark_origins
 from collective_services.sensor.refusals import Refusal
 from collective_services.sensor.rows import Decoded, RowCollector
+from collective_services.sensor.signals.core import Deriver
 from collective_services.sensor.sources import RECEIVED_HEADER, Source
 
 __all__ = ["Decoded", "Sensor"]
@@ -31,12 +32,17 @@ class Sensor:
     """Decodes the input stream or, given a `source`, the stream that the source names."""
 
     def __init__(
-        self, settings: Settings, source: SourceSettings | None = None, history_until: float = 0.0
+        self,
+        settings: Settings,
+        source: SourceSettings | None = None,
+        history_until: float = 0.0,
+        state: State | None = None,
     ) -> None:
         """What the stream stored before `history_until` is backfill."""
         self._settings, self.history_until = settings, history_until
         self._subjects = settings.subjects
         self._scratch = Scratch()
+        self._deriver = Deriver(state)
         self._stream_source = Source(source) if source else None
         self._relayed = {each.key: Source(each) for each in settings.sources if not each.stream}
         rooms = settings.rooms.values()
@@ -63,9 +69,13 @@ class Sensor:
         """The same result as `decode`, without the scanner's fast path."""
         return self._finished(self._read_all(messages), messages)
 
+    def save(self) -> State:
+        return self._deriver.save()
+
     def _finished(self, decoded: Decoded, messages: Messages) -> Decoded:
         mark_origins(decoded.frame, messages, self.history_until)
-        return decoded._replace(frame=in_time_order(decoded.frame))
+        frame, skipped = self._deriver.step(in_time_order(decoded.frame))
+        return Decoded(frame, decoded.rejects, decoded.skipped + skipped)
 
     def _read_all(self, messages: Messages) -> Decoded:
         rows, packed = RowCollector(self._settings), []

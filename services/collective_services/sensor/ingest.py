@@ -26,11 +26,22 @@ class Ingest:
 
     def remote_write(self, body: bytes, arrival: float) -> Decoded:
         rows = self._rows(REMOTE_WRITE_SUBJECT, arrival)
-        direct = self._remote_write.read(rows, body)
+        known = self._remote_write.read(rows, body)
         rows.end()
         others = rows.decoded()
-        frame = Frame.concat([others.frame, direct]) if len(others.frame) else direct
-        return others._replace(frame=frame)
+        frames = [others.frame, *known] if len(others.frame) or not known else known
+        return others._replace(frame=Frame.concat(frames))
+
+    def remote_write_2(self, body: bytes, arrival: float, reply_headers: dict[str, str]) -> Decoded:
+        """Fills in the headers that tell the sender what was written."""
+        rows = self._rows(REMOTE_WRITE_SUBJECT, arrival)
+        samples, histograms = self._remote_write.read_version_2(rows, body)
+        rows.end()
+        decoded = rows.decoded()
+        samples = max(samples - sum(reject.count for reject in decoded.rejects), 0)
+        for what, count in {"Samples": samples, "Histograms": histograms, "Exemplars": 0}.items():
+            reply_headers[f"X-Prometheus-Remote-Write-{what}-Written"] = str(count)
+        return decoded
 
     def otlp(self, body: bytes, arrival: float, is_json: bool, is_gzipped: bool) -> Decoded:
         from collective_services.sensor.formats.otlp.wire import parse_request

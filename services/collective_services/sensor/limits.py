@@ -4,6 +4,7 @@ MESSAGE_BYTES_MAX = 8 * 1024**2  # also an HTTP body, as sent
 INFLATED_BYTES_MAX = 16 * 1024**2  # an HTTP body, decompressed
 ROWS_MAX = 100_000
 NAME_CHARS_MAX = 512  # room and event type together
+SAMPLE_NAME_BYTES_MAX = 16 * 1024  # it holds several series' names
 ROOM_DEPTH_MAX = 16  # which bounds the nesting of objects too
 NESTING_MAX = 16  # of a prediction or a command
 STATE_CHARS_MAX = 1024  # a string, or a list as JSON

@@ -63,7 +63,7 @@ class RowCollector:
 
     def add(self, name: str, ts: float, value: Any, row_kind: RowKind, unit: object = None) -> None:
         """`name` has been checked. `value` is a float, or the literal of a kind that has one."""
-        if namer := self.namer:
+        if (namer := self.namer) and row_kind < RowKind.SAMPLE:
             if not namer.wants(name):
                 self.skipped["excluded"] += 1
                 return

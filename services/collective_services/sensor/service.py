@@ -61,12 +61,12 @@ class SensorService(Service):
             history_until = time.time() - LIVE_SECONDS
             if source.start == "new":
                 runner.reader.position = Position(0, time.time())
-        core = Sensor(self.settings, source, history_until)
+        core = Sensor(self.settings, source, history_until, state)
         return LaneWorker(self.runtime, runner, core, self._retained)
 
 
 class LaneWorker(Worker):
-    """Its state is its position and, for a source's stream, where that stream's history ends.
+    """Its state is its position, its core's, and where the history of a source's stream ends.
 
     The predictor drops rows rewritten after a restart.
     """
@@ -97,7 +97,7 @@ class LaneWorker(Worker):
 
     async def save(self) -> State:
         until = self._core.history_until
-        return {HISTORY_KEY: orjson.dumps(until)} if until else {}
+        return self._core.save() | ({HISTORY_KEY: orjson.dumps(until)} if until else {})
 
     def _own_messages(self, messages: Messages) -> Messages:
         """Every lane reads the whole stream, and keeps the first room segments that hash to it."""

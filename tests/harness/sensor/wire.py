@@ -8,9 +8,11 @@ import numpy as np
 
 from collective_ai.runtime.frames.frame import RowKind
 from collective_ai.runtime.names import split_name
+from collective_ai.runtime.protocol.frame_codec import pack
 from collective_ai.runtime.protocol.messages import Messages
 from collective_ai.runtime.settings import Settings
 from collective_services.sensor.core import Sensor
+from collective_services.sensor.ingest import Ingest
 
 NOW = 1_772_352_000.0  # 2026-03-01T08:00:00Z
 STALE = struct.unpack("<d", struct.pack("<Q", 0x7FF0000000000002))[0]
@@ -56,23 +58,39 @@ def reasons(decoded):
     return [reject.reason for reject in decoded.rejects]
 
 
-def _varint(number):
-    return (
-        bytes([number]) if number < 0x80 else bytes([number & 0x7F | 0x80]) + _varint(number >> 7)
-    )
+def varint(number):
+    return bytes([number]) if number < 0x80 else bytes([number & 0x7F | 0x80]) + varint(number >> 7)
 
 
 def field(number, content):
-    return _varint(number << 3 | 2) + _varint(len(content)) + content
+    return varint(number << 3 | 2) + varint(len(content)) + content
+
+
+def label_fields(labels):
+    pairs = sorted(labels.items())
+    return b"".join(
+        field(1, field(1, key.encode()) + field(2, text.encode())) for key, text in pairs
+    )
+
+
+def sample_field(ts, value):
+    return field(2, struct.pack("<BdB", 9, value, 16) + varint(round(ts * 1000)))
 
 
 def series(metric, samples, **labels):
     """One series of a remote write request, with `(ts, value)` samples."""
-    pairs = sorted({"__name__": metric, "job": "node", "instance": "a:9100", **labels}.items())
-    parts = [field(1, field(1, key.encode()) + field(2, value.encode())) for key, value in pairs]
-    for ts, value in samples:
-        parts.append(field(2, struct.pack("<BdB", 9, value, 16) + _varint(round(ts * 1000))))
-    return field(1, b"".join(parts))
+    named = label_fields({"__name__": metric, "job": "node", "instance": "a:9100", **labels})
+    return field(1, named + b"".join(sample_field(*each) for each in samples))
+
+
+def write_request_2(*labelled):
+    """Remote write 2.0, from each series' labels and its other fields."""
+    symbols, parts = {"": 0}, []
+    for labels, rest in labelled:
+        texts = (text for pair in sorted(labels.items()) for text in pair)
+        references = b"".join(varint(symbols.setdefault(text, len(symbols))) for text in texts)
+        parts.append(field(5, field(1, references) + rest))
+    return write_request(*(field(4, text.encode()) for text in symbols), *parts)
 
 
 def metadata(family, kind):
@@ -99,3 +117,32 @@ def otlp_metric(name, kind, *points, **options):
     """Each point is `(ts, its other fields)`."""
     given = [{"timeUnixNano": str(int(ts * 1e9)), **fields} for ts, fields in points]
     return {"name": name, kind: {"dataPoints": given, **options}}
+
+
+class HttpPath:
+    """Takes bodies from an HTTP listener, through the input stream, to the sensor's frames."""
+
+    def __init__(self, settings=None):
+        self.settings = settings or Settings()
+        self.ingest, self.sensor = Ingest(self.settings), Sensor(self.settings)
+        self.arrival, self.sequence = NOW, 0
+
+    def remote_write(self, body):
+        return self.store(self.ingest.remote_write(body, self.arrival))
+
+    def otlp(self, request):
+        return self.store(self.ingest.otlp(encoded(request), self.arrival, True, False))
+
+    def store(self, decoded):
+        stored = [(self.settings.subjects.packed, message) for message in pack(decoded.frame)]
+        batch = messages(*stored, first=self.sequence + 1)
+        batch.arrivals[:] = self.arrival
+        self.sequence += len(stored)
+        read = self.sensor.decode(batch)
+        return read._replace(
+            rejects=decoded.rejects + read.rejects, skipped=decoded.skipped + read.skipped
+        )
+
+    def restart(self):
+        self.ingest = Ingest(self.settings)
+        self.sensor = Sensor(self.settings, state=self.sensor.save())

@@ -26,13 +26,12 @@ MANY_POINTS = field(1, field(2, field(2, field(5, field(1, b"") * (ROWS_MAX + 1)
 
 
 def writer(**naming):
-    ingest = Ingest(Settings(sensor={"prometheus": naming}))
-    return lambda *parts: ingest.remote_write(wire.write_request(*parts), NOW)
+    path = wire.HttpPath(Settings(sensor={"prometheus": naming}))
+    return lambda *parts: path.remote_write(wire.write_request(*parts))
 
 
 def exporter(**naming):
-    ingest = Ingest(Settings(sensor={"otlp": naming}))
-    return lambda request: ingest.otlp(wire.encoded(request), NOW, is_json=True, is_gzipped=False)
+    return wire.HttpPath(Settings(sensor={"otlp": naming})).otlp
 
 
 def test_a_series_is_read_the_same_when_it_is_new_and_when_it_is_known():
@@ -72,8 +71,8 @@ def test_a_histogram_gives_its_count_and_mean_however_requests_cut_it():
     )
     assert rows(first) == [(TARGET, "wait_count", count) for count in (10, 14, 14, 1)]
     assert (set(row_kinds(first)), first.skipped) == ({"COUNTER"}, {"excluded": 1})
-    for _sent_again in range(2):
-        assert rows(write(sums)) == [(TARGET, "wait_mean", 3)]
+    assert rows(write(sums)) == [(TARGET, "wait_mean", 3)]
+    assert rows(write(sums)) == []
 
 
 def test_a_target_that_is_down_is_one_invalid_series():
@@ -129,9 +128,9 @@ def test_otlp_kinds():
         ("hits", 5, "GAUGE"),
         ("wait_count", 2, "COUNTER"),
         ("wait_count", 4, "COUNTER"),
-        ("wait_mean", 3, "GAUGE"),
         ("size_count", 0.5, "GAUGE"),
         ("size_mean", 4, "GAUGE"),
+        ("wait_mean", 3, "GAUGE"),
     ]
 
 

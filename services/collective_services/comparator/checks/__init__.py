@@ -9,6 +9,7 @@
 | `departures`  | `deviation`, `drift`, `volatility`, `stuck`  |
 | `states`      | `deviation`, for booleans, strings and codes |
 | `relations`   | `relation`                                   |
+| `workloads`   | `deviation` and `sibling`, of golden signals |
 
 To add a gap kind:
 

@@ -5,8 +5,10 @@ from typing import Literal, TypeAlias
 
 from collective_ai.runtime.settings.rooms import Priority
 
-Ground: TypeAlias = Literal["request", "size", "duration", "breadth", "storm"]
-Discount: TypeAlias = Literal["expected", "returning", "verdicts", "routine", "precedent", "youth"]
+Ground: TypeAlias = Literal["request", "size", "duration", "breadth", "storm", "harm"]
+Discount: TypeAlias = Literal[
+    "expected", "returning", "verdicts", "routine", "precedent", "youth", "explained", "brief"
+]
 
 
 @dataclass

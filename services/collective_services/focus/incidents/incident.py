@@ -11,6 +11,7 @@ from typing import Any, Literal, TypeAlias
 from typing_extensions import TypedDict  # the one that pydantic reads on Python 3.11
 
 from collective_ai.runtime.protocol.events import EventTimeliness, GapKind, Value
+from collective_ai.runtime.settings.metric_defaults import is_outlier, workload_of
 from collective_ai.runtime.settings.rooms import Priority
 from collective_services.focus.incidents.evidence import PageEvidence
 
@@ -91,6 +92,8 @@ class IncidentMember:
     old_band: list[float] = field(default_factory=list)  # at its first `deviation` gap
     breach_time: float | None = None  # of its latest `limit` gap
     returning: bool = False  # all its gaps so far were a return to its level before a shift
+    latest_gap_time: float = 0.0
+    is_explained: bool = False  # its workload's golden signals speak for it
     gap_ids: list[str] = field(default_factory=list)  # the newest few
     label_text: str = ""  # see `runtime.labels`
     # The rest is evidence for the council.
@@ -103,8 +106,14 @@ class IncidentMember:
 
     @property
     def strength(self) -> tuple[bool, float]:
-        """Orders members: the strongest leads the incident."""
+        """Orders a member's gaps."""
         return not self.returning, self.delta
+
+    @property
+    def rank(self) -> tuple[int, bool, float]:
+        """Orders members: the highest leads. Among golden signals, an outlier says most."""
+        is_signal = self.state == "departed" and workload_of(self.room, self.event_type) is not None
+        return is_signal + (is_signal and is_outlier(self.room, self.event_type)), *self.strength
 
     @property
     def is_off_alone(self) -> bool:

@@ -8,6 +8,7 @@ from itertools import islice
 from typing import Any
 
 from collective_ai.runtime.protocol.events import GapKind
+from collective_ai.runtime.settings.metric_defaults import UP
 from collective_services.focus.incidents.incident import Incident, IncidentMember
 from collective_services.focus.incidents.wording import amount, listed, moment, span
 
@@ -19,6 +20,7 @@ _HAPPENED: dict[GapKind, str] = {
     "volatility": "became more erratic than usual and read {actual}, where {expected} was expected",
     "stuck": "was stuck at {actual}, although it usually varies",
     "relation": "read {actual}, where the series that it moves with implied {expected}",
+    "sibling": "read {actual}, where its siblings read {expected}",
     "mismatch": "read {actual}, against a prediction of {expected}",
     "limit": "read {actual}, past {limit}",
 }
@@ -82,6 +84,8 @@ def _happened(member: IncidentMember) -> str:
                 f"sent no reading by the deadline of the prediction {_format(member, 'predicted')}"
             )
         return f"had stopped reporting; it usually does every {span(member.cadence_seconds)}"
+    if member.kind == "invalid" and member.event_type == UP and member.actual == 0:
+        return "read 0: the target is down"
     if member.kind == "invalid" or member.actual is None:
         return "sent a reading that is not valid"
     if member.kind == "projected":

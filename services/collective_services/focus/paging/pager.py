@@ -8,6 +8,7 @@ from collective_ai.runtime.settings.rooms import PRIORITIES, Priority
 from collective_services.focus.incidents.evidence import Discount, Ground, PageEvidence
 from collective_services.focus.incidents.incident import Incident, IncidentMember
 from collective_services.focus.paging import evidence as measure
+from collective_services.focus.paging import symptoms
 from collective_services.focus.paging.budget import Budget
 from collective_services.focus.paging.evidence import Observation, size_of
 from collective_services.focus.paging.precedents import Precedents
@@ -58,6 +59,10 @@ class Pager:
         self.precedents.update(name, member)
         if is_expected or member.returning:
             _note_discount(incident, name, "expected" if is_expected else "returning")
+        elif member.is_explained:
+            _note_discount(incident, name, "explained")
+        elif member.priority != "never" and symptoms.is_symptom(member):
+            self._weigh_symptom(incident, name, delta_now)
         elif member.priority != "never":
             self.add(incident, name, self._observe(incident, name, delta_now))
         member.lasting_delta = delta_now
@@ -82,7 +87,10 @@ class Pager:
         evidence.ground = evidence.ground or self._ground(incident)
         # A silence sends no news while it lasts, but ends with the first reading.
         off_until = time if incident.family == "absence" else evidence.off_until
-        has_lasted = max(off_until - incident.opened, 0) >= evidence.wait_seconds
+        has_lasted = (
+            evidence.ground == "harm"
+            or max(off_until - incident.opened, 0) >= evidence.wait_seconds
+        )
         evidence.is_waiting = evidence.ground is not None and not has_lasted
         return evidence.ground is not None and has_lasted
 
@@ -131,6 +139,23 @@ class Pager:
     def threshold(self, priority: Priority, time: float) -> float:
         chance_per_week = self.weights.chance_per_week
         return self._budget.threshold(priority, time, len(self.precedents), chance_per_week)
+
+    def _weigh_symptom(self, incident: Incident, name: str, delta_now: float) -> None:
+        """At high priority, lasting harm is a ground by itself, unless it is known to be noise."""
+        member = incident.members[name]
+        room = self._settings.rooms_for(member.room, member.event_type, member.label_text)
+        if incident.paged is None and member.rank > incident.members[incident.lead].rank:
+            incident.lead = name
+        if not symptoms.has_lasted(member, room):
+            _note_discount(incident, name, "brief")
+            return
+        seen = self._observe(incident, name, delta_now)
+        if seen.is_routine:
+            _note_discount(incident, name, "routine")
+            return
+        self.add(incident, name, seen)
+        if member.priority == "high" and self.verdicts.shift(name, member) <= 0:
+            incident.evidence.ground = incident.evidence.ground or "harm"
 
     def _value(self, evidence: PageEvidence) -> float:
         others = evidence.witnesses - evidence.best_witness

@@ -12,6 +12,7 @@ _GROUNDS: dict[Ground, str] = {
     "duration": "it had lasted so long",
     "breadth": "more than one series was off",
     "storm": "many other rooms were off at the same time",
+    "harm": "the change is large enough for users to feel, and it has lasted",
 }
 _DISCOUNTS: dict[Discount, str] = {
     "expected": "this was marked as expected",
@@ -20,6 +21,8 @@ _DISCOUNTS: dict[Discount, str] = {
     "routine": "the series has done the same at this time of day",
     "precedent": "the series has done the same before",
     "youth": "the series is too young for its normal range to be known",
+    "explained": "its workload's golden signals speak for it",
+    "brief": "it has not lasted long enough (page_after_seconds)",
 }
 
 
@@ -29,6 +32,8 @@ def page_reason(incident: Incident, time: float) -> str:
     when = f"after {span(lasted)}" if lasted >= 1 else "at once"
     if incident.family == "projection":
         return f"It paged {when}, because the series is heading for a limit."
+    if incident.evidence.ground == "harm" and incident.lacks_data:
+        return f"It paged {when}, because the target has stayed down."
     return f"It paged {when}, because {_GROUNDS[incident.evidence.ground or 'storm']}."
 
 
@@ -44,6 +49,8 @@ def why(incident: Incident) -> str:
         return f"{opening}, because it must last {wait} first (page_after_seconds)."
     if evidence.priority == "never":
         return f"{opening}, because its room's priority is never."
+    if evidence.discount in ("explained", "brief") and not evidence.strength:
+        return f"{opening}, because {_DISCOUNTS[evidence.discount]}."
     percent = math.floor(100 * nearness(incident))
     reached = f"{percent}%" if percent else "under 1%"
     sentence = f"{opening}: it came {reached} of the way to a page at {evidence.priority} priority"

@@ -6,7 +6,7 @@ departures, and groups them only while they come faster than its usual rate expl
 
 A series' neighbourhoods are, nearest first: its coalition; its room; the rooms beside, directly
 above and directly below it; and under each ancestor, the series of the same event type (for
-missing data, of any).
+missing data, of any). A workload's golden signals have only one: the workload.
 """
 
 import math
@@ -18,11 +18,13 @@ from typing import NamedTuple
 import orjson
 
 from collective_ai.runtime.names import SEPARATOR
+from collective_ai.runtime.settings.metric_defaults import workload_of
 from collective_ai.runtime.state.strict import from_row
 from collective_services.focus.incidents.incident import WINDOW_READINGS, Family, Incident
 from collective_services.focus.rooms import lineage, parent_of
 
 WINDOW_SECONDS_MIN = 60.0  # Even between fast series, an effect takes time to spread.
+WORKLOAD_WINDOW_SECONDS = 300.0  # Its signals look back over different spans, of up to this.
 SPAN_WINDOWS = 10  # After this an incident takes no new members, so that it can end.
 MEMORY_WINDOWS = 500  # How far back a neighbourhood's usual rate looks.
 # By how many standard deviations a count must pass the usual one, in one room and across rooms.
@@ -31,6 +33,7 @@ NEIGHBOURHOODS_MAX = 50_000
 # Why a series joins, by the first word of the neighbourhood's key.
 _JOIN_REASONS = {
     "with": "just after a series of its coalition",
+    "of": "just after another signal of its workload",
     "in": "just after a series of its room",
     "around": "just after a series of a neighbouring room",
     "under": "just after a like series elsewhere in its tree",
@@ -93,6 +96,8 @@ class Grouper:
     ) -> Placement:
         """The incident of the nearest neighbourhood that explains a departure, or a new one."""
         window_seconds = max(WINDOW_READINGS * departure.cadence_seconds, WINDOW_SECONDS_MIN)
+        if workload_of(departure.room, departure.event_type):
+            window_seconds = max(window_seconds, WORKLOAD_WINDOW_SECONDS)
         neighbourhoods = []
         placement = None
         for key, surprise in _neighbourhood_keys(departure):
@@ -135,6 +140,9 @@ def _neighbourhood_keys(departure: DepartingSeries) -> Iterator[tuple[str, float
     """Each key, nearest first, with the surprise that grouping there requires."""
     room, parent = departure.room, parent_of(departure.room)
     family_key = f"{departure.family}{departure.muted_by or ''}{SEPARATOR}"
+    if departure.family == "value" and (workload := workload_of(room, departure.event_type)):
+        yield f"of {family_key}{workload}", None
+        return
     if departure.coalition_id:
         yield f"with {family_key}{departure.coalition_id}", None  # A coalition always groups.
     yield f"in {family_key}{room}", SURPRISE_IN_ROOM

@@ -79,6 +79,7 @@ def apply_gap(incident: Incident, name: str, member: IncidentMember, event: GapE
     gap = event["gap"]
     incident.move(member, "gap")
     member.last_time = max(member.last_time, event["time"])
+    member.latest_gap_time = event["time"]
     member.age_readings = event["readings_seen"]
     member.requested |= event["requested"]
     if gap["kind"] == "deviation" and not member.old_band:
@@ -96,7 +97,7 @@ def apply_gap(incident: Incident, name: str, member: IncidentMember, event: GapE
         member.predicted, member.actual = gap["predicted"], gap["actual"]
         member.lower, member.upper = gap["lower"], gap["upper"]
         member.seconds_left = gap.get("seconds_left")
-        if member.strength > incident.members[incident.lead].strength:
+        if member.rank > incident.members[incident.lead].rank:
             incident.lead = name
     note_swing(member, gap["actual"])
 

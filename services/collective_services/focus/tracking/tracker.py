@@ -16,6 +16,7 @@ from collective_services.focus.incidents.severity import incident_severity
 from collective_services.focus.incidents.store import IncidentStore, by_age
 from collective_services.focus.notify.alerts import exported
 from collective_services.focus.notify.announcer import Announcer, GroupingChange
+from collective_services.focus.paging import symptoms
 from collective_services.focus.paging.pager import Pager
 from collective_services.focus.rooms import common_room
 from collective_services.focus.tracking import members
@@ -197,7 +198,13 @@ class IncidentTracker:
         cadence = members.cadence_of(event)
         room, event_type = gap["room"], gap["event_type"]
         family, coalition_id = family_of(gap["kind"]), event.get("coalition_id")
-        departure = DepartingSeries(room, event_type, family, muted_by, time, cadence, coalition_id)
+        label_text = event.get("label_text", "")
+        settings = self._settings.rooms_for(room, event_type, label_text)
+        is_explained = symptoms.is_explained(event, settings)
+        # What cannot page must neither lead an incident that can, nor keep it open.
+        never_pages = (is_explained or settings.priority == "never") and not event["requested"]
+        apart = muted_by or ("never" if never_pages else None)
+        departure = DepartingSeries(room, event_type, family, apart, time, cadence, coalition_id)
 
         def joinable(incident_id: str) -> Incident | None:
             found = self._store.open.get(incident_id)
@@ -210,7 +217,6 @@ class IncidentTracker:
             return incident
         incident.room = common_room(incident.room, room)
         incident.opened = min(incident.opened, time)
-        label_text = event.get("label_text", "")
         if incident.series_labels:
             own = labels_of(room, label_text)
             incident.series_labels = shared_labels(incident.series_labels, own)
@@ -218,13 +224,14 @@ class IncidentTracker:
             incident.unfollowed += 1
             return incident
         unit = f"{event['unit'] or ''} per second".lstrip() if event["is_rate"] else event["unit"]
-        holds = self._settings.rooms_for(room, event_type, label_text).on_shift == "hold"
+        holds = settings.on_shift == "hold"
         cause = f"It had the {gap['kind']} gap {gap['gap_id']}, {reason}."
         change = GroupingChange("join", incident.incident_id, [name], time, cause)
         self._announcer.grouping(change if incident.members else change._replace(change="form"))
         where = (room, event_type, gap["kind"], time, time)
         member = IncidentMember(*where, cadence, unit, holds, share, label_text=label_text)
         member.in_coalition, member.is_rate = coalition_id is not None, event["is_rate"]
+        member.is_explained = is_explained
         incident.add(name, member)
         self._pager.join(incident, name)
         self._changes.joined(incident, member)

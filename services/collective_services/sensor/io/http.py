@@ -27,6 +27,7 @@ BODY_SECONDS_MAX = 30.0
 
 _PROTOBUF, _JSON = "application/x-protobuf", "application/json"
 _WRITE_1_0 = (_PROTOBUF, f"{_PROTOBUF};proto=prometheus.writerequest")
+_WRITE_2_0 = f"{_PROTOBUF};proto=io.prometheus.write.v2.request"
 # Both senders try again after 503. Prometheus drops what gets 408 or 429.
 _TRY_AGAIN = 503
 
@@ -50,19 +51,23 @@ class HttpIngest:
         return Starlette(routes=[Route(path, to, methods=["POST"]) for path, to in routes.items()])
 
     async def _remote_write(self, request: Request) -> Response:
+        kind = _header(request, "content-type", _PROTOBUF)
+        headers: dict[str, str] = {}
+        version_2 = partial(self._ingest.remote_write_2, reply_headers=headers)
+        decode = version_2 if kind == _WRITE_2_0 else self._ingest.remote_write
         try:
-            if _header(request, "content-type", _PROTOBUF) not in _WRITE_1_0:
-                raise _HttpError(415, f"only remote write 1.0 is served: send {_PROTOBUF}")
+            if kind not in (*_WRITE_1_0, _WRITE_2_0):
+                raise _HttpError(415, f"send {_PROTOBUF}, or for remote write 2.0, {_WRITE_2_0}")
             if _header(request, "content-encoding", "snappy") != "snappy":
                 raise _HttpError(415, "the body must be compressed with snappy")
-            rejects = await self._store(request, REMOTE_WRITE_SUBJECT, self._ingest.remote_write)
+            rejects = await self._store(request, REMOTE_WRITE_SUBJECT, decode)
         except _HttpError as failure:
             return PlainTextResponse(str(failure), failure.status, failure.headers)
         if rejects:
             count = sum(reject.count for reject in rejects)
             detail = f"{count} samples were refused, and the rest stored: {rejects[0].detail}"
-            return PlainTextResponse(detail, 400)
-        return Response(status_code=204)
+            return PlainTextResponse(detail, 400, headers)
+        return Response(status_code=204, headers=headers)
 
     async def _otlp(self, request: Request) -> Response:
         from collective_services.sensor.formats.otlp.wire import failure_reply, success_reply

@@ -5,7 +5,7 @@ two series stay apart unless a setting drops what tells them apart.
 """
 
 import re
-from collections.abc import Mapping, Sequence
+from collections.abc import Mapping, Sequence, Set
 from fnmatch import translate
 from functools import lru_cache
 from hashlib import blake2b
@@ -19,7 +19,7 @@ SEGMENT_CHARS_MAX = 120
 
 _RESERVED = re.compile(r"[/=,\x00-\x1f\x7f]|%(?=[0-9A-F]{2})|^\.(?=\.?\Z)")
 
-_POD_LABELS = ("pod", "pod_name", "kubernetes_pod_name", "k8s.pod.name")
+POD_LABELS = ("pod", "pod_name", "kubernetes_pod_name", "k8s.pod.name")
 # Labels that change whenever a pod is replaced.
 _OF_ONE_POD = frozenset(
     """instance service.instance.id host node node_name uid id container_id image image_id name
@@ -29,8 +29,8 @@ _OF_ONE_POD = frozenset(
 )
 # Kubernetes draws generated names from these characters, so that they spell no words. A
 # Deployment's pod has a template's hash before its own suffix, and a CronJob's has a time.
-_GENERATED = "[bcdfghjklmnpqrstvwxz2456789]"
-_POD_SUFFIX = re.compile(rf"(-{_GENERATED}{{6,10}}|-\d{{8,10}})?-{_GENERATED}{{5}}\Z")
+GENERATED = "[bcdfghjklmnpqrstvwxz2456789]"
+_POD_SUFFIX = re.compile(rf"(-{GENERATED}{{6,10}}|-\d{{8,10}})?-{GENERATED}{{5}}\Z")
 
 
 class RoomNamer:
@@ -48,9 +48,12 @@ class RoomNamer:
     def is_counter(self, name: str) -> bool:
         return bool(self._counters.match(name.replace(SEPARATOR, "/")))
 
+    def names_without(self, label: str) -> bool:
+        return label in self._settings.drop_labels
+
     def folds(self, labels: Mapping[str, str]) -> bool:
         """Whether these labels are a pod's, and its series go under its workload."""
-        return self._settings.fold_pods and any(labels.get(label) for label in _POD_LABELS)
+        return self._settings.fold_pods and any(labels.get(label) for label in POD_LABELS)
 
     def room(
         self,
@@ -68,8 +71,33 @@ class RoomNamer:
         dropped = set(self._settings.drop_labels)
         if self.folds(labels):
             dropped |= _OF_ONE_POD
-            pods = {key: _POD_SUFFIX.sub("", labels[key]) for key in _POD_LABELS if key in labels}
+            pods = {key: _POD_SUFFIX.sub("", labels[key]) for key in POD_LABELS if key in labels}
             labels = {**labels, **pods}
+        return self._room(labels, default, dropped, tokens, descriptive)
+
+    def target_room(self, labels: Mapping[str, str], default: str) -> str:
+        """The part of `room` that the template places, and that a target's series share."""
+        kept = {*self._placed(default), *(POD_LABELS if self.folds(labels) else ())}
+        room = self.room({key: labels[key] for key in kept & labels.keys()}, default)
+        return room if kept.issubset(self._placed(default)) else room.rpartition("/")[0]
+
+    def workload_room(self, labels: Mapping[str, str], default: str, kept: Set[str]) -> str:
+        """The template without what differs between instances, then the `kept` labels."""
+        dropped = {*self._settings.drop_labels, *_OF_ONE_POD, *POD_LABELS}
+        shared = {key: labels[key] for key in {*kept, *self._placed(default)} & labels.keys()}
+        return self._room(shared, default, dropped)
+
+    def _placed(self, default: str) -> list[str]:
+        return [key for _, key in _parsed(self._settings.room or default) if key]
+
+    def _room(
+        self,
+        labels: Mapping[str, str],
+        default: str,
+        dropped: Set[str],
+        tokens: Mapping[str, str] | None = None,
+        descriptive: Mapping[str, str] | None = None,
+    ) -> str:
         rest = {key: value for key, value in labels.items() if value and key not in dropped}
         left = {key: token for key, token in (tokens or {}).items() if key not in dropped}
         known = {**(descriptive or {}), **rest, **left}
@@ -85,6 +113,11 @@ class RoomNamer:
         path = [placed, *loose] if self._settings.room else [*loose, placed]
         pairs = ",".join(f"{_escaped(key)}={_escaped(rest[key])}" for key in sorted(rest))
         return "/".join(filter(None, "/".join([*path, _shortened(pairs)]).split("/")))
+
+
+def label_pair(key: str, value: str) -> str:
+    """One label as a segment."""
+    return _shortened(f"{_escaped(key)}={_escaped(value)}")
 
 
 @lru_cache(maxsize=256)

@@ -18,6 +18,7 @@ from collective_ai.runtime.protocol.events import GapEvent
 from collective_ai.runtime.settings import Settings
 from collective_ai.runtime.times import DAY_SECONDS
 from collective_services.tools.replay.accuracy import Accuracy, ForecastScorer
+from collective_services.tools.replay.derivation import with_derived_readings
 from collective_services.tools.replay.downsampling import Downsampler
 from collective_services.tools.replay.labels import Hits, Labels
 from collective_services.tools.replay.loop import Loop, LoopStep
@@ -126,7 +127,10 @@ class Backtest:
         self._units: dict[str, str] = {}
 
     def run(self) -> ReplayResult:
-        now, frames = self._recording.first_ts, prefetched(self._recording.frames)
+        now, frames = (
+            self._recording.first_ts,
+            prefetched(with_derived_readings(self._recording.frames)),
+        )
         for frame, steps in prefetched((each, list(self._loop.feed(each))) for each in frames):
             for step in steps:
                 self._take(step)
@@ -141,7 +145,9 @@ class Backtest:
 
     def _take(self, step: LoopStep) -> None:
         frame = step.frame
-        if frame.row_kind[0] <= LAST_READING_KIND:
+        if frame.row_kind.max() > LAST_READING_KIND:
+            frame = frame.select(frame.row_kind <= LAST_READING_KIND)
+        if len(frame):
             self._totals.readings += len(frame)
             rows = self._scorer.table.rows_for(frame)
             self._scorer.add(frame, rows, (self._labels or Labels()).cover(frame.ts))

@@ -60,3 +60,6 @@ class PrometheusOptions:
     step: str | None = _option(
         "SPAN", "Evaluate the query this often, such as 1m. Without it, raw samples are read."
     )
+    bearer_token_file: str | None = _option("FILE", "Holds the token that the server asks for.")
+    tenant: str | None = _option("ID", "Sent as X-Scope-OrgID, for Mimir or Cortex.")
+    header: tuple[str, ...] = _option("TEXT", "Any other, as 'Name: value'. May be repeated.", ())

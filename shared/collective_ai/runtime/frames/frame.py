@@ -50,6 +50,8 @@ class RowKind(IntEnum):
     COMMAND = 7  # to a series or, with no event type, to a room's subtree in every partition
     NOTICE = 8  # from the predictor to focus
     TICK = 9  # `arrival` is the sensor's progress; `value` is 1 after an outage
+    SAMPLE = 10  # only in the input stream: the sensor derives readings from it
+    STALE_SAMPLE = 11
 
 
 class Origin(IntEnum):

@@ -95,7 +95,29 @@ class Feedback(TypedDict):
     issued_at: float  # counted only if later than the series' previous feedback
 
 
-Command: TypeAlias = ProposeModel | RollBack | AcceptLevel | Retire | Divide | Feedback
+class Explain(TypedDict):
+    """A workload's golden signals speak for this series or subtree, so its gaps need not page.
+
+    After `until`, that holds only for the series that follow the load.
+    """
+
+    command: Literal["explain"]
+    until: float | None  # in event time; None for good
+
+
+class ReportOutlier(TypedDict):
+    """The series' newest reading is unlike its siblings', or of a status code that is new."""
+
+    command: Literal["report_outlier"]
+    kind: Literal["sibling", "deviation"]
+    delta: float  # 0 once it is no longer so
+    actual: float
+    expected: float
+
+
+Command: TypeAlias = (
+    ProposeModel | RollBack | AcceptLevel | Retire | Divide | Feedback | Explain | ReportOutlier
+)
 
 
 class ModelDecision(TypedDict):

@@ -24,6 +24,7 @@ GapKind: TypeAlias = Literal[
     "invalid",
     "limit",
     "projected",
+    "sibling",
 ]
 Severity: TypeAlias = Literal["low", "medium", "high", "critical"]
 # How the reading came: promptly, out of its sender's buffer, or as history. Without this, an event
@@ -69,6 +70,7 @@ class GapEvent(TypedDict):
     returning: bool  # the series had settled at a new level, and this is its way back
     label_text: NotRequired[str]  # see `runtime.labels`
     coalition_id: NotRequired[str]  # if the series is in one
+    explained: NotRequired[bool]  # a workload's golden signals speak for the series
     timeliness: NotRequired[EventTimeliness]
     late: NotRequired[bool]  # it is about late readings, whose trouble has a life of its own
 

@@ -36,6 +36,7 @@ from collective_ai.runtime.settings.matchers import (
     looks_like_matchers,
     parse_matchers,
 )
+from collective_ai.runtime.settings.metric_defaults import METRIC_DEFAULTS, group_of
 
 VALUES_MAX = 16
 
@@ -203,16 +204,19 @@ RoomRules = Annotated[
     AfterValidator(_usable_selectors),
 ]
 DEFAULTS = RoomSettings()
+_BY_NAME: dict[str | None, tuple[RoomSettings, ...]] = {None: ()}
+_BY_NAME |= {group: (RoomSettings(**keys),) for group, keys in METRIC_DEFAULTS.items()}
 
 
 def resolve(
     rooms: Mapping[str, RoomSettings], room: str, event_type: str = "", label_text: str = ""
 ) -> RoomSettings:
     """The settings of a series or, with no event type, of a room."""
+    by_name = _BY_NAME[group_of(room, event_type)]
     if not rooms:
-        return DEFAULTS
+        return by_name[0] if by_name else DEFAULTS
     matching = matching_rules(rooms, room, event_type, label_text)
-    return _merged(tuple(rooms[pattern] for pattern in matching))
+    return _merged((*by_name, *(rooms[pattern] for pattern in matching)))
 
 
 def matching_rules(keys: Iterable[str], room: str, event_type: str, label_text: str) -> list[str]:

@@ -1,7 +1,7 @@
 """Per-room settings in the form that kernels read: a few rules, and each series' link to one.
 
 All of it is a cache, derived from the settings and the table's names. With no per-room settings,
-every link is zero and no name is ever looked at.
+only the few names that have defaults of their own are decoded.
 """
 
 from collections import Counter, defaultdict
@@ -14,10 +14,17 @@ from collective_ai.runtime.arrays import Floats, Mask, Records, Rows, grown
 from collective_ai.runtime.forecasting.forecast import Record
 from collective_ai.runtime.forecasting.status import Nature
 from collective_ai.runtime.frames.frame import literal_code
+from collective_ai.runtime.frames.name_table import Names
 from collective_ai.runtime.kernels import borrowing_kernel
 from collective_ai.runtime.local_time import in_calendar, local_times
 from collective_ai.runtime.names import series_name, split_name
 from collective_ai.runtime.settings import Settings
+from collective_ai.runtime.settings.metric_defaults import (
+    CANDIDATES,
+    SIGNALS,
+    is_outlier,
+    workload_of,
+)
 from collective_ai.runtime.settings.rooms import DEFAULTS, VALUES_MAX, RoomSettings, matching_rules
 from collective_ai.runtime.state.table import SeriesTable
 
@@ -47,7 +54,12 @@ RULE = np.dtype(
     align=True,
 )
 # `mode_from` and `off_from` are the table rows of those fields plus one, or 0 until they appear.
-LINK = np.dtype([("rule", "i4"), ("mode_from", "i4"), ("off_from", "i4"), ("resolved", "?")], True)
+# For a golden signal, `signal` is its place in SIGNALS plus one, or OUTLIER.
+LINK = np.dtype(
+    [("rule", "i4"), ("mode_from", "i4"), ("off_from", "i4"), ("resolved", "?"), ("signal", "u1")],
+    True,
+)
+OUTLIER = 255
 
 
 class SeriesRules:
@@ -59,6 +71,7 @@ class SeriesRules:
         self.links: Records = np.zeros(0, LINK)
         self.has_modes = any(room.mode_from for room in settings.rooms.values())
         self.can_be_off = any(room.off_when for room in settings.rooms.values())
+        self.has_signals = False
         self._has_zones = any(room.timezone != "UTC" for room in settings.rooms.values())
         self._all_settings, self._table = settings, table
         self._numbers = {DEFAULTS: 0}
@@ -79,12 +92,13 @@ class SeriesRules:
         if table.size == self._size and table.generation == self._generation:
             return
         self.links = grown(self.links, table.size)
-        if self._all_settings.rooms:
-            first = self._size if table.generation == self._generation else self._renumber()
-            self._names = table.names
-            unresolved = ~self.links["resolved"][first : table.size]
-            for row in (unresolved.nonzero()[0] + first).tolist():
-                self._resolve(row, self._names[row])
+        first = self._size if table.generation == self._generation else self._renumber()
+        self._names = table.names
+        unresolved = ~self.links["resolved"][first : table.size]
+        if not self._all_settings.rooms:
+            unresolved &= _may_have_defaults(self._names, first)
+        for row in (unresolved.nonzero()[0] + first).tolist():
+            self._resolve(row, self._names[row])
         self._size, self._generation = table.size, table.generation
 
     def of(self, row: int) -> RoomSettings:
@@ -132,7 +146,10 @@ class SeriesRules:
         if number == len(self.settings):
             self.settings.append(found)
             self.records = np.concatenate([self.records, _record(found)], dtype=RULE)
-        self.links[row] = number, 0, 0, True
+        self.links[row] = number, 0, 0, True, 0
+        if workload_of(room, event_type):
+            place = OUTLIER if is_outlier(room, event_type) else SIGNALS.index(event_type) + 1
+            self.links["signal"][row], self.has_signals = place, True
         for link, field in (("mode_from", found.mode_from), ("off_from", found.off_field)):
             if field:
                 source = series_name(room, field)
@@ -151,6 +168,14 @@ class SeriesRules:
         self.links[now_at[kept]] = old[kept]
         self._awaited.clear()
         return 0
+
+
+def _may_have_defaults(names: Names, first: int) -> Mask:
+    """For the names from `first` on, by one search through their text."""
+    offsets, found = names.offsets[first:], np.zeros(len(names) - first, np.bool_)
+    starts = [match.start() for match in CANDIDATES.finditer(names.text.data, int(offsets[0]))]
+    found[np.searchsorted(offsets, starts, "right") - 1] = True
+    return found
 
 
 @borrowing_kernel

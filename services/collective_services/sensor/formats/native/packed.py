@@ -8,7 +8,7 @@ from collective_ai.runtime.names import SEPARATOR
 from collective_ai.runtime.protocol.frame_codec import unpack
 from collective_ai.runtime.state.migrations import Incompatible
 from collective_services.sensor.formats.values import typed_value
-from collective_services.sensor.limits import NAME_CHARS_MAX
+from collective_services.sensor.limits import NAME_CHARS_MAX, SAMPLE_NAME_BYTES_MAX
 from collective_services.sensor.refusals import Refusal
 
 _NAME_BYTES_MAX = 4 * NAME_CHARS_MAX + len(SEPARATOR)  # UTF-8 takes up to four a character
@@ -33,14 +33,17 @@ def _check_frame(frame: Frame) -> None:
     lengths = np.diff(offsets)
     if (lengths <= 0).any():
         raise ValueError("its names are out of place")
-    if (lengths > _NAME_BYTES_MAX).any():
-        raise ValueError("a name is too long")
     text.tobytes().decode()
     if (text[offsets[:-1]] >> 6 == 0b10).any():
         raise ValueError("a name begins inside a character")
     if ((frame.series < 0) | (frame.series >= len(frame.names))).any():
         raise ValueError("a row has no name")
-    if (frame.row_kind > RowKind.STALE).any() or not np.isfinite(frame.ts).all():
+    is_sample = (frame.row_kind == RowKind.SAMPLE) | (frame.row_kind == RowKind.STALE_SAMPLE)
+    if (lengths > SAMPLE_NAME_BYTES_MAX).any() or (
+        lengths[frame.series[~is_sample]] > _NAME_BYTES_MAX
+    ).any():
+        raise ValueError("a name is too long")
+    if (frame.row_kind[~is_sample] > RowKind.STALE).any() or not np.isfinite(frame.ts).all():
         raise ValueError("a row is not a reading")
     if not frame.literals.keys() >= set(frame.value[frame.row_kind == RowKind.STATE].tolist()):
         raise ValueError("a state is missing")

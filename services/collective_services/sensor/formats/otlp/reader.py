@@ -1,6 +1,7 @@
 """The points of an OTLP request as readings."""
 
-from collections.abc import Iterable, Iterator
+import re
+from collections.abc import Iterable
 from typing import Any, NamedTuple
 
 from opentelemetry.proto.collector.metrics.v1.metrics_service_pb2 import (
@@ -12,15 +13,21 @@ from opentelemetry.proto.metrics.v1 import metrics_pb2
 from collective_ai.runtime.frames.frame import RowKind
 from collective_ai.runtime.settings.sources import NamingSettings
 from collective_services.sensor.limits import SERIES_CACHED
-from collective_services.sensor.naming.increments import Increments
+from collective_services.sensor.naming.histograms import explicit_buckets, exponential_buckets
 from collective_services.sensor.naming.labels import RoomNamer
-from collective_services.sensor.naming.rooms import checked_name
+from collective_services.sensor.naming.otlp import Point, PointNames, name_distribution, name_number
+from collective_services.sensor.naming.samples import origin_of
 from collective_services.sensor.refusals import Refusal, short_repr
 from collective_services.sensor.rows import RowCollector
 
 _NO_VALUE = metrics_pb2.DATA_POINT_FLAGS_NO_RECORDED_VALUE_MASK
 _DELTA = metrics_pb2.AGGREGATION_TEMPORALITY_DELTA
-_SERVICE = ("service.namespace", "service.name", "service.instance.id")
+_INSTANCE_ID = "service.instance.id"
+_SERVICE = ("service.namespace", "service.name", _INSTANCE_ID)
+_HOSTS = ("k8s.pod.name", "host.name")
+_RANDOM_ID = re.compile(
+    r"[0-9a-f]{8}(-?)[0-9a-f]{4}\1[4][0-9a-f]{3}\1[89ab][0-9a-f]{3}\1[0-9a-f]{12}"
+)
 
 
 class _Scope(NamedTuple):
@@ -30,7 +37,7 @@ class _Scope(NamedTuple):
     template: str
     labels: dict[str, str]
     descriptive: dict[str, str]
-    folded: bool
+    folded: bool  # several senders may share its rooms
 
 
 class _Metric(NamedTuple):
@@ -42,10 +49,11 @@ class _Metric(NamedTuple):
 
 
 class OtlpReader:
+    """It only caches names. What takes more than one point is left to `signals`."""
+
     def __init__(self, settings: NamingSettings) -> None:
         self._namer = RoomNamer(settings)
-        self._increments = Increments()
-        self._rooms: dict[int, str] = {}
+        self._series: dict[int, PointNames] = {}
 
     def read(self, rows: RowCollector, request: ExportMetricsServiceRequest) -> None:
         rows.namer = self._namer if self._namer.has_patterns else None
@@ -57,17 +65,22 @@ class OtlpReader:
                     self._metric(rows, scope, metric)
 
     def _scope(self, resource: dict[str, str], name: str) -> _Scope:
-        folded = self._namer.folds(resource)
+        folded, lasting = self._namer.folds(resource), resource
+        # A random id would begin new series at each start. The pod or host takes its place.
+        if is_random := bool(_RANDOM_ID.fullmatch(resource.get(_INSTANCE_ID, ""))):
+            lasting = resource | {_INSTANCE_ID: next(filter(None, map(resource.get, _HOSTS)), "")}
         # An instance id is unique, so the resource's other attributes are left out of the name.
-        unique = "service.instance.id" in resource and not folded
+        unique = _INSTANCE_ID in resource and not folded
         labels = {
             key: value
-            for key, value in resource.items()
+            for key, value in lasting.items()
             if key in _SERVICE or not (unique or key.startswith("telemetry."))
         }
-        path = [f"{{{key}}}" for key in _SERVICE if resource.get(key)] or ["otlp"]
+        path = [f"{{{key}}}" for key in _SERVICE if lasting.get(key)] or ["otlp"]
+        # A user's own template or dropped labels have already said what names a series.
+        shares = folded or (is_random and not self._namer.names_without(_INSTANCE_ID))
         key = hash((name, *resource.items()))
-        return _Scope(key, "/".join(path), labels | {"scope": name}, resource, folded)
+        return _Scope(key, "/".join(path), labels | {"scope": name}, resource, shares)
 
     def _metric(self, rows: RowCollector, scope: _Scope, metric: metrics_pb2.Metric) -> None:
         if (kind := metric.WhichOneof("data")) is None:
@@ -77,50 +90,81 @@ class OtlpReader:
         about = _Metric(
             metric.name, metric.unit, kind, is_delta, kind == "sum" and data.is_monotonic
         )
+        add = _add_number if kind in ("gauge", "sum") else _add_distribution
         for point in data.data_points:
-            origin = hash((scope.key, *map(KeyValue.SerializeToString, point.attributes)))
-            room = self._rooms.get(origin) or self._room(scope, point, origin)
-            ts = point.time_unix_nano / 1e9 or rows.arrival
+            key = hash((scope.key, about, *map(KeyValue.SerializeToString, point.attributes)))
             try:
-                for event_type, value, row_kind, unit in self._readings(about, point, ts, origin):
-                    if scope.folded and row_kind is RowKind.COUNTER:
-                        value = self._increments.rate((origin, event_type), ts, value or 0.0)
-                        row_kind = RowKind.GAUGE
-                    if value is not None and not (scope.folded and row_kind is RowKind.STALE):
-                        rows.add(checked_name(room, event_type), ts, value, row_kind, unit)
+                names = self._series.get(key) or self._name(scope, about, point, key)
+                add(rows, names, about, point, point.time_unix_nano / 1e9 or rows.arrival)
             except Refusal as refusal:
                 rows.refuse(refusal, f"metric {short_repr(about.name)}")
 
-    def _room(self, scope: _Scope, point: Any, origin: int) -> str:
+    def _name(self, scope: _Scope, metric: _Metric, point: Any, key: int) -> PointNames:
         own = _labels(point.attributes)
         labels = scope.labels | {f"point.{k}" if k in scope.labels else k: own[k] for k in own}
-        if len(self._rooms) >= SERIES_CACHED:
-            self._rooms.clear()
         room = self._namer.room(labels, scope.template, descriptive=scope.descriptive)
-        self._rooms[origin] = room
-        return room
-
-    def _readings(
-        self, metric: _Metric, point: Any, ts: float, origin: int
-    ) -> Iterator[tuple[str, float | None, RowKind, str]]:
-        name, unit = metric.name, metric.unit
-        is_number = metric.kind in ("gauge", "sum")
-        if point.flags & _NO_VALUE:
-            for event_type in [name] if is_number else [f"{name}_count", f"{name}_mean"]:
-                yield event_type, 0.0, RowKind.STALE, ""
-        elif is_number:
-            value = point.as_double or float(point.as_int) if point.WhichOneof("value") else None
-            if value is not None:
-                yield name, *_amount(value, point, metric.is_delta, metric.is_monotonic), unit
+        everything = scope.descriptive | own
+        target = self._namer.target_room(scope.descriptive | scope.labels, scope.template)
+        point_of = Point(metric.name, metric.unit, room, target, scope.template, everything)
+        origin = origin_of(metric.name, scope.descriptive, labels)
+        kinds = {"is_folded": scope.folded, "is_delta": metric.is_delta}
+        if len(self._series) >= SERIES_CACHED:
+            self._series.clear()
+        if metric.kind in ("gauge", "sum"):
+            names = name_number(self._namer, point_of, origin, metric.is_monotonic, **kinds)
         else:
-            count = float(point.count)
-            yield f"{name}_count", *_amount(count, point, metric.is_delta, True), ""
-            if metric.kind == "summary" or point.HasField("sum"):
-                if metric.is_delta:
-                    mean = point.sum / count if count else None
-                else:
-                    mean = self._increments.ratio((origin, name), ts, point.sum, count)
-                yield f"{name}_mean", mean, RowKind.GAUGE, unit
+            has_buckets = metric.kind != "summary"
+            names = name_distribution(self._namer, point_of, origin, has_buckets, **kinds)
+        self._series[key] = names
+        return names
+
+
+def _add_number(
+    rows: RowCollector, names: PointNames, metric: _Metric, point: Any, ts: float
+) -> None:
+    if point.flags & _NO_VALUE:
+        _add_stale(rows, names, ts)
+    elif point.WhichOneof("value"):
+        value = point.as_double or float(point.as_int)
+        if names.reading:
+            amount = _amount(value, point, metric.is_delta, metric.is_monotonic)
+            rows.add(names.reading, ts, *amount, metric.unit)
+        if names.sample:
+            rows.add(names.sample, ts, value, RowKind.SAMPLE)
+
+
+def _add_distribution(
+    rows: RowCollector, names: PointNames, metric: _Metric, point: Any, ts: float
+) -> None:
+    if point.flags & _NO_VALUE:
+        _add_stale(rows, names, ts)
+        return
+    count, has_sum = float(point.count), metric.kind == "summary" or point.HasField("sum")
+    if names.reading:
+        rows.add(names.reading, ts, *_amount(count, point, metric.is_delta, True))
+    if names.delta_mean and has_sum and count:
+        rows.add(names.delta_mean, ts, point.sum / count, RowKind.GAUGE, metric.unit)
+    if names.sum and has_sum:
+        rows.add(names.sum, ts, point.sum, RowKind.SAMPLE)
+    for bound, within in _buckets(metric, point).items() if names.bucket else ():
+        rows.add(names.bucket_name(bound), ts, within, RowKind.SAMPLE)
+    if names.sample:
+        rows.add(names.sample, ts, count, RowKind.SAMPLE)
+
+
+def _add_stale(rows: RowCollector, names: PointNames, ts: float) -> None:
+    for name in filter(None, (names.reading, names.delta_mean) if not names.is_folded else ()):
+        rows.add(name, ts, 0.0, RowKind.STALE)
+    if names.sample:
+        rows.add(names.sample, ts, 0.0, RowKind.STALE_SAMPLE)
+
+
+def _buckets(metric: _Metric, point: Any) -> dict[float, float]:
+    if metric.kind == "histogram":
+        return explicit_buckets(point.explicit_bounds, enumerate(point.bucket_counts))
+    # OTLP numbers a bucket by its lower bound.
+    counts = enumerate(point.positive.bucket_counts, point.positive.offset + 1)
+    return exponential_buckets(point.scale, point.zero_count, counts)
 
 
 def _amount(value: float, point: Any, is_delta: bool, is_monotonic: bool) -> tuple[float, RowKind]:

@@ -1,4 +1,4 @@
-"""The protobuf of a remote write request.
+"""The protobuf of a remote write 1.0 request.
 
 Each sample comes with all its labels, and the protobuf library takes microseconds to hand them
 over. So a kernel finds the samples, and the library reads only labels that were not seen before.
@@ -7,12 +7,10 @@ over. So a kernel finds the samples, and the library reads only labels that were
 from typing import Any
 
 import numpy as np
-from google.protobuf import descriptor_pb2, message_factory
-from google.protobuf.descriptor_pool import DescriptorPool
-from google.protobuf.message import DecodeError
 
 from collective_ai.runtime.arrays import Bytes, Records
 from collective_ai.runtime.kernels import borrowing_kernel
+from collective_services.sensor.formats.prometheus.messages import malformed, parse
 from collective_services.sensor.formats.scanner.tokens import int64
 from collective_services.sensor.limits import ROWS_MAX
 from collective_services.sensor.refusals import Refusal
@@ -31,12 +29,10 @@ class WriteRequest:
     def __init__(self, body: bytes) -> None:
         self._body = body
         samples = np.empty(min(ROWS_MAX, len(body) // 2), SAMPLE)
-        count, self.native_histograms, self._has_metadata = _walk(
-            np.frombuffer(body, np.uint8), samples
-        )
+        count, self._histograms, self._has_metadata = _walk(np.frombuffer(body, np.uint8), samples)
         if count == _BROKEN:
-            raise _malformed()
-        if count == _TOO_MANY:
+            raise malformed("1.0")
+        if count == _TOO_MANY or self._histograms > ROWS_MAX:
             raise Refusal("too_large", f"a request holds at most {ROWS_MAX} samples")
         self.samples = samples[:count]
 
@@ -48,48 +44,19 @@ class WriteRequest:
         by_series = list(map(self._body.__getitem__, spans))
         return list(map(by_series.__getitem__, (is_first.cumsum() - 1).tolist()))
 
+    def native_histograms(self) -> list[Any]:
+        """The series that have any, with their labels."""
+        found = parse("Histograms", self._body).series if self._histograms else []
+        return [series for series in found if series.histograms]
+
     def metadata(self) -> list[tuple[str, int]]:
         """Each family's name, and the number of its type."""
-        found = _parsed("Request", self._body).metadata if self._has_metadata else []
+        found = parse("Request", self._body).metadata if self._has_metadata else []
         return [(each.family, each.type) for each in found]
 
 
 def labels(encoded: bytes) -> dict[str, str]:
-    return {label.name: label.value for label in _parsed("Series", encoded).labels}
-
-
-def _parsed(message: str, encoded: bytes) -> Any:
-    try:
-        return _MESSAGES[message].FromString(encoded)
-    except DecodeError:
-        raise _malformed() from None
-
-
-def _malformed() -> Refusal:
-    return Refusal("malformed", "the body is not a remote write 1.0 request")
-
-
-def _message_classes() -> dict[str, Any]:
-    field = descriptor_pb2.FieldDescriptorProto
-    file = descriptor_pb2.FileDescriptorProto(name="write", syntax="proto3")
-
-    def scalar(name: str, number: int, kind: Any = field.TYPE_STRING) -> Any:
-        return field(name=name, number=number, type=kind)
-
-    def repeated(name: str, number: int, message: str) -> Any:
-        return field(name=name, number=number, type_name=message, label=field.LABEL_REPEATED)
-
-    for name, fields in {
-        "Label": [scalar("name", 1), scalar("value", 2)],
-        "Series": [repeated("labels", 1, ".Label")],
-        "Metadata": [scalar("type", 1, field.TYPE_INT32), scalar("family", 2)],
-        "Request": [repeated("metadata", 3, ".Metadata")],
-    }.items():
-        file.message_type.add(name=name, field=fields)
-    return message_factory.GetMessages([file], DescriptorPool())
-
-
-_MESSAGES = _message_classes()
+    return {label.name: label.value for label in parse("Series", encoded).labels}
 
 
 @borrowing_kernel

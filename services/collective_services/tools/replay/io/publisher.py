@@ -15,6 +15,8 @@ from collective_ai.runtime.settings import Settings
 from collective_services.sensor.limits import AHEAD_SECONDS_MAX
 from collective_services.tools.replay.recording import Recording
 
+_ONLY_PACKED = (RowKind.GAUGE, RowKind.COUNTER, RowKind.SAMPLE)
+
 
 class Publisher:
     """Each message is stored before the next is sent. A full stream is waited out."""
@@ -45,7 +47,7 @@ class Publisher:
             )
 
     async def _send(self, frame: Frame, room: str) -> None:
-        if room and not np.isin(frame.row_kind, (RowKind.GAUGE, RowKind.COUNTER)).any():
+        if room and not np.isin(frame.row_kind, _ONLY_PACKED).any():
             await self._client.observe_many(room, _batch_items(frame, room), backfill=True)
         else:
             # The public JSON cannot declare a counter or gauge, so these go as packed frames.
@@ -53,7 +55,7 @@ class Publisher:
                 await self._client.writer.store(
                     self._settings.subjects.packed, message, backfill=True
                 )
-        self.readings += len(frame)
+        self.readings += int((frame.row_kind < RowKind.SAMPLE).sum())
 
 
 def _batch_items(frame: Frame, root: str) -> Iterator[dict[str, Any]]:

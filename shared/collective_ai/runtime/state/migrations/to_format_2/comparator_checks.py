@@ -28,6 +28,12 @@ _PROJECTION = [
         ],
     ),
 ]
+_HARM = [
+    *((name, "f8") for name in ("since", "clear_since")),
+    *((name, "f4") for name in ("level", "swing", "latest", "old_level")),
+    *((name, "u4") for name in ("readings", "readings_off")),
+    ("has_settled", "?"),
+]
 
 CHANGES: list[changes.Change] = [
     changes.rename("column/cadence", "column/timing"),
@@ -38,6 +44,9 @@ CHANGES: list[changes.Change] = [
         for field in ("value_before", "step", "steady_share", "steps", "values", "on_a_timer")
     ),
     changes.add("column/conditions.relief_until", np.float64(0)),
+    changes.add("column/conditions.explained_until", np.float64(0)),
+    changes.add("column/conditions.in_workload", np.False_),
+    changes.add_column("harm", np.zeros((), _HARM)),
     changes.add("column/conditions.relief_sign", np.int8(0)),
     changes.add_column("name_hint", np.zeros((), [("hint", "u1"), ("is_set", "?")])),
     changes.add_column("projection", np.zeros((), _PROJECTION), sparse=True),

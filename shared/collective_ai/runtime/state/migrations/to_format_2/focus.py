@@ -73,6 +73,8 @@ CHANGES: list[changes.Change] = [
     changes.add(f"{_INCIDENTS}.peak_delta", 0.0),
     changes.add(f"{_INCIDENTS}.confirmed", True),  # so that its severity does not fall
     changes.add(f"{_MEMBERS}.is_rate", False),
+    changes.add(f"{_MEMBERS}.latest_gap_time", lambda member: member["first_time"]),
+    changes.add(f"{_MEMBERS}.is_explained", False),
     changes.add("rules.*.verdict", None),
     changes.rename("outbox.dropped", "(dropped)"),
     *(

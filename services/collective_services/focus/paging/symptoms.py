@@ -1,0 +1,37 @@
+"""Golden signals and `up` are symptoms: users feel their gaps, so they page if only they last.
+
+The series that they speak for are causes at best, and do not page beside them.
+"""
+
+from collective_ai.runtime.protocol.events import GapEvent
+from collective_ai.runtime.settings.metric_defaults import UP, workload_of
+from collective_ai.runtime.settings.rooms import RoomSettings
+from collective_services.focus.incidents.incident import IncidentMember
+
+#: A change of traffic must come to this many requests, which chance does not add or take away.
+TRAFFIC_REQUESTS_MIN = 30
+
+
+def is_symptom(member: IncidentMember) -> bool:
+    """Missing data and a user's own limits go by the usual rule."""
+    if member.event_type == UP:
+        return member.kind == "invalid" and member.actual == 0
+    is_value = member.kind in ("deviation", "sibling") and not member.requested
+    return is_value and workload_of(member.room, member.event_type) is not None
+
+
+def has_lasted(member: IncidentMember, room: RoomSettings) -> bool:
+    seconds = member.last_time - member.latest_gap_time
+    requests = abs(member.swing) * (seconds + member.cadence_seconds)
+    is_chance = member.event_type == "traffic" and requests < TRAFFIC_REQUESTS_MIN
+    return seconds >= room.page_after_seconds and not is_chance
+
+
+def is_explained(event: GapEvent, room: RoomSettings) -> bool:
+    """Whether golden signals speak for this gap. They cannot for one that a user ranks as high."""
+    gap = event["gap"]
+    is_ranked = room.priority == "high" and gap["event_type"] != UP
+    is_signal = workload_of(gap["room"], gap["event_type"]) is not None
+    return event.get("explained", False) and not (
+        is_ranked or is_signal or gap["kind"] == "invalid"
+    )

@@ -1,0 +1,44 @@
+"""The status of a request, as HTTP or gRPC gives it, and whose fault a failure is."""
+
+import re
+from collections.abc import Mapping
+from functools import lru_cache
+
+_HTTP_LABELS = """code status status_code statusCode http_code http_status http_status_code
+    response_code http_response_status_code http.response.status_code http.status_code""".split()  # noqa: SIM905
+_GRPC_LABELS = """grpc_code grpc_status grpc.status grpc_response_status rpc_grpc_status_code
+    rpc.grpc.status_code rpc.response.status_code""".split()  # noqa: SIM905
+_HTTP_CODE = re.compile(r"[1-5](\d\d|xx)")
+# In the order of their numbers.
+_GRPC_CODES = """OK Canceled Unknown InvalidArgument DeadlineExceeded NotFound AlreadyExists
+    PermissionDenied ResourceExhausted FailedPrecondition Aborted OutOfRange Unimplemented Internal
+    Unavailable DataLoss Unauthenticated""".split()  # noqa: SIM905
+_GRPC_BY_NAME = {name.lower(): name for name in _GRPC_CODES} | {"cancelled": "Canceled"}
+_GRPC_BY_NUMBER = {str(number): name for number, name in enumerate(_GRPC_CODES)}
+# A server that sheds load (429, ResourceExhausted) has failed its user too.
+_ERRORS = frozenset(
+    """429 Unknown DeadlineExceeded ResourceExhausted Unimplemented Internal Unavailable
+    DataLoss""".split()  # noqa: SIM905
+)
+
+
+def status_code(labels: Mapping[str, str]) -> str:
+    """Such as `503`, `5xx` or `Unavailable`; empty if the labels hold none."""
+    grpc = ""
+    for label in (*_GRPC_LABELS, "code"):
+        text = labels.get(label, "").replace("_", "").lower()
+        grpc = grpc or _GRPC_BY_NAME.get(text, "")
+        grpc = grpc or (_GRPC_BY_NUMBER.get(text, "") if label != "code" else "")
+    values = (labels.get(label, "").lower() for label in _HTTP_LABELS)
+    http = next(filter(_HTTP_CODE.fullmatch, values), "")
+    return grpc if grpc and (grpc != "OK" or not http) else http
+
+
+@lru_cache(maxsize=1024)
+def is_error(code: str) -> bool:
+    return code.startswith("5") or code in _ERRORS
+
+
+@lru_cache(maxsize=1024)
+def is_client_error(code: str) -> bool:
+    return not is_error(code) and (code.startswith("4") or code in _GRPC_CODES[1:])

@@ -1,0 +1,80 @@
+"""Which metrics count or time a server's requests, and which workload a target belongs to."""
+
+import re
+from collections.abc import Mapping
+from functools import lru_cache
+
+from collective_ai.runtime.names import room_segment, series_name
+from collective_ai.runtime.settings.metric_defaults import WORKLOAD_LABEL, is_housekeeping
+from collective_services.sensor.naming.labels import GENERATED, POD_LABELS, RoomNamer, label_pair
+from collective_services.sensor.naming.samples import Feed, origin_of
+from collective_services.sensor.naming.status_codes import status_code
+
+# Calls that a process makes would page a second time for the fault of the server that it calls.
+_NOT_SERVED = re.compile(r"client|outgoing|outbound|error|fail|size|bytes|active|in_?flight")
+_REQUESTS = re.compile(r"(requests?|responses?|handled|calls)([._]count)?(_total)?\Z")
+_DURATION = re.compile(r"duration|latency|[._]time|seconds")
+_SERVED = re.compile(r"request|response|http|rpc|handl|server|latency")
+_UNITS = {"_seconds": "s", "_milliseconds": "ms", "_ms": "ms", "_microseconds": "µs"}
+
+# A Deployment's pod has a template's hash before its own suffix, and a CronJob's has a time.
+_POD_SUFFIX = re.compile(rf"(-{GENERATED}{{6,10}}|-(?=\w*\d)[0-9a-z]{{6,10}})?-{GENERATED}{{5}}\Z")
+_ORDINAL = re.compile(r"-\d+\Z")
+_NAMING_LABELS = (
+    WORKLOAD_LABEL,
+    "k8s.deployment.name",
+    "deployment",
+    "app_kubernetes_io_name",
+    "app",
+)
+_INSTANCE_LABELS = (*POD_LABELS, "instance", "service.instance.id", "host.name")
+# These tell workloads apart. Every other label is summed over.
+_WORKLOAD_LABELS = frozenset(
+    """job namespace kubernetes_namespace cluster env environment region service exported_service
+    ingress replica prometheus_replica service.name service.namespace k8s.namespace.name
+    k8s.cluster.name deployment.environment deployment.environment.name""".split()  # noqa: SIM905
+)
+
+
+@lru_cache(maxsize=4096)
+def times_requests(histogram: str) -> bool:
+    is_served = _SERVED.search(histogram) and not _NOT_SERVED.search(histogram)
+    return bool(is_served and _DURATION.search(histogram)) and not is_housekeeping(histogram)
+
+
+def counts_requests(metric: str, labels: Mapping[str, str], is_counter: bool) -> bool:
+    if not _REQUESTS.search(metric) or _NOT_SERVED.search(metric) or is_housekeeping(metric):
+        return False
+    return is_counter or bool(status_code(labels))
+
+
+def unit_of(histogram: str) -> str:
+    return next((unit for suffix, unit in _UNITS.items() if histogram.endswith(suffix)), "")
+
+
+def feed_of(namer: RoomNamer, metric: str, labels: Mapping[str, str], template: str) -> Feed | None:
+    """Where a series' requests count. None if the settings exclude those signals.
+
+    `template` is the format's default for the target's own series.
+    """
+    shared = namer.workload_room(labels, template, _WORKLOAD_LABELS)
+    workload = f"{shared}/{label_pair(WORKLOAD_LABEL, _workload_name(labels))}".lstrip("/")
+    segment = room_segment(metric.removesuffix("_total"))
+    if metric and not namer.wants(series_name(f"{workload}/{segment}", "traffic")):
+        return None
+    own = {key: labels[key] for key in _INSTANCE_LABELS if labels.get(key)}
+    label = label_pair(*next(iter(own.items()), ("instance", "")))
+    room = namer.target_room(labels, template)
+    return Feed(workload, segment, origin_of(own), label, room, code=status_code(labels))
+
+
+def _workload_name(labels: Mapping[str, str]) -> str:
+    """A pod's name says most, if Kubernetes made it. One job may hold many workloads."""
+    pod = next(filter(None, map(labels.get, POD_LABELS)), "")
+    job = labels.get("job") or labels.get("service.name") or "unknown"
+    if suffix := _POD_SUFFIX.search(pod):
+        return pod[: suffix.start()] or job
+    if named := next(filter(None, map(labels.get, _NAMING_LABELS)), ""):
+        return named
+    is_stateful = _ORDINAL.search(pod) and not pod.startswith(f"{job}-")
+    return _ORDINAL.sub("", pod) or job if is_stateful else job

@@ -1,0 +1,200 @@
+"""Replaces a frame's SAMPLE rows with the readings and commands that follow from them."""
+
+import math
+from collections import Counter
+from dataclasses import dataclass, field
+from itertools import pairwise
+from typing import cast
+
+import numpy as np
+from pydantic import TypeAdapter
+
+from collective_ai.runtime.arrays import State
+from collective_ai.runtime.frames.frame import ROW_BITS, Frame, RowKind
+from collective_ai.runtime.state.strict import load_json
+from collective_ai.runtime.times import DAY_SECONDS
+from collective_services.sensor.naming.samples import Feed, Sample, decode_sample
+from collective_services.sensor.signals.family import Family
+from collective_services.sensor.signals.increments import Increments
+from collective_services.sensor.signals.output import Output
+from collective_services.sensor.signals.scrapes import Instance
+
+STATE_KEY = "signals"
+#: Counters and buckets that feed golden signals, in the whole deployment.
+FEEDS_MAX = 500_000
+#: What has sent nothing for this long is forgotten, at a sweep.
+IDLE_SECONDS, SWEEP_SECONDS = DAY_SECONDS, 600.0
+#: A failed scrape's `up` and its stale markers have one timestamp, but may come in either order.
+DOWN_SECONDS = 300.0
+_ROW_MASK = (1 << ROW_BITS) - 1
+
+
+@dataclass(slots=True)
+class Workload:
+    families: dict[str, Family] = field(default_factory=dict)  # by metric
+    down_ts: float = 0.0  # of the latest failed scrape of any instance
+
+
+@dataclass(slots=True)
+class DeriverState:
+    increments: Increments = field(default_factory=Increments)
+    workloads: dict[str, Workload] = field(default_factory=dict)  # by room
+    feeds: int = 0  # counted exactly at each sweep; in between it only grows
+    swept: float = 0.0
+
+
+_STATE = TypeAdapter(DeriverState)
+
+
+class Deriver:
+    """Output depends on the messages and their order, never on how they were batched."""
+
+    def __init__(self, state: State | None = None) -> None:
+        stored = cast(bytes | None, (state or {}).get(STATE_KEY))
+        self._state = load_json(_STATE, stored, STATE_KEY) if stored else DeriverState()
+        self._samples: dict[str, tuple[Sample | None, str]] = {}  # a cache, by the rows' name
+        self._touched: dict[int, tuple[Family, Instance]] = {}  # by this message
+        self._skipped: Counter[str] = Counter()
+
+    def step(self, frame: Frame) -> tuple[Frame, Counter[str]]:
+        """Also counts the samples that were not used. A message's new rows follow its own."""
+        if not len(frame) or frame.row_kind.max() < RowKind.SAMPLE:
+            return frame, Counter()
+        is_sample = frame.row_kind >= RowKind.SAMPLE
+        derived, others = self._derive(frame, frame.select(is_sample)), frame.select(~is_sample)
+        if frame.origin is not None:
+            derived.origin = frame.origin[np.searchsorted(frame.position, derived.position) - 1]
+        merged = Frame.concat([others, derived])
+        skipped, self._skipped = self._skipped, Counter()
+        return merged.select(merged.position.argsort(kind="stable")), skipped
+
+    def save(self) -> State:
+        return {STATE_KEY: _STATE.dump_json(self._state)} if self._state.swept else {}
+
+    def _derive(self, frame: Frame, samples: Frame) -> Frame:
+        samples = samples.select(np.lexsort((samples.ts, samples.position >> ROW_BITS)))
+        names, series = samples.names.picked(samples.series)
+        known = [self._samples.get(name) or self._decode(name) for name in names]
+        is_stale = samples.row_kind == RowKind.STALE_SAMPLE
+        columns = (series, samples.ts, samples.value, is_stale)
+        rows = list(zip(*(column.tolist() for column in columns), strict=True))
+        starts = np.flatnonzero(np.diff(samples.position >> ROW_BITS, prepend=-1))
+        lasts = np.searchsorted(frame.position, samples.position[starts] | _ROW_MASK, "right") - 1
+        messages = zip(frame.arrival[lasts].tolist(), frame.position[lasts].tolist(), strict=True)
+        out = Output()
+        for start, end in pairwise([*starts.tolist(), len(rows)]):
+            out.begin(*next(messages))
+            self._sweep(out.arrival)
+            for index, ts, value, stale in rows[start:end]:
+                sample, key = known[index]
+                self._take(sample, key, ts, None if stale else value, out)
+            self._finish_message(out)
+        return out.rows.build()
+
+    def _decode(self, name: str) -> tuple[Sample | None, str]:
+        """The sample, and its key among its instance's running totals."""
+        if len(self._samples) >= FEEDS_MAX:
+            self._samples.clear()
+        sample = decode_sample(name)
+        feed = sample.feed if sample else None
+        key = f"{sample.origin} {feed.counts[0]}{feed.bound:g}" if sample and feed else ""
+        self._samples[name] = sample, key
+        return sample, key
+
+    def _take(
+        self, sample: Sample | None, key: str, ts: float, value: float | None, out: Output
+    ) -> None:
+        increments = self._state.increments
+        if sample is None:
+            self._skipped["bad_sample"] += 1
+            return
+        if sample.role == "counter_type":
+            increments.declare_counter(sample.origin)
+        elif sample.role not in ("feed", "down"):
+            if value is None:
+                increments.end(sample, ts, out)
+            elif not increments.add(sample, ts, value, out):
+                self._skipped["signals_full"] += 1
+        if (feed := sample.feed) is None:
+            return
+        if sample.role == "down":
+            self._note_down(feed, ts, out)
+        elif value is None:
+            self._end_feed(feed, key, ts, out)
+        elif 0 <= value < math.inf:
+            self._feed(sample, feed, key, ts, value, out)
+
+    def _feed(
+        self, sample: Sample, feed: Feed, key: str, ts: float, value: float, out: Output
+    ) -> None:
+        family = self._family(feed)
+        instance = family.instances.get(feed.instance) if family else None
+        if not family or not instance or key not in instance.totals:
+            if self._state.feeds >= FEEDS_MAX:
+                self._skipped["signals_full"] += 1
+                return
+            self._state.feeds += 1
+            family = family or self._new_family(feed)
+            family.unit = family.unit or sample.unit
+            instance = instance or family.join(feed, ts, out)
+            if feed.explains:
+                out.explain_series(feed.explains, ts)
+        if len(instance.open) > 2:  # A message of history holds many scrapes.
+            instance.close_scrapes(out.arrival)
+            family.take_rounds(out)
+        instance.add(key, feed, ts, value, out.arrival)
+        family.arrival = out.arrival
+        self._touched[id(instance)] = family, instance
+
+    def _end_feed(self, feed: Feed, key: str, ts: float, out: Output) -> None:
+        family = self._family(feed)
+        instance = family.instances.get(feed.instance) if family else None
+        if family and instance:
+            if instance.end(key):
+                family.leave(feed.instance, ts, out)
+                self._retire_if_down(self._state.workloads[feed.workload], ts, out)
+            self._touched[id(instance)] = family, instance
+
+    def _note_down(self, feed: Feed, ts: float, out: Output) -> None:
+        if workload := self._state.workloads.get(feed.workload):
+            workload.down_ts = max(workload.down_ts, ts)
+            self._retire_if_down(workload, ts, out)
+
+    def _retire_if_down(self, workload: Workload, ts: float, out: Output) -> None:
+        if ts - workload.down_ts < DOWN_SECONDS:
+            for family in workload.families.values():
+                if not family.instances:
+                    family.retire(ts, out)
+
+    def _finish_message(self, out: Output) -> None:
+        families = {}
+        for family, instance in self._touched.values():
+            instance.close_scrapes(out.arrival)
+            families[family.room] = family
+        for family in families.values():
+            family.take_rounds(out)
+        self._touched.clear()
+
+    def _family(self, feed: Feed) -> Family | None:
+        workload = self._state.workloads.get(feed.workload)
+        return workload.families.get(feed.metric) if workload else None
+
+    def _new_family(self, feed: Feed) -> Family:
+        families = self._state.workloads.setdefault(feed.workload, Workload()).families
+        return families.setdefault(feed.metric, Family(f"{feed.workload}/{feed.metric}", ""))
+
+    def _sweep(self, arrival: float) -> None:
+        state = self._state
+        if arrival - state.swept < SWEEP_SECONDS:
+            return
+        # Time for which nothing arrived at all is not idle time.
+        oldest, state.swept = min(arrival, state.swept + SWEEP_SECONDS) - IDLE_SECONDS, arrival
+        state.increments.forget_before(oldest)
+        for workload in state.workloads.values():
+            workload.families = {m: f for m, f in workload.families.items() if f.arrival >= oldest}
+        state.workloads = {room: each for room, each in state.workloads.items() if each.families}
+        families = [each for w in state.workloads.values() for each in w.families.values()]
+        instances = [each for family in families for each in family.instances.values()]
+        for instance in instances:
+            instance.forget_idle(IDLE_SECONDS)
+        state.feeds = len(families) + sum(len(each.totals) for each in instances)

@@ -1,0 +1,21 @@
+"""Does for a recording what the sensor does for the input stream: derives readings from samples."""
+
+from collections.abc import Iterable, Iterator
+
+import numpy as np
+
+from collective_ai.runtime.frames.frame import ROW_BITS, Frame, RowKind
+from collective_services.sensor.signals.core import Deriver
+
+
+def with_derived_readings(frames: Iterable[Frame]) -> Iterator[Frame]:
+    """The rows of one instant stand for one message, so no instant may span two frames."""
+    deriver = Deriver()
+    for frame in frames:
+        if len(frame) and frame.row_kind.max() >= RowKind.SAMPLE:
+            is_first = np.diff(frame.arrival, prepend=-np.inf) != 0
+            instants = is_first.cumsum() - 1
+            places = np.arange(len(frame)) - is_first.nonzero()[0][instants]
+            frame.position = (instants << ROW_BITS) + places
+        if len(derived := deriver.step(frame)[0]):
+            yield derived

@@ -1,0 +1,86 @@
+"""Room settings that some series have by their names alone. A user's own settings win.
+
+Golden signals and `up` tell of what users feel, so they have a high priority and wait out blips.
+The housekeeping of scrapes and runtimes tells of causes at best, and never pages by itself.
+"""
+
+import re
+from typing import Any, Literal, TypeAlias, get_args
+
+from collective_ai.runtime.names import SEPARATOR
+
+Signal: TypeAlias = Literal[
+    "traffic", "error_ratio", "client_error_ratio", "latency_p50", "latency_p99"
+]
+UP = "up"
+WORKLOAD_LABEL = "workload"
+
+#: A fault of one scrape interval shows in two readings, and in three where pods are staggered.
+SIGNAL_WAIT_SECONDS = 90.0
+#: A pod is often scraped before it listens, and after it has stopped.
+DOWN_WAIT_SECONDS = 120.0
+
+# A plant may call a series `process_temperature`, so common words are matched with what follows.
+_HOUSEKEEPING = r"""
+    scrape_(duration_seconds|samples_|series_added|body_size_bytes|timeout_seconds|sample_limit)
+  | go_(gc_|memstats_|goroutines|threads|info|build_info|sched_|cpu_|memory_|sync_|cgo_|godebug_)
+  | process_(cpu_(user_|system_)?seconds|cpu_usage|(resident|virtual)_memory|heap_bytes
+      |(open|max)_fds|files_(open|max)|start_time_seconds|network_\w+_bytes|runtime_)
+  | process\.(runtime|cpu|memory|thread)\.
+  | (prometheus|promhttp|net_conntrack|node_scrape_collector|node_textfile|otelcol)_
+  | python_(gc_|info) | (jvm|nodejs|dotnet|cpython|v8js|erlang_vm)[_.] | ALERTS(_FOR_STATE)?(?!\w)
+"""
+SIGNALS: tuple[Signal, ...] = get_args(Signal)
+#: Finds, in series names laid end to end, at least all that have defaults.
+CANDIDATES = re.compile(
+    f"{SEPARATOR}({UP}|{'|'.join(SIGNALS)}|{_HOUSEKEEPING})".encode(), re.VERBOSE
+)
+_IS_HOUSEKEEPING = re.compile(_HOUSEKEEPING, re.VERBOSE)
+# After the workload's name comes the metric and, for one instance or status code, its label.
+_SIGNAL_ROOM = re.compile(rf"(?:^|/){WORKLOAD_LABEL}=[^/]*(?=/[^/]+(/[^/]+)?\Z)")
+_OF_LOAD = re.compile(r"_(total|count|mean)\Z|in_?(flight|progress)|active|concurrent|connections")
+_OF_FAILURES = re.compile(r"err|fail|restart|timeout|drop|reject|exception|panic|oom")
+
+Group: TypeAlias = Signal | Literal["up", "housekeeping"]
+_SIGNAL = {"type": "gauge", "priority": "high", "page_after_seconds": SIGNAL_WAIT_SECONDS}
+# Without requests there is no ratio and no latency, so only `traffic` can be missed.
+_OF_REQUESTS = _SIGNAL | {"silent_after_seconds": "never"}
+METRIC_DEFAULTS: dict[Group, dict[str, Any]] = {
+    "traffic": _SIGNAL,
+    "error_ratio": _OF_REQUESTS,
+    "client_error_ratio": _OF_REQUESTS | {"priority": "normal"},
+    "latency_p50": _OF_REQUESTS,
+    "latency_p99": _OF_REQUESTS,
+    "up": {"priority": "high", "page_after_seconds": DOWN_WAIT_SECONDS},
+    "housekeeping": {"priority": "never"},
+}
+
+
+def is_housekeeping(metric: str) -> bool:
+    return bool(_IS_HOUSEKEEPING.match(metric))
+
+
+def follows_load(event_type: str, is_rate: bool) -> bool:
+    """Whether an instance's series moves with its requests, and tells of no failure of its own."""
+    return bool(is_rate or _OF_LOAD.search(event_type)) and not _OF_FAILURES.search(event_type)
+
+
+def workload_of(room: str, event_type: str) -> str | None:
+    """The room of the workload, if this series is one of its golden signals."""
+    found = _SIGNAL_ROOM.search(room) if event_type in SIGNALS else None
+    return room[: found.end()] if found else None
+
+
+def is_outlier(room: str, event_type: str) -> bool:
+    """Whether it is the signal of one instance or status code, which exists only while off."""
+    workload = workload_of(room, event_type)
+    return workload is not None and room.count("/", len(workload)) > 1
+
+
+def group_of(room: str, event_type: str) -> Group | None:
+    """Which of `METRIC_DEFAULTS` a series has."""
+    if event_type == UP:
+        return "up"
+    if workload_of(room, event_type):
+        return SIGNALS[SIGNALS.index(event_type)]
+    return "housekeeping" if is_housekeeping(event_type) else None
