@@ -17,6 +17,7 @@ from tests.harness.system import publish, wait_for
 PANELS = {
     f"{path.stem}: {panel['title']}": panel
     for path in sorted((ROOT / "deploy/grafana/dashboards").glob("*.json"))
+    if path.stem != "forecasts"  # It shows what is written back: see test_labels.py.
     for panel in json.loads(path.read_text())["panels"]
 }
 

@@ -11,12 +11,13 @@ A reading passes three steps, each a kernel over one column of the series table:
 Commands from the learner and from operators change which learned model is used (`versions`).
 """
 
+from collections.abc import Callable
 from dataclasses import replace
 from typing import Any
 
 import numpy as np
 
-from collective_ai.runtime.arrays import Records, State
+from collective_ai.runtime.arrays import Ints, Records, State
 from collective_ai.runtime.forecasting.forecast import FORECAST
 from collective_ai.runtime.forecasting.forecaster import (
     FORECASTER,
@@ -29,6 +30,7 @@ from collective_ai.runtime.frames.frame import LAST_READING_KIND, Frame, RowKind
 from collective_ai.runtime.local_time import local_times
 from collective_ai.runtime.protocol.commands import Command, ModelDecision
 from collective_ai.runtime.settings import Settings
+from collective_ai.runtime.settings.rooms import RoomSettings
 from collective_ai.runtime.state.baselines import Baselines, per_mode
 from collective_ai.runtime.state.eviction import runs_with_eviction
 from collective_ai.runtime.state.label_texts import LABELS
@@ -126,16 +128,21 @@ class Predictor:
         """Of a frame that `step` has just returned, the rows for `forecasts.>`."""
         if not self._publishes or stepped.forecasts is None:
             return []
-        self._rules.refresh()
-        judged = (stepped.forecasts["status"] == RowStatus.JUDGED).nonzero()[0]
-        wanted = np.zeros(len(judged), np.bool_)
-        rows = self.table.find(stepped.names, stepped.series[judged])
-        for room, chosen in self._rules.groups(rows):
-            wanted[chosen] = room.forecasts
         return [
             public_forecast(stepped.name(at), stepped.ts[at], stepped.forecasts[at])
-            for at in judged[wanted].tolist()
+            for at in self.judged_rows(stepped, lambda room: room.forecasts).tolist()
         ]
+
+    def judged_rows(self, stepped: Frame, is_wanted: Callable[[RoomSettings], bool]) -> Ints:
+        """Of a frame that `step` has just returned, those whose series' settings are wanted."""
+        self._rules.refresh()
+        wanted = np.array([is_wanted(room) for room in self._rules.settings])
+        if stepped.forecasts is None or not wanted.any():
+            return np.zeros(0, np.int64)
+        judged = (stepped.forecasts["status"] == RowStatus.JUDGED).nonzero()[0]
+        rows = self.table.find(stepped.names, stepped.series[judged])
+        found: Ints = judged[(rows >= 0) & wanted[self._rules.links["rule"][rows]]]
+        return found
 
     def _predict(self, run: Frame, forecasts: Records) -> None:
         table, rules = self.table, self._rules

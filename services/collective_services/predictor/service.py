@@ -27,6 +27,7 @@ from collective_ai.runtime.shards.worker import Worker
 from collective_ai.runtime.telemetry import metrics
 from collective_services.predictor.core import Predictor
 from collective_services.predictor.hook import PredictorHookFactory
+from collective_services.predictor.io.remote_writer import RemoteWriter
 from collective_services.predictor.skew import skew_warnings
 
 PROGRESS_KEY = "runtime/progress"
@@ -65,6 +66,8 @@ class PredictorPartition(Worker):
         self._hook = hook(self._core, int(runner.shard.name), state) if hook else None
         self._subject = f"{runtime.subjects.predicted}.{runner.shard.name}"
         self._series = metrics.SERIES.labels("predictor", runner.shard.name)
+        write_back = runtime.settings.write_back
+        self._writer = RemoteWriter(write_back) if write_back.url else None
         self._skew_warnings: list[str] = []
         self._skew_scanned_at = -np.inf
 
@@ -78,11 +81,18 @@ class PredictorPartition(Worker):
         epoch = self._runner.reader.position.epoch
         await write_frame(self._runtime.bus, self._subject, frame, "", epoch)
         self._series.set(self._core.table.size)
+        if self._writer:
+            self._writer.put(
+                frame, self._core.judged_rows(frame, lambda room: room.is_written_back)
+            )
         subjects = self._runtime.subjects
         for forecast in self._core.forecasts_to_publish(frame):
             subject = subjects.of(subjects.forecasts, forecast["room"], forecast["event_type"])
             with suppress(NatsError):  # forecasts are not stored, so none is sent again
                 await self._runtime.bus.client.publish(subject, orjson.dumps(forecast))
+
+    async def run(self) -> None:
+        await (self._writer.run() if self._writer else super().run())
 
     async def save(self) -> State:
         state = self._core.save() | (self._hook.save() if self._hook else {})
@@ -97,7 +107,7 @@ class PredictorPartition(Worker):
         if time.monotonic() - self._skew_scanned_at >= SKEW_SCAN_SECONDS:
             self._skew_warnings = skew_warnings(self._core.table, min(self._progress.values()))
             self._skew_scanned_at = time.monotonic()
-        return self._skew_warnings
+        return self._skew_warnings + (self._writer.warnings() if self._writer else [])
 
     def _in_log_order(self, entry: FrameEntry) -> Frame:
         """Positions in this log replace the sensors' own, and a tick is the slowest sensor's."""

@@ -24,6 +24,7 @@ from collective_ai.runtime.settings.peers import PeerSettings
 from collective_ai.runtime.settings.receivers import Receivers
 from collective_ai.runtime.settings.rooms import RoomRules, RoomSettings, matchable_labels, resolve
 from collective_ai.runtime.settings.sources import SensorSettings, Sources
+from collective_ai.runtime.settings.write_back import WriteBackSettings
 from collective_ai.runtime.subjects import Subjects
 
 
@@ -46,6 +47,7 @@ class Settings(Section):
     coalitions: CoalitionSettings = CoalitionSettings()
     focus: FocusSettings = FocusSettings()
     receivers: Receivers = Field(default_factory=list)
+    write_back: WriteBackSettings = WriteBackSettings()
     council: CouncilSettings = CouncilSettings()
     peers: PeerSettings = PeerSettings()
 

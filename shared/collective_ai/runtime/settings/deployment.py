@@ -28,7 +28,7 @@ class NatsSettings(Section):
     replicas: int = Field(1, ge=1, le=5)
 
     def secret_password(self) -> str | None:
-        return _secret(self.password, self.password_file)
+        return secret_of(self.password, self.password_file)
 
 
 class HttpSettings(Section):
@@ -39,7 +39,7 @@ class HttpSettings(Section):
     advertise_url: str | None = None  # how other services reach this one
 
     def secret_token(self) -> str | None:
-        return _secret(self.token, self.token_file)
+        return secret_of(self.token, self.token_file)
 
 
 class StorageSettings(Section):
@@ -58,7 +58,7 @@ class LimitSettings(Section):
     room_labels: int = Field(500, ge=2)
 
 
-def _secret(value: SecretStr | None, file: Path | None) -> str | None:
+def secret_of(value: SecretStr | None, file: Path | None) -> str | None:
     if value is not None:
         return value.get_secret_value() or None
     return file.read_text().strip() or None if file else None

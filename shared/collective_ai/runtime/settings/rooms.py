@@ -160,6 +160,12 @@ class RoomSettings(BaseModel):
     runbook_url: HttpUrl | None = None
 
     forecasts: bool = False
+    write_back: bool | None = None
+
+    @property
+    def is_written_back(self) -> bool:
+        asks = self.priority == "high" or self.forecasts
+        return asks if self.write_back is None else self.write_back
 
     @property
     def off_field(self) -> str | None:

@@ -1,0 +1,1 @@
+"""The predictor's connections to anything but NATS."""
