@@ -22,6 +22,7 @@ from collective_ai.runtime.names import split_name
 from collective_ai.runtime.protocol.commands import Command, Retire
 from collective_ai.runtime.protocol.events import Event, NoticeEvent, Retirer, finite
 from collective_ai.runtime.settings import Settings
+from collective_ai.runtime.settings.live_rooms import LiveRooms
 from collective_ai.runtime.state.baselines import per_mode
 from collective_ai.runtime.state.eviction import addressed_rows, runs_with_eviction
 from collective_ai.runtime.state.label_texts import LABELS
@@ -94,7 +95,8 @@ class Comparator:
         room_label: Callable[[str], str] = lambda _: "",
     ) -> None:
         """`room_label` names the label under which `take_room_counts` counts a room."""
-        self.settings, self._room_label = settings, room_label
+        self._live_rooms = LiveRooms(settings, state)
+        self.settings, self._room_label = self._live_rooms.settings, room_label
         self.load(state)
 
     def load(self, state: State | None) -> None:
@@ -143,7 +145,7 @@ class Comparator:
         return events
 
     def save(self) -> State:
-        return self.table.save()
+        return self.table.save() | self._live_rooms.save()
 
     def take_room_counts(self) -> dict[str, int]:
         """The readings finished since the last call, by their rooms' labels."""
@@ -214,6 +216,11 @@ class Comparator:
 
     def _apply_command(self, frame: Frame) -> Iterable[Event]:
         command: Command = frame.literal(0)
+        if command["command"] == "set_rooms":
+            if self._live_rooms.apply(command):
+                self._rules.reset()
+                self._rules.refresh()
+            return [_notice("", "", {"notice": "rooms", "set_rooms": command}, frame)]
         event_type, rows = split_name(frame.name(0))[1], addressed_rows(self.table, frame)
         if command["command"] == "explain":
             # A histogram's mean may be yet to come.

@@ -6,9 +6,10 @@ from typing import TypedDict
 import numpy as np
 
 from collective_ai.runtime.frames.name_table import Names
-from collective_ai.runtime.names import SEPARATOR, split_name
+from collective_ai.runtime.names import split_name
 from collective_ai.runtime.settings import Settings
 from collective_ai.runtime.settings.matchers import all_match, parse_matchers
+from collective_ai.runtime.settings.rooms import matching_rules
 from collective_ai.runtime.state.table import SeriesTable
 
 
@@ -35,10 +36,21 @@ class SeriesSnapshot:
 
     def within(self, scope: Scope, settings: Settings) -> Iterator[FoundSeries]:
         matchers = parse_matchers(scope["match"] or "")
-        wanted = scope["event_type"] and scope["room"] + SEPARATOR + scope["event_type"]
-        for name, code in zip(self._names, self._codes.tolist(), strict=True):
-            if wanted and name != wanted:
+        for room, event_type, text in self._series():
+            if scope["event_type"] and (room, event_type) != (scope["room"], scope["event_type"]):
                 continue
-            (room, event_type), text = split_name(name), self._texts.get(code, "")
             if not matchers or all_match(matchers, settings.labels_for(room, event_type, text)):
                 yield {"room": room, "event_type": event_type, "label_text": text}
+
+    def unmatched(self, keys: list[str]) -> list[str]:
+        """Of these keys of room rules, those that no series matches."""
+        for series in self._series():
+            if matched := matching_rules(keys, *series):
+                keys = [key for key in keys if key not in matched]
+            if not keys:
+                break
+        return keys
+
+    def _series(self) -> Iterator[tuple[str, str, str]]:
+        for name, code in zip(self._names, self._codes.tolist(), strict=True):
+            yield *split_name(name), self._texts.get(code, "")

@@ -12,6 +12,7 @@ from collective_ai.runtime.nats.frame_log import predicted_frames, sample_frame
 from collective_ai.runtime.nats.high_water import HighWaterMarks
 from collective_ai.runtime.nats.results_log import write_events
 from collective_ai.runtime.protocol.messages import Messages
+from collective_ai.runtime.settings.live_rooms import rooms_digest
 from collective_ai.runtime.shards.runner import ShardRunner
 from collective_ai.runtime.shards.runtime import Runtime
 from collective_ai.runtime.shards.service import Service
@@ -83,11 +84,16 @@ class Partition(Worker):
         return self._core.save() | (self._hook.save() if self._hook else {}) | self._marks.save()
 
     async def answer(self, topic: str, question: Any) -> Any:
-        if topic != "find_series":
-            return await super().answer(topic, question)
-        snapshot = SeriesSnapshot(self._core.table, question["room"])
-        found = islice(snapshot.within(question, self._core.settings), question["limit"])
-        return await asyncio.to_thread(list, found)  # It may read every series' labels.
+        """A search may read every series' labels, so it runs in a thread."""
+        table, settings = self._core.table, self._core.settings
+        if topic == "find_series":
+            found = SeriesSnapshot(table, question["room"]).within(question, settings)
+            return await asyncio.to_thread(list, islice(found, question["limit"]))
+        if topic == "unmatched_rules":
+            return await asyncio.to_thread(SeriesSnapshot(table, "").unmatched, question)
+        if topic == "rooms_digest":
+            return rooms_digest(settings.rooms)
+        return await super().answer(topic, question)
 
     def warnings(self) -> list[str]:
         if self._share_used() <= CROWDED_SHARE:

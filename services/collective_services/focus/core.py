@@ -21,6 +21,7 @@ from collective_ai.runtime.names import series_name
 from collective_ai.runtime.protocol.events import GapEvent, NoticeEvent, ProgressEvent
 from collective_ai.runtime.protocol.publications import Publication
 from collective_ai.runtime.settings import Settings
+from collective_ai.runtime.settings.live_rooms import LiveRooms
 from collective_services.focus.actions.rules import OperatorRules
 from collective_services.focus.council.lounge import Lounge
 from collective_services.focus.history.ledger import Ledger
@@ -50,6 +51,8 @@ FACTS_MAX, FACT_BYTES_MAX = 8, 32_000
 class Focus:
     def __init__(self, settings: Settings, state: Mapping[str, Any] | None = None) -> None:
         state = state or {}
+        self._live_rooms = LiveRooms(settings, state)
+        self.settings = settings = self._live_rooms.settings
         self.store = IncidentStore(state)
         self.rules = OperatorRules(settings, state.get("rules"))
         self.progress = PartitionProgress(state.get("progress"))
@@ -123,6 +126,7 @@ class Focus:
             **self.store.save(),
             **self.recent_gaps.save(),
             **self.ledger.save(),
+            **self._live_rooms.save(),
             "held_alerts": self.dispatcher.save(),
             "change_events": self.change_events.save(),
             "lounge": self.lounge.save(),
@@ -192,6 +196,8 @@ class Focus:
             self.dispatcher.tick(now)
 
     def _on_notice(self, event: NoticeEvent) -> None:
+        if event["notice"].get("notice") == "rooms":
+            self._live_rooms.apply(event["notice"]["set_rooms"])
         if event["notice"].get("notice") == "coalition":
             self.ledger.coalition_changed(event)
         if event["notice"].get("notice") != "model":

@@ -30,6 +30,7 @@ from collective_ai.runtime.frames.frame import LAST_READING_KIND, Frame, RowKind
 from collective_ai.runtime.local_time import local_times
 from collective_ai.runtime.protocol.commands import Command, ModelDecision
 from collective_ai.runtime.settings import Settings
+from collective_ai.runtime.settings.live_rooms import LiveRooms
 from collective_ai.runtime.settings.rooms import RoomSettings
 from collective_ai.runtime.state.baselines import Baselines, per_mode
 from collective_ai.runtime.state.eviction import runs_with_eviction
@@ -63,7 +64,8 @@ class Predictor:
     """One partition's forecasters. Output depends on the rows, never on how they were framed."""
 
     def __init__(self, settings: Settings, state: State | None = None) -> None:
-        self.settings = settings
+        self._live_rooms = LiveRooms(settings, state)
+        self.settings = self._live_rooms.settings
         self.load(state)
 
     def load(self, state: State | None) -> None:
@@ -75,7 +77,6 @@ class Predictor:
         self._name_hints = NameHints(self.table, is_named_like_angle)
         self._forecasters = Baselines(self.table, "forecaster", also_flagged=HINDCAST)
         self._versions = ActiveModels(self.table)
-        self._publishes = any(room.forecasts for room in settings.rooms.values())
 
     def step(self, frame: Frame) -> Frame:
         """A model's proposal or rollback comes out as a NOTICE. `frame` is left as it was."""
@@ -96,7 +97,7 @@ class Predictor:
         return _with_notices(replace(frame, forecasts=forecasts, origin=None), decisions)
 
     def save(self) -> State:
-        return self.table.save()
+        return self.table.save() | self._live_rooms.save()
 
     def forecast(self, name: str, horizon_seconds: float) -> PublicForecast | None:
         """What is expected that long after the series' newest reading; None if it has no number."""
@@ -126,7 +127,7 @@ class Predictor:
 
     def forecasts_to_publish(self, stepped: Frame) -> list[PublicForecast]:
         """Of a frame that `step` has just returned, the rows for `forecasts.>`."""
-        if not self._publishes or stepped.forecasts is None:
+        if not self.settings.rooms or stepped.forecasts is None:
             return []
         return [
             public_forecast(stepped.name(at), stepped.ts[at], stepped.forecasts[at])
@@ -182,6 +183,8 @@ class Predictor:
                 prediction.ts[0] += correction
 
     def _apply_command(self, name: str, command: Command) -> ModelDecision | None:
+        if command["command"] == "set_rooms" and self._live_rooms.apply(command):
+            self._rules.reset()
         row = self.table.row(name)
         if row >= 0 and command["command"] == "propose_model":
             self._rules.refresh()

@@ -19,6 +19,7 @@ from collective_ai.runtime.shards.runtime import Runtime
 from collective_ai.runtime.shards.worker import Worker
 from collective_services.focus.core import Focus
 from collective_services.focus.io.monitoring import FocusMonitor
+from collective_services.focus.io.settings_watcher import SettingsWatcher
 from collective_services.focus.log import DeliveredEvent, Entry, FlushAlertsEvent
 from collective_services.focus.notify.io.command_sender import CommandSender
 from collective_services.focus.notify.io.notifier import Notifier
@@ -36,9 +37,10 @@ class FocusWorker(Worker):
         self, runtime: Runtime, runner: ShardRunner, state: State | None, senders: list[Sender]
     ) -> None:
         self._runtime, self._runner = runtime, runner
-        self.settings = runtime.settings
         self._marks = HighWaterMarks(state)
         self.core = Focus(runtime.settings, state)
+        self.settings = self.core.settings
+        self._settings_file = SettingsWatcher(runtime, self.settings)
         self.is_caught_up = False
         self.readings = self.core.progress.readings  # judged, and their results stored
         # The log's sequence when a gap, an incident or a model was last published.
@@ -46,7 +48,7 @@ class FocusWorker(Worker):
         self.stepped = asyncio.Condition()
         self.publishing = asyncio.Lock()  # held while the core is ahead of the public streams
         self._writer = PublicWriter(runtime.bus, runtime.tracer)
-        self._monitor = FocusMonitor(runtime.settings, self.core)
+        self._monitor = FocusMonitor(self.settings, self.core)
         self._notifier = Notifier(
             [CommandSender(runtime), *senders],
             self.core.outbox,
@@ -88,7 +90,10 @@ class FocusWorker(Worker):
         self.is_caught_up = True
         try:
             await until_one_ends(
-                self._notifier.run(), self._broadcast(), self._flush_when_stalled()
+                self._notifier.run(),
+                self._broadcast(),
+                self._flush_when_stalled(),
+                self._settings_file.run(),
             )
         finally:
             self._monitor.clear()
@@ -102,7 +107,8 @@ class FocusWorker(Worker):
         return await super().answer(topic, question)
 
     def warnings(self) -> list[str]:
-        return self._monitor.warnings() + self._writer.warnings() + self._notifier.warnings()
+        parts = self._monitor, self._writer, self._notifier, self._settings_file
+        return [warning for part in parts for warning in part.warnings()]
 
     async def _flush_when_stalled(self) -> None:
         """Held alerts wait for ticks, which stop if the sensor or any partition does."""

@@ -5,7 +5,7 @@ from collections.abc import Iterable, Iterator
 from collective_ai.runtime.settings import Settings
 from collective_ai.runtime.settings.matchers import all_match
 from collective_ai.runtime.settings.receivers import ReceiverSettings
-from collective_ai.runtime.settings.rooms import covers
+from collective_ai.runtime.settings.rooms import Priority, covers
 from collective_services.focus.incidents.incident import IncidentMember
 
 
@@ -15,18 +15,33 @@ def routes(settings: Settings, members: Iterable[IncidentMember]) -> Iterator[st
     for member in members:
         if not remaining:
             return
-        for receiver in [each for each in remaining if _hears_of(each, member, settings)]:
+        for receiver in [each for each in remaining if _hears_of_member(each, member, settings)]:
             remaining.remove(receiver)
             yield receiver.name
 
 
-def _hears_of(receiver: ReceiverSettings, member: IncidentMember, settings: Settings) -> bool:
+def receivers_of(settings: Settings, room: str, event_type: str, label_text: str) -> list[str]:
+    """The names of the `[[receivers]]` that would hear of a page for this series."""
+    series = room, event_type, label_text
+    priority = settings.rooms_for(*series).priority
+    return [each.name for each in settings.receivers if _hears_of(each, priority, series, settings)]
+
+
+def _hears_of_member(
+    receiver: ReceiverSettings, member: IncidentMember, settings: Settings
+) -> bool:
     # Only a limit or a prediction pages in a room whose priority is `never`.
     priority = "low" if member.priority == "never" and member.requested else member.priority
+    series = member.room, member.event_type, member.label_text
+    return _hears_of(receiver, priority, series, settings)
+
+
+def _hears_of(
+    receiver: ReceiverSettings, priority: Priority, series: tuple[str, str, str], settings: Settings
+) -> bool:
     if priority not in receiver.priority:
         return False
-    path = [*member.room.split("/"), member.event_type]
+    path = [*series[0].split("/"), series[1]]
     if receiver.rooms and not any(covers(pattern, path) for pattern in receiver.rooms):
         return False
-    series = member.room, member.event_type, member.label_text
     return not receiver.match or all_match(receiver.match, settings.labels_for(*series))

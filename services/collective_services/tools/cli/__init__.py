@@ -9,7 +9,7 @@ import typer
 
 # Modules of `commands`, in the order of the help, under the heading of each one's commands.
 PANELS = {
-    "Running": ("run.up", "run.demo"),
+    "Running": ("run.up", "run.demo", "api.config"),
     "Recorded data": ("recorded.replay", "recorded.publish"),
     "Reading a running system": ("api.status", "api.focus", "api.series", "api.council"),
     "Acting on incidents": ("api.actions", "api.events", "api.alerts"),

@@ -43,6 +43,20 @@ def load_settings(config: Path | None, no_refit: bool = False, **flags: Any) -> 
         fail(str(error))
 
 
+def scope_of(room: str, event_type: str | None) -> dict[str, Any]:
+    """The API's terms for the arguments `ROOM [TYPE]`, in whose place there may be matchers."""
+    from collective_ai.runtime.settings.matchers import looks_like_matchers, parse_matchers
+
+    if not looks_like_matchers(room):
+        return {"room": room, "event_type": event_type}
+    is_matcher = looks_like_matchers(event_type or "")
+    more = [event_type if is_matcher else {"__name__": event_type}] if event_type else []
+    try:
+        return {"match": ", ".join(map(str, parse_matchers([room, *more])))}
+    except ValueError as error:
+        fail(str(error))
+
+
 def print_json(value: Any) -> None:
     typer.echo(json.dumps(value, indent=2, ensure_ascii=False))
 

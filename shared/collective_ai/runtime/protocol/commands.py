@@ -115,8 +115,24 @@ class ReportOutlier(TypedDict):
     expected: float
 
 
+class SetRooms(TypedDict):
+    """The `[rooms]` settings from now on. It is addressed to every room."""
+
+    command: Literal["set_rooms"]
+    issued_at: float  # only a later one replaces it
+    rooms: str  # see `settings.live_rooms`
+
+
 Command: TypeAlias = (
-    ProposeModel | RollBack | AcceptLevel | Retire | Divide | Feedback | Explain | ReportOutlier
+    ProposeModel
+    | RollBack
+    | AcceptLevel
+    | Retire
+    | Divide
+    | Feedback
+    | Explain
+    | ReportOutlier
+    | SetRooms
 )
 
 

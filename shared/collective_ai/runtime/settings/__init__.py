@@ -1,11 +1,13 @@
 """Settings: one TOML file, overridden by `COLLECTIVE_*` variables, then by flags."""
 
+import datetime as dt
 import os
 import tomllib
+from dataclasses import dataclass, field
 from pathlib import Path
 from typing import Any, Literal, Self
 
-from pydantic import Field, ValidationError, model_validator
+from pydantic import Field, PrivateAttr, ValidationError, model_validator
 from pydantic_settings import BaseSettings, EnvSettingsSource
 
 from collective_ai.runtime.settings.coalitions import CoalitionSettings
@@ -32,6 +34,15 @@ class SettingsError(ValueError):
     """The settings cannot be used; the message names the setting and the cause."""
 
 
+@dataclass(frozen=True)
+class SettingsOrigin:
+    """Where and when settings were read. Equal settings are equal, whatever this says."""
+
+    file: Path | None = field(default=None, compare=False)
+    read_at: float = field(default=0.0, compare=False)
+    values: dict[str, Any] = field(default_factory=dict, compare=False, repr=False)  # the file's
+
+
 class Settings(Section):
     prefix: str = Field("", pattern=r"^([\w-]+(\.[\w-]+)*)?$")
     partitions: int = Field(4, ge=1, le=1024)
@@ -50,6 +61,7 @@ class Settings(Section):
     write_back: WriteBackSettings = WriteBackSettings()
     council: CouncilSettings = CouncilSettings()
     peers: PeerSettings = PeerSettings()
+    _origin: SettingsOrigin = PrivateAttr(default_factory=SettingsOrigin)
 
     @model_validator(mode="after")
     def _logs_hold_their_frames(self) -> Self:
@@ -64,10 +76,12 @@ class Settings(Section):
     def load(cls, config: Path | None = None, **flags: Any) -> Self:
         """Flags are named like variables (`http__port`); one that is None was not given."""
         path = config or os.environ.get("COLLECTIVE_CONFIG")
+        read_at = dt.datetime.now(dt.UTC).timestamp()
         try:
             values = tomllib.loads(Path(path).read_text("utf-8-sig")) if path else {}
         except (OSError, ValueError) as error:
             raise SettingsError(f"cannot read the settings in {path}: {error}") from error
+        origin = SettingsOrigin(Path(path) if path else None, read_at, values)
         values = _merged(_merged(_defaults(), values), _variables())
         for name, value in flags.items():
             if value is not None:
@@ -75,12 +89,18 @@ class Settings(Section):
                     value = {part: value}
                 values = _merged(values, value)
         try:
-            return cls.model_validate(values)
+            settings = cls.model_validate(values)
         except ValidationError as error:
             problems = (
                 _describe_error(each["loc"], each["type"], each["msg"]) for each in error.errors()
             )
             raise SettingsError("bad settings: " + "; ".join(problems)) from None
+        settings._origin = origin
+        return settings
+
+    @property
+    def origin(self) -> SettingsOrigin:
+        return self._origin
 
     @property
     def subjects(self) -> Subjects:

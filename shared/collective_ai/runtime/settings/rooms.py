@@ -172,6 +172,13 @@ class RoomSettings(BaseModel):
         return next((rule.field for rule in self.off_when if rule.field), None)
 
     @property
+    def whole_room_keys(self) -> dict[str, object]:
+        """Those that are set, of the keys that the sensor and the learner read, by room alone."""
+        given = self.model_fields_set & {"timezone", "time_key", "mode_from"}
+        found = {key: getattr(self, key) for key in sorted(given)}
+        return found | ({"off_when.field": self.off_field} if self.off_field else {})
+
+    @property
     def control_fields(self) -> frozenset[str]:
         """The fields that say how the room's others are judged: in one message, they go first."""
         return frozenset(field for field in (self.mode_from, self.off_field) if field)
@@ -198,15 +205,15 @@ class RoomSettings(BaseModel):
 def _usable_selectors(rooms: dict[str, RoomSettings]) -> dict[str, RoomSettings]:
     """Some keys are needed for a whole room, or before a message has become series."""
     for key, rule in rooms.items():
-        given = rule.model_fields_set & {"kind", "timezone", "time_key", "mode_from"}
-        if _selector(key) is not None and (given or rule.off_field):
-            name = min(given, default="off_when.field")
-            raise ValueError(f"{key} selects by labels, so it cannot set {name}: use a pattern")
+        given = [*rule.whole_room_keys, *(["kind"] if rule.kind else [])]
+        if _selector(key) is not None and given:
+            raise ValueError(f"{key} selects by labels, so it cannot set {given[0]}: use a pattern")
     return rooms
 
 
+RuleKey = Annotated[str, AfterValidator(_valid_key)]
 RoomRules = Annotated[
-    dict[Annotated[str, AfterValidator(_valid_key)], RoomSettings],
+    dict[RuleKey, RoomSettings],
     AfterValidator(_usable_selectors),
 ]
 DEFAULTS = RoomSettings()

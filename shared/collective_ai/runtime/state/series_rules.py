@@ -68,13 +68,18 @@ class SeriesRules:
     def __init__(self, settings: Settings, table: SeriesTable) -> None:
         self.settings = [DEFAULTS]
         self.records = _record(DEFAULTS)
+        self._all_settings, self._table = settings, table
+        self._numbers = {DEFAULTS: 0}
+        self.reset()
+
+    def reset(self) -> None:
+        """Link every series anew, after `rooms` has changed. Rules keep their numbers."""
+        settings, table = self._all_settings, self._table
         self.links: Records = np.zeros(0, LINK)
         self.has_modes = any(room.mode_from for room in settings.rooms.values())
         self.can_be_off = any(room.off_when for room in settings.rooms.values())
         self.has_signals = False
         self._has_zones = any(room.timezone != "UTC" for room in settings.rooms.values())
-        self._all_settings, self._table = settings, table
-        self._numbers = {DEFAULTS: 0}
         #: The rules that no series has matched, each with its place in the settings.
         self.unmatched = {key: place for place, key in enumerate(settings.rooms)}
         self._awaited: defaultdict[str, list[tuple[int, str]]] = defaultdict(list)

@@ -6,6 +6,7 @@ from typing import Annotated, Any
 from fastapi import APIRouter, HTTPException, Query
 
 from collective_ai.runtime.names import series_name
+from collective_services.focus.io.worker import active_worker
 from collective_services.focus.web.context import Limit, RuntimeDep, Subtree, epoch_of
 from collective_services.focus.web.series_rpc import call_series_owner
 
@@ -44,8 +45,10 @@ async def tree(runtime: RuntimeDep, room: Subtree = "", limit: Limit = 100) -> d
             if (known := children.setdefault(child["room"], child)) is not child:
                 known["series_count"] += child["series_count"]
                 known["has_children"] |= child["has_children"]
+    worker = active_worker(runtime)
+    settings = worker.settings if worker else runtime.settings
     for child in children.values():
-        if kind := runtime.settings.rooms_for(child["room"]).kind:
+        if kind := settings.rooms_for(child["room"]).kind:
             child["kind"] = kind
     return {
         "room": room,

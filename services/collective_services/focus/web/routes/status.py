@@ -30,7 +30,7 @@ async def status(runtime: RuntimeDep) -> dict[str, Any]:
         "series": progress.series,
         "judged_until": iso(progress.judged_until) if progress.judged_until else None,
         "totals": progress.totals,
-        "unmatched_rules": progress.unmatched_rules(runtime.settings.rooms),
+        "unmatched_rules": progress.unmatched_rules(core.settings.rooms),
         "open_incidents": len(core.store.open),
         "undelivered": core.outbox.sizes(),
         "limits": {name: {"used": used, "max": most} for name, (used, most) in limits.items()},

@@ -10,6 +10,7 @@ from typing_extensions import TypedDict
 from collective_ai.runtime.frames.frame import RowKind
 from collective_ai.runtime.names import SEPARATOR, series_name
 from collective_ai.runtime.protocol.commands import COMMAND_BYTES_MAX, Command, SafeInt
+from collective_ai.runtime.settings.live_rooms import decode_rooms
 from collective_ai.runtime.state.migrations import Incompatible, migrate
 from collective_services.sensor.formats.values import check_nesting, load_json
 from collective_services.sensor.refusals import Refusal, short_repr
@@ -60,6 +61,11 @@ def _check_command(literal: dict[str, Any]) -> None:
         _COMMAND.validate_json(orjson.dumps(literal), strict=True)
     except ValidationError as error:
         raise Refusal("malformed", _describe(error.errors()[0])) from None
+    if literal["command"] == "set_rooms":
+        try:
+            decode_rooms(literal["rooms"])
+        except ValueError:
+            raise Refusal("malformed", "set_rooms: the rules are not valid") from None
     for relation in literal["relations"] if literal["command"] == "divide" else ():
         members = relation["members"]
         if any(len(member["weights"]) != len(members) for member in members):

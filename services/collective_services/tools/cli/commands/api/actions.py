@@ -5,8 +5,7 @@ from urllib.parse import quote
 
 import typer
 
-from collective_ai.runtime.settings.matchers import looks_like_matchers
-from collective_services.tools.cli.options import Api, Config, Json, Port, Url, print_json
+from collective_services.tools.cli.options import Api, Config, Json, Port, Url, print_json, scope_of
 from collective_services.tools.cli.tables import print_table, print_text
 from collective_services.tools.durations import parse_duration
 
@@ -80,12 +79,7 @@ def silence(
     as_json: Json = False,
 ) -> None:
     """Hold back the pages of a room or a series for a while, once or again and again."""
-    scope: dict[str, Any] = {"room": room, "event_type": event_type}
-    if looks_like_matchers(room):
-        is_matcher = looks_like_matchers(event_type or "")
-        more = [event_type if is_matcher else {"__name__": event_type}] if event_type else []
-        scope = {"match": [room, *more]}
-    body = scope | {"by": by, "comment": comment}
+    body = scope_of(room, event_type) | {"by": by, "comment": comment}
     window = {"duration_seconds": _seconds(duration), "starts": starts, "repeat": repeat}
     api = Api(url, port, config)
     _confirm(api.call("POST", "/silences", body | window | {"timezone": timezone}), as_json)

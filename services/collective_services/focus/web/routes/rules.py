@@ -1,0 +1,79 @@
+"""Which room rules hold for a series, and which would match none."""
+
+import time
+from typing import Annotated, Any
+
+from fastapi import APIRouter, Body, HTTPException, Query
+from typing_extensions import TypedDict
+
+from collective_ai.runtime.labels import labels_of
+from collective_ai.runtime.settings.matchers import parse_matchers
+from collective_ai.runtime.settings.rooms import RuleKey, matching_rules
+from collective_services.focus.core import Focus
+from collective_services.focus.notify.routing import receivers_of
+from collective_services.focus.views import ActionView, action_view
+from collective_services.focus.web.context import CoreDep, RuntimeDep, Subtree
+
+router = APIRouter(tags=["rules"])
+
+
+class SettingView(TypedDict):
+    value: Any
+    rule: str | None  # None if the series has it by its name
+
+
+class SeriesRulesView(TypedDict):
+    room: str
+    event_type: str
+    labels: dict[str, str]  # its own
+    rules: list[str]  # the weakest first
+    settings: dict[str, SettingView]  # all that are not left at their defaults
+    receivers: list[str]
+    muted_by: ActionView | None
+
+
+@router.get("/rules")
+async def rules(
+    runtime: RuntimeDep,
+    core: CoreDep,
+    room: Subtree = "",
+    event_type: str | None = None,
+    match: Annotated[str | None, Query(max_length=2000, description="Label matchers.")] = None,
+    limit: Annotated[int, Query(ge=1, le=100)] = 10,
+) -> dict[str, list[SeriesRulesView]]:
+    """The rules in force for some series: for one, those of a subtree, or those that match."""
+    try:
+        parse_matchers(match or "")
+    except ValueError as error:
+        raise HTTPException(422, str(error)) from None
+    scope = {"room": room, "event_type": event_type, "match": match, "limit": limit}
+    replies = await runtime.call_all("comparator", "find_series", scope)
+    found = sorted((e["room"], e["event_type"], e["label_text"]) for each in replies for e in each)
+    return {"series": [_view(core, *series) for series in found[:limit]]}
+
+
+@router.post("/rules/unmatched")
+async def unmatched(
+    runtime: RuntimeDep, keys: Annotated[list[RuleKey], Body(embed=True, max_length=10_000)]
+) -> dict[str, list[str]]:
+    """Of these patterns and selectors, those that no series matches. It changes nothing."""
+    replies = map(set, await runtime.call_all("comparator", "unmatched_rules", keys))
+    nowhere = set(keys).intersection(*replies)
+    return {"keys": [key for key in keys if key in nowhere]}
+
+
+def _view(core: Focus, room: str, event_type: str, label_text: str) -> SeriesRulesView:
+    settings, series = core.settings, (room, event_type, label_text)
+    keys, merged = matching_rules(settings.rooms, *series), settings.rooms_for(*series)
+    setters = {name: key for key in keys for name in settings.rooms[key].model_fields_set}
+    values = merged.model_dump(mode="json")
+    muting = core.rules.muting(room, event_type, time.time(), label_text)
+    return {
+        "room": room,
+        "event_type": event_type,
+        "labels": labels_of(room, label_text),
+        "rules": keys,
+        "settings": {n: {"value": value, "rule": setters.get(n)} for n, value in values.items()},
+        "receivers": receivers_of(settings, *series),
+        "muted_by": action_view(muting) if muting else None,
+    }
