@@ -18,11 +18,11 @@ import numpy as np
 from collective_ai.runtime.arrays import Ints, Mask, Records, State
 from collective_ai.runtime.forecasting.status import Nature, RowStatus
 from collective_ai.runtime.frames.frame import LAST_READING_KIND, Frame, RowKind
+from collective_ai.runtime.live_rooms import LiveRooms
 from collective_ai.runtime.names import split_name
 from collective_ai.runtime.protocol.commands import Command, Retire
 from collective_ai.runtime.protocol.events import Event, NoticeEvent, Retirer, finite
 from collective_ai.runtime.settings import Settings
-from collective_ai.runtime.settings.live_rooms import LiveRooms
 from collective_ai.runtime.state.baselines import per_mode
 from collective_ai.runtime.state.eviction import addressed_rows, runs_with_eviction
 from collective_ai.runtime.state.label_texts import LABELS

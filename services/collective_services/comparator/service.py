@@ -8,11 +8,11 @@ from typing import Any
 from collective_ai.runtime.arrays import State
 from collective_ai.runtime.forecasting.forecast import FORECAST
 from collective_ai.runtime.forecasting.status import RowStatus
+from collective_ai.runtime.live_rooms import rooms_digest
 from collective_ai.runtime.nats.frame_log import predicted_frames, sample_frame
 from collective_ai.runtime.nats.high_water import HighWaterMarks
 from collective_ai.runtime.nats.results_log import write_events
 from collective_ai.runtime.protocol.messages import Messages
-from collective_ai.runtime.settings.live_rooms import rooms_digest
 from collective_ai.runtime.shards.runner import ShardRunner
 from collective_ai.runtime.shards.runtime import Runtime
 from collective_ai.runtime.shards.service import Service

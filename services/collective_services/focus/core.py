@@ -17,11 +17,11 @@ from typing import Any
 
 import orjson
 
+from collective_ai.runtime.live_rooms import LiveRooms
 from collective_ai.runtime.names import series_name
 from collective_ai.runtime.protocol.events import GapEvent, NoticeEvent, ProgressEvent
 from collective_ai.runtime.protocol.publications import Publication
 from collective_ai.runtime.settings import Settings
-from collective_ai.runtime.settings.live_rooms import LiveRooms
 from collective_services.focus.actions.rules import OperatorRules
 from collective_services.focus.council.lounge import Lounge
 from collective_services.focus.history.ledger import Ledger

@@ -28,6 +28,7 @@ class ActionEvent(TypedDict):
     room: NotRequired[str]
     event_type: NotRequired[str]
     match: NotRequired[str]
+    warning: NotRequired[str]
     window: NotRequired[SilenceWindow]
     verdict: NotRequired[Verdict]
 

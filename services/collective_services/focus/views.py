@@ -100,6 +100,7 @@ class ActionView(TypedDict):
     match: str | None
     window: WindowView | None
     verdict: Verdict | None
+    warning: str | None
     refused: str | None
     undone: str | None
 
@@ -157,6 +158,7 @@ def action_view(action: Action) -> ActionView:
         "match": action.match,
         "window": _window_view(action.window) if action.window else None,
         "verdict": action.verdict,
+        "warning": action.warning,
         "refused": action.refused,
         "undone": None if action.undone is None else iso(action.undone),
     }

@@ -27,10 +27,10 @@ from collective_ai.runtime.forecasting.forecaster import (
 from collective_ai.runtime.forecasting.learned import LEARNED
 from collective_ai.runtime.forecasting.status import HINDCAST, RowStatus
 from collective_ai.runtime.frames.frame import LAST_READING_KIND, Frame, RowKind
+from collective_ai.runtime.live_rooms import LiveRooms
 from collective_ai.runtime.local_time import local_times
 from collective_ai.runtime.protocol.commands import Command, ModelDecision
 from collective_ai.runtime.settings import Settings
-from collective_ai.runtime.settings.live_rooms import LiveRooms
 from collective_ai.runtime.settings.rooms import RoomSettings
 from collective_ai.runtime.state.baselines import Baselines, per_mode
 from collective_ai.runtime.state.eviction import runs_with_eviction

@@ -79,6 +79,7 @@ class Action:
     window: SilenceWindow | None = None
     shapes: dict[str, ExpectedShape] = field(default_factory=dict)  # by series name
     verdict: Verdict | None = None
+    warning: str | None = None  # why it may not cover what was meant
     refused: str | None = None  # why it had no effect
     undone: float | None = None
 

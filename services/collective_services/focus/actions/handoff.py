@@ -66,4 +66,4 @@ def _part_within(action: Action, room: str, now: float) -> Action | None:
     shapes = {n: shape for n, shape in action.shapes.items() if in_subtree(split_name(n)[0], room)}
     if action.shapes and not shapes:
         return None
-    return replace(action, room=room, shapes=shapes, comment=None, incident_id=None)
+    return replace(action, room=room, shapes=shapes, comment=None, warning=None, incident_id=None)

@@ -8,15 +8,15 @@ from pathlib import Path
 
 from nats.errors import Error as NatsError
 
-from collective_ai.runtime.nats.rpc import Unavailable
-from collective_ai.runtime.nats.tasks import forever
-from collective_ai.runtime.protocol.commands import SetRooms
-from collective_ai.runtime.settings import Settings, SettingsError
-from collective_ai.runtime.settings.live_rooms import (
+from collective_ai.runtime.live_rooms import (
     encode_rooms,
     keys_needing_restart,
     rooms_digest,
 )
+from collective_ai.runtime.nats.rpc import Unavailable
+from collective_ai.runtime.nats.tasks import forever
+from collective_ai.runtime.protocol.commands import SetRooms
+from collective_ai.runtime.settings import Settings, SettingsError
 from collective_ai.runtime.shards.runtime import Runtime
 from collective_ai.runtime.state.migrations import Incompatible
 

@@ -7,8 +7,8 @@ from collective_ai.runtime.nats.rpc import Unavailable
 from collective_ai.runtime.settings.matchers import looks_like_matchers
 from collective_ai.runtime.shards.runtime import Runtime
 
-# The action has been taken already, so its answer does not wait long for this.
-LOOKUP_SECONDS = 3.0
+# A silence may be urgent, so it does not wait long for this.
+LOOKUP_SECONDS = 2.0
 CHILDREN_MAX = 1000
 
 
@@ -23,7 +23,7 @@ async def scope_warning(
         async with asyncio.timeout(LOOKUP_SECONDS):
             if any(await runtime.call_all("comparator", "find_series", scope)):
                 return None
-            warning = f"no series matches {what} now"
+            warning = f"no series matches {what} yet"
             hint = await _hint(runtime, room)
     except (TimeoutError, Unavailable):
         return warning

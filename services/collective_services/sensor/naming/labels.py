@@ -14,6 +14,7 @@ from urllib.parse import quote
 
 from collective_ai.runtime.names import SEPARATOR
 from collective_ai.runtime.settings.sources import NamingSettings
+from collective_ai.runtime.settings.write_back import is_written_back
 
 SEGMENT_CHARS_MAX = 120
 
@@ -42,6 +43,8 @@ class RoomNamer:
         self.has_patterns = bool(settings.include or settings.exclude or settings.counters)
 
     def wants(self, name: str) -> bool:
+        if is_written_back(name.rpartition(SEPARATOR)[2]):
+            return False
         path = name.replace(SEPARATOR, "/")
         return bool(self._include.match(path)) and not self._exclude.match(path)
 

@@ -120,7 +120,7 @@ class SetRooms(TypedDict):
 
     command: Literal["set_rooms"]
     issued_at: float  # only a later one replaces it
-    rooms: str  # see `settings.live_rooms`
+    rooms: str  # see `runtime.live_rooms`
 
 
 Command: TypeAlias = (

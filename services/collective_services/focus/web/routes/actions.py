@@ -14,7 +14,6 @@ from typing_extensions import TypedDict
 
 from collective_ai.runtime.names import in_subtree
 from collective_ai.runtime.settings.matchers import Matchers, all_match
-from collective_ai.runtime.shards.runtime import Runtime
 from collective_services.focus.actions.action import Action, Verb
 from collective_services.focus.actions.window import PERIOD_DAYS, SilenceWindow, is_over
 from collective_services.focus.incidents.incident import Verdict
@@ -108,10 +107,6 @@ class SilenceRequest(SeriesScope):
         }
 
 
-class ScopedActionView(ActionView):
-    warning: str | None  # if it covers no series yet
-
-
 class ActionList(TypedDict):
     total: int
     actions: list[ActionView]
@@ -140,22 +135,19 @@ async def act_on_incident(
 
 
 @router.post("/silences")
-async def silence(
-    worker: WorkerDep, runtime: RuntimeDep, request: SilenceRequest
-) -> ScopedActionView:
+async def silence(worker: WorkerDep, runtime: RuntimeDep, request: SilenceRequest) -> ActionView:
     """Hold back the pages of a subtree, a series or what matchers select, once or repeatedly."""
     window = request.window(worker.settings.rooms_for(request.room or "").timezone)
-    match = {"match": request.selector} if request.selector else {}
-    done = await _act(worker, "silence", request, window=window, **match)
-    return await _with_warning(runtime, done)
+    match = request.selector
+    warning = await scope_warning(runtime, request.room or "", request.event_type, match)
+    return await _act(worker, "silence", request, window=window, match=match, warning=warning)
 
 
 @router.post("/retirements")
-async def retire(
-    worker: WorkerDep, runtime: RuntimeDep, request: RetirementRequest
-) -> ScopedActionView:
+async def retire(worker: WorkerDep, runtime: RuntimeDep, request: RetirementRequest) -> ActionView:
     """Stop judging a series or a subtree."""
-    return await _with_warning(runtime, await _act(worker, "retire", request))
+    warning = await scope_warning(runtime, request.room, request.event_type, None)
+    return await _act(worker, "retire", request, warning=warning)
 
 
 @router.get("/actions")
@@ -190,11 +182,6 @@ async def undo(worker: WorkerDep, action_id: str) -> ActionView:
     return action_view(action)
 
 
-async def _with_warning(runtime: Runtime, action: ActionView) -> ScopedActionView:
-    scope = action["room"] or "", action["event_type"], action["match"]
-    return {**action, "warning": await scope_warning(runtime, *scope)}
-
-
 def _require_incident(worker: FocusWorker, incident_id: str) -> None:
     if not worker.core.store.get(incident_id):
         raise HTTPException(404, f"there is no incident {incident_id}")
@@ -208,7 +195,7 @@ async def _act(worker: FocusWorker, verb: Verb, request: ActionRequest, **more: 
     action_id = secrets.token_hex(6)
     given = request.model_dump(include=set(SeriesScope.model_fields), exclude_none=True)
     event = {"type": "action", "action_id": action_id, "action": verb, "time": time.time()}
-    await record(worker, event | given | more)
+    await record(worker, event | given | {key: each for key, each in more.items() if each})
     action = worker.core.rules.actions[action_id]
     if action.refused:
         raise HTTPException(409, action.refused)

@@ -8,9 +8,9 @@ from pydantic_core import ErrorDetails
 from typing_extensions import TypedDict
 
 from collective_ai.runtime.frames.frame import RowKind
+from collective_ai.runtime.live_rooms import decode_rooms
 from collective_ai.runtime.names import SEPARATOR, series_name
 from collective_ai.runtime.protocol.commands import COMMAND_BYTES_MAX, Command, SafeInt
-from collective_ai.runtime.settings.live_rooms import decode_rooms
 from collective_ai.runtime.state.migrations import Incompatible, migrate
 from collective_services.sensor.formats.values import check_nesting, load_json
 from collective_services.sensor.refusals import Refusal, short_repr

@@ -82,6 +82,7 @@ export function actionTable(actions, whenEmpty, showsTarget = true) {
     h("span.strong", DONE[action.action], action.verdict && ` ${action.verdict}`),
     showsTarget && [" ", target(action)],
     action.window && h("small", windowText(action.window)),
+    action.warning && h("small", `When it was made: ${action.warning}`),
     action.comment && h("small", action.comment),
   ];
   return table(actions, [

@@ -157,6 +157,7 @@ def _details(action: dict[str, Any]) -> str:
         window and f"{window['duration_seconds']:,.0f} s from {window['starts']}",
         window and window["repeat"],
         action["comment"],
+        action["warning"],
         action["refused"] and f"refused: {action['refused']}",
         action["undone"] and "undone",
     )

@@ -45,7 +45,7 @@ def check(
         receivers = [each.name for each in open_senders(settings)]
     except SettingsError as error:
         fail(str(error))
-    warnings = []
+    warnings: list[str] = []
     if url or port:
         body = {"keys": list(settings.rooms)}
         found = Api(url, port, file or config).call("POST", "/rules/unmatched", body)

@@ -102,4 +102,5 @@ CHANGES: list[changes.Change] = [
     changes.add("outbox.alertmanager.*.1.severity", None),
     changes.add("rules.*.match", None),
     changes.add("change_events", b"[]"),
+    changes.add("rules.*.warning", None),
 ]

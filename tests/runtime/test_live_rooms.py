@@ -5,14 +5,14 @@ import random
 import pytest
 
 from collective_ai.runtime.frames.frame import FrameBuilder, RowKind
-from collective_ai.runtime.names import series_name
-from collective_ai.runtime.settings import Settings
-from collective_ai.runtime.settings.live_rooms import (
+from collective_ai.runtime.live_rooms import (
     LiveRooms,
     decode_rooms,
     encode_rooms,
     keys_needing_restart,
 )
+from collective_ai.runtime.names import series_name
+from collective_ai.runtime.settings import Settings
 from collective_services.comparator.core import Comparator
 from collective_services.predictor.core import Predictor
 
