@@ -25,7 +25,7 @@ from collective_services.sensor.limits import (
 from collective_services.sensor.naming.labels import RoomNamer
 from collective_services.sensor.refusals import PAYLOAD_START_BYTES, Reason, Refusal, Reject
 
-_Row = tuple[str, float, float, RowKind, str | None]  # name, ts, value, kind, unit
+_Row = tuple[str, float, float, RowKind, str | None, str]  # name, ts, value, kind, unit, labels
 
 
 class Decoded(NamedTuple):
@@ -44,6 +44,7 @@ class RowCollector:
         self.namer: RoomNamer | None = (
             None  # of the message's source, if that filters or types series
         )
+        self.label_text = ""  # of the rows that are added from now on
         self.skipped: Counter[str] = Counter()
         self._rejects: list[Reject] = []
         self._rows: list[_Row] = []
@@ -60,6 +61,7 @@ class RowCollector:
         self._message = subject, sequence, payload
         self.arrival = self._stored_at = arrival
         self.item = self.namer = None
+        self.label_text = ""
 
     def add(self, name: str, ts: float, value: Any, row_kind: RowKind, unit: object = None) -> None:
         """`name` has been checked. `value` is a float, or the literal of a kind that has one."""
@@ -76,7 +78,7 @@ class RowCollector:
             literal, value = value, literal_code(value)
             self._literals[value] = literal
         unit = unit[:UNIT_CHARS_MAX] if isinstance(unit, str) else None
-        self._pending.append((name, ts, value, row_kind, unit))
+        self._pending.append((name, ts, value, row_kind, unit, self.label_text))
 
     def refuse(self, refusal: Refusal, where: str = "") -> None:
         if reject := self._refused.get(refusal.reason):
@@ -98,7 +100,8 @@ class RowCollector:
         self._refused.clear()
 
     def decoded(self) -> Decoded:
-        named, ts, value, row_kind, units = ([*map(itemgetter(at), self._rows)] for at in range(5))
+        columns = ([*map(itemgetter(at), self._rows)] for at in range(6))
+        named, ts, value, row_kind, units, label_texts = columns
         frame = Frame.of(
             *Names.of(named).distinct(),
             ts,
@@ -109,6 +112,7 @@ class RowCollector:
         )
         frame.literals = self._literals
         frame.set_units(units)
+        frame.set_labels(label_texts)
         return Decoded(frame, self._rejects, +self.skipped)
 
     def _controls_first(self) -> list[_Row]:

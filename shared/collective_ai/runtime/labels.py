@@ -6,6 +6,7 @@ all of a source's series share one text. Only a room that was shortened needs on
 """
 
 import re
+import sys
 from collections.abc import Mapping
 from functools import lru_cache
 from hashlib import blake2b
@@ -22,11 +23,11 @@ def label_text_of(room: str, labels: Mapping[str, str]) -> str:
     """What `labels_of` needs beside the room. Past the limit, the longest labels are left out."""
     spelled = _spelled(room)
     indexes = {unquote(segment): index for index, segment in enumerate(room.split("/"))}
-    named = {_label_name(name): value for name, value in labels.items() if value}
+    named = {_label_name(name): value for name, value in sorted(labels.items()) if value}
     rest = {n: indexes.get(value, value) for n, value in named.items() if spelled.get(n) != value}
     while len(text := orjson.dumps(rest, option=orjson.OPT_SORT_KEYS)) > LABEL_TEXT_BYTES_MAX:
         del rest[max(rest, key=lambda name: len(name) + len(str(rest[name])))]
-    return text.decode()
+    return sys.intern(text.decode())
 
 
 def labels_of(room: str, label_text: str = "") -> dict[str, str]:
@@ -38,6 +39,14 @@ def labels_of(room: str, label_text: str = "") -> dict[str, str]:
         elif value < len(segments):
             labels[name] = unquote(segments[value])
     return labels
+
+
+def moved_under(label_text: str, prefix: str) -> str:
+    """The text of the same labels, once `prefix`, such as `site/`, is in front of their room."""
+    if not (label_text and (depth := prefix.count("/"))):
+        return label_text
+    moved = {n: v if isinstance(v, str) else v + depth for n, v in _parsed(label_text)}
+    return sys.intern(orjson.dumps(moved).decode())
 
 
 def label_code_of(label_text: str) -> int:

@@ -5,10 +5,6 @@ kind: Service
 metadata:
   {{- include "collective.metadata" (list $ $service) | nindent 2 }}
 spec:
-  {{- if eq $service "sensor" }}
-  # A histogram's sum and count are paired in one replica's memory.
-  sessionAffinity: ClientIP
-  {{- end }}
   selector:
     {{- include "collective.componentSelector" (list $ $service) | nindent 4 }}
   ports:

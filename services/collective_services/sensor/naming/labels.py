@@ -12,6 +12,7 @@ from hashlib import blake2b
 from string import Formatter
 from urllib.parse import quote
 
+from collective_ai.runtime.labels import label_text_of
 from collective_ai.runtime.names import SEPARATOR
 from collective_ai.runtime.settings.sources import NamingSettings
 from collective_ai.runtime.settings.write_back import is_written_back
@@ -71,12 +72,13 @@ class RoomNamer:
         leaves out go in front of a default and behind a user's own. `descriptive` labels are
         there for a template to use, and tell no series apart.
         """
-        dropped = set(self._settings.drop_labels)
-        if self.folds(labels):
-            dropped |= _OF_ONE_POD
-            pods = {key: _POD_SUFFIX.sub("", labels[key]) for key in POD_LABELS if key in labels}
-            labels = {**labels, **pods}
+        labels, dropped = self._folded(labels)
         return self._room(labels, default, dropped, tokens, descriptive)
+
+    def label_text(self, room: str, labels: Mapping[str, str]) -> str:
+        """Dropped labels are not kept, since they differ between the samples of one series."""
+        labels, dropped = self._folded(labels)
+        return label_text_of(room, {key: labels[key] for key in labels.keys() - dropped})
 
     def target_room(self, labels: Mapping[str, str], default: str) -> str:
         """The part of `room` that the template places, and that a target's series share."""
@@ -84,11 +86,28 @@ class RoomNamer:
         room = self.room({key: labels[key] for key in kept & labels.keys()}, default)
         return room if kept.issubset(self._placed(default)) else room.rpartition("/")[0]
 
-    def workload_room(self, labels: Mapping[str, str], default: str, kept: Set[str]) -> str:
-        """The template without what differs between instances, then the `kept` labels."""
+    def workload_room(
+        self, labels: Mapping[str, str], default: str, kept: Set[str]
+    ) -> tuple[str, dict[str, str]]:
+        """The template without what differs between instances, then the `kept` labels.
+
+        Also the labels that name it.
+        """
         dropped = {*self._settings.drop_labels, *_OF_ONE_POD, *POD_LABELS}
-        shared = {key: labels[key] for key in {*kept, *self._placed(default)} & labels.keys()}
-        return self._room(shared, default, dropped)
+        shared = self.chosen(labels, default, kept)
+        return self._room(shared, default, dropped), {k: shared[k] for k in shared.keys() - dropped}
+
+    def chosen(self, labels: Mapping[str, str], default: str, kept: Set[str]) -> dict[str, str]:
+        """The labels that the template places, and the `kept` ones."""
+        return {key: labels[key] for key in {*kept, *self._placed(default)} & labels.keys()}
+
+    def _folded(self, labels: Mapping[str, str]) -> tuple[Mapping[str, str], set[str]]:
+        """The labels with a pod's name cut to its workload's, and those to drop."""
+        dropped = set(self._settings.drop_labels)
+        if not self.folds(labels):
+            return labels, dropped
+        pods = {key: _POD_SUFFIX.sub("", labels[key]) for key in POD_LABELS if key in labels}
+        return {**labels, **pods}, dropped | _OF_ONE_POD
 
     def _placed(self, default: str) -> list[str]:
         return [key for _, key in _parsed(self._settings.room or default) if key]

@@ -19,6 +19,7 @@ class Point(NamedTuple):
     target_room: str
     template: str
     labels: dict[str, str]  # its own and its resource's
+    label_text: str
 
 
 @dataclass(slots=True)
@@ -31,6 +32,7 @@ class PointNames:
     sum: str = ""
     delta_mean: str = ""
     bucket: Sample | None = None
+    label_text: str = ""
     _bucket_names: dict[float, str] = field(default_factory=dict)
 
     def bucket_name(self, bound: float) -> str:
@@ -56,7 +58,8 @@ def name_number(
     sample = Sample("feed", origin, feed=_feed(namer, point, name, is_delta) if counts else None)
     if is_folded and is_counter and not is_delta and namer.wants(name):
         sample = replace(sample, role="folded", name=name, row_kind=RowKind.COUNTER)
-        return PointNames(True, sample=replace(sample, is_folded=True, unit=point.unit).encoded())
+        sample = replace(sample, is_folded=True, unit=point.unit, label_text=point.label_text)
+        return PointNames(True, sample=sample.encoded())
     return PointNames(is_folded, name, sample.encoded() if sample.feed else "")
 
 
@@ -76,12 +79,14 @@ def name_distribution(
     if feed and has_buckets:
         explains = mean if namer.wants(mean) else ""
         names.bucket = replace(
-            sample, feed=replace(feed, counts="bucket", code="", explains=explains)
+            sample, feed=replace(feed, counts="bucket", code="", explains=explains, label_text="")
         )
     if is_delta:
         names.delta_mean, names.sample = mean, sample.encoded() if feed else ""
         return names
-    sample = replace(sample, mean_name=mean if namer.wants(mean) else "")
+    sample = replace(
+        sample, mean_name=mean if namer.wants(mean) else "", label_text=point.label_text
+    )
     if is_folded and namer.wants(count):
         sample = replace(sample, count_name=count)
     names.sample = replace(sample, role="count").encoded()

@@ -5,6 +5,7 @@ from dataclasses import replace
 from typing import Literal, NamedTuple
 
 from collective_ai.runtime.frames.frame import RowKind
+from collective_ai.runtime.labels import moved_under
 from collective_ai.runtime.names import room_segment, series_name, split_name
 from collective_ai.runtime.settings.metric_defaults import UP
 from collective_ai.runtime.settings.sources import NamingSettings
@@ -36,8 +37,14 @@ class SeriesIdentity(NamedTuple):
     name: str = ""  # of a reading
     row_kind: int = RowKind.NUMBER.value
     sample: str = ""  # of a SAMPLE row
+    label_text: str = ""  # of the reading
     is_up: bool = False
     folded_up: str = ""  # the workload's own `up`, which hears only of scrapes that succeed
+    folded_label_text: str = ""
+
+    def label_text_of(self, name: str) -> str:
+        """For a name that `rows` gave."""
+        return self.folded_label_text if name == self.folded_up else self.label_text
 
     def rows(self, value: float | None) -> Iterator[tuple[str, float, RowKind]]:
         """Names, values and kinds. A value of None is a stale marker."""
@@ -89,7 +96,13 @@ class PrometheusSeries:
         if metric == UP:
             return self._up(rest, prefix)
         name, row_kind, sample = self._plain(metric, rest)
-        return _identity(name, row_kind, sample, prefix)
+        derived = (sample.name or sample.mean_name or sample.count_name) if sample else ""
+        text = (
+            self._namer.label_text(split_name(name or derived)[0], rest) if name or derived else ""
+        )
+        if sample and derived:
+            sample = replace(sample, label_text=text)
+        return _identity(name, row_kind, sample, prefix, text)
 
     def _plain(self, metric: str, labels: dict[str, str]) -> tuple[str, RowKind, Sample | None]:
         family, _, suffix = metric.rpartition("_")
@@ -130,7 +143,7 @@ class PrometheusSeries:
         if not (feed := self._feed(family, labels, self._name(labels, f"{family}_mean"))):
             return None
         counts: Literal["bucket", "cumulative"] = "bucket" if is_native else "cumulative"
-        feed = replace(feed, counts=counts, bound=finite_bound(bound), code="")
+        feed = replace(feed, counts=counts, bound=finite_bound(bound), code="", label_text="")
         return Sample("feed", origin_of(family, labels), unit=unit_of(family), feed=feed)
 
     def _up(self, labels: dict[str, str], prefix: str) -> SeriesIdentity:
@@ -139,10 +152,12 @@ class PrometheusSeries:
         folded = self._name(labels, UP) if self._namer.folds(labels) else ""
         if not (folded or self._namer.wants(name)):
             return UNWANTED
+        text = self._pod_namer.label_text(split_name(name)[0], labels)
         down = Sample("down", "", feed=self._feed("", labels, ""))
-        identity = _identity(name, self._row_kind(UP, name), down, prefix)
-        folded = folded if folded != name else ""
-        return identity._replace(is_up=True, folded_up=folded and prefix + folded)
+        identity = _identity(name, self._row_kind(UP, name), down, prefix, text)
+        folded = prefix + folded if folded and folded != name else ""
+        text = folded and self._namer.label_text(split_name(folded)[0], labels)
+        return identity._replace(is_up=True, folded_up=folded, folded_label_text=text)
 
     def _feed(self, metric: str, labels: dict[str, str], explains: str) -> Feed | None:
         feed = feed_of(self._namer, metric, labels, _template(labels, self._namer.folds(labels)))
@@ -183,8 +198,11 @@ def _template(labels: Mapping[str, str], is_folded: bool) -> str:
     return ROOM if labels.get("job") or labels.get("instance") else RULES_ROOM
 
 
-def _identity(name: str, row_kind: RowKind, sample: Sample | None, prefix: str) -> SeriesIdentity:
+def _identity(
+    name: str, row_kind: RowKind, sample: Sample | None, prefix: str, label_text: str = ""
+) -> SeriesIdentity:
     name = name and checked_name(*split_name(prefix + name))
     if not (name or sample):
         return UNWANTED
-    return SeriesIdentity(name, row_kind.value, sample.under(prefix).encoded() if sample else "")
+    encoded = sample.under(prefix).encoded() if sample else ""
+    return SeriesIdentity(name, row_kind.value, encoded, moved_under(label_text, prefix))

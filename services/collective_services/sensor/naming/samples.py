@@ -12,6 +12,7 @@ from annotated_types import Le
 from pydantic import FiniteFloat, TypeAdapter, ValidationError
 
 from collective_ai.runtime.frames.frame import RowKind
+from collective_ai.runtime.labels import moved_under
 from collective_ai.runtime.names import split_name
 from collective_services.sensor.limits import SAMPLE_NAME_BYTES_MAX
 from collective_services.sensor.naming.rooms import checked_name
@@ -45,6 +46,7 @@ class Feed:
     code: str = ""  # the status of these requests, if their metric gives one
     is_delta: bool = False  # each sample is an increase, and not a running total
     explains: str = ""  # the series whose pages the signals take over
+    label_text: str = ""  # of the signals; buckets leave it to their count
 
 
 @dataclass(frozen=True, slots=True)
@@ -57,6 +59,7 @@ class Sample:
     count_name: str = ""  # of the rate of a folded histogram's count
     is_folded: bool = False
     unit: str = ""
+    label_text: str = ""  # of the series that it names
     feed: Feed | None = None
 
     def encoded(self) -> str:
@@ -77,8 +80,9 @@ class Sample:
             workload=prefix + self.feed.workload,
             instance_room=prefix + self.feed.instance_room,
             explains=self.feed.explains and prefix + self.feed.explains,
+            label_text=moved_under(self.feed.label_text, prefix),
         )
-        return replace(self, feed=feed, **names)
+        return replace(self, feed=feed, label_text=moved_under(self.label_text, prefix), **names)
 
     def _series_names(self) -> dict[str, str]:
         return {"name": self.name, "mean_name": self.mean_name, "count_name": self.count_name}

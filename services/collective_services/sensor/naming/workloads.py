@@ -4,6 +4,7 @@ import re
 from collections.abc import Mapping
 from functools import lru_cache
 
+from collective_ai.runtime.labels import label_text_of
 from collective_ai.runtime.names import room_segment, series_name
 from collective_ai.runtime.settings.metric_defaults import WORKLOAD_LABEL, is_housekeeping
 from collective_services.sensor.naming.labels import GENERATED, POD_LABELS, RoomNamer, label_pair
@@ -29,7 +30,7 @@ _NAMING_LABELS = (
 )
 _INSTANCE_LABELS = (*POD_LABELS, "instance", "service.instance.id", "host.name")
 # These tell workloads apart. Every other label is summed over.
-_WORKLOAD_LABELS = frozenset(
+WORKLOAD_LABELS = frozenset(
     """job namespace kubernetes_namespace cluster env environment region service exported_service
     ingress replica prometheus_replica service.name service.namespace k8s.namespace.name
     k8s.cluster.name deployment.environment deployment.environment.name""".split()  # noqa: SIM905
@@ -57,15 +58,20 @@ def feed_of(namer: RoomNamer, metric: str, labels: Mapping[str, str], template: 
 
     `template` is the format's default for the target's own series.
     """
-    shared = namer.workload_room(labels, template, _WORKLOAD_LABELS)
-    workload = f"{shared}/{label_pair(WORKLOAD_LABEL, _workload_name(labels))}".lstrip("/")
+    shared, naming = namer.workload_room(labels, template, WORKLOAD_LABELS)
+    name = _workload_name(labels)
+    workload = f"{shared}/{label_pair(WORKLOAD_LABEL, name)}".lstrip("/")
     segment = room_segment(metric.removesuffix("_total"))
     if metric and not namer.wants(series_name(f"{workload}/{segment}", "traffic")):
         return None
     own = {key: labels[key] for key in _INSTANCE_LABELS if labels.get(key)}
     label = label_pair(*next(iter(own.items()), ("instance", "")))
     room = namer.target_room(labels, template)
-    return Feed(workload, segment, origin_of(own), label, room, code=status_code(labels))
+    text = label_text_of(
+        f"{workload}/{segment}", naming | {WORKLOAD_LABEL: name, "metric": segment}
+    )
+    code = status_code(labels)
+    return Feed(workload, segment, origin_of(own), label, room, code=code, label_text=text)
 
 
 def _workload_name(labels: Mapping[str, str]) -> str:

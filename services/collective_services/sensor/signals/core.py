@@ -111,6 +111,7 @@ class Deriver:
         if sample.role == "counter_type":
             increments.declare_counter(sample.origin)
         elif sample.role not in ("feed", "down"):
+            out.label_text = sample.label_text
             if value is None:
                 increments.end(sample, ts, out)
             elif not increments.add(sample, ts, value, out):
@@ -136,6 +137,7 @@ class Deriver:
             self._state.feeds += 1
             family = family or self._new_family(feed)
             family.unit = family.unit or sample.unit
+            family.label_text = family.label_text or feed.label_text
             instance = instance or family.join(feed, ts, out)
             if feed.explains:
                 out.explain_series(feed.explains, ts)

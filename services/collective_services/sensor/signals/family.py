@@ -30,6 +30,7 @@ NOTICE_ROUNDS_MAX = 4096
 class Family:
     room: str
     unit: str  # of its buckets
+    label_text: str = ""
     arrival: float = 0.0  # of its latest sample
     instances: dict[str, Instance] = field(default_factory=dict)
     golden: GoldenSignals = field(default_factory=GoldenSignals)
@@ -76,6 +77,7 @@ class Family:
         return bool(instances) and not awaited
 
     def _take_round(self, ts: float, out: Output) -> None:
+        out.label_text = self.label_text
         total, rate, by_label, unknown_rates = Tally(), 0.0, {}, []
         has_warm = any(ts - each.born >= COLD_SECONDS for each in self.instances.values())
         for instance in self.instances.values():

@@ -9,6 +9,7 @@ class Output:
     def __init__(self) -> None:
         self.rows = FrameBuilder()
         self.arrival = 0.0
+        self.label_text = ""  # of the readings that are added from now on
         self._position = 0
         self._explained: set[tuple[str, float | None]] = set()
 
@@ -42,4 +43,5 @@ class Output:
 
     def _add(self, name: str, ts: float, value: object, kind: RowKind, unit: str = "") -> None:
         self._position += 1
-        self.rows.add(name, ts, value, kind, self.arrival, self._position, unit)
+        labels = self.label_text if kind < RowKind.STALE else ""
+        self.rows.add(name, ts, value, kind, self.arrival, self._position, unit, labels)

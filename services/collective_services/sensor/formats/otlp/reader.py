@@ -17,6 +17,7 @@ from collective_services.sensor.naming.histograms import explicit_buckets, expon
 from collective_services.sensor.naming.labels import RoomNamer
 from collective_services.sensor.naming.otlp import Point, PointNames, name_distribution, name_number
 from collective_services.sensor.naming.samples import origin_of
+from collective_services.sensor.naming.workloads import WORKLOAD_LABELS
 from collective_services.sensor.refusals import Refusal, short_repr
 from collective_services.sensor.rows import RowCollector
 
@@ -95,6 +96,7 @@ class OtlpReader:
             key = hash((scope.key, about, *map(KeyValue.SerializeToString, point.attributes)))
             try:
                 names = self._series.get(key) or self._name(scope, about, point, key)
+                rows.label_text = names.label_text
                 add(rows, names, about, point, point.time_unix_nano / 1e9 or rows.arrival)
             except Refusal as refusal:
                 rows.refuse(refusal, f"metric {short_repr(about.name)}")
@@ -105,7 +107,10 @@ class OtlpReader:
         room = self._namer.room(labels, scope.template, descriptive=scope.descriptive)
         everything = scope.descriptive | own
         target = self._namer.target_room(scope.descriptive | scope.labels, scope.template)
-        point_of = Point(metric.name, metric.unit, room, target, scope.template, everything)
+        # Of the attributes that are not in the room, only those that last are kept.
+        lasting = self._namer.chosen(scope.descriptive, scope.template, WORKLOAD_LABELS)
+        text = self._namer.label_text(room, lasting | labels)
+        point_of = Point(metric.name, metric.unit, room, target, scope.template, everything, text)
         origin = origin_of(metric.name, scope.descriptive, labels)
         kinds = {"is_folded": scope.folded, "is_delta": metric.is_delta}
         if len(self._series) >= SERIES_CACHED:
@@ -115,7 +120,7 @@ class OtlpReader:
         else:
             has_buckets = metric.kind != "summary"
             names = name_distribution(self._namer, point_of, origin, has_buckets, **kinds)
-        self._series[key] = names
+        self._series[key], names.label_text = names, text
         return names
 
 

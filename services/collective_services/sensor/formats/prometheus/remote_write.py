@@ -145,6 +145,7 @@ def _add(
     else:
         try:
             for name, number, row_kind in identity.rows(value):
+                rows.label_text = identity.label_text_of(name)
                 rows.add(name, ts, number, row_kind)
         except Refusal as refusal:
             rows.refuse(refusal)
@@ -154,7 +155,7 @@ def _frames(series: list[SeriesIdentity], ts: Floats, value: Floats, stale: Mask
     """The readings, and the SAMPLE rows. Each sample gives either, or both."""
     if not series:
         return []
-    readings, row_kinds, samples, *_ = zip(*series, strict=True)
+    readings, row_kinds, samples, label_texts, *_ = zip(*series, strict=True)
     frames = []
     for names, kinds, stale_kind in (
         (readings, row_kinds, RowKind.STALE),
@@ -164,9 +165,10 @@ def _frames(series: list[SeriesIdentity], ts: Floats, value: Floats, stale: Mask
             has_row = np.fromiter(map(bool, names), np.bool_, len(names))
             distinct, indexes = Names.of(list(filter(None, names))).distinct()
             row_kind = np.where(stale, stale_kind, kinds)[has_row]
-            frames.append(
-                Frame.of(distinct, indexes, ts[has_row], value[has_row], row_kind=row_kind)
-            )
+            frame = Frame.of(distinct, indexes, ts[has_row], value[has_row], row_kind=row_kind)
+            if names is readings:
+                frame.set_labels(label_texts, has_row.nonzero()[0])
+            frames.append(frame)
     return frames
 
 

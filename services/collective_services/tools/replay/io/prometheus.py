@@ -63,17 +63,18 @@ class _Converter:
         """Its SAMPLE rows are left for the sensor, or for a replay's own `Deriver`."""
         parts = [part for labels, rows in page for part in _parts(self._identify(labels), rows)]
         if parts := [part for part in parts if len(part[2])]:
-            first = np.array([[min(rows[0, 0] for *_, rows in parts), 0.0]])
-            parts[:0] = [(name, RowKind.SAMPLE, first) for name in self._declarations]
+            first = np.array([[min(rows[0, 0] for _, _, rows, _ in parts), 0.0]])
+            parts[:0] = [(name, RowKind.SAMPLE, first, "") for name in self._declarations]
             self._declarations = []
         else:
             return FrameBuilder().build()
-        named, row_kinds, samples = zip(*parts, strict=True)
+        named, row_kinds, samples, label_texts = zip(*parts, strict=True)
         names, indexes = Names.of(named).distinct()
         counts = list(map(len, samples))
         ts, values = np.concatenate(samples).T
         kinds = np.repeat(row_kinds, counts)
         frame = Frame.of(names, indexes.repeat(counts), ts, values, row_kind=kinds)
+        frame.set_labels(label_texts, np.arange(len(parts)).repeat(counts))
         return frame.select(frame.ts.argsort(kind="stable"))
 
     def _identify(self, labels: dict[str, str]) -> SeriesIdentity:
@@ -85,12 +86,12 @@ class _Converter:
             return UNWANTED
 
 
-def _parts(series: SeriesIdentity, samples: Floats) -> Iterator[tuple[str, RowKind, Floats]]:
+def _parts(series: SeriesIdentity, samples: Floats) -> Iterator[tuple[str, RowKind, Floats, str]]:
     """The samples that go under each name. Only whether a value is 0 decides which those are."""
     is_zero = samples[:, 1] == 0
     for chosen, value in ((is_zero, 0.0), (~is_zero, 1.0)):
         for name, _, row_kind in series.rows(value):
-            yield name, row_kind, samples[chosen]
+            yield name, row_kind, samples[chosen], series.label_text_of(name)
 
 
 def _note(notes: list[str], topic: str, detail: str) -> None:

@@ -47,10 +47,10 @@ class Publisher:
             )
 
     async def _send(self, frame: Frame, room: str) -> None:
-        if room and not np.isin(frame.row_kind, _ONLY_PACKED).any():
+        if room and frame.label_code is None and not np.isin(frame.row_kind, _ONLY_PACKED).any():
             await self._client.observe_many(room, _batch_items(frame, room), backfill=True)
         else:
-            # The public JSON cannot declare a counter or gauge, so these go as packed frames.
+            # The public JSON cannot declare counters, gauges or labels, so these go packed.
             for message in pack(frame):
                 await self._client.writer.store(
                     self._settings.subjects.packed, message, backfill=True
