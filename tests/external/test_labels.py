@@ -66,6 +66,7 @@ def start_prometheus(programs, address, target, sensor_url):
     programs.start(
         *("prometheus", "prometheus", f"--config.file={file}", f"--web.listen-address={address}"),
         *(f"--storage.tsdb.path={programs.folder}/tsdb", "--web.enable-remote-write-receiver"),
+        "--storage.remote.flush-deadline=1s",
     )
 
 
