@@ -1,7 +1,7 @@
 """Turns what the checks find into events, and records which conditions each series is in.
 
 Checks are independent. Each raises and clears its own `Condition`, and a series has recovered when
-none is left.
+none is left but `PROJECTED`, which is about the future.
 """
 
 from collections.abc import Callable, Iterable

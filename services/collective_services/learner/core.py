@@ -1,11 +1,12 @@
 """The learner's core: the predictor's frames in; history kept, and better models proposed.
 
-It judges no reading, so detection never waits for it. It has three jobs:
+It judges no reading, and detection never waits for it: a learner that lags far enough skips
+readings, and its history then has a hole. It has three jobs:
 
 1. `step` appends each reading to `history`, and updates the series' `stats`.
 2. `due` picks the series to refit, and `refit` fits the model `families` on one's history. If one
-   wins a backtest, the result is a command for the predictor, which adopts or rejects the model.
-   That decision comes back in a later frame, and is logged in `versions`.
+   wins a backtest, the result is a command for the predictor, which adopts the model unless it is
+   outdated or malformed. That decision comes back in a later frame, and is logged in `versions`.
 3. `coalitions` finds the series of a room that predict one another, for the comparator to check.
 
 Methods that need stored history are generators, which yield their I/O as requests (see `jobs`).
@@ -109,7 +110,7 @@ class Learner:
     def due(
         self, queue: Sequence[str], count: int, urgency_min: float = schedule.ROUTINE
     ) -> list[str]:
-        """The series to refit next: the focus queue in order, then by urgency."""
+        """The series that are due for a refit: those in focus's queue first, then by urgency."""
         if not self.settings.learner.refit:
             return []
         urgency = np.empty(self.table.size)

@@ -7,7 +7,7 @@ from collective_ai.runtime.shards.runner import ShardRunner
 from collective_ai.runtime.shards.runtime import Runtime
 from collective_ai.runtime.shards.service import Service
 from collective_ai.runtime.shards.worker import Worker
-from collective_services.learner import warm_up
+from collective_services.learner import precompile
 from collective_services.learner.hook import LearnerHookFactory
 from collective_services.learner.io.budget import WorkBudget
 from collective_services.learner.io.partition import LearnerPartition
@@ -26,7 +26,7 @@ class LearnerService(Service):
         self.other_shards: dict[str, Callable[[Runtime, ShardRunner, State | None], Worker]] = {}
 
     def warm_up(self) -> None:
-        warm_up.run_kernels()
+        precompile.run_kernels()
 
     async def start(self) -> None:
         await self.runtime.bus.client.subscribe(

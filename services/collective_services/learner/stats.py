@@ -93,7 +93,7 @@ def _note_error(series: Record, error: float, far_outside_band: bool) -> None:
     stands_out = error > _SURPRISE_MEAN_ERRORS * series["mean_error"]
     if series["readings"] > READINGS_MIN and (far_outside_band or stands_out):
         series["surprised"] = True
-        if error > 2 * series["worst_error"]:  # Larger than those that were backed off from.
+        if error > 2 * series["worst_error"]:  # A much larger error ends the backoff.
             series["refit_backoff"] = 0
         series["worst_error"] = max(series["worst_error"], error)
     series["mean_error"] += _MEAN_ERROR_RATE * (error + TINY - series["mean_error"])

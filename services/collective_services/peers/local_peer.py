@@ -22,7 +22,7 @@ from collective_services.peers.state.agent import AgentState
 from collective_services.peers.state.records import StoredRecord, SyncState
 
 CLOCK_SKEW_SECONDS = 60
-DOWN_AFTER_HELLOS = 3  # So one or two may be lost.
+DOWN_AFTER_HELLOS = 3  # missed in a row, since the link may lose one or two
 DOWN_SECONDS_MIN = 5.0  # With frequent hellos, a short stall of either agent is no outage.
 ContextType = Literal["offer", "question", "handoff"]
 CONTEXT_TRUST_MIN: dict[ContextType, float] = {"offer": 0.3, "question": 0.3, "handoff": 0.6}

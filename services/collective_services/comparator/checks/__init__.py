@@ -2,21 +2,25 @@
 
 | Check         | Gap kinds                                    |
 |---------------|----------------------------------------------|
-| `absence`     | `silent`; `cadence` learns how long to wait  |
+| `absence`     | `silent`; `wait` learns how long to wait     |
 | `limits`      | `invalid`, `limit`                           |
 | `late`        | Those two and `deviation`, for late readings |
 | `predictions` | `mismatch`, and `silent` at a deadline       |
 | `departures`  | `deviation`, `drift`, `volatility`, `stuck`  |
 | `states`      | `deviation`, for booleans, strings and codes |
-| `relations`   | `relation`                                   |
 | `workloads`   | `deviation` and `sibling`, of golden signals |
+| `projection`  | `projected`                                  |
+| `relations`   | `relation`; the core calls it separately     |
 
 To add a gap kind:
 
 1. Add its name to `GapKind` in `collective_ai.runtime.protocol.events`.
 2. Write a class with the `report.Check` protocol; `limits` is the shortest example. Give it a
    `report.Condition` of its own, which it raises with `gap` and clears with `end`.
-3. List it in `Comparator._checks`, and any state that it keeps in `core.COLUMNS`. A new column
-   changes the stored format, so it needs a migration.
-4. Give it a headline in `focus.incidents.story`, and a row in docs/gaps.md.
+3. List it in `Comparator._checks`, and any state that it keeps in `core.COLUMNS`. If it must act
+   on ticks or commands, call it from the core's `_tick`, `_accept` and `_retire`.
+4. In focus, give it a headline in `incidents.story._HAPPENED`. It is grouped, weighed and diagnosed
+   as a wrong value, unless `incidents.incident.family_of` says otherwise.
+5. List it in the dashboard's `pages/gaps.js` and in docs/gaps.md.
+6. Kinds and columns are stored, so follow docs/stored-state.md.
 """

@@ -11,8 +11,8 @@ from collective_ai.runtime.forecasting.smoothing import are_alike
 from collective_ai.runtime.forecasting.status import IRREGULAR, STEADY
 from collective_ai.runtime.kernels import borrowing_kernel
 
-#: The wait is the longest of: so many steps, so many of the longest pauses, and a floor that
-#: lets a fast sender stall briefly.
+#: wait = max(WAIT_STEPS × step, WAIT_PAUSES × longest pause, WAIT_SECONDS_MIN). The floor lets a
+#: fast sender stall briefly.
 WAIT_STEPS, WAIT_PAUSES, WAIT_SECONDS_MIN = 5, 3, 10.0
 #: A pause is forgotten after this many times its length of steady reporting.
 PAUSE_MEMORY = 16

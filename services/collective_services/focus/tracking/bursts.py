@@ -19,7 +19,7 @@ from collective_services.focus.incidents.wording import shortened
 from collective_services.focus.tracking.grouping import SPAN_WINDOWS
 
 STORM_SERIES_MIN = 5
-# A user who sets a limit wants to hear of each breach, until there are more than one alert lists.
+# Breaches of users' limits alert separately, until there are too many to list in one alert.
 BREACH_STORM_SERIES_MIN = 21
 PATTERNS_MAX = 8  # of one incident.
 WINDOW_SECONDS_MIN = 10.0  # Even fast senders' clocks and queues differ by seconds.
@@ -44,7 +44,7 @@ class Burst:
         return sum(each.series for each in self.onsets)
 
     def is_storm(self, deployment_series: int) -> bool:
-        """Like pages are never chance. Like gaps are, the more so in a large deployment."""
+        """Enough similar pages are a storm. Unpaged incidents also need the root of all series."""
         if len(self.incidents) == 1:
             return False
         paged = Burst(self.pattern, [each for each in self.incidents if each.paged is not None])

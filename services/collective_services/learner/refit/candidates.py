@@ -12,7 +12,7 @@ from collective_services.learner.refit.periods import (
 # A template displaces the online model's profiles, so a narrow win is not worth having.
 GAIN_MIN = 0.25
 # A job's runs are rare, so foreseeing them gains little; and they have proved their period.
-GAIN_MIN_FOR_JOB = 0.04
+GAIN_MIN_FOR_SCHEDULED_JOB = 0.04
 _GAIN_MIN_TO_RENEW = 0.15
 # A daily rise that lasts longer is the working day, which the online model learns.
 _JOB_SECONDS_MAX = 4 * 3600.0
@@ -28,7 +28,9 @@ def candidate_periods(
         if not (jumps and is_about(period, jumps.period_seconds)):  # jumps measure it better
             gains[period] = GAIN_MIN if period % DAY_SECONDS else calendar_gain_min
     if jumps:
-        gains[jumps.period_seconds] = GAIN_MIN_FOR_JOB if _is_job(jumps) else calendar_gain_min
+        gains[jumps.period_seconds] = (
+            GAIN_MIN_FOR_SCHEDULED_JOB if _is_job(jumps) else calendar_gain_min
+        )
     if active_period:
         for period in gains:
             if period > 1.5 * active_period and _is_multiple(period, active_period):

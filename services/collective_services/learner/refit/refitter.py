@@ -14,7 +14,7 @@ from collective_services.learner.jobs import Job, WorkDone
 from collective_services.learner.refit.backtest import HELD_OUT_MAX, ModelBacktest
 from collective_services.learner.refit.candidates import (
     GAIN_MIN,
-    GAIN_MIN_FOR_JOB,
+    GAIN_MIN_FOR_SCHEDULED_JOB,
     candidate_periods,
     is_about,
     weekly_candidate,
@@ -133,7 +133,7 @@ def _held_out(readings: Readings, period: float | None, active_period: float | N
     """A whole cycle of both the candidate and the incumbent, where history allows."""
     seconds = max(period or 0.0, active_period or 0.0)
     if period == DAY_SECONDS:
-        # Days may differ, so as much of a week is held out as leaves three to fit on.
+        # Days may differ, so hold out up to a week, leaving three days to fit on.
         seconds = max(seconds, min(readings.span_seconds - 3 * DAY_SECONDS, WEEK_SECONDS))
     elif period == WEEK_SECONDS:
         seconds = min(seconds, readings.span_seconds - period - readings.cadence_seconds)
@@ -149,9 +149,9 @@ def _with_slack_of(active: Model | None, model: Model) -> Model:
 
 
 def _is_no_better_than_online(test: ModelBacktest, choice: ScoredModel) -> Job[bool]:
-    """Whether it only beats a model that has gone bad, as no model at all would."""
+    """True if the choice beats the active model, but not the online forecaster alone."""
     yield WorkDone(test.work)
-    return choice.error > (1 - GAIN_MIN_FOR_JOB) * test.error_of(None)
+    return choice.error > (1 - GAIN_MIN_FOR_SCHEDULED_JOB) * test.error_of(None)
 
 
 def _without_model(readings: Readings, active: Model) -> Job[ScoredModel | None]:

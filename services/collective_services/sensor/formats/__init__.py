@@ -14,5 +14,5 @@ To add a format on NATS:
 4. Add it to `PARSERS` in tests/harness/sensor/parsers.py, which the property tests run.
 
 A format over HTTP needs, in place of 2 and 3, a method of `sensor.ingest.Ingest` and a route in
-`sensor.io.http`.
+`sensor.io.http`, a naming section in `SensorSettings`, and its path in the chart's ingress.yaml.
 """

@@ -29,7 +29,7 @@ class Worker:
         await forever()
 
     async def answer(self, topic: str, request: Any) -> Any:
-        """Answer `Runtime.ask` with JSON. A LookupError or ValueError is raised there again."""
+        """Reply to `Runtime.call` with JSON. A LookupError or ValueError reaches the caller."""
         raise LookupError(f"no such topic: {topic}")
 
     def warnings(self) -> list[str]:

@@ -1,4 +1,4 @@
-"""A client of the OpenAI chat completions API. Nothing else in Collective talks to a model."""
+"""A client of the OpenAI chat completions API. Nothing else calls a language model."""
 
 import asyncio
 import re
