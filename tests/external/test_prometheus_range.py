@@ -13,6 +13,7 @@ from collective_services.tools.replay.io.prometheus import read_range
 from collective_services.tools.replay.options import PrometheusOptions
 from collective_services.tools.replay.recording import RecordingError
 from tests.harness.programs import Programs, run
+from tests.harness.sensor import wire
 from tests.harness.system import COLLECTIVE, free_ports, wait_for
 
 # More than the 11,000 points that one range query may give.
@@ -36,6 +37,8 @@ def prometheus(tmp_path_factory):
     run("promtool", "tsdb", "create-blocks-from", "openmetrics", "history", "data", cwd=folder)
     with Programs(folder) as programs:
         options = [f"--config.file={folder}/empty.yml", f"--storage.tsdb.path={folder}/data"]
+        options += ["--web.enable-remote-write-receiver", "--enable-feature=native-histograms"]
+        options.append("--query.max-samples=20000")
         programs.start("server", "prometheus", *options, f"--web.listen-address={address}")
         wait_for(lambda: httpx.get(f"http://{address}/-/ready").is_success)
         yield f"http://{address}"
@@ -69,6 +72,23 @@ def test_an_expression_is_paged_under_the_point_limit(prometheus):
         read(prometheus, "2 * heat")
     series = read(prometheus, "2 * heat", start=str(TIMES[0]), end=str(TIMES[-1]), step="1s")
     assert np.array_equal(series[f"{ROOM}/value"].value, 2 * HEAT)
+
+
+def test_a_start_long_before_the_data_asks_for_no_more_than_the_server_gives(prometheus):
+    series = read(prometheus, '{job="pumps"}', start="30d")
+    assert np.array_equal(series[f"{ROOM}/heat"].ts, TIMES)
+
+
+def test_native_histograms_that_the_server_took_come_back_as_latency(prometheus):
+    labels = wire.label_fields({"__name__": "rpc_duration_seconds", "job": "api", "instance": "a"})
+    for number in range(1, 5):
+        histogram = wire.native_histogram(int(time.time()) - 100 + 10 * number, 1000 * number)
+        body = wire.write_request(wire.field(1, labels + wire.field(4, histogram)))
+        httpx.post(f"{prometheus}/api/v1/write", content=body).raise_for_status()
+    series = read(prometheus, "rpc_duration_seconds", start="10m")
+    room = "api/workload=api/rpc_duration_seconds"
+    assert series[f"{room}/latency_p50"].value == pytest.approx([1 / 16] * 3, rel=0.1)
+    assert series[f"{room}/latency_p99"].value == pytest.approx([1] * 3, rel=0.1)
 
 
 def test_errors_name_their_cause(prometheus):

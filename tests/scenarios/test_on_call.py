@@ -1,10 +1,16 @@
 """With default settings, each fault of a web service pages once, and healthy changes do not."""
 
+from collections import Counter
+
 import numpy as np
 import pytest
 
+from collective_ai.runtime.protocol.messages import BACKFILL_HEADER
 from collective_ai.runtime.settings import Settings
-from tests.harness.simulations.scraping import pages_of, scrape
+from collective_services.sensor.rows import Decoded
+from collective_services.tools.replay.loop import Loop
+from tests.harness.sensor.wire import HttpPath
+from tests.harness.simulations.scraping import START, frames_of, pages_of, scrape
 from tests.harness.simulations.services import FAULTS, Event, Service
 
 FAULT_AT, FAULT_SECONDS = 1200.0, 600.0
@@ -79,3 +85,33 @@ def test_a_workload_that_is_wholly_down_is_one_page():
 def test_a_priority_of_the_users_wins():
     service, _ = with_fault("slow_pod", seed=5)
     assert pages_for(service, rooms={"checkout": {"priority": "never"}}) == []
+
+
+def test_a_blip_does_not_last_by_staying_in_the_look_back():
+    service = five_pods(6)
+    service.rate = 8.0
+    service.events += [Event("latency_blip", 1200, 1240), Event("error_blip", 1800, 1840)]
+    assert pages_for(service) == []
+
+
+def test_history_that_is_published_alerts_nobody():
+    service, _ = with_fault("slow_pod", seed=7)
+    service.events.append(Event("errors", 2000, 2400))
+    settings = Settings(learner={"refit": False}, focus={"webhook_url": "http://127.0.0.1:1/"})
+    path, loop = HttpPath(settings), Loop(settings)
+    path.arrival, path.headers = START + 3600, {BACKFILL_HEADER: "true"}
+    for frame in frames_of(scrape(service, 3600, 15, service.rng), settings):
+        list(loop.feed(path.store(Decoded(frame, [], Counter())).frame))
+    for seconds in range(0, 1800, 60):
+        loop.tick(path.arrival + seconds)
+    store = loop.focus.store
+    incidents = [*store.open.values(), *store.closed.values()]
+    assert sum(each.paged is not None for each in incidents) >= 2
+    assert not store.storms and all(each.alerted_arrival is None for each in incidents)
+
+
+def test_a_filling_disk_pages_once_before_it_is_full():
+    service = five_pods(8)
+    service.events.append(Event("disk", 7200, 10_800))
+    [page] = pages_for(service, 60.0, 14_400.0)
+    assert "would reach 0" in page.text and page.time < 10_000

@@ -1,6 +1,5 @@
 """Golden signals, from the bytes that senders send to the sensor's frames."""
 
-import struct
 import uuid
 from collections import defaultdict
 
@@ -10,8 +9,10 @@ import pytest
 from collective_ai.runtime.frames.frame import RowKind
 from collective_ai.runtime.settings import Settings
 from collective_services.sensor.naming.status_codes import is_error, status_code
+from collective_services.sensor.signals.tally import Tally
 from tests.harness.sensor import wire
-from tests.harness.sensor.wire import NOW, STALE, HttpPath, field, series, varint
+from tests.harness.sensor.wire import NOW, STALE, HttpPath, field, series
+from tests.harness.simulations.services import BOUNDS
 
 WORKLOAD = "api/namespace=shop/workload=api"
 TIMED, COUNTED = f"{WORKLOAD}/http_request_duration_seconds", f"{WORKLOAD}/http_requests"
@@ -127,26 +128,6 @@ def test_a_pod_that_vanishes_without_a_marker_holds_up_nothing_for_long():
     assert len(readings[COUNTED, "error_ratio"]) == 11
 
 
-def zigzag(number):
-    return varint(2 * abs(number) - (number < 0))
-
-
-def native(number, per_scrape=1000):
-    """At schema 3, nine tenths lie just under 1/16 s and the rest just under 1 s."""
-    fast, slow = (number * per_scrape * tenths // 10 for tenths in (9, 1))
-    spans = [b"\x08" + zigzag(offset) + b"\x10\x01" for offset in (-32, 31)]
-    return b"".join(
-        [
-            b"\x08" + varint(fast + slow),
-            struct.pack("<Bd", 3 << 3 | 1, fast / 16 + slow),
-            b"\x20" + zigzag(3),
-            *(field(11, span) for span in spans),
-            field(12, zigzag(fast) + zigzag(slow - fast)),
-            b"\x78" + varint(int(NOW + 10 * number) * 1000),
-        ]
-    )
-
-
 def assert_exponential_latency(readings, room):
     assert set(readings[room, "traffic"]) == {100}
     assert readings[room, "latency_p50"][-1] == pytest.approx(1 / 16, rel=0.1)
@@ -157,7 +138,10 @@ def test_a_native_histogram_gives_latency():
     readings = Readings()
     for number in range(1, 5):
         labels = wire.label_fields({"__name__": LATENCY, **target(PODS[0])})
-        readings.write(10 * number, field(1, labels + field(4, native(number))))
+        readings.write(
+            10 * number,
+            field(1, labels + field(4, wire.native_histogram(NOW + 10 * number, 1000 * number))),
+        )
     assert_exponential_latency(readings, TIMED)
     assert set(readings[f"api/{PODS[0]}:80/namespace=shop,pod={PODS[0]}", f"{LATENCY}_mean"]) == {
         0.15625
@@ -168,7 +152,10 @@ def test_remote_write_2_gives_the_same_and_says_what_it_wrote():
     readings, headers = Readings(), {}
     for number in range(1, 5):
         body = wire.write_request_2(
-            ({"__name__": LATENCY, **target(PODS[0])}, field(3, native(number))),
+            (
+                {"__name__": LATENCY, **target(PODS[0])},
+                field(3, wire.native_histogram(NOW + 10 * number, 1000 * number)),
+            ),
             (
                 {"__name__": "sent", "job": "a", "instance": "b"},
                 wire.sample_field(NOW, 7) + field(5, b"\x08\x01"),
@@ -267,3 +254,12 @@ def test_status_codes(labels, code, fails):
 def test_priorities_by_name_give_way_to_the_users(room, event_type, priority):
     assert Settings().rooms_for(room, event_type).priority == priority
     assert Settings(rooms={"*": {"priority": "low"}}).rooms_for(room, event_type).priority == "low"
+
+
+@pytest.mark.parametrize("median", np.geomspace(0.02, 0.5, 12))
+def test_quantiles_of_a_smooth_tail_do_not_leap_at_a_bound(median):
+    latencies = np.random.default_rng(0).lognormal(np.log(median), 0.6, 50_000)
+    counts = np.histogram(latencies, [0, *BOUNDS])[0].tolist()
+    tally = Tally(buckets=dict(zip(BOUNDS, counts, strict=True)))
+    for share in (0.5, 0.99):
+        assert tally.quantile(share) == pytest.approx(np.quantile(latencies, share), rel=0.05)

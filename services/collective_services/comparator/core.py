@@ -226,7 +226,7 @@ class Comparator:
             # A histogram's mean may be yet to come.
             explain(self.table, self.table.rows_for(frame) if event_type else rows, command)
         if command["command"] == "report_outlier":
-            return self._events_by_name(outlier_updates(rows, command, frame), frame)
+            return self._events_by_name(outlier_updates(rows, command), frame)
         if command["command"] == "accept_level":
             return self._accept(rows, command["until"], frame)
         if command["command"] == "retire" or command["command"] == "unretire":

@@ -93,6 +93,26 @@ def write_request_2(*labelled):
     return write_request(*(field(4, text.encode()) for text in symbols), *parts)
 
 
+def _zigzag(number):
+    return varint(2 * abs(number) - (number < 0))
+
+
+def native_histogram(ts, count):
+    """At schema 3, nine tenths lie just under 1/16 s and the rest just under 1 s."""
+    fast, slow = (count * tenths // 10 for tenths in (9, 1))
+    spans = [b"\x08" + _zigzag(offset) + b"\x10\x01" for offset in (-32, 31)]
+    return b"".join(
+        [
+            b"\x08" + varint(fast + slow),
+            struct.pack("<Bd", 3 << 3 | 1, fast / 16 + slow),
+            b"\x20" + _zigzag(3),
+            *(field(11, span) for span in spans),
+            field(12, _zigzag(fast) + _zigzag(slow - fast)),
+            b"\x78" + varint(round(ts * 1000)),
+        ]
+    )
+
+
 def metadata(family, kind):
     number = ["unknown", "counter", "gauge", "histogram"].index(kind)
     return field(3, bytes([8, number]) + field(2, family.encode()))
@@ -125,7 +145,7 @@ class HttpPath:
     def __init__(self, settings=None):
         self.settings = settings or Settings()
         self.ingest, self.sensor = Ingest(self.settings), Sensor(self.settings)
-        self.arrival, self.sequence = NOW, 0
+        self.arrival, self.sequence, self.headers = NOW, 0, {}
 
     def remote_write(self, body):
         return self.store(self.ingest.remote_write(body, self.arrival))
@@ -137,6 +157,7 @@ class HttpPath:
         stored = [(self.settings.subjects.packed, message) for message in pack(decoded.frame)]
         batch = messages(*stored, first=self.sequence + 1)
         batch.arrivals[:] = self.arrival
+        batch.headers = dict.fromkeys(range(len(stored)), self.headers)
         self.sequence += len(stored)
         read = self.sensor.decode(batch)
         return read._replace(

@@ -7,7 +7,15 @@ from collective_ai.runtime.settings.rooms import Priority
 
 Ground: TypeAlias = Literal["request", "size", "duration", "breadth", "storm", "harm"]
 Discount: TypeAlias = Literal[
-    "expected", "returning", "verdicts", "routine", "precedent", "youth", "explained", "brief"
+    "expected",
+    "returning",
+    "verdicts",
+    "routine",
+    "precedent",
+    "youth",
+    "explained",
+    "brief",
+    "space_left",
 ]
 
 

@@ -3,6 +3,8 @@
 The series that they speak for are causes at best, and do not page beside them.
 """
 
+import re
+
 from collective_ai.runtime.protocol.events import GapEvent
 from collective_ai.runtime.settings.metric_defaults import UP, workload_of
 from collective_ai.runtime.settings.rooms import RoomSettings
@@ -10,6 +12,11 @@ from collective_services.focus.incidents.incident import IncidentMember
 
 #: A change of traffic must come to this many requests, which chance does not add or take away.
 TRAFFIC_REQUESTS_MIN = 30
+#: Free space pages by its projection, or by losing this share at a stroke.
+SPACE_LOST_MIN = 0.5
+_FREE_SPACE = re.compile(
+    r"node_(filesystem_(avail_bytes|free_bytes|files_free)|memory_Mem(Available|Free)_bytes)"
+)
 
 
 def is_symptom(member: IncidentMember) -> bool:
@@ -25,6 +32,20 @@ def has_lasted(member: IncidentMember, room: RoomSettings) -> bool:
     requests = abs(member.swing) * (seconds + member.cadence_seconds)
     is_chance = member.event_type == "traffic" and requests < TRAFFIC_REQUESTS_MIN
     return seconds >= room.page_after_seconds and not is_chance
+
+
+def has_space_left(member: IncidentMember) -> bool:
+    """Whether it is a node's free space, and has only grown or lost a little."""
+    if (
+        member.requested
+        or member.priority == "high"
+        or not _FREE_SPACE.fullmatch(member.event_type)
+    ):
+        return False
+    actual, expected = member.actual, member.predicted
+    if not (isinstance(actual, float) and isinstance(expected, float)):
+        return False
+    return actual >= (1 - SPACE_LOST_MIN) * expected
 
 
 def is_explained(event: GapEvent, room: RoomSettings) -> bool:

@@ -22,6 +22,7 @@ _DISCOUNTS: dict[Discount, str] = {
     "precedent": "the series has done the same before",
     "youth": "the series is too young for its normal range to be known",
     "explained": "its workload's golden signals speak for it",
+    "space_left": "most of the free space is still there",
     "brief": "it has not lasted long enough (page_after_seconds)",
 }
 
@@ -49,7 +50,7 @@ def why(incident: Incident) -> str:
         return f"{opening}, because it must last {wait} first (page_after_seconds)."
     if evidence.priority == "never":
         return f"{opening}, because its room's priority is never."
-    if evidence.discount in ("explained", "brief") and not evidence.strength:
+    if evidence.discount in ("explained", "brief", "space_left") and not evidence.strength:
         return f"{opening}, because {_DISCOUNTS[evidence.discount]}."
     percent = math.floor(100 * nearness(incident))
     reached = f"{percent}%" if percent else "under 1%"

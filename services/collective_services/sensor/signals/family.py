@@ -79,8 +79,9 @@ class Family:
     def _take_round(self, ts: float, out: Output) -> None:
         out.label_text = self.label_text
         total, rate, by_label, unknown_rates = Tally(), 0.0, {}, []
-        has_warm = any(ts - each.born >= COLD_SECONDS for each in self.instances.values())
+        has_warm = not all(map(_is_cold, self.instances.values()))
         for instance in self.instances.values():
+            is_cold = has_warm and _is_cold(instance)
             tally, seconds = _take_scrapes(instance, ts)
             instance.rounds += 1
             if instance.rounds == instance.next_notice_round:  # It may have new series by now.
@@ -89,7 +90,7 @@ class Family:
             if not seconds:
                 unknown_rates.append(instance.rate or self.golden.rate / len(self.instances))
                 continue
-            if has_warm and ts - instance.born < COLD_SECONDS:
+            if is_cold:
                 tally.buckets = {}
             rate += tally.requests / seconds
             total.add(tally)
@@ -123,6 +124,11 @@ class Family:
         for instance in told:
             seconds = max(RESIZE_SECONDS, RESIZE_SCRAPES * instance.interval_seconds)
             out.explain_room(instance.room, ts, until=ts + seconds)
+
+
+def _is_cold(instance: Instance) -> bool:
+    """Whether its next scrape holds any of its first requests."""
+    return instance.closed[0].since < instance.born + COLD_SECONDS
 
 
 def _has_stopped(instance: Instance, ts: float) -> bool:

@@ -44,13 +44,14 @@ class GoldenSignals:
         return self.rate
 
     def add(self, ts: float, tally: Tally) -> None:
-        kept, requests = [(ts, tally)], tally.requests
-        for earlier in self.rounds[: LOOK_BACK_ROUNDS - 1]:
-            if requests >= ENOUGH_REQUESTS or ts - earlier[0] >= LOOK_BACK_SECONDS:
+        earlier_rounds, self.rounds, newer = self.rounds, [(ts, tally)], Tally()
+        for earlier_ts, earlier in earlier_rounds[: LOOK_BACK_ROUNDS - 1]:
+            newer.add(self.rounds[-1][1])
+            is_needed = newer.requests < ENOUGH_REQUESTS and ts - earlier_ts < LOOK_BACK_SECONDS
+            # A blip that is over must not seem to last.
+            if not is_needed or earlier.is_worse_than(newer):
                 break
-            kept.append(earlier)
-            requests += earlier[1].requests
-        self.rounds = kept
+            self.rounds.append((earlier_ts, earlier))
 
     def for_ratios(self) -> Tally | None:
         """The latest requests, if they are enough to tell a ratio from chance."""

@@ -43,7 +43,8 @@ class SignalCheck:
         state = self._table.columns["harm"][report.row]
         state["has_settled"] = False
         if 0 < state["since"] <= until:
-            state["level"], state["since"], state["clear_since"] = state["latest"], 0, 0
+            state["level"] = state["day_level"] = state["latest"]
+            state["since"] = state["clear_since"] = 0
             report.settle(Condition.HARMFUL)
 
     def _check_signals(self, run: Run) -> Iterator[Update]:

@@ -10,7 +10,6 @@ from functools import partial
 import numpy as np
 
 from collective_ai.runtime.arrays import Ints, Rows
-from collective_ai.runtime.frames.frame import Frame, Origin
 from collective_ai.runtime.protocol.commands import Explain, ReportOutlier
 from collective_ai.runtime.state.table import SeriesTable
 from collective_services.comparator.report import Condition, GapEvidence, SeriesReport, Update
@@ -25,13 +24,11 @@ def explain(table: SeriesTable, rows: Ints | Rows, command: Explain) -> None:
     )
 
 
-def outlier_updates(rows: Ints, command: ReportOutlier, cause: Frame) -> list[Update]:
-    is_history = cause.origin is not None and cause.origin[0] == Origin.BACKFILL
-    return [(row, partial(_report, command, is_history)) for row in rows.tolist()]
+def outlier_updates(rows: Ints, command: ReportOutlier) -> list[Update]:
+    return [(row, partial(_report, command)) for row in rows.tolist()]
 
 
-def _report(command: ReportOutlier, is_history: bool, report: SeriesReport) -> None:
-    report.timeliness = "backfill" if is_history else None
+def _report(command: ReportOutlier, report: SeriesReport) -> None:
     if command["delta"] <= 0:
         report.end(Condition.HARMFUL)
         return
