@@ -143,7 +143,7 @@ def _check_readings(
         fault = _plain_fault(rule, row_kinds[at], values[at], forecast)
         if status != RowStatus.LATE:
             if fault or in_order.is_faulty:
-                note_fault_in_order(state, fault, times[at])
+                note_fault_in_order(state, fault, times[at], forecast.cadence)
                 in_order.is_faulty = fault > 0
             if status == RowStatus.JUDGED:
                 _learn_error(in_order, forecast)

@@ -17,6 +17,8 @@ STEP_SECONDS_MAX = 330.0
 #: After this many, late readings that only deviate are another sender's normal level.
 DEVIATING_READINGS_MAX = 64
 SPANS = 4
+#: Bad readings that are further apart belong to different spans: what lay between is unknown.
+HOLE_CADENCES = 10
 
 
 class Fault(IntEnum):
@@ -49,8 +51,9 @@ LATE = np.dtype(
 
 
 @borrowing_kernel
-def note_fault_in_order(state: Record, fault: int, ts: float) -> None:
-    state.span_in_order = _add_to_span(state, state.span_in_order, fault, ts) if fault else 0
+def note_fault_in_order(state: Record, fault: int, ts: float, cadence: float) -> None:
+    span = state.span_in_order
+    state.span_in_order = _add_to_span(state, span, fault, ts, cadence) if fault else 0
 
 
 @borrowing_kernel
@@ -71,7 +74,7 @@ def advance_late_streak(
     if not fault:
         return step
     _hold_open(state, ts, arrival, forecast.cadence)
-    state.span_late = _add_to_span(state, state.span_late, fault, ts)
+    state.span_late = _add_to_span(state, state.span_late, fault, ts, forecast.cadence)
     is_news = not state.reported & fault and (fault != Fault.DEVIATION or not state.reported)
     state.reported, state.in_backfill = state.reported | fault, is_backfill
     if is_news:
@@ -102,9 +105,10 @@ def _is_known(state: Record, fault: int, ts: float, cadence: float) -> bool:
 
 
 @borrowing_kernel
-def _add_to_span(state: Record, span: int, fault: int, ts: float) -> int:
+def _add_to_span(state: Record, span: int, fault: int, ts: float, cadence: float) -> int:
     """Widen that span or, if it is none or another fault's, replace the oldest. Returns which."""
-    if not span or state.span_faults[span - 1] != fault:
+    hole = max(state.span_from[span - 1] - ts, ts - state.span_until[span - 1])
+    if not span or state.span_faults[span - 1] != fault or 0 < HOLE_CADENCES * cadence < hole:
         span = state.newest_span = state.newest_span % SPANS + 1
         state.span_in_order *= state.span_in_order != span
         state.span_late *= state.span_late != span
