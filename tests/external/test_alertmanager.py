@@ -9,15 +9,16 @@ from tests.harness.receiver import Receiver
 from tests.harness.system import System, free_ports, wait_for
 
 ROUTE = """
-route: {{receiver: test, group_by: [incident_id], group_wait: 0s, group_interval: 1s}}
+route: {{receiver: test, group_by: [incident_id], group_wait: {wait}s, group_interval: 1s}}
 receivers:
   - name: test
     webhook_configs: [{{url: "{url}/notify", send_resolved: true}}]
 """
 
 
-def start_alertmanager(programs, address, receiver_url):
-    (config := programs.folder / "alertmanager.yml").write_text(ROUTE.format(url=receiver_url))
+def start_alertmanager(programs, address, receiver_url, group_wait_seconds=0):
+    route = ROUTE.format(url=receiver_url, wait=group_wait_seconds)
+    (config := programs.folder / "alertmanager.yml").write_text(route)
     programs.start(
         "alertmanager",
         "prometheus-alertmanager",
@@ -41,6 +42,7 @@ def test_one_fault_gives_one_alert_and_one_resolution(programs, tmp_path):
     config = f"""
         [focus]
         alertmanager_urls = ["http://{address}"]
+        alertmanager_firing_seconds = 0
         [rooms.">"]
         silent_after_seconds = "never"
     """
@@ -69,12 +71,13 @@ def test_a_breach_that_is_over_when_its_buffer_arrives_still_reaches_people(prog
     config = f"""
         [focus]
         alertmanager_urls = ["http://{address}"]
+        alertmanager_firing_seconds = 5
         [rooms.plant]
         upper_limit = 100
         silent_after_seconds = "never"
     """
     with Receiver() as receiver, System(tmp_path, "--no-refit", config=config) as system:
-        start_alertmanager(programs, address, receiver.url)
+        start_alertmanager(programs, address, receiver.url, group_wait_seconds=3)
         wait_for(lambda: httpx.get(f"http://{address}/-/ready").is_success)
         now = int(time.time())
         system.publish(readings("plant.pump", now - 1800, [60] * 200))
@@ -83,7 +86,7 @@ def test_a_breach_that_is_over_when_its_buffer_arrives_still_reaches_people(prog
         time.sleep(1)
         buffer = [payload for _, payload in readings("", now - 1200, [500] * 20 + [60])]
         system.publish([("readings.plant.pump.temperature", buffer)])
-        wait_for(lambda: len(receiver.posts) >= 2, 90)
+        wait_for(lambda: len(receiver.posts) >= 2, 30)
 
     [firing], [resolved] = (body["alerts"] for body in receiver.bodies("/notify"))
     assert (firing["status"], resolved["status"]) == ("firing", "resolved")

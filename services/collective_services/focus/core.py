@@ -30,6 +30,7 @@ from collective_services.focus.incidents.store import IncidentStore
 from collective_services.focus.incidents.story import model_sentence
 from collective_services.focus.log import Entry, FactEvent
 from collective_services.focus.notify.announcer import Announcer
+from collective_services.focus.notify.due import DueAlerts
 from collective_services.focus.notify.outbox import Outbox
 from collective_services.focus.notify.receivers import RECEIVER_TYPES
 from collective_services.focus.paging.pager import Pager
@@ -58,6 +59,7 @@ class Focus:
         self.progress = PartitionProgress(state.get("progress"))
         receivers = [each.name for each in RECEIVER_TYPES] + [r.name for r in settings.receivers]
         self.outbox = Outbox(receivers, state.get("outbox"))
+        self.due = DueAlerts(self.store, self.outbox, self.rules)
         self.recent_gaps = RecentGaps(settings.focus.recent_gaps_max, state)
         self.room_rates = RoomRates(state.get("room_rates"))
         self.announcer = announcer = Announcer(settings, self.store, self.outbox)

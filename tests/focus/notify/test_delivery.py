@@ -16,6 +16,7 @@ def test_an_alert_is_retried_across_a_crash_and_resolved_once(nats_server, tmp_p
             "focus__webhook_url": f"{receiver.url}/hook/s3cret",
             "focus__webhook_token": "t0ken",
             "focus__alertmanager_urls": json.dumps([receiver.url]),
+            "focus__alertmanager_firing_seconds": 0,
             "receivers": json.dumps([{"name": "chat", "url": f"json{receiver.url[4:]}/s3cret"}]),
             "log_level": "debug",
             "focus__dashboard_url": "https://collective.example",

@@ -15,7 +15,7 @@ from collective_services.focus.notify.io import notifier
 from collective_services.tools.cli import app
 from tests.harness.focus.entries import PUMP, START, FocusDriver, fault, gap, news, silence, undo
 from tests.harness.focus.notifying import notifying
-from tests.harness.focus.services import Mailbox, Ntfy, PagerDuty, Slack, Teams
+from tests.harness.focus.services import Mailbox, Ntfy, Opsgenie, PagerDuty, Slack, Teams
 from tests.harness.receiver import Receiver
 
 pytestmark = pytest.mark.filterwarnings("ignore:Unverified HTTPS")
@@ -86,6 +86,21 @@ async def test_a_page_and_its_resolution_arrive_and_actions_take_effect(services
     assert {each["state"] for each in driver.focus.store.get(last).delivery.values()} == {"sent"}
 
 
+@pytest.mark.parametrize("scheme", ["opsgenie", "jira"])
+async def test_a_page_is_closed_by_its_alias_after_a_restart(scheme, monkeypatch):
+    with Opsgenie(monkeypatch, scheme) as service:
+        driver = driver_for({scheme: service})
+        for entry in (breach(), news("recovered")):
+            driver.feed(entry)
+            driver.restart()
+            async with running(driver) as until:
+                await until()
+    (_, _, page), (path, headers, _) = service.posts
+    assert page["alias"] == driver.incidents[0]["incident_id"]
+    assert path == f"/v2/alerts/{page['alias']}/close?identifierType=alias"
+    assert headers["Authorization"] == "GenieKey s3cretApiKey"
+
+
 async def test_a_series_name_stays_text(services):
     name = "<!channel> & <at>all< [x](y) *b* @here\r\nBcc: x@example.com"
     driver = driver_for(services)
@@ -122,6 +137,7 @@ async def test_a_receiver_that_hangs_delays_no_other_and_a_backlog_keeps_each_in
             focus={
                 "webhook_url": f"{receiver.url}/hook",
                 "alertmanager_urls": [f"http://{address}", receiver.url],
+                "alertmanager_firing_seconds": 0,
             },
         )
         for n in range(40):

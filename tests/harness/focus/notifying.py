@@ -16,7 +16,7 @@ async def notifying(settings, focus, feed):
     async def report(entry):
         feed(entry)
 
-    notifier = Notifier(senders, focus.outbox, focus.store, stepped, report)
+    notifier = Notifier(senders, focus.outbox, focus.due, stepped, report)
     running = asyncio.create_task(notifier.run())
 
     async def until(is_done=lambda: not any(focus.outbox.sizes().values())):

@@ -11,7 +11,7 @@ import re
 import ssl
 
 from aiosmtpd.controller import Controller
-from apprise.plugins import pagerduty, slack
+from apprise.plugins import jira, opsgenie, pagerduty, slack
 from cryptography import x509
 from cryptography.hazmat.primitives import hashes, serialization
 from cryptography.hazmat.primitives.asymmetric import ec
@@ -132,6 +132,19 @@ class PagerDuty(StandIn):
             assert 0 < len(payload["summary"]) <= 1024 and payload["source"]
             assert payload["severity"] in ("critical", "error", "warning", "info")
         return body["event_action"], body["dedup_key"]
+
+
+class Opsgenie(Receiver):
+    """The Alert API, which Jira Service Management shares. `scheme` names either."""
+
+    reply = b'{"requestId": "43a29c5c"}'
+
+    def __init__(self, monkeypatch, scheme):
+        super().__init__()
+        self.apprise_url = f"{scheme}://s3cretApiKey"
+        for urls in (opsgenie.OPSGENIE_API_LOOKUP, jira.JIRA_API_LOOKUP):
+            for region in list(urls):
+                monkeypatch.setitem(urls, region, f"{self.url}/v2/alerts")
 
 
 def _self_signed(path):

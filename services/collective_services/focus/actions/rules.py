@@ -72,18 +72,15 @@ class OperatorRules:
         `arrival` is by the wall clock. What arrived before a silence was made, and is judged only
         after, is silenced too.
         """
-        silence = None
         for action in self._covering(room, event_type):
             if action.action == "retire":
                 return action
-            if (
-                not silence
-                and action.window
-                and is_within(action.window, max(arrival, action.time))
-                and self._selects(action, room, event_type, label_text)
-            ):
-                silence = action
-        return silence
+        return self._silence(room, event_type, arrival, label_text)
+
+    def silences(self, incident: Incident, now: float) -> bool:
+        """Whether every series of an incident is under a silence, even those that are back."""
+        members = incident.members.values()
+        return all(self._silence(m.room, m.event_type, now, m.label_text) for m in members)
 
     def mutes(self, incident: Incident, arrival: float) -> bool:
         """Whether every series that is off in an incident is silenced."""
@@ -131,6 +128,15 @@ class OperatorRules:
         for name in action.subjects:
             self.count += 1
             self._standing.setdefault(name, []).append(action)
+
+    def _silence(
+        self, room: str, event_type: str, arrival: float, label_text: str
+    ) -> Action | None:
+        for action in self._covering(room, event_type):
+            is_on = action.window and is_within(action.window, max(arrival, action.time))
+            if is_on and self._selects(action, room, event_type, label_text):
+                return action
+        return None
 
     def _selects(self, action: Action, room: str, event_type: str, label_text: str) -> bool:
         """Matchers select series, and never a whole room."""

@@ -52,7 +52,7 @@ class FocusWorker(Worker):
         self._notifier = Notifier(
             [CommandSender(runtime), *senders],
             self.core.outbox,
-            self.core.store,
+            self.core.due,
             self.stepped,
             runtime.report,
         )

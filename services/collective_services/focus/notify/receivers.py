@@ -19,10 +19,6 @@ _ANNOTATED = (
     *("paged", "outcome", "priority", "runbook_url"),
 )
 
-# A fault in a buffer is often over when it is found, and Alertmanager tells nobody of an alert
-# that it first sees resolved. So it fires there for this long: past the default `group_wait`.
-BUFFERED_FIRING_SECONDS = 45.0
-
 
 class AlertRequest(NamedTuple):
     """An HTTP POST with a JSON body."""
@@ -45,6 +41,10 @@ class AlertReceiver(ABC):
     @abstractmethod
     def is_configured(self) -> bool: ...
 
+    @property
+    def firing_seconds_min(self) -> float:
+        return 0.0
+
     @abstractmethod
     def requests(self, batch: list[Notification], now: float) -> list[AlertRequest]:
         """One request for each replica of the receiver. The batch is delivered if any succeeds."""
@@ -64,6 +64,10 @@ class AlertmanagerReceiver(AlertReceiver):
     def is_configured(self) -> bool:
         return bool(self._settings.alertmanager_urls)
 
+    @property
+    def firing_seconds_min(self) -> float:
+        return self._settings.alertmanager_firing_seconds
+
     def requests(self, batch: list[Notification], now: float) -> list[AlertRequest]:
         body = [self._encode(each.body, now) for each in batch]
         token = self._settings.alertmanager_token
@@ -78,8 +82,6 @@ class AlertmanagerReceiver(AlertReceiver):
         Times are arrivals, not event times: a sender's clock must not end an alert early.
         """
         incident, starts, ends = alert["incident"], alert["starts"], alert["ends"]
-        if ends is not None and incident.get("timeliness") == "buffered":
-            ends = max(ends, starts + BUFFERED_FIRING_SECONDS)
         posted = {
             "labels": {
                 "instance": alert["room"].partition("/")[0],

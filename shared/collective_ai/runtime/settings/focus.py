@@ -26,6 +26,8 @@ class FocusSettings(BaseModel):
     """Every Alertmanager replica, such as `http://alertmanager:9093`; not a load balancer."""
     alertmanager_token: SecretStr | None = None
     """Sent to Alertmanager as a bearer token."""
+    alertmanager_firing_seconds: float = Field(default=35.0, ge=0, le=3600)
+    """An alert fires there for at least this long. Keep it above Alertmanager's `group_wait`."""
     webhook_url: Secret[HttpUrl] | None = None
     """Gets a POST when an incident pages and when it closes. Such URLs often hold a key."""
     webhook_token: SecretStr | None = None

@@ -6,8 +6,11 @@ import logging
 import re
 from concurrent.futures import ThreadPoolExecutor
 
+import httpx
 from apprise import Apprise, AppriseAsset, NotifyFormat, NotifyType, OverflowMode
 from apprise.conversion import convert_between
+from apprise.plugins.jira import JIRA_API_LOOKUP
+from apprise.plugins.opsgenie import OPSGENIE_API_LOOKUP
 
 from collective_ai.runtime.settings import SettingsError
 from collective_ai.runtime.settings.receivers import ReceiverSettings
@@ -29,6 +32,11 @@ _KEY_ATTRIBUTES = {
     "NotifyOpsgenie": "alias",
     "NotifySIGNL4": "external_id",
     "NotifySplunk": "entity_id",
+}
+# Apprise closes these services' alerts by ids that it keeps in memory, which a restart loses.
+_ALERT_URLS: dict[str, dict[str, str]] = {
+    "NotifyJira": JIRA_API_LOOKUP,
+    "NotifyOpsgenie": OPSGENIE_API_LOOKUP,
 }
 _WITHOUT_MENTIONS = ("NotifyEmail", "NotifyNtfy")
 _MENTION = re.compile(r"(?<!\w)@(?=[\w&!])|<(?=users/)")
@@ -83,12 +91,29 @@ class AppriseSender(Sender):
         if self._key_attribute:
             setattr(self._service, self._key_attribute, incident_id)
         title, body, body_format = self._render(message)
+        if self._kind in _ALERT_URLS and not message.is_firing:
+            self._close_by_alias(incident_id, body)
+            return
         notify_type = NotifyType.FAILURE if message.is_firing else NotifyType.SUCCESS
         with self._apprise.notify(
             body, title, notify_type, body_format, log_level=logging.WARNING
         ) as result:
             if not result:
                 raise _failure(" ".join(entry.message for entry in result.logs()))
+
+    def _close_by_alias(self, alias: str, note: str) -> None:
+        service = vars(self._service)
+        try:
+            response = httpx.post(
+                f"{_ALERT_URLS[self._kind][service['region_name']]}/{alias}/close",
+                params={"identifierType": "alias"},
+                headers={"Authorization": f"GenieKey {service['apikey']}"},
+                json={"source": "Collective", "note": note},
+            )
+        except httpx.HTTPError:
+            raise DeliveryFailed("the connection failed") from None
+        if not response.is_success:
+            raise DeliveryFailed.of_status(response.status_code)
 
     def _render(self, message: TextMessage) -> tuple[str, str, NotifyFormat]:
         """Series' names and values come from senders, and must not become markup or mentions."""

@@ -21,6 +21,7 @@ IN_ORDER_MAX, CONCURRENT_MAX = 20, 16
 class HttpSender(Sender):
     def __init__(self, receiver: AlertReceiver) -> None:
         self.name, self.needs_repeats = receiver.name, receiver.needs_repeats
+        self.firing_seconds_min = receiver.firing_seconds_min
         self._receiver = receiver
         self._client = httpx.AsyncClient(timeout=REQUEST_SECONDS)
 

@@ -8,21 +8,23 @@ import asyncio
 import logging
 import time
 from collections import Counter
-from collections.abc import Awaitable, Callable, Sequence
+from collections.abc import Awaitable, Callable, Iterable, Sequence
 from functools import partial
 from itertools import islice
 
 from collective_ai.runtime.nats.tasks import retry_forever, until_one_ends
 from collective_ai.runtime.telemetry import metrics
-from collective_services.focus.incidents.store import IncidentStore
 from collective_services.focus.log import DeliveredEvent, DeliveryFailedEvent
 from collective_services.focus.notify import alerts
+from collective_services.focus.notify.due import DueAlerts
+from collective_services.focus.notify.io.firing_times import FiringTimes
 from collective_services.focus.notify.io.sender import DeliveryFailed, Sender
 from collective_services.focus.notify.outbox import COMPARATOR, Notification, Outbox
 
 log = logging.getLogger(__name__)
 
 RETRY_SECONDS_MIN, RETRY_SECONDS_MAX = 0.5, 30.0
+RECHECK_SECONDS = 0.25
 LOOK_AHEAD = 100  # How many of a queue's oldest a sender chooses from.
 # An alert that has failed this often may itself be the cause, so it goes alone, after the others.
 FAILURES_IN_ORDER_MAX = 6
@@ -35,18 +37,18 @@ class Notifier:
         self,
         senders: Sequence[Sender],
         outbox: Outbox,
-        store: IncidentStore,
+        due: DueAlerts,
         stepped: asyncio.Condition,
         report: Report,
     ) -> None:
-        self._queues = [_Queue(each, outbox, stepped, report) for each in senders]
-        self._outbox, self._store = outbox, store
+        self._queues = [_Queue(each, outbox, due, stepped, report) for each in senders]
+        self._outbox = outbox
 
     async def run(self) -> None:
         repeated = (each for each in self._queues if each.sender.needs_repeats)
         await until_one_ends(
             *(each.drain() for each in self._queues),
-            *(each.repeat(self._store) for each in repeated),
+            *(each.repeat() for each in repeated),
         )
 
     def warnings(self) -> list[str]:
@@ -62,11 +64,18 @@ class _Queue:
     """One queue of the outbox, on its way to its receiver."""
 
     def __init__(
-        self, sender: Sender, outbox: Outbox, stepped: asyncio.Condition, report: Report
+        self,
+        sender: Sender,
+        outbox: Outbox,
+        due: DueAlerts,
+        stepped: asyncio.Condition,
+        report: Report,
     ) -> None:
         self.sender, self.name = sender, sender.name
         self.error: str | None = None  # while it is being retried
         self._outbox, self._stepped, self._report = outbox, stepped, report
+        self._due = due
+        self._firing_times = FiringTimes(sender.firing_seconds_min, due, time.time())
         self._finished: set[str] = set()
         self._failures: Counter[str] = Counter()  # by notification id
         self._passed_over: set[str] = set()  # ids of incidents
@@ -77,7 +86,11 @@ class _Queue:
         pause_seconds = RETRY_SECONDS_MIN
         while True:
             async with self._stepped:
-                waiting = await self._stepped.wait_for(self._next)
+                await self._stepped.wait_for(self._has_unsent)
+            if not (waiting := self._next()):  # They wait for a time, and not for a step.
+                self.error = None
+                await asyncio.sleep(RECHECK_SECONDS)
+                continue
             if self._is_suspect(waiting[0]):
                 waiting = waiting[:1]
             # A receiver that is failing is probed with one request.
@@ -91,24 +104,34 @@ class _Queue:
                 await asyncio.sleep(pause_seconds)
                 pause_seconds = min(2 * pause_seconds, RETRY_SECONDS_MAX)
 
-    async def repeat(self, store: IncidentStore) -> None:
+    async def repeat(self) -> None:
         while True:
-            subjects = iter(alerts.to_repeat(store, time.time()))
+            subjects = iter(self._due.repeats(time.time()))
             while some := list(islice(subjects, LOOK_AHEAD)):
                 async with self._lock:
-                    batch = [
+                    batch = self._without_queued(
                         Notification(alerts.key_of(each), alerts.alert_of(each)) for each in some
-                    ]
-                    failure = await self._attempt(batch)
+                    )
+                    failure = await self._attempt(batch) if batch else None
                 if failure and not failure.is_final:
                     break
             await asyncio.sleep(alerts.REPEAT_SECONDS)
 
-    def _next(self) -> list[Notification]:
+    def _without_queued(self, repeats: Iterable[Notification]) -> list[Notification]:
+        """A repeat must not overtake an alert that is made to wait."""
+        queued = set(map(alerts.incident_id_of, self._outbox.queue(self.name).values()))
+        return [each for each in repeats if _incident_id(each) not in queued]
+
+    def _has_unsent(self) -> bool:
         queued = self._outbox.queue(self.name)
         self._finished &= queued.keys()
+        return len(queued) > len(self._finished)
+
+    def _next(self) -> list[Notification]:
+        queued, now = self._outbox.queue(self.name), time.time()
         self._failures = Counter({key: n for key, n in self._failures.items() if key in queued})
-        unsent = (Notification(*each) for each in queued.items() if each[0] not in self._finished)
+        due = (each for each in self._due.queued(self.name, now) if each[0] not in self._finished)
+        unsent = self._firing_times.without_early_resolutions(due, now)
         if not self._passed_over:
             return list(islice(unsent, LOOK_AHEAD))
         others = (each for each in unsent if _incident_id(each) not in self._passed_over)
@@ -126,6 +149,7 @@ class _Queue:
         failure, ids = await self._attempt(batch), [each.notification_id for each in batch]
         if not failure:
             self._finished.update(ids)
+            self._firing_times.note_sent(batch, time.time())
             await self._record(DeliveredEvent(type="delivered", notification_ids=ids))
             return True
         if failure.is_final and len(batch) > 1:  # Find the one that it refuses, in order.

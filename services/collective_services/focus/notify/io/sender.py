@@ -23,6 +23,7 @@ class DeliveryFailed(Exception):
 class Sender(ABC):
     name: str  # in the outbox, in metrics and in `status`
     needs_repeats = False  # the receiver forgets its alerts when it restarts
+    firing_seconds_min = 0.0  # it tells nobody of an alert that is resolved sooner than this
 
     @abstractmethod
     def batches(self, waiting: list[Notification]) -> list[list[Notification]]:
