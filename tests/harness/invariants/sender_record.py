@@ -1,0 +1,72 @@
+"""What the oracle remembers of one machine's readings."""
+
+import math
+from bisect import bisect, insort
+from collections import Counter
+
+from tests.harness.invariants.machines import CADENCE_SECONDS, LIMIT
+
+CLOCK_CHANGE_READINGS = 10  # A clock that has just changed can make so many readings late.
+LATE_RUN_SECONDS = 1000.0  # Bad late readings that are this close may be one run.
+
+
+class SenderRecord:
+    def __init__(self):
+        self._newest_ts = self._newest_taken = -math.inf
+        self._breach_times = []
+        self._fields = set()  # each (ts, name, value) that it has sent
+        self._skew, self._readings_with_skew = 0, math.inf
+        self._runs = {}  # for late readings and the others: when their breach began, and went on
+
+    def reasons(self, reading):
+        """For each reason not to judge a field, how many of this reading's fields may have it."""
+        fields = _fields_of(reading)
+        may_be_late = reading.payload["ts"] < self._newest_ts or self._is_clock_new(reading)
+        return Counter(
+            late=len(fields) * may_be_late,
+            repeated=len(fields & self._fields),
+            while_off=len(fields) * reading.is_off,
+            invalid=math.isnan(reading.payload["temperature"]),
+        )
+
+    def breaching_since(self, reading, arrival):
+        """When the breach that a new reading belongs to was first reported; None if it is none."""
+        value, is_late = reading.payload["temperature"], reading.taken < self._newest_taken
+        if reading.is_off or math.isnan(value) or _fields_of(reading) <= self._fields:
+            return None
+        if value <= LIMIT:
+            if not self._is_clock_new(reading):
+                self._runs.pop(is_late, None)
+            return None
+        since, latest = self._runs.get(is_late, (arrival, arrival))
+        since = arrival if is_late and arrival - latest > LATE_RUN_SECONDS else since
+        if reading.breach:
+            since = reading.breach.first_arrival = min(reading.breach.first_arrival, since)
+        self._runs[is_late] = since, arrival
+        is_known = is_late and self._is_within_breach(reading.taken)
+        insort(self._breach_times, reading.taken)
+        return None if is_known else since
+
+    def note(self, reading):
+        if reading.skew != self._skew:
+            self._skew, self._readings_with_skew = reading.skew, 0
+        self._readings_with_skew += 1
+        self._newest_ts = max(self._newest_ts, reading.payload["ts"])
+        self._newest_taken = max(self._newest_taken, reading.taken)
+        self._fields |= _fields_of(reading)
+
+    def _is_clock_new(self, reading):
+        return reading.skew != self._skew or self._readings_with_skew < CLOCK_CHANGE_READINGS
+
+    def _is_within_breach(self, taken):
+        """Beside a breaching reading that came earlier, or between two, so that it is no news."""
+        at = bisect(self._breach_times, taken)
+        before = self._breach_times[at - 1] if at else -math.inf
+        after = min(self._breach_times[at:], default=math.inf)
+        is_beside = min(taken - before, after - taken) <= CADENCE_SECONDS / 2
+        return is_beside or after - before <= 10 * CADENCE_SECONDS
+
+
+def _fields_of(reading):
+    ts = round(reading.payload["ts"], 6)
+    return {(ts, name, value) for name, value in reading.payload.items() if name != "ts"}
