@@ -10,7 +10,7 @@ export UV_SYSTEM_CERTS := true
 # The tests that lean most on libraries. They include a whole `collective up`.
 FLOOR_TESTS := tests/client tests/runtime/settings tests/runtime/telemetry tests/sensor \
 	tests/focus/web/test_history_council_mcp.py tests/peers/test_setup.py \
-	tests/tools/cli/test_up.py tests/tools/replay/test_files.py
+	tests/tools/cli/test_up.py tests/tools/replay/files
 
 .PHONY: demo test test-floors test-external lint bench lock clean nats-server
 

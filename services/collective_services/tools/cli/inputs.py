@@ -21,7 +21,7 @@ _PANELS: dict[Any, str] = {FileOptions: "Reading files", PrometheusOptions: "Rea
 
 Files = Annotated[
     list[Path] | None,
-    typer.Argument(metavar="FILE", help="CSV, TSV, JSON Lines or Parquet, gzipped or not."),
+    typer.Argument(metavar="FILE", help="CSV, TSV, JSON, Parquet or a workbook, gzipped or not."),
 ]
 
 

@@ -28,12 +28,14 @@ class FileOptions:
     )
     event_column: str | None = _option("NAME", "The column that names each row's event type.")
     value_column: tuple[str, ...] = _option("NAME", "Read only this column. May be repeated.", ())
+    no_split: bool = _option("", "Let no other column name series, whatever it holds.", False)
+    sheet: str | None = _option("NAME", "The sheet of a workbook, if several hold readings.")
     decimal: Literal[".", ","] | None = _option("MARK", "The decimal mark: . or ,")
     delimiter: str | None = _option("TEXT", "What separates the cells of a line.")
     skip: int = _option("N", "Lines to pass over at the top.", 0)
     encoding: str | None = _option("NAME", "Such as cp1250, if not UTF-8, UTF-16 or Windows-1252.")
-    format: Literal["csv", "jsonl", "parquet"] | None = _option(
-        "KIND", "csv, jsonl or parquet, if the name does not say."
+    format: Literal["csv", "jsonl", "parquet", "workbook"] | None = _option(
+        "KIND", "csv, jsonl, parquet or workbook, if the name does not say."
     )
 
     def __post_init__(self) -> None:

@@ -13,8 +13,8 @@ from collective_ai.runtime.names import SEPARATOR, room_segment
 from collective_services.sensor.formats.values import typed_value
 from collective_services.sensor.naming.rooms import checked_name, child_room
 from collective_services.sensor.refusals import Refusal
+from collective_services.tools.replay.files.columns.layout import Layout
 from collective_services.tools.replay.files.headers import clean, split_unit
-from collective_services.tools.replay.files.layout import Layout
 
 
 class SeriesCatalog:
@@ -89,5 +89,9 @@ def _name(room: str, label: str, nested: str, field: str, layout: Layout) -> str
     parts = [clean(part) for part in label.split(SEPARATOR)]
     if layout.event and len(layout.values) == 1:
         field = parts.pop()
+    for at, key in enumerate(layout.keys, len(layout.rooms)):
+        # A bare number says nothing, and an empty cell would give no room at all.
+        is_plain = parts[at] and key.holds_words and parts[at] not in (".", "..")
+        parts[at] = room_segment(parts[at] if is_plain else f"{key.name.lstrip('# ')}={parts[at]}")
     relative = "/".join(filter(None, [*parts, nested]))
     return checked_name(child_room(room, relative) if relative else room, field)

@@ -2,6 +2,7 @@
 
 import re
 import unicodedata
+from functools import lru_cache
 
 from collective_services.tools.replay.files.sql import BLANKS
 
@@ -21,6 +22,8 @@ EVENT_NAMES = (
 )
 
 _WITH_UNIT = re.compile(r"(.*\S)\s*(?:\(([^()]+)\)|\[([^\[\]]*[^\[\]\d][^\[\]]*)\])")
+# A remark such as `(serial: 5550001)`, and a unit after a comma before it.
+_WITH_REMARK = re.compile(r"(.*?\S)(?:, *([^,()]{1,12}?))?\s*\([^()]*(?:\w: |S/N)[^()]*\)")
 
 
 def clean(text: str) -> str:
@@ -30,10 +33,19 @@ def clean(text: str) -> str:
 
 def split_unit(header: str) -> tuple[str, str]:
     """`flow (l/min)` and `flow [l/min]` are `flow`, in `l/min`. `axis[2]` has no unit."""
+    if remarked := _WITH_REMARK.fullmatch(header):
+        return (remarked[1], remarked[2]) if remarked[2] else split_unit(remarked[1])
     match = _WITH_UNIT.fullmatch(header)
     return (match[1], (match[2] or match[3]).strip()) if match else (header, "")
 
 
+@lru_cache(maxsize=2**14)
 def keyword(header: str) -> str:
     """A header without its case, unit and punctuation: `Time_Stamp (UTC)` is `timestamp`."""
     return re.sub(r"[\W_]", "", split_unit(header)[0]).casefold()
+
+
+def words_of(header: str) -> list[str]:
+    """`deviceId` and `device_id` are both `device`, `id`."""
+    spaced = re.sub(r"(?<=[a-z])(?=[A-Z])", " ", split_unit(header)[0])
+    return re.findall(r"[^\W_]+", spaced.casefold())

@@ -1,31 +1,32 @@
-"""Fills the table `readings` from a file in one pass, then checks and sorts it.
+"""Fills the table `readings` from a file, then checks and sorts it.
 
-A row is one cell of the file: `ts`, `label` (the row's room and event cells), `slot` (which value
-column), and `value` or else `text`. If its time cannot be read, `text` holds that time instead.
+A row is one cell of the file: `ts`, `label` (the row's room, key and event cells), `slot` (which
+value column), and `value` or else `text`. If its time cannot be read, `text` holds that time.
 """
 
 from dataclasses import dataclass
 
+import duckdb
 from duckdb import DuckDBPyConnection
 
 from collective_ai.runtime.names import SEPARATOR, split_name
 from collective_ai.runtime.settings import Settings
 from collective_services.sensor.formats.values import is_good
 from collective_services.tools.replay.files.catalog import SeriesCatalog
-from collective_services.tools.replay.files.layout import Layout, layout_of
-from collective_services.tools.replay.files.numbers import (
-    decimal_mark,
-    number_sql,
-    refuse_other_mark,
-)
-from collective_services.tools.replay.files.sql import listed, matches, quoted
-from collective_services.tools.replay.files.tables import Column, Table
+from collective_services.tools.replay.files.columns.layout import Layout, layout_of
+from collective_services.tools.replay.files.filling import fill_readings, row_order
+from collective_services.tools.replay.files.formats.delimited import refuse_second_header
+from collective_services.tools.replay.files.numbers import decimal_mark, refuse_other_mark
+from collective_services.tools.replay.files.sentinels import sentinel_notes
+from collective_services.tools.replay.files.sql import quoted
+from collective_services.tools.replay.files.tables import Table
 from collective_services.tools.replay.files.texts import (
     drop_missing_texts,
     lookalike_notes,
     refuse_unclosed_quote,
 )
-from collective_services.tools.replay.files.times import TimeParser, localize, time_cell, unreadable
+from collective_services.tools.replay.files.times import TimeParser, localize, unreadable
+from collective_services.tools.replay.files.zones import Zone, stated_zone
 from collective_services.tools.replay.options import FileOptions
 from collective_services.tools.replay.recording import RecordingError
 
@@ -51,15 +52,26 @@ def load(
         raise RecordingError("the file has a header and no rows")
     times = TimeParser(database, table, layout.time, options.time_format)
     mark = table.delimiter and (options.decimal or decimal_mark(database, table, layout.values))
-    has_zones = options.timezone or any(r.timezone != "UTC" for r in settings.rooms.values())
-    query = _cells(table, layout, times, mark, times.is_local if has_zones else "false")
-    database.execute(f"CREATE OR REPLACE TEMP TABLE readings AS {query}")
+    zone, zone_notes = _zone_of_file(table, layout, times, options)
+    has_zones = any(own.timezone != "UTC" for own in settings.rooms.values())
+    has_zones = has_zones if zone is None else zone != "UTC"
+    try:
+        layout, order = fill_readings(database, table, layout, times, mark, has_zones)
+    except (duckdb.InvalidInputException, RecordingError):
+        refuse_second_header(database, table, layout.time[0])
+        raise
 
     [(rows, timed, texts)] = database.sql(
         "SELECT count(*), count(ts), count(text) FILTER (ts IS NOT NULL) FROM readings"
     ).fetchall()
-    notes = [*table.notes, *layout.notes]
-    notes += _time_notes(database, rows, layout) if timed < rows else []
+    notes = [*table.notes, *layout.notes, *zone_notes]
+    if layout.unused:
+        names = (repr(column.name) if column.name else "(no name)" for column in layout.unused)
+        notes.append(f"columns left out: {', '.join(names)}")
+    if timed < rows:
+        if _has_break(database):
+            refuse_second_header(database, table, layout.time[0])
+        notes += _time_notes(database, rows, layout)
     if not timed:
         raise RecordingError("no row has both a time and a value")
     catalog = _catalog(database, layout, room, settings)
@@ -77,62 +89,37 @@ def load(
     if layout.quality:
         _mark_bad(database)
     if has_zones:
-        _localize_each_series(database, catalog, options, settings)
-    first_ts, last_ts = _sort(database)
+        _localize_each_series(database, catalog, zone, settings)
+    notes += sentinel_notes(database, catalog, settings, room)
+    first_ts, last_ts = _sort(database, None if has_zones else bool(order.steps_back))
     return LoadedFile(rows, first_ts, last_ts, bool(texts), catalog, notes)
 
 
-def _cells(table: Table, layout: Layout, times: TimeParser, mark: str | None, is_local: str) -> str:
-    def as_text(column: Column | None) -> str:
-        return f"coalesce({column.sql}::VARCHAR, '')" if column else "''"
-
-    def values_as(duck_type: str) -> str:
-        """The cells that have this type already, or can be read no other way; NULL for the rest."""
-        fits = [(column.kind == "number") == (duck_type == "DOUBLE") for column in layout.values]
-        cells = [
-            f"{column.sql if fit else 'NULL'}::{duck_type}"
-            for column, fit in zip(layout.values, fits, strict=True)
-        ]
-        return _unnested(cells if any(fits) else cells[:1])
-
-    naming = [*layout.rooms, *filter(None, [layout.event])]
-    label = f" || {quoted(SEPARATOR)} || ".join(map(as_text, naming)) or "''"
-    rows = f"""
-        SELECT {time_cell(layout.time)} AS time, * FROM ({table.sql}) {_overflow_check(table)}"""
-    cells = f"""
-        SELECT time, ts, {is_local} AS is_local, {label} AS label,
-            {f"{as_text(layout.unit)} AS unit," if layout.unit else ""}
-            {f"{as_text(layout.quality)} AS quality," if layout.quality else ""}
-            {_unnested([str(slot) for slot in range(len(layout.values))])} AS slot,
-            {values_as("DOUBLE")} AS number, {values_as("VARCHAR")} AS cell
-        FROM ({times.added_to(rows)})"""
-    return f"""
-        SELECT * EXCLUDE (time, number, cell), false AS is_bad,
-            CASE WHEN ts IS NULL THEN time::VARCHAR WHEN value IS NULL THEN cell END AS text
-        FROM (SELECT *, coalesce(number, {number_sql("cell", mark)}) AS value FROM ({cells}))
-        WHERE number IS NOT NULL OR cell IS NOT NULL"""
+def _has_break(database: DuckDBPyConnection) -> bool:
+    """Whether rows with no time follow the first reading, and are more than a last line."""
+    [(has_break,)] = database.sql("""
+        SELECT count(DISTINCT text) > 1
+            OR min(rowid) < (SELECT max(rowid) FILTER (ts > 0) FROM readings)
+        FROM readings WHERE ts IS NULL
+            AND rowid > (SELECT min(rowid) FILTER (ts > 0) FROM readings)""").fetchall()
+    return bool(has_break)
 
 
-def _unnested(cells: list[str]) -> str:
-    return cells[0] if len(cells) == 1 else f"unnest({listed(cells)})"
-
-
-def _overflow_check(table: Table) -> str:
-    if not table.overflow:
-        return ""
-    extra = f"concat({', '.join(table.overflow)})"
-    advice = ": quote any value that holds the separator, or name another with --delimiter"
-    message = f"concat('the row at ', time, ' has more cells than the header', {quoted(advice)})"
-    return f"""WHERE CASE WHEN coalesce({", ".join(table.overflow)}) IS NULL THEN true
-        WHEN {matches(extra, "")} THEN true ELSE error({message}) END"""
+def _zone_of_file(
+    table: Table, layout: Layout, times: TimeParser, options: FileOptions
+) -> tuple[Zone | None, list[str]]:
+    if options.timezone or not times.has_local_sample:
+        return options.timezone, []
+    return stated_zone([column.name for column in layout.time], table.preamble)
 
 
 def _time_notes(database: DuckDBPyConnection, rows: int, layout: Layout) -> list[str]:
-    """A row whose time has no digit (a total, a line of units) says nothing of the column."""
+    """A row with a word for its time (a total, a unit, a type) says nothing of the column."""
     [(lost, example, misread, misread_example)] = database.sql("""
         SELECT count(*) FILTER (slot = first_slot), any_value(text),
             count(*) FILTER (has_digit), any_value(text) FILTER (has_digit)
-        FROM (SELECT *, regexp_matches(text, '[0-9]') AS has_digit, min(slot) OVER () AS first_slot
+        FROM (SELECT *, min(slot) OVER () AS first_slot,
+                  regexp_matches(text, '(^|[^A-Za-z0-9])[0-9]') AS has_digit
               FROM readings WHERE ts IS NULL)""").fetchall()
     if misread == rows or misread > max(UNREADABLE_SHARE_MAX * rows, len(layout.values)):
         raise unreadable(lost, misread_example)
@@ -165,13 +152,13 @@ def _mark_bad(database: DuckDBPyConnection) -> None:
 
 
 def _localize_each_series(
-    database: DuckDBPyConnection, catalog: SeriesCatalog, options: FileOptions, settings: Settings
+    database: DuckDBPyConnection, catalog: SeriesCatalog, given: Zone | None, settings: Settings
 ) -> None:
-    by_zone: dict[str, list[str]] = {}
+    by_zone: dict[Zone, list[str]] = {}
     for index, series in enumerate(catalog.series.tolist()):
         if series >= 0:
             room, event_type = split_name(catalog.names[series])
-            zone = options.timezone or settings.rooms_for(room, event_type).timezone
+            zone = settings.rooms_for(room, event_type).timezone if given is None else given
             by_zone.setdefault(zone, []).append(str(index))
     for zone, indexes in by_zone.items():
         if zone != "UTC":
@@ -181,15 +168,12 @@ def _localize_each_series(
             localize(database, zone, chosen)
 
 
-def _sort(database: DuckDBPyConnection) -> tuple[float, float]:
+def _sort(database: DuckDBPyConnection, is_unsorted: bool | None) -> tuple[float, float]:
     """Equal times keep the file's order. Returns the first time and the last."""
-    [(first_ts, last_ts, is_unsorted)] = database.sql("""
-        SELECT min(ts), max(ts), bool_or(ts < previous)
-        FROM (SELECT ts, lag(ts) OVER () AS previous FROM readings WHERE ts IS NOT NULL)
-    """).fetchall()
+    [(first_ts, last_ts)] = database.sql("SELECT min(ts), max(ts) FROM readings").fetchall()
     if first_ts is None:
         raise RecordingError("no row has both a time and a value")
-    if is_unsorted:
+    if row_order(database).steps_back if is_unsorted is None else is_unsorted:
         database.execute(
             "CREATE OR REPLACE TEMP TABLE readings AS FROM readings ORDER BY ts, rowid"
         )

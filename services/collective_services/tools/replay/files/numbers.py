@@ -8,6 +8,8 @@ from collective_services.tools.replay.files.sql import BLANKS, listed, matches, 
 from collective_services.tools.replay.files.tables import Column, Table
 from collective_services.tools.replay.recording import RecordingError
 
+COLUMNS_SEARCHED_MAX = 500
+_HAS_MARK = re.compile("[.,]").search
 _OTHER_MARK = {".": ",", ",": "."}
 _SPACERS = " '\u2019\u00a0\u202f"
 _SETTLE = "say which is the decimal mark, with --decimal . or --decimal ,"
@@ -22,6 +24,10 @@ def decimal_mark(database: DuckDBPyConnection, table: Table, columns: list[Colum
         "," in cell and with_comma.fullmatch(cell) for column in columns for cell in column.sample
     ):
         return "."
+    # A list of thousands of cells does not fit in memory. `refuse_other_mark` checks the rest.
+    if len(columns) > COLUMNS_SEARCHED_MAX:
+        columns = sorted(columns, key=lambda column: not any(map(_HAS_MARK, column.sample)))
+        del columns[COLUMNS_SEARCHED_MAX:]
     cells = f"SELECT unnest({listed(column.sql for column in columns)}) AS cell FROM ({table.sql})"
     by_point, by_comma = _fits("cell", "."), _fits("cell", ",")
     decisive = f"SELECT {by_point} FROM ({cells}) WHERE {by_point} != {by_comma} LIMIT 1"

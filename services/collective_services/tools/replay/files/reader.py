@@ -13,12 +13,16 @@ from collective_ai.runtime.arrays import Mask
 from collective_ai.runtime.frames.frame import Frame, RowKind
 from collective_ai.runtime.settings import Settings
 from collective_services.tools.replay.files.catalog import value_of
+from collective_services.tools.replay.files.formats.opening import format_of, open_table
+from collective_services.tools.replay.files.formats.prometheus import is_answer, read_answer
+from collective_services.tools.replay.files.formats.unpacking import unzipped
 from collective_services.tools.replay.files.loading import LoadedFile, load
-from collective_services.tools.replay.files.tables import open_table, stem_of
+from collective_services.tools.replay.files.tables import stem_of
 from collective_services.tools.replay.options import FileOptions
 from collective_services.tools.replay.recording import Recording, RecordingError
 
 MEMORY_BYTES = 2**30  # Past this, DuckDB works on disk.
+COLUMNS_IN_MEMORY = 2000  # Each thread holds some thousand cells of every column.
 FRAME_ROWS = 2**18
 
 
@@ -38,6 +42,7 @@ class FileReader:
         self._database.execute("SET timezone = 'UTC'; SET calendar = 'gregorian'")
         # This optimizer would hoist slow fallback parsers out of their branches, onto every cell.
         self._database.execute("SET disabled_optimizers = 'common_subexpressions'")
+        [(self._threads,)] = self._database.sql("SELECT current_setting('threads')").fetchall()
 
     def __enter__(self) -> Self:
         return self
@@ -47,14 +52,20 @@ class FileReader:
         self._scratch.cleanup()
 
     def read(self, path: Path, room: str) -> Recording:
+        file_format = format_of(path, self._options)
         try:
+            plain = unzipped(path, Path(self._scratch.name))
+            if not plain.stat().st_size:
+                raise RecordingError("the file is empty")
+            if file_format == "jsonl" and is_answer(plain):
+                return read_answer(plain, stem_of(path), room, self._settings)
             try:
-                loaded = self._load(path, room, parallel=True)
+                loaded = self._load(plain, file_format, room, parallel=True)
             except duckdb.Error as error:
                 # Several threads cannot read lines of uneven length that have breaks in quotes.
                 if "parallel scanner" not in str(error):
                     raise
-                loaded = self._load(path, room, parallel=False)
+                loaded = self._load(plain, file_format, room, parallel=False)
         except OSError as error:
             raise RecordingError(error.strerror or str(error)) from error
         except duckdb.Error as error:
@@ -62,8 +73,11 @@ class FileReader:
         frames = self._frames(loaded)
         return Recording(stem_of(path), room, loaded.first_ts, loaded.last_ts, frames, loaded.notes)
 
-    def _load(self, path: Path, room: str, parallel: bool) -> LoadedFile:
-        table = open_table(self._database, path, self._options, Path(self._scratch.name), parallel)
+    def _load(self, path: Path, file_format: str, room: str, parallel: bool) -> LoadedFile:
+        scratch = Path(self._scratch.name)
+        table = open_table(self._database, path, file_format, self._options, scratch, parallel)
+        threads = min(self._threads, max(1, COLUMNS_IN_MEMORY // len(table.columns)))
+        self._database.execute(f"SET threads = {threads}")
         return load(self._database, table, self._options, self._settings, room)
 
     def _frames(self, loaded: LoadedFile) -> Iterator[Frame]:
@@ -106,6 +120,10 @@ def _cause(error: duckdb.Error) -> str:
     """DuckDB's message, without its advice on options that are not ours."""
     if re.search("unicode|utf-?8", str(error), re.IGNORECASE):
         return "the file is not UTF-8: name its encoding, as in --encoding utf-16-le"
+    if isinstance(error, duckdb.OutOfMemoryException):
+        return (
+            f"its rows are too wide for {MEMORY_BYTES >> 20} MiB: save fewer columns in each file"
+        )
     if ours := re.search("the row at .*", str(error)):
         return ours[0]
     message = re.split(r"Possible (?:fix|Solution)|The search space|Try |\nLINE ", str(error))[0]

@@ -12,8 +12,9 @@ from collective_services.tools.replay.files.sql import matches, quoted
 from collective_services.tools.replay.recording import RecordingError
 
 # What programs and spreadsheets write where a number is missing. A state may be spelled so too.
-MISSING = r"(?i:n/?a|null|none|nil|nat|\\n|-+|[–—.?]|#[a-z/0_]+[!?]?)"
+MISSING = r"(?i:n/?a|null|none|nil|nat|unavailable|unknown|\\n|-+|[–—.?]|#[a-z/0_]+[!?]?)"
 SERIES_NOTED_MAX = 5
+REMARK_AMONG_ROWS = 20  # In a shorter file, a lone word may be all that a state had to say.
 STATES_COMPARED_MAX = 10_000
 
 
@@ -46,6 +47,7 @@ def drop_missing_texts(database: DuckDBPyConnection, catalog: SeriesCatalog) -> 
               WHERE is_blank OR is_mark AND numbers >= words) AS gone
         WHERE readings.label = gone.label AND readings.slot = gone.slot
             AND readings.text = gone.text""")
+    remarks = _drop_remarks(database, catalog)
     doubtful = database.sql(f"""
         SELECT {catalog.index_sql}, words, example, longest FROM worded
         WHERE words > 0 AND (numbers > 0 OR is_numeric) OR longest > {STATE_CHARS_MAX}
@@ -61,7 +63,24 @@ def drop_missing_texts(database: DuckDBPyConnection, catalog: SeriesCatalog) -> 
         SELECT {catalog.index_sql}, text FROM texts WHERE is_word
         ORDER BY ALL LIMIT {STATES_COMPARED_MAX}""").fetchall()
     spelled = (f"{catalog.path(index)} = {clean(text)}" for index, text in states)
-    return notes + lookalike_notes("states", spelled)
+    return remarks + notes + lookalike_notes("states", spelled)
+
+
+def _drop_remarks(database: DuckDBPyConnection, catalog: SeriesCatalog) -> list[str]:
+    """A column with one word in it, on a row of no numbers, is a logger's remark and no series."""
+    lone = f"""FROM worded WHERE words = 1 AND numbers = 0
+        AND (SELECT max(numbers) FROM worded AS other WHERE other.label = worded.label)
+            >= {REMARK_AMONG_ROWS}"""
+    if not database.sql(f"{lone} LIMIT 1").fetchall():
+        return []
+    database.execute(f"""CREATE OR REPLACE TEMP TABLE remarks AS
+        SELECT readings.rowid AS id, label, slot
+        FROM readings SEMI JOIN ({lone}) USING (label, slot)
+        ANTI JOIN (FROM readings WHERE text IS NULL) USING (label, ts) WHERE ts IS NOT NULL;
+        UPDATE readings SET ts = NULL WHERE rowid IN (SELECT id FROM remarks)""")
+    found = database.sql(f"SELECT {catalog.index_sql} FROM remarks ORDER BY ALL").fetchall()
+    paths = ", ".join(catalog.path(index) for (index,) in found[:SERIES_NOTED_MAX])
+    return [f"left out, as they hold one remark each: {paths}"] if found else []
 
 
 def lookalike_notes(what: str, texts: Iterable[str]) -> list[str]:

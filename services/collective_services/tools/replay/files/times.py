@@ -9,6 +9,7 @@ from collective_services.sensor.formats.times import EPOCH_SECONDS_MAX
 from collective_services.sensor.limits import EARLIEST_TS
 from collective_services.tools.replay.files.sql import listed, quoted
 from collective_services.tools.replay.files.tables import Column, Table
+from collective_services.tools.replay.files.zones import Zone
 from collective_services.tools.replay.recording import RecordingError
 
 LATEST_TS = 7_258_118_400.0  # The year 2200: anything later is a misreading.
@@ -89,6 +90,14 @@ class TimeParser:
             readers = self._readers_by_shape(given, number)
         self._readers = readers
 
+    @property
+    def has_local_sample(self) -> bool:
+        """Whether any of the first rows needs a zone."""
+        if self.is_local.lower() in ("true", "false"):
+            return self.is_local.lower() == "true"
+        is_absolute = re.compile(f"{_OFFSET}|^(?!{_COMPACT}){_NUMBER}|^\\D*$").search
+        return not all(map(is_absolute, self._sample))
+
     def added_to(self, rows: str) -> str:
         """Those rows with `ts`, which is NULL where no reader gives a plausible time."""
         rows = f"SELECT *, {self._readers[0]} AS ts FROM ({rows})"
@@ -152,12 +161,15 @@ def unreadable(count: int, example: str) -> RecordingError:
     )
 
 
-def localize(database: DuckDBPyConnection, timezone: str, where: str) -> None:
+def localize(database: DuckDBPyConnection, timezone: Zone, where: str) -> None:
     """Move the local times of those readings from UTC to this timezone.
 
     When the clocks go back, an hour comes twice. If a series steps back just once within it, that
     is where its second pass begins; otherwise the whole hour is the first, as it is on the wire.
     """
+    if isinstance(timezone, int):
+        database.execute(f"UPDATE readings SET ts = ts - ({timezone}) WHERE is_local AND {where}")
+        return
     zone = quoted(timezone)
     database.execute(f"""
         CREATE OR REPLACE TEMP TABLE quarters AS

@@ -40,7 +40,7 @@ def read_range(options: PrometheusOptions, settings: Settings, room: str, zone: 
         raise RecordingError(f"--step {options.step} is not a span such as 30s, 5m or 1h")
     notes: list[str] = []
     server = QueryApi(options, step, partial(_note, notes))
-    converter = _Converter(settings, server.families(), room, notes)
+    converter = Converter(settings, server.families(), room, notes)
     frames = filter(len, map(converter.frame_of, server.pages(start, end)))
     first = next(frames, None)
     if first is None:
@@ -48,7 +48,7 @@ def read_range(options: PrometheusOptions, settings: Settings, room: str, zone: 
     return Recording("prometheus", room, float(first.ts[0]), end, chain([first], frames), notes)
 
 
-class _Converter:
+class Converter:
     def __init__(
         self, settings: Settings, families: dict[str, FamilyType], room: str, notes: list[str]
     ) -> None:

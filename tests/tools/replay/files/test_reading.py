@@ -9,11 +9,8 @@ import duckdb
 import numpy as np
 import pytest
 
-from collective_ai.runtime.frames.frame import Frame, RowKind
-from collective_ai.runtime.settings import Settings
+from collective_ai.runtime.frames.frame import RowKind
 from collective_services.tools.replay.files import reader
-from collective_services.tools.replay.files.reader import FileReader
-from collective_services.tools.replay.options import FileOptions
 from collective_services.tools.replay.recording import RecordingError
 
 TIMES = [datetime(2026, 3, 12, 14, 30, tzinfo=UTC) + timedelta(days=day) for day in range(3)]
@@ -32,34 +29,6 @@ READINGS = [
     ("r/state", T2, "running"),
 ]
 GERMAN = CLEAN.replace(",", ";").replace(".", ",")
-
-
-class Read:
-    def __init__(self, recording):
-        self.notes = " ".join(recording.notes)
-        self.frame = frame = Frame.concat(list(recording.frames))
-        self.rows = [
-            (
-                frame.name(row).replace("\x1f", "/"),
-                frame.ts[row],
-                frame.literal(row) if frame.row_kind[row] == RowKind.STATE else frame.value[row],
-            )
-            for row in range(len(frame))
-        ]
-        self.times = frame.ts.tolist()
-        self.values = [value for _, _, value in self.rows]
-
-
-@pytest.fixture
-def read(tmp_path):
-    def read(content, name="data.csv", rooms=None, **options):
-        path = tmp_path / name
-        if content is not None:
-            path.write_bytes(content if isinstance(content, bytes) else content.encode())
-        with FileReader(Settings(rooms=rooms or {}), FileOptions(**options)) as files:
-            return Read(files.read(path, "r"))
-
-    return read
 
 
 def column_of_times(cells):
@@ -222,19 +191,8 @@ def test_two_spellings_of_one_word_are_pointed_out(read):
     assert "two series" in read(f"ts,tag,value\n{T0},flow,1\n{T1},FLOW,1\n").notes
 
 
-def test_a_duration_called_time_is_a_value_and_a_zone_in_a_header_is_pointed_out(read):
-    found = read("Date (CET),time (ms)\n2026-03-12 14:30,45\n")
-    assert found.rows == [("r/time", T0, 45)]
-    assert "--timezone" in found.notes
-
-
-def test_interleaved_series_are_pointed_out(read):
-    content = "ts,host,cpu\n" + "".join(f"{t},{h},1\n" for t in (T0, T1) for h in ("a", "b"))
-    assert "--room-column 'host'" in read(content).notes
-    assert [row[0] for row in read(content, room_column=("host",)).rows[:2]] == [
-        "r/a/cpu",
-        "r/b/cpu",
-    ]
+def test_a_duration_called_time_is_a_value(read):
+    assert read("Date,time (ms)\n2026-03-12 14:30,45\n").rows == [("r/time", T0, 45)]
 
 
 def test_brackets_hold_a_unit_unless_they_tell_columns_apart(read):
