@@ -164,6 +164,15 @@ def test_a_small_departure_from_a_large_value_is_legible(page, system):
     expect(page.locator("tbody")).to_contain_text("1,013.41")
 
 
+def test_a_change_shows_on_the_chart_and_in_the_story(page, system):
+    for room, kind in (("shop", "deploy"), ("shop/api/db", "below")):
+        change = {"room": room, "kind": kind, "text": MARKUP, "ts": time.time() - 480}
+        system.http.post("/events", json=change).raise_for_status()
+    page.goto(f"/#/incidents/{break_down(system, 'shop/api')}")
+    expect(page.locator(".chart .annotation-text")).to_have_text(["deploy"])
+    expect(page.get_by_text(f'after a change (deploy in shop): "{MARKUP}"')).to_be_visible()
+
+
 def test_a_zoomed_chart_has_a_link_that_shows_the_same(page, system):
     break_down(system, "plant4/oven")
     page.goto("/#/series?room=plant4/oven&event_type=heat")

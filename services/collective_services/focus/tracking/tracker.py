@@ -261,7 +261,9 @@ class IncidentTracker:
         """Give an incident the labels that its members share, and its lead's room's and runbook."""
         lead = incident.members[incident.lead]
         room = self._settings.rooms_for(lead.room, lead.event_type, lead.label_text)
-        incident.labels = dict(sorted(exported(incident.series_labels).items())) | room.labels
+        own = sorted(exported(incident.series_labels).items())
+        # The room's come first, since a short message may show only the first few.
+        incident.labels = {**room.labels, **dict(own), **room.labels}
         incident.runbook_url = str(room.runbook_url) if room.runbook_url else None
 
     def _weigh(self, incident: Incident, name: str, delta_now: float = 0.0) -> None:
