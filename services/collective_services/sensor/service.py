@@ -24,6 +24,7 @@ from collective_services.sensor.core import Sensor
 from collective_services.sensor.io.http import HttpIngest
 from collective_services.sensor.io.rejects import report
 from collective_services.sensor.io.relay import Relay
+from collective_services.sensor.refusals import RepeatedRefusals
 from collective_services.sensor.retained import RetainedFilter
 from collective_services.sensor.routing import by_partition
 
@@ -79,6 +80,7 @@ class LaneWorker(Worker):
         self._core, self._retained = core, retained
         self._ticked_at = self._progress = 0.0
         self._reconnects = self._bus.reconnects
+        self._refusals = RepeatedRefusals()
 
     async def handle(self, messages: Messages) -> None:
         messages = self._own_messages(messages)
@@ -86,6 +88,7 @@ class LaneWorker(Worker):
         frame, rejects, skipped = self._core.decode(messages)
         self._trace(frame, messages)
         await report(self._bus, rejects, skipped)
+        self._refusals.note(rejects, time.monotonic())
         self.idle_seconds = TICK_SECONDS
         if time.monotonic() - self._ticked_at >= TICK_SECONDS:
             frame = Frame.concat([frame, self._tick()])
@@ -98,6 +101,9 @@ class LaneWorker(Worker):
     async def save(self) -> State:
         until = self._core.history_until
         return self._core.save() | ({HISTORY_KEY: orjson.dumps(until)} if until else {})
+
+    def warnings(self) -> list[str]:
+        return self._refusals.warnings(time.monotonic())
 
     def _own_messages(self, messages: Messages) -> Messages:
         """Every lane reads the whole stream, and keeps the first room segments that hash to it."""
