@@ -68,6 +68,15 @@ def test_a_sender_three_hours_slow_is_live_and_named(rng):
     assert not warnings(device)
 
 
+def test_the_worst_skew_is_not_said_of_the_other_series(rng):
+    device = Device(rng)
+    for value in device.calm(20):
+        device.post({"value": value, "ts": device.now - 300}, "readings.plant.fan.speed")
+        device.live([value], behind=3 * HOUR)
+    [warning] = warnings(device)
+    assert "temperature are 3 hours behind the server's clock, and those of 1 more" in warning
+
+
 def test_a_sender_that_batches_has_no_skew_unless_its_newest_readings_are_old(rng):
     for behind in (0, 3 * HOUR):
         device = Device(rng)

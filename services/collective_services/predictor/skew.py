@@ -21,11 +21,12 @@ def skew_warnings(table: SeriesTable, now: float) -> list[str]:
     for side, chosen in (("behind", rows[behind[rows] > 0]), ("ahead of", rows[behind[rows] < 0])):
         if len(chosen):
             worst = int(chosen[abs(behind[chosen]).argmax()])
-            others = f" (and {len(chosen) - 1:,} more series)" if len(chosen) > 1 else ""
+            more = len(chosen) - 1
+            others = f", and those of {more:,} more series by as much or less" if more else ""
             lines.append(
-                f"clock skew: the times of {'/'.join(split_name(table.names[worst]))}{others} are "
-                f"{_rounded(abs(behind[worst]))} {side} the server's clock. Its readings are "
-                "judged and can alert; check the sender's clock, and the room's timezone"
+                f"clock skew: the times of {'/'.join(split_name(table.names[worst]))} are "
+                f"{_rounded(abs(behind[worst]))} {side} the server's clock{others}. The readings "
+                "are judged and can alert; check the sender's clock, and the room's timezone"
             )
     return lines
 

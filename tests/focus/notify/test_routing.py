@@ -86,7 +86,7 @@ def test_a_storm_goes_once_to_each_receiver_of_its_rooms_and_shows_a_failure_on_
         {"type": "delivery_failed", "notification_ids": ids, "error": "x", "is_final": True}
     )
     assert {each.delivery["a"]["state"] for each in driver.focus.store.open.values()} == {"failed"}
-    assert "1 page could not be delivered to the a" in str(warnings(driver))
+    assert "1 page could not be delivered to a (" in str(warnings(driver))
 
 
 def test_a_page_that_matches_no_receiver_is_a_warning_until_it_is_acknowledged():
@@ -106,7 +106,7 @@ def test_a_page_that_overflows_or_loses_its_receiver_is_marked(monkeypatch):
 
     driver.settings = driver_for(new={}).settings
     driver.restart()
-    assert "3 pages could not be delivered to the old" in str(warnings(driver))
+    assert "3 pages could not be delivered to old" in str(warnings(driver))
 
 
 @pytest.mark.parametrize(

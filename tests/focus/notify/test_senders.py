@@ -163,7 +163,7 @@ async def test_a_refused_page_shows_on_its_incident_and_in_status(name):
     driver.restart()
     monitor = FocusMonitor(driver.settings, driver.focus)
     assert driver.incidents[0]["delivery"][name] == {"state": "failed", "error": "status 400"}
-    assert f"1 page could not be delivered to the {name} (status 400)" in str(monitor.warnings())
+    assert f"1 page could not be delivered to {name} (status 400)" in str(monitor.warnings())
     driver.act("acknowledge")
     assert not monitor.warnings()
 

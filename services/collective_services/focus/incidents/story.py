@@ -154,8 +154,9 @@ def _shift(incident: Incident) -> str | None:
 
 def _current_state(incident: Incident) -> str | None:
     lasted = span(incident.last_time - incident.opened)
-    if incident.ending:
-        return _ENDED.get(incident.ending, "").format(span=lasted)
+    # The firing alert of an incident that closed before its alert left has no `ending`.
+    if ending := incident.ending or incident.natural_ending():
+        return _ENDED.get(ending, "").format(span=lasted)
     departed = incident.counts.get("departed", 0)
     if not departed:
         return "It stays open until the old level is back or someone accepts the new one."

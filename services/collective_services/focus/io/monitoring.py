@@ -96,7 +96,7 @@ def _missed_warning(receiver: str, incidents: list[Incident]) -> str:
         return f"{pages} matched no receiver; see incident {example.incident_id} in {example.room}"
     error = example.delivery[receiver]["error"]
     return (
-        f"{pages} could not be delivered to the {receiver} ({error}); "
+        f"{pages} could not be delivered to {receiver} ({error}); "
         f"see incident {example.incident_id} in {example.room}"
     )
 

@@ -19,11 +19,11 @@ class TextMessage(NamedTuple):
 
 def message_of(alert: Alert, dashboard_url: str) -> TextMessage:
     incident = alert["incident"]
-    lines = [_cut(incident["story"], STORY_MAX)]
+    lines = [_cut_prose(incident["story"], STORY_MAX)]
     if not is_firing(alert):
         lines.insert(0, f"Outcome: {incident['outcome'].replace('_', ' ')}.")
     elif incident["diagnosis"]:
-        lines.append(_cut(incident["diagnosis"]["summary"], LINE_MAX))
+        lines.append(_cut_prose(incident["diagnosis"]["summary"], LINE_MAX))
     if labels := incident["labels"]:
         lines.append(_cut(", ".join(f"{name}={value}" for name, value in labels.items()), LINE_MAX))
     links = {"Incident": incident_url(dashboard_url, incident["incident_id"])}
@@ -52,6 +52,13 @@ def _title(alert: Alert) -> str:
     state = incident["severity"].capitalize() if is_firing(alert) else "Resolved"
     where = "" if alert.get("is_storm") else f"{incident['room']}: "
     return f"[{state}] {where}{incident['headline']}"
+
+
+def _cut_prose(text: str, length_max: int) -> str:
+    """As `_cut`, but whole sentences are left out, unless that leaves too little."""
+    line = _cut(text, length_max)
+    kept, _, _ = line.rpartition(". ")
+    return f"{kept}." if line.endswith("…") and len(kept) >= length_max // 3 else line
 
 
 def _cut(text: str, length_max: int) -> str:

@@ -54,7 +54,7 @@ class Notifier:
     def warnings(self) -> list[str]:
         waiting = self._outbox.sizes()
         return [
-            f"cannot deliver to the {each.name} ({each.error}); {waiting[each.name]:,} waiting"
+            f"cannot deliver to {each.name} ({each.error}); {waiting[each.name]:,} waiting"
             for each in self._queues
             if each.error
         ]
@@ -156,7 +156,7 @@ class _Queue:
             half = len(batch) // 2
             return await self._deliver(batch[:half]) and await self._deliver(batch[half:])
         if failure.is_final:
-            log.error("the %s refused an alert (%s); it is dropped", self.name, failure)
+            log.error("%s refused an alert (%s); it is dropped", self.name, failure)
             self._finished.update(ids)
         else:
             self._failures.update(ids)
@@ -190,7 +190,7 @@ class _Queue:
         if self.name != COMPARATOR:
             metrics.ALERTS.labels(self.name, outcome).inc()
         if outcome == "failed" and self.error != str(failure):
-            log.warning("cannot deliver to the %s: %s", self.name, failure)
+            log.warning("cannot deliver to %s: %s", self.name, failure)
         self.error = str(failure) if outcome == "failed" else None
         return failure
 
