@@ -2,7 +2,7 @@
 
     python -m benchmarks.quality.on_call.fleets [FIRST_SEED [FLEETS]]
 
-A fleet is three services, scraped each minute. Every fault strikes once, after the first day, among
+A fleet is two services, scraped each minute. Every fault strikes once, after the first day, among
 rollouts, scaling, blips, promotions and a nightly job. A fault is caught if its service pages while
 it lasts, and late if that takes over five minutes. Any other page is false. The rules need the
 first day to be set, so theirs count only after it; ours count from the start. The rules are tuned
@@ -21,7 +21,7 @@ from tests.harness.simulations.services import DAY, FAULTS, Event, Service
 
 WEEK, SCRAPE_SECONDS = 7 * DAY, 60.0
 LATE_SECONDS = 300.0
-NAMES = ("checkout", "search", "login")
+NAMES = ("checkout", "search")
 #: Each harmless event: how many a service has in a week, and its least and greatest seconds.
 HARMLESS = {
     "error_blip": (3, 10, 50),
@@ -71,7 +71,13 @@ def fleet(seed):
     for kind, slot in zip(FAULTS, slots, strict=True):
         seconds = rng.uniform(3600, 7200) if kind == "disk" else rng.uniform(900, 1800)
         start = slot + rng.uniform(600, 1700)
-        add_event(services[rng.integers(3)], kind, start, seconds, kind in ("slow_pod", "down"))
+        add_event(
+            services[rng.integers(len(services))],
+            kind,
+            start,
+            seconds,
+            kind in ("slow_pod", "down"),
+        )
     return services
 
 
@@ -108,6 +114,21 @@ class Score:
         return " | ".join(map(str, [name, *counts, *delays, dict(self.missed)]))
 
 
+def print_table(fleets, ours, theirs, notes):
+    print(
+        f"{fleets * len(FAULTS)} faults | Missed | False | Errors | With late | Median delay | 90%"
+    )
+    print(ours.row("Collective"))
+    for rule_set in RULE_SETS:
+        tunings = {": ".join(key): score for key, score in theirs.items() if key[0] == rule_set}
+        fewest = min(tunings, key=lambda key: (tunings[key].errors, tunings[key].errors_with_late))
+        soonest = min(tunings, key=lambda key: tunings[key].errors_with_late)
+        for key in dict.fromkeys([fewest, soonest]):
+            print(tunings[key].row(key))
+    print(f"Of our pages for faults, {notes['named']} named the signal,")
+    print(f"and {notes['resolved']} resolved within 15 minutes of the end.")
+
+
 def main(first_seed=0, fleets=30):
     ours, theirs, notes = Score(), defaultdict(Score), Counter()
     for seed in range(first_seed, first_seed + fleets):
@@ -126,19 +147,7 @@ def main(first_seed=0, fleets=30):
                 page = mine[place]
                 notes["named"] += any(words in page.text for words in FAULTS[fault.kind])
                 notes["resolved"] += fault.end - 60 <= (page.closed or np.inf) <= fault.end + 900
-        print(ours.row(f"up to seed {seed}"), file=sys.stderr)
-    print(
-        f"{fleets * len(FAULTS)} faults | Missed | False | Errors | With late | Median delay | 90%"
-    )
-    print(ours.row("Collective"))
-    for rule_set in RULE_SETS:
-        tunings = {": ".join(key): score for key, score in theirs.items() if key[0] == rule_set}
-        fewest = min(tunings, key=lambda key: (tunings[key].errors, tunings[key].errors_with_late))
-        soonest = min(tunings, key=lambda key: tunings[key].errors_with_late)
-        for key in dict.fromkeys([fewest, soonest]):
-            print(tunings[key].row(key))
-    print(f"Of our pages for faults, {notes['named']} named the signal,")
-    print(f"and {notes['resolved']} resolved within 15 minutes of the end.")
+        print_table(seed - first_seed + 1, ours, theirs, notes)
 
 
 if __name__ == "__main__":

@@ -61,6 +61,8 @@ class Pager:
             _note_discount(incident, name, "expected" if is_expected else "returning")
         elif member.is_explained:
             _note_discount(incident, name, "explained")
+        elif symptoms.is_brief_load(member):
+            _note_discount(incident, name, "brief")
         elif symptoms.has_space_left(member):
             _note_discount(incident, name, "space_left")
         elif member.priority != "never" and symptoms.is_symptom(member):

@@ -6,7 +6,7 @@ The series that they speak for are causes at best, and do not page beside them.
 import re
 
 from collective_ai.runtime.protocol.events import GapEvent
-from collective_ai.runtime.settings.metric_defaults import UP, workload_of
+from collective_ai.runtime.settings.metric_defaults import UP, tells_of_failure, workload_of
 from collective_ai.runtime.settings.rooms import RoomSettings
 from collective_services.focus.incidents.incident import IncidentMember
 
@@ -17,6 +17,9 @@ SPACE_LOST_MIN = 0.5
 _FREE_SPACE = re.compile(
     r"node_(filesystem_(avail_bytes|free_bytes|files_free)|memory_Mem(Available|Free)_bytes)"
 )
+#: A host is often busy for some minutes. Its load pages only after this long.
+HOST_LOAD_SECONDS = 300.0
+_HOST_LOAD = re.compile(r"node_(cpu_|load\d|disk_|network_(receive|transmit)_|pressure_)")
 
 
 def is_symptom(member: IncidentMember) -> bool:
@@ -34,13 +37,20 @@ def has_lasted(member: IncidentMember, room: RoomSettings) -> bool:
     return seconds >= room.page_after_seconds and not is_chance
 
 
+def is_brief_load(member: IncidentMember) -> bool:
+    """Whether it is a node's use of CPU, disk or network, and has not been off for long."""
+    is_load = _HOST_LOAD.match(member.event_type) and not tells_of_failure(member.event_type)
+    is_plain = not (member.requested or member.priority == "high" or member.kind == "silent")
+    return bool(is_load) and is_plain and member.last_time - member.first_time < HOST_LOAD_SECONDS
+
+
+def is_free_space(member: IncidentMember) -> bool:
+    return bool(_FREE_SPACE.fullmatch(member.event_type))
+
+
 def has_space_left(member: IncidentMember) -> bool:
     """Whether it is a node's free space, and has only grown or lost a little."""
-    if (
-        member.requested
-        or member.priority == "high"
-        or not _FREE_SPACE.fullmatch(member.event_type)
-    ):
+    if member.requested or member.priority == "high" or not is_free_space(member):
         return False
     actual, expected = member.actual, member.predicted
     if not (isinstance(actual, float) and isinstance(expected, float)):

@@ -23,7 +23,7 @@ _DISCOUNTS: dict[Discount, str] = {
     "youth": "the series is too young for its normal range to be known",
     "explained": "its workload's golden signals speak for it",
     "space_left": "most of the free space is still there",
-    "brief": "it has not lasted long enough (page_after_seconds)",
+    "brief": "it has not lasted long enough",
 }
 
 

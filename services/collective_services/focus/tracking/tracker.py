@@ -268,6 +268,10 @@ class IncidentTracker:
 
     def _weigh(self, incident: Incident, name: str, delta_now: float = 0.0) -> None:
         member = incident.members[name]
+        if incident.family == "value" and not member.requested and symptoms.is_free_space(member):
+            others = self._store.following(name)
+            if any(each.is_open and each.family == "projection" for each in others):
+                return  # Its projection has paged for this loss.
         readings = self._rules.expected_readings(name, member)
         if readings or name == incident.lead:
             sentence = "This was marked as expected before." if readings else None

@@ -1,7 +1,7 @@
 """Room settings that some series have by their names alone. A user's own settings win.
 
 Golden signals and `up` tell of what users feel, so they have a high priority and wait out blips.
-The housekeeping of scrapes and runtimes tells of causes at best, and never pages by itself.
+The housekeeping of scrapes, runtimes and kernels tells of causes at best, and never pages by itself.
 """
 
 import re
@@ -28,6 +28,9 @@ _HOUSEKEEPING = r"""
       |(open|max)_fds|files_(open|max)|start_time_seconds|network_\w+_bytes|runtime_)
   | process\.(runtime|cpu|memory|thread)\.
   | (prometheus|promhttp|net_conntrack|node_scrape_collector|node_textfile|otelcol)_
+  | node_(memory_(?!MemAvailable|MemFree|SwapFree|HardwareCorrupted)|vmstat_(?!oom_kill)|sockstat_
+      |softnet_|schedstat_|procs_|entropy_|timex_(?!sync_status)|time_seconds|filefd_|forks_|intr_
+      |context_switches_|arp_|udp_queues|cpu_(scaling|frequency)_|netstat_)
   | python_(gc_|info) | (jvm|nodejs|dotnet|cpython|v8js|erlang_vm)[_.] | ALERTS(_FOR_STATE)?(?!\w)
 """
 SIGNALS: tuple[Signal, ...] = get_args(Signal)
@@ -62,7 +65,11 @@ def is_housekeeping(metric: str) -> bool:
 
 def follows_load(event_type: str, is_rate: bool) -> bool:
     """Whether an instance's series moves with its requests, and tells of no failure of its own."""
-    return bool(is_rate or _OF_LOAD.search(event_type)) and not _OF_FAILURES.search(event_type)
+    return bool(is_rate or _OF_LOAD.search(event_type)) and not tells_of_failure(event_type)
+
+
+def tells_of_failure(event_type: str) -> bool:
+    return bool(_OF_FAILURES.search(event_type))
 
 
 def workload_of(room: str, event_type: str) -> str | None:
