@@ -115,3 +115,10 @@ def test_a_filling_disk_pages_once_before_it_is_full():
     service.events.append(Event("disk", 7200, 10_800))
     [page] = pages_for(service, 60.0, 14_400.0)
     assert "would reach 0" in page.text and page.time < 10_000
+
+
+def test_unrelated_services_in_one_job_are_no_siblings():
+    service = five_pods(9)
+    for pod, speed in zip(service.pods, (0.2, 0.5, 1, 2, 4), strict=True):
+        pod.speed = speed
+    assert pages_for(service, 60.0) == []

@@ -263,3 +263,11 @@ def test_quantiles_of_a_smooth_tail_do_not_leap_at_a_bound(median):
     tally = Tally(buckets=dict(zip(BOUNDS, counts, strict=True)))
     for share in (0.5, 0.99):
         assert tally.quantile(share) == pytest.approx(np.quantile(latencies, share), rel=0.05)
+
+
+def test_history_that_comes_after_the_live_feed_does_not_count_in_it():
+    readings, gone = in_order(3), target("api-5c4b7f9d88-zzzzz")
+    old = [(NOW - 3600 + 10 * number, 1000 * number) for number in range(5)]
+    readings.write(25, series("http_requests_total", old, code="500", **gone))
+    readings.write(30, *scrape(3, PODS[0]), *scrape(3, PODS[1]))
+    assert readings[COUNTED, "error_ratio"] == [0.02] * 3

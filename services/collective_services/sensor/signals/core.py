@@ -26,6 +26,8 @@ FEEDS_MAX = 500_000
 IDLE_SECONDS, SWEEP_SECONDS = DAY_SECONDS, 600.0
 #: A failed scrape's `up` and its stale markers have one timestamp, but may come in either order.
 DOWN_SECONDS = 300.0
+#: A sample this far behind its workload is history, which must not count in the present round.
+HISTORY_SECONDS = 600.0
 _ROW_MASK = (1 << ROW_BITS) - 1
 
 
@@ -129,6 +131,8 @@ class Deriver:
         self, sample: Sample, feed: Feed, key: str, ts: float, value: float, out: Output
     ) -> None:
         family = self._family(feed)
+        if family and ts < family.golden.ts - HISTORY_SECONDS:
+            return
         instance = family.instances.get(feed.instance) if family else None
         if not family or not instance or key not in instance.totals:
             if self._state.feeds >= FEEDS_MAX:

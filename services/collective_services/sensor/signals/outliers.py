@@ -4,9 +4,10 @@ Each is a series only while it is off. Its readings come with a command that tel
 what was expected.
 """
 
+from collections.abc import Iterator
 from dataclasses import dataclass, field
 from statistics import median_low
-from typing import Literal
+from typing import Literal, TypeAlias
 
 from collective_ai.runtime.names import series_name
 from collective_ai.runtime.protocol.commands import ReportOutlier
@@ -18,7 +19,7 @@ from collective_services.sensor.signals.tally import Tally
 #: An instance is judged each time that it has served this many requests, or failed this many.
 BLOCK_REQUESTS, BLOCK_ERRORS = 100, 10
 #: With 100 requests, a median is known to about a tenth.
-SLOWER_FACTOR = 1.5
+SLOWER_FACTOR, ALIKE_FACTOR = 1.5, 1.25
 #: An instance's error ratio must pass this many times its siblings', and by this much more.
 ERRORS_FACTOR, ERRORS_MARGIN, ERRORS_MIN = 3.0, 0.02, 5
 #: A status code that was not seen before is an outlier at this share of all requests.
@@ -36,6 +37,8 @@ _OVER: ReportOutlier = {
     "expected": 0.0,
 }
 
+_Values: TypeAlias = tuple[float, float, float]  # actual, usual, and the margin between them
+
 
 @dataclass(slots=True)
 class Standing:
@@ -43,6 +46,7 @@ class Standing:
 
     block: Tally = field(default_factory=Tally)
     latest: dict[Signal, float] = field(default_factory=dict)
+    has_siblings: bool = False
 
 
 @dataclass(slots=True)
@@ -57,20 +61,13 @@ class Outliers:
     ) -> None:
         """`tallies` are one round's, by instance label."""
         blocks = {label: block for label in tallies if (block := self._add(label, tallies[label]))}
-        for signal in ("latency_p50", "error_ratio"):
-            values = sorted(s.latest[signal] for s in self.standings.values() if signal in s.latest)
-            if len(values) < 2:
-                continue
-            usual = median_low(values)  # Of two, the better is taken for the usual one.
-            for label, block in blocks.items():
-                actual = self.standings[label].latest.get(signal, usual)
+        for signal, shown_unit, found in (
+            ("latency_p50", unit, self._latencies(blocks)),
+            ("error_ratio", "", self._error_ratios(blocks)),
+        ):
+            for label, values in found:
                 name = series_name(f"{room}/{label}", signal)
-                if signal == "latency_p50":
-                    margin, shown_unit = (SLOWER_FACTOR - 1) * usual, unit
-                else:
-                    margin = (ERRORS_FACTOR - 1) * usual + ERRORS_MARGIN
-                    margin, shown_unit = max(margin, (ERRORS_MIN - 1) / block.requests), ""
-                self._judge(name, ts, "sibling", (actual, usual, margin), shown_unit, out)
+                self._judge(name, ts, "sibling", values, shown_unit, out)
 
     def watch_new_codes(self, room: str, ts: float, recent: Tally, out: Output) -> None:
         self.rounds += 1
@@ -93,6 +90,29 @@ class Outliers:
             for signal in ("latency_p50", "error_ratio"):
                 self._end(series_name(f"{room}/{each}", signal), ts, out)
 
+    def _latencies(self, blocks: dict[str, Tally]) -> Iterator[tuple[str, _Values]]:
+        """One job may list unrelated services. Siblings are like most others, or once were."""
+        values = self._latest("latency_p50")
+        usual = median_low(values or [0.0])  # Of two, the better is taken for the usual one.
+        alike = sum(usual / ALIKE_FACTOR <= each <= usual * ALIKE_FACTOR for each in values)
+        for label in blocks if len(values) > 1 else ():
+            standing = self.standings[label]
+            standing.has_siblings |= 2 * alike > len(values)
+            if standing.has_siblings:
+                actual = standing.latest.get("latency_p50", usual)
+                yield label, (actual, usual, (SLOWER_FACTOR - 1) * usual)
+
+    def _error_ratios(self, blocks: dict[str, Tally]) -> Iterator[tuple[str, _Values]]:
+        values = self._latest("error_ratio")
+        usual = median_low(values or [0.0])
+        margin = (ERRORS_FACTOR - 1) * usual + ERRORS_MARGIN
+        for label, block in blocks.items() if len(values) > 1 else ():
+            actual = self.standings[label].latest.get("error_ratio", usual)
+            yield label, (actual, usual, max(margin, (ERRORS_MIN - 1) / block.requests))
+
+    def _latest(self, signal: Signal) -> list[float]:
+        return [each.latest[signal] for each in self.standings.values() if signal in each.latest]
+
     def _add(self, label: str, tally: Tally) -> Tally | None:
         """Returns the instance's block, if this completes it."""
         standing = self.standings.get(label) or self.standings.setdefault(label, Standing())
@@ -113,7 +133,7 @@ class Outliers:
         name: str,
         ts: float,
         kind: Literal["sibling", "deviation"],
-        values: tuple[float, float, float],
+        values: _Values,
         unit: str,
         out: Output,
     ) -> None:

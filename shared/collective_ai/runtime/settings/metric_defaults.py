@@ -1,7 +1,7 @@
 """Room settings that some series have by their names alone. A user's own settings win.
 
 Golden signals and `up` tell of what users feel, so they have a high priority and wait out blips.
-The housekeeping of scrapes, runtimes and kernels tells of causes at best, and never pages by itself.
+The housekeeping of scrapes, runtimes and kernels tells of causes at best, and never pages.
 """
 
 import re
