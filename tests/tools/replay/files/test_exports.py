@@ -42,6 +42,10 @@ ONE_SERIES = {
     "date at midnight": ("Date,Time,flow", "2026-03-12 00:00:00,14:{m}:00,{v}"),
     "digits": ("date,time,flow", "20260312,14{m}00,{v}"),
     "hour and minute": ("Date,Hour,Minute,flow", "2026-03-12,14,{m},{v}"),
+    "a column for each part": ("year,month,day,hour,minute,flow", "2026,3,12,14,{m},{v}"),
+    "a column of offsets": ("Date,Time,UTC offset,flow", "12.03.2026,15:{m},+01:00,{v}"),
+    "a column of zones": ("datetime,tz_cd,flow", "2026-03-12 10:{m},EDT,{v}"),
+    "serial days and a clock": ("Date,Time,flow", "46093,14:{m},{v}"),
     "annotations": ("#kind,a,b,c\n#type,x,int64,y\n,_time,flow", ",2026-03-12T14:{m}:00Z,{v}"),
     "quotes and semicolons": ('"note";"time";"flow"', '"";"2026-03-12 14:{m}";"{v}"'),
     "remark in the header": ('time,"flow, l/s (serial: 12)"', "2026-03-12 14:{m},{v}"),
@@ -61,11 +65,26 @@ def test_a_header_outranks_the_room_and_the_option_outranks_both(read):
     assert read(content.replace("UTC", "UTC+5:30")).times[0] == T0 - 5.5 * 3600
 
 
-def test_an_abbreviation_of_several_zones_needs_the_option(read):
-    content = lines("time (CST),flow", "2026-03-12 22:{m},{v}")
+@pytest.mark.parametrize("header", ["time (CST)", "time_gmt_08_00"])
+def test_a_zone_that_is_in_doubt_needs_the_option(read, header):
+    content = lines(f"{header},flow", "2026-03-12 22:{m},{v}")
     with pytest.raises(RecordingError, match="--timezone"):
         read(content)
     assert read(content, timezone="Asia/Shanghai").series == FLOW
+
+
+def test_a_clock_may_be_a_share_of_the_day(read):
+    rows = "".join(f"46093,{ts % 86400 / 86400:.9f},{v}\n" for ts, v in FLOW["flow"])
+    assert read(f"Date,Time,flow\n{rows}").series == FLOW
+
+
+def test_an_hour_beside_whole_times_is_a_value(read):
+    rows = "".join(f"2026-03-12 0{hour}:00:00,r{n},{hour}\n" for hour in (0, 1) for n in range(30))
+    assert read(f"ts,room,hour\n{rows}").series["r7/hour"] == [(T0 - 52200, 0), (T0 - 48600, 1)]
+
+
+def test_a_zone_that_is_not_known_is_pointed_out(read):
+    assert "--timezone" in read(lines("time (Fiji Standard Time),v", "2026-03-12 1:{m},1")).notes
 
 
 def test_a_meter_that_rises_by_one_is_no_row_counter(read):

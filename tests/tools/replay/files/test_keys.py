@@ -142,6 +142,40 @@ def test_what_may_be_either_is_refused_and_each_option_cures_it(read):
     assert set(read(content, no_split=True).series) == {"wo", "temp"}
 
 
+def test_numbers_that_may_be_addresses_are_not_merged(read):
+    rows = sorted(readings(jitter=59, names=(3, 4, 17)))
+    with pytest.raises(RecordingError, match="--room-column 'addr'"):
+        read(table("ts,addr,temp", rows))
+    assert read(table("ts,addr,temp", rows), room_column=("addr",)).series == by_name(
+        rows, "{}/temp"
+    )
+
+
+@pytest.mark.parametrize("header", ["sensor", "signal", "index"])
+def test_numbers_under_the_name_of_a_source_may_be_its_readings(read, header):
+    rows = wide_rows(lambda _, rng: rng.randrange(60, 66))
+    assert set(read(table(f"ts,{header},flow", rows)).series) == {header, "flow"}
+
+
+def test_a_rare_word_that_marks_spikes_does_not_take_turns(read):
+    rows = [(T0 + n, "B" if n % 50 == 7 else "A", n % 3 + 0.5) for n in range(300)]
+    assert set(read(table("ts,x,value", rows)).series) == {"x", "value"}
+
+
+def test_numbered_sensors_beside_a_value_are_series(read):
+    rows = sorted((ts, name, 1.5) for ts, name, _ in readings(jitter=59, names=(1, 2, 3)))
+    assert read(table("ts,sensor,value", rows)).series == by_name(rows, "sensor={}/value")
+
+
+def test_a_serial_number_in_the_first_row_is_no_key(read):
+    rows = wide_rows(lambda n, _: "" if n else 7)
+    assert len(read(table("ts,Serial Number,flow", rows)).series["flow"]) == 300
+
+
+def test_one_series_after_another_may_be_a_state_and_is_pointed_out(read):
+    assert "--room-column 'wo'" in read(table("ts,wo,value", readings((0, 9000, 18000)))).notes
+
+
 def test_a_mode_is_never_a_key(read):
     content = table("ts,wo,temp", readings((0, 1, 2)))
     assert set(read(content, rooms={"r": {"mode_from": "wo"}}).series) == {"wo", "temp"}

@@ -8,19 +8,19 @@ from dataclasses import dataclass, replace
 from duckdb import DuckDBPyConnection
 
 from collective_services.tools.replay.files.cells import as_text, cells_sql, label_sql, timed_rows
-from collective_services.tools.replay.files.columns.keys import (
+from collective_services.tools.replay.files.columns.candidates import (
     Look,
     candidates_of,
     is_suspect,
-    with_keys,
+    surveyed_values,
 )
+from collective_services.tools.replay.files.columns.keys import with_keys
 from collective_services.tools.replay.files.columns.layout import Layout
 from collective_services.tools.replay.files.columns.survey import Survey
 from collective_services.tools.replay.files.numbers import number_sql
 from collective_services.tools.replay.files.tables import Column, Table
 from collective_services.tools.replay.files.times import TimeParser
 
-VALUES_SURVEYED_MAX = 4
 REPEATS_NOTED_SHARE = 0.05  # Fewer come from overlapping exports, or the hour that comes twice.
 
 
@@ -51,12 +51,8 @@ def fill_readings(
     order = fill(layout, [column for column, look in candidates.items() if look < Look.NUMBERS])
     is_tangled = bool(order.repeats or min(order.steps_back, order.steps_on))
     if candidates and (is_tangled or _may_hide_keys(database, layout, candidates, order)):
-        values = [
-            column
-            for column in layout.values
-            if candidates.get(column) in (None, Look.NUMBERS, Look.STATES)
-        ]
-        numbers = [number_sql(as_text(column), mark) for column in values[:VALUES_SURVEYED_MAX]]
+        values = surveyed_values(layout, candidates)
+        numbers = [number_sql(as_text(column), mark) for column in values]
         cells = [f"trim({as_text(column)})" for column in candidates]
         survey = Survey(
             database, timed_rows(table, layout, times), label_sql(layout), cells, numbers
@@ -85,7 +81,7 @@ def _may_hide_keys(
 ) -> bool:
     """Whether rows that are in time order could still be of more series than the layout names."""
     for column, look in candidates.items():
-        if is_suspect(column, look) and (order.changes or look is Look.NUMBERS):
+        if (order.changes or look is Look.NUMBERS) and is_suspect(column, look, layout.values):
             return True
     if layout.rooms or layout.event:
         # Rows of one label and time need not be neighbours.

@@ -25,7 +25,7 @@ def sentinel_notes(
     database: DuckDBPyConnection, catalog: SeriesCatalog, settings: Settings, room: str
 ) -> list[str]:
     """A customary code is a likely sentinel where it lies far outside its series' other values."""
-    is_code = f"value IN ({', '.join(f'{code}::DOUBLE' for code in SENTINELS)})"
+    is_code = f"value IN (SELECT unnest('{SENTINELS}'::DOUBLE[]))"
     database.execute(f"""CREATE OR REPLACE TEMP TABLE codes AS
         SELECT label, slot, value AS code, count(*) AS cells FROM readings
         WHERE value NOT BETWEEN -98 AND 300 AND ts IS NOT NULL AND NOT is_bad AND {is_code}

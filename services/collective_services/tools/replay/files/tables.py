@@ -3,6 +3,7 @@
 import re
 from collections.abc import Callable
 from dataclasses import dataclass
+from functools import cached_property
 from pathlib import Path
 from typing import Literal
 
@@ -31,11 +32,11 @@ class Column:
     def path(self) -> str:
         return "/".join([*self.rooms, self.name])
 
-    @property
+    @cached_property
     def holds_words(self) -> bool:
         return not self.mostly(_NUMBER.fullmatch)
 
-    @property
+    @cached_property
     def holds_dates(self) -> bool:
         return self.kind.endswith("time") or self.mostly(DATE.match)
 

@@ -14,6 +14,7 @@ _OFFSET = re.compile(
     r"(?:(?<![a-z])(?:UTC|GMT) ?|[(\[ ](?=.\d\d:?\d\d))([-+−]) ?(\d\d?)(?::?(\d\d)|(\.\d+))?(?!\d)",
     re.IGNORECASE,
 )
+_UNSIGNED_OFFSET = re.compile(r"(?<![a-z])(UTC|GMT)[ _.]*(0?[1-9]|1[0-4])(?![-/\d])", re.IGNORECASE)
 _NAME = re.compile(r"[A-Z][A-Za-z]+(?:/[A-Z][-+\w]+)+")
 _LABEL = re.compile(
     r"time[ _]?zone|\btz\b|utc[ _]offset|\btime(stamp)?s (are )?in\b", re.IGNORECASE
@@ -38,8 +39,13 @@ _HOURS_AHEAD = {
     "AEST": 10,
     "AEDT": 11,
 }
+# In a column, each row has the abbreviation of its own season.
+OFFSETS = {
+    word: f"{hours:+03}:00"
+    for word, hours in (_HOURS_AHEAD | {"UTC": 0, "GMT": 0, "CET": 1, "EET": 2}).items()
+}
 _AMBIGUOUS = ("CST", "IST", "BST", "AST")
-_UNKNOWN = re.compile(r".*[(\[]((?!ISO)[A-Z]{3,4}|[Ll]ocal.*)[)\]]")
+_UNKNOWN = re.compile(r".*[(\[]((?!ISO)[A-Z]{3,4}|[Ll]ocal.*|\w[\w. ]+ Time)[)\]](\(.*\))?")
 
 
 def stated_zone(headers: list[str], preamble: Iterable[str]) -> tuple[Zone | None, list[str]]:
@@ -67,6 +73,8 @@ def _zone_in(text: str) -> Zone | None:
         seconds = round((int(hours) + float(fraction)) * 3600) + int(minutes) * 60
         if seconds <= 14 * 3600:
             return seconds if sign == "+" else -seconds
+    if _UNSIGNED_OFFSET.search(text):
+        raise RecordingError(f"the offset in {text!r} has no sign: add --timezone")
     if re.search("offset", text, re.IGNORECASE):
         return None  # The UTC in `utc_offset` is not the zone.
     for word in map(str.upper, _ABBREVIATION.findall(text)):

@@ -5,50 +5,30 @@ timeline. A key's texts each have a timeline, and these overlap: they share time
 same period one after the other, or take turns.
 """
 
-import re
 from dataclasses import replace
-from enum import Enum, IntEnum, auto
+from enum import Enum, auto
 
+from collective_services.tools.replay.files.columns.candidates import (
+    SOURCE,
+    Look,
+    has_value_column,
+    is_source,
+    surveyed_values,
+)
 from collective_services.tools.replay.files.columns.layout import Layout
-from collective_services.tools.replay.files.columns.survey import Split, Survey
+from collective_services.tools.replay.files.columns.survey import (
+    Split,
+    Survey,
+)
 from collective_services.tools.replay.files.headers import EVENT_NAMES, keyword, words_of
 from collective_services.tools.replay.files.tables import Column
 from collective_services.tools.replay.recording import RecordingError
 
-CANDIDATES_MAX = 24
+REFUSED_ROWS_MIN = 20  # Fewer rows show such signs by chance, and get only a note.
 REPEATS_LEFT_MAX = 0.1  # Keys explain repeated times if at most this share of them is left.
 
-# Headers only break ties and settle doubts. The rows' times are the evidence.
-_SUFFIX = "(id|name|no|nr|number|key|eui)?"
-# These have readings of their own, even if one ends before the next begins.
-_SOURCE = re.compile(
-    "(entity|device|dev|sensor|host|instance|machine|asset|meter|probe|logger|tag|metric|series"
-    f"|topic){_SUFFIX}"
-)
-# These may be states too, as the `source` of a power supply is.
-_MAYBE_SOURCE = re.compile(
-    f"(node|station|site|channel|item|point|source|signal|field|variable|serial){_SUFFIX}|id|name"
-)
-_STATE_WORDS = {
-    *("state", "status", "mode", "step", "stage", "action", "alarm", "flag", "quality"),
-    *("unit", "units"),
-}
-_STATE_CELL = re.compile(
-    r"on|off|true|false|yes|open|closed|ok|idle|run(ning)?|stop(ped)?|normal", re.IGNORECASE
-)
-_TIME_PARTS = re.compile(r"hour|min(ute)?|sec(ond)?s?|[mun]s(ec)?|(milli|micro|nano).*")
 _VALUE_WORDS = {"value", "val", "state", "reading"}
 _MEASURE_WORDS = {*EVENT_NAMES[:-1], "measure", "measurement", "parameter", "quantity", "type"}
-
-
-class Look(IntEnum):
-    """What a column's header and first cells suggest, the likeliest key first."""
-
-    NAMES = auto()
-    WORDS = auto()
-    IDS = auto()
-    NUMBERS = auto()
-    STATES = auto()
 
 
 class Evidence(Enum):
@@ -56,21 +36,6 @@ class Evidence(Enum):
     OWN_TIMELINES = auto()
     AMBIGUOUS = auto()
     WEAK = auto()
-
-
-def candidates_of(layout: Layout) -> dict[Column, Look]:
-    """The columns that could be keys, the likeliest first."""
-    looks = {column: look for column in layout.undecided if (look := _look_of(column))}
-    return dict(sorted(looks.items(), key=lambda each: each[1])[:CANDIDATES_MAX])
-
-
-def is_suspect(column: Column, look: Look) -> bool:
-    """Whether the header alone, or a round of numbers like 1 2 3 1 2 3, calls for a survey."""
-    cells, period = column.sample, len(set(column.sample))
-    if look is not Look.NUMBERS:
-        return _is_source(column)
-    is_round = 1 < period < len(cells) / 2 and cells[period:] == cells[:-period]
-    return is_round and column.mostly(str.isdigit)
 
 
 def with_keys(layout: Layout, candidates: dict[Column, Look], survey: Survey) -> Layout:
@@ -83,7 +48,7 @@ def with_keys(layout: Layout, candidates: dict[Column, Look], survey: Survey) ->
     columns, notes = list(candidates), []
     for at, evidence in search.doubts.items():
         name = columns[at].path
-        if evidence is Evidence.AMBIGUOUS:
+        if evidence is Evidence.AMBIGUOUS and survey.rows >= REFUSED_ROWS_MIN:
             raise RecordingError(
                 f"{name!r} may name several series, or be a reading itself:"
                 f" add --room-column {name!r} for the first, or --no-split for the second"
@@ -106,7 +71,8 @@ class _Search:
     def __init__(self, layout: Layout, candidates: dict[Column, Look], survey: Survey) -> None:
         self._columns, self._looks = list(candidates), list(candidates.values())
         self._survey, self._values = survey, set(layout.values)
-        self._is_long = any(keyword(column.name) == "value" for column in layout.values)
+        self._surveyed = surveyed_values(layout, candidates)
+        self._is_long = has_value_column(layout.values)
         self.doubts: dict[int, Evidence] = {}
 
     def find(self, by_shared_times: bool) -> tuple[int, ...]:
@@ -124,7 +90,7 @@ class _Search:
         whole, self.doubts = self._survey.grouped(*keys), {}
         values = self._values - {self._columns[key] for key in keys}
         splits = {
-            at: Split(whole, parts)
+            at: Split(whole, parts, [n for n, c in enumerate(self._surveyed) if c is column])
             for at, column in enumerate(self._columns)
             if self._survey.varies(at) and values - {column}
             if (parts := self._survey.grouped(*keys, at)).count > whole.count
@@ -144,8 +110,10 @@ class _Search:
         if not split.recurs and not (shares_times and split.density >= 0.5 and look < Look.NUMBERS):
             return None
         is_mixed = split.mixing > 0.3
-        if _is_source(column) and (
-            is_mixed or (look is Look.NAMES and _SOURCE.fullmatch(keyword(column.name)))
+        if (
+            look < Look.NUMBERS
+            and is_source(column)
+            and (is_mixed or (look is Look.NAMES and SOURCE.fullmatch(keyword(column.name))))
         ):
             return Evidence.OWN_TIMELINES
         if split.is_stacked and is_mixed and (look < Look.STATES or shares_times):
@@ -155,19 +123,30 @@ class _Search:
         if look is Look.STATES:
             return None
         if split.mixing <= 0.5:
-            return Evidence.WEAK if split.is_stacked or _is_source(column) else None
+            is_hinted = look < Look.NUMBERS and (is_source(column) or self._is_long)
+            return Evidence.WEAK if split.is_stacked or is_hinted else None
         return self._interleaving(column, look, split)
 
     def _interleaving(self, column: Column, look: Look, split: Split) -> Evidence | None:
         """Rows in time order, each with its own time: a key only if the split explains much."""
+        has_one_clock = split.whole.irregularity < 0.1
         if look is Look.NUMBERS:
-            if not split.takes_turns or set(column.sample) == {"0", "1"}:
+            # A bit or a count is the likelier, so the signs must be stronger.
+            is_bit = set(column.sample) == {"0", "1"} and not is_source(column)
+            if is_bit or not column.mostly(str.isdigit):
                 return Evidence.WEAK if split.takes_turns and split.is_steadier else None
-            return Evidence.OWN_TIMELINES if split.is_steadier else Evidence.WEAK
+            if is_source(column) and (split.takes_turns or self._is_long):
+                return Evidence.OWN_TIMELINES
+            if split.takes_turns and split.is_steadier:
+                return Evidence.OWN_TIMELINES
+            if split.is_smoother and (split.takes_turns or not has_one_clock):
+                return Evidence.AMBIGUOUS
+            is_hinted = split.takes_turns or split.is_smoother or is_source(column)
+            return Evidence.WEAK if is_hinted else None
         if split.is_steadier:
             return Evidence.OWN_TIMELINES
         # On one steady clock, a state that sets the level of the values looks the same.
-        if split.whole.irregularity < 0.1 and not split.takes_turns:
+        if has_one_clock and not split.takes_turns:
             return Evidence.AMBIGUOUS if split.is_smoother else Evidence.WEAK
         return Evidence.OWN_TIMELINES if split.is_smoother or self._is_long else Evidence.WEAK
 
@@ -183,42 +162,17 @@ def _sharing(look: Look, split: Split) -> Evidence | None:
     return Evidence.AMBIGUOUS if split.parts.times >= 1.5 * split.whole.times else Evidence.WEAK
 
 
-def _is_source(column: Column) -> bool:
-    word = keyword(column.name)
-    return bool(_SOURCE.fullmatch(word) or _MAYBE_SOURCE.fullmatch(word))
-
-
-def _look_of(column: Column) -> Look | None:
-    word, words = keyword(column.name), words_of(column.name)
-    cells = set(column.sample)
-    if not column.name or word == "value":
-        return None
-    if not any(cells):
-        return Look.STATES  # It may be a tag that only later rows have.
-    is_named = _is_source(column) or words[-1:] in (["id"], ["name"], ["pid"])
-    if column.holds_words:
-        if is_named:
-            return Look.NAMES
-        is_state = _STATE_WORDS.intersection(words) or any(map(_STATE_CELL.fullmatch, cells))
-        is_sparse = column.sample.count("") > len(column.sample) / 2
-        return Look.STATES if is_state or is_sparse else Look.WORDS
-    if is_named:
-        return Look.IDS
-    recurs = len(cells) <= len(column.sample) / 2 or column.mostly(str.isdigit)
-    return Look.NUMBERS if recurs and not _TIME_PARTS.fullmatch(word) else None
-
-
 def _keyed(
     layout: Layout, keys: list[Column], fixed: list[Column], looks: dict[Column, Look]
 ) -> Layout:
     """`fixed` columns have one value for each series. Most describe it, and are no readings."""
     keys.sort(key=layout.undecided.index)
-    before_keys = layout.undecided[: layout.undecided.index(keys[0])]
     # A constant number is a reading, unless it stands among the columns that introduce a row.
-    describing = [
+    last_key = layout.undecided.index(keys[-1])
+    describing = [column for column in fixed if looks[column] < Look.NUMBERS] + [
         column
-        for column in fixed
-        if looks[column] < Look.NUMBERS or (column in before_keys and not column.rooms)
+        for column in layout.undecided[:last_key]
+        if column in layout.before_time and (column in fixed or column.is_called("interval"))
     ]
     values = [column for column in layout.values if column not in keys]
     values = [column for column in values if column not in describing] or values
@@ -231,7 +185,8 @@ def _keyed(
         # A column called `value` names nothing, so a key gives the event type.
         naming = [key for key in keys if _MEASURE_WORDS.intersection(words_of(key.name))]
         event = next(
-            (key for key in [*naming, *keys[::-1]] if key.holds_words and all(key.sample)), None
+            (key for key in [*naming, *keys[::-1]] if key.holds_words and _is_filled(key, layout)),
+            None,
         )
     return replace(
         layout,
@@ -242,3 +197,8 @@ def _keyed(
         unused=unused,
         notes=[*layout.notes, note],
     )
+
+
+def _is_filled(column: Column, layout: Layout) -> bool:
+    rows = zip(column.sample, layout.time[0].sample, strict=True)
+    return all(cell for cell, time in rows if any(map(str.isdigit, time)))

@@ -11,7 +11,8 @@ from dataclasses import dataclass, field
 from itertools import pairwise
 
 from collective_ai.runtime.settings import Settings
-from collective_services.tools.replay.files.columns.time_columns import find_time, respelled
+from collective_services.tools.replay.files.columns.time_columns import find_time
+from collective_services.tools.replay.files.columns.time_spellings import respelled
 from collective_services.tools.replay.files.headers import (
     EVENT_NAMES,
     clean,
@@ -38,6 +39,7 @@ class Layout:
     unit: Column | None
     quality: Column | None
     undecided: list[Column]  # in the file's order: those that may yet turn out to be keys
+    before_time: list[Column]
     unused: list[Column]
     keys: list[Column] = field(default_factory=list)  # each gives one more level of rooms
     notes: list[str] = field(default_factory=list)
@@ -51,6 +53,7 @@ def layout_of(table: Table, options: FileOptions, settings: Settings, room: str)
     values = free.named("--value-column", options.value_column)
 
     time = time or free.time(settings.rooms_for(room).time_key)
+    before_time = table.columns[: min(map(table.columns.index, time))]
     time = time if options.time_format and "%" in options.time_format else respelled(time)
     rooms = rooms or free.called(["room"])
     has_value = any(keyword(column.name) == "value" for column in (*free.columns, *values))
@@ -77,6 +80,7 @@ def layout_of(table: Table, options: FileOptions, settings: Settings, room: str)
         _first(unit),
         _first(quality),
         undecided=[c for c in table.columns if c in undecided and not options.no_split],
+        before_time=before_time,
         unused=[c for c in free.columns if any(c.sample) and not options.value_column],
     )
 
@@ -133,7 +137,8 @@ def _counts_rows(column: Column, is_first: bool) -> bool:
     is_named = column.name == "#" or bool(_COUNTER.fullmatch(word))
     if not is_first and not is_named:
         return False
-    numbers = [int(cell) for cell in column.sample if cell.isdecimal()]
+    cells = (cell.removesuffix(".0") for cell in column.sample)
+    numbers = [int(cell) for cell in cells if cell.isdecimal()]
     steps = [after - before for before, after in pairwise(numbers)]
     if len(steps) < (1 if is_named else 4) or len(numbers) < 0.6 * len(column.sample):
         return False

@@ -1,5 +1,6 @@
 """Measures what splitting a file's rows by a column would do to their times and values."""
 
+import re
 from collections.abc import Sequence
 from dataclasses import dataclass
 from functools import cache, cached_property
@@ -10,7 +11,9 @@ from duckdb import DuckDBPyConnection
 from collective_ai.runtime.arrays import Floats, Ints, Mask
 
 SURVEY_ROWS = 100_000
+VALUES_SURVEYED_MAX = 4
 SPANS = 1024  # A longer file is cut into this many spans of time, of which some are surveyed.
+_PLAIN_NUMBER = re.compile(r"-?[0-9]+([.,][0-9]+)?")
 
 
 @dataclass(frozen=True)
@@ -79,6 +82,7 @@ class Split:
 
     whole: Grouping
     parts: Grouping
+    own_values: list[int]  # where that column is itself among the values
 
     @property
     def recurs(self) -> bool:
@@ -115,7 +119,9 @@ class Split:
         """Whether the parts come round in a fixed order, as a logger polls its channels."""
         turns = self.parts.group[self.whole.by_time]
         period = round(self.parts.count / self.whole.count)
-        return len(turns) > 2 * period and bool(np.mean(turns[period:] == turns[:-period]) > 0.9)
+        if len(turns) <= 2 * period or self._changes(self.whole.by_time) < len(turns) / 2:
+            return False
+        return bool(np.mean(turns[period:] == turns[:-period]) > 0.9)
 
     @property
     def is_steadier(self) -> bool:
@@ -125,7 +131,8 @@ class Split:
     @property
     def is_smoother(self) -> bool:
         """Whether some value jumps about only because the parts lie at different levels."""
-        return bool((3 * self.parts.roughness < self.whole.roughness).any())
+        is_smoother = 3 * self.parts.roughness < self.whole.roughness
+        return bool(np.delete(is_smoother, self.own_values).any())
 
     def _changes(self, order: Ints) -> int:
         return int(np.count_nonzero(np.diff(self.parts.group[order]))) - (self.whole.count - 1)
@@ -173,6 +180,18 @@ class Survey:
             return Grouping(self._codes[0], self._ts, self._values)
         group = self.grouped(*cells[:-1]).group * self.rows + self._codes[cells[-1] + 1]
         return Grouping(_dense(group), self._ts, self._values)
+
+
+def split_of_sample(cells: list[str], values: list[list[str]]) -> Split:
+    """A file's first rows by these cells, before their times are read."""
+
+    def number(cell: str) -> float:
+        return float(cell.replace(",", ".")) if _PLAIN_NUMBER.fullmatch(cell) else np.nan
+
+    ts = np.arange(len(cells), dtype=np.float64)
+    numbers = [np.array(list(map(number, column))) for column in values]
+    whole = Grouping(np.zeros(len(cells), np.int64), ts, numbers)
+    return Split(whole, Grouping(_dense(np.array(cells)), ts, numbers), [])
 
 
 def _chosen_spans(database: DuckDBPyConnection, cells: int) -> str:

@@ -45,10 +45,17 @@ def _page(answer: object) -> Page:
         case {"error": cause}:
             raise RecordingError(f"the file holds an error from Prometheus: {cause}")
         case {"data": {"result": [*result]}} | {"result": [*result]}:
-            # An instant query has one `value`, and a native histogram has neither.
+            # An instant query has one `value`. A native histogram has neither, and is left out.
             return [
-                (dict(each["metric"]), np.array(samples, object).astype(np.float64).reshape(-1, 2))
+                (
+                    _labels(each["metric"]),
+                    np.array(samples, object).astype(np.float64).reshape(-1, 2),
+                )
                 for each in result
                 if (samples := each["values"] if "values" in each else dict(each).get("value"))
             ]
     raise ValueError("it has no `result`")
+
+
+def _labels(metric: dict[str, object]) -> dict[str, str]:
+    return {name: str(value) for name, value in dict(metric).items() if value is not None}
