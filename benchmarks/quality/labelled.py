@@ -52,8 +52,12 @@ def labelled_rows(file: Path, labels: Labels) -> LabelledRows:
         (int(times.searchsorted(start)), int(times.searchsorted(end, "right")) - 1)
         for start, end in labels.periods
     ]
+    return LabelledRows(times, periods, with_margins(periods), first)
+
+
+def with_margins(periods: list[Period]) -> list[Period]:
     faults: list[Period] = []
     for start, end in periods:
         overlaps = faults and start - EARLY_ROWS <= faults[-1][1]
         faults.append((faults.pop()[0] if overlaps else start - EARLY_ROWS, end + LATE_ROWS))
-    return LabelledRows(times, periods, faults, first)
+    return faults

@@ -9,7 +9,8 @@ from collective_ai.runtime.forecasting.forecaster import (
     forecast_readings,
 )
 from collective_ai.runtime.forecasting.learned import LEARNED, learned_model
-from collective_services.comparator.detector import DETECTOR, FINDING, Kind, Stage, detect, tuning
+from collective_ai.runtime.state.series_rules import RULE
+from collective_services.comparator.detector import DETECTOR, FINDING, Kind, Readings, Stage, detect
 from tests.harness.timeline import START
 
 DAY_SECONDS = 86_400
@@ -22,7 +23,7 @@ class Series:
     def __init__(self, values=(), every=10, model=None, **config):
         self.forecaster, self.detector = np.zeros(1, FORECASTER), np.zeros(1, DETECTOR)
         self.model = learned_model(**model) if model else np.zeros(0, LEARNED)
-        self.every, self.tuning = every, tuning(**config)
+        self.every, self.rules = every, rules(**config)
         self.forecasts, self.findings = np.zeros(0, FORECAST), np.zeros(0, FINDING)
         self.read(values)
 
@@ -33,7 +34,7 @@ class Series:
         forecasts["cadence"] = self.every
         model_rows = rows + len(self.model) - 1
         forecast_readings(self.forecaster, rows, self.model, model_rows, ts, ts, values, forecasts)
-        findings = detect(self.detector, rows, self.tuning, rows, ts, forecasts)
+        findings = detect(self.detector, self.rules, Readings(rows, rows, ts, ts, forecasts))
         findings["index"] += before
         self.forecasts = np.concatenate([self.forecasts, forecasts])
         self.findings = np.concatenate([self.findings, findings])
@@ -67,6 +68,13 @@ class Series:
     @property
     def widths(self):
         return self.forecasts["upper"] - self.forecasts["lower"]
+
+
+def rules(**fields):
+    records = np.zeros(1, RULE)
+    for name, value in ({"sensitivity": 1} | fields).items():
+        records[name] = value
+    return records
 
 
 def times(count, every=10):

@@ -8,8 +8,8 @@ import pytest
 from collective_ai.runtime.forecasting.forecast import FORECAST, VALUE_MAX
 from collective_ai.runtime.forecasting.forecaster import FORECASTER, forecast_readings
 from collective_ai.runtime.forecasting.learned import LEARNED
-from collective_services.comparator.detector import DETECTOR, Stage, detect, tuning
-from tests.comparator.detector.kernels import Series, daily_wave, times
+from collective_services.comparator.detector import DETECTOR, Readings, Stage, detect
+from tests.comparator.detector.kernels import Series, daily_wave, rules, times
 from tests.harness.timeline import START
 
 EVERY, COUNT, JOB_READINGS = 300, 5000, 47
@@ -96,7 +96,8 @@ def test_series_that_share_a_call_do_not_mix_and_skipped_rows_teach_nothing(valu
     forecasts["cadence"] = EVERY
     states, models = np.zeros(2, FORECASTER), np.zeros(0, LEARNED)
     forecast_readings(states, rows, models, np.full_like(rows, -1), ts, ts, mixed, forecasts)
-    findings = detect(np.zeros(2, DETECTOR), rows, tuning(), np.zeros_like(rows), ts, forecasts)
+    readings = Readings(rows, np.zeros_like(rows), ts, ts, forecasts)
+    findings = detect(np.zeros(2, DETECTOR), rules(), readings)
     findings = findings[findings["index"] % 3 == 0]
     findings["index"] //= 3
     alone = Series(values, EVERY)

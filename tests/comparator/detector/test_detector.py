@@ -25,7 +25,7 @@ def test_a_fault_reports_that_it_lasts_and_its_end_is_no_gap(around):
     assert series.life == ["deviation", "recovered"]
     ongoing = series.findings[series.findings["stage"] == Stage.ONGOING]
     assert ongoing["readings"].tolist() == [2, 4, 8, 16, 32]
-    assert ongoing["old_level"] == pytest.approx(60, abs=0.5)
+    assert (ongoing["delta"] > 0.8).all()
 
 
 @pytest.mark.parametrize("second_level, gaps", [(70, 1), (120, 2)])
@@ -47,9 +47,10 @@ def test_a_shift_settles_is_watched_at_its_level_and_can_return(swing, days, aro
     assert series.findings["index"][-1] > 8 * DAY + len(shifted)
 
 
-def test_the_return_from_a_shift_of_weeks_is_no_drift(around):
+def test_a_jump_to_a_level_that_was_left_weeks_ago_is_one_gap_and_no_drift(around):
     series = Series(np.r_[around(60, 3000, 1), around(95, 25_000, 1), around(60, 5000, 1)], 60)
-    assert series.life == ["deviation", "settled", "recovered"]
+    assert series.life == ["deviation", "settled", "deviation", "recovered"]
+    assert series.findings["since"][-1] == series.findings["since"][0]
 
 
 def test_a_shift_on_the_first_day_has_no_echo_on_the_second(around):
@@ -122,7 +123,7 @@ def test_weekday_load_is_learned_and_a_day_without_it_is_a_gap(every, starts, rn
         ({"sensitivity": 0.25}, [3000]),
         ({"direction": 1}, [2000]),
         ({"direction": -1}, [3000]),
-        ({"least_deviation": 20}, [3000]),
+        ({"min_deviation": 20}, [3000]),
     ],
 )
 def test_tuning(config, gaps_at, rng):

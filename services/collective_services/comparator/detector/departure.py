@@ -1,177 +1,198 @@
-"""The life of a departure, from its first gap until it recovers or settles. See `findings`."""
+"""An open departure: which `lifecycle.Trigger` each reading is, and what is reported of it."""
 
 import numpy as np
 
 from collective_ai.runtime.forecasting.forecast import TINY, Record
 from collective_ai.runtime.kernels import borrowing_kernel
 from collective_ai.runtime.times import DAY_SECONDS
-from collective_services.comparator.detector import features as features
-from collective_services.comparator.detector import shifts
-from collective_services.comparator.detector.findings import Kind, Stage
+from collective_services.comparator.detector import recovery
+from collective_services.comparator.detector.features import statistics
+from collective_services.comparator.detector.features.envelope import exceeds
+from collective_services.comparator.detector.features.statistics import (
+    LEVEL,
+    OFFSET,
+    SEASON,
+    STATISTICS,
+    VALUE,
+    Kind,
+)
+from collective_services.comparator.detector.findings import Stage
+from collective_services.comparator.detector.lifecycle import Trigger
+from collective_services.comparator.news import is_news_due
 
-NO_STAGE = -1
-#: So many readings in a row within the thresholds end a departure. A drift hovers, and needs more.
+#: So many readings in a row with no score above 1 are a calm.
 CALM_READINGS = 16
-DRIFT_CALM_READINGS = 100
-#: A departure is clearly worse when it is this many times as far out as at its last gap. A
-#: drift's level is an average, so less will do.
-WORSE_FACTOR = 4.0
-DRIFT_WORSE_FACTOR = 2.5
-#: On the other side of the old level it is another failure, and need only be somewhat larger.
-OPPOSITE_FACTOR = 1.5
-#: The forecaster has followed a step within this many readings. A drift gets a day to turn back,
-#: and another for as long as it grows in each by this share, or by its first threshold.
-SETTLE_READINGS = 128
-DRIFT_GROWTH_MIN = 0.2
-#: A series is back within this many typical peaks of its old level, or this share of the way out.
-TOLERANCE_PEAKS = 2.0
-TOLERANCE_SHARE = 0.6
+#: An error that is a gap by itself is another one, after so many readings without such an error.
+ANEW_READINGS = 10
+#: A departure is clearly worse when it is this many times as far out as at its last gap. On the
+#: other side of its old level it is another failure, and need only be somewhat larger.
+WORSE_FACTOR, OPPOSITE_FACTOR = 4.0, 1.5
+#: A departure is steady when its mean distance has not grown by this share, or by its threshold,
+#: for so many readings, by when the forecaster has followed it. A drift must also have had a day to
+#: turn back, and a day is enough for a slow series.
+GROWTH_SHARE = 0.2
+STEADY_READINGS, STEADY_READINGS_MIN = 128, 32
+#: A first move ever is a start-up if it is this many times as large by this reading.
+START_UP_FACTOR, START_UP_READINGS = 2.0, 4
+#: A slow statistic has calmed down when it is under this share of its gate.
+HOVER_SHARE = 0.5
 DELTA_MIN = 0.1
 
 DEPARTURE = np.dtype(
     [
-        ("since", "f8"),
-        ("news_ts", "f8"),  # of its latest gap, or when a drift was last found to be growing
-        ("old_level", "f8"),  # moves with the season
-        ("old_day_level", "f4"),  # from `old_level`
-        ("threshold", "f4"),  # the distance from the old level that made the first gap
-        ("gap_distance", "f4"),
-        ("news_level", "f4"),  # from `old_level`: where the series was at `news_ts`
-        ("width", "f4"),  # of half the band, when it began
-        ("readings", "u4"),  # 0 while no departure is open
-        ("gap_readings", "u4"),  # `readings` at its latest gap
-        ("calm", "u1"),  # readings since any threshold was broken
-        ("smooth", "u1"),  # readings since an error broke one
-        ("kind", "u1"),
-        ("stuck", "?"),
+        ("origin", recovery.ORIGIN),
+        ("growth_ts", "f8"),  # when it last grew or had a gap
+        ("growth_distance", "f4"),
+        ("gap_distance", "f4"),  # signed, at its latest gap
+        ("threshold", "f4"),  # the distance that would just have made its first gap
+        ("leader", "u4"),  # the statistic behind its latest gap
+        ("readings", "u4"),
+        ("steady_readings", "u4"),  # since `growth_ts`
+        ("calm_readings", "u1"),  # since any score was above 1
+        ("smooth_readings", "u1"),  # since an error's was
+        ("is_stuck", "?"),
+        ("is_first_move", "?"),
     ]
 )
 
 
 @borrowing_kernel
-def advance(state: Record, forecast: Record, ts: float, sensitivity: float) -> int:
-    """Open a departure or move it on by a reading, and return the stage to report, if any."""
-    departure, score = state.departure, state.score
-    if departure.readings == 0:
-        _open(state, forecast, ts)
-    else:
-        departure.old_level += forecast.season_step
-        departure.news_level -= forecast.season_step
+def is_breach(score: Record) -> bool:
+    return bool(max(score.total, score.stuck, score.cycle_rate) > 1)
+
+
+@borrowing_kernel
+def begin(departure: Record, baseline: Record, forecast: Record, score: Record, ts: float) -> None:
+    level, centre = forecast.usual, baseline.usual.table.centre
+    if (
+        score.total > 1 and VALUE <= score.leader <= SEASON
+    ):  # The forecaster has followed the series out.
+        level = centre + min(max(level - centre, baseline.usual.low), baseline.usual.high)
+    recovery.begin(departure.origin, ts, level - forecast.season_step)
+    departure.origin.kind = score.kind
+    if score.kind == Kind.VOLATILITY.value and score.total > 1:
+        departure.origin.noise = baseline.noise
+    departure.threshold = max(_threshold(baseline, forecast, score), TINY)
+    departure.readings, departure.calm_readings, departure.smooth_readings = 1, 0, 0
+    departure.is_stuck = score.stuck > 1
+    has_no_scale = baseline.envelopes[statistics.ERROR].blocks == 0 and centre == 0
+    departure.is_first_move = has_no_scale and ts - baseline.first_ts < DAY_SECONDS
+
+
+@borrowing_kernel
+def note_gap(departure: Record, score: Record, ts: float) -> None:
+    origin = departure.origin
+    if score.kind != origin.kind:  # News of a new failure must not be as rare as that of the old.
+        origin.kind, departure.readings = score.kind, 1
+    distance = max(abs(origin.distance), departure.threshold)
+    departure.gap_distance = np.copysign(distance, origin.distance)
+    departure.leader = score.leader if score.total > 1 else 0
+    departure.growth_ts, departure.steady_readings = ts, 0
+    departure.growth_distance = abs(origin.mean_distance)
+
+
+@borrowing_kernel
+def advance(
+    departure: Record, baseline: Record, forecast: Record, rule: Record, score: Record, ts: float
+) -> int:
+    """Move on by a reading that `recovery.follow` has measured, and return its trigger."""
+    origin, is_worse = departure.origin, _is_worse(departure, score, forecast.missing)
+    _count(departure, baseline, score, ts)
+    is_far = abs(origin.distance) > departure.threshold
+    if departure.is_first_move:
+        if departure.readings < START_UP_READINGS:
+            return Trigger.NOTHING.value
+        departure.is_first_move = False
+        if origin.distance / departure.gap_distance > START_UP_FACTOR:
+            return Trigger.STARTED_UP.value
+        is_worse = is_far  # Its first gap rested on nothing, so this one confirms it.
+    if is_worse:
+        return Trigger.WORSE.value
+    is_steady = max(score.stuck, score.cycle_rate) <= 1 and _is_steady(departure, ts)
+    is_calm = departure.calm_readings >= CALM_READINGS
+    if recovery.is_back(origin) and (is_calm or is_steady):
+        return Trigger.BACK.value
+    if is_steady:
+        return Trigger.STEADY.value
+    is_off = is_far or departure.calm_readings == 0
+    is_due = is_news_due(np.int64(departure.readings), rule.waits_to_page)
+    return Trigger.STILL_OFF.value if is_due and is_off else Trigger.NOTHING.value
+
+
+@borrowing_kernel
+def _count(departure: Record, baseline: Record, score: Record, ts: float) -> None:
+    origin = departure.origin
+    # The statistics lag behind a series that has come back, so a high score there is ignored.
+    is_hot = score.total > 1 and not recovery.is_near(origin)
+    if departure.leader >= LEVEL:  # A slow one hovers at its threshold as a change begins.
+        gate = STATISTICS[departure.leader].gate
+        is_hot |= exceeds(baseline.envelopes[departure.leader], HOVER_SHARE * gate)
+    is_hot |= max(score.stuck, score.cycle_rate) > 1
     departure.readings += departure.readings < 1 << 31
-    is_drift = departure.kind == Kind.DRIFT.value and score.sudden <= 1
-    away = (state.level if is_drift else forecast.observed) - departure.old_level
-    distance = abs(away)
-    has_stuck = score.stuck > 1 and not departure.stuck
-    is_news = departure.readings == 1 or has_stuck
-    is_told = departure.readings - departure.gap_readings < CALM_READINGS
-    is_news |= forecast.missing and score.sudden > 1 and not is_told
-    is_news |= _is_worse_or_anew(departure, score, away)
-    # A slow feature must fall well within its threshold, or noise would end a departure that has
-    # only begun.
-    is_astir = score.total > (1 if departure.kind == Kind.DEVIATION.value else 0)
-    departure.calm = 0 if is_astir else min(departure.calm + 1, DRIFT_CALM_READINGS)
-    departure.smooth = 0 if score.sudden > 1 else min(departure.smooth + 1, CALM_READINGS)
-    departure.stuck = score.stuck > 1
-    if is_news:
-        kind = Kind.STUCK.value if has_stuck else features.FEATURES[score.leader].kind
-        if kind != departure.kind:  # News of a new failure must not be as rare as that of the old.
-            departure.kind, departure.readings = kind, 1
-        departure.news_ts, departure.gap_readings = ts, departure.readings
-        departure.gap_distance = max(
-            distance, departure.threshold, 0 if is_drift else departure.width
-        )
-        departure.news_level = state.level - departure.old_level
-        return Stage.GAP.value
-    ending = NO_STAGE if departure.stuck else _ending(state, forecast, ts, sensitivity)
-    if ending != NO_STAGE or departure.readings & (departure.readings - 1) != 0:
-        return ending
-    is_away = departure.stuck or distance > departure.threshold
-    is_away |= is_astir and departure.kind != Kind.DEVIATION.value
-    return Stage.ONGOING.value if is_away else NO_STAGE
+    departure.steady_readings += departure.steady_readings < 1 << 31
+    departure.is_stuck |= score.stuck > 1
+    departure.calm_readings = 0 if is_hot else min(departure.calm_readings + 1, CALM_READINGS)
+    smooth_readings = min(departure.smooth_readings + 1, CALM_READINGS)
+    departure.smooth_readings = 0 if score.sudden > 1 else smooth_readings
+    growth = abs(origin.mean_distance) - departure.growth_distance
+    if growth > min(GROWTH_SHARE * departure.growth_distance, departure.threshold):
+        departure.growth_ts, departure.steady_readings = ts, 0
+        departure.growth_distance = abs(origin.mean_distance)
 
 
 @borrowing_kernel
-def _open(state: Record, forecast: Record, ts: float) -> None:
-    departure, watch, score = state.departure, state.watch, state.score
-    is_drift = features.FEATURES[score.leader].kind == Kind.DRIFT.value and score.total > 1
-    departure.since, departure.stuck, departure.calm = ts, False, 0
-    departure.kind = features.FEATURES[score.leader].kind
-    departure.old_level = (
-        features.reference(watch, forecast, int(score.leader)) if is_drift else forecast.usual
-    )
-    departure.old_day_level = watch.day_level - departure.old_level
-    departure.width = max(features.half_band(forecast), TINY)
-    departure.threshold = max(_threshold(state, forecast), TINY)
+def _is_worse(departure: Record, score: Record, is_missing: bool) -> bool:
+    if score.stuck > 1 and not departure.is_stuck:
+        return True
+    distance = departure.origin.distance
+    if score.total <= 1 or abs(distance) <= departure.origin.tolerance:
+        return False  # The way back is no departure.
+    is_anew = score.sudden > 1 and departure.smooth_readings >= ANEW_READINGS
+    is_anew &= abs(distance) > departure.threshold / 2 or is_missing
+    factor = WORSE_FACTOR if distance * departure.gap_distance > 0 else OPPOSITE_FACTOR
+    return bool(is_anew or abs(distance) > factor * abs(departure.gap_distance))
 
 
 @borrowing_kernel
-def _is_worse_or_anew(departure: Record, score: Record, away: float) -> bool:
-    distance = abs(away)
-    if score.total <= 1 or distance < departure.threshold:  # The way back is no departure.
-        return False
-    is_anew = departure.calm >= CALM_READINGS and departure.kind == Kind.DEVIATION.value
-    is_anew |= score.sudden > 1 and departure.smooth >= CALM_READINGS
-    factor = DRIFT_WORSE_FACTOR if departure.kind == Kind.DRIFT.value else WORSE_FACTOR
-    factor = OPPOSITE_FACTOR if away * departure.news_level < 0 else factor
-    return bool(is_anew or distance > factor * departure.gap_distance)
+def _is_steady(departure: Record, ts: float) -> bool:
+    if ts - departure.growth_ts >= DAY_SECONDS:
+        return bool(departure.steady_readings >= STEADY_READINGS_MIN)
+    is_drift = departure.origin.kind == Kind.DRIFT.value
+    return bool(departure.steady_readings >= STEADY_READINGS and not is_drift)
 
 
 @borrowing_kernel
-def _ending(state: Record, forecast: Record, ts: float, sensitivity: float) -> int:
-    departure, watch = state.departure, state.watch
-    noise = TOLERANCE_PEAKS * watch.envelopes[features.OFFSET].typical
-    tolerance = max(min(noise, TOLERANCE_SHARE * departure.threshold), watch.least_step / 4)
-    is_drift = departure.kind == Kind.DRIFT.value
-    is_calm = departure.calm >= (DRIFT_CALM_READINGS if is_drift else CALM_READINGS)
-    away = state.level - departure.old_level
-    if is_calm and abs(away) <= tolerance:
-        return Stage.RECOVERED.value
-    readings = departure.readings - departure.gap_readings
-    is_due = readings >= SETTLE_READINGS and (is_calm or not is_drift)
-    is_due |= readings > 2 * CALM_READINGS and ts - departure.news_ts >= DAY_SECONDS
-    if not is_due:
-        return NO_STAGE
-    # Growth is that of the level itself: the profile takes a long creep for part of the season.
-    growth = np.sign(away) * (away - departure.news_level)
-    growth_min = min(DRIFT_GROWTH_MIN * abs(departure.news_level), departure.threshold)
-    if is_drift and not is_calm and growth > growth_min:
-        departure.news_ts, departure.news_level = ts, away
-        return NO_STAGE
-    is_shift = shifts.settle(state, np.float64(forecast.noise), tolerance, sensitivity)
-    return Stage.SETTLED.value if is_shift else Stage.RECOVERED.value
+def _expected(baseline: Record, forecast: Record, leader: int) -> float:
+    """The value that a statistic expected of this reading."""
+    if leader in (VALUE, LEVEL):
+        return float(baseline.usual.table.centre)
+    if leader == SEASON and baseline.usual.weight > 0:
+        return float(forecast.observed - baseline.samples[SEASON] / baseline.usual.weight)
+    return float(forecast.usual if leader in (OFFSET, SEASON) else forecast.predicted)
 
 
 @borrowing_kernel
-def _threshold(state: Record, forecast: Record) -> float:
-    """The distance from the leading feature's reference at which the score would be exactly 1."""
-    watch, score = state.watch, state.score
-    kind = features.FEATURES[score.leader].kind
-    if score.total <= 1 or kind == Kind.VOLATILITY.value:
-        return features.half_band(forecast)
-    if kind == Kind.DRIFT.value:
-        return float(abs(watch.envelopes[score.leader].value) / score.total)
-    return float(
-        abs(forecast.observed - features.reference(watch, forecast, int(score.leader)))
-        / score.total
-    )
+def _threshold(baseline: Record, forecast: Record, score: Record) -> float:
+    """The distance from what the leading statistic expected at which the score would be 1."""
+    if score.kind in (Kind.VOLATILITY.value, Kind.STUCK.value):
+        return statistics.half_band(forecast)
+    expected = _expected(baseline, forecast, int(score.leader))
+    return float(abs(forecast.observed - expected) / max(score.total, 1.0))
 
 
 @borrowing_kernel
-def describe(state: Record, forecast: Record, stage: int, out: Record) -> None:
-    """Write a finding about the open departure."""
-    departure, score = state.departure, state.score
-    out.stage, out.kind, out.since = stage, departure.kind, departure.since
-    out.level, out.old_level, out.readings = state.level, departure.old_level, departure.readings
+def describe(
+    departure: Record, baseline: Record, forecast: Record, score: Record, stage: int, out: Record
+) -> None:
+    """Fill in what a finding says of the reading and of its size."""
     out.predicted, out.lower, out.upper = forecast.predicted, forecast.lower, forecast.upper
-    if stage == Stage.GAP.value and departure.kind != Kind.STUCK.value:
-        out.predicted = features.reference(state.watch, forecast, int(score.leader))
-        width = _threshold(state, forecast)
+    if stage == Stage.GAP.value and score.kind <= Kind.DRIFT.value:
+        out.predicted = _expected(baseline, forecast, int(score.leader))
+        width = _threshold(baseline, forecast, score)
         out.lower, out.upper = out.predicted - width, out.predicted + width
-    if stage != Stage.SETTLED.value and departure.kind == Kind.DEVIATION.value:
-        out.level = forecast.observed
-    distance = abs(out.level - departure.old_level)
-    ratio = max(score.total, score.stuck, 1.0)
-    if stage != Stage.GAP.value:
-        ratio = max(ratio, distance / departure.threshold)
-    out["size"] = distance / departure.width
+    ratio = max(score.total, score.stuck, score.cycle_rate, 1.0)
+    if departure.readings > 1:
+        ratio = max(ratio, abs(departure.origin.distance) / departure.threshold)
     out.delta = 0.0 if stage == Stage.RECOVERED.value else max(DELTA_MIN, 1 - 1 / ratio)
+    out.readings = departure.readings
+    out.age = 1 if departure.is_first_move else min(baseline.readings, 2.0**32 - 1)

@@ -1,194 +1,163 @@
-"""The detector's loop over readings.
+"""The detector's loop over readings: features, then the scorer, then the life cycle."""
 
-A series is one `DETECTOR` record, and a record of zeros is a new series. It is watched through
-several `features`, each with an `envelope` that is learned in `blocks`. A reading that they `score`
-above 1, or that is `stuck`, opens a `departure`, which may settle and become one of its `shifts`.
-"""
+from typing import NamedTuple
 
 import numpy as np
 
 from collective_ai.runtime.arrays import Floats, Ints, Records
 from collective_ai.runtime.forecasting import first_readings
-from collective_ai.runtime.forecasting.forecast import TINY, Record
-from collective_ai.runtime.forecasting.smoothing import clipped
+from collective_ai.runtime.forecasting.forecast import Record
 from collective_ai.runtime.kernels import borrowing_kernel
-from collective_services.comparator.detector import (
-    blocks,
-    departure,
-    envelope,
-    scoring,
-    shifts,
-    stuck,
-)
-from collective_services.comparator.detector import features as features
+from collective_ai.runtime.times import WEEK_SECONDS
+from collective_services.comparator.detector import departure, recovery, scorer
+from collective_services.comparator.detector.features import blocks, evidence, repeats, statistics
 from collective_services.comparator.detector.findings import FINDING, Stage
-
-#: Each gap raises the series' thresholds by this share, which fades over some 1,700 readings.
-BOOST_STEP = 0.1
-BOOST_FADE = 0.0006
-#: The level at which a series is averages its last eight readings.
-LEVEL_RATE = 1 / 8
-#: After a series has returned, what is usual lags behind it for about this many readings.
-RETURN_GRACE_READINGS = 48
-
-DETECTOR = np.dtype(
-    [
-        ("level", "f8"),
-        ("wariness", "f4"),
-        ("grace", "u4"),  # readings left in which the centre follows, and only errors are judged
-        ("score", scoring.SCORE),  # of the latest reading
-        ("repeats", stuck.REPEATS),
-        ("watch", features.BASELINE),
-        ("shifts", shifts.SHIFT, shifts.SHIFTS_MAX),
-        ("departure", departure.DEPARTURE),
-    ],
-    align=True,
+from collective_services.comparator.detector.lifecycle import (
+    NEXT_PHASES,
+    NO_STAGE,
+    STAGES,
+    Phase,
+    Trigger,
 )
+from collective_services.comparator.detector.state import (
+    is_departed,
+    restart_warm_up,
+    settle,
+    undo_shift,
+)
+from collective_services.comparator.detector.weights import FITTED
+
+#: A series that has settled is on its way back when at most this share of its shift is left.
+RETURNING_SHARE = 0.75
+
+
+class Readings(NamedTuple):
+    """Arrays with an item for each reading."""
+
+    rows: Ints  # its record among the states, or -1 to skip it
+    rule_rows: Ints
+    ts: Floats
+    local_ts: Floats
+    forecasts: Records
 
 
 def detect(
     states: Records,
-    rows: Ints,
-    tunings: Records,
-    tuning_rows: Ints,
-    ts: Floats,
-    forecasts: Records,
+    rules: Records,
+    readings: Readings,
+    weights: Records = FITTED,
+    trace: Records | None = None,
 ) -> Records:
-    """Judge each reading whose row is not -1, and return `FINDING` records in reading order.
+    """Judge the readings by their rooms' `RULE` records, and return `FINDING` records in order.
 
-    `rows` and `tuning_rows` give each reading's record in `states` and in `tunings`.
+    For fitting, `trace` takes each reading's `EVIDENCE`.
     """
-    findings = np.empty(len(rows), FINDING)
-    return findings[: _detect(states, rows, tunings, tuning_rows, ts, forecasts, findings)].copy()
-
-
-def accept_level(states: Records, row: int) -> None:
-    """Take the series' present level as normal, and forget its departures without a finding."""
-    state = states[row]
-    if state["departure"]["readings"] > 0:
-        state["grace"], state["departure"]["threshold"] = departure.SETTLE_READINGS, np.inf
-        if state["departure"]["stuck"]:
-            state["repeats"]["changes"] = 0  # It is a set-point, until it is seen to move again.
-    # The profile still expects the old level, and will for some days.
-    state["watch"]["stale_until"] = state["watch"]["block_ts"] + shifts.PROFILE_SECONDS
-    state["departure"]["readings"] = 0
-    state["shifts"]["tolerance"] = 0
-
-
-def relearn(states: Records, row: int) -> None:
-    """Learn the series' thresholds anew. An open departure is still followed."""
-    states["watch"][row] = 0
+    findings = np.empty(len(readings.rows), FINDING)
+    trace = np.zeros(1, evidence.EVIDENCE) if trace is None else trace
+    scratch = np.zeros(1, scorer.SCORE), trace
+    return findings[: _detect(states, rules, tuple(readings), weights, scratch, findings)].copy()
 
 
 @borrowing_kernel
 def _detect(
     states: Records,
-    rows: Ints,
-    tunings: Records,
-    tuning_rows: Ints,
-    ts: Floats,
-    forecasts: Records,
+    rules: Records,
+    readings: tuple[Ints, Ints, Floats, Floats, Records],
+    weights: Records,
+    scratch: tuple[Records, Records],
     findings: Records,
 ) -> int:
-    count = 0
+    (rows, rule_rows, times, local_times, forecasts), (scores, trace) = readings, scratch
+    score, count = scores[0], 0
     for i in range(len(rows)):
         if rows[i] < 0:
             continue
-        state, out = states[rows[i]], findings[count]
-        if _judge(state, forecasts[i], tunings[tuning_rows[i]], ts[i], out):
-            out["index"], out.age = i, min(state.watch.readings, 2.0**32 - 1)
-            out.confidence = forecasts[i].confidence
+        state, forecast, rule, ts = states[rows[i]], forecasts[i], rules[rule_rows[i]], times[i]
+        is_past_gate = _observe(state, forecast, rule, ts, local_times[i])
+        gathered = trace[min(i, len(trace) - 1)]
+        evidence.gather_timing(state.baseline, forecast, gathered)
+        scorer.score_timing(gathered, rule.sensitivity, score)
+        if is_past_gate:
+            evidence.gather_sizes(state.baseline, forecast, rule, ts, local_times[i], gathered)
+            scorer.score_sizes(gathered, weights, rule.sensitivity, score)
+        if state.phase == Phase.NORMAL and not departure.is_breach(score):
+            continue
+        trigger = _trigger(state, forecast, rule, score, ts)
+        if STAGES[state.phase, trigger] != NO_STAGE:
+            _step(state, trigger, forecast, score, ts, findings[count])
+            findings[count]["index"] = i
             count += 1
     return count
 
 
 @borrowing_kernel
-def _judge(state: Record, forecast: Record, config: Record, ts: float, out: Record) -> bool:
-    """Take in one reading. Return whether it made a finding, which is then in `out`."""
-    watch, score = state.watch, state.score
-    needs_look = _observe(state, forecast, ts, config.sensitivity)
-    if state.shifts[0].tolerance > 0 and _has_returned(
-        state, forecast, ts, config.sensitivity, out
-    ):
-        return True
-    score.total = score.sudden = score.leader = 0
-    score.stuck = config.sensitivity * stuck.score(state.repeats) if state.repeats.run > 1 else 0.0
-    if needs_look:
-        scoring.score(watch, forecast, config, np.float64(state.wariness), score)
-    if state.departure.readings == 0 and max(score.total, score.stuck) <= 1:
+def _observe(state: Record, forecast: Record, rule: Record, ts: float, local_ts: float) -> bool:
+    baseline = state.baseline
+    baseline.readings += 1
+    if baseline.readings <= first_readings.COUNT:  # The forecaster has not started yet.
+        baseline.first_ts = baseline.block_ts = ts
+        baseline.usual.table.centre = forecast.usual
+        repeats.observe(baseline.repeats, forecast.observed)
         return False
-    stage = departure.advance(state, forecast, ts, config.sensitivity)
-    if stage == departure.NO_STAGE:
-        return False
-    departure.describe(state, forecast, stage, out)
-    if stage == Stage.GAP.value:
-        state.wariness += BOOST_STEP
-    elif stage != Stage.ONGOING.value:
-        state.departure.readings = 0
-        features.mute(watch, config.sensitivity, features.OFFSET, features.SLOW_ROUGHNESS)
-    return True
+    if is_departed(state):  # Its block is then learned with care, and its hour not at all.
+        baseline.block_departed, baseline.usual.hour_readings = 1, 0.0
+    if blocks.is_over(baseline, ts):
+        blocks.close(baseline, ts, local_ts, np.float64(forecast.cadence))
+    return statistics.observe(baseline, forecast, rule, local_ts)
 
 
 @borrowing_kernel
-def _observe(state: Record, forecast: Record, ts: float, sensitivity: float) -> bool:
-    watch = state.watch
-    if watch.readings < first_readings.COUNT:  # The forecaster has not started yet.
-        watch.first_ts = watch.block_ts = ts
-        watch.centre = watch.day_level = forecast.usual
-        watch.readings += 1
-        watch.changes += stuck.count(state.repeats, forecast.observed) > 0
+def _trigger(state: Record, forecast: Record, rule: Record, score: Record, ts: float) -> int:
+    baseline, was_departed = state.baseline, is_departed(state)
+    if state.phase >= Phase.SHIFTED:
+        state.table_before_shift.centre += forecast.trend
+        recovery.follow(state.shift, state.table_before_shift, baseline, forecast, ts)
+        if recovery.is_back(state.shift) and score.stuck <= 1:
+            return Trigger.RETURNED.value
+        if state.shift.near_readings and _is_returning(state, ts):  # Arriving there is no gap.
+            score.total = score.sudden = 0.0
+    if not was_departed:
+        if not departure.is_breach(score):
+            return Trigger.NOTHING.value
+        departure.begin(state.departure, baseline, forecast, score, ts)
+    recovery.follow(state.departure.origin, baseline.usual.table, baseline, forecast, ts)
+    if not was_departed:
+        return Trigger.BREACH.value
+    return departure.advance(state.departure, baseline, forecast, rule, score, ts)
+
+
+@borrowing_kernel
+def _is_returning(state: Record, ts: float) -> bool:
+    """Whether the latest reading is on the way from a shift back to the old level.
+
+    Not after a week: by then a jump to the old level may well be a fault, as when
+    a service that was idle before its launch goes down.
+    """
+    shift = state.shift
+    if state.phase < Phase.SHIFTED or shift.shift == 0 or ts - shift.since > WEEK_SECONDS:
         return False
-    if blocks.is_over(watch, ts):
-        open_kind = state.departure.kind if state.departure.readings else blocks.NO_KIND
-        blocks.close(watch, ts, open_kind)
-    needs_look = features.observe(
-        watch, forecast, stuck.count(state.repeats, forecast.observed), sensitivity
-    )
-    # The level is never far from the latest reading, so that it forgets a huge spike at once.
-    reach = 2 * envelope.threshold(watch.envelopes[features.ERROR])
-    state.level = forecast.observed + (1 - LEVEL_RATE) * clipped(
-        state.level - forecast.observed + TINY, reach
-    )
-    state.wariness += TINY - BOOST_FADE * state.wariness
-    if state.grace > 0:
-        _spend_grace(state, forecast, sensitivity)
-    if ts < watch.stale_until:
-        features.mute(watch, sensitivity, features.SEASON, features.SEASON)
-    return needs_look
+    left = shift.distance / shift.shift
+    return bool(left < RETURNING_SHARE and (left >= 0 or shift.near_readings > 0))
 
 
 @borrowing_kernel
-def _spend_grace(state: Record, forecast: Record, sensitivity: float) -> None:
-    """Follow a series as it comes to rest, unless it leaves the level that it returned to."""
-    watch, value = state.watch, state.watch.envelopes[features.VALUE]
-    reach = state.departure.threshold + envelope.threshold(value)
-    if abs(forecast.observed - state.departure.old_level) > reach:
-        state.grace = value.muted = 0
-        return
-    state.grace -= 1
-    features.mute(watch, sensitivity, features.OFFSET, features.SLOW_ROUGHNESS)
-    shifts.recentre(watch, state.level, state.level - watch.centre)
-
-
-@borrowing_kernel
-def _has_returned(
-    state: Record, forecast: Record, ts: float, sensitivity: float, out: Record
-) -> bool:
-    for at in range(shifts.SHIFTS_MAX):
-        shift = state.shifts[at]
-        if shift.tolerance == 0:
-            continue
-        if shifts.follow(shift, state, forecast, ts):  # The way back is no new departure.
-            features.mute(state.watch, sensitivity, features.ERROR, features.SLOW_ROUGHNESS)
-        if shift.readings_back >= departure.CALM_READINGS:
-            out.stage, out.kind, out.since = Stage.RECOVERED.value, shift.kind, shift.since
-            out.level, out.old_level = state.level, shift.old_level + shift.season
-            out.predicted, out.lower, out.upper = forecast.predicted, forecast.lower, forecast.upper
-            out.delta, out["size"], out.readings = 0.0, 0.0, 0
-            shifts.undo(shift, state, ts)
-            state.departure.readings, state.grace = 0, RETURN_GRACE_READINGS
-            state.departure.old_level, state.departure.threshold = state.level, shift.tolerance
-            for later in range(at, shifts.SHIFTS_MAX):
-                state.shifts[later].tolerance = 0.0
-            return True
-    return False
+def _step(
+    state: Record, trigger: int, forecast: Record, score: Record, ts: float, out: Record
+) -> None:
+    """Take a step of the life cycle, and write its finding."""
+    stage = STAGES[state.phase, trigger]
+    origin = state.shift if trigger == Trigger.RETURNED else state.departure.origin
+    if stage == Stage.GAP:
+        departure.note_gap(state.departure, score, ts)
+    departure.describe(state.departure, state.baseline, forecast, score, stage, out)
+    out.stage, out.kind, out.since = stage, origin.kind, origin.since
+    out.is_returning = _is_returning(state, ts) and score.stuck <= 1
+    if trigger == Trigger.STEADY:
+        settle(state, forecast)
+    elif trigger == Trigger.RETURNED:
+        undo_shift(state)
+    elif trigger == Trigger.STARTED_UP:
+        restart_warm_up(state.baseline)
+    if stage == Stage.RECOVERED or stage == Stage.SETTLED:
+        blocks.latch(state.baseline)
+    state.phase = NEXT_PHASES[state.phase, trigger]

@@ -44,14 +44,15 @@ def is_new_failure(incident: Incident, member: IncidentMember, event: GapEvent) 
         return gap["kind"] != "relation"
     was_gradual = member.kinds[0] in ("drift", "volatility")
     if gap["kind"] == "stuck":
-        return was_gradual and "stuck" not in member.kinds
+        is_apart = was_gradual or is_in_old_band(member, gap["actual"])
+        return is_apart and "stuck" not in member.kinds
     # An incident pages only once, so a gap that would page by itself needs a new incident.
     is_gross = gap["kind"] == "deviation" and is_large(gap["delta"])
     if incident.paged is None or event["returning"] or not is_gross:
         return False
     if event["time"] - incident.paged <= FRESH_PAGE_READINGS * member.cadence_seconds:
         return False
-    return was_gradual or _is_opposite(member, gap["actual"])
+    return was_gradual or not is_large(member.delta) or _is_opposite(member, gap["actual"])
 
 
 def _is_opposite(member: IncidentMember, actual: Value) -> bool:

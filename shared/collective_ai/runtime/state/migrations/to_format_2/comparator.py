@@ -5,7 +5,7 @@ from typing import Any
 import numpy as np
 
 from collective_ai.runtime.state.migrations import changes
-from collective_ai.runtime.state.migrations.to_format_2 import comparator_checks
+from collective_ai.runtime.state.migrations.to_format_2 import comparator_checks, detector
 
 
 def _start_counting_reports(state: dict[str, Any]) -> None:
@@ -56,6 +56,7 @@ CHANGES: list[changes.Change] = [
     changes.rename("column/member.shared.wariness", "threshold_boost"),
     changes.rename("column/member.shared.calm", "rounds_within"),
     *comparator_checks.CHANGES,
+    *detector.CHANGES,
     changes.drop("column/member.unit"),
     changes.add_column("unit_code", np.zeros((), [("code", "u4")])),
     changes.add_column("unit", np.zeros((), [("text", "S128")]), sparse=True),

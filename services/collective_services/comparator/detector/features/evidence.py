@@ -1,0 +1,172 @@
+"""All that the scorer is told about one reading. It is gathered only for unusual ones.
+
+Everything is a ratio, so nothing depends on a series' unit, offset or sign.
+"""
+
+import numpy as np
+
+from collective_ai.runtime.forecasting.forecast import TINY, Record
+from collective_ai.runtime.forecasting.smoothing import clipped
+from collective_ai.runtime.forecasting.status import AT_BOUND, ON_CHANGE
+from collective_ai.runtime.kernels import borrowing_kernel
+from collective_services.comparator.detector.features import blocks, cycles, precedent, repeats
+from collective_services.comparator.detector.features.envelope import FALL, RISE, exceeds
+from collective_services.comparator.detector.features.statistics import (
+    COUNT,
+    ERROR,
+    LEVEL,
+    OFFSET,
+    ROUGHNESS,
+    SEASON,
+    STATISTICS,
+    VALUE,
+    half_band,
+    is_mostly_flat,
+)
+
+#: The circumstances by which a threshold rises or falls. Each is near 0 in steady Gaussian noise.
+CONTEXTS = (
+    "youth",  # the series has had few readings
+    "first_day",  # it has not shown a whole day
+    "short_blocks",  # it reports so seldom that the peak of a block is no extreme
+    "wide_band",  # its recent errors have a heavy tail, so the band is many mean errors wide
+    "swing",  # it ranges far beyond its errors
+    "noisy_hour",  # it strays more at this hour than at others
+    "within_usual",  # the reading is nearer to the hour's usual range than to the forecast
+    "precedents",  # it has lately gone as far
+)
+CONTEXT_COUNT = len(CONTEXTS)
+YOUTH_READINGS = 50.0
+#: The first day counts for half after thirty hours, and for next to nothing after two days.
+FIRST_DAY_SECONDS, FIRST_DAY_STEEPNESS = 108_000.0, 8
+#: Gaussian errors have a band of this many mean errors, and peak at this many in a block.
+GAUSSIAN_BAND, GAUSSIAN_PEAK = 3.2, 3.5
+#: Logarithms are held within this, since a flat series can make any ratio.
+LOG_MAX = 3.0
+#: Noise at the forecast's floor peaks at this many times the floor.
+FLOOR_PEAK = 2.5
+#: A smoothed statistic counts for at most this many times what the latest reading gave it.
+SAMPLE_MULTIPLE_MAX = 2.0
+#: A peak that a reliable template misses is a gap beyond this many half-bands.
+MISSING_BANDS = 1.5
+GRADUAL_ERROR_SHARE = 1 / 3
+#: A value that repeats has missed a movement when the usual range is this many spreads away.
+MOVEMENT_SPREADS = 8.0
+#: A distance from the centre counts for at most this many times that from the hour's usual range.
+SEASON_MULTIPLE_MAX = 4.0
+
+EVIDENCE = np.dtype(
+    [
+        ("sizes", "f8", COUNT),  # each statistic in its units; 0 if it does not count
+        ("tails", "f8", COUNT),  # ln of its typical peak over the one that white noise would give
+        ("contexts", "f8", CONTEXT_COUNT),
+        ("over_habit", "f8"),  # the offset over the series' habit; 0 if it is a scheduled one
+        ("is_gradual", "?"),  # the offset has built up with no error of its size
+        # These three are over their thresholds already.
+        ("missing", "f8"),  # the size of a peak that has failed to come
+        ("stuck", "f8"),  # how long the series has stayed on one value or at one level
+        ("cycle_rate", "f8"),  # how much faster or slower than usual it cycles
+    ],
+    align=True,
+)
+
+
+@borrowing_kernel
+def gather_timing(baseline: Record, forecast: Record, out: Record) -> None:
+    out.stuck = out.cycle_rate = 0.0
+    if forecast["flags"] & ON_CHANGE:  # Its readings do not measure time.
+        return
+    if baseline.cycles.is_cycling:
+        distance = forecast.observed - baseline.usual.table.centre
+        out.stuck, out.cycle_rate = cycles.ratios(baseline.cycles, distance)
+    if baseline.repeats.run > 1 and not forecast["flags"] & AT_BOUND:
+        spread = max(baseline.usual.mean_spread, forecast.floor)
+        movement = abs(baseline.samples[SEASON]) / (MOVEMENT_SPREADS * spread + TINY)
+        out.stuck = max(out.stuck, repeats.ratio(baseline.repeats, forecast.cadence, movement))
+
+
+@borrowing_kernel
+def gather_sizes(
+    baseline: Record, forecast: Record, rule: Record, ts: float, local_ts: float, out: Record
+) -> None:
+    for at in range(COUNT):
+        envelope, rate = baseline.envelopes[at], STATISTICS[at].rate
+        unit = envelope.units[RISE if envelope.value > 0 else FALL]
+        out.sizes[at] = _size(baseline, rule, at) / max(
+            unit, peak_floor(baseline, forecast, at), TINY
+        )
+        out.tails[at] = 0.0
+        if out.sizes[at] > 0 and not is_mostly_flat(baseline):
+            white_peak = GAUSSIAN_PEAK * np.sqrt(rate / (2 - rate)) * baseline.noise
+            out.tails[at] = max(_log_ratio(typical_peak(baseline, forecast, at), white_peak), 0.0)
+    error, offset = baseline.samples[ERROR], np.float64(baseline.samples[OFFSET]) + TINY
+    is_missing = forecast.missing and _is_wanted(rule, error)
+    out.missing = abs(error) / (MISSING_BANDS * half_band(forecast) + TINY) if is_missing else 0.0
+    largest_error = baseline.envelopes[ERROR].peaks[RISE if offset > 0 else FALL]
+    jump = max(largest_error, abs(error), abs(offset - baseline.envelopes[OFFSET].value))
+    out.is_gradual = jump < GRADUAL_ERROR_SHARE * abs(offset)
+    habit = precedent.habit(baseline.precedent, local_ts, forecast.cadence, np.sign(offset))
+    is_scheduled = precedent.is_scheduled(baseline.precedent, local_ts, offset)
+    out.over_habit = 0.0 if is_scheduled else abs(offset) / (habit + TINY)
+
+    block_readings = blocks.BLOCK_SECONDS / (forecast.cadence + TINY)
+    ordinary_error = typical_peak(baseline, forecast, ERROR)
+    contexts = (
+        np.log1p(YOUTH_READINGS / baseline.readings),
+        1 / (1 + ((ts - baseline.first_ts) / FIRST_DAY_SECONDS) ** FIRST_DAY_STEEPNESS),
+        np.sqrt(blocks.BLOCK_READINGS_MIN / max(block_readings, blocks.BLOCK_READINGS_MIN)),
+        max(
+            _log_ratio(half_band(forecast), GAUSSIAN_BAND * max(forecast.noise, forecast.floor)),
+            -0.3,
+        ),
+        _log_ratio(typical_peak(baseline, forecast, VALUE), ordinary_error),
+        max(_log_ratio(1.0, baseline.usual.weight or 1.0), 0.0),
+        max(_log_ratio(abs(offset), abs(baseline.samples[SEASON])), 0.0),
+        np.log1p(precedent.count_like(baseline.precedent, local_ts, forecast.cadence, offset)),
+    )
+    for at in range(CONTEXT_COUNT):
+        out.contexts[at] = contexts[at]
+
+
+@borrowing_kernel
+def peak_floor(baseline: Record, forecast: Record, at: int) -> float:
+    """The least peak that a series' resolution, or its Poisson noise, gives a statistic."""
+    floor = forecast.floor
+    if is_mostly_flat(baseline):  # After a move, the forecast takes a while to be exact again.
+        floor = max(floor, forecast.noise)
+    return float(FLOOR_PEAK * STATISTICS[at].rate * floor)
+
+
+@borrowing_kernel
+def typical_peak(baseline: Record, forecast: Record, at: int) -> float:
+    return float(max(baseline.envelopes[at].typical, peak_floor(baseline, forecast, at)))
+
+
+@borrowing_kernel
+def _log_ratio(above: float, below: float) -> float:
+    return clipped(np.log((above + TINY) / (below + TINY)), LOG_MAX)
+
+
+@borrowing_kernel
+def _size(baseline: Record, rule: Record, at: int) -> float:
+    """Of a statistic, as far as the latest reading bears it out and the room cares for it."""
+    envelope, sample = baseline.envelopes[at], baseline.samples[at]
+    if envelope.latched_blocks or not exceeds(envelope, STATISTICS[at].gate / rule.sensitivity):
+        return 0.0
+    if at >= ROUGHNESS and envelope.value < 0:  # Calm has no direction, and perfect calm is stuck.
+        is_wanted = rule.direction == 0 and -envelope.value >= rule.min_deviation
+        return float(-envelope.value) if is_wanted and baseline.repeats.run == 1 else 0.0
+    away = sample if OFFSET <= at < ROUGHNESS else baseline.samples[ERROR]
+    if sample * np.sign(envelope.value) <= 0 or not _is_wanted(rule, away):
+        return 0.0
+    size = min(abs(envelope.value), SAMPLE_MULTIPLE_MAX * abs(sample))
+    if at == VALUE:
+        size = min(size, SEASON_MULTIPLE_MAX * abs(baseline.samples[SEASON]))
+    elif at == LEVEL:
+        size = min(size, SEASON_MULTIPLE_MAX * abs(baseline.envelopes[SEASON].value))
+    return float(size)
+
+
+@borrowing_kernel
+def _is_wanted(rule: Record, away: float) -> bool:
+    return bool(away * rule.direction >= 0 and abs(away) >= rule.min_deviation)

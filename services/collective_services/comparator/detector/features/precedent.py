@@ -1,0 +1,121 @@
+"""The largest excursions that a series has made, and what they say of a new one.
+
+An excursion is a stretch of readings on one side of what was usual, beyond the typical peak.
+"""
+
+import numpy as np
+
+from collective_ai.runtime.forecasting.forecast import Record
+from collective_ai.runtime.kernels import borrowing_kernel
+from collective_ai.runtime.times import DAY_SECONDS
+
+EXCURSIONS_MAX = 20
+#: An excursion is over after so many ordinary readings.
+PAUSE_READINGS = 8
+#: When room is needed, an excursion of this age counts as half its size.
+HALF_SIZE_DAYS = 30.0
+#: As a precedent it counts for half after this many readings, within one to so many days,
+#: and for half if it had this share of the size.
+RECENT_READINGS, RECENT_DAYS_MAX, LIKE_SHARE = 1500.0, 10.0, 0.8
+#: Schedules: a period in days, and the days by which a run may be off. Months differ in length.
+SCHEDULES = ((1.0, 0.0), (7.0, 0.0), (30.44, 2.6))
+#: An excursion is scheduled if it came at this time of day in three of the last five periods, at
+#: no less than this share of its size.
+PERIODS, RUNS_MIN, RUN_SHARE_MIN = 5, 3, 0.65
+SLACK_MINUTES = 40
+DAY_MINUTES = 1440
+
+EXCURSION = np.dtype(
+    [
+        ("start", "i4"),  # local minutes from the epoch
+        ("end", "i4"),
+        ("size", "f4"),  # its largest offset, signed; 0 for none
+    ]
+)
+PRECEDENT = np.dtype(
+    [
+        ("last_reading", "f8"),  # the number of the latest reading of `current`
+        ("current", EXCURSION),
+        ("past", EXCURSION, EXCURSIONS_MAX),
+    ]
+)
+
+
+@borrowing_kernel
+def note(precedent: Record, reading: float, local_ts: float, offset: float) -> None:
+    """Take in a reading whose offset is beyond the typical peak."""
+    current, minute = precedent.current, int(local_ts // 60)
+    if reading - precedent.last_reading > PAUSE_READINGS or offset * current["size"] <= 0:
+        _keep(precedent, minute)
+        current.start, current["size"] = minute, 0.0
+    precedent.last_reading, current.end = reading, minute
+    if abs(offset) > abs(current["size"]):
+        current["size"] = offset
+
+
+@borrowing_kernel
+def count_like(precedent: Record, local_ts: float, cadence: float, offset: float) -> float:
+    """How many recent excursions went about as far as this offset, or further."""
+    count = 0.0
+    for at in range(EXCURSIONS_MAX):
+        past = precedent.past[at]
+        share = past["size"] / offset
+        if share > 0:
+            count += _recency(past, local_ts, cadence) / (1 + (LIKE_SHARE / share) ** 8)
+    return count
+
+
+@borrowing_kernel
+def habit(precedent: Record, local_ts: float, cadence: float, sign: float) -> float:
+    """The size that five recent excursions have reached on one side."""
+    first = second = third = fourth = fifth = 0.0
+    for at in range(EXCURSIONS_MAX):
+        past = precedent.past[at]
+        size = past["size"] * sign * _recency(past, local_ts, cadence)
+        first, size = max(first, size), min(first, size)
+        second, size = max(second, size), min(second, size)
+        third, size = max(third, size), min(third, size)
+        fourth, size = max(fourth, size), min(fourth, size)
+        fifth = max(fifth, size)
+    return fifth
+
+
+@borrowing_kernel
+def is_scheduled(precedent: Record, local_ts: float, offset: float) -> bool:
+    """Whether the series makes such an excursion at this time of every day, week or month."""
+    for period_days, slack_days in SCHEDULES:
+        periods_seen = runs = 0
+        for at in range(EXCURSIONS_MAX):
+            past = precedent.past[at]
+            if not past["size"] / offset >= RUN_SHARE_MIN:
+                continue
+            days, minutes = divmod(int(local_ts // 60) - past.start + SLACK_MINUTES, DAY_MINUTES)
+            periods = round(days / period_days)
+            is_due = 1 <= periods <= PERIODS and abs(days - periods * period_days) <= slack_days
+            if is_due and minutes <= past.end - past.start + 2 * SLACK_MINUTES:
+                runs += not periods_seen >> periods & 1
+                periods_seen |= 1 << periods
+        if runs >= RUNS_MIN:
+            return True
+    return False
+
+
+@borrowing_kernel
+def _keep(precedent: Record, minute: int) -> None:
+    """Put the current excursion in place of the least one, if it is larger."""
+    current, least, least_size = precedent.current, -1, np.float64(abs(precedent.current["size"]))
+    for at in range(EXCURSIONS_MAX):
+        past = precedent.past[at]
+        size = abs(past["size"]) / (1 + abs(minute - past.end) / (HALF_SIZE_DAYS * DAY_MINUTES))
+        if size < least_size:
+            least, least_size = at, size
+    if least >= 0:
+        past = precedent.past[least]
+        past.start, past.end, past["size"] = current.start, current.end, current["size"]
+
+
+@borrowing_kernel
+def _recency(past: Record, local_ts: float, cadence: float) -> float:
+    half_life = min(max(RECENT_READINGS * cadence, DAY_SECONDS), RECENT_DAYS_MAX * DAY_SECONDS)
+    age = (local_ts - 60.0 * past.end) / half_life
+    return float(1 / (1 + age**2))
