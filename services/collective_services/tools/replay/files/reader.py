@@ -107,8 +107,9 @@ class FileReader:
     def _add_texts(self, frame: Frame, is_kept: Mask, rows: str) -> None:
         numbered = f"SELECT row_number() OVER () - 1 AS row, text {rows}"
         found = self._database.sql(f"FROM ({numbered}) WHERE text IS NOT NULL").fetchnumpy()
-        distinct: dict[str, int] = {}
-        which = [distinct.setdefault(text, len(distinct)) for text in found["text"]]
+        texts = found["text"].tolist()
+        distinct = {text: index for index, text in enumerate(dict.fromkeys(texts))}
+        which = np.fromiter(map(distinct.__getitem__, texts), np.int64, len(texts))
         values = [value_of(text, frame.literals) for text in distinct]
         at = found["row"]
         is_kept[at] &= np.array([value is not None for value in values], np.bool_)[which]

@@ -19,16 +19,19 @@ SENTINELS = sorted(
     {-code for code in (*_NINES, *_LIMITS, *_NEGATIVE)}
     | {code for code in (*_NINES, *_LIMITS) if code > 300}
 )
+_IS_OUTSIDE = "(value < -98 OR value > 300)"  # a quick test that every code passes
 
 
 def sentinel_notes(
     database: DuckDBPyConnection, catalog: SeriesCatalog, settings: Settings, room: str
 ) -> list[str]:
     """A customary code is a likely sentinel where it lies far outside its series' other values."""
+    if not database.sql(f"FROM readings WHERE {_IS_OUTSIDE} LIMIT 1").fetchall():
+        return []
     is_code = f"value IN (SELECT unnest('{SENTINELS}'::DOUBLE[]))"
     database.execute(f"""CREATE OR REPLACE TEMP TABLE codes AS
         SELECT label, slot, value AS code, count(*) AS cells FROM readings
-        WHERE value NOT BETWEEN -98 AND 300 AND ts IS NOT NULL AND NOT is_bad AND {is_code}
+        WHERE {_IS_OUTSIDE} AND ts IS NOT NULL AND NOT is_bad AND {is_code}
         GROUP BY ALL ORDER BY cells DESC, label, slot, code LIMIT {SERIES_CHECKED_MAX}""")
     if not database.sql("FROM codes LIMIT 1").fetchall():
         return []
