@@ -5,7 +5,7 @@ import time
 
 import httpx
 
-from tests.external.test_alertmanager import start_alertmanager
+from tests.external.alertmanager import start_alertmanager
 from tests.harness.focus.services import Mailbox, Ntfy, Teams
 from tests.harness.receiver import Receiver
 from tests.harness.system import System, free_ports, wait_for

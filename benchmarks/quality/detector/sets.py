@@ -24,7 +24,7 @@ from collective_services.tools.replay.files.reader import FileReader
 from collective_services.tools.replay.labels import read_labels
 from collective_services.tools.replay.loop import Loop
 from collective_services.tools.replay.options import FileOptions
-from tests.comparator.detector.kernels import rules
+from tests.harness.kernels import rules
 from tests.harness.simulations.everyday import SIGNALS, START
 
 

@@ -9,7 +9,7 @@ from collective_ai.runtime.forecasting.forecast import FORECAST, VALUE_MAX
 from collective_ai.runtime.forecasting.forecaster import FORECASTER, forecast_readings
 from collective_ai.runtime.forecasting.learned import LEARNED
 from collective_services.comparator.detector import DETECTOR, Readings, Stage, detect
-from tests.comparator.detector.kernels import Series, daily_wave, rules, times
+from tests.harness.kernels import Series, daily_wave, rules, times
 from tests.harness.timeline import START
 
 EVERY, COUNT, JOB_READINGS = 300, 5000, 47

@@ -4,7 +4,7 @@ import numpy as np
 import pytest
 
 from collective_services.comparator.detector import Stage, accept_level
-from tests.comparator.detector.kernels import DAY, DAY_SECONDS, Series, daily_wave, times
+from tests.harness.kernels import DAY, DAY_SECONDS, Series, daily_wave, times
 from tests.harness.timeline import START
 
 

@@ -4,7 +4,7 @@ import numpy as np
 import pytest
 
 from collective_ai.runtime.forecasting.learned import BINS_MAX, learned_model
-from tests.comparator.detector.kernels import DAY, DAY_SECONDS, Series, daily_wave, times
+from tests.harness.kernels import DAY, DAY_SECONDS, Series, daily_wave, times
 from tests.harness.timeline import START
 
 NOISES = {

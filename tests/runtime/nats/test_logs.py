@@ -16,21 +16,9 @@ from collective_ai.runtime.protocol.publications import Publication
 from collective_ai.runtime.settings import Settings
 from collective_ai.runtime.telemetry.tracing import Tracer
 from tests.harness.system import NatsServer
+from tests.runtime.nats.reading import payloads, read
 
 INPUT = Shard("sensor", "0", "READINGS")
-
-
-async def read(reader, count):
-    """Steps until `count` messages have come."""
-    steps = []
-    async with asyncio.timeout(30):
-        while sum(map(len, steps)) < count:
-            steps += filter(None, [await reader.read()])
-    return steps
-
-
-async def payloads(reader, count):
-    return [payload for step in await read(reader, count) for payload in step.payloads]
 
 
 async def fill(bus, *numbers):

@@ -15,7 +15,7 @@ from collective_ai.runtime.nats.reader import Position, Reader
 from collective_ai.runtime.nats.results_log import Result, unseen_results, write_events
 from collective_ai.runtime.protocol.publications import Publication
 from collective_ai.runtime.telemetry.tracing import Tracer
-from tests.runtime.nats.test_logs import payloads, read
+from tests.runtime.nats.reading import payloads, read
 
 # Each write is pairs of a position and an arrival. Positions 2 and 3 are lost, and used again. The
 # last write is from one more restart.

@@ -9,7 +9,7 @@ from collective_ai.runtime.state.table import SeriesTable
 from collective_services.comparator.core import Comparator
 from collective_services.learner.core import Learner
 from collective_services.predictor.core import Predictor
-from tests.runtime.state.test_table import table_of
+from tests.runtime.state.tables import table_of
 
 RETIRE = {"command": "retire", "issued_at": 1e9}
 
