@@ -31,7 +31,7 @@ def test_a_second_shift_and_its_return_leave_the_first_alarm_open():
     second = fault(at=START + DAY, actual=130)
     second[0]["gap"] |= {"predicted": 95, "lower": 93, "upper": 97}
     driver.feed(*second, news("settled", at=START + DAY + 900, actual=130))
-    driver.feed(news("returned", at=START + 2 * DAY, actual=95))
+    driver.feed(news("settled", at=START + 2 * DAY, actual=95))  # Only 60 would be `returned`.
     assert [each["outcome"] for each in driver.incidents] == [None, "recovered"]
 
     driver.feed(news("settled", at=START + 3 * DAY, actual=60.2))

@@ -226,6 +226,17 @@ def test_every_page_is_resolved_once_its_series_is_back(levels, readings):
     assert len(site.alerts("closed")) == len(site.alerts()) > 0
 
 
+def test_a_return_ends_every_shift_but_not_one_whose_acceptance_was_undone():
+    driver = FocusDriver()
+    driver.feed(*fault(), news("settled", at=START + 900, actual=95.0))
+    driver.feed(undo(driver.act("accept", START + 1000), START + 1100))
+    for at in (START + 5000, START + 9000):
+        breach = gap(at=at, kind="limit", delta=1.0, actual=500.0, requested=True)
+        driver.feed(breach, news("settled", at=at + 900, actual=80.0))
+    driver.feed(news("returned", at=START + 12_000, actual=95.0))
+    assert [each["state"] for each in driver.incidents] == ["open", "closed", "closed"]
+
+
 def test_the_end_of_an_earlier_shift_does_not_resolve_a_breach():
     driver = FocusDriver()
     driver.feed(*fault(), news("settled", at=START + 900, actual=95.0))

@@ -90,6 +90,7 @@ class IncidentMember:
     witness: float = 0.0  # what it has added to its incident's witnesses
     requested: bool = False  # it failed a user's own limit or prediction
     old_band: list[float] = field(default_factory=list)  # at its first `deviation` gap
+    was_accepted: bool = False  # an operator took its level as normal, even if that was undone
     breach_time: float | None = None  # of its latest `limit` gap
     returning: bool = False  # all its gaps so far were a return to its level before a shift
     latest_gap_time: float = 0.0

@@ -151,6 +151,7 @@ class ActionHandler:
         for index, member in enumerate(incident.members.values()):
             if member.state in ("departed", "shifted"):
                 incident.move(member, "settled")
+                member.was_accepted = True
                 key = f"{_key(action, incident)}-{index}"
                 self._command(key, member.room, member.event_type, command)
 

@@ -109,10 +109,10 @@ def note_swing(member: IncidentMember, actual: Value) -> None:
         member.swing = max(member.swing, float(swing), key=abs)
 
 
-def transition_for(member: IncidentMember, event: DepartureEvent, *, is_latest_shift: bool) -> str:
+def transition_for(member: IncidentMember, event: DepartureEvent) -> str:
     """The event for `MEMBER_TRANSITIONS`.
 
-    A series can shift twice. A return ends only its latest shift.
+    A series can shift many times. `returned` says that it is back from the first, so it ends all.
     """
     status = event["status"]
     if (member.kind == "projected") != (status in _PROJECTION_EVENTS):
@@ -125,7 +125,9 @@ def transition_for(member: IncidentMember, event: DepartureEvent, *, is_latest_s
         return "unrelated"  # The end of an earlier shift is not the end of a breach.
     if member.state != "shifted" or status not in ("settled", "returned"):
         return status
-    return "returned" if status == "returned" and is_latest_shift else "settled"
+    # Once a level is accepted, a return is to that one. An undo wants the level before it.
+    is_back = status == "returned" and not (member.was_accepted and member.old_band)
+    return "returned" if is_back else "settled"
 
 
 def is_across_band(member: IncidentMember, value: float | None) -> bool:

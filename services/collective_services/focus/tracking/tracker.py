@@ -94,16 +94,11 @@ class IncidentTracker:
     def departure(self, event: DepartureEvent) -> None:
         name = series_name(event["room"], event["event_type"])
         incidents = [each for each in self._store.following(name) if is_about(event, each)]
-        latest_shift = next(
-            (i for i in incidents[::-1] if i.members[name].state == "shifted"), None
-        )
         latest = {i.family: i for i in incidents if i.members[name].state == "departed"}
         is_back = False
         for incident in incidents:
             member = incident.members[name]
-            transition = members.transition_for(
-                member, event, is_latest_shift=incident is latest_shift
-            )
+            transition = members.transition_for(member, event)
             if member.state == "shifted" and transition in ("settled", "returned"):
                 # In the band that it left, it is back from that shift and from all later ones.
                 is_back |= members.is_in_old_band(member, event["actual"])

@@ -86,7 +86,7 @@ class DepartureEvent(TypedDict):
     - `ongoing`: still wrong. Sent ever more rarely as a departure lasts.
     - `recovered`: nothing is wrong with the series any more.
     - `settled`: it stayed away so long that the new level is now what is predicted.
-    - `returned`: after `settled`, it is back at the level that it left.
+    - `returned`: after `settled`, it is back at the level that it left first.
     - `nearing`, `averted`: a `projected` gap lasts, or is over. The others say nothing of that.
     """
 

@@ -54,6 +54,7 @@ CHANGES: list[changes.Change] = [
     changes.rename("fleet", "progress"),
     changes.rename("trails", "neighbourhoods"),
     changes.add("incidents/*.*.members.*.seconds_left", None),
+    changes.add(f"{_MEMBERS}.was_accepted", False),
     changes.rename("routines", "precedents"),
     changes.convert("precedents", _precedents),
     changes.add("verdicts", []),
