@@ -175,6 +175,15 @@ def test_a_sender_that_repeats_its_last_readings_alerts_once(rng):
     assert device.kinds.count("limit") == 2
 
 
+def test_a_buffer_between_two_breaching_readings_is_checked(rng):
+    device = known(rng)
+    device.live([500])
+    values = buffer_of(device)
+    device.live([500])
+    device.batch(values, until=20)
+    assert device.kinds.count("limit") == 2
+
+
 def test_a_counters_late_readings_are_limited_by_their_rate(rng):
     device = Device(rng, type="counter", upper_limit=20)
     totals = np.cumsum([100] * 400 + [900] * 20 + [100] * 241).tolist()
@@ -243,33 +252,3 @@ def test_the_result_is_the_same_however_the_log_is_cut(rng):
     assert {event.get("unit") for event in whole[0]} >= {"C", "温" * 32}
     assert {unit.decode() for unit in whole[2]} <= {"C", "温" * 32}
     assert {event["timeliness"] for event in whole[0]} == {"live", "buffered", "backfill"}
-
-
-def misbehave(device, rng, value):
-    """Send `value` once, among calm readings, in one of the ways that real senders do."""
-    values = [*device.calm(8), value, *device.calm(8)]
-    match rng.integers(6):
-        case 0:
-            device.live(values, behind=rng.choice([-420, -40, 0, 25, 300, HOUR, 3 * HOUR]))
-        case 1:
-            device.post({"value": value, "ts": device.now - rng.uniform(11, 500)})
-        case 2:
-            device.live([50], behind=-rng.uniform(0, 590))
-            device.live(values)
-        case way:
-            device.wait(rng.uniform(0.5, 5) * HOUR)
-            if way == 3:
-                device.live([50])
-            device.batch(values, until=rng.uniform(10, 1500), newest_first=way == 4)
-
-
-@pytest.mark.parametrize("seed", range(4))
-def test_every_breach_alerts_and_resolves_however_its_sender_misbehaves(seed):
-    rng = np.random.default_rng(seed)
-    device = known(rng, silent_after_seconds="never", min_deviation=1e6)
-    for breaches in range(1, 13):
-        misbehave(device, rng, 500)
-        if rng.random() < 0.3:
-            device.restart()
-        device.live(device.calm(80))
-        assert device.alert_states() == BOTH * breaches

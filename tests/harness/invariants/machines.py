@@ -11,6 +11,8 @@ TRAIT_SETTINGS = {
     "switch": {"off_when": {"field": "power", "equals": False}},
     "calendar": {"off_when": {"between": ["01:00", "01:10"]}},
     "modes": {"mode_from": "product"},
+    "unimportant": {"priority": "never"},
+    "adapts": {"on_shift": "adapt"},
 }
 
 

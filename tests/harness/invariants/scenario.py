@@ -4,13 +4,20 @@ import math
 from random import Random
 
 from tests.harness.focus.entries import action, silence, undo
-from tests.harness.invariants.machines import BREACH, CADENCE_SECONDS, NORMAL, Machine, Message
+from tests.harness.invariants.machines import (
+    BREACH,
+    CADENCE_SECONDS,
+    NORMAL,
+    TRAIT_SETTINGS,
+    Machine,
+    Message,
+)
 from tests.harness.invariants.oracle import Oracle
 from tests.harness.invariants.site import Site
 
 MOVES = 60
 WARM_UP_READINGS, REST_READINGS = 150, 400  # for each product
-TRAITS = [(), (), (), ("switch",), ("calendar",), ("modes",), ("switch", "modes")]
+TRAITS = [(), (), ("switch", "modes"), *((each,) for each in TRAIT_SETTINGS)]
 FAULTS = (None, None, None, 30.0, 80.0, BREACH, BREACH, math.nan, "frozen")
 SKEWS_SECONDS = (0, 0, 0, -420, -40, 25, 300, 3600, 3 * 3600)
 INCIDENT_VERBS = ("acknowledge", "expect", "accept", "dismiss", "verdict")
@@ -71,8 +78,8 @@ class Scenario:
 
     def _come_back(self):
         """Every fault ends. Half of the runs undo all actions first."""
-        self.site.is_receiver_up = True
-        while self.oracle.standing and self._undo in self._kinds[-4:]:
+        self.site.is_receiver_up, undoes_all = True, self.random.random() < 0.5
+        while undoes_all and self.oracle.standing:
             self._undo(None)
         for machine in self.machines:
             machine.fault, machine.power = None, True

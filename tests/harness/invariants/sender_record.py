@@ -13,9 +13,10 @@ LATE_RUN_SECONDS = 1000.0  # Bad late readings that are this close may be one ru
 class SenderRecord:
     def __init__(self):
         self._newest_ts = self._newest_taken = -math.inf
-        self._breach_times = []
+        self._breaches_taken, self._breaches_dated = [], []
         self._fields = set()  # each (ts, name, value) that it has sent
         self._skew, self._readings_with_skew = 0, math.inf
+        self._has_had_skew = False
         self._runs = {}  # for late readings and the others: when their breach began, and went on
 
     def reasons(self, reading):
@@ -31,7 +32,8 @@ class SenderRecord:
 
     def breaching_since(self, reading, arrival):
         """When the breach that a new reading belongs to was first reported; None if it is none."""
-        value, is_late = reading.payload["temperature"], reading.taken < self._newest_taken
+        ts, value = reading.payload["ts"], reading.payload["temperature"]
+        is_late = reading.taken < self._newest_taken
         if reading.is_off or math.isnan(value) or _fields_of(reading) <= self._fields:
             return None
         if value <= LIMIT:
@@ -43,13 +45,19 @@ class SenderRecord:
         if reading.breach:
             since = reading.breach.first_arrival = min(reading.breach.first_arrival, since)
         self._runs[is_late] = since, arrival
-        is_known = is_late and self._is_within_breach(reading.taken)
-        insort(self._breach_times, reading.taken)
+        if self._has_had_skew:  # Under a corrected clock, a late reading may pass for a new one.
+            since = min(since, self._runs.setdefault(False, (since, arrival))[0])
+        is_known = is_late and _is_within(self._breaches_taken, reading.taken)
+        # A clock that is put back can date a new breach within an old one.
+        is_known |= is_late and _is_within(self._breaches_dated, ts)
+        insort(self._breaches_taken, reading.taken)
+        insort(self._breaches_dated, ts)
         return None if is_known else since
 
     def note(self, reading):
         if reading.skew != self._skew:
             self._skew, self._readings_with_skew = reading.skew, 0
+            self._has_had_skew = True
         self._readings_with_skew += 1
         self._newest_ts = max(self._newest_ts, reading.payload["ts"])
         self._newest_taken = max(self._newest_taken, reading.taken)
@@ -58,15 +66,16 @@ class SenderRecord:
     def _is_clock_new(self, reading):
         return reading.skew != self._skew or self._readings_with_skew < CLOCK_CHANGE_READINGS
 
-    def _is_within_breach(self, taken):
-        """Beside a breaching reading that came earlier, or between two, so that it is no news."""
-        at = bisect(self._breach_times, taken)
-        before = self._breach_times[at - 1] if at else -math.inf
-        after = min(self._breach_times[at:], default=math.inf)
-        is_beside = min(taken - before, after - taken) <= CADENCE_SECONDS / 2
-        return is_beside or after - before <= 10 * CADENCE_SECONDS
+
+def _is_within(breach_times, time):
+    """Beside a breaching reading that came earlier, or between two, so that it is no news."""
+    at = bisect(breach_times, time)
+    before = breach_times[at - 1] if at else -math.inf
+    after = breach_times[at] if at < len(breach_times) else math.inf
+    is_beside = min(time - before, after - time) <= CADENCE_SECONDS / 2
+    return is_beside or after - before <= 10 * CADENCE_SECONDS
 
 
 def _fields_of(reading):
     ts = round(reading.payload["ts"], 6)
-    return {(ts, name, value) for name, value in reading.payload.items() if name != "ts"}
+    return {(ts, name, str(value)) for name, value in reading.payload.items() if name != "ts"}
