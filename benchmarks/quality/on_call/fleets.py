@@ -6,7 +6,7 @@ A fleet is two services, scraped each minute. Every fault strikes once, after th
 rollouts, scaling, blips, promotions and a nightly job. A fault is caught if its service pages while
 it lasts, and late if that takes over five minutes. Any other page is false. The rules need the
 first day to be set, so theirs count only after it; ours count from the start. The rules are tuned
-on the seeds that are scored. Collective was developed on those from 1000.
+on the seeds that are scored. Collective was developed on others.
 """
 
 import sys
@@ -129,7 +129,7 @@ def print_table(fleets, ours, theirs, notes):
     print(f"and {notes['resolved']} resolved within 15 minutes of the end.")
 
 
-def main(first_seed=0, fleets=30):
+def main(first_seed=100, fleets=30):
     ours, theirs, notes = Score(), defaultdict(Score), Counter()
     for seed in range(first_seed, first_seed + fleets):
         scraped = [(each, scrape(each, WEEK, SCRAPE_SECONDS, each.rng)) for each in fleet(seed)]

@@ -49,13 +49,14 @@ def is_free_space(member: IncidentMember) -> bool:
 
 
 def has_space_left(member: IncidentMember) -> bool:
-    """Whether it is a node's free space, and has only grown or lost a little."""
+    """Whether it is a node's free space, and has not just lost much of it."""
     if member.requested or member.priority == "high" or not is_free_space(member):
         return False
     actual, expected = member.actual, member.predicted
     if not (isinstance(actual, float) and isinstance(expected, float)):
         return False
-    return actual >= (1 - SPACE_LOST_MIN) * expected
+    is_news = member.worst_time == member.last_time
+    return not is_news or actual >= (1 - SPACE_LOST_MIN) * expected
 
 
 def is_explained(event: GapEvent, room: RoomSettings) -> bool:
