@@ -72,11 +72,13 @@ def frames_of(scraped, settings):
         is_stale = is_missing & ~np.concatenate([[True], is_missing[:-1]])
         for chosen, value in ((values == 0, 0.0), (values > 0, 1.0), (is_stale, None)):
             for name, _, kind in series.rows(value):
-                parts.append((name, kind, START + times[chosen], np.nan_to_num(values[chosen])))
-    named, kinds, times, values = zip(*parts, strict=True)
+                rows = START + times[chosen], np.nan_to_num(values[chosen])
+                parts.append((name, kind, series.label_text, *rows))
+    named, kinds, label_texts, times, values = zip(*parts, strict=True)
     (names, indexes), counts = Names.of(named).distinct(), list(map(len, times))
     columns = indexes.repeat(counts), np.concatenate(times), np.concatenate(values)
     frame = Frame.of(names, *columns, row_kind=np.repeat(kinds, counts))
+    frame.set_labels(label_texts, np.arange(len(parts)).repeat(counts))
     frame = frame.select(frame.ts.argsort(kind="stable"))
     cuts = np.unique([*np.searchsorted(frame.ts, frame.ts[::FRAME_ROWS]), len(frame)])
     return [frame.select(slice(*cut)) for cut in pairwise(cuts)]
