@@ -73,7 +73,7 @@ def frames_of(scraped, settings):
         for chosen, value in ((values == 0, 0.0), (values > 0, 1.0), (is_stale, None)):
             for name, _, kind in series.rows(value):
                 rows = START + times[chosen], np.nan_to_num(values[chosen])
-                parts.append((name, kind, series.label_text, *rows))
+                parts.append((name, kind, series.label_text_of(name), *rows))
     named, kinds, label_texts, times, values = zip(*parts, strict=True)
     (names, indexes), counts = Names.of(named).distinct(), list(map(len, times))
     columns = indexes.repeat(counts), np.concatenate(times), np.concatenate(values)

@@ -148,8 +148,8 @@ class Pager:
         """At high priority, lasting harm is a ground by itself, unless it is known to be noise."""
         member = incident.members[name]
         room = self._settings.rooms_for(member.room, member.event_type, member.label_text)
-        if incident.paged is None and member.rank > incident.members[incident.lead].rank:
-            incident.lead = name
+        if incident.paged is None:
+            symptoms.show_worst(incident, name, delta_now)
         if not symptoms.has_lasted(member, room):
             _note_discount(incident, name, "brief")
             return

@@ -8,7 +8,7 @@ import re
 from collective_ai.runtime.protocol.events import GapEvent
 from collective_ai.runtime.settings.metric_defaults import UP, tells_of_failure, workload_of
 from collective_ai.runtime.settings.rooms import RoomSettings
-from collective_services.focus.incidents.incident import IncidentMember
+from collective_services.focus.incidents.incident import Incident, IncidentMember
 
 #: A change of traffic must come to this many requests, which chance does not add or take away.
 TRAFFIC_REQUESTS_MIN = 30
@@ -28,6 +28,15 @@ def is_symptom(member: IncidentMember) -> bool:
         return member.kind == "invalid" and member.actual == 0
     is_value = member.kind in ("deviation", "sibling") and not member.requested
     return is_value and workload_of(member.room, member.event_type) is not None
+
+
+def show_worst(incident: Incident, name: str, delta_now: float) -> None:
+    """A fault fills only a part of its first scrape, so the page quotes a later one."""
+    member = incident.members[name]
+    if delta_now > member.delta and member.level is not None:
+        member.actual, member.delta, member.worst_time = member.level, delta_now, member.last_time
+    if member.rank > incident.members[incident.lead].rank:
+        incident.lead = name
 
 
 def has_lasted(member: IncidentMember, room: RoomSettings) -> bool:
