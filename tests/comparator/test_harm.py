@@ -62,6 +62,12 @@ def test_traffic_that_comes_in_bursts_is_not_off_between_them():
     assert signal.read(bursts) == []
 
 
+def test_the_end_of_a_surge_is_no_fall():
+    signal = Signal("traffic")
+    assert signal.read(levels((100, 600), (250, 45), (100, 30))) == []
+    assert signal.read(levels((30, 5))) == ["deviation"]
+
+
 def test_a_lasting_change_settles_and_its_end_is_seen():
     signal = Signal("latency_p99")
     assert signal.read(levels((1, 60), (3, 400))) == ["deviation", "settled"]

@@ -129,7 +129,7 @@ def print_table(fleets, ours, theirs, notes):
     print(f"and {notes['resolved']} resolved within 15 minutes of the end.")
 
 
-def main(first_seed=100, fleets=30):
+def main(first_seed=200, fleets=30):
     ours, theirs, notes = Score(), defaultdict(Score), Counter()
     for seed in range(first_seed, first_seed + fleets):
         scraped = [(each, scrape(each, WEEK, SCRAPE_SECONDS, each.rng)) for each in fleet(seed)]

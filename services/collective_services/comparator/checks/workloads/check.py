@@ -43,7 +43,7 @@ class SignalCheck:
         state = self._table.columns["harm"][report.row]
         state["has_settled"] = False
         if 0 < state["since"] <= until:
-            state["level"] = state["day_level"] = state["latest"]
+            state["level"] = state["slow_level"] = state["latest"]
             state["since"] = state["clear_since"] = 0
             report.settle(Condition.HARMFUL)
 

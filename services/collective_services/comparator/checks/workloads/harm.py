@@ -18,17 +18,17 @@ from collective_ai.runtime.times import DAY_SECONDS
 from collective_services.comparator.news import is_news_due
 
 # A signal is off when it is `rise` x (level + `floor`) above its level, or `fall` x level below.
-# The level follows what is gradual, but only to `creep` times the mean of the last day.
+# The level follows what is gradual, but only to `creep` times the mean over `slow_seconds`.
 _MARGINS = {
-    "traffic": (3.0, 1.0, 0.5, np.inf),
-    "error_ratio": (1.0, 0.01, np.inf, 1.0),
-    "client_error_ratio": (2.0, 0.05, np.inf, 1.0),
-    "latency_p50": (0.5, 0.0, np.inf, 1.75),
-    "latency_p99": (0.5, 0.0, np.inf, 1.75),
+    "traffic": (3.0, 1.0, 0.5, np.inf, 3 * 3600),
+    "error_ratio": (1.0, 0.01, np.inf, 1.0, DAY_SECONDS),
+    "client_error_ratio": (2.0, 0.05, np.inf, 1.0, DAY_SECONDS),
+    "latency_p50": (0.5, 0.0, np.inf, 1.75, DAY_SECONDS),
+    "latency_p99": (0.5, 0.0, np.inf, 1.75, DAY_SECONDS),
 }
 MARGINS = np.array(
     [_MARGINS[signal] for signal in SIGNALS],
-    [(name, "f8") for name in ("rise", "floor", "fall", "creep")],
+    [(name, "f8") for name in ("rise", "floor", "fall", "creep", "slow_seconds")],
 )
 LEVEL_SECONDS = 900.0
 #: A margin is at least this many mean swings, which is four standard deviations of normal noise.
@@ -44,7 +44,7 @@ HARM = np.dtype(
         ("since", "f8"),  # when it went off; 0 if it is not
         ("clear_since", "f8"),  # while off, since when it has been back
         ("level", "f4"),  # frozen while it is off
-        ("day_level", "f4"),
+        ("slow_level", "f4"),
         ("swing", "f4"),  # the mean distance from the level, as a share of it
         ("latest", "f4"),
         ("old_level", "f4"),  # before it settled
@@ -106,7 +106,9 @@ def _times_its_margin(
     if state.readings < READINGS_MIN or rule.direction == (-1 if is_rise else 1):
         return 0.0, level
     if is_rise and margin.creep < np.inf:
-        level = min(level, margin.creep * state.day_level)
+        level = min(level, margin.creep * state.slow_level)
+    elif not is_rise:  # The end of a surge is no fall.
+        level = min(level, float(state.slow_level))
     if forecast.profile != NO_PROFILE and state.readings * forecast.cadence >= DAY_SECONDS:
         seasonal = forecast.usual + forecast.profile
         level = max(level, seasonal) if is_rise else min(level, seasonal)
@@ -123,7 +125,7 @@ def _advance(state: Record, margin: Record, forecast: Record, ts: float, ratio: 
     value = state.latest = forecast.observed
     has_returned = state.has_settled and abs(value - state.old_level) < abs(value - state.level) / 2
     if has_returned and not state.since:
-        state.level = state.day_level = state.old_level
+        state.level = state.slow_level = state.old_level
         state.has_settled = False
         return HarmStep.RETURNED.value
     _learn(state, margin, value, max(forecast.cadence, 1.0), ratio > 1 or state.since > 0)
@@ -137,7 +139,7 @@ def _advance(state: Record, margin: Record, forecast: Record, ts: float, ratio: 
         return HarmStep.BACK.value
     if ts - state.since >= SETTLE_SECONDS and not state.clear_since:
         state.old_level, state.has_settled = state.level, True
-        state.level, state.day_level, state.since = value, value, 0.0
+        state.level, state.slow_level, state.since = value, value, 0.0
         return HarmStep.SETTLED.value
     state.readings_off += ratio > 1
     is_news = ratio > 1 and is_news_due(state.readings_off, True)
@@ -157,4 +159,5 @@ def _learn(state: Record, margin: Record, value: float, cadence: float, is_off: 
     if not is_off:
         rate = max(plain_mean, min(cadence / LEVEL_SECONDS, 0.2))
         state.level += rate * (value - state.level)
-        state.day_level += day_rate * (value - state.day_level)
+        slow_rate = max(plain_mean, min(cadence / margin.slow_seconds, 0.2))
+        state.slow_level += slow_rate * (value - state.slow_level)

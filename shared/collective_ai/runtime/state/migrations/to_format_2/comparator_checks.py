@@ -30,7 +30,7 @@ _PROJECTION = [
 ]
 _HARM = [
     *((name, "f8") for name in ("since", "clear_since")),
-    *((name, "f4") for name in ("level", "day_level", "swing", "latest", "old_level")),
+    *((name, "f4") for name in ("level", "slow_level", "swing", "latest", "old_level")),
     *((name, "u4") for name in ("readings", "readings_off")),
     ("has_settled", "?"),
 ]
