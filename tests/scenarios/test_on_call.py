@@ -115,11 +115,13 @@ def test_history_that_is_published_alerts_nobody():
     assert not store.storms and all(each.alerted_arrival is None for each in incidents)
 
 
-def test_a_filling_disk_pages_once_before_it_is_full():
+@pytest.mark.parametrize("seconds", [360, 1200, 3600])
+def test_a_filling_disk_pages_once_before_it_is_full(seconds):
     service = five_pods(8)
-    service.events.append(Event("disk", 7200, 10_800))
-    [page] = pages_for(service, 60.0, 14_400.0)
-    assert "would reach 0" in page.text and page.time < 10_000
+    service.events.append(Event("disk", 1500, 1500 + seconds))
+    [page] = pages_of(scrape(service, 3300 + seconds, 15.0, service.rng)[-1:])
+    assert "node_filesystem_avail_bytes" in page.text and 1500 < page.time < 1500 + 0.8 * seconds
+    assert page.closed > 1500 + seconds - 15
 
 
 def test_unrelated_services_in_one_job_are_no_siblings():

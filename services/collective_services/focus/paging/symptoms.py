@@ -12,8 +12,9 @@ from collective_services.focus.incidents.incident import Incident, IncidentMembe
 
 #: A change of traffic must come to this many requests, which chance does not add or take away.
 TRAFFIC_REQUESTS_MIN = 30
-#: Free space pages by its projection, or by losing this share at a stroke.
-SPACE_LOST_MIN = 0.5
+#: Free space pages by its projection, or by losing this share at a pace too fast for one.
+SPACE_LOST_MIN, FAST_FILL_SECONDS = 1 / 3, 1700.0
+SPACE_LOST_ANY_PACE, SPACE_BACK_LOST_MAX = 0.75, 0.1
 _FREE_SPACE = re.compile(
     r"node_(filesystem_(avail_bytes|free_bytes|files_free)|memory_Mem(Available|Free)_bytes)"
 )
@@ -58,14 +59,34 @@ def is_free_space(member: IncidentMember) -> bool:
 
 
 def has_space_left(member: IncidentMember) -> bool:
-    """Whether it is a node's free space, and has not just lost much of it."""
+    """Whether it is a node's free space, and is not being lost fast."""
     if member.requested or member.priority == "high" or not is_free_space(member):
         return False
-    actual, expected = member.actual, member.predicted
-    if not (isinstance(actual, float) and isinstance(expected, float)):
-        return False
-    is_news = member.worst_time == member.last_time
-    return not is_news or actual >= (1 - SPACE_LOST_MIN) * expected
+    if not isinstance(member.actual, float) or not isinstance(member.predicted, float):
+        return False  # It is missing or invalid.
+    lost = _share_lost(
+        member, member.actual if member.worst_time == member.last_time else member.level
+    )
+    seconds = member.last_time - member.first_time
+    return lost < min(max(SPACE_LOST_MIN, seconds / FAST_FILL_SECONDS), SPACE_LOST_ANY_PACE)
+
+
+def has_space_back(member: IncidentMember, actual: float | None) -> bool:
+    """A disk that has been cleared is well again, though not at the very level that it left."""
+    is_loss = (
+        is_free_space(member) and member.kind in ("deviation", "drift") and not member.requested
+    )
+    return is_loss and actual is not None and _share_lost(member, actual) < SPACE_BACK_LOST_MAX
+
+
+def _share_lost(member: IncidentMember, actual: float | None) -> float:
+    """Since the departure began: later forecasts have followed the loss."""
+    before = member.old_band[0] if member.old_band else member.predicted
+    return (
+        1 - actual / before
+        if actual is not None and isinstance(before, float) and before > 0
+        else 0.0
+    )
 
 
 def is_explained(event: GapEvent, room: RoomSettings) -> bool:

@@ -103,6 +103,8 @@ class IncidentTracker:
                 # In the band that it left, it is back from that shift and from all later ones.
                 is_back |= members.is_in_old_band(member, event["actual"])
                 transition = "returned" if is_back else transition
+            if incident.paged is not None and symptoms.has_space_back(member, event["actual"]):
+                transition = "returned"
             was_departed = member.state == "departed"
             if not (
                 incident.move(member, transition) or (was_departed and transition == "ongoing")
