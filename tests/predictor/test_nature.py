@@ -33,6 +33,7 @@ SIGNALS = {
     "room temperature": ("gauge", lambda rng: (21 + smooth(rng)).round(1)),
     "shaft speed": ("gauge", lambda rng: rng.normal(1480, 3, COUNT).round()),
     "memory in bytes": ("gauge", lambda rng: (4e9 + 1e8 * smooth(rng)).round()),
+    "subscribers": ("gauge", lambda rng: np.arange(COUNT) / 3 + rng.normal(900, 5, COUNT)),
     "latency": ("gauge", lambda rng: rng.lognormal(3, 0.8, COUNT).round(2)),
     "odometer": ("counter", lambda rng: 81_000 + rng.gamma(2, 0.4, COUNT).cumsum()),
     "calls": ("count", lambda rng: rng.poisson(40, COUNT)),
@@ -74,6 +75,7 @@ def test_a_sender_with_a_deadband_reports_on_change_and_is_never_missed(rng):
     "values, least",
     [
         (np.zeros(500), 2),
+        (np.r_[np.tile([4.0, 4.5], 20), np.full(3000, 4.0)], 0.5),
         (np.full(500, 20.0), 1e-6),
         (np.full(500, -0.125), 1e-8),
         (np.r_[np.tile([20.0, 20.5, 21.0, 21.5, 21.0, 20.5], 50), np.full(3000, 21.0)], 0.5),

@@ -74,3 +74,10 @@ def test_no_trend_is_read_into(change, rng):
     t = days(10)
     values = 50 + change(t) + rng.normal(0, 0.3, len(t))
     assert ahead(after(values), 28)["predicted"] == pytest.approx(values[-1], abs=3)
+
+
+@pytest.mark.parametrize("every, noise", [(DAY, 25), (3600, 12)])
+def test_growth_is_followed_though_one_day_cannot_show_it(every, noise, rng):
+    t = days(200, every)
+    steps = after(1000 + 5 * t + rng.normal(0, noise, len(t)), every).forecasts()["trend"]
+    assert steps[t >= 60].sum() == pytest.approx(5 * 140, rel=0.15)

@@ -10,9 +10,11 @@ from collective_ai.runtime.kernels import borrowing_kernel
 
 #: Means are taken over the series' life, up to this many readings. The extremes fade as slowly.
 MEMORY_READINGS = 4096
-#: A step is the resolution once this many have been about as small, and the series has covered a
-#: few of them. Otherwise each move of a set-point or a switch would pass for rounding.
-RESOLUTION_STEPS_MIN, RESOLUTION_RANGE_MIN, RESOLUTION_TOLERANCE = 8, 3.0, 1.3
+#: A step is the resolution once this many have been about as small. Otherwise each move of a
+#: set-point would pass for rounding.
+RESOLUTION_STEPS_MIN, RESOLUTION_TOLERANCE = 8, 1.3
+#: A switch has no resolution: its range is one step, and that is over this share of its value.
+RESOLUTION_RANGE_MIN, SWITCH_SHARE = 1.5, 0.2
 #: The floor, in resolutions: the band then just covers one step of the last digit.
 RESOLUTION_FLOOR = 0.4
 #: With no known resolution, a change below this share of the value is float32's rounding.
@@ -68,7 +70,10 @@ def learn(traits: Record, amount: float, step: float) -> None:
             traits.bound_visits = min(traits.bound_visits + 1 + is_sure, BOUND_VISITS_MIN)
     traits.readings += traits.readings < MEMORY_READINGS
     rate, distance = 1 / traits.readings, abs(amount - traits.mean)
-    traits.jumps += (step > traits.spread) & (traits.jumps < CYCLE_JUMPS_MIN)
+    if traits.middle_share >= HYSTERESIS * CYCLE_MIDDLE_SHARE_MAX:
+        traits.jumps = 0  # These were noise.
+    elif step > traits.spread and (amount > traits.mean) != (traits.latest > traits.mean):
+        traits.jumps += traits.jumps < CYCLE_JUMPS_MIN
     is_middle = distance < MIDDLE_SPREADS * traits.spread
     traits.middle_share += rate * (is_middle + TINY - traits.middle_share)
     traits.spread += rate * (distance + TINY - traits.spread)
@@ -82,8 +87,9 @@ def floor(traits: Record) -> float:
     """The least noise that the amounts' resolution allows, as a standard deviation."""
     size = max(abs(traits.low), abs(traits.high))
     rounding = ROUNDING_SHARE * (size if size > 2 * TINY else 1.0)
-    has_range = traits.high - traits.low >= RESOLUTION_RANGE_MIN * traits.resolution
-    if traits.changes < RESOLUTION_STEPS_MIN or not has_range:
+    has_two_levels = traits.high - traits.low < RESOLUTION_RANGE_MIN * traits.resolution
+    is_switch = has_two_levels and traits.resolution > SWITCH_SHARE * size
+    if traits.changes < RESOLUTION_STEPS_MIN or is_switch:
         return float(rounding)
     least = RESOLUTION_FLOOR * traits.resolution
     return float(least if traits.smallest_steps >= RESOLUTION_STEPS_MIN else min(least, rounding))

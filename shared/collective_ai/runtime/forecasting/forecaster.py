@@ -18,6 +18,7 @@ from collective_ai.runtime.forecasting import (
     seasons,
 )
 from collective_ai.runtime.forecasting.forecast import NO_PROFILE, Record
+from collective_ai.runtime.forecasting.smoothing import clipped
 from collective_ai.runtime.forecasting.status import AT_BOUND, COUNT, HINDCAST, WRAPPED
 from collective_ai.runtime.kernels import borrowing_kernel
 
@@ -163,7 +164,10 @@ def _move_origin(state: Record, out: Record, ts: float) -> float:
 @borrowing_kernel
 def _learn_growth(state: Record, out: Record, ts: float) -> None:
     had_trend, age_seconds = growth.usual_slope(state.growth) != 0, state.readings * out.cadence
-    growth.learn(state.growth, ts, out.observed, age_seconds, out.upper - out.predicted)
+    # Cut like any error that is learned from, or one outlier could end a slow series' trend.
+    limit = band.outlier_limit(state.band)
+    value = out.predicted + clipped(out.observed - out.predicted, limit)
+    growth.learn(state.growth, ts, value, age_seconds, out.upper - out.predicted)
     if growth.usual_slope(state.growth) != 0 and not had_trend:
         moved = seasons.bring_up_to_date(state.seasons, state.growth.slope)
         state.profile += moved

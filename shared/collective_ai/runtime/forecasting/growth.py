@@ -15,6 +15,10 @@ WEEK_LAG, WEEK_BLOCKS = 7, 28
 USUAL_SECONDS, USUAL_BANDS = 14 * DAY_SECONDS, 3.0
 #: Growth on weekdays alone differs by more than this between the two windows.
 SAME_SLOPE_SHARE = 0.15
+#: A trend has ended, and is not just lost in noise, if its latest changes are under this share.
+ENDED_SHARE = 0.15
+#: A trend that is found within this many windows of the series' start has been there all along.
+FIRST_WINDOWS = 1.5
 
 GROWTH = np.dtype(
     [
@@ -36,8 +40,10 @@ def learn(growth: Record, ts: float, value: float, age_seconds: float, half_band
     trend.follow(weekly, ts, value, DAY_SECONDS, WEEK_LAG)
     if daily.end_ts == block_end_ts:
         return
-    if had_daily and daily.slope == 0 and _are_one_trend(growth.slope, weekly.slope):
-        trend.restart(weekly)  # The trend has ended, and this window would take a week to notice.
+    if weekly.slope != 0 and daily.end_ts - block_end_ts > DAY_SECONDS / 2:
+        daily.slope, had_daily = 0.0, False  # At a reading a day, five prove less than four weeks.
+    if had_daily and daily.slope == 0 and _has_ended(growth):
+        trend.restart(weekly)  # It would take a week to notice.
     slope = daily.slope if daily.slope != 0 else weekly.slope
     if slope * growth.slope > 0:
         growth.seconds += daily.end_ts - block_end_ts
@@ -45,7 +51,9 @@ def learn(growth: Record, ts: float, value: float, age_seconds: float, half_band
         growth.is_usual |= has_shown and growth.seconds > USUAL_SECONDS
     else:
         window_days = DAY_BLOCKS / DAY_LAG if daily.slope != 0 else WEEK_BLOCKS
-        growth.seconds, growth.is_usual = 0.0, age_seconds <= window_days * DAY_SECONDS
+        is_original = age_seconds <= FIRST_WINDOWS * window_days * DAY_SECONDS
+        matters = abs(slope) * WEEK_BLOCKS * DAY_SECONDS > half_band
+        growth.seconds, growth.is_usual = 0.0, is_original and matters
     growth.slope = slope
 
 
@@ -56,5 +64,9 @@ def usual_slope(growth: Record) -> float:
 
 
 @borrowing_kernel
-def _are_one_trend(slope: float, other: float) -> bool:
-    return abs(slope - other) < SAME_SLOPE_SHARE * abs(slope)
+def _has_ended(growth: Record) -> bool:
+    """Whether both windows followed one trend, and the daily one has seen it stop."""
+    slope = np.float64(growth.slope)
+    is_one_trend = abs(slope - growth.weekly.slope) < SAME_SLOPE_SHARE * abs(slope)
+    latest = trend.mean_change(growth.daily, 0, DAY_LAG, DAY_LAG) / DAY_SECONDS
+    return bool(is_one_trend and latest / slope < ENDED_SHARE)

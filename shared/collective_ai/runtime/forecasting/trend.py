@@ -19,6 +19,8 @@ AGREEMENT_TOLERANCE = 0.6
 START_SHARE, KEEP_SHARE = 0.85, 0.5
 #: Fewer changes than this agree too often by chance, unless the steps between blocks agree too.
 CHANGES_MIN = 4
+#: With a lag of this many blocks, their mean is sure enough to show a trend that single ones hide.
+NOISY_LAG_MIN = 7
 _UNKNOWN = np.inf
 
 
@@ -43,7 +45,10 @@ def follow(window: Record, ts: float, value: float, block_seconds: float, lag: i
         window.means[:] = _UNKNOWN
     elif ts >= window.end_ts:
         _close_block(window, ts, block_seconds)
-        window.slope = _lasting_change(window, lag) / (lag * block_seconds)
+        change = _lasting_change(window, lag)
+        if change == 0 and lag >= NOISY_LAG_MIN:
+            change = _lasting_mean_change(window, lag)
+        window.slope = change / (lag * block_seconds)
     window.total += value - window.base
     window.readings += 1
 
@@ -97,6 +102,28 @@ def _lasting_change(window: Record, lag: int) -> float:
         lasts = agreeing >= START_SHARE * known and newest <= lag + 1
         lasts = lasts and (is_no_shift or _agrees(lag * _median_change(window, 1), median))
     return total / agreeing if lasts else 0.0
+
+
+@borrowing_kernel
+def _lasting_mean_change(window: Record, lag: int) -> float:
+    """The same from whole cycles. All must agree for a trend to start, and one for it to last."""
+    cycles = len(window.means) // lag - 1
+    mean, agreeing = mean_change(window, 0, cycles * lag, lag), 0
+    for cycle in range(cycles):
+        agreeing += _agrees(mean_change(window, cycle * lag, lag, lag), mean)
+    lasts = agreeing >= (1 if window.slope * mean > 0 else cycles)
+    return mean if lasts and window.means[-1] != _UNKNOWN else 0.0
+
+
+@borrowing_kernel
+def mean_change(window: Record, first: int, count: int, lag: int) -> float:
+    """Of `count` changes from the `first` newest back; NaN if none is known."""
+    total = known = 0.0
+    for at in range(first, first + count):
+        change = _change(window, at, lag)
+        if np.isfinite(change):
+            total, known = total + change, known + 1
+    return total / known
 
 
 @borrowing_kernel
