@@ -18,7 +18,8 @@ RESOLUTION_RANGE_MIN, SWITCH_SHARE = 1.5, 0.2
 #: The floor, in resolutions: the band then just covers one step of the last digit.
 RESOLUTION_FLOOR = 0.4
 #: With no known resolution, a change below this share of the value is float32's rounding.
-ROUNDING_SHARE = 1.2e-7
+#: So are changes among a few levels that close together.
+ROUNDING_SHARE, ROUNDING_LEVELS = 1.2e-7, 4.5
 #: For Poisson counts, (a - b)² / (a + b) of two readings has a mean of 1. Whole numbers with much
 #: less are a rounded gauge. With much more, they are called a count only if they reach zero.
 DISPERSION_MIN, DISPERSION_MAX, DISPERSION_CLIP, DISPERSION_PAIRS = 0.5, 2.2, 4.0, 128
@@ -89,7 +90,8 @@ def floor(traits: Record) -> float:
     rounding = ROUNDING_SHARE * (size if size > 2 * TINY else 1.0)
     has_two_levels = traits.high - traits.low < RESOLUTION_RANGE_MIN * traits.resolution
     is_switch = has_two_levels and traits.resolution > SWITCH_SHARE * size
-    if traits.changes < RESOLUTION_STEPS_MIN or is_switch:
+    is_only_rounding = traits.high - traits.low < min(rounding, ROUNDING_LEVELS * traits.resolution)
+    if traits.changes < RESOLUTION_STEPS_MIN or is_switch or is_only_rounding:
         return float(rounding)
     least = RESOLUTION_FLOOR * traits.resolution
     return float(least if traits.smallest_steps >= RESOLUTION_STEPS_MIN else min(least, rounding))

@@ -19,5 +19,5 @@ def borrowing_kernel(function: Function) -> Function:
     Numba then counts no references, which otherwise costs an atomic operation for every array
     passed to every helper.
     """
-    compiler = numba.njit(cache=True, nogil=True, error_model="numpy", _nrt=False)
+    compiler = numba.njit(cache=True, nogil=True, error_model="numpy", _nrt=False, forceinline=True)
     return cast(Function, compiler(function))
