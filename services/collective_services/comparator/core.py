@@ -112,12 +112,13 @@ class Comparator:
         self._signals = SignalCheck(table, rules, self._departures)
         self._states = StateCheck(table, rules)
         self._relations = RelationCheck(table, rules)
+        self._limits = LimitCheck(table, rules)
         self._late = LateCheck(table, rules)
         self._units = SeriesUnits(table)
         self._checks: list[Check] = [
             self._units,
             self._absence,
-            LimitCheck(table, rules),
+            self._limits,
             self._late,
             self._predictions,
             self._signals,
@@ -229,6 +230,8 @@ class Comparator:
             return self._events_by_name(outlier_updates(rows, command), frame)
         if command["command"] == "accept_level":
             return self._accept(rows, command["until"], frame)
+        if command["command"] == "watch_breach":
+            self._limits.watch(rows)
         if command["command"] == "retire" or command["command"] == "unretire":
             return self._set_retired(rows, command, frame)
         if command["command"] == "feedback" and command["vote"] < 0:

@@ -119,6 +119,7 @@ class SeriesReport:
     coalition_id: str | None = None
     label_text: str = ""
     timeliness: EventTimeliness | None = None
+    back_time: float | None = None  # of the first good reading, if a recovery took many to confirm
     _events: list[Event] = field(default_factory=list)
     _ended: bool = False
 
@@ -254,6 +255,8 @@ class SeriesReport:
             event["timeliness"] = self.timeliness
         if is_late:
             event["late"] = True
+        elif self.back_time is not None and status in ("recovered", "returned"):
+            event["back_time"] = self.back_time
         self._events.append(event)
 
     def _public(self, evidence: GapEvidence, time: float) -> Gap:

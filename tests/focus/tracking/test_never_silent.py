@@ -64,6 +64,33 @@ def test_a_breach_alerts_after_expect(marked):
     assert len(site.breaches) == before + 1
 
 
+@pytest.mark.parametrize("verb", ["accept", "dismiss", "expect"])
+def test_a_breach_that_an_operator_closed_alerts_again_if_it_gets_much_worse(verb):
+    site = Site(priority="never")
+    site.near(500, 3)
+    site.act(verb)
+    site.near(520, 100)
+    site.restart()
+    assert len(site.breaches) == 1
+    site.send(np.linspace(520, 2000, 600))
+    assert len(site.breaches) == 2
+
+
+def test_noise_does_not_repeat_a_breach_that_was_dismissed():
+    site = Site(priority="never")
+    site.send([102.0])
+    site.act("dismiss")
+    site.near(102, 1000)
+    assert len(site.breaches) == 1
+
+
+def test_a_breach_is_resolved_soon_and_its_length_leaves_out_the_wait_for_calm():
+    site = Site()
+    site.near(500, 20)
+    site.near(60, 20)
+    assert site.alerts("closed")[0]["story"].endswith("back to normal after 20 seconds.")
+
+
 def test_a_frozen_value_alerts_after_a_dip_was_expected():
     site = Site()
     site.near(30, 8)

@@ -20,6 +20,7 @@ from collective_services.comparator.detector import (
     detect,
     relearn_errors,
 )
+from collective_services.comparator.detector.recovery import NEAR_READINGS_MIN
 from collective_services.comparator.report import Condition, GapEvidence, Run, SeriesReport, Update
 
 DEPARTURE = np.dtype(
@@ -83,6 +84,7 @@ class DepartureCheck:
                 departure["settled_since"] = since
             report.settle(Condition.DEPARTED)
         elif stage == Stage.RECOVERED:
+            report.back_time = report.time - (NEAR_READINGS_MIN - 1) * report.cadence_seconds
             if since <= departure["settled_since"]:
                 report.returned()
             if is_earliest:

@@ -8,7 +8,7 @@ from functools import partial
 
 import numpy as np
 
-from collective_ai.runtime.arrays import Bytes, Floats, Records, Rows
+from collective_ai.runtime.arrays import Bytes, Floats, Ints, Records, Rows
 from collective_ai.runtime.forecasting.forecast import Record
 from collective_ai.runtime.forecasting.status import DECLARED, RowStatus, Timeliness
 from collective_ai.runtime.frames.frame import RowKind
@@ -18,10 +18,16 @@ from collective_ai.runtime.state.table import SeriesTable
 from collective_services.comparator.checks.streaks import StreakStep, advance_streak, report_streak
 from collective_services.comparator.report import Condition, GapEvidence, Run, Update
 
+#: A watched breach is a new one when it is this many times as far past its limit, and further by
+#: this many of its mean errors.
+WORSE_FACTOR, WORSE_ERRORS = 1.5, 10.0
+
 LIMIT_STREAKS = np.dtype(
     [
         ("invalid", "i8"),  # the length of each streak
         ("past_limit", "i8"),
+        ("watched_excess", "f4"),  # how far past its limit it was when watching began; 0 if unknown
+        ("is_watched", "?"),
         ("in_backfill", "?"),
     ],
     align=True,
@@ -49,6 +55,10 @@ class LimitCheck:
             yield from _updates(steps[0], Condition.INVALID, partial(invalid_evidence, run))
             past_limit = partial(limit_evidence, self._rules, run)
             yield from _updates(steps[1], Condition.PAST_LIMIT, past_limit)
+
+    def watch(self, rows: Ints) -> None:
+        streaks = self._table.columns["limit_streaks"]
+        streaks["is_watched"][rows] = streaks["past_limit"][rows] > 0
 
 
 def _updates(
@@ -92,6 +102,18 @@ def is_past_limit(rule: Record, value: float) -> bool:
 
 
 @borrowing_kernel
+def _has_worsened(streak: Record, rule: Record, value: float, noise: float) -> bool:
+    """Watching ends with that, or with the breach."""
+    excess = max(value - rule.upper_limit, rule.lower_limit - value)
+    before = streak.watched_excess or excess
+    is_noise = excess - before <= WORSE_ERRORS * noise
+    is_worse = excess > 0 and excess > WORSE_FACTOR * before and not is_noise
+    streak.is_watched = excess > 0 and not is_worse
+    streak.watched_excess = before if streak.is_watched else 0.0
+    return bool(is_worse)
+
+
+@borrowing_kernel
 def _advance_streaks(
     streaks: Records,
     room_rules: tuple[Records, Records],
@@ -115,6 +137,8 @@ def _advance_streaks(
         if not is_invalid and not np.isnan(value):
             is_past = is_past_limit(rule, value)
             streak.past_limit, steps[1, at] = advance_streak(streak.past_limit, is_past, waits)
+            if streak.is_watched and _has_worsened(streak, rule, value, forecast.noise):
+                steps[1, at] = StreakStep.WORSENS
         is_backfill = forecast.timeliness == Timeliness.BACKFILL
         if streak.in_backfill and not is_backfill:
             # What began in history has alerted nobody, and its next reminder may be far off.

@@ -15,6 +15,7 @@ class StreakStep(IntEnum):
     BEGINS = 1
     ONGOING = 2  # see `is_news_due`
     ENDS = 3
+    WORSENS = 4  # so much that it is another gap
 
 
 @borrowing_kernel
@@ -33,5 +34,7 @@ def report_streak(
 ) -> None:
     if step == StreakStep.ENDS:
         report.end(condition)
+    elif step == StreakStep.WORSENS:
+        report.gap(condition, evidence())
     else:
         report.ongoing(condition, evidence())

@@ -202,6 +202,7 @@ class Incident:
     onsets: dict[str, Onset] = field(default_factory=dict)  # by pattern, for finding storms
     storm_id: str | None = None  # if it shares a storm's alert, and so sends none of its own
 
+    back_time: float | None = None  # when a member was last back, which is confirmed only later
     closed: float | None = None
     closed_arrival: float | None = None
     closed_rank: int = 0  # counts up as incidents close

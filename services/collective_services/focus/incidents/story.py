@@ -156,6 +156,8 @@ def _current_state(incident: Incident) -> str | None:
     lasted = span(incident.last_time - incident.opened)
     # The firing alert of an incident that closed before its alert left has no `ending`.
     if ending := incident.ending or incident.natural_ending():
+        if ending == "recovered" and incident.back_time is not None:
+            lasted = span(incident.back_time - incident.opened)
         return _ENDED.get(ending, "").format(span=lasted)
     departed = incident.counts.get("departed", 0)
     if not departed:

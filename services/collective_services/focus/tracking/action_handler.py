@@ -3,7 +3,13 @@
 import math
 
 from collective_ai.runtime.names import in_subtree, series_name
-from collective_ai.runtime.protocol.commands import AcceptLevel, Command, Feedback, Retire
+from collective_ai.runtime.protocol.commands import (
+    AcceptLevel,
+    Command,
+    Feedback,
+    Retire,
+    WatchBreach,
+)
 from collective_ai.runtime.protocol.events import GapEvent
 from collective_services.focus.actions.action import Action, ExpectedShape
 from collective_services.focus.actions.rules import OperatorRules
@@ -142,6 +148,7 @@ class ActionHandler:
         if action.action == "accept":
             self._accept_levels(incident, action, time)
         if incident.is_open and action.action in INCIDENT_ENDINGS:
+            self._watch_breaches(incident, action)
             self._lifecycle.close(incident, action.action, time, action.time, by=action.action_id)
         else:
             self._announcer.incident(incident)
@@ -153,6 +160,13 @@ class ActionHandler:
                 incident.move(member, "settled")
                 member.was_accepted = True
                 key = f"{_key(action, incident)}-{index}"
+                self._command(key, member.room, member.event_type, command)
+
+    def _watch_breaches(self, incident: Incident, action: Action) -> None:
+        command = WatchBreach(command="watch_breach")
+        for index, member in enumerate(incident.members.values()):
+            if member.breach_time is not None and not incident.is_late:
+                key = f"{_key(action, incident)}-{index}-watch"
                 self._command(key, member.room, member.event_type, command)
 
     def _vote(self, incident: Incident, key: str, vote: int, time: float) -> None:

@@ -76,6 +76,11 @@ def note_news(incident: Incident, time: float, arrival: float) -> None:
         incident.last_time, incident.last_arrival = time, arrival
 
 
+def note_back(incident: Incident, member: IncidentMember, time: float) -> None:
+    after_worst = min(member.worst_time + member.cadence_seconds, member.last_time)
+    incident.back_time = max(incident.back_time or time, time, after_worst)
+
+
 def apply_gap(incident: Incident, name: str, member: IncidentMember, event: GapEvent) -> None:
     gap = event["gap"]
     incident.move(member, "gap")

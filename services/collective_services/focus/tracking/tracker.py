@@ -114,6 +114,8 @@ class IncidentTracker:
             members.note_news(incident, event["time"], event["arrival"])
             if transition in ("ongoing", "settled"):
                 note_timeliness(incident, timeliness_of(event, member.cadence_seconds))
+            if member.state == "recovered":
+                members.note_back(incident, member, event.get("back_time", event["time"]))
             if incident.closed_by and member.state == "recovered":
                 self._rules.complete_shape(incident.closed_by, name, member)
             if was_departed and transition in ("ongoing", "settled"):
@@ -159,6 +161,7 @@ class IncidentTracker:
             if is_outage and member.state == "departed" and event["time"] >= member.last_time:
                 incident.move(member, "recovered")
                 member.last_time = event["time"]
+                members.note_back(incident, member, event["time"])
                 members.note_news(incident, event["time"], event["arrival"])
                 self._lifecycle.advance(incident, is_small_change=True)
 

@@ -46,6 +46,12 @@ class AcceptLevel(TypedDict):
     until: float
 
 
+class WatchBreach(TypedDict):
+    """An operator has closed the incident of a breach. Report it again if it gets much worse."""
+
+    command: Literal["watch_breach"]
+
+
 class Retire(TypedDict):
     """Stop judging a series or a subtree, or start again. The latest `issued_at` decides."""
 
@@ -127,6 +133,7 @@ Command: TypeAlias = (
     ProposeModel
     | RollBack
     | AcceptLevel
+    | WatchBreach
     | Retire
     | Divide
     | Feedback

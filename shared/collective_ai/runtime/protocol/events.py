@@ -99,6 +99,7 @@ class DepartureEvent(TypedDict):
     arrival: float
     actual: float | None
     delta: float  # how far off the series is now; 0 unless `ongoing`
+    back_time: NotRequired[float]  # a recovery is confirmed at `time`, and had begun by this
     timeliness: NotRequired[EventTimeliness]
     late: NotRequired[bool]  # it is about late readings, whose trouble has a life of its own
 

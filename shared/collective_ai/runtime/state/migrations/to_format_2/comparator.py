@@ -65,6 +65,8 @@ CHANGES: list[changes.Change] = [
         "in_order", np.zeros((), [("largest_error", "f4"), ("judged", "u1"), ("is_faulty", "?")])
     ),
     changes.add("column/limit_streaks.in_backfill", np.False_),
+    changes.add("column/limit_streaks.is_watched", np.False_),
+    changes.add("column/limit_streaks.watched_excess", np.float32(0)),
     changes.add("column/timing.heard_live", _was_prompt),
     changes.add_column("labels", np.zeros((), [("code", "u8")])),
     changes.add("label_texts", b"[]"),

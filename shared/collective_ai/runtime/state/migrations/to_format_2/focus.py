@@ -55,6 +55,7 @@ CHANGES: list[changes.Change] = [
     changes.rename("trails", "neighbourhoods"),
     changes.add("incidents/*.*.members.*.seconds_left", None),
     changes.add(f"{_MEMBERS}.was_accepted", False),
+    changes.add(f"{_INCIDENTS}.back_time", None),
     changes.rename("routines", "precedents"),
     changes.convert("precedents", _precedents),
     changes.add("verdicts", []),
