@@ -154,3 +154,11 @@ def test_a_drop_in_what_had_only_risen_is_a_gap(rng):
 def test_a_sawtooth_is_a_gauge_from_its_second_tooth(rng):
     timeline = after(600 + np.tile(rng.uniform(0.5, 1.5, 300).cumsum(), 5))
     assert not (timeline.forecasts()["flags"][601:] & RATE).any()
+
+
+@pytest.mark.parametrize(
+    ("after_fall", "nature"), [(0.3, "counter"), (0.0, "gauge"), (900, "gauge")]
+)
+def test_a_young_fractional_counter_is_known_by_its_wrap(after_fall, nature, rng):
+    timeline = after(np.r_[meter(rng, 60), after_fall], 60)
+    assert nature_name(timeline.forecasts()["nature"][-1]) == nature

@@ -26,10 +26,12 @@ from collective_services.focus.paging.evidence import Observation
 from collective_services.focus.paging.weights import Weights
 
 #: Each weight's lower bound, start and upper bound. The sets have few lasting faults, no fleet
-#: and no labelled outages, so the bounds keep what those need: whatever lasts pages in the end.
+#: and no labelled outages, so the bounds keep what those need: whatever lasts pages in the end,
+#: and the marginal gaps of steady noise do not.
 RANGES = {
     "size_power": (0.2, 0.5, 2.0),
-    "duration_rate": (0.06, 0.1, 0.5),
+    "marginal_size": (0.25, 0.4, 1.0),
+    "duration_rate": (0.08, 0.1, 0.5),
     "breadth_power": (1.0, 3.0, 4.0),
     "precedent_power": (0.3, 0.5, 1.0),
     "gradual_size": (0.02, 0.2, 1.0),

@@ -60,8 +60,15 @@ def looks_like_counter(counter: Record, ts: float, value: float) -> bool:
             counter.is_counter
             or not counter.fractional
             or ts - counter.rising_since >= FRACTIONAL_RISE_SECONDS_MIN
+            or _has_wrapped(counter, value)
         )
     )
+
+
+@borrowing_kernel
+def _has_wrapped(counter: Record, value: float) -> bool:
+    """Whether it has just started again from zero at its old pace, which a level does not do."""
+    return bool(_is_reset(counter, value) and 0 < value <= 2 * counter.mean_rise)
 
 
 @borrowing_kernel

@@ -70,7 +70,7 @@ def noisy_weeks(driver, weeks, per_day, seed=0):
 def test_a_noisy_deployment_learns_a_higher_threshold_and_keeps_near_its_budget():
     driver = FocusDriver()
     driver.feed(progress(START, 2048))
-    noisy_weeks(driver, weeks=3, per_day=120)
+    noisy_weeks(driver, weeks=3, per_day=160)
     driver.restart()
     later = [each for each in driver.focus.store.closed.values() if each.opened > START + WEEK]
     unlearned = threshold(normal=2048) + math.log(5)  # as if every series had departed
@@ -100,9 +100,7 @@ def test_one_disturbance_of_many_rooms_teaches_no_more_than_one_near_miss():
         driver = FocusDriver()
         driver.feed(progress(START, 64), *together(*(departure(f"h{n}/x") for n in range(64))))
         driver.feed(
-            *together(
-                *(departure(f"h{n}/x", START + DAY, 0.7, 16, actual=90) for n in range(rooms))
-            )
+            *together(*(departure(f"h{n}/x", START + DAY, 0.7, 4, actual=90) for n in range(rooms)))
         )
         assert not driver.pages
         return driver.focus.pager.threshold("normal", START + DAY + HOUR)
@@ -112,7 +110,7 @@ def test_one_disturbance_of_many_rooms_teaches_no_more_than_one_near_miss():
 
 @pytest.mark.parametrize(
     ("off", "more"),
-    [(95.0, {"upper_limit": 90}), (np.nan, {}), (None, {}), ("fault", {})],
+    [(95.0, {"upper_limit": 90}), (95.0, {}), (np.nan, {}), (None, {}), ("fault", {})],
 )
 def test_page_after_seconds_waits_out_a_blip_and_no_longer(off, more):
     random = np.random.default_rng(5)

@@ -53,7 +53,7 @@ def test_size_duration_and_breadth_each_earn_a_page(events, series, ground):
 
 def test_an_incident_that_does_not_page_says_how_near_it_came():
     driver = fleet()
-    driver.feed(*departure("a/x"), *departure("b/x", readings=64))
+    driver.feed(*departure("a/x"), *departure("b/x", readings=16))
     blip, longer = driver.incidents
     assert 0 < blip["nearness"] < longer["nearness"] < 1
     assert f"did not page: it came {int(100 * longer['nearness'])}% of the way" in longer["why"]
@@ -67,6 +67,10 @@ def test_a_gradual_change_or_an_outage_pages_only_by_lasting(kind):
 def test_a_long_hole_pages_even_if_it_is_found_only_at_its_end():
     holes = (departure(kind="silent", delta=1 - 1 / waits) for waits in (3, 8))
     assert [pages(hole, series=1) for hole in holes] == [0, 1]
+
+
+def test_a_series_that_stops_in_its_first_minutes_pages():
+    assert pages(departure(kind="silent", delta=1 - 1 / 16, readings_seen=25), series=2)
 
 
 def test_a_pause_of_one_sender_is_one_witness_and_of_many_rooms_is_many():
@@ -108,7 +112,7 @@ def test_the_way_back_from_a_shift_does_not_page():
 def test_what_a_series_has_done_before_counts_for_less_unless_it_goes_further():
     driver = fleet()
     for number, actual in enumerate([70, 70, 70, 90]):
-        driver.feed(*departure(at=START + 0.7 * DAY * number, readings=64, actual=actual))
+        driver.feed(*departure(at=START + 0.7 * DAY * number, readings=32, actual=actual))
         driver.restart()
     first, second, third, larger = (e.evidence.value for e in driver.focus.store.closed.values())
     assert first > second > third
@@ -170,7 +174,7 @@ def test_a_gross_fault_pages_soon_in_a_calm_fleet_that_is_minutes_old(series, re
 def test_young_hosts_that_fall_silent_deserve_a_page_together_and_none_alone():
     driver = fleet(300)
     hosts = (f"host{n}/load" for n in range(300))
-    events = together(*(departure(h, readings=4, kind="silent", readings_seen=100) for h in hosts))
+    events = together(*(departure(h, readings=4, kind="silent", readings_seen=20) for h in hosts))
     driver.feed(*(event for event in events if event.get("status") != "recovered"))
     incidents = list(driver.focus.store.open.values())
     assert driver.focus.pager.deserve_page_together(incidents)

@@ -22,7 +22,7 @@ LARGE_SIZE = 1.5
 EXPONENT_MAX = 40.0  # Beyond any threshold.
 STRENGTH_MIN = 1e-9
 SILENCE_GRACE = 1.0  # Holes in a feed are common: a silence holds only beyond this size.
-WARM_UP_READINGS = 50.0  # Until then, only an abrupt change that lasts counts.
+WARM_UP_READINGS = 50.0  # Until then, only silence and an abrupt change that lasts count.
 TRUST_READINGS = 100.0  # At this age a series' band is half trusted.
 #: Series that have not seen a day are often surprised together. At this age one is half a witness.
 YOUTH_SECONDS = DAY_SECONDS / 4
@@ -33,7 +33,7 @@ REMOTE_WITNESS, LASTING_READINGS = 0.1, 4.0
 class Observation(NamedTuple):
     """What is known of one member after one of its events."""
 
-    size: float  # of its strongest gap
+    size: float  # of its strongest gap, or of this news if that is greater
     held_size: float  # the size that it has kept up
     held_readings: float  # and for how long
     readings: float  # since it departed
@@ -61,13 +61,15 @@ def is_large(delta: float) -> bool:
 def weigh(weights: Weights, seen: Observation) -> tuple[float, float, float]:
     """A member's strength by size and by duration, and what it counts for as a witness."""
     is_abrupt = not (seen.is_gradual or seen.is_outage)
-    is_warm = seen.age_readings >= WARM_UP_READINGS
+    is_warm = seen.age_readings >= WARM_UP_READINGS or seen.is_silent
     if (seen.size <= 0 and seen.held_size <= 0) or not (is_warm or is_abrupt):
         return 0.0, 0.0, 0.0
     maturity = seen.age_seconds / (seen.age_seconds + YOUTH_SECONDS)
     trust = seen.age_readings**2 / (seen.age_readings**2 + TRUST_READINGS**2)
 
     by_size = is_warm * seen.size**weights.size_power * (1 if is_abrupt else weights.gradual_size)
+    # Noise gives readings that only just pass the threshold.
+    by_size *= seen.size**4 / (seen.size**4 + weights.marginal_size**4)
 
     held_size = max(seen.held_size - SILENCE_GRACE * seen.is_silent, 0)
     hold = max(held_size**2 * seen.held_readings, is_abrupt * is_warm * seen.size**2)
@@ -83,7 +85,7 @@ def weigh(weights: Weights, seen: Observation) -> tuple[float, float, float]:
     elif seen.is_remote and not is_lasting:
         witness *= REMOTE_WITNESS * maturity
     elif not seen.is_silent:  # Silence is judged by no band.
-        witness *= max(maturity, min(rate * hold, 1))
+        witness *= max(maturity, min(rate * hold / 2, 1) ** 2)
     return seen.favour * by_size, seen.favour * by_duration, witness
 
 

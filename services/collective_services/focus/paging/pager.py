@@ -240,9 +240,9 @@ def _sizes(member: IncidentMember, delta_now: float) -> tuple[float, float, floa
     if member.kind == "silent":  # A hole may be found only at its end, with no news before.
         return size, size, max(member.readings, SILENCE_WAIT_READINGS * math.expm1(size))
     # It can go much further out without a second gap. News comes each time its age doubles.
-    lately = (
-        0.0 if member.kind in ("relation", "invalid") else min(size_of(member.lasting_delta), now)
-    )
+    is_abrupt = member.kind not in ("relation", "invalid", "drift", "volatility")
+    lately = is_abrupt * min(size_of(member.lasting_delta), now)
+    peak = max(size, is_abrupt * now)
     if lately**2 / 2 > min(size, now) ** 2:
-        return size, lately, member.readings / 2
-    return size, min(size, now), member.readings
+        return peak, lately, member.readings / 2
+    return peak, min(size, now), member.readings

@@ -10,6 +10,7 @@ class Weights(NamedTuple):
     """`evidence` has the formulas that use them."""
 
     size_power: float
+    marginal_size: float  # at which size alone counts for half
     duration_rate: float
     breadth_power: float
     precedent_power: float
