@@ -76,6 +76,17 @@ def test_a_breach_that_an_operator_closed_alerts_again_if_it_gets_much_worse(ver
     assert len(site.breaches) == 2
 
 
+@pytest.mark.parametrize("on_shift", ["hold", "adapt"])
+def test_undoing_the_acceptance_of_a_breach_alerts_until_it_is_over(on_shift):
+    site = Site(on_shift=on_shift)
+    site.near(500, 20)
+    site.undo(site.act("accept"))
+    site.near(500, 200)
+    assert (len(site.breaches), len(site.alerts("closed"))) == (2, 1)
+    site.near(60, 400)
+    assert len(site.alerts("closed")) == len(site.alerts())
+
+
 def test_noise_does_not_repeat_a_breach_that_was_dismissed():
     site = Site(priority="never")
     site.send([102.0])

@@ -157,7 +157,8 @@ class ActionHandler:
         command = AcceptLevel(command="accept_level", until=time)
         for index, member in enumerate(incident.members.values()):
             if member.state in ("departed", "shifted"):
-                incident.move(member, "settled")
+                if member.breach_time is None:  # A breach lasts until its series says otherwise.
+                    incident.move(member, "settled")
                 member.was_accepted = True
                 key = f"{_key(action, incident)}-{index}"
                 self._command(key, member.room, member.event_type, command)

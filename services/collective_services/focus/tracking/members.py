@@ -126,6 +126,8 @@ def transition_for(member: IncidentMember, event: DepartureEvent) -> str:
         return _PROJECTION_EVENTS[status]
     if status == "settled" and family_of(member.kind) != "value":
         return "recovered"  # It reports again. A new level belongs to another incident.
+    if status == "settled" and member.was_accepted and is_in_old_band(member, event["actual"]):
+        return "returned"  # The comparator has forgotten the old level, so to it this is a new one.
     if status == "returned" and member.state == "departed" and member.requested:
         return "unrelated"  # The end of an earlier shift is not the end of a breach.
     if member.state != "shifted" or status not in ("settled", "returned"):
