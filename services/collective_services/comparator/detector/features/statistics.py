@@ -110,6 +110,8 @@ def _sample(baseline: Record, forecast: Record, local_ts: float, is_warm: bool) 
     distance = _lesser(position, position - excused)
     error = forecast.usual - forecast.predicted + offset
     error = _lesser(error, offset)  # The forecast may have chased a spike that is now over.
+    if not forecast.missing:  # If only the forecast has jumped, the offset can tell in time.
+        error = _lesser(error, forecast.observed - baseline.repeats.value)
     noise = max(forecast.noise, NOISE_SHARE_MIN * baseline.noise)
     scaled = error * np.sqrt(baseline.noise / noise) if baseline.noise > TINY else error
     outside = _off_season(baseline.usual, forecast, local_ts, position, offset)
