@@ -86,6 +86,7 @@ def note_gap(departure: Record, score: Record, ts: float) -> None:
         origin.kind, departure.readings = score.kind, 1
     distance = max(abs(origin.distance), departure.threshold)
     departure.gap_distance = np.copysign(distance, origin.distance)
+    origin.shift = max(origin.shift, abs(origin.distance))
     departure.leader = score.leader if score.total > 1 else 0
     departure.growth_ts, departure.steady_readings = ts, 0
     departure.growth_distance = abs(origin.mean_distance)

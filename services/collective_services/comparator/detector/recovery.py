@@ -19,10 +19,10 @@ from collective_services.comparator.detector.features.statistics import ERROR, S
 NEAR_READINGS_MIN, NEAR_READINGS_MAX = 16, 64
 #: The tolerance is this many typical peaks of the distance from that range, but at most this many
 #: of the hour's spreads, since the peaks of a series with jobs or bursts say little of its level.
-TOLERANCE_PEAKS, TOLERANCE_SPREADS = 2.0, 3.0
-#: A series that has settled is also back when only this share of its shift is left, if that is
+TOLERANCE_PEAKS, TOLERANCE_SPREADS = 2.5, 4.0
+#: A series is also back when only this share of how far it went is left, if that is
 #: no more than two ordinary errors.
-LEFT_SHARE_MAX = 0.1
+LEFT_SHARE_MAX = 0.2
 #: A series that left by its noise is back when that is within this factor of what it was.
 NOISE_FACTOR_MAX = 1.5
 MEAN_READINGS = 16
@@ -35,7 +35,7 @@ ORIGIN = np.dtype(
         ("mean_distance", "f4"),  # its mean over `mean_readings`, which follows a jump at once
         ("near_distance", "f4"),  # its mean over `near_readings`
         ("tolerance", "f4"),
-        ("shift", "f4"),  # `mean_distance` when the series settled
+        ("shift", "f4"),  # how far it went: at its worst gap, or `mean_distance` once settled
         ("noise", "f4"),  # before it left, if it is the noise that has changed; else 0
         ("mean_readings", "u2"),
         ("near_readings", "u2"),
