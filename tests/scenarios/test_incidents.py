@@ -223,7 +223,7 @@ def test_an_earlier_trouble_does_not_hide_a_new_failure(trouble, failure, around
         "drop": around(21, 40),
         "slide": [*np.linspace(60, 21, 12), *around(21, 40)],
         "spike": [130],
-        "stuck": [earlier[-1]] * 200,
+        "stuck": [np.mean(earlier[-20:])] * 200,  # not at an outlier, which is a drift first
     }
     timeline.readings(failures[failure], every=60)
     assert timeline.kinds[gaps] == ("stuck" if failure == "stuck" else "deviation")

@@ -3,8 +3,8 @@
 python -m benchmarks.quality.detector.closing FOLDER...
 
 Folders are as for `benchmarks.quality.accuracy`, with one series in each file. The return is found
-without the detector. It is the first reading, after the incident's worst gap and any labelled period
-that it is in, from which nine tenths of the next fifty are usual: within the unlabelled readings
+without the detector. It is the first reading, after the incident's worst gap and any labelled
+period around it, from which nine tenths of the next fifty are usual: within the unlabelled readings
 that came at the same hour, give or take one, in the two weeks before the incident.
 """
 

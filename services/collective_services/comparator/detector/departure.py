@@ -70,7 +70,8 @@ def begin(departure: Record, baseline: Record, forecast: Record, score: Record, 
         level = centre + min(max(level - centre, baseline.usual.low), baseline.usual.high)
     recovery.begin(departure.origin, ts, level - forecast.season_step)
     departure.origin.kind = score.kind
-    if score.kind == Kind.VOLATILITY.value and score.total > 1:
+    is_noise = score.kind == Kind.VOLATILITY.value and score.total > 1
+    if is_noise and not statistics.is_mostly_flat(baseline):
         departure.origin.noise = baseline.noise
     departure.threshold = max(_threshold(baseline, forecast, score), TINY)
     departure.readings, departure.calm_readings, departure.smooth_readings = 1, 0, 0
@@ -150,7 +151,8 @@ def _is_worse(departure: Record, score: Record, is_missing: bool) -> bool:
         return False  # The way back is no departure.
     is_anew = score.sudden > 1 and departure.smooth_readings >= ANEW_READINGS
     is_anew &= abs(distance) > departure.threshold / 2 or is_missing
-    factor = WORSE_FACTOR if distance * departure.gap_distance > 0 else OPPOSITE_FACTOR
+    is_opposite = distance * departure.gap_distance < 0 and score.leader <= VALUE
+    factor = OPPOSITE_FACTOR if is_opposite else WORSE_FACTOR
     return bool(is_anew or abs(distance) > factor * abs(departure.gap_distance))
 
 

@@ -41,7 +41,8 @@ def settle(state: Record, forecast: Record) -> None:
         shift.shift = shift.mean_distance = origin.mean_distance
         usual.copy(baseline.usual.table, state.table_before_shift)
     _adopt_level(baseline, origin)
-    if origin.noise > 0 or forecast.noise > recovery.NOISE_FACTOR_MAX * baseline.noise > 0:
+    is_noisier = forecast.noise > recovery.NOISE_FACTOR_MAX * baseline.noise > 0
+    if origin.noise > 0 or (is_noisier and not statistics.is_mostly_flat(baseline)):
         blocks.adopt_noise(baseline, np.float64(forecast.noise))
 
 
