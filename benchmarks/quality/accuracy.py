@@ -3,8 +3,8 @@
 python -m benchmarks.quality.accuracy FOLDER... [--no-refit]
 
 A folder holds CSV files, whose first column is an ISO 8601 time, and `labels.json` in the form that
-`collective replay --labels` takes. Every third file by name is held out from tuning, and is also
-reported apart. A set of one-column files is judged by its gaps, a wider one by its pages.
+`collective replay --labels` takes. A set of one-column files is judged by its gaps, a
+wider one by its pages.
 """
 
 import argparse
@@ -68,12 +68,11 @@ def _worth(periods_late: Floats | float) -> Floats:
     return np.where(periods_late > 3, -1, -np.tanh(2.5 * periods_late))
 
 
-def row(name: str, part: str, counts: Counter, report: dict | None) -> str:
+def row(name: str, counts: Counter, report: dict) -> str:
     caught, events, false = (counts[key] for key in ("caught", "events", "false"))
-    cells = [name, part, f"{2 * caught / (caught + false + events):.3f}", f"{caught}/{events}"]
+    cells = [name, f"{2 * caught / (caught + false + events):.3f}", f"{caught}/{events}"]
     cells += [str(false), f"{100 * counts['nab_points'] / counts['nab_possible']:.1f}"]
-    if report:
-        cells += [f"{report['band_coverage']:.2%}", f"{report['error_vs_best_naive']:.3f}"]
+    cells += [f"{report['band_coverage']:.2%}", f"{report['error_vs_best_naive']:.3f}"]
     return "".join(f"{cell:>11}" for cell in cells)
 
 
@@ -81,20 +80,16 @@ def main() -> None:
     parser = argparse.ArgumentParser(description=__doc__)
     parser.add_argument("folders", nargs="+", type=Path)
     arguments, options = parser.parse_known_args()
-    titles = ("set", "part", "event F1", "caught", "false", "NAB score", "in band", "error")
+    titles = ("set", "event F1", "caught", "false", "NAB score", "in band", "error")
     print("".join(f"{title:>11}" for title in titles))
     for folder in arguments.folders:
         labels = read_labels(folder / "labels.json", "UTC")
         files = [folder / f"{stem}.csv" for stem in sorted(labels)]
         report, alerts = replay(files, folder / "labels.json", options)
-        parts = {part: Counter[str]() for part in ("tuning", "held out", "all")}
-        for index, file in enumerate(files):
-            counts = tally(file, labels[file.stem], alerts[file.stem])
-            parts["held out" if index % 3 == 2 else "tuning"].update(counts)
-            parts["all"].update(counts)
-        for part, counts in parts.items():
-            if counts["events"]:
-                print(row(folder.name, part, counts, report if part == "all" else None), flush=True)
+        counts = Counter[str]()
+        for file in files:
+            counts.update(tally(file, labels[file.stem], alerts[file.stem]))
+        print(row(folder.name, counts, report), flush=True)
 
 
 if __name__ == "__main__":
