@@ -198,7 +198,9 @@ class SeriesReport:
 
     def returned(self) -> None:
         """The series is back where it was before it settled."""
-        if self.conditions["settled"] and not self.conditions["settling"]:
+        if self.conditions[
+            "settled"
+        ]:  # Its latest shift may be unreported, but not an earlier one.
             self._status("returned")
         self.conditions["settled"] = self.conditions["settling"] = False
 

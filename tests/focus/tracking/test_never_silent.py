@@ -264,6 +264,13 @@ def test_every_page_is_resolved_once_its_series_is_back(levels, readings):
     assert len(site.alerts("closed")) == len(site.alerts()) > 0
 
 
+def test_a_shift_is_resolved_though_a_later_one_settled_past_the_limit():
+    site = Site()
+    for level, readings in ((30, 300), (500, 300), (30, 20), (60, 300)):
+        site.near(level, readings)
+    assert len(site.alerts("closed")) == len(site.alerts()) > 1
+
+
 def test_a_return_ends_every_shift_but_not_one_whose_acceptance_was_undone():
     driver = FocusDriver()
     driver.feed(*fault(), news("settled", at=START + 900, actual=95.0))
