@@ -124,6 +124,23 @@ def test_a_cleanup_that_fails_to_run_is_projected(rng):
     assert 10 < late[0] < 10.1
 
 
+@pytest.mark.parametrize("period, full, loss", [(1, 40, 25), (7, 100, 10)])
+def test_each_regular_cleanup_ends_it_and_a_failed_one_pages_anew(period, full, loss, rng):
+    t = days(4 * period + full / loss - period)
+    free = full - loss * np.where(t < 4 * period, t % period, t - 3 * period)
+    *early, failed = projections(after(free + rng.normal(0, 0.05, len(t))))
+    closed = [day_of(each["closed"]) for each in early]
+    assert closed == pytest.approx([period, 2 * period], abs=0.02)
+    assert day_of(failed["paged"]) > 4 * period
+
+
+@pytest.mark.parametrize("phase", [0, 0.25, 0.5, 0.75])
+def test_the_first_days_of_a_swing_under_its_limit_are_not_projected(phase, rng):
+    t = days(4, 300)
+    level = 60 + 12 * np.sin(2 * np.pi * (t + phase)) + rng.normal(0, 0.2, len(t))
+    assert not projected(after(level, 300, SERIES, upper_limit=80))
+
+
 def test_events_do_not_depend_on_frames_or_restarts(rng):
     t = days(18)
     free = 100 - 5 * t + 300 * (t >= 17) + rng.normal(0, 0.1, len(t))

@@ -18,6 +18,8 @@ from collective_ai.runtime.times import DAY_SECONDS
 BLOCK_SECONDS = (100.0, 600.0, 3600.0)
 #: A trend is extended by at most twice the time for which it has been seen, and at most a week.
 HORIZON_WINDOWS, HORIZON_SECONDS_MAX = 2.0, 7 * DAY_SECONDS
+#: Before it has seen two days, a series cannot tell a daily swing from a trend, and looks less far.
+YOUNG_SECONDS, YOUNG_HORIZONS = 2 * DAY_SECONDS, 0.5
 #: An open projection lasts until the limit is this many horizons away.
 CLOSING_HORIZONS = 1.5
 #: Or for as long as the headroom is under this share of what it was, falling or not.
@@ -25,8 +27,9 @@ EXHAUSTED_SHARE = 0.05
 #: A series has recovered from a trough once it has regained this share of its fall, and its
 #: headroom has grown by the second share: less than that is noise on the way down.
 RECOVERY_SHARE, RECOVERY_GROWTH = 1 / 3, 0.25
-#: Headroom above this share of the second lowest trough is usual. Troughs fade over two months.
-TROUGH_SHARE, TROUGH_SECONDS = 0.9, 60 * DAY_SECONDS
+#: Headroom above this share of the second lowest trough is usual. Troughs fade, but so slowly
+#: that those of a weekly cleanup stay usual.
+TROUGH_SHARE, TROUGH_SECONDS = 0.9, 180 * DAY_SECONDS
 #: There is a further gap each time the time left falls to this share, up to so many in all.
 ESCALATION_SHARE, GAPS_MAX = 0.25, 4
 ONGOING_SECONDS = 6 * 3600.0
@@ -39,7 +42,9 @@ SIDE = np.dtype(
         ("low", "f8"),
         ("low_ts", "f8"),
         ("troughs", "f8", 2),  # the two lowest that it has recovered from
-        ("first_headroom", "f4"),  # this and the rest describe the open projection
+        # The rest describe the open projection. This one outlasts a cleanup that leaves the series
+        # at risk, so that the next projection does not open at once.
+        ("first_headroom", "f4"),
         ("swing", "f4"),  # how far the series moves about its trend
         ("reported_seconds", "f4"),  # the time left at the latest gap
         ("gaps", "u1"),  # 0 if none is open
@@ -90,9 +95,10 @@ def advance(state: Record, which: int, ts: float, headroom: float) -> tuple[int,
     _follow_troughs(side, ts, ts - state.ts, least, most)
     if side.gaps:
         return _advance_open(state, which, ts, least, most)
-    if not 0 < most < TROUGH_SHARE * side.troughs[1]:
+    if not 0 < most < TROUGH_SHARE * side.troughs[1] or 0 < side.first_headroom < most:
         return Change.NONE.value, np.inf
-    seconds_left, swing = _soonest(state, which, ts, most, 1.0)
+    horizons = YOUNG_HORIZONS if ts - state.first_ts < YOUNG_SECONDS else 1.0
+    seconds_left, swing = _soonest(state, which, ts, most, horizons)
     if seconds_left == np.inf:
         return Change.NONE.value, np.inf
     side.first_headroom, side.swing = most, swing
@@ -107,8 +113,12 @@ def _advance_open(
     seconds_left, _ = _soonest(state, which, ts, most, np.inf)
     is_exhausted = least <= EXHAUSTED_SHARE * side.first_headroom
     at_risk, _ = _soonest(state, which, ts, least - side.swing, CLOSING_HORIZONS)
-    if at_risk == np.inf and not is_exhausted:
+    # Only a recovery raises `low`. The trend outlives a cleanup, so it cannot tell of one.
+    is_cleaned = TROUGH_SHARE * side.low > min(side.first_headroom, side.troughs[1])
+    if (at_risk == np.inf or is_cleaned) and not is_exhausted:
         side.gaps = 0
+        if at_risk == np.inf:
+            side.first_headroom = 0.0
         return Change.AVERTED.value, np.inf
     if (
         most > 0
@@ -160,6 +170,8 @@ def _soonest(
     if found[0] == np.inf:
         found = _extend(state.growth.weekly, DAY_SECONDS, growth.WEEK_LAG, ask)
     for at in range(len(BLOCK_SECONDS) - 1, -1, -1):
+        if age < growth.DAY_BLOCKS * BLOCK_SECONDS[at]:  # Part of a window can be one flank.
+            continue
         shorter = _extend(state.windows[at], BLOCK_SECONDS[at], growth.DAY_LAG, ask)
         found = shorter if shorter[0] < found[0] / 2 else found
     return found
