@@ -141,4 +141,5 @@ CHANGES: list[changes.Change] = [
     changes.edit("column/detector", _rebuild),
     changes.drop("column/departure.old_level"),
     changes.drop("column/departure.new_level"),
+    changes.add("column/departure.unscaled_move", np.float64(0)),
 ]
