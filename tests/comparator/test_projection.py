@@ -134,6 +134,12 @@ def test_each_regular_cleanup_ends_it_and_a_failed_one_pages_anew(period, full, 
     assert day_of(failed["paged"]) > 4 * period
 
 
+def test_a_nightly_cleanup_pages_on_its_first_two_days_only(rng):
+    t = days(8, 300)
+    timeline = after(40 - 25 * (t % 1) + rng.normal(0, 0.05, len(t)), 300)
+    assert [int(day_of(page["paged"])) for page in timeline.pages] == [0, 1]
+
+
 @pytest.mark.parametrize("phase", [0, 0.25, 0.5, 0.75])
 def test_the_first_days_of_a_swing_under_its_limit_are_not_projected(phase, rng):
     t = days(4, 300)

@@ -184,9 +184,10 @@ class SeriesReport:
         """While a limit is projected, a departure away from it is the remedy, and no new fault."""
         self.conditions["relief_sign"], self.conditions["relief_until"] = sign, np.inf
 
-    def avert(self) -> None:
+    def avert(self, relief_seconds_min: float) -> None:
         """The series is no longer heading for its limit."""
-        self.conditions["relief_until"] = self.time + RELIEF_READINGS * self.cadence_seconds
+        relief_seconds = max(RELIEF_READINGS * self.cadence_seconds, relief_seconds_min)
+        self.conditions["relief_until"] = self.time + relief_seconds
         if self.has(Condition.PROJECTED):
             self.conditions["active"] = int(self.conditions["active"]) & ~Condition.PROJECTED
             self._status("averted")

@@ -14,6 +14,7 @@ from collective_ai.runtime.state.baselines import give_records
 from collective_ai.runtime.state.name_hints import NameHints, words_of
 from collective_ai.runtime.state.series_rules import SeriesRules
 from collective_ai.runtime.state.table import SeriesTable
+from collective_ai.runtime.times import WEEK_SECONDS
 from collective_services.comparator.checks.projection import time_left
 from collective_services.comparator.checks.projection.time_left import (
     HORIZON_SECONDS_MAX,
@@ -91,7 +92,8 @@ class ProjectionCheck:
 def _report(found: Record, forecast: Record, report: SeriesReport) -> None:
     is_upper, seconds_left = found["side"] == UPPER, float(found["seconds_left"])
     if found["change"] == Change.AVERTED:
-        report.avert()
+        # Freed space is no fault, and the forecast takes some days to learn a nightly cleanup.
+        report.avert(0.0 if implied_limit(report.name) == NO_LIMIT else WEEK_SECONDS)
         return
     report.expect_relief(-1 if is_upper else 1)
     evidence = GapEvidence(
