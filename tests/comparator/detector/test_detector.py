@@ -130,3 +130,10 @@ def test_tuning(config, gaps_at, rng):
     values = rng.uniform(-1, 1, 4000)
     values[[1000, 2000, 3000]] = 2.4, 7, -40
     assert Series(values, **config).gaps_at == gaps_at
+
+
+def test_a_sensor_that_freezes_on_a_daily_swing_has_no_gap_after_it_is_stuck(around):
+    values = around(60, 9 * 720) + 30 * daily_wave(9 * 720, 120)
+    values[8 * 720 :] = values[8 * 720]
+    life = Series(values, 120).life
+    assert life[life.index("stuck") :] == ["stuck"]

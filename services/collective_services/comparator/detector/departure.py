@@ -144,8 +144,8 @@ def _count(departure: Record, baseline: Record, score: Record, ts: float) -> Non
 
 @borrowing_kernel
 def _is_worse(departure: Record, score: Record, is_missing: bool) -> bool:
-    if score.stuck > 1 and not departure.is_stuck:
-        return True
+    if score.stuck > 1:  # While it stays stuck, only what was expected of it can move.
+        return not departure.is_stuck
     distance = departure.origin.distance
     if score.total <= 1 or abs(distance) <= departure.origin.tolerance:
         return False  # The way back is no departure.

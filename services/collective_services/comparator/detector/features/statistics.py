@@ -9,7 +9,7 @@ import numpy as np
 
 from collective_ai.runtime.forecasting.forecast import NO_PROFILE, TINY, Record
 from collective_ai.runtime.forecasting.smoothing import clipped
-from collective_ai.runtime.forecasting.status import Nature
+from collective_ai.runtime.forecasting.status import AT_BOUND, Nature
 from collective_ai.runtime.kernels import borrowing_kernel
 from collective_services.comparator.detector.features import cycles, precedent, repeats, usual
 from collective_services.comparator.detector.features.envelope import ENVELOPE, FALL, RISE, exceeds
@@ -119,7 +119,8 @@ def _sample(baseline: Record, forecast: Record, local_ts: float, is_warm: bool) 
     outside *= baseline.usual.weight or 1.0  # It is enlarged in steady hours.
     step = repeats.observe(baseline.repeats, forecast.observed)
     roughness = min(step, max(error_peak(baseline), NOISE_PEAK * baseline.roughness) or width)
-    rougher = roughness - baseline.roughness
+    # Resting at a bound is no unusual calm.
+    rougher = 0.0 if step == 0 and forecast["flags"] & AT_BOUND else roughness - baseline.roughness
     samples = (error, scaled, offset, distance, distance, outside, rougher, rougher)
     for at in range(COUNT):
         baseline.samples[at] = samples[at]
