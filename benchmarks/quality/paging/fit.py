@@ -44,7 +44,6 @@ LOWEST, START, HIGHEST = (np.log(column) for column in zip(*RANGES.values(), str
 SMOOTHING = 0.25  # in units of evidence
 PULL_TO_START = 1e-3
 STEPS = (0.4, 0.2, 0.1, 0.05)  # of the search, in the logarithm of a weight
-ROUNDS = 2  # Thresholds depend on near misses, so the events are observed anew with each result.
 FALSE, UNSCORED = -1, -2
 
 OBSERVATION = np.dtype([(name, "f8") for name in Observation._fields])
@@ -113,17 +112,12 @@ def smooth_f1(weights: Weights, table: Table) -> float:
     return 2 * caught / (caught + false + table.faults)
 
 
-def fit(labelled: list[list[RecordedFile]]) -> Weights:
-    point = START
-    for _ in range(ROUNDS):
-        tables = [observe(files, _weights_at(point)) for files in labelled]
+def fit(tables: list[Table]) -> Weights:
+    def worth(point: np.ndarray) -> float:
+        f1 = mean(smooth_f1(_weights_at(point), table) for table in tables)
+        return f1 - PULL_TO_START * ((point - START) ** 2).sum()
 
-        def worth(point: np.ndarray, tables: list[Table] = tables) -> float:
-            f1 = mean(smooth_f1(_weights_at(point), table) for table in tables)
-            return f1 - PULL_TO_START * ((point - START) ** 2).sum()
-
-        point = _climb(worth, point)
-    return _weights_at(point)
+    return _weights_at(_climb(worth, START))
 
 
 def _climb(worth: Callable[[np.ndarray], float], point: np.ndarray) -> np.ndarray:
@@ -144,11 +138,12 @@ def _weights_at(point: np.ndarray) -> Weights:
 
 
 def report(fitted_on: dict[str, list], scored_only: dict[str, list]) -> Weights:
-    weights = fit(list(fitted_on.values()))
+    tables = {name: observe(files, _weights_at(START)) for name, files in fitted_on.items()}
+    weights = fit(list(tables.values()))
     print(weights)
     _print_row("set", "event F1", "left out", "caught", "false", "delay, rows", "delay")
     for name, files in (fitted_on | scored_only).items():
-        others = [each for other, each in fitted_on.items() if other != name]
+        others = [each for other, each in tables.items() if other != name]
         without = fit(others) if name in fitted_on and others else weights
         score, left_out = sets.score(files, weights), sets.score(files, without)
         caught = f"{score.counts['caught']}/{score.counts['events']}"

@@ -69,7 +69,8 @@ def weigh(weights: Weights, seen: Observation) -> tuple[float, float, float]:
 
     by_size = is_warm * seen.size**weights.size_power * (1 if is_abrupt else weights.gradual_size)
     # Noise gives readings that only just pass the threshold.
-    by_size *= seen.size**4 / (seen.size**4 + weights.marginal_size**4)
+    clearness = seen.size**4 / (seen.size**4 + weights.marginal_size**4)
+    by_size *= clearness
 
     held_size = max(seen.held_size - SILENCE_GRACE * seen.is_silent, 0)
     hold = max(held_size**2 * seen.held_readings, is_abrupt * is_warm * seen.size**2)
@@ -79,6 +80,7 @@ def weigh(weights: Weights, seen: Observation) -> tuple[float, float, float]:
     by_duration = 0.0 if seen.is_routine else math.expm1(min(rate * hold, EXPONENT_MAX))
 
     witness = is_warm * seen.share * (1 if is_abrupt or seen.is_outage else weights.gradual_witness)
+    witness *= clearness if seen.is_remote and not seen.is_silent else 1
     is_lasting = seen.held_size > 0 and seen.readings >= LASTING_READINGS
     if seen.is_remote and seen.is_routine:
         witness = 0.0
