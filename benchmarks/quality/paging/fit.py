@@ -31,11 +31,11 @@ from collective_services.focus.paging.weights import Weights
 RANGES = {
     "size_power": (0.2, 0.5, 2.0),
     "marginal_size": (0.25, 0.4, 1.0),
-    "duration_rate": (0.08, 0.1, 0.5),
+    "duration_rate": (0.11, 0.15, 0.5),
     "breadth_power": (1.0, 3.0, 4.0),
     "precedent_power": (0.3, 0.5, 1.0),
     "gradual_size": (0.02, 0.2, 1.0),
-    "gradual_duration": (0.15, 0.3, 1.0),
+    "gradual_duration": (0.25, 0.3, 1.0),
     "gradual_witness": (0.1, 0.3, 1.0),
     "outage_duration": (0.5, 0.7, 1.0),
     "chance_per_week": (0.05, 0.2, 1.0),
