@@ -65,7 +65,7 @@ def test_silences_retirements_and_expectations_go_with_the_room():
     assert list(south.focus.rules.actions) == [rule["action_id"] for rule in rules]
     assert is_muted(south, PUMP) and is_muted(south, ROOM + "/fan")
     assert not is_muted(south, ROOM + "/fan", "flow")
-    assert south.focus.rules.expects(NAMES[0], member)
+    assert south.focus.rules.expected_readings(NAMES[0], member) > 0
 
     south.tell_focus(undo(rules[0], run.world.now))
     run.hand_off(south, north)

@@ -71,7 +71,9 @@ class Bus:
             log.info("reconnected to NATS")
 
         async def on_close() -> None:
-            self.closed.set()
+            # An old server is closed on purpose, and `ServerTooOld` must be the error that shows.
+            if is_supported(self.client.server_version):
+                self.closed.set()
 
         await self.client.connect(
             **connect_options(self.settings.nats),
