@@ -117,7 +117,7 @@ def advance(
     if is_steady:
         return Trigger.STEADY.value
     is_off = is_far or departure.calm_readings == 0
-    is_due = is_news_due(np.int64(departure.readings), rule.waits_to_page)
+    is_due = is_news_due(int(np.int64(departure.readings)), rule.waits_to_page)
     return Trigger.STILL_OFF.value if is_due and is_off else Trigger.NOTHING.value
 
 

@@ -54,8 +54,8 @@ def detect(
     """
     findings = np.empty(len(readings.rows), FINDING)
     trace = np.zeros(1, evidence.EVIDENCE) if trace is None else trace
-    scratch = np.zeros(1, scorer.SCORE), trace
-    return findings[: _detect(states, rules, tuple(readings), weights, scratch, findings)].copy()
+    scratch, arrays = (np.zeros(1, scorer.SCORE), trace), readings[:]
+    return findings[: _detect(states, rules, arrays, weights, scratch, findings)].copy()
 
 
 @borrowing_kernel

@@ -82,7 +82,7 @@ def _longest_here(repeats: Record) -> float:
 @borrowing_kernel
 def _learn_run(repeats: Record) -> None:
     """A run that was far too long is learned only in part, so it is found next time too."""
-    run, shortest = np.float64(repeats.run), 0
+    run, shortest = float(np.float64(repeats.run)), 0
     if repeats.changes >= CHANGES_MIN and repeats.value not in (repeats.lowest, repeats.highest):
         run = min(run, max(RUN_READINGS_MIN, RUN_MARGIN * _longest_here(repeats)))
     for at in range(RESTS):
