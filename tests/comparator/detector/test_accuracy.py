@@ -9,7 +9,8 @@ from tests.harness.timeline import Timeline
 SEEDS = (100, 101)
 #: A gap this many readings after a fault is still about it.
 LATE_READINGS = 10
-FALSE_GAPS_MAX, FALSE_GAPS_MAX_WITH_OUTLIERS = 2, 10
+#: In 100,000 readings, noise with no variance sets about ten records, and each may be a gap.
+FALSE_GAPS_MAX, FALSE_GAPS_MAX_WITH_OUTLIERS = 2, 12
 
 
 def outcome(name, seed):
