@@ -30,6 +30,7 @@ from collective_ai.runtime.state.name_hints import NAME_HINT
 from collective_ai.runtime.state.series_rules import SeriesRules
 from collective_ai.runtime.state.table import SeriesTable
 from collective_services.comparator.checks.absence import AbsenceCheck
+from collective_services.comparator.checks.base import Check, Run, Update
 from collective_services.comparator.checks.departures import DEPARTURE, DepartureCheck
 from collective_services.comparator.checks.late import IN_ORDER, LateCheck
 from collective_services.comparator.checks.late_streaks import LATE
@@ -50,14 +51,7 @@ from collective_services.comparator.checks.workloads.check import SignalCheck
 from collective_services.comparator.checks.workloads.commands import explain, outlier_updates
 from collective_services.comparator.checks.workloads.harm import HARM
 from collective_services.comparator.detector import DETECTOR
-from collective_services.comparator.report import (
-    CONDITIONS,
-    Check,
-    Run,
-    SeriesReport,
-    Update,
-    timeliness_at,
-)
+from collective_services.comparator.report import CONDITIONS, SeriesReport, timeliness_at
 from collective_services.comparator.stats import PartitionStats
 from collective_services.comparator.units import UNIT, UNIT_CODE, SeriesUnits
 

@@ -4,19 +4,17 @@ Checks are independent. Each raises and clears its own `Condition`, and a series
 none is left but `PROJECTED`, which is about the future.
 """
 
-from collections.abc import Callable, Iterable
 from dataclasses import dataclass, field
 from enum import IntEnum
 from hashlib import blake2b
-from typing import NamedTuple, Protocol, TypeAlias
+from typing import NamedTuple
 
 import numpy as np
 
 from collective_ai.core.compare import severity_of
-from collective_ai.runtime.arrays import Records, Rows
+from collective_ai.runtime.arrays import Records
 from collective_ai.runtime.forecasting.forecast import Record
 from collective_ai.runtime.forecasting.status import Timeliness
-from collective_ai.runtime.frames.frame import Frame, RowKind
 from collective_ai.runtime.names import split_name
 from collective_ai.runtime.protocol.events import (
     DepartureEvent,
@@ -83,7 +81,7 @@ class Condition(IntEnum):
 _WITH_OWN_INCIDENTS = Condition.PROJECTED | Condition.LATE_FAULT
 
 
-class GapEvidence(NamedTuple):
+class GapDetails(NamedTuple):
     """What a check says about one gap."""
 
     kind: GapKind
@@ -126,28 +124,28 @@ class SeriesReport:
     def has(self, condition: Condition) -> bool:
         return bool(int(self.conditions["active"]) & condition)
 
-    def gap(self, condition: Condition, evidence: GapEvidence) -> None:
+    def gap(self, condition: Condition, details: GapDetails) -> None:
         if self.conditions["retired"]:
             return
         self.conditions["active"] = int(self.conditions["active"]) | condition
-        time = self.time if evidence.time is None else evidence.time
-        readings_seen = evidence.readings_seen or self.readings_seen
+        time = self.time if details.time is None else details.time
+        readings_seen = details.readings_seen or self.readings_seen
         event: GapEvent = {
             "type": "gap",
             "position": self.position,
-            "gap": self._public(evidence, time),
+            "gap": self._public(details, time),
             "time": time,
             "arrival": self.arrival,
             "unit": self.unit,
-            "is_rate": evidence.is_rate,
+            "is_rate": details.is_rate,
             "readings_seen": readings_seen,
             "cadence_seconds": self.cadence_seconds or None,
             "warming_up": readings_seen < WARM_UP_READINGS,
-            "requested": evidence.requested,
-            "returning": evidence.returning or self._is_relief(evidence),
+            "requested": details.requested,
+            "returning": details.returning or self._is_relief(details),
         }
         is_by_load = self.conditions["in_workload"] and follows_load(
-            event["gap"]["event_type"], evidence.is_rate
+            event["gap"]["event_type"], details.is_rate
         )
         if is_by_load or time < self.conditions["explained_until"]:
             event["explained"] = True
@@ -161,13 +159,13 @@ class SeriesReport:
             event["late"] = True
         self._events.append(event)
 
-    def ongoing(self, condition: Condition, evidence: GapEvidence) -> None:
+    def ongoing(self, condition: Condition, details: GapDetails) -> None:
         """The condition lasts. If it is not active, as after a retirement, this is a new gap."""
         if self.has(condition):
             status: DepartureStatus = "nearing" if condition == Condition.PROJECTED else "ongoing"
-            self._status(status, evidence.delta, evidence.time, condition == Condition.LATE_FAULT)
+            self._status(status, details.delta, details.time, condition == Condition.LATE_FAULT)
         else:
-            self.gap(condition, evidence)
+            self.gap(condition, details)
 
     def end(self, condition: Condition) -> None:
         if self.has(condition):
@@ -227,10 +225,10 @@ class SeriesReport:
             self.conditions["settling"] = False
         return self._events
 
-    def _is_relief(self, evidence: GapEvidence) -> bool:
-        if self.time >= self.conditions["relief_until"] or evidence.requested:
+    def _is_relief(self, details: GapDetails) -> bool:
+        if self.time >= self.conditions["relief_until"] or details.requested:
             return False
-        actual, predicted = evidence.actual, evidence.predicted
+        actual, predicted = details.actual, details.predicted
         if not (isinstance(actual, float) and isinstance(predicted, float)):
             return False
         return bool((actual - predicted) * self.conditions["relief_sign"] > 0)
@@ -262,30 +260,30 @@ class SeriesReport:
             event["back_time"] = self.back_time
         self._events.append(event)
 
-    def _public(self, evidence: GapEvidence, time: float) -> Gap:
-        counter = "silent_gaps" if evidence.kind == "silent" else "gaps"
+    def _public(self, details: GapDetails, time: float) -> Gap:
+        counter = "silent_gaps" if details.kind == "silent" else "gaps"
         self.conditions[counter] += 1
-        identity = f"{self.name}\n{evidence.kind}\n{time!r}\n{self.conditions[counter]}"
+        identity = f"{self.name}\n{details.kind}\n{time!r}\n{self.conditions[counter]}"
         room, event_type = split_name(self.name)
         gap: Gap = {
             "gap_id": blake2b(identity.encode(), digest_size=8).hexdigest(),
             "room": room,
             "event_type": event_type,
             "ts": iso(time),
-            "kind": evidence.kind,
-            "predicted": _plain(evidence.predicted),
-            "lower": finite(evidence.lower),
-            "upper": finite(evidence.upper),
-            "actual": _plain(evidence.actual),
-            "delta": float(evidence.delta),
-            "confidence": float(evidence.confidence),
-            "severity": severity_of(evidence.delta).value,
-            "focus_score": float(evidence.confidence * evidence.delta),
+            "kind": details.kind,
+            "predicted": _plain(details.predicted),
+            "lower": finite(details.lower),
+            "upper": finite(details.upper),
+            "actual": _plain(details.actual),
+            "delta": float(details.delta),
+            "confidence": float(details.confidence),
+            "severity": severity_of(details.delta).value,
+            "focus_score": float(details.confidence * details.delta),
         }
-        if self.angle_as_sent is not None and evidence.actual is not None:
+        if self.angle_as_sent is not None and details.actual is not None:
             gap["actual"] = finite(self.angle_as_sent)
-        if evidence.seconds_left is not None:
-            gap["seconds_left"] = round(evidence.seconds_left)
+        if details.seconds_left is not None:
+            gap["seconds_left"] = round(details.seconds_left)
         return gap
 
 
@@ -297,28 +295,3 @@ def _plain(value: Value) -> Value:
     if isinstance(value, list):
         return [_plain(item) for item in value]
     return finite(value) if isinstance(value, float) else value
-
-
-class Run(NamedTuple):
-    """Consecutive readings, with each one's table row and forecast."""
-
-    frame: Frame
-    rows: Rows
-    forecasts: Records
-    status_counts: list[int]  # how many readings have each `RowStatus`
-
-    def value(self, at: int) -> Value:
-        """A reading as it was sent."""
-        frame = self.frame
-        return frame.literal(at) if frame.row_kind[at] == RowKind.STATE else float(frame.value[at])
-
-
-#: A reading's index in its run (or, at a tick, a table row), and the callback that reports on it.
-Update: TypeAlias = tuple[int, Callable[[SeriesReport], None]]
-
-
-class Check(Protocol):
-    """One way for readings to be wrong."""
-
-    def check(self, run: Run) -> Iterable[Update]:
-        """Update state for a whole run. The callbacks run afterwards, in the order of the rows."""

@@ -7,7 +7,8 @@ import numpy as np
 
 from collective_ai.runtime.state.table import SeriesTable
 from collective_ai.runtime.state.units import UNIT_TEXT, unit_changes, unit_text
-from collective_services.comparator.report import Run, SeriesReport, Update
+from collective_services.comparator.checks.base import Run, Update
+from collective_services.comparator.report import SeriesReport
 
 UNIT_CODE = np.dtype([("code", "u4")])
 UNIT = np.dtype([("text", UNIT_TEXT)])

@@ -15,7 +15,7 @@
 To add a gap kind:
 
 1. Add its name to `GapKind` in `collective_ai.runtime.protocol.events`.
-2. Write a class with the `report.Check` protocol; `limits` is the shortest example. Give it a
+2. Write a class with the `base.Check` protocol; `limits` is the shortest example. Give it a
    `report.Condition` of its own, which it raises with `gap` and clears with `end`.
 3. List it in `Comparator._checks`, and any state that it keeps in `core.COLUMNS`. If it must act
    on ticks or commands, call it from the core's `_tick`, `_accept` and `_retire`.

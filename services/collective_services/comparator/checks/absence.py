@@ -16,8 +16,9 @@ from collective_ai.runtime.forecasting.status import HEARD_LIVE, RowStatus
 from collective_ai.runtime.kernels import borrowing_kernel
 from collective_ai.runtime.state.series_rules import SeriesRules, means_off
 from collective_ai.runtime.state.table import SeriesTable
+from collective_services.comparator.checks.base import Run, Update
 from collective_services.comparator.checks.wait import learn_pause, next_wait
-from collective_services.comparator.report import Condition, GapEvidence, Run, SeriesReport, Update
+from collective_services.comparator.report import Condition, GapDetails, SeriesReport
 
 DELTA_MIN = 0.1
 #: After this many readings, a learned wait has half of full confidence.
@@ -107,7 +108,7 @@ class AbsenceCheck:
         track_record = report.readings_seen / (report.readings_seen + CONFIDENCE_READINGS_HALF)
         delta = max(DELTA_MIN, 1 - float(wait) / waited)
         confidence = 1.0 if is_set else track_record
-        evidence = GapEvidence("silent", delta, confidence, time=float(time), requested=is_set)
+        evidence = GapDetails("silent", delta, confidence, time=float(time), requested=is_set)
         report.ongoing(Condition.ABSENT, evidence)
 
     def _end(self, last_ts: float, wait: float, waited: float, report: SeriesReport) -> None:

@@ -13,6 +13,7 @@ from collective_ai.runtime.protocol.events import GapKind
 from collective_ai.runtime.state.baselines import Baselines
 from collective_ai.runtime.state.series_rules import SeriesRules
 from collective_ai.runtime.state.table import SeriesTable
+from collective_services.comparator.checks.base import Run, Update
 from collective_services.comparator.detector import (
     Kind,
     Readings,
@@ -23,7 +24,7 @@ from collective_services.comparator.detector import (
 )
 from collective_services.comparator.detector.departure import WORSE_FACTOR
 from collective_services.comparator.detector.recovery import NEAR_READINGS_MIN
-from collective_services.comparator.report import Condition, GapEvidence, Run, SeriesReport, Update
+from collective_services.comparator.report import Condition, GapDetails, SeriesReport
 
 #: A band and a noise under this share of a move are rounding: the series has not varied.
 ROUNDING_SHARE = 1e-5
@@ -128,12 +129,12 @@ def _unscaled_move(finding: Record, forecast: Record, earlier: float | None) -> 
     return move if is_one_event or _was_flat(finding, forecast) else 0.0
 
 
-def _evidence(finding: Record, forecast: Record) -> GapEvidence:
+def _evidence(finding: Record, forecast: Record) -> GapDetails:
     predicted, lower, upper = finding["predicted"], finding["lower"], finding["upper"]
     if _was_flat(finding, forecast):
         digits = -math.floor(math.log10(_move(finding, forecast)) + 2 * math.log10(ROUNDING_SHARE))
         predicted = lower = upper = round(float(predicted), digits) + 0.0  # never -0.0
-    return GapEvidence(
+    return GapDetails(
         cast(GapKind, Kind(finding["kind"]).name.lower()),
         finding["delta"],
         float(forecast["confidence"]),

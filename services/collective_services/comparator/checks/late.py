@@ -27,6 +27,7 @@ from collective_ai.runtime.kernels import borrowing_kernel
 from collective_ai.runtime.state.series_rules import SeriesRules
 from collective_ai.runtime.state.table import SeriesTable
 from collective_services.comparator.checks import limits
+from collective_services.comparator.checks.base import Run, Update
 from collective_services.comparator.checks.late_streaks import (
     Fault,
     advance_late_streak,
@@ -36,10 +37,8 @@ from collective_services.comparator.checks.streaks import StreakStep
 from collective_services.comparator.report import (
     WARM_UP_READINGS,
     Condition,
-    GapEvidence,
-    Run,
+    GapDetails,
     SeriesReport,
-    Update,
 )
 
 #: The detector's thresholds are for readings in order, so a plainer and stricter one serves here:
@@ -109,8 +108,8 @@ class LateCheck:
         tell(Condition.LATE_FAULT, evidence)
 
 
-def _deviation_evidence(forecast: Record, ratio: float) -> GapEvidence:
-    return GapEvidence(
+def _deviation_evidence(forecast: Record, ratio: float) -> GapDetails:
+    return GapDetails(
         "deviation",
         max(DELTA_MIN, 1 - 1 / ratio),
         forecast["confidence"],

@@ -15,8 +15,9 @@ from collective_ai.runtime.frames.frame import RowKind
 from collective_ai.runtime.kernels import borrowing_kernel
 from collective_ai.runtime.state.series_rules import SeriesRules
 from collective_ai.runtime.state.table import SeriesTable
+from collective_services.comparator.checks.base import Run, Update
 from collective_services.comparator.checks.streaks import StreakStep, advance_streak, report_streak
-from collective_services.comparator.report import Condition, GapEvidence, Run, Update
+from collective_services.comparator.report import Condition, GapDetails
 
 #: A watched breach is a new one when it is this many times as far past its limit, and further by
 #: this many of its mean errors.
@@ -62,20 +63,20 @@ class LimitCheck:
 
 
 def _updates(
-    steps: Bytes, condition: Condition, evidence: Callable[[int], GapEvidence]
+    steps: Bytes, condition: Condition, evidence: Callable[[int], GapDetails]
 ) -> Iterator[Update]:
     for at in steps.nonzero()[0].tolist():
         yield at, partial(report_streak, int(steps[at]), condition, partial(evidence, at))
 
 
-def invalid_evidence(run: Run, at: int) -> GapEvidence:
-    return GapEvidence("invalid", 1.0, 1.0, actual=run.value(at))
+def invalid_evidence(run: Run, at: int) -> GapDetails:
+    return GapDetails("invalid", 1.0, 1.0, actual=run.value(at))
 
 
-def limit_evidence(rules: SeriesRules, run: Run, at: int) -> GapEvidence:
+def limit_evidence(rules: SeriesRules, run: Run, at: int) -> GapDetails:
     room, forecast = rules.of(run.rows[at]), run.forecasts[at]
     is_rate = bool(forecast["flags"] & DECLARED)
-    return GapEvidence(
+    return GapDetails(
         "limit",
         1.0,
         1.0,

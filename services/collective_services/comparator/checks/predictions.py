@@ -18,7 +18,8 @@ from collective_ai.runtime.frames.frame import Frame
 from collective_ai.runtime.protocol.events import Value
 from collective_ai.runtime.state.series_rules import SeriesRules
 from collective_ai.runtime.state.table import SeriesTable
-from collective_services.comparator.report import Condition, GapEvidence, Run, SeriesReport, Update
+from collective_services.comparator.checks.base import Run, Update
+from collective_services.comparator.report import Condition, GapDetails, SeriesReport
 
 #: For one series. Further ones are refused, and counted.
 PREDICTIONS_MAX = 1000
@@ -99,7 +100,7 @@ class PredictionCheck:
         matched = None if status == RowStatus.OFF else nearest_due(pending, report.time, _due)
         compared = np.nan if status == RowStatus.INVALID else actual
         if matched and (delta := self._miss(matched, compared, report.row)) is not None:
-            evidence = GapEvidence(
+            evidence = GapDetails(
                 "mismatch", delta, matched["confidence"], actual, matched["value"]
             )
             report.gap(Condition.MISPREDICTED, evidence._replace(requested=True))
@@ -188,8 +189,8 @@ def _is_number(value: Value) -> TypeGuard[float]:
     return type(value) in (int, float)
 
 
-def _unanswered(prediction: PendingPrediction) -> GapEvidence:
-    return GapEvidence(
+def _unanswered(prediction: PendingPrediction) -> GapDetails:
+    return GapDetails(
         "silent",
         1.0,
         prediction["confidence"],

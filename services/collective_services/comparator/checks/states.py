@@ -15,8 +15,9 @@ from collective_ai.runtime.state.baselines import give_records
 from collective_ai.runtime.state.series_rules import SeriesRules
 from collective_ai.runtime.state.table import SeriesTable
 from collective_ai.runtime.times import DAY_SECONDS
+from collective_services.comparator.checks.base import Run, Update
 from collective_services.comparator.checks.streaks import StreakStep, advance_streak, report_streak
-from collective_services.comparator.report import Condition, GapEvidence, Run, SeriesReport, Update
+from collective_services.comparator.report import Condition, GapDetails, SeriesReport
 
 #: A field with more states than this is an id or a message, and is no longer judged.
 STATES_MAX = 32
@@ -97,7 +98,7 @@ class StateCheck:
             report.settle(Condition.UNUSUAL_STATE)
         elif step != StreakStep.NONE:
             confidence = report.readings_seen / (report.readings_seen + QUIET_READINGS_MIN)
-            evidence = GapEvidence("deviation", 1.0, confidence, value, note.get("usual"))
+            evidence = GapDetails("deviation", 1.0, confidence, value, note.get("usual"))
             report_streak(step, Condition.UNUSUAL_STATE, lambda: evidence, report)
         if change == StateChange.NOW_USUAL:
             self._now_usual(report.name, _shortened(value))

@@ -5,7 +5,7 @@ from enum import IntEnum
 
 from collective_ai.runtime.kernels import borrowing_kernel
 from collective_services.comparator.news import is_news_due
-from collective_services.comparator.report import Condition, GapEvidence, SeriesReport
+from collective_services.comparator.report import Condition, GapDetails, SeriesReport
 
 
 class StreakStep(IntEnum):
@@ -30,7 +30,7 @@ def advance_streak(length: int, is_bad: bool, waits_to_page: bool) -> tuple[int,
 
 
 def report_streak(
-    step: int, condition: Condition, evidence: Callable[[], GapEvidence], report: SeriesReport
+    step: int, condition: Condition, evidence: Callable[[], GapDetails], report: SeriesReport
 ) -> None:
     if step == StreakStep.ENDS:
         report.end(condition)

@@ -15,6 +15,7 @@ from collective_ai.runtime.state.name_hints import NameHints, words_of
 from collective_ai.runtime.state.series_rules import SeriesRules
 from collective_ai.runtime.state.table import SeriesTable
 from collective_ai.runtime.times import WEEK_SECONDS
+from collective_services.comparator.checks.base import Run, Update
 from collective_services.comparator.checks.projection import time_left
 from collective_services.comparator.checks.projection.time_left import (
     HORIZON_SECONDS_MAX,
@@ -22,7 +23,7 @@ from collective_services.comparator.checks.projection.time_left import (
     UPPER,
     Change,
 )
-from collective_services.comparator.report import Condition, GapEvidence, Run, SeriesReport, Update
+from collective_services.comparator.report import Condition, GapDetails, SeriesReport
 
 #: What a series' name says of its limit.
 NO_LIMIT, EMPTY_AT_ZERO, FULL_AT_100 = range(3)
@@ -96,7 +97,7 @@ def _report(found: Record, forecast: Record, report: SeriesReport) -> None:
         report.avert(0.0 if implied_limit(report.name) == NO_LIMIT else WEEK_SECONDS)
         return
     report.expect_relief(-1 if is_upper else 1)
-    evidence = GapEvidence(
+    evidence = GapDetails(
         "projected",
         1 - seconds_left / (2 * HORIZON_SECONDS_MAX),
         float(forecast["confidence"]),

@@ -14,6 +14,7 @@ from collective_ai.runtime.protocol.commands import CoalitionChange, Divide, Rel
 from collective_ai.runtime.state.series_rules import SeriesRules
 from collective_ai.runtime.state.table import SeriesTable
 from collective_services.comparator.checks.absence import DELTA_MIN
+from collective_services.comparator.checks.base import Run, Update
 from collective_services.comparator.checks.relations.changes import (
     change,
     changes,
@@ -31,7 +32,7 @@ from collective_services.comparator.checks.relations.rounds import (
     is_locked,
     judge,
 )
-from collective_services.comparator.report import Condition, GapEvidence, Run, SeriesReport, Update
+from collective_services.comparator.report import Condition, GapDetails, SeriesReport
 
 #: The time of the latest division that a series was part of.
 LAST_DIVISION = np.dtype([("time", "f8")])
@@ -153,8 +154,8 @@ def _is_available(relation: Relation, free: dict[str, int]) -> bool:
     return 2 <= len(members) <= MEMBERS_MAX and all(member in free for member in members)
 
 
-def _evidence(found: Record, confidence: float, is_rate: bool) -> GapEvidence:
-    return GapEvidence(
+def _evidence(found: Record, confidence: float, is_rate: bool) -> GapDetails:
+    return GapDetails(
         "relation",
         max(DELTA_MIN, 1 - 1 / max(found["score"], 1.0)),
         confidence,
@@ -166,7 +167,7 @@ def _evidence(found: Record, confidence: float, is_rate: bool) -> GapEvidence:
     )
 
 
-def _report_outcome(outcome: RoundOutcome, evidence: GapEvidence, report: SeriesReport) -> None:
+def _report_outcome(outcome: RoundOutcome, evidence: GapDetails, report: SeriesReport) -> None:
     if outcome == RoundOutcome.GAP:
         report.gap(Condition.OUT_OF_RELATION, evidence)
     elif outcome == RoundOutcome.ONGOING:

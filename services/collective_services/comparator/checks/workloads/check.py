@@ -7,20 +7,14 @@ import numpy as np
 
 from collective_ai.runtime.state.series_rules import SeriesRules
 from collective_ai.runtime.state.table import SeriesTable
+from collective_services.comparator.checks.base import Check, Run, Update
 from collective_services.comparator.checks.workloads.harm import (
     HARM_FINDING,
     MARGINS,
     HarmStep,
     follow_harm,
 )
-from collective_services.comparator.report import (
-    Check,
-    Condition,
-    GapEvidence,
-    Run,
-    SeriesReport,
-    Update,
-)
+from collective_services.comparator.report import Condition, GapDetails, SeriesReport
 
 
 class SignalCheck:
@@ -65,7 +59,7 @@ class SignalCheck:
 def _report(step: int, ratio: float, expected: float, report: SeriesReport) -> None:
     if step == HarmStep.OFF:
         delta = 1 - 1 / (2 * ratio)  # Just off is as far out as twice a band.
-        evidence = GapEvidence("deviation", delta, 1.0, report.actual, float(f"{expected:.6g}"))
+        evidence = GapDetails("deviation", delta, 1.0, report.actual, float(f"{expected:.6g}"))
         report.ongoing(Condition.HARMFUL, evidence)
     elif step == HarmStep.BACK:
         report.end(Condition.HARMFUL)

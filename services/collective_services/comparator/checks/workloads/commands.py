@@ -12,7 +12,8 @@ import numpy as np
 from collective_ai.runtime.arrays import Ints, Rows
 from collective_ai.runtime.protocol.commands import Explain, ReportOutlier
 from collective_ai.runtime.state.table import SeriesTable
-from collective_services.comparator.report import Condition, GapEvidence, SeriesReport, Update
+from collective_services.comparator.checks.base import Update
+from collective_services.comparator.report import Condition, GapDetails, SeriesReport
 
 
 def explain(table: SeriesTable, rows: Ints | Rows, command: Explain) -> None:
@@ -33,5 +34,5 @@ def _report(command: ReportOutlier, report: SeriesReport) -> None:
         report.end(Condition.HARMFUL)
         return
     report.actual, delta = command["actual"], min(command["delta"], 1.0)
-    evidence = GapEvidence(command["kind"], delta, 1.0, command["actual"], command["expected"])
+    evidence = GapDetails(command["kind"], delta, 1.0, command["actual"], command["expected"])
     report.ongoing(Condition.HARMFUL, evidence)
