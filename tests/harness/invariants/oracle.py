@@ -62,6 +62,8 @@ class Oracle:
 
     def operated(self, entry):
         if entry["type"] == "undo":
+            # What an operator had closed was not owed then, even if the receiver was down.
+            self._owed = [each for each in self._owed if not self._was_told(each)]
             del self.standing[entry["action_id"]]
             return
         self.standing[entry["action_id"]] = entry
