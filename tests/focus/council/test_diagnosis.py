@@ -42,14 +42,15 @@ def test_a_level_that_doubles_is_suspected_until_it_settles():
 def test_the_diagnosis_is_in_the_message_that_pages_and_in_the_alert():
     driver = FocusDriver(focus={"alertmanager_urls": ["http://127.0.0.1"]})
     driver.feed(progress(START, 100), gap(delta=0.2), *fault())
-    opened, paged = driver.messages[0], driver.messages[-1]
-    assert (opened["diagnosis"], paged["change"]) == (None, "paged")
+    [paged] = [each for each in driver.messages if each["change"] == "paged"]
+    assert driver.messages[0]["diagnosis"] is None and paged["diagnosis"]
+    latest = driver.messages[-1]  # The alert is held for a moment, in case of a storm.
     driver.feed(progress(START + 400))
     batch = driver.focus.outbox.waiting("alertmanager", 10)
     [request] = AlertmanagerReceiver(driver.settings.focus).requests(batch, START)
     [alert] = request.body
     annotations = alert["annotations"]
-    assert annotations["diagnosis"] == paged["diagnosis"]["summary"]
+    assert annotations["diagnosis"] == latest["diagnosis"]["summary"]
 
 
 @pytest.mark.parametrize("predicted", [None, "on", True, [1], 0.0, 5e-324, -1e308])

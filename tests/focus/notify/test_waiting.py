@@ -72,7 +72,7 @@ async def test_what_an_operator_closes_is_resolved_in_alertmanager_at_once():
         driver.feed(breach())
         driver.act("dismiss", time.time())
         async with notifying(driver.settings, driver.focus, driver.feed) as until:
-            await asyncio.wait_for(until(), 10)
+            await asyncio.wait_for(until(lambda: not driver.focus.outbox.queue("alertmanager")), 10)
     assert at_alertmanager(receiver)[:2] == [("plant/pump", True), ("plant/pump", False)]
 
 

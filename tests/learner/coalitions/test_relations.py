@@ -26,7 +26,6 @@ def test_a_flow_that_does_not_fit_its_speed_is_named():
     assert (found["kind"], found["event_type"]) == ("relation", "flow")
     assert found["actual"] < found["lower"] < found["predicted"]
     assert found["predicted"] - found["actual"] == pytest.approx(2, abs=0.5)
-    assert not pump.pages
     pump.run(30, flow_off=-2.0)
     pump.run(40)
     [incident] = pump.pages

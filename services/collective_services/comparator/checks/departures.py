@@ -28,6 +28,7 @@ from collective_services.comparator.report import Condition, GapDetails, SeriesR
 
 #: A band and a noise under this share of a move are rounding: the series has not varied.
 ROUNDING_SHARE = 1e-5
+LEVEL_PER_MOVE_MAX = 100
 #: Nothing says whether such a series' first move is large, so its delta stays short of `critical`.
 UNSCALED_DELTA_MAX = 0.94
 
@@ -116,7 +117,10 @@ def _move(finding: Record, forecast: Record) -> float:
 
 def _was_flat(finding: Record, forecast: Record) -> bool:
     spread = max(finding["upper"] - finding["lower"], forecast["noise"])
-    return bool(spread < ROUNDING_SHARE * _move(finding, forecast))
+    move = _move(finding, forecast)
+    # Rounding grows with the level, which may be far larger than the move.
+    scale = min(max(move, abs(finding["predicted"])), LEVEL_PER_MOVE_MAX * move)
+    return bool(spread < ROUNDING_SHARE * scale)
 
 
 def _unscaled_move(finding: Record, forecast: Record, earlier: float | None) -> float:
