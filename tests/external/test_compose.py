@@ -104,14 +104,6 @@ async def test_a_subtrees_publisher_gets_a_gap_and_no_service_is_refused(running
     assert "Violation" not in programs.log("nats")
 
 
-async def test_a_subtrees_publisher_notes_a_change_there_only(running):
-    async with connected(running, "line3") as (client, complaints):
-        await client.request("events.plant1.line3", b'{"text": "new tool"}', timeout=20)
-        await assert_refused(client, complaints, "events.plant1.line4")
-    [noted] = running.http.get("/api/v1/events").json()["events"]
-    assert (noted["room"], noted["text"]) == ("plant1/line3", "new tool")
-
-
 def test_the_admin_publishes_and_backs_up_and_no_service_is_refused(running, programs, tmp_path):
     rows = "".join(f"{1_700_000_000 + 60 * row},{row % 7}\n" for row in range(300))
     (tmp_path / "pump.csv").write_text("ts,flow\n" + rows)
@@ -123,6 +115,15 @@ def test_the_admin_publishes_and_backs_up_and_no_service_is_refused(running, pro
     running.run("admin", "backup", tmp_path / "monday")
     assert (tmp_path / "monday/manifest.json").exists()
     assert "Violation" not in programs.log("nats")
+
+
+# The tests from here on cause violations, which those above look for in the server's log.
+async def test_a_subtrees_publisher_notes_a_change_there_only(running):
+    async with connected(running, "line3") as (client, complaints):
+        await client.request("events.plant1.line3", b'{"text": "new tool"}', timeout=20)
+        await assert_refused(client, complaints, "events.plant1.line4")
+    [noted] = running.http.get("/api/v1/events").json()["events"]
+    assert (noted["room"], noted["text"]) == ("plant1/line3", "new tool")
 
 
 @pytest.mark.parametrize(

@@ -233,9 +233,9 @@ def test_the_council_is_on_an_incident_and_in_the_lounge(page, system):
     expect(card(page, "Is it the probe?").get_by_text("persona-fallback")).to_have_count(5)
 
     card(page, "Is it the probe?").get_by_role("link", name="Incident").click()
-    expect(card(page, "Story")).to_contain_text("Diagnosis: Probably a sensor fault")
+    expect(card(page, "Story")).to_contain_text("The council does not know the cause")
     likely = card(page, "Council").get_by_role("row").filter(has_text="sensor fault")
-    expect(likely).to_contain_text("boiler/heat jumped by")
+    expect(likely).to_contain_text("boiler/heat left its steady level")
 
 
 def test_history_shows_what_was_grouped_at_another_time(page, system):
