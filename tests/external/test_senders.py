@@ -124,6 +124,13 @@ def test_a_retained_value_is_not_new_after_a_restart_or_under_readings(tmp_path)
         assert system.get("/status")["judged"] == before["judged"]
 
 
+def pages_of_up(system):
+    incidents = system.stored("INCIDENTS", "incidents.node.>")
+    of_up = [each for each in incidents if "up" in (m["event_type"] for m in each["members"])]
+    return {each["incident_id"] for each in of_up if each["paged"]}
+
+
+@pytest.mark.timeout(480)
 def test_a_prometheus_target_that_goes_down_is_one_gap_and_pages_once(system, tmp_path):
     before = system.get("/status")["readings"]
     with (
@@ -134,11 +141,10 @@ def test_a_prometheus_target_that_goes_down_is_one_gap_and_pages_once(system, tm
         earlier = len(system.stored("GAPS", "gaps.node.>"))
         exporter.stop()
         wait_for(lambda: any(g["kind"] == "invalid" for g in system.stored("GAPS", "gaps.node.>")))
-        time.sleep(30)  # long enough for every other series to be missed, had it not been retired
+        # Two minutes, in which every other series would be missed had it not been retired.
+        wait_for(lambda: pages_of_up(system), 150)
         gaps = system.stored("GAPS", "gaps.node.>")[earlier:]
     absent = [(g["room"], g["event_type"]) for g in gaps if g["kind"] in ("invalid", "silent")]
     assert absent == [(f"node/{exporter.address}", "up")]
-    incidents = system.stored("INCIDENTS", "incidents.node.>")
-    of_up = [each for each in incidents if "up" in (m["event_type"] for m in each["members"])]
-    assert len({each["incident_id"] for each in of_up if each["paged"]}) == 1
+    assert len(pages_of_up(system)) == 1
     assert "collective_rejected_total{" not in httpx.get(f"{system.sensor_url}/metrics").text
