@@ -21,7 +21,7 @@ from collective_services.comparator.core import Comparator
 from collective_services.focus.core import Focus
 from collective_services.predictor.core import Predictor
 from collective_services.tools.backup.folder import MANIFEST, verified_manifest
-from tests.harness.system import System, restore, stored
+from tests.harness.system import System, restore, stored, wait_for
 from tests.resilience import fingerprint
 from tests.resilience import stored_site as site
 
@@ -191,8 +191,9 @@ def check_judging(system):
     assert gaps_of(system, "muted")[0]["actual"] == site.SPIKE
     assert not system.get("/queue", room="muted", paged=True)["incidents"]
     assert [(gap["kind"], gap["predicted"]) for gap in gaps_of(system, "oven")] == [("mismatch", 0)]
-    warnings = system.get("/status")["warnings"]
-    assert not [each for each in warnings if "south" not in each]  # which is not running
+    # Unread entries are as old as the site, so judging counts as behind until its next report.
+    # The peer "south" is not running.
+    wait_for(lambda: all("south" in each for each in system.get("/status")["warnings"]), 30)
 
 
 def send(system, *messages):
