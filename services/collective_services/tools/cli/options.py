@@ -1,6 +1,9 @@
 """Options, errors and API calls that commands share."""
 
+import functools
+import inspect
 import json
+from collections.abc import Callable
 from pathlib import Path
 from typing import TYPE_CHECKING, Annotated, Any, NoReturn
 
@@ -97,3 +100,19 @@ class Api:
         if reply.is_error:
             fail(str(reply.json().get("detail")))
         return reply.json() if reply.content else None
+
+
+def with_api(command: Callable[..., None]) -> Callable[..., None]:
+    """Gives a command --url, --port and --config, and passes it the `api` that they name."""
+
+    def run(
+        *, url: Url = None, port: Port = None, config: Config = None, **options: object
+    ) -> None:
+        command(api=Api(url, port, config), **options)
+
+    *added, _ = inspect.signature(run).parameters.values()
+    own = [each for each in inspect.signature(command).parameters.values() if each.name != "api"]
+    functools.update_wrapper(run, command, assigned=("__name__", "__doc__"))
+    run.__annotations__ = run.__annotations__ | command.__annotations__
+    run.__signature__ = inspect.Signature([*own, *added])  # type: ignore[attr-defined]
+    return run

@@ -5,7 +5,7 @@ from urllib.parse import quote
 
 import typer
 
-from collective_services.tools.cli.options import Api, Config, Json, Port, Url, print_json, scope_of
+from collective_services.tools.cli.options import Api, Json, print_json, scope_of, with_api
 from collective_services.tools.cli.tables import print_table, print_text
 from collective_services.tools.durations import parse_duration
 
@@ -27,17 +27,12 @@ By = Annotated[str | None, typer.Option(envvar="USER", help="Who is acting.")]
 
 def _add_incident_command(verb: str, summary: str) -> None:
     @app.command(verb, help=summary)
+    @with_api
     def act(
-        incident: Incident,
-        comment: Comment = None,
-        by: By = None,
-        url: Url = None,
-        port: Port = None,
-        config: Config = None,
-        as_json: Json = False,
+        api: Api, incident: Incident, comment: Comment = None, by: By = None, as_json: Json = False
     ) -> None:
         path = f"/incidents/{quote(incident, safe='')}/{verb}"
-        _confirm(Api(url, port, config).call("POST", path, {"by": by, "comment": comment}), as_json)
+        _confirm(api.call("POST", path, {"by": by, "comment": comment}), as_json)
 
 
 for verb, summary in ON_AN_INCIDENT.items():
@@ -45,24 +40,25 @@ for verb, summary in ON_AN_INCIDENT.items():
 
 
 @app.command()
+@with_api
 def verdict(
+    api: Api,
     incident: Incident,
     verdict: Annotated[Literal["real", "noise"], typer.Argument(metavar="real|noise")],
     comment: Comment = None,
     by: By = None,
-    url: Url = None,
-    port: Port = None,
-    config: Config = None,
     as_json: Json = False,
 ) -> None:
     """Judge an incident, paged or not: after `real` its series page sooner, after `noise` later."""
     path = f"/incidents/{quote(incident, safe='')}/verdict"
     body = {"verdict": verdict, "by": by, "comment": comment}
-    _confirm(Api(url, port, config).call("POST", path, body), as_json)
+    _confirm(api.call("POST", path, body), as_json)
 
 
 @app.command()
+@with_api
 def silence(
+    api: Api,
     room: Annotated[
         str, typer.Argument(help="A room, with all below it, or matchers such as namespace=shop.")
     ],
@@ -73,47 +69,41 @@ def silence(
     timezone: Annotated[str | None, typer.Option(help="The room's by default.")] = None,
     comment: Comment = None,
     by: By = None,
-    url: Url = None,
-    port: Port = None,
-    config: Config = None,
     as_json: Json = False,
 ) -> None:
     """Hold back the pages of a room or a series for a while, once or again and again."""
     body = scope_of(room, event_type) | {"by": by, "comment": comment}
     window = {"duration_seconds": _seconds(duration), "starts": starts, "repeat": repeat}
-    api = Api(url, port, config)
     _confirm(api.call("POST", "/silences", body | window | {"timezone": timezone}), as_json)
 
 
 @app.command()
+@with_api
 def retire(
+    api: Api,
     room: Room,
     event_type: EventType = None,
     comment: Comment = None,
     by: By = None,
-    url: Url = None,
-    port: Port = None,
-    config: Config = None,
     as_json: Json = False,
 ) -> None:
     """Stop judging a series or a room: it gives no gap and never pages."""
     body = {"room": room, "event_type": event_type, "by": by, "comment": comment}
-    _confirm(Api(url, port, config).call("POST", "/retirements", body), as_json)
+    _confirm(api.call("POST", "/retirements", body), as_json)
 
 
 @app.command()
+@with_api
 def actions(
+    api: Api,
     standing: Annotated[
         bool, typer.Option("--standing", help="Only those that still hold back pages.")
     ] = False,
     limit: Annotated[int, typer.Option(min=1, max=1000, help="The most rows to show.")] = 50,
-    url: Url = None,
-    port: Port = None,
-    config: Config = None,
     as_json: Json = False,
 ) -> None:
     """Show what operators have done, the newest first."""
-    found = Api(url, port, config).call("GET", "/actions", standing=standing, limit=limit)
+    found = api.call("GET", "/actions", standing=standing, limit=limit)
     if as_json:
         print_json(found["actions"])
     else:
@@ -123,15 +113,14 @@ def actions(
 
 
 @app.command()
+@with_api
 def undo(
+    api: Api,
     action: Annotated[str, typer.Argument(help="Its id, as `collective actions` shows it.")],
-    url: Url = None,
-    port: Port = None,
-    config: Config = None,
     as_json: Json = False,
 ) -> None:
     """Take an action back."""
-    undone = Api(url, port, config).call("DELETE", f"/actions/{quote(action, safe='')}")
+    undone = api.call("DELETE", f"/actions/{quote(action, safe='')}")
     if as_json:
         print_json(undone)
     else:

@@ -16,6 +16,7 @@ from collective_services.tools.cli.options import (
     load_settings,
     print_json,
     scope_of,
+    with_api,
 )
 from collective_services.tools.cli.tables import print_table, print_text
 
@@ -60,18 +61,17 @@ def check(
 
 
 @app.command()
+@with_api
 def rules(
+    api: Api,
     room: Annotated[str, typer.Argument(help="A room, or matchers such as namespace=shop.")],
     event_type: Annotated[str | None, typer.Argument(help="Only this series of the room.")] = None,
     limit: Annotated[int, typer.Option(min=1, max=100, help="The most series to show.")] = 5,
-    url: Url = None,
-    port: Port = None,
-    config: Config = None,
     as_json: Json = False,
 ) -> None:
     """Show a series' labels, the rules that hold for it, and who would hear of its pages."""
     scope = scope_of(room, event_type)
-    found = Api(url, port, config).call("GET", "/rules", **scope, limit=limit)["series"]
+    found = api.call("GET", "/rules", **scope, limit=limit)["series"]
     if not found:
         fail(f"no series matches {' '.join(filter(None, (room, event_type)))}")
     if as_json:

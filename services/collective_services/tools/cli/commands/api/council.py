@@ -5,40 +5,33 @@ from typing import Annotated, Any
 import typer
 
 from collective_services.tools.cli.commands.api.focus import Limit
-from collective_services.tools.cli.options import Api, Config, Json, Port, Url, print_json
+from collective_services.tools.cli.options import Api, Json, print_json, with_api
 from collective_services.tools.cli.tables import print_table, print_text
 
 app = typer.Typer()
 
 
 @app.command()
+@with_api
 def council(
+    api: Api,
     incident: Annotated[str | None, typer.Argument(help="Its id; else the queue's top.")] = None,
     question: Annotated[str | None, typer.Option(help="A question of your own.")] = None,
     debate: Annotated[bool, typer.Option("--debate", help="Add a round; needs a model.")] = False,
     publish: Annotated[bool, typer.Option("--publish", help="Post it in the lounge.")] = False,
-    url: Url = None,
-    port: Port = None,
-    config: Config = None,
     as_json: Json = False,
 ) -> None:
     """Ask the council what an incident most likely is."""
-    api = Api(url, port, config)
     api.timeout_seconds = 300.0  # Two rounds at the longest deadline, and the posting.
     request = {"incident_id": incident, "question": question, "debate": debate, "publish": publish}
     (print_json if as_json else _print_deliberation)(api.call("POST", "/council", request))
 
 
 @app.command()
-def lounge(
-    limit: Limit = 20,
-    url: Url = None,
-    port: Port = None,
-    config: Config = None,
-    as_json: Json = False,
-) -> None:
+@with_api
+def lounge(api: Api, limit: Limit = 20, as_json: Json = False) -> None:
     """Show what the council has published, the newest last."""
-    found = Api(url, port, config).call("GET", "/lounge", limit=limit)
+    found = api.call("GET", "/lounge", limit=limit)
     if as_json:
         print_json(found["posts"])
     else:

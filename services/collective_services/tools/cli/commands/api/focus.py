@@ -6,7 +6,7 @@ from urllib.parse import quote
 import typer
 
 from collective_ai.runtime.protocol.events import GapKind
-from collective_services.tools.cli.options import Api, Config, Json, Port, Url, print_json
+from collective_services.tools.cli.options import Api, Json, print_json, with_api
 from collective_services.tools.cli.tables import print_table, print_text
 
 app = typer.Typer()
@@ -17,18 +17,16 @@ Paged = Annotated[bool, typer.Option("--paged", help="Only incidents that paged.
 
 
 @app.command()
+@with_api
 def focus(
+    api: Api,
     incident: Annotated[str | None, typer.Argument(help="Show this incident in full.")] = None,
     room: Room = None,
     paged: Paged = False,
     limit: Limit = 20,
-    url: Url = None,
-    port: Port = None,
-    config: Config = None,
     as_json: Json = False,
 ) -> None:
     """Show the open incidents, most deserving first, or the story of one."""
-    api = Api(url, port, config)
     if incident:
         found = api.call("GET", f"/incidents/{quote(incident, safe='')}", limit=limit)
         (print_json if as_json else _print_incident)(found)
@@ -38,36 +36,28 @@ def focus(
 
 
 @app.command()
+@with_api
 def incidents(
-    room: Room = None,
-    paged: Paged = False,
-    limit: Limit = 20,
-    url: Url = None,
-    port: Port = None,
-    config: Config = None,
-    as_json: Json = False,
+    api: Api, room: Room = None, paged: Paged = False, limit: Limit = 20, as_json: Json = False
 ) -> None:
     """Show the latest incidents, open and closed."""
-    api = Api(url, port, config)
     found = api.call("GET", "/incidents", room=room, paged=paged or None, limit=limit)
     _print_incidents(found, as_json, "No incidents.")
 
 
 @app.command()
+@with_api
 def gaps(
+    api: Api,
     room: Room = None,
     event_type: Annotated[str | None, typer.Option(help="Only this event type.")] = None,
     kind: Annotated[
         GapKind | None, typer.Option("--kind", metavar="KIND", help="Only this one, such as drift.")
     ] = None,
     limit: Limit = 50,
-    url: Url = None,
-    port: Port = None,
-    config: Config = None,
     as_json: Json = False,
 ) -> None:
     """Show the latest gaps."""
-    api = Api(url, port, config)
     found = api.call("GET", "/gaps", room=room, event_type=event_type, kind=kind, limit=limit)
     if as_json:
         print_json(found["gaps"])

@@ -6,7 +6,16 @@ from typing import Annotated, Any
 import typer
 
 from collective_services.tools.cli.commands.api.focus import Limit, Room
-from collective_services.tools.cli.options import Api, Config, Json, Port, Url, fail, print_json
+from collective_services.tools.cli.options import (
+    Api,
+    Config,
+    Json,
+    Port,
+    Url,
+    fail,
+    print_json,
+    with_api,
+)
 from collective_services.tools.cli.tables import print_table, print_text
 
 app = typer.Typer()
@@ -49,18 +58,11 @@ def groups(
 
 
 @history.command()
-def series(
-    room: str,
-    event_type: str,
-    limit: Limit = 50,
-    url: Url = None,
-    port: Port = None,
-    config: Config = None,
-    as_json: Json = False,
-) -> None:
+@with_api
+def series(api: Api, room: str, event_type: str, limit: Limit = 50, as_json: Json = False) -> None:
     """Show the groups that a series has been in, the latest first."""
     query = {"room": room, "event_type": event_type, "limit": limit}
-    rows = Api(url, port, config).call("GET", "/history/series", **query)["memberships"]
+    rows = api.call("GET", "/history/series", **query)["memberships"]
     if as_json:
         print_json(rows)
     else:
@@ -69,15 +71,14 @@ def series(
 
 
 @history.command()
+@with_api
 def diff(
+    api: Api,
     since: Annotated[str, typer.Argument(help=TIME_HELP)],
     until: Annotated[str | None, typer.Argument(help="Another time; else now.")] = None,
     room: Room = None,
     kind: Kind = None,
     limit: Limit = 100,
-    url: Url = None,
-    port: Port = None,
-    config: Config = None,
     as_json: Json = False,
 ) -> None:
     """Show how the groups differ between two times."""
@@ -87,7 +88,7 @@ def diff(
         "room": room,
         "kind": kind,
     }
-    found = Api(url, port, config).call("GET", "/history/difference", **query, limit=limit)
+    found = api.call("GET", "/history/difference", **query, limit=limit)
     if as_json:
         print_json(found)
     else:
@@ -97,11 +98,9 @@ def diff(
 
 
 @history.command()
-def verify(
-    url: Url = None, port: Port = None, config: Config = None, as_json: Json = False
-) -> None:
+@with_api
+def verify(api: Api, as_json: Json = False) -> None:
     """Check the hash chain, and name the first record that is altered or missing."""
-    api = Api(url, port, config)
     api.timeout_seconds = 600.0
     verification = api.call("GET", "/history/verify")
     if as_json:

@@ -4,7 +4,7 @@ from typing import Annotated, Any
 
 import typer
 
-from collective_services.tools.cli.options import Api, Config, Json, Port, Url, print_json
+from collective_services.tools.cli.options import Api, Json, print_json, with_api
 from collective_services.tools.cli.tables import print_table, print_text
 
 app = typer.Typer()
@@ -16,32 +16,25 @@ EventType = Annotated[str, typer.Argument(help="Its event type, such as temperat
 
 
 @models.command("list")
-def list_versions(
-    room: Room,
-    event_type: EventType,
-    url: Url = None,
-    port: Port = None,
-    config: Config = None,
-    as_json: Json = False,
-) -> None:
+@with_api
+def list_versions(api: Api, room: Room, event_type: EventType, as_json: Json = False) -> None:
     """Show the latest versions: what each learned, its backtest, and where it came from."""
-    reply = Api(url, port, config).call("GET", "/models", room=room, event_type=event_type)
+    reply = api.call("GET", "/models", room=room, event_type=event_type)
     (print_json if as_json else _print_versions)(reply)
 
 
 @models.command()
+@with_api
 def rollback(
+    api: Api,
     room: Room,
     event_type: EventType,
     version: Annotated[int | None, typer.Option(help="Only if this is the one in use.")] = None,
-    url: Url = None,
-    port: Port = None,
-    config: Config = None,
     as_json: Json = False,
 ) -> None:
     """Go back to the version before the one in use, and hold off refits for a week."""
     request = {"room": room, "event_type": event_type, "version": version}
-    reply = Api(url, port, config).call("POST", "/models/rollback", request)
+    reply = api.call("POST", "/models/rollback", request)
     if reply["queued"] and not as_json:
         print_text("The rollback is stored, and takes effect once the predictor has caught up.")
     (print_json if as_json else _print_versions)(reply)

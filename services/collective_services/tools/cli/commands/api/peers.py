@@ -8,13 +8,11 @@ import typer
 
 from collective_services.tools.cli.options import (
     Api,
-    Config,
     Json,
-    Port,
-    Url,
     fail,
     load_settings,
     print_json,
+    with_api,
 )
 
 app = typer.Typer()
@@ -90,11 +88,10 @@ def policy() -> None:
 
 
 @peers.command("list")
-def list_peers(
-    url: Url = None, port: Port = None, config: Config = None, as_json: Json = False
-) -> None:
+@with_api
+def list_peers(api: Api, as_json: Json = False) -> None:
     """Show each peer, its trust and why that last moved, and the handoffs."""
-    found = Api(url, port, config).call("GET", "/peers")
+    found = api.call("GET", "/peers")
     if as_json:
         return print_json(found)
     _print_table(
@@ -118,15 +115,12 @@ def list_peers(
 
 
 @peers.command()
+@with_api
 def offers(
-    url: Url = None,
-    port: Port = None,
-    config: Config = None,
-    limit: Annotated[int, typer.Option(min=1, max=1000)] = 100,
-    as_json: Json = False,
+    api: Api, limit: Annotated[int, typer.Option(min=1, max=1000)] = 100, as_json: Json = False
 ) -> None:
     """Show the newest offers, each with its decision and the reasons."""
-    found = Api(url, port, config).call("GET", "/peers/offers", limit=limit)
+    found = api.call("GET", "/peers/offers", limit=limit)
     if as_json:
         return print_json(found)
     rows: list[tuple[str, ...]] = []
@@ -140,70 +134,59 @@ def offers(
 
 
 @peers.command()
-def offer(
-    room: str, event_type: str, url: Url = None, port: Port = None, config: Config = None
-) -> None:
+@with_api
+def offer(api: Api, room: str, event_type: str) -> None:
     """Offer one series' model, beside those that are chosen automatically."""
     body = {"room": room.strip("/"), "event_type": event_type}
-    Api(url, port, config).call("POST", "/peers/offers", body)
+    api.call("POST", "/peers/offers", body)
     typer.echo("It is offered as soon as it shows a cycle: see `collective peers offers`.")
 
 
 @peers.command()
-def withdraw(
-    digest: Digest, reason: str = "", url: Url = None, port: Port = None, config: Config = None
-) -> None:
+@with_api
+def withdraw(api: Api, digest: Digest, reason: str = "") -> None:
     """Take back an offer or evidence for good. Every series that used it goes back on its own."""
     path = f"/peers/records/{_quoted(digest)}/withdraw"
-    done = Api(url, port, config).call("POST", path, {"reason": reason})
+    done = api.call("POST", path, {"reason": reason})
     typer.echo(f"Withdrew {done['withdrawn']}.")
 
 
 @peers.command()
-def note(
-    digest: Digest,
-    lesson: Words = None,
-    priority: Priority = "normal",
-    url: Url = None,
-    port: Port = None,
-    config: Config = None,
-) -> None:
+@with_api
+def note(api: Api, digest: Digest, lesson: Words = None, priority: Priority = "normal") -> None:
     """Attach a lesson to an offer of this deployment's."""
     path = f"/peers/offers/{_quoted(digest)}/context"
-    done = Api(url, port, config).call("PUT", path, {"lesson": lesson, "priority": priority})
+    done = api.call("PUT", path, {"lesson": lesson, "priority": priority})
     typer.echo(f"Attached to {done['annotated']}.")
 
 
 @peers.command()
+@with_api
 def vouch(
+    api: Api,
     peer: str,
     against: Annotated[bool, typer.Option("--against", help="Lower its trust instead.")] = False,
     context: Literal["offers", "evidence", "votes", "handoffs"] = "handoffs",
     reason: str = "no reason given",
-    url: Url = None,
-    port: Port = None,
-    config: Config = None,
 ) -> None:
     """Move a peer's trust as one claim that held up would."""
     body = {"held_up": not against, "context": context, "reason": reason}
-    done = Api(url, port, config).call("POST", f"/peers/{_quoted(peer)}/vouch", body)
+    done = api.call("POST", f"/peers/{_quoted(peer)}/vouch", body)
     typer.echo(f"Trust in {peer} is now {done['trust']:.2f}.")
 
 
 @peers.command()
+@with_api
 def handoff(
+    api: Api,
     room: str,
     to: Annotated[str, typer.Option(metavar="PEER", help="Who takes the room over.")],
     reason: Reason = "load_balance",
     story: Words = None,
-    url: Url = None,
-    port: Port = None,
-    config: Config = None,
 ) -> None:
     """Move a room's subtree to a peer, with its models and open incidents, and wait for the end."""
     import time
 
-    api = Api(url, port, config)
     body = {"room": room.strip("/"), "peer": to, "reason": reason, "context": {"story": story}}
     state = api.call("POST", "/peers/handoffs", body)
     typer.echo(f"Handoff {state['id']} has begun. It goes on if this command is interrupted.")
@@ -216,9 +199,10 @@ def handoff(
 
 
 @peers.command()
-def rollback(handoff_id: str, url: Url = None, port: Port = None, config: Config = None) -> None:
+@with_api
+def rollback(api: Api, handoff_id: str) -> None:
     """Roll back a handoff that the other peer has not yet received."""
-    Api(url, port, config).call("DELETE", f"/peers/handoffs/{_quoted(handoff_id)}")
+    api.call("DELETE", f"/peers/handoffs/{_quoted(handoff_id)}")
     typer.echo("Rolling back.")
 
 

@@ -5,25 +5,24 @@ from typing import Annotated
 import typer
 
 from collective_services.tools.cli.commands.api.focus import Limit, Room
-from collective_services.tools.cli.options import Api, Config, Json, Port, Url, print_json
+from collective_services.tools.cli.options import Api, Json, print_json, with_api
 from collective_services.tools.cli.tables import print_table
 
 app = typer.Typer()
 
 
 @app.command()
+@with_api
 def series(
+    api: Api,
     words: Annotated[list[str] | None, typer.Argument(help="Words in the room or name.")] = None,
     room: Room = None,
     limit: Limit = 20,
-    url: Url = None,
-    port: Port = None,
-    config: Config = None,
     as_json: Json = False,
 ) -> None:
     """List series with their nature and cadence. A room's settings can correct either."""
     query = {"q": " ".join(words or []), "room": room, "limit": limit}
-    found = Api(url, port, config).call("GET", "/series", **query)
+    found = api.call("GET", "/series", **query)
     if as_json:
         print_json(found)
         return

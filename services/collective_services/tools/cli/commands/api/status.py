@@ -6,7 +6,7 @@ from urllib.parse import quote
 
 import typer
 
-from collective_services.tools.cli.options import Api, Config, Json, Port, Url, print_json
+from collective_services.tools.cli.options import Api, Json, print_json, with_api
 from collective_services.tools.cli.tables import print_table
 
 app = typer.Typer()
@@ -19,11 +19,10 @@ _UNJUDGED = {
 
 
 @app.command()
-def status(
-    url: Url = None, port: Port = None, config: Config = None, as_json: Json = False
-) -> None:
+@with_api
+def status(api: Api, as_json: Json = False) -> None:
     """Show whether a running system is ready, its backlog, its refusals and its warnings."""
-    found = Api(url, port, config).call("GET", "/status")
+    found = api.call("GET", "/status")
     if as_json:
         return print_json(found)
     from rich.console import Console
@@ -56,17 +55,15 @@ def status(
 
 
 @app.command("set-aside")
+@with_api
 def set_aside(
+    api: Api,
     message_id: Annotated[
         str | None, typer.Argument(help="Write this message's payload to standard output.")
     ] = None,
-    url: Url = None,
-    port: Port = None,
-    config: Config = None,
     as_json: Json = False,
 ) -> None:
     """List the messages on which a service failed, or get one."""
-    api = Api(url, port, config)
     if message_id:
         sys.stdout.buffer.write(api.call("GET", f"/set-aside/{quote(message_id, safe='')}"))
     elif as_json:
