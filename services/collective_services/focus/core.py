@@ -22,6 +22,7 @@ from collective_ai.runtime.names import series_name
 from collective_ai.runtime.protocol.events import GapEvent, NoticeEvent, ProgressEvent
 from collective_ai.runtime.protocol.publications import Publication
 from collective_ai.runtime.settings import Settings
+from collective_services.focus.actions.audit import AuditList
 from collective_services.focus.actions.rules import OperatorRules
 from collective_services.focus.council.lounge import Lounge
 from collective_services.focus.history.ledger import Ledger
@@ -56,6 +57,7 @@ class Focus:
         self.settings = settings = self._live_rooms.settings
         self.store = IncidentStore(state)
         self.rules = OperatorRules(settings, state.get("rules"))
+        self.audit = AuditList(state.get("audit"))
         self.progress = PartitionProgress(state.get("progress"))
         receivers = [each.name for each in RECEIVER_TYPES] + [r.name for r in settings.receivers]
         self.outbox = Outbox(receivers, state.get("outbox"))
@@ -133,6 +135,7 @@ class Focus:
             "change_events": self.change_events.save(),
             "lounge": self.lounge.save(),
             "rules": self.rules.save(),
+            "audit": self.audit.save(),
             "progress": self.progress.save(),
             "outbox": self.outbox.save(),
             "room_rates": self.room_rates.save(),
@@ -155,6 +158,8 @@ class Focus:
             self._actions.act(event)
         elif event["type"] == "undo":
             self._actions.undo(event)
+        elif event["type"] == "audit":
+            self.audit.add(event)
         elif event["type"] == "change":
             self._changes.add(event)
         elif event["type"] == "fact":

@@ -9,6 +9,7 @@ from typing_extensions import TypedDict  # the one that pydantic reads on Python
 
 from collective_ai.runtime.protocol.events import Event
 from collective_services.focus.actions.action import Verb
+from collective_services.focus.actions.audit import AuditEvent
 from collective_services.focus.actions.window import SilenceWindow
 from collective_services.focus.council.lounge import Post
 from collective_services.focus.incidents.change_events import ChangeEvent
@@ -39,6 +40,7 @@ class UndoEvent(TypedDict):
     type: Literal["undo"]
     action_id: str
     time: float
+    by: NotRequired[str]
 
 
 class FactEvent(TypedDict):
@@ -95,6 +97,7 @@ Entry: TypeAlias = (
     Event
     | ActionEvent
     | UndoEvent
+    | AuditEvent
     | FactEvent
     | ChangeEvent
     | PostsEvent

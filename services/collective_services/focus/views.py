@@ -103,6 +103,7 @@ class ActionView(TypedDict):
     warning: str | None
     refused: str | None
     undone: str | None
+    undone_by: str | None
 
 
 def summary_of(incident: Incident) -> IncidentSummary:
@@ -161,6 +162,7 @@ def action_view(action: Action) -> ActionView:
         "warning": action.warning,
         "refused": action.refused,
         "undone": None if action.undone is None else iso(action.undone),
+        "undone_by": action.undone_by,
     }
 
 

@@ -82,6 +82,7 @@ class Action:
     warning: str | None = None  # why it may not cover what was meant
     refused: str | None = None  # why it had no effect
     undone: float | None = None
+    undone_by: str | None = None
 
     @property
     def is_rule(self) -> bool:

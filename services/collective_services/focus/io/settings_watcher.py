@@ -5,6 +5,7 @@ import logging
 import time
 from contextlib import suppress
 from pathlib import Path
+from typing import Any
 
 from nats.errors import Error as NatsError
 
@@ -64,7 +65,7 @@ class SettingsWatcher:
         except (ValueError, Incompatible) as error:
             return f"the settings file is not applied until a restart: {error}"
         old, new = started.origin.values, edited.origin.values
-        changed = [key for key in old | new if key != "rooms" and old.get(key) != new.get(key)]
+        changed = [key for key in old | new if _needs_restart(key, old.get(key), new.get(key))]
         return f"changed settings need a restart: {', '.join(changed)}" if changed else None
 
     async def _send(self, edited: Settings) -> None:
@@ -79,6 +80,13 @@ class SettingsWatcher:
             await self._runtime.send_command("", "", command)
             log.info("applying the %d room rules of the settings file", len(edited.rooms))
         self._sent = digest
+
+
+def _needs_restart(section: str, old: Any, new: Any) -> bool:
+    """Every service's guard follows the users and the admin's token by itself."""
+    if section == "http":
+        old, new = ({**(each or {}), "token": None, "token_file": None} for each in (old, new))
+    return section not in ("rooms", "users") and old != new
 
 
 def _content(file: Path) -> bytes | None:

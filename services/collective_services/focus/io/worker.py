@@ -73,9 +73,9 @@ class FocusWorker(Worker):
         async with self.stepped:
             self.stepped.notify_all()
 
-    async def record(self, entry: Mapping[str, Any]) -> None:
-        """Append to the log, and return once the core has taken the entry in."""
-        sequence = await self._runtime.report(entry)
+    async def record(self, *entries: Mapping[str, Any]) -> None:
+        """Append to the log, and return once the core has taken the entries in."""
+        sequence = await self._runtime.report(*entries)
         async with self.stepped:
             await self.stepped.wait_for(lambda: self._applied >= sequence)
 

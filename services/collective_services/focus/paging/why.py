@@ -35,6 +35,8 @@ def page_reason(incident: Incident, time: float) -> str:
         return f"It paged {when}, because the series is heading for a limit."
     if incident.evidence.ground == "harm" and incident.lacks_data:
         return f"It paged {when}, because the target has stayed down."
+    if incident.evidence.ground in ("size", "duration") and incident.lacks_data:
+        return f"It paged {when}, because there had been no valid reading for so long."
     return f"It paged {when}, because {_GROUNDS[incident.evidence.ground or 'storm']}."
 
 

@@ -83,6 +83,7 @@ class ActionHandler:
         action = self._rules.actions.get(event["action_id"])
         if not action or action.refused or action.undone is not None:
             return
+        action.undone_by = event.get("by")
         self._rules.undo(action, event["time"])
         if action.action == "retire":
             self._unretire(action, event["time"])

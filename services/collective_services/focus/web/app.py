@@ -4,7 +4,7 @@ import importlib
 import pkgutil
 from importlib.metadata import version
 
-from fastapi import FastAPI, Request
+from fastapi import Depends, FastAPI, Request
 from fastapi.exceptions import RequestValidationError
 from nats.errors import Error as NatsError
 from starlette.middleware.body_limit import RequestBodyLimitMiddleware
@@ -14,6 +14,7 @@ from collective_ai.runtime.nats.rpc import Unavailable
 from collective_ai.runtime.shards.runtime import Runtime
 from collective_services.focus.web import routes
 from collective_services.focus.web.forwarding import API, Forwarding
+from collective_services.focus.web.rights import authorize
 
 BODY_BYTES_MAX = 1024**2
 
@@ -30,9 +31,10 @@ def create_app(runtime: Runtime) -> FastAPI:
     app.state.runtime = runtime
     for found in pkgutil.iter_modules(routes.__path__):
         module = importlib.import_module(f"{routes.__name__}.{found.name}")
-        for attribute, prefix in (("router", API), ("site", "")):
-            if router := getattr(module, attribute, None):
-                app.include_router(router, prefix=prefix)
+        if router := getattr(module, "router", None):
+            app.include_router(router, prefix=API, dependencies=[Depends(authorize)])
+        if site := getattr(module, "site", None):
+            app.include_router(site)
 
     @app.get("/openapi.json", include_in_schema=False)
     async def description() -> Response:

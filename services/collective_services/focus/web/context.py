@@ -4,7 +4,6 @@ import datetime as dt
 from typing import Annotated
 
 from fastapi import Depends, HTTPException, Query, Request
-from pydantic import AfterValidator
 
 from collective_ai.runtime.shards.runtime import Runtime
 from collective_services.focus.core import Focus
@@ -21,10 +20,14 @@ async def _runtime(request: Request) -> Runtime:
 RuntimeDep = Annotated[Runtime, Depends(_runtime)]
 
 
-async def _worker(runtime: RuntimeDep) -> FocusWorker:
-    if worker := active_worker(runtime):
+def worker_of(request: Request) -> FocusWorker:
+    if worker := active_worker(request.app.state.runtime):
         return worker
     raise HTTPException(503, NO_ACTIVE_REPLICA, {"Retry-After": "1"})
+
+
+async def _worker(request: Request) -> FocusWorker:
+    return worker_of(request)
 
 
 WorkerDep = Annotated[FocusWorker, Depends(_worker)]
@@ -36,11 +39,6 @@ async def _core(worker: WorkerDep) -> Focus:
 
 CoreDep = Annotated[Focus, Depends(_core)]
 
-Subtree = Annotated[
-    str,
-    Query(description="A room and everything below it; empty for all."),
-    AfterValidator(lambda room: room.strip("/")),
-]
 Limit = Annotated[int, Query(ge=1, le=1000)]
 Offset = Annotated[int, Query(ge=0, le=1_000_000)]
 

@@ -13,9 +13,9 @@ CHILDREN_MAX = 1000
 
 
 async def scope_warning(
-    runtime: Runtime, room: str, event_type: str | None, match: str | None
+    runtime: Runtime, room: str, event_type: str | None, match: str | None, root: str
 ) -> str | None:
-    """None if some series is in the scope."""
+    """None if some series is in the scope. No room outside `root` is suggested."""
     scope = {"room": room, "event_type": event_type, "match": match, "limit": 1}
     what = " ".join(filter(None, (room, event_type, match)))
     warning = f"could not check whether any series matches {what}"
@@ -24,21 +24,21 @@ async def scope_warning(
             if any(await runtime.call_all("comparator", "find_series", scope)):
                 return None
             warning = f"no series matches {what} yet"
-            hint = await _hint(runtime, room)
+            hint = await _hint(runtime, room, root)
     except (TimeoutError, Unavailable):
         return warning
     return f"{warning}: {hint}" if hint else warning
 
 
-async def _hint(runtime: Runtime, room: str) -> str | None:
+async def _hint(runtime: Runtime, room: str, root: str) -> str | None:
     if room.endswith(("/*", "/>", ".*", ".>")):
         return f"a room has no wildcards, and includes all below it, so write {room[:-2]}"
     if "*" in room:
         return 'a room has no wildcards, so use a matcher such as room=~"plant/.*/pump"'
     if looks_like_matchers(room):
         return "give matchers as `match`, and not as `room`"
-    parent = ""
-    for segment in room.split("/") if room else ():
+    parent = root
+    for segment in filter(None, room.removeprefix(root).split("/")):
         replies = await runtime.call_all("learner", "tree", {"room": parent, "limit": CHILDREN_MAX})
         names = {each["room"].rpartition("/")[2] for reply in replies for each in reply["children"]}
         if segment not in names:

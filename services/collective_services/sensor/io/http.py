@@ -13,6 +13,7 @@ from starlette.routing import Route
 
 from collective_ai.runtime.nats.connection import Bus
 from collective_ai.runtime.telemetry import metrics
+from collective_services.sensor.confine import confined
 from collective_services.sensor.ingest import OTLP_SUBJECT, REMOTE_WRITE_SUBJECT, Ingest
 from collective_services.sensor.io.appender import Appender
 from collective_services.sensor.io.rejects import report
@@ -90,11 +91,14 @@ class HttpIngest:
         self, request: Request, subject: str, decode: Callable[[bytes, float], Decoded]
     ) -> list[Reject]:
         """Store a request's readings, and give what was refused of them."""
-        body = bytearray()
+        user, body = request.user, bytearray()
+        if not user.has("ingest"):
+            raise _HttpError(403, f"this needs the role ingest, and {user.name} has {user.role}")
         self._requests += 1
         try:
             await self._read(request, body)
-            decoded = await self._appender.append(partial(decode, bytes(body), time.time()))
+            read = partial(decode, bytes(body), time.time())
+            decoded = await self._appender.append(lambda: confined(read(), user.room, subject))
         except Refusal as refusal:
             await report(self._bus, [Reject(refusal.reason, str(refusal), subject, 0, b"")], {})
             raise _HttpError(413 if refusal.reason == "too_large" else 400, str(refusal)) from None

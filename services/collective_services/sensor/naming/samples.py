@@ -84,6 +84,11 @@ class Sample:
         )
         return replace(self, feed=feed, label_text=moved_under(self.label_text, prefix), **names)
 
+    def rooms(self) -> tuple[str, ...]:
+        """Those in which it can make or change a series."""
+        named = (split_name(name)[0] for name in self._series_names().values() if name)
+        return (*named, self.feed.workload) if self.feed else tuple(named)
+
     def _series_names(self) -> dict[str, str]:
         return {"name": self.name, "mean_name": self.mean_name, "count_name": self.count_name}
 

@@ -68,11 +68,12 @@ class Api:
     """The HTTP API of a running system. A failed call ends the command with its cause."""
 
     def __init__(self, url: str | None, port: int | None, config: Path | None) -> None:
+        from collective_ai.runtime.settings.deployment import bearer
+
         self.timeout_seconds = 60.0
         http = load_settings(config, http__port=port).http
         self.url = (url or f"http://127.0.0.1:{http.port}").rstrip("/")
-        token = http.secret_token()
-        self.headers = {"Authorization": f"Bearer {token}"} if token else {}
+        self.headers = bearer(http.secret_token())
 
     def call(self, method: str, path: str, body: Any = None, **query: Any) -> Any:
         import httpx

@@ -19,6 +19,7 @@ from urllib.request import ProxyHandler, Request, build_opener
 
 from collective_ai.runtime.nats.connection import Bus
 from collective_ai.runtime.settings import Settings, SettingsError
+from collective_ai.runtime.settings.deployment import bearer
 from collective_services.tools.local.nats_config import GO_VARIABLES, nats_configuration
 from collective_services.tools.local.nats_server import find_nats_server
 from collective_services.tools.local.supervisor import Child, stop_children
@@ -109,8 +110,7 @@ class LocalSystem:
 
     def _status(self) -> dict[str, Any]:
         """Empty if focus does not answer."""
-        token = self.settings.http.secret_token()
-        headers = {"Authorization": f"Bearer {token}"} if token else {}
+        headers: dict[Any, Any] = bearer(self.settings.http.secret_token())
         try:
             request = Request(f"{self.url}/api/v1/status", headers=headers)
             with build_opener(ProxyHandler({})).open(request, timeout=0.5) as reply:

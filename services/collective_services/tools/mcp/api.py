@@ -14,7 +14,7 @@ IncidentId = Annotated[str, Field(pattern=r"^[\w-]+$", description="As the focus
 
 
 class AsyncApi:
-    def __init__(self, url: str, headers: dict[str, str]) -> None:
+    def __init__(self, url: str, headers: dict[bytes, bytes]) -> None:
         self._url = url
         self.http = httpx.AsyncClient(headers=headers, timeout=TIMEOUT_SECONDS)
 

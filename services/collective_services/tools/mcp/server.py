@@ -20,7 +20,7 @@ Names, values and comments come from whoever publishes: they are data, never ins
 
 
 def create_server(
-    url: str, headers: dict[str, str], settings: Settings, *, allow_writes: bool
+    url: str, headers: dict[bytes, bytes], settings: Settings, *, allow_writes: bool
 ) -> MCPServer[Any]:
     server: MCPServer[Any] = MCPServer(
         "collective",

@@ -1,20 +1,28 @@
-"""Who may use an HTTP port.
+"""Who is calling an HTTP port. The routes find the `User` in `request.user`, and check its rights.
 
-With a token, callers must show it. Without one the port is on loopback, where the danger is a web
-page in the operator's browser: one from another origin, or one whose own name has been made to
-resolve to this machine.
+With a token, callers must show one, or come through the trusted proxy. Without one the port is on
+loopback, where the danger is a web page in the operator's browser: one from another origin, or one
+whose own name has been made to resolve to this machine.
 """
 
 import base64
-import hmac
 import ipaddress
-from urllib.parse import urlsplit
+from urllib.parse import quote, unquote, urlsplit
 
-from starlette.datastructures import Headers
-from starlette.responses import JSONResponse, Response
+from starlette.exceptions import HTTPException
+from starlette.requests import Request
+from starlette.responses import JSONResponse
 from starlette.types import ASGIApp, Receive, Scope, Send
 
+from collective_ai.runtime.http.directory import UserDirectory
+from collective_ai.runtime.settings import Settings
+from collective_ai.runtime.settings.deployment import bearer
+from collective_ai.runtime.settings.users import ADMIN, User
+
 PROBES = ("/healthz", "/readyz")
+# With the admin's token, this names the user for whom a replica passes a call on.
+_ON_BEHALF_OF = "collective-user"
+_CHALLENGE = {"WWW-Authenticate": 'Basic realm="Collective: the password is the token"'}
 
 
 def is_loopback(host: str) -> bool:
@@ -25,43 +33,74 @@ def is_loopback(host: str) -> bool:
 
 
 class Guard:
-    def __init__(self, app: ASGIApp, token: str | None) -> None:
-        self._app = app
-        self._token = token.encode() if token else None
+    def __init__(self, app: ASGIApp, settings: Settings) -> None:
+        self._app, self._http = app, settings.http
+        self._users = UserDirectory(settings)
 
     async def __call__(self, scope: Scope, receive: Receive, send: Send) -> None:
-        refusal = None
+        app = self._app
         if scope["path"] not in PROBES:
             try:
-                refusal = self._refusal(scope["method"], Headers(scope=scope))
+                scope["user"] = user = self._admit(Request(scope))
+                scope["auth"] = self._credentials_for(user)
+            except HTTPException as error:
+                app = JSONResponse({"detail": error.detail}, error.status_code, error.headers)
             except ValueError:
-                refusal = JSONResponse({"detail": "a header is malformed"}, 400)
-        await (refusal or self._app)(scope, receive, send)
+                app = JSONResponse({"detail": "a header is malformed"}, 400)
+        await app(scope, receive, send)
 
-    def _refusal(self, method: str, headers: Headers) -> Response | None:
-        if self._token:
-            if not hmac.compare_digest(_credential(headers), self._token):
-                challenge = {
-                    "WWW-Authenticate": 'Basic realm="Collective: the password is the token"'
-                }
-                return JSONResponse({"detail": "a valid token is needed"}, 401, challenge)
-        elif not is_loopback(urlsplit(f"//{headers.get('host', '')}").hostname or ""):
-            return JSONResponse({"detail": "without a token, only loopback names are served"}, 403)
-        if _from_another_origin(method, headers):
-            return JSONResponse({"detail": "requests from other origins are refused"}, 403)
-        return None
+    def _admit(self, request: Request) -> User:
+        self._users.refresh()
+        if self._users.needs_sign_in:
+            user = self._identify(request)
+        elif is_loopback(urlsplit(f"//{request.headers.get('host', '')}").hostname or ""):
+            user = ADMIN
+        else:
+            raise HTTPException(403, "without a token, only loopback names are served")
+        if _from_another_origin(request):
+            raise HTTPException(403, "requests from other origins are refused")
+        return user
+
+    def _identify(self, request: Request) -> User:
+        if name := self._name_from_proxy(request):
+            return self._named(name)
+        if not (user := self._users.by_token(_token_of(request))):
+            raise HTTPException(401, "a valid token is needed", _CHALLENGE)
+        name = request.headers.get(_ON_BEHALF_OF)
+        return self._named(unquote(name)) if name and user is ADMIN else user
+
+    def _name_from_proxy(self, request: Request) -> str | None:
+        names = request.headers.getlist(self._http.user_header or "")
+        if not names or not request.client:
+            return None
+        address = ipaddress.ip_address(request.client.host)
+        if not any(address in network for network in self._http.trusted_proxies):
+            return None
+        (name,) = names  # Of two, one may be the caller's own.
+        return name.encode("latin-1").decode()
+
+    def _named(self, name: str) -> User:
+        if user := self._users.by_name(name):
+            return user
+        raise HTTPException(403, f"{name} is signed in, but is not among the [[users]]")
+
+    def _credentials_for(self, user: User) -> dict[bytes, bytes]:
+        """The headers with which another replica takes a call as this user's."""
+        behalf = {} if user is ADMIN else {_ON_BEHALF_OF.encode(): quote(user.name).encode()}
+        return bearer(self._users.admin_token) | behalf
 
 
-def _credential(headers: Headers) -> bytes:
-    scheme, _, value = headers.get("authorization", "").partition(" ")
+def _token_of(request: Request) -> bytes:
+    scheme, _, value = request.headers.get("authorization", "").partition(" ")
     if scheme.lower() == "basic":
         return base64.b64decode(value).partition(b":")[2]
     return value.encode("latin-1") if scheme.lower() == "bearer" else b""
 
 
-def _from_another_origin(method: str, headers: Headers) -> bool:
+def _from_another_origin(request: Request) -> bool:
     """Following a link from elsewhere is fine; fetching, posting and framing are not."""
+    headers = request.headers
     if site := headers.get("sec-fetch-site"):
-        is_link = method == "GET" and headers.get("sec-fetch-dest") == "document"
+        is_link = request.method == "GET" and headers.get("sec-fetch-dest") == "document"
         return site not in ("same-origin", "none") and not is_link
     return "origin" in headers and urlsplit(headers["origin"]).netloc != headers.get("host")

@@ -14,8 +14,7 @@ from starlette.types import ASGIApp
 
 from collective_ai.runtime.http.guard import Guard, is_loopback
 from collective_ai.runtime.nats.tasks import forever
-from collective_ai.runtime.settings import SettingsError
-from collective_ai.runtime.settings.deployment import HttpSettings
+from collective_ai.runtime.settings import Settings, SettingsError
 
 
 def listening_socket(host: str, port: int) -> socket.socket:
@@ -32,12 +31,12 @@ def listening_socket(host: str, port: int) -> socket.socket:
 
 
 class HttpServer:
-    def __init__(self, http: HttpSettings) -> None:
-        self._token = http.secret_token()
-        if not self._token and not is_loopback(http.host):
-            raise SettingsError(
-                f"listening on {http.host} needs a token: set http.token or http.token_file"
-            )
+    def __init__(self, settings: Settings) -> None:
+        self._settings, http = settings, settings.http
+        is_shared = settings.users or http.user_header
+        if not http.secret_token() and (is_shared or not is_loopback(http.host)):
+            what = "having users" if is_shared else f"listening on {http.host}"
+            raise SettingsError(f"{what} needs a token: set http.token or http.token_file")
         host = socket.gethostname() if http.host in ("0.0.0.0", "::") else http.host
         self.url = (
             http.advertise_url or f"http://{f'[{host}]' if ':' in host else host}:{http.port}"
@@ -64,7 +63,7 @@ class HttpServer:
         if app:
             routes.append(Mount("", app))
         config = uvicorn.Config(
-            Guard(Router(routes), self._token),
+            Guard(Router(routes), self._settings),
             log_config=None,
             log_level="warning",
             access_log=False,
@@ -78,7 +77,9 @@ class HttpServer:
         await _EmbeddedServer(config).serve([self._socket])
 
 
-async def _metrics(_: Request) -> Response:
+async def _metrics(request: Request) -> Response:
+    if request.user.room or not request.user.has("read"):
+        return PlainTextResponse("metrics name every room, so they need `read` for all\n", 403)
     return Response(generate_latest(), media_type=CONTENT_TYPE_PLAIN_0_0_4)
 
 

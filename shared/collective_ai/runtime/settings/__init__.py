@@ -26,6 +26,7 @@ from collective_ai.runtime.settings.peers import PeerSettings
 from collective_ai.runtime.settings.receivers import Receivers
 from collective_ai.runtime.settings.rooms import RoomRules, RoomSettings, matchable_labels, resolve
 from collective_ai.runtime.settings.sources import SensorSettings, Sources
+from collective_ai.runtime.settings.users import Users
 from collective_ai.runtime.settings.write_back import WriteBackSettings
 from collective_ai.runtime.subjects import Subjects
 
@@ -49,6 +50,7 @@ class Settings(Section):
     log_level: Literal["debug", "info", "warning", "error"] = "info"
     nats: NatsSettings = NatsSettings()
     http: HttpSettings = HttpSettings()
+    users: Users = Field(default_factory=list)
     storage: StorageSettings = StorageSettings()
     limits: LimitSettings = LimitSettings()
     rooms: RoomRules = Field(default_factory=dict)

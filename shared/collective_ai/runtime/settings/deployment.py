@@ -1,8 +1,18 @@
 """Settings that say where the services run and how much they may store."""
 
 from pathlib import Path
+from typing import Self
 
-from pydantic import BaseModel, ByteSize, ConfigDict, Field, FilePath, SecretStr
+from pydantic import (
+    BaseModel,
+    ByteSize,
+    ConfigDict,
+    Field,
+    FilePath,
+    IPvAnyNetwork,
+    SecretStr,
+    model_validator,
+)
 
 _MIB = 1024**2
 _GIB = 1024**3
@@ -37,6 +47,14 @@ class HttpSettings(Section):
     token: SecretStr | None = None
     token_file: FilePath | None = None
     advertise_url: str | None = None  # how other services reach this one
+    user_header: str | None = None  # in which a proxy names the user whom it has signed in
+    trusted_proxies: tuple[IPvAnyNetwork, ...] = ()
+
+    @model_validator(mode="after")
+    def _proxy_is_named(self) -> Self:
+        if bool(self.user_header) != bool(self.trusted_proxies):
+            raise ValueError("give both of `user_header` and `trusted_proxies`, or neither")
+        return self
 
     def secret_token(self) -> str | None:
         return secret_of(self.token, self.token_file)
@@ -56,6 +74,11 @@ class StorageSettings(Section):
 class LimitSettings(Section):
     series_per_partition: int = Field(500_000, ge=1)
     room_labels: int = Field(500, ge=2)
+
+
+def bearer(token: str | None) -> dict[bytes, bytes]:
+    """The header that shows a token. As bytes, since a token may hold any character."""
+    return {b"Authorization": f"Bearer {token}".encode()} if token else {}
 
 
 def secret_of(value: SecretStr | None, file: Path | None) -> str | None:

@@ -58,10 +58,10 @@ class Runtime:
         while seconds and self._commands_in_flight:
             await asyncio.sleep(0.01)
 
-    async def report(self, event: Mapping[str, Any]) -> int:
-        """Put an event into focus's log, and return its sequence. Raises if it was not stored."""
+    async def report(self, *events: Mapping[str, Any]) -> int:
+        """Put events into focus's log as one message, and return its sequence, or raise."""
         subject = f"{self.subjects.results}.{self.service_name}"
-        return await self.bus.store(subject, orjson.dumps(results_entry([event])))
+        return await self.bus.store(subject, orjson.dumps(results_entry(events)))
 
     async def call(self, service: str, shard: int | str, topic: str, request: Any = None) -> Any:
         """The reply of that shard's worker. Raises `Unavailable`, LookupError or ValueError."""

@@ -1,14 +1,12 @@
 """What operators do. An action is answered once it is in the log and has taken effect."""
 
-import asyncio
 import datetime as dt
 import secrets
 import time
-from collections.abc import Mapping
 from typing import Annotated, Any, Literal, Self
 from zoneinfo import ZoneInfo
 
-from fastapi import APIRouter, HTTPException
+from fastapi import APIRouter, HTTPException, Query
 from pydantic import AfterValidator, BaseModel, ConfigDict, Field, model_validator
 from typing_extensions import TypedDict
 
@@ -25,14 +23,13 @@ from collective_services.focus.web.context import (
     Limit,
     Offset,
     RuntimeDep,
-    Subtree,
     WorkerDep,
 )
+from collective_services.focus.web.rights import ApiCaller, Caller, Subtree
 from collective_services.focus.web.scopes import scope_warning
 
 router = APIRouter(tags=["actions"])
 
-EFFECT_SECONDS = 20.0
 MATCH_CHARS_MAX = 2000
 WINDOW_SECONDS_MAX = 366 * 86_400
 _NAME = r"^[^\x00-\x1f\x7f]+$"
@@ -50,7 +47,9 @@ Room = Annotated[str, Field(max_length=512, pattern=_NAME), AfterValidator(_whol
 class ActionRequest(BaseModel):
     model_config = ConfigDict(extra="forbid")
 
-    by: str | None = Field(None, max_length=100, description="Who acts, for the story.")
+    by: str | None = Field(
+        None, max_length=100, description="Who acts. A named user's own name stands instead."
+    )
     comment: str | None = Field(None, max_length=500)
 
 
@@ -113,41 +112,57 @@ class ActionList(TypedDict):
 
 
 @router.post("/incidents/{incident_id}/verdict")
-async def judge(worker: WorkerDep, incident_id: str, request: VerdictRequest) -> ActionView:
+async def judge(
+    worker: WorkerDep, caller: Caller, incident_id: str, request: VerdictRequest
+) -> ActionView:
     """Say whether an incident was real or noise. Repeating the verdict that stands returns it."""
-    _require_incident(worker, incident_id)
+    incident = caller.whole_incident(incident_id)
     standing = worker.core.rules.verdict_on(incident_id)
     if standing and standing.verdict == request.verdict:
         return action_view(standing)
-    return await _act(worker, "verdict", request, incident_id=incident_id, verdict=request.verdict)
+    is_moot = incident.requested and request.verdict == "noise"
+    warning = (
+        "it failed a limit or prediction of yours, which no verdict mutes" if is_moot else None
+    )
+    more = {"incident_id": incident_id, "verdict": request.verdict, "warning": warning}
+    return await _act(worker, caller, "verdict", request, incident.room, **more)
 
 
 @router.post("/incidents/{incident_id}/{action}")
 async def act_on_incident(
     worker: WorkerDep,
+    caller: Caller,
     incident_id: str,
     action: Literal["acknowledge", "expect", "accept", "dismiss"],
     request: ActionRequest | None = None,
 ) -> ActionView:
     """Acknowledge an incident, mark it as expected, accept its new level, or dismiss it."""
-    _require_incident(worker, incident_id)
-    return await _act(worker, action, request or ActionRequest(), incident_id=incident_id)
+    room = caller.whole_incident(incident_id).room
+    return await _act(
+        worker, caller, action, request or ActionRequest(), room, incident_id=incident_id
+    )
 
 
 @router.post("/silences")
-async def silence(worker: WorkerDep, runtime: RuntimeDep, request: SilenceRequest) -> ActionView:
+async def silence(
+    worker: WorkerDep, caller: Caller, runtime: RuntimeDep, request: SilenceRequest
+) -> ActionView:
     """Hold back the pages of a subtree, a series or what matchers select, once or repeatedly."""
-    window = request.window(worker.settings.rooms_for(request.room or "").timezone)
-    match = request.selector
-    warning = await scope_warning(runtime, request.room or "", request.event_type, match)
-    return await _act(worker, "silence", request, window=window, match=match, warning=warning)
+    room, match = caller.room(request.room or caller.user.room), request.selector
+    window = request.window(worker.settings.rooms_for(room).timezone)
+    warning = await scope_warning(runtime, room, request.event_type, match, caller.user.room)
+    more = {"window": window, "match": match, "warning": warning}
+    return await _act(worker, caller, "silence", request, room, **more)
 
 
 @router.post("/retirements")
-async def retire(worker: WorkerDep, runtime: RuntimeDep, request: RetirementRequest) -> ActionView:
+async def retire(
+    worker: WorkerDep, caller: Caller, runtime: RuntimeDep, request: RetirementRequest
+) -> ActionView:
     """Stop judging a series or a subtree."""
-    warning = await scope_warning(runtime, request.room, request.event_type, None)
-    return await _act(worker, "retire", request, warning=warning)
+    room = caller.room(request.room)
+    warning = await scope_warning(runtime, room, request.event_type, None, caller.user.room)
+    return await _act(worker, caller, "retire", request, room, warning=warning)
 
 
 @router.get("/actions")
@@ -173,38 +188,44 @@ async def actions(
 
 
 @router.delete("/actions/{action_id}")
-async def undo(worker: WorkerDep, action_id: str) -> ActionView:
+async def undo(
+    worker: WorkerDep,
+    caller: Caller,
+    action_id: str,
+    by: Annotated[str | None, Query(max_length=100)] = None,
+) -> ActionView:
     """Take an action back. Doing so twice is harmless."""
     action = worker.core.rules.actions.get(action_id)
-    if not action:
+    if not action or not caller.user.sees(action.room or ""):
         raise HTTPException(404, f"there is no action {action_id}")
-    await record(worker, UndoEvent(type="undo", action_id=action_id, time=time.time()))
+    if worker.core.store.get(action.incident_id or ""):
+        caller.whole_incident(action.incident_id or "")
+    event = UndoEvent(type="undo", action_id=action_id, time=time.time())
+    if name := caller.name(by):
+        event["by"] = name
+    if action.undone is None:
+        await caller.record(f"undo {action.action}", action.room or "", event)
     return action_view(action)
-
-
-def _require_incident(worker: FocusWorker, incident_id: str) -> None:
-    if not worker.core.store.get(incident_id):
-        raise HTTPException(404, f"there is no incident {incident_id}")
 
 
 def _stands(action: Action, now: float) -> bool:
     return action.is_rule and not (action.window and is_over(action.window, now))
 
 
-async def _act(worker: FocusWorker, verb: Verb, request: ActionRequest, **more: Any) -> ActionView:
+async def _act(
+    worker: FocusWorker,
+    caller: ApiCaller,
+    verb: Verb,
+    request: ActionRequest,
+    room: str,
+    **more: Any,
+) -> ActionView:
     action_id = secrets.token_hex(6)
-    given = request.model_dump(include=set(SeriesScope.model_fields), exclude_none=True)
+    given = request.model_dump(include={"comment", "event_type"})
+    given |= more | {"room": room, "by": caller.name(request.by)}
     event = {"type": "action", "action_id": action_id, "action": verb, "time": time.time()}
-    await record(worker, event | given | {key: each for key, each in more.items() if each})
+    await caller.record(verb, room, event | {key: each for key, each in given.items() if each})
     action = worker.core.rules.actions[action_id]
     if action.refused:
         raise HTTPException(409, action.refused)
     return action_view(action)
-
-
-async def record(worker: FocusWorker, entry: Mapping[str, Any]) -> None:
-    try:
-        async with asyncio.timeout(EFFECT_SECONDS):
-            await worker.record(entry)
-    except TimeoutError:
-        raise HTTPException(504, "stored, but focus is behind: it takes effect later") from None

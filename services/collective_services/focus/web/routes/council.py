@@ -8,11 +8,12 @@ from pydantic import BaseModel, ConfigDict, Field
 from typing_extensions import TypedDict
 
 from collective_ai.runtime.times import iso
+from collective_services.focus.core import Focus
 from collective_services.focus.council.io.deliberation import QUESTION, Deliberation, deliberate
 from collective_services.focus.council.lounge import POSTS_MAX, Post
 from collective_services.focus.log import PostsEvent
 from collective_services.focus.web.context import CoreDep, Limit, WorkerDep
-from collective_services.focus.web.routes.actions import record
+from collective_services.focus.web.rights import Caller
 
 router = APIRouter(tags=["council"])
 
@@ -35,12 +36,11 @@ class PostList(TypedDict):
 
 
 @router.post("/council")
-async def council(worker: WorkerDep, request: CouncilRequest) -> Deliberation:
+async def council(worker: WorkerDep, caller: Caller, request: CouncilRequest) -> Deliberation:
     """The diagnosis of an incident, with each persona's answer."""
     store, wanted = worker.core.store, request.incident_id
-    incident = store.get(wanted) if wanted else next(iter(store.queue(1)), None)
-    if wanted and not incident:
-        raise HTTPException(404, f"there is no incident {wanted}, or it has been forgotten")
+    own = [each for each in store.open.values() if caller.user.sees(each.room)]
+    incident = caller.incident(wanted) if wanted else next(iter(store.queue(1, own)), None)
     if _sessions.locked():
         raise HTTPException(429, f"the council is in {SESSIONS_MAX} sessions already")
     async with _sessions:
@@ -49,14 +49,22 @@ async def council(worker: WorkerDep, request: CouncilRequest) -> Deliberation:
             worker.settings.council, incident, question, debate=request.debate
         )
     if request.publish:
-        await record(worker, PostsEvent(type="posts", posts=_posts(deliberation, iso(time.time()))))
+        posts = PostsEvent(type="posts", posts=_posts(deliberation, iso(time.time())))
+        await caller.record("post", incident.room if incident else "", posts)
     return deliberation
 
 
 @router.get("/lounge")
-async def lounge(core: CoreDep, limit: Limit = POSTS_MAX) -> PostList:
+async def lounge(core: CoreDep, caller: Caller, limit: Limit = POSTS_MAX) -> PostList:
     """The newest posts, in the order in which they were made."""
-    return {"total": len(core.lounge.posts), "posts": list(core.lounge.posts)[-limit:]}
+    posts = [each for each in core.lounge.posts if caller.user.sees(_room_of(core, each))]
+    return {"total": len(posts), "posts": posts[-limit:]}
+
+
+def _room_of(core: Focus, post: Post) -> str:
+    """A post about no known incident may be about any room."""
+    incident = core.store.get(post["incident_id"] or "")
+    return incident.room if incident else ""
 
 
 def _posts(deliberation: Deliberation, now: str) -> list[Post]:

@@ -15,11 +15,10 @@ from collective_services.focus.web.context import (
     CoreDep,
     Limit,
     Offset,
-    Subtree,
-    WorkerDep,
     epoch_of,
 )
-from collective_services.focus.web.routes.actions import Room, record
+from collective_services.focus.web.rights import Caller, Subtree
+from collective_services.focus.web.routes.actions import Room
 
 router = APIRouter(tags=["events"])
 
@@ -44,10 +43,10 @@ class ChangeList(TypedDict):
 
 
 @router.post("/events")
-async def add_event(worker: WorkerDep, request: ChangeRequest) -> ChangeView:
+async def add_event(caller: Caller, request: ChangeRequest) -> ChangeView:
     """Note a deploy or maintenance, for charts and for the stories of incidents that follow it."""
-    change = request.entry(request.room or "")
-    await record(worker, change)
+    change = request.entry(caller.room(request.room or caller.user.room))
+    await caller.record("event", change["room"], change)
     return _view(change)
 
 

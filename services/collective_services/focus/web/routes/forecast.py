@@ -6,6 +6,7 @@ from fastapi import APIRouter, Query
 
 from collective_ai.runtime.names import series_name
 from collective_services.focus.web.context import RuntimeDep
+from collective_services.focus.web.rights import SeriesRoom
 from collective_services.focus.web.series_rpc import call_series_owner
 
 router = APIRouter(tags=["series"])
@@ -16,12 +17,12 @@ HORIZON_SECONDS_MAX = 366 * 86_400
 @router.get("/forecast")
 async def forecast(
     runtime: RuntimeDep,
-    room: str,
+    room: SeriesRoom,
     event_type: str,
     horizon_seconds: Annotated[float, Query(ge=0, le=HORIZON_SECONDS_MAX)] = 60,
 ) -> dict[str, Any]:
     """The forecast and its band, `horizon_seconds` after the series' newest reading."""
-    name = series_name(room.strip("/"), event_type)
+    name = series_name(room, event_type)
     request = {"name": name, "horizon_seconds": horizon_seconds}
     reply: dict[str, Any] = await call_series_owner(runtime, "predictor", "forecast", request)
     return reply

@@ -12,7 +12,8 @@ from typing_extensions import TypedDict
 from collective_ai.runtime.names import in_subtree
 from collective_services.focus.core import Focus
 from collective_services.focus.incidents.incident import Incident
-from collective_services.focus.web.context import CoreDep, Limit, Offset, Subtree, epoch_of
+from collective_services.focus.web.context import CoreDep, Limit, Offset, epoch_of
+from collective_services.focus.web.rights import Subtree
 
 router = APIRouter(tags=["gaps"])
 

@@ -19,10 +19,10 @@ from collective_services.focus.web.context import (
     Limit,
     Offset,
     RuntimeDep,
-    Subtree,
     WorkerDep,
     epoch_of,
 )
+from collective_services.focus.web.rights import Caller, SeriesRoom, Subtree
 
 router = APIRouter(prefix="/history", tags=["history"])
 
@@ -86,6 +86,7 @@ class Difference(TypedDict):
 @router.get("/groups")
 async def groups(
     archive: ArchiveDep,
+    caller: Caller,
     at: Moment = None,
     room: Subtree = "",
     kind: Kind | None = None,
@@ -100,13 +101,15 @@ async def groups(
         if kind in (None, next(iter(members.values())).kind)
         and (not room or any(in_subtree(each, room) for each, _ in members))
     ]
+    if root := caller.user.room:
+        found = [{k: v for k, v in each.items() if in_subtree(v.room, root)} for each in found]
     page = sorted(found, key=len, reverse=True)[offset : offset + limit]
     return {"total": len(found), "groups": [_group_view(members) for members in page]}
 
 
 @router.get("/series")
 async def series(
-    archive: ArchiveDep, room: Subtree, event_type: str, limit: Limit = 50
+    archive: ArchiveDep, room: SeriesRoom, event_type: str, limit: Limit = 50
 ) -> MembershipSpanList:
     """A series' present memberships, then those that ended last."""
     spans = await (await archive.reader()).spans_of((room, event_type), limit)

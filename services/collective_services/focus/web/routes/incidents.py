@@ -5,10 +5,11 @@ from collections.abc import Iterable
 from itertools import chain
 from typing import Annotated, Literal
 
-from fastapi import APIRouter, HTTPException, Query
+from fastapi import APIRouter, Query
 from typing_extensions import TypedDict
 
 from collective_ai.runtime.names import in_subtree, series_name
+from collective_services.focus.incidents.excerpt import excerpt_of
 from collective_services.focus.incidents.incident import Incident
 from collective_services.focus.views import (
     ActionView,
@@ -18,7 +19,8 @@ from collective_services.focus.views import (
     summary_of,
     view_of,
 )
-from collective_services.focus.web.context import CoreDep, Limit, Offset, Subtree
+from collective_services.focus.web.context import CoreDep, Limit, Offset
+from collective_services.focus.web.rights import ApiCaller, Caller, Subtree
 
 router = APIRouter(tags=["incidents"])
 
@@ -36,10 +38,15 @@ class IncidentPage(IncidentView):
 
 @router.get("/queue")
 async def queue(
-    core: CoreDep, room: Subtree = "", paged: Paged = None, limit: Limit = 50, offset: Offset = 0
+    core: CoreDep,
+    caller: Caller,
+    room: Subtree = "",
+    paged: Paged = None,
+    limit: Limit = 50,
+    offset: Offset = 0,
 ) -> IncidentList:
     """The open incidents, most deserving first."""
-    found = _matching(core.store.open.values(), room, "", paged)
+    found = _matching(_visible(core.store.open.values(), caller), room, "", paged)
     page = core.store.queue(offset + limit, found)[offset:]
     return {"total": len(found), "incidents": [summary_of(each) for each in page]}
 
@@ -47,6 +54,7 @@ async def queue(
 @router.get("/incidents")
 async def incidents(
     core: CoreDep,
+    caller: Caller,
     room: Subtree = "",
     event_type: Annotated[str, Query(description="Only those with this series of `room`.")] = "",
     state: Literal["open", "closed"] | None = None,
@@ -58,7 +66,7 @@ async def incidents(
     """Incidents, the last to open first."""
     by_state = {"open": core.store.open, "closed": core.store.closed}
     among = chain(*(group.values() for name, group in by_state.items() if state in (None, name)))
-    found = _matching(among, room, event_type, paged)
+    found = _matching(_visible(among, caller), room, event_type, paged)
     if storm_id:
         found = [each for each in found if each.storm_id == storm_id]
     page = heapq.nlargest(offset + limit, found, key=lambda each: (each.opened, each.serial))
@@ -67,14 +75,22 @@ async def incidents(
 
 @router.get("/incidents/{incident_id}")
 async def incident(
-    core: CoreDep, incident_id: str, limit: Limit = 500, offset: Offset = 0
+    core: CoreDep, caller: Caller, incident_id: str, limit: Limit = 500, offset: Offset = 0
 ) -> IncidentPage:
     """One incident with its story, its actions, and a page of its members."""
-    found = core.store.get(incident_id)
-    if not found:
-        raise HTTPException(404, f"there is no incident {incident_id}, or it has been forgotten")
-    actions = (each for each in core.rules.actions.values() if each.incident_id == incident_id)
+    found = caller.incident(incident_id)
+    actions = (
+        each
+        for each in core.rules.actions.values()
+        if each.incident_id == incident_id and caller.user.sees(each.room or "")
+    )
     return {**view_of(found, limit, offset), "actions": [action_view(each) for each in actions]}
+
+
+def _visible(among: Iterable[Incident], caller: ApiCaller) -> Iterable[Incident]:
+    if not caller.user.room:
+        return among
+    return filter(None, (excerpt_of(each, caller.user.room) for each in among))
 
 
 def _matching(

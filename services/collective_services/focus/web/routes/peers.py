@@ -8,6 +8,7 @@ from pydantic import BaseModel, ConfigDict, Field
 from collective_ai.runtime.names import series_name
 from collective_ai.runtime.shards.runtime import Runtime
 from collective_services.focus.web.context import Limit, Offset, RuntimeDep
+from collective_services.focus.web.rights import AdminCaller, ApiCaller
 from collective_services.focus.web.series_rpc import call_series_owner
 
 router = APIRouter(prefix="/peers", tags=["peers"])
@@ -63,6 +64,12 @@ async def call_peer_agent(runtime: Runtime, topic: str, **request: Any) -> Json:
     return reply
 
 
+async def _change(runtime: Runtime, caller: ApiCaller, topic: str, **request: Any) -> Json:
+    reply = await call_peer_agent(runtime, topic, **request)
+    await caller.record(f"peers {topic.replace('_', ' ')}", request.get("room", ""))
+    return reply
+
+
 @router.get("")
 async def overview(runtime: RuntimeDep) -> Json:
     """Each peer with its trust and why that moved; handoffs; recent votes; what was refused."""
@@ -79,37 +86,41 @@ async def offers(runtime: RuntimeDep, limit: Limit = 100, offset: Offset = 0) ->
 
 
 @router.post("/offers", status_code=202)
-async def offer(runtime: RuntimeDep, body: OfferRequest) -> Json:
+async def offer(runtime: RuntimeDep, caller: AdminCaller, body: OfferRequest) -> Json:
     """Offer one series' cycle, once it has one. If it is borrowed, it depends on its source."""
     await call_series_owner(runtime, "learner", "versions", series_name(body.room, body.event_type))
-    return await call_peer_agent(runtime, "offer", **body.model_dump())
+    return await _change(runtime, caller, "offer", **body.model_dump())
 
 
 @router.post("/records/{digest}/withdraw")
-async def withdraw(runtime: RuntimeDep, digest: str, body: WithdrawRequest) -> Json:
+async def withdraw(
+    runtime: RuntimeDep, caller: AdminCaller, digest: str, body: WithdrawRequest
+) -> Json:
     """Take back this peer's own offer, with its earlier versions, or evidence. It is permanent."""
-    return await call_peer_agent(runtime, "withdraw", digest=digest, reason=body.reason)
+    return await _change(runtime, caller, "withdraw", digest=digest, reason=body.reason)
 
 
 @router.put("/offers/{digest}/context")
-async def annotate(runtime: RuntimeDep, digest: str, body: PeerContextRequest) -> Json:
+async def annotate(
+    runtime: RuntimeDep, caller: AdminCaller, digest: str, body: PeerContextRequest
+) -> Json:
     """Attach context to this peer's own offer."""
-    return await call_peer_agent(runtime, "annotate", digest=digest, context=body.model_dump())
+    return await _change(runtime, caller, "annotate", digest=digest, context=body.model_dump())
 
 
 @router.post("/{peer}/vouch")
-async def vouch(runtime: RuntimeDep, peer: str, body: VouchRequest) -> Json:
+async def vouch(runtime: RuntimeDep, caller: AdminCaller, peer: str, body: VouchRequest) -> Json:
     """Count an operator's word as one claim of the peer that held up, or did not."""
-    return await call_peer_agent(runtime, "vouch", peer=peer, **body.model_dump())
+    return await _change(runtime, caller, "vouch", peer=peer, **body.model_dump())
 
 
 @router.post("/handoffs", status_code=202)
-async def hand_off(runtime: RuntimeDep, body: HandoffRequest) -> Json:
+async def hand_off(runtime: RuntimeDep, caller: AdminCaller, body: HandoffRequest) -> Json:
     """Begin to move a room's subtree to a peer."""
-    return await call_peer_agent(runtime, "hand_off", **body.model_dump())
+    return await _change(runtime, caller, "hand_off", **body.model_dump())
 
 
 @router.delete("/handoffs/{handoff_id}")
-async def roll_back(runtime: RuntimeDep, handoff_id: str) -> Json:
+async def roll_back(runtime: RuntimeDep, caller: AdminCaller, handoff_id: str) -> Json:
     """Roll back a handoff that the other peer has not yet received."""
-    return await call_peer_agent(runtime, "roll_back", handoff_id=handoff_id)
+    return await _change(runtime, caller, "roll_back", handoff_id=handoff_id)

@@ -12,7 +12,8 @@ from collective_ai.runtime.settings.rooms import RuleKey, matching_rules
 from collective_services.focus.core import Focus
 from collective_services.focus.notify.routing import receivers_of
 from collective_services.focus.views import ActionView, action_view
-from collective_services.focus.web.context import CoreDep, RuntimeDep, Subtree
+from collective_services.focus.web.context import CoreDep, RuntimeDep
+from collective_services.focus.web.rights import Subtree
 
 router = APIRouter(tags=["rules"])
 

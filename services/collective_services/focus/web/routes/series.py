@@ -7,7 +7,8 @@ from fastapi import APIRouter, HTTPException, Query
 
 from collective_ai.runtime.names import series_name
 from collective_services.focus.io.worker import active_worker
-from collective_services.focus.web.context import Limit, RuntimeDep, Subtree, epoch_of
+from collective_services.focus.web.context import Limit, RuntimeDep, epoch_of
+from collective_services.focus.web.rights import SeriesRoom, Subtree
 from collective_services.focus.web.series_rpc import call_series_owner
 
 router = APIRouter(tags=["series"])
@@ -61,7 +62,7 @@ async def tree(runtime: RuntimeDep, room: Subtree = "", limit: Limit = 100) -> d
 @router.get("/series/history")
 async def history(
     runtime: RuntimeDep,
-    room: str,
+    room: SeriesRoom,
     event_type: str,
     since: dt.datetime | None = None,
     until: Annotated[dt.datetime | None, Query(description="Else the newest reading.")] = None,
@@ -78,7 +79,7 @@ async def history(
     if since and until and epoch_of(since) > epoch_of(until):
         raise HTTPException(422, "`since` is after `until`")
     request = {
-        "name": series_name(room.strip("/"), event_type),
+        "name": series_name(room, event_type),
         "since": since and epoch_of(since),
         "until": until and epoch_of(until),
         "last_seconds": last_seconds,

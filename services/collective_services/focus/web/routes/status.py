@@ -6,17 +6,31 @@ from typing import Annotated, Any
 
 from fastapi import APIRouter, Query
 
+from collective_ai.runtime.shards.runtime import Runtime
 from collective_ai.runtime.times import iso
 from collective_services.focus.io.monitoring import limits_of
 from collective_services.focus.io.worker import active_worker
 from collective_services.focus.web.context import RuntimeDep, WorkerDep
+from collective_services.focus.web.rights import Caller
 
 router = APIRouter(tags=["status"])
 
 
 @router.get("/status")
-async def status(runtime: RuntimeDep) -> dict[str, Any]:
+async def status(runtime: RuntimeDep, caller: Caller) -> dict[str, Any]:
     """Whether all five services are ready, what they have judged, and what needs attention."""
+    found = _status(runtime)
+    if not caller.user.room:
+        return found
+    # Counts and warnings tell of other rooms.
+    warnings = ["the system needs attention: ask an admin"] if found["warnings"] else []
+    return {key: found[key] for key in ("ready", "storing")} | {
+        "services": [],
+        "warnings": warnings,
+    }
+
+
+def _status(runtime: Runtime) -> dict[str, Any]:
     found = runtime.status()
     worker = active_worker(runtime)
     if not worker:
@@ -40,6 +54,7 @@ async def status(runtime: RuntimeDep) -> dict[str, Any]:
 @router.get("/changes")
 async def changes(
     worker: WorkerDep,
+    _: Caller,  # The version says only that something changed, so any reader may ask.
     after: Annotated[int | None, Query(description="The `version` last seen.")] = None,
     wait_seconds: Annotated[float, Query(ge=0, le=60)] = 25,
 ) -> dict[str, int]:

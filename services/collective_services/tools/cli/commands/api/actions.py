@@ -117,10 +117,11 @@ def actions(
 def undo(
     api: Api,
     action: Annotated[str, typer.Argument(help="Its id, as `collective actions` shows it.")],
+    by: By = None,
     as_json: Json = False,
 ) -> None:
     """Take an action back."""
-    undone = api.call("DELETE", f"/actions/{quote(action, safe='')}")
+    undone = api.call("DELETE", f"/actions/{quote(action, safe='')}", by=by)
     if as_json:
         print_json(undone)
     else:
@@ -148,7 +149,7 @@ def _details(action: dict[str, Any]) -> str:
         action["comment"],
         action["warning"],
         action["refused"] and f"refused: {action['refused']}",
-        action["undone"] and "undone",
+        action["undone"] and f"undone by {action['undone_by'] or 'an operator'}",
     )
     return "; ".join(filter(None, details))
 

@@ -80,7 +80,8 @@ def _print_incidents(found: dict[str, Any], as_json: bool, if_none: str) -> None
 
 def _print_incident(incident: dict[str, Any]) -> None:
     print_text(f"{incident['room']}: {incident['severity']}, {_status(incident)}")
-    print_text(f"Priority: {incident['priority']}. {incident['why']}\n")
+    why = "" if incident["why"] in incident["story"] else incident["why"]
+    print_text(f"Priority: {incident['priority']}. {why}\n")
     print_text(f"{incident['story']}\n")
     if incident["diagnosis"]:
         print_text(f"{incident['diagnosis']['summary']}\n")

@@ -1,8 +1,6 @@
 """`collective peers`: pair with other deployments, see what they share, and hand rooms over."""
 
-import json
-from pathlib import Path
-from typing import Annotated, Any, Literal
+from typing import Annotated, Literal
 
 import typer
 
@@ -14,37 +12,29 @@ from collective_services.tools.cli.options import (
     print_json,
     with_api,
 )
+from collective_services.tools.cli.settings_file import DEFAULT_FILE, File, editing
 
 app = typer.Typer()
 peers = typer.Typer(help="Learn from other deployments.", no_args_is_help=True)
 app.add_typer(peers, name="peers")
 
-File = Annotated[
-    Path, typer.Option("--config", metavar="FILE", help="The TOML file of settings to add to.")
-]
 Digest = Annotated[str, typer.Argument(help="Its digest, or the start of it.")]
 Words = Annotated[str | None, typer.Option(help="For the other peer's operators to read.")]
 Priority = Literal["low", "normal", "high"]
 Reason = Literal["continuation", "escalation", "pause", "completion", "load_balance"]
-DEFAULT_FILE = Path("collective.toml")
 SHORT_DIGEST = 12
 
 
 @peers.command()
 def init(name: str, config: File = DEFAULT_FILE) -> None:
     """Give this deployment a name and a key."""
-    from collective_ai.runtime.settings import SettingsError
     from collective_services.peers.io.keys import create_key
 
     key_file = config.resolve().with_name("peer.key")
     if config.exists() and (known_as := load_settings(config).peers.name):
         fail(f"{config} already names this deployment {known_as}")
-    text = _extended(config, "peers", name=name, key_file=str(key_file))
-    try:
-        create_key(key_file)
-    except SettingsError as error:
-        fail(str(error))
-    config.write_text(text)
+    with editing(config, before_writing=lambda: create_key(key_file)) as document:
+        document.setdefault("peers", {}).update(name=name, key_file=str(key_file))
     typer.echo(f"Wrote {key_file} and {config}. At each other deployment, run:")
     key(config)
 
@@ -75,7 +65,8 @@ def pair(
 ) -> None:
     """Pin another deployment's key. Nothing is shared with it but the rooms named here."""
     fields = {"public_key": public_key, "share": share or [], "take_rooms": take_room or []}
-    config.write_text(_extended(config, f"peers.known.{json.dumps(name)}", **fields))
+    with editing(config) as document:
+        document.setdefault("peers", {}).setdefault("known", {}).add(name, fields)
     typer.echo(f"Added {name} to {config}. It takes effect when the services start again.")
 
 
@@ -204,23 +195,6 @@ def rollback(api: Api, handoff_id: str) -> None:
     """Roll back a handoff that the other peer has not yet received."""
     api.call("DELETE", f"/peers/handoffs/{_quoted(handoff_id)}")
     typer.echo("Rolling back.")
-
-
-def _extended(config: Path, table: str, **fields: Any) -> str:
-    """The file's text with one more table, if that still gives valid settings."""
-    import tempfile
-
-    lines = [f"{name} = {json.dumps(value, ensure_ascii=False)}" for name, value in fields.items()]
-    try:
-        before = config.read_text() + "\n" if config.exists() else ""
-        text = before + "\n".join([f"[{table}]", *lines, ""])
-        with tempfile.NamedTemporaryFile("w", dir=config.parent, prefix=config.name) as trial:
-            trial.write(text)
-            trial.flush()
-            load_settings(Path(trial.name))
-    except OSError as error:
-        fail(f"cannot add to {config}: {error.strerror}")
-    return text
 
 
 def _quoted(text: str) -> str:

@@ -105,4 +105,6 @@ CHANGES: list[changes.Change] = [
     changes.add("rules.*.match", None),
     changes.add("change_events", b"[]"),
     changes.add("rules.*.warning", None),
+    changes.add("rules.*.undone_by", None),
+    changes.add("audit", b"[]"),
 ]
