@@ -19,8 +19,8 @@ class Prometheus(Process):
     Given a `targets_file`, it also scrapes itself and what that file lists.
     """
 
-    def __init__(self, folder, target, sensor_url, scrape_seconds=15, targets_file=None):
-        address = f"127.0.0.1:{free_ports()}"
+    def __init__(self, folder, target, sensor_url, scrape_seconds=15, targets_file=None, port=None):
+        address = f"127.0.0.1:{port or free_ports()}"
         jobs = [{"job_name": "node", "static_configs": [{"targets": [target]}]}]
         if targets_file:
             jobs.append({"job_name": "prometheus", "static_configs": [{"targets": [address]}]})
@@ -32,7 +32,7 @@ class Prometheus(Process):
             f"remote_write: [{{url: '{sensor_url}/api/v1/write'}}]\n"
         )
         flags = [f"--config.file={config}", f"--storage.tsdb.path={folder / 'tsdb'}"]
-        flags.append(f"--web.listen-address={address}")
+        flags += [f"--web.listen-address={address}", "--web.enable-remote-write-receiver"]
         super().__init__(["prometheus", *flags], folder / "prometheus.log")
 
 

@@ -1,20 +1,25 @@
 """Is it fit for a pager? A real Prometheus scrapes itself, a node exporter and 45 simulated pods.
 
-Each pod is an HTTP endpoint, and all settings are the defaults but for a webhook. The quiet minutes
-hold a rollout, a scale-up and a restart of Collective. Then each fault strikes one service.
+Each pod is an HTTP endpoint, and all settings are the defaults but for where results go. The quiet
+minutes hold a rollout, a scale-up and a restart of Collective. Then each fault strikes one service.
 `python -m benchmarks.quality.on_call.live [QUIET_MINUTES]`.
 """
 
+import argparse
 import json
 import sys
 import tempfile
 import threading
 import time
+from collections import Counter
 from http.server import BaseHTTPRequestHandler, HTTPServer
 from pathlib import Path
 
+import httpx
 import numpy as np
 
+from benchmarks.quality.on_call.recording import Recorder
+from tests.harness.programs import Programs
 from tests.harness.receiver import Receiver
 from tests.harness.senders import NodeExporter, Prometheus
 from tests.harness.simulations.services import (
@@ -24,11 +29,23 @@ from tests.harness.simulations.services import (
     disk_free_bytes,
     request_series,
 )
-from tests.harness.system import System
+from tests.harness.system import System, free_ports
 
 NAMES = ("cart", "search", "login", "billing", "images", "reviews", "stock", "checkout", "orders")
-FAULT_SECONDS, BETWEEN_FAULTS_SECONDS, RESOLVE_SECONDS, OUTAGE_SECONDS = 360, 30, 200, 45
+FAULT_SECONDS, BETWEEN_FAULTS_SECONDS, RESOLVE_SECONDS, OUTAGE_SECONDS = 360, 30, 240, 45
 TYPES = "# TYPE http_requests_total counter\n# TYPE http_request_duration_seconds histogram\n"
+CONFIG = """
+[focus]
+webhook_url = "{}/"
+alertmanager_urls = ["http://127.0.0.1:{}"]
+[write_back]
+url = "http://127.0.0.1:{}/api/v1/write"
+"""
+QUERIES = (
+    "collective:up:expected == up",
+    "sum by (job) (rate(http_requests_total[1m]))"
+    ' < on (job) collective:traffic:upper{metric="http_requests"}',
+)
 
 
 class Endpoint(HTTPServer):
@@ -46,11 +63,13 @@ class Endpoint(HTTPServer):
             return None
         counts = self.service.counts(self.pod, now, seconds, self.rng)
         self.totals = [total + more[0] for total, more in zip(self.totals, counts, strict=True)]
+        heap_bytes = 2e8 * (1 - 0.8 * np.exp((self.pod.start - now[0]) / 600))  # as caches fill
         series = [
             *request_series(*self.totals),
             ("db_queries_total", {}, 3 * self.totals[0][0]),
             ("http_requests_in_flight", {}, self.rng.poisson(counts.seconds[0] / seconds)),
             ("process_cpu_seconds_total", {}, self.totals[2] / 10),
+            ("process_resident_memory_bytes", {}, self.rng.uniform(1, 1.6) * heap_bytes),
             ("go_goroutines", {}, self.rng.poisson(40)),
         ]
         if self.pod is self.service.pods[0]:
@@ -129,42 +148,84 @@ def report(services, alerts):
             print(f"  at {at:.0f} s: {incident['room']}: {incident['headline']}")
 
 
-def main(quiet_minutes=60.0):
-    quiet_seconds, start = 60 * quiet_minutes, None
+def start_alertmanager(programs, port, url):
+    shop = {"receiver": "shop", "matchers": ["namespace=shop"]}
+    route = {"receiver": "others", "group_by": ["incident_id"], "routes": [shop]}
+    receivers = [
+        {"name": name, "webhook_configs": [{"url": f"{url}/{name}"}]} for name in ("shop", "others")
+    ]
+    (file := programs.folder / "alertmanager.yml").write_text(
+        json.dumps({"route": route, "receivers": receivers})
+    )
+    programs.start(
+        *("alertmanager", "prometheus-alertmanager", f"--config.file={file}"),
+        *(f"--storage.path={programs.folder}/alerts", f"--web.listen-address=127.0.0.1:{port}"),
+        "--cluster.listen-address=",
+    )
+
+
+def report_labels(routed, prometheus_port):
+    for route in ("shop", "others"):
+        firing = [each for each in routed.bodies(f"/{route}") if each["status"] == "firing"]
+        namespaces = Counter(each["commonLabels"].get("namespace") for each in firing)
+        print(f"Alertmanager's route {route} had alerts of the namespaces {dict(namespaces)}")
+    for query in QUERIES:
+        url = f"http://127.0.0.1:{prometheus_port}/api/v1/query"
+        found = httpx.get(url, params={"query": query}, timeout=60).json()["data"]["result"]
+        print(f"{len(found)} series answer {query}")
+
+
+def run(quiet_seconds, folder):
+    start, services, port = None, fleet(quiet_seconds), free_ports(2)
 
     def clock():
-        return time.monotonic() - start
+        return time.time() - start
 
     def parse(body):
         alert = json.loads(body)
         print(f"{clock():.0f} s: {alert['status']} {alert['incident']['story']}", file=sys.stderr)
         return clock(), alert
 
-    services = fleet(quiet_seconds)
     end = quiet_seconds + len(FAULTS) * BETWEEN_FAULTS_SECONDS + FAULT_SECONDS + RESOLVE_SECONDS
     endpoints = [Endpoint(service, pod, clock) for service in services for pod in service.pods]
     with (
-        tempfile.TemporaryDirectory() as name,
+        Programs(folder) as programs,
         Receiver(parse) as hook,
-        System(folder := Path(name), config=f'[focus]\nwebhook_url = "{hook.url}/"') as system,
+        Receiver() as routed,
+        System(folder, config=CONFIG.format(hook.url, port + 1, port)) as system,
         NodeExporter(folder) as exporter,
+        (folder / "requests").open("wb") as file,
+        Recorder(system.sensor_url, file) as recorder,
     ):
-        start, restart_at, targets = time.monotonic(), 0.8 * quiet_seconds, folder / "targets.json"
+        start_alertmanager(programs, port + 1, routed.url)
+        start, restart_at, targets = time.time(), 0.8 * quiet_seconds, folder / "targets.json"
+        (folder / "run.json").write_text(json.dumps([start, quiet_seconds]))
         list_targets(targets, endpoints, 0)
         print(f"The dashboard is at {system.url}", file=sys.stderr)
-        with Prometheus(folder, exporter.address, system.sensor_url, targets_file=targets):
+        with Prometheus(folder, exporter.address, recorder.url, targets_file=targets, port=port):
             while clock() < end:
                 list_targets(targets, endpoints, clock())
                 if restart_at and clock() > restart_at:
-                    system.stop()
-                    time.sleep(OUTAGE_SECONDS)
-                    system.start()
+                    threading.Thread(target=restart, args=(system,)).start()
                     restart_at = None
                 time.sleep(1)
+            report(services, hook.bodies("/"))
+            report_labels(routed, port)
         status = system.get("/status")
         print(f"{status['readings']} readings; refused: {status.get('rejected') or 'none'}")
-        report(services, hook.bodies("/"))
+        print(f"warnings: {status['warnings'] or 'none'}")
+
+
+def restart(system):
+    system.stop()
+    time.sleep(OUTAGE_SECONDS)
+    system.start()
 
 
 if __name__ == "__main__":
-    main(*map(float, sys.argv[1:]))
+    parser = argparse.ArgumentParser(description=__doc__)
+    parser.add_argument("quiet_minutes", type=float, nargs="?", default=60)
+    parser.add_argument("--keep", type=Path, metavar="FOLDER", help="keep logs and requests here")
+    options = parser.parse_args()
+    with tempfile.TemporaryDirectory() as temporary:
+        run(60 * options.quiet_minutes, options.keep or Path(temporary))
