@@ -6,6 +6,7 @@ from zoneinfo import ZoneInfo
 import numpy as np
 import pytest
 
+from collective_ai.runtime.protocol.warnings import summed
 from collective_services.predictor.skew import skew_warnings
 from tests.harness.devices import Device
 
@@ -15,14 +16,14 @@ BOTH = ["firing", "resolved"]
 
 
 def warnings(device):
-    return skew_warnings(device.loop.predictor.table, device.now)
+    return summed(skew_warnings(device.loop.predictor.table, device.now))
 
 
 def age_of(gap, device):
     return device.now - datetime.fromisoformat(gap["ts"]).timestamp()
 
 
-@pytest.mark.parametrize("ahead", [5, 50, 420])
+@pytest.mark.parametrize("ahead", [5, 50, 420, 9 * HOUR])
 @pytest.mark.parametrize("before", [0, 300])
 def test_one_reading_dated_ahead_does_not_blind_its_series(ahead, before, rng):
     device = Device(rng, every=1)
@@ -45,13 +46,38 @@ def test_a_departure_after_a_reading_dated_ahead_keeps_its_own_time(rng):
     assert age_of(device.gaps[0], device) == pytest.approx(10, abs=0.01)
 
 
-def test_a_fast_clock_is_corrected_and_named_until_it_is_set(rng):
+@pytest.mark.parametrize(("ahead", "words"), [(300, "5 min"), (9 * HOUR, "9 hours")])
+def test_a_fast_clock_is_corrected_and_named_until_it_is_set(ahead, words, rng):
     device = Device(rng)
-    device.live([*device.calm(300), 500], behind=-300)
+    device.live([*device.calm(300), 500], behind=-ahead)
     assert age_of(device.gaps[0], device) == pytest.approx(10, abs=0.01)
-    assert "plant/pump/temperature are 5 min ahead of" in warnings(device)[0]
+    assert f"plant/pump/temperature are {words} ahead of" in warnings(device)[0]
     device.live(device.calm(100))
     assert (device.alert_states(), device.totals["late"], warnings(device)) == (BOTH, 0, [])
+
+
+@pytest.mark.parametrize("live_first", [0, 1])
+def test_a_fast_clocks_buffer_keeps_its_true_times(live_first, rng):
+    """The buffer is longer than the lead, so most of its timestamps could be true as they stand."""
+    device = Device(rng)
+    device.live(device.calm(300), behind=-HOUR)
+    device.now += 10 * 500
+    device.live(device.calm(live_first), behind=-HOUR)
+    device.batch([*device.calm(469), 500, *device.calm(30)], until=20 - HOUR)
+    [gap] = [each for each in device.gaps if each["kind"] == "limit"]
+    assert age_of(gap, device) == pytest.approx(320, abs=1)
+    assert device.totals["late"] == 500 * live_first
+
+
+@pytest.mark.parametrize("readings", [250, 700])
+def test_a_clock_that_is_set_right_while_offline_makes_no_reading_late(readings, rng):
+    device = Device(rng)
+    device.live(device.calm(300))
+    device.live(device.calm(50), behind=HOUR)
+    device.now += 10 * readings
+    device.batch([*device.calm(readings - 1), 500], until=10)
+    assert device.totals["late"] == 3
+    assert age_of(device.gaps[-1], device) == pytest.approx(10, abs=1)
 
 
 def test_a_sender_three_hours_slow_is_live_and_named(rng):
@@ -74,7 +100,19 @@ def test_the_worst_skew_is_not_said_of_the_other_series(rng):
         device.post({"value": value, "ts": device.now - 300}, "readings.plant.fan.speed")
         device.live([value], behind=3 * HOUR)
     [warning] = warnings(device)
-    assert "temperature are 3 hours behind the server's clock, and those of 1 more" in warning
+    assert "temperature are 3 hours behind the server's clock." in warning
+    assert warning.endswith("The times of 1 more series are off by as much or less")
+
+
+def test_all_partitions_give_one_warning_of_skew(rng):
+    parts = []
+    for behind in (HOUR, 3 * HOUR, 300):
+        device = Device(rng)
+        device.live(device.calm(20), behind=behind)
+        parts += skew_warnings(device.loop.predictor.table, device.now)
+    [warning] = summed(parts)
+    assert "are 3 hours behind" in warning
+    assert "2 more series" in warning
 
 
 def test_a_sender_that_batches_has_no_skew_unless_its_newest_readings_are_old(rng):

@@ -63,7 +63,7 @@ def test_remote_write_is_stored_before_it_succeeds(live):
     before, now = stored_count(), time.time()
     assert live.write(wire.series("load", [(now, 1)])).status_code == 204
     assert stored_count() == before + 1
-    partly = live.write(wire.series("load", [(now + 1, 2), (now + 9999, 3)]))
+    partly = live.write(wire.series("load", [(now + 1, 2), (now + 1e8, 3)]))
     assert (partly.status_code, "future" in partly.text) == (400, True)
     assert live.wait_for("node", 2) == [("node/a:9100", "load", value) for value in (1, 2)]
 

@@ -271,3 +271,16 @@ def test_history_that_comes_after_the_live_feed_does_not_count_in_it():
     readings.write(25, series("http_requests_total", old, code="500", **gone))
     readings.write(30, *scrape(3, PODS[0]), *scrape(3, PODS[1]))
     assert readings[COUNTED, "error_ratio"] == [0.02] * 3
+
+
+@pytest.mark.parametrize("ahead", [9 * 3600, 86_400 + 200])
+def test_one_pod_whose_clock_is_far_ahead_hides_no_other(ahead):
+    readings = Readings()
+    for number in range(60):
+        parts = [
+            series("http_requests_total", [(NOW + 10 * number + lead, n * number)], code=code, **at)
+            for at, lead in ((target(PODS[0]), ahead), (target(PODS[1]), 0))
+            for code, n in [("500" if lead else "200", 1000)]
+        ]
+        readings.write(10 * number, *parts)
+    assert readings[COUNTED, "error_ratio"][-30:] == [0.5] * 30

@@ -7,14 +7,15 @@ time*, which must not go backwards. It is the timestamp, unless that cannot be t
 - A clock that is put back makes every reading late. Once late readings alone keep pace with the
   server's clock, the step is added to the timestamps, and event time goes on from where it was.
 
-Either correction lasts until the timestamps are nearer to their arrivals without it. A steady *lag*
-is not corrected, since it may be a real delay.
+Either correction lasts until the clock is set right, also through a buffer of old readings.
+A steady *lag* is not corrected, since it may be a real delay.
 """
 
 import numpy as np
 
 from collective_ai.runtime.forecasting.forecast import Record
 from collective_ai.runtime.kernels import borrowing_kernel
+from collective_ai.runtime.times import ZONE_SECONDS
 
 #: Clocks that differ by less than this, or than so many cadences, are taken to agree.
 SKEW_SECONDS_MIN, SKEW_CADENCES_MIN = 60.0, 2
@@ -25,8 +26,6 @@ STEADY_MESSAGES_MIN, STEADY_SECONDS_MIN, STEADY_CHANGE_SHARE = 3, 0.5, 0.25
 JITTER_SECONDS = 1.0
 #: After a step back of fewer cadences than this, readings soon catch up by themselves.
 STEP_BACK_CADENCES_MIN = 8
-#: Time zones differ by multiples of this.
-ZONE_SECONDS = 900.0
 
 #: A lag, and for how long it has held.
 LAG_RUN = np.dtype([("since", "f8"), ("lag", "f8"), ("messages", "u4")], align=True)
@@ -60,17 +59,19 @@ def event_time(
 def _corrected_time(
     clock: Record, newest_ts: float, cadence: float, timestamp: float, arrival: float
 ) -> float:
-    if abs(arrival - timestamp) < abs(arrival - timestamp - clock.correction):
+    slack = max(SKEW_SECONDS_MIN, SKEW_CADENCES_MIN * cadence)
+    if clock.correction and _was_set_right(clock, newest_ts, slack, timestamp, arrival):
         _correct(clock, 0.0)
     ts, lead = timestamp + clock.correction, max(newest_ts - clock.arrival, 0.0)
-    if ts - arrival > lead + max(SKEW_SECONDS_MIN, SKEW_CADENCES_MIN * cadence):
+    if ts - arrival > lead + slack:
         _correct(clock, arrival - timestamp)
         return max(arrival, newest_ts)
     if ts >= newest_ts:
         return float(ts)
-    if lead > 2 * JITTER_SECONDS and clock.arrival - JITTER_SECONDS <= ts < arrival + lead / 2:
-        # It was taken after the newest one arrived, so that one's time was ahead. Event time
-        # stands still until the timestamps reach it.
+    is_fresh = clock.arrival - JITTER_SECONDS <= ts < arrival + lead / 2
+    if timestamp > clock.timestamp or (lead > 2 * JITTER_SECONDS and is_fresh):
+        # It was taken after the newest one, by its own clock or by that one's arrival. So that
+        # one's event time was ahead, and it stands still until the timestamps reach it.
         clock.jumps = 2
         return newest_ts
     if _was_put_back(clock, newest_ts, cadence, arrival):
@@ -112,6 +113,20 @@ def take_jump(clock: Record) -> bool:
 @borrowing_kernel
 def _correct(clock: Record, seconds: float) -> None:
     clock.correction, clock.jumps, clock.late_ts = seconds, max(clock.jumps, 1), 0.0
+
+
+@borrowing_kernel
+def _was_set_right(
+    clock: Record, newest_ts: float, slack: float, timestamp: float, arrival: float
+) -> bool:
+    """Whether the timestamp makes more sense as it stands than with the correction."""
+    ts = timestamp + clock.correction
+    if not min(newest_ts, arrival) - slack <= timestamp <= arrival + slack:
+        return False
+    if abs(arrival - ts) <= slack or clock.steady_lag:
+        return bool(abs(arrival - timestamp) < abs(arrival - ts))
+    # An old reading's arrival says nothing of its clock, but the reading before it does.
+    return bool(ts > arrival or abs(ts - (clock.late_ts or newest_ts)) > slack)
 
 
 @borrowing_kernel

@@ -20,6 +20,7 @@ from collective_ai.runtime.nats.frame_log import (
 from collective_ai.runtime.nats.high_water import HighWaterMarks
 from collective_ai.runtime.nats.layout import shards
 from collective_ai.runtime.protocol.messages import Messages
+from collective_ai.runtime.protocol.warnings import CountedWarning
 from collective_ai.runtime.shards.runner import ShardRunner
 from collective_ai.runtime.shards.runtime import Runtime
 from collective_ai.runtime.shards.service import Service
@@ -68,7 +69,7 @@ class PredictorPartition(Worker):
         self._series = metrics.SERIES.labels("predictor", runner.shard.name)
         write_back = runtime.settings.write_back
         self._writer = RemoteWriter(write_back) if write_back.url else None
-        self._skew_warnings: list[str] = []
+        self._skew_warnings: list[CountedWarning] = []
         self._skew_scanned_at = -np.inf
 
     async def handle(self, messages: Messages) -> None:
@@ -104,10 +105,13 @@ class PredictorPartition(Worker):
         return await super().answer(topic, question)
 
     def warnings(self) -> list[str]:
+        return self._writer.warnings() if self._writer else []
+
+    def counted_warnings(self) -> list[CountedWarning]:
         if time.monotonic() - self._skew_scanned_at >= SKEW_SCAN_SECONDS:
             self._skew_warnings = skew_warnings(self._core.table, min(self._progress.values()))
             self._skew_scanned_at = time.monotonic()
-        return self._skew_warnings + (self._writer.warnings() if self._writer else [])
+        return self._skew_warnings
 
     def _in_log_order(self, entry: FrameEntry) -> Frame:
         """Positions in this log replace the sensors' own, and a tick is the slowest sensor's."""

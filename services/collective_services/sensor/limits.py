@@ -11,7 +11,10 @@ STATE_CHARS_MAX = 1024  # a string, or a list as JSON
 RESOURCE_BYTES_MAX = 32 * 1024  # the attributes that all of an OTLP resource's points share
 PREDICTION_BYTES_MAX = 8 * 1024
 
-AHEAD_SECONDS_MAX = 600.0
+# Further ahead than a wrong zone, or a day and month swapped, the number is no time at all.
+AHEAD_SECONDS_MAX = 366 * 86_400.0
+# A clock that is meant to be right may still be ahead by this much.
+DRIFT_SECONDS_MAX = 600.0
 # A device whose clock was never set counts from 1970.
 EARLIEST_TS = 365 * 86_400.0
 

@@ -132,8 +132,7 @@ def _check_time(ts: float, arrival: float) -> None:
     if ts > arrival:
         raise Refusal(
             "future",
-            f"the time is {ts - arrival:.6g} s in the future, and {AHEAD_SECONDS_MAX:.0f} s is "
-            "the limit: check the sender's clock and timezone",
+            f"the time {ts:.6g} is over a year ahead: check the sender's clock, and the unit",
         )
     if ts < EARLIEST_TS:
         raise Refusal("too_old", f"the time {ts:.6g} is before 1971: is the sender's clock set?")

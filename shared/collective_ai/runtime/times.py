@@ -3,6 +3,8 @@
 import datetime as dt
 
 DAY_SECONDS = 86_400.0
+#: Time zones differ by multiples of this.
+ZONE_SECONDS = 900.0
 WEEK_SECONDS = 7 * DAY_SECONDS
 # 9999-12-31: a deadline can be put further off than any calendar reaches.
 _SECONDS_MAX = 253402214400.0

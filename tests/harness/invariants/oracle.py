@@ -10,7 +10,7 @@ from dataclasses import dataclass
 from tests.harness.invariants.sender_record import SenderRecord
 
 ALERT_SECONDS = 70.0  # docs/incidents.md: an alert is held for 65 s at most, and ticks take time
-FUTURE_SECONDS = 600.0
+FUTURE_SECONDS = 366 * 86_400
 CLOSING_VERBS = ("expect", "accept", "dismiss")
 
 

@@ -19,7 +19,7 @@ MOVES = 60
 WARM_UP_READINGS, REST_READINGS = 150, 400  # for each product
 TRAITS = [(), (), ("switch", "modes"), *((each,) for each in TRAIT_SETTINGS)]
 FAULTS = (None, None, None, 30.0, 80.0, BREACH, BREACH, math.nan, "frozen")
-SKEWS_SECONDS = (0, 0, 0, -420, -40, 25, 300, 3600, 3 * 3600)
+SKEWS_SECONDS = (0, 0, 0, -2 * 3600, -420, -40, 25, 300, 3600, 3 * 3600)
 INCIDENT_VERBS = ("acknowledge", "expect", "accept", "dismiss", "verdict")
 
 
@@ -127,7 +127,7 @@ class Scenario:
 
     def _misdate(self, machine):
         """A reading from the future, or a backfill of a breach that is a day old."""
-        seconds = self.random.choice((420, 86_400, -86_400))
+        seconds = self.random.choice((420, 86_400, 1e8, -86_400))
         reading = machine.misdated(seconds, BREACH if seconds < 0 else NORMAL[machine.product])
         if "calendar" not in machine.traits and not machine.fault:
             self.site.arrive([Message(machine, [reading], is_backfill=seconds < 0)])

@@ -39,7 +39,7 @@ def test_a_series_is_read_the_same_when_it_is_new_and_when_it_is_known():
     for _ in range(2):
         decoded = write(
             series("cpu_seconds_total", [(NOW - 1, 0), (NOW, 5)], cpu="0", mode="idle"),
-            series("load", [(NOW + 3600, 1), (NOW - 0.5, 2), (NOW, STALE)]),
+            series("load", [(NOW + 1e8, 1), (NOW - 0.5, 2), (NOW, STALE)]),
         )
         room = f"{TARGET}/cpu=0,mode=idle"
         assert rows(decoded)[:3] == [

@@ -116,7 +116,7 @@ def nested(depth):
         (TEMPERATURE, {"value": 1, "ts": "yesterday"}, "bad_time"),
         (TEMPERATURE, {"value": 1, "ts": "2026-02-29T00:00:00Z"}, "bad_time"),
         (TEMPERATURE, {"value": 1, "ts": math.nan}, "bad_time"),
-        (TEMPERATURE, {"value": 1, "ts": NOW + 601}, "future"),
+        (TEMPERATURE, {"value": 1, "ts": NOW + 367 * 86_400}, "future"),
         (TEMPERATURE, {"value": 1, "ts": 86_400}, "too_old"),
         (TEMPERATURE, {"value": 1, "event_type": "x" * 600}, "bad_name"),
         (TEMPERATURE, {"value": 1, "event_type": "a\x1fb"}, "bad_name"),

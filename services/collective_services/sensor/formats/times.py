@@ -5,7 +5,7 @@ from zoneinfo import ZoneInfo
 
 from collective_ai.runtime.kernels import borrowing_kernel
 from collective_services.sensor.formats.values import parse_number
-from collective_services.sensor.limits import AHEAD_SECONDS_MAX
+from collective_services.sensor.limits import DRIFT_SECONDS_MAX
 from collective_services.sensor.refusals import Refusal, short_repr
 
 TIME_KEYS = ("ts", "time", "timestamp")
@@ -47,5 +47,5 @@ def _from_local(moment: datetime, timezone: str, arrival: float) -> float:
     """When clocks go back, a local time comes twice. It is the second once that has come."""
     moment = moment.replace(tzinfo=ZoneInfo(timezone))
     first, second = moment.timestamp(), moment.replace(fold=1).timestamp()
-    has_just_come = -AHEAD_SECONDS_MAX <= arrival - second < second - first
+    has_just_come = -DRIFT_SECONDS_MAX <= arrival - second < second - first
     return second if second > first and has_just_come else first

@@ -9,10 +9,11 @@ from typing import cast
 import numpy as np
 from pydantic import TypeAdapter
 
-from collective_ai.runtime.arrays import State
+from collective_ai.runtime.arrays import Floats, State
 from collective_ai.runtime.frames.frame import ROW_BITS, Frame, RowKind
 from collective_ai.runtime.state.strict import load_json
-from collective_ai.runtime.times import DAY_SECONDS
+from collective_ai.runtime.times import DAY_SECONDS, ZONE_SECONDS
+from collective_services.sensor.limits import DRIFT_SECONDS_MAX
 from collective_services.sensor.naming.samples import Feed, Sample, decode_sample
 from collective_services.sensor.signals.family import Family
 from collective_services.sensor.signals.increments import Increments
@@ -78,7 +79,7 @@ class Deriver:
         names, series = samples.names.picked(samples.series)
         known = [self._samples.get(name) or self._decode(name) for name in names]
         is_stale = samples.row_kind == RowKind.STALE_SAMPLE
-        columns = (series, samples.ts, samples.value, is_stale)
+        columns = (series, _on_server_clock(samples), samples.value, is_stale)
         rows = list(zip(*(column.tolist() for column in columns), strict=True))
         starts = np.flatnonzero(np.diff(samples.position >> ROW_BITS, prepend=-1))
         lasts = np.searchsorted(frame.position, samples.position[starts] | _ROW_MASK, "right") - 1
@@ -204,3 +205,13 @@ class Deriver:
         for instance in instances:
             instance.forget_idle(IDLE_SECONDS)
         state.feeds = len(families) + sum(len(each.totals) for each in instances)
+
+
+def _on_server_clock(samples: Frame) -> Floats:
+    """One clock far ahead would make history of all other instances' samples.
+
+    Its times are moved by whole steps, so that the samples of one scrape keep one time.
+    """
+    lead = samples.ts - samples.arrival
+    steps = np.where(lead > DRIFT_SECONDS_MAX, np.rint(lead / ZONE_SECONDS), 0)
+    return samples.ts - steps * ZONE_SECONDS

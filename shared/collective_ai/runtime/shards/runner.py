@@ -125,6 +125,7 @@ class ShardRunner:
             "warnings": warnings
             + self._poison.warnings()
             + (self.worker.warnings() if self.worker else []),
+            "counted_warnings": self.worker.counted_warnings() if self.worker else [],
         }
 
     async def _save_if_free(self, turn: asyncio.Lock) -> bool:

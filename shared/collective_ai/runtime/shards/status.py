@@ -3,6 +3,7 @@
 from typing import Any
 
 from collective_ai.runtime.nats.layout import SERVICES, shards
+from collective_ai.runtime.protocol.warnings import summed
 from collective_ai.runtime.settings import Settings
 from collective_ai.runtime.shards.members import Heartbeat
 
@@ -22,6 +23,9 @@ def deployment_status(settings: Settings, alive: list[Heartbeat]) -> dict[str, A
         if share >= NEARLY_FULL
     ]
     warnings += [warning for report in reports.values() for warning in report["warnings"]]
+    warnings += summed(
+        part for report in reports.values() for part in report.get("counted_warnings", ())
+    )
     warnings += [warning for beat in alive for warning in beat["warnings"]]
     services = [
         {

@@ -5,6 +5,7 @@ from typing import Any
 from collective_ai.runtime.arrays import State
 from collective_ai.runtime.nats.tasks import forever
 from collective_ai.runtime.protocol.messages import Messages
+from collective_ai.runtime.protocol.warnings import CountedWarning
 
 
 class Worker:
@@ -34,4 +35,7 @@ class Worker:
 
     def warnings(self) -> list[str]:
         """What an operator should know now; shown by `status`."""
+        return []
+
+    def counted_warnings(self) -> list[CountedWarning]:
         return []

@@ -12,7 +12,7 @@ from collective_ai.runtime.frames.frame import Frame, RowKind
 from collective_ai.runtime.names import split_name
 from collective_ai.runtime.protocol.frame_codec import pack
 from collective_ai.runtime.settings import Settings
-from collective_services.sensor.limits import AHEAD_SECONDS_MAX
+from collective_services.sensor.limits import DRIFT_SECONDS_MAX
 from collective_services.tools.replay.recording import Recording
 
 _ONLY_PACKED = (RowKind.GAUGE, RowKind.COUNTER, RowKind.SAMPLE)
@@ -38,7 +38,7 @@ class Publisher:
     def send(self, recording: Recording) -> None:
         ahead = 0
         for frame in recording.frames:
-            is_past = frame.ts <= time.time() + AHEAD_SECONDS_MAX
+            is_past = frame.ts <= time.time() + DRIFT_SECONDS_MAX
             ahead += len(frame) - int(is_past.sum())
             self._runner.run(self._send(frame.select(is_past), recording.room))
         if ahead:
