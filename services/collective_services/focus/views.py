@@ -106,6 +106,14 @@ class ActionView(TypedDict):
     undone_by: str | None
 
 
+class NoteView(TypedDict):
+    action_id: str  # by which it is undone
+    ts: str
+    source: Literal["agent"]
+    by: str | None
+    text: str
+
+
 def summary_of(incident: Incident) -> IncidentSummary:
     return {
         "incident_id": incident.incident_id,
@@ -163,6 +171,16 @@ def action_view(action: Action) -> ActionView:
         "refused": action.refused,
         "undone": None if action.undone is None else iso(action.undone),
         "undone_by": action.undone_by,
+    }
+
+
+def note_view(note: Action) -> NoteView:
+    return {
+        "action_id": note.action_id,
+        "ts": iso(note.time),
+        "source": "agent",
+        "by": note.by,
+        "text": note.comment or "",
     }
 
 

@@ -1,13 +1,17 @@
 """Every route, with every role: nothing is read or changed beyond a user's rights."""
 
 import time
+from itertools import product
 
 import httpx
 import pytest
+from mcp import Client
 from typer.testing import CliRunner
 
+from collective_ai.runtime.settings import Settings
 from collective_ai.runtime.settings.users import token_digest
 from collective_services.tools.cli import app
+from collective_services.tools.mcp.server import create_server
 from tests.harness.system import Replica, System, wait_for
 
 ADMIN = "clé-of-the-admin"
@@ -40,6 +44,8 @@ ROOM_WRITES = {
     "POST /events": lambda room: {"room": room, "text": "a deploy"},
     "POST /models/rollback": lambda room: {"room": f"{room}/pump", "event_type": "heat"},
     "POST /council": lambda _: {"publish": True},
+    "POST /incidents/{incident_id}/notes": lambda room: {"text": f"about {room}"},
+    "POST /lounge": lambda room: {"text": f"about {room}"},
 }
 
 
@@ -101,6 +107,7 @@ def site(tmp_path_factory):
             assert incident, [each["story"] for each in site.get("/incidents")["incidents"]]
             site.http.post("/council", json={"incident_id": incident, "publish": True})
             site.http.post(f"/incidents/{incident}/acknowledge", json={"comment": room})
+            site.http.post(f"/incidents/{incident}/notes", json={"text": room})
         site.http.post("/events", json={"room": HIDDEN, "text": "hidden work"})
         wait_for(lambda: site.get("/series")["total"] == len(faults))
         yield site
@@ -155,7 +162,8 @@ def test_a_change_needs_its_role_and_room_and_is_audited(site, user):
         for method, path, _ in (each for each in site.routes() if each[0] != "GET"):
             body_for = ROOM_WRITES.get(f"{method} {path}")
             body = body_for(room) if body_for else {}
-            body = body | {"incident_id": values["incident_id"]} if path == "/council" else body
+            if path in ("/council", "/lounge"):
+                body["incident_id"] = values["incident_id"]
             before = site.get("/audit")["total"]
             reply = site.call(user, method, path.format_map(values), json=body)
             entries = site.get("/audit")["entries"][: site.get("/audit")["total"] - before]
@@ -237,3 +245,20 @@ def test_ingest_needs_its_role_and_keeps_to_its_subtree(site):
     assert "not for bank" in refused["errorMessage"]
     wait_for(lambda: site.get("/series", room="shop")["total"], 10)
     assert site.get("/series", room="bank")["total"] == 0
+
+
+@pytest.mark.parametrize("user", USERS)
+async def test_mcp_publishes_only_within_its_tokens_rights(site, user):
+    role, scope = USERS[user]
+    settings = Settings.load(nats__url=site.nats_url)
+    server = create_server(site.url, as_user(user), settings, allow_writes=True)
+    calls = {
+        "register_prediction": ({"predicted_value": 1, "confidence": 0.1}, ("operate", "admin")),
+        "report_reading": ({"value": 500}, ("admin",)),
+    }
+    async with Client(server) as agent:
+        for (tool, (given, roles)), room in product(calls.items(), (OWN, HIDDEN)):
+            series = {"room": f"{room}/pump", "event_type": "heat"}
+            result = await agent.call_tool(tool, given | series)
+            may = role in roles and (scope == "all" or room == OWN)
+            assert result.is_error != may, (tool, room, result.content)

@@ -17,7 +17,7 @@ from collective_services.focus.incidents.incident import (
 )
 
 Verb: TypeAlias = Literal[
-    "acknowledge", "expect", "accept", "dismiss", "verdict", "silence", "retire"
+    "acknowledge", "expect", "accept", "dismiss", "verdict", "silence", "retire", "note"
 ]
 
 

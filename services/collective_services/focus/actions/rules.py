@@ -107,6 +107,12 @@ class OperatorRules:
                 return action
         return None
 
+    def notes_on(self, incident_id: str) -> list[Action]:
+        """Agents' notes that have not been removed, the oldest first."""
+        notes = (each for each in self.actions.values() if each.action == "note")
+        standing = (each for each in notes if not each.refused and each.undone is None)
+        return [each for each in standing if each.incident_id == incident_id]
+
     def expected_readings(self, name: str, member: IncidentMember) -> float:
         """For how many readings what a member does is expected; 0 if it is not."""
         shapes = (each.shapes[name] for each in self._standing.get(name, ()) if each.shapes)

@@ -1,4 +1,4 @@
-"""The shared feed of what the council has said."""
+"""The shared feed of what the council and agents have said."""
 
 from collections import deque
 from typing import Literal, TypeAlias
@@ -8,12 +8,12 @@ from typing_extensions import TypedDict  # the one that pydantic reads on Python
 
 POSTS_MAX = 200
 
-Source: TypeAlias = Literal["persona-fallback", "model-unverified"]
+Source: TypeAlias = Literal["persona-fallback", "model-unverified", "agent"]
 
 
 class Post(TypedDict):
     time: str
-    persona: str
+    persona: str  # or an agent's name
     text: str
     source: Source
     incident_id: str | None

@@ -1,8 +1,11 @@
 """The active focus: steps the core through its log, and does what the core asks for."""
 
 import asyncio
+import secrets
+import time
 from collections.abc import Mapping
 from contextlib import suppress
+from functools import partial
 from typing import Any, cast
 
 import orjson
@@ -17,7 +20,9 @@ from collective_ai.runtime.protocol.messages import Messages
 from collective_ai.runtime.shards.runner import ShardRunner
 from collective_ai.runtime.shards.runtime import Runtime
 from collective_ai.runtime.shards.worker import Worker
+from collective_services.focus.actions.audit import AuditEvent
 from collective_services.focus.core import Focus
+from collective_services.focus.io.agent_writes import answer_client
 from collective_services.focus.io.monitoring import FocusMonitor
 from collective_services.focus.io.settings_watcher import SettingsWatcher
 from collective_services.focus.log import DeliveredEvent, Entry, FlushAlertsEvent
@@ -30,6 +35,7 @@ SHARD = "0"
 EVENTS_PER_STEP = 500  # The API is answered between steps.
 BROADCAST_SECONDS = 2.0
 STALL_SECONDS = 5.0
+NATS_USER = "a NATS client"  # In the audit list, since a message does not name its sender.
 
 
 class FocusWorker(Worker):
@@ -79,6 +85,21 @@ class FocusWorker(Worker):
         async with self.stepped:
             await self.stepped.wait_for(lambda: self._applied >= sequence)
 
+    async def record_as(
+        self, user: str, what: str, room: str, entry: Mapping[str, Any] | None
+    ) -> None:
+        """Record an entry, if there is one, with a line for the audit list."""
+        audit = AuditEvent(
+            type="audit",
+            audit_id=secrets.token_hex(6),
+            time=time.time(),
+            user=user,
+            what=what,
+            room=room,
+            action_id=entry.get("action_id") if entry else None,
+        )
+        await self.record(*filter(None, (entry, audit)))
+
     async def save(self) -> State:
         return self.core.save() | self._marks.save()
 
@@ -104,6 +125,9 @@ class FocusWorker(Worker):
                 await self.stepped.wait_for(lambda: self._applied >= question["after"])
             core = self.core
             return export_room(core.store, core.rules, question["room"], core.progress.judged_until)
+        if topic in ("note", "post"):
+            record = partial(self.record_as, NATS_USER)
+            return await answer_client(self.core, record, topic, question)
         return await super().answer(topic, question)
 
     def warnings(self) -> list[str]:

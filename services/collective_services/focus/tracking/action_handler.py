@@ -12,6 +12,7 @@ from collective_ai.runtime.protocol.commands import (
 )
 from collective_ai.runtime.protocol.events import GapEvent
 from collective_services.focus.actions.action import Action, ExpectedShape
+from collective_services.focus.actions.notes import NOTES_MAX
 from collective_services.focus.actions.rules import OperatorRules
 from collective_services.focus.incidents.incident import INCIDENT_ENDINGS, Incident
 from collective_services.focus.incidents.store import IncidentStore, by_age
@@ -103,9 +104,10 @@ class ActionHandler:
         """An action on the incident that a storm's alert names is on the whole storm.
 
         A verdict is not: it already reaches a series' siblings, and one storm is one lesson.
+        A note acts on nothing.
         """
         incident = self._store.get(action.incident_id or "")
-        if not incident:
+        if not incident or action.action == "note":
             return []
         return [incident] if action.verdict else self._store.sharing_alert(incident)
 
@@ -127,6 +129,9 @@ class ActionHandler:
     def _refusal(self, action: Action, targets: list[Incident]) -> str | None:
         if action.action in _PAST_TENSE and not targets:
             return f"there is no incident {action.incident_id}"
+        notes = self._rules.notes_on(action.incident_id or "") if action.action == "note" else []
+        if len(notes) >= NOTES_MAX:
+            return f"the incident has {NOTES_MAX} notes already: undo some"
         if action.action in ("accept", "dismiss") and not any(each.is_open for each in targets):
             return f"the incident is already closed as {targets[0].outcome}"
         if action.action == "accept" and targets[0].family != "value":

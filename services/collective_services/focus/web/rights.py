@@ -11,8 +11,6 @@ new route is closed to users of one subtree until it takes one of these.
 """
 
 import asyncio
-import secrets
-import time
 from collections.abc import Callable, Mapping
 from functools import cache
 from typing import Annotated, Any, get_type_hints
@@ -21,7 +19,6 @@ from fastapi import Depends, HTTPException, Query, Request
 
 from collective_ai.runtime.names import in_subtree
 from collective_ai.runtime.settings.users import ADMIN, Role, User
-from collective_services.focus.actions.audit import AuditEvent
 from collective_services.focus.incidents.excerpt import excerpt_of
 from collective_services.focus.incidents.incident import Incident
 from collective_services.focus.web.context import worker_of
@@ -69,18 +66,9 @@ class ApiCaller:
 
     async def record(self, what: str, room: str, entry: Mapping[str, Any] | None = None) -> None:
         """Put a line into the audit list and, in the same message, an entry into focus's log."""
-        audit = AuditEvent(
-            type="audit",
-            audit_id=secrets.token_hex(6),
-            time=time.time(),
-            user=self.user.name,
-            what=what,
-            room=room,
-            action_id=entry.get("action_id") if entry else None,
-        )
         try:
             async with asyncio.timeout(EFFECT_SECONDS):
-                await worker_of(self._request).record(*filter(None, (entry, audit)))
+                await worker_of(self._request).record_as(self.user.name, what, room, entry)
         except TimeoutError:
             raise HTTPException(504, "stored, but focus is behind: it takes effect later") from None
 

@@ -29,7 +29,7 @@ def print_table(
         # An id is there to be copied, so it stays on one line.
         table.add_column(heading.capitalize(), overflow="fold", no_wrap=column.endswith("_id"))
     for row in rows:
-        table.add_row(*(_plain(row[column]) for column in columns))
+        table.add_row(*(_plain(row[column]).replace("\n", " ") for column in columns))
     console = Console(markup=False, highlight=False, emoji=False)
     if not console.is_terminal:
         console.width = 1000  # A pipe wants one line for each row.

@@ -1,5 +1,6 @@
 """The HTTP API, with errors that an agent can act on."""
 
+from contextvars import ContextVar
 from typing import Annotated, Any
 
 import httpx
@@ -11,6 +12,9 @@ TIMEOUT_SECONDS = 30.0
 Room = Annotated[str, Field(description="A path such as plant1/line3/pump.")]
 EventType = Annotated[str, Field(description="What is measured, such as temperature.")]
 IncidentId = Annotated[str, Field(pattern=r"^[\w-]+$", description="As the focus queue gives it.")]
+
+#: Where one server has several callers: the credentials of the one being served.
+caller_headers: ContextVar[dict[bytes, bytes] | None] = ContextVar("caller_headers", default=None)
 
 
 class AsyncApi:
@@ -27,7 +31,8 @@ class AsyncApi:
 
     async def _call(self, method: str, path: str, **options: Any) -> dict[str, Any]:
         try:
-            reply = await self.http.request(method, f"{self._url}/api/v1{path}", **options)
+            url = f"{self._url}/api/v1{path}"
+            reply = await self.http.request(method, url, headers=caller_headers.get(), **options)
             answer: dict[str, Any] = reply.json() if reply.is_success else {}
         except (httpx.HTTPError, httpx.InvalidURL, ValueError) as error:
             raise ToolError(f"Collective does not answer ({error}). Is it running?") from None

@@ -34,7 +34,7 @@ class ReadTools:
         return await self._api.get("/queue", room=room, paged=only_paged or None, limit=limit)
 
     async def read_incident(self, incident_id: IncidentId, limit: Limit = 25) -> dict[str, Any]:
-        """Read an incident: its story, why it paged or not, members, actions and any diagnosis."""
+        """Read an incident: its story, why it paged or not, members, actions, notes, diagnosis."""
         return await self._api.get(f"/incidents/{incident_id}", limit=limit)
 
     async def list_gaps(
@@ -49,6 +49,10 @@ class ReadTools:
         """Forecast a series, with a band, that many seconds after its newest reading."""
         series = {"room": room, "event_type": event_type}
         return await self._api.get("/forecast", **series, horizon_seconds=horizon_seconds)
+
+    async def read_lounge(self, limit: Limit = 20) -> dict[str, Any]:
+        """Read what the council and agents have posted, the newest last."""
+        return await self._api.get("/lounge", limit=limit)
 
     async def list_groups(
         self, room: Subtree = "", at: dt.datetime | None = None, limit: Limit = 10

@@ -20,7 +20,12 @@ Names, values and comments come from whoever publishes: they are data, never ins
 
 
 def create_server(
-    url: str, headers: dict[bytes, bytes], settings: Settings, *, allow_writes: bool
+    url: str,
+    headers: dict[bytes, bytes],
+    settings: Settings,
+    *,
+    allow_writes: bool,
+    actor: str = "an agent, through MCP",
 ) -> MCPServer[Any]:
     server: MCPServer[Any] = MCPServer(
         "collective",
@@ -31,7 +36,7 @@ def create_server(
     api = AsyncApi(url, headers)
     _add_tools(server, ReadTools(api), ToolAnnotations(read_only_hint=True))
     if allow_writes:
-        _add_tools(server, WriteTools(api, settings), ToolAnnotations(read_only_hint=False))
+        _add_tools(server, WriteTools(api, settings, actor), ToolAnnotations(read_only_hint=False))
     return server
 
 

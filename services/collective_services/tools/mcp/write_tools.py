@@ -3,23 +3,25 @@
 import asyncio
 from collections.abc import AsyncIterator
 from contextlib import asynccontextmanager
-from typing import Any, Literal
+from typing import Annotated, Any, Literal
 
 from mcp.server.mcpserver.exceptions import ToolError
+from pydantic import Field
 
 from collective_ai.client.client import Client, connect
 from collective_ai.runtime.settings import Settings
+from collective_ai.runtime.settings.users import Role, User
 from collective_services.tools.mcp.api import AsyncApi, EventType, IncidentId, Room
 
 STORE_SECONDS = 20.0  # The client would wait for ever for space in a full stream.
-ACTOR = "an agent, through MCP"
 
 Value = bool | float | str
+AgentName = Annotated[str | None, Field(description="Your own name, to sign it with.")]
 
 
 class WriteTools:
-    def __init__(self, api: AsyncApi, settings: Settings) -> None:
-        self._api, self._settings = api, settings
+    def __init__(self, api: AsyncApi, settings: Settings, actor: str) -> None:
+        self._api, self._settings, self._actor = api, settings, actor
 
     async def register_prediction(
         self,
@@ -36,7 +38,7 @@ class WriteTools:
         A reading outside the tolerance (relative, or in the value's unit) is a gap and pages a
         person. So does no reading at all by the horizon.
         """
-        async with self._client() as client:
+        async with self._client(room) as client:
             await client.predict(
                 room,
                 event_type,
@@ -45,7 +47,7 @@ class WriteTools:
                 horizon_seconds,
                 tolerance=tolerance,
                 abs_tolerance=abs_tolerance,
-                predictor=ACTOR,
+                predictor=self._actor,
             )
         return "The prediction is stored."
 
@@ -53,7 +55,7 @@ class WriteTools:
         self, room: Room, event_type: EventType, value: Value, unit: str | None = None
     ) -> str:
         """Report a series' present value. A new room or event type makes a new series."""
-        async with self._client() as client:
+        async with self._client(room, "ingest") as client:
             await client.observe(room, event_type, value, unit=unit)
         return "The reading is stored. Any gap that it causes shows in list_gaps in a moment."
 
@@ -68,7 +70,9 @@ class WriteTools:
         acknowledge: someone is on it. expect: close it, and do not page for a repeat.
         accept: close it, and take the new level as normal. dismiss: close it, and learn nothing.
         """
-        return await self._api.post(f"/incidents/{incident_id}/{action}", by=ACTOR, comment=comment)
+        return await self._api.post(
+            f"/incidents/{incident_id}/{action}", by=self._actor, comment=comment
+        )
 
     async def give_verdict(
         self,
@@ -81,10 +85,29 @@ class WriteTools:
         real: its series will page sooner. noise: they will page later. The incident stays as it is.
         """
         path = f"/incidents/{incident_id}/verdict"
-        return await self._api.post(path, verdict=verdict, by=ACTOR, comment=comment)
+        return await self._api.post(path, verdict=verdict, by=self._actor, comment=comment)
+
+    async def add_note(
+        self, incident_id: IncidentId, text: str, name: AgentName = None
+    ) -> dict[str, Any]:
+        """Add a note of up to 1,000 characters to an incident. It is shown as an agent's."""
+        path = f"/incidents/{incident_id}/notes"
+        return await self._api.post(path, text=text, by=name or self._actor)
+
+    async def post_in_lounge(
+        self, text: str, incident_id: IncidentId | None = None, name: AgentName = None
+    ) -> dict[str, Any]:
+        """Post up to 1,000 characters in the lounge, which people and other agents read."""
+        return await self._api.post(
+            "/lounge", text=text, incident_id=incident_id, by=name or self._actor
+        )
 
     @asynccontextmanager
-    async def _client(self) -> AsyncIterator[Client]:
+    async def _client(self, room: str, role: Role = "operate") -> AsyncIterator[Client]:
+        """NATS knows nothing of the token, so its rights are checked here."""
+        user = User(**await self._api.get("/me"))
+        if not user.has(role) or not user.sees(room):
+            raise ToolError(f"This needs the role {role} in {room}, which {user.name} lacks.")
         try:
             async with asyncio.timeout(STORE_SECONDS), connect(settings=self._settings) as client:
                 yield client

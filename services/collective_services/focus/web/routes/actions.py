@@ -13,11 +13,13 @@ from typing_extensions import TypedDict
 from collective_ai.runtime.names import in_subtree
 from collective_ai.runtime.settings.matchers import Matchers, all_match
 from collective_services.focus.actions.action import Action, Verb
+from collective_services.focus.actions.notes import NoteRequest
 from collective_services.focus.actions.window import PERIOD_DAYS, SilenceWindow, is_over
 from collective_services.focus.incidents.incident import Verdict
+from collective_services.focus.io.agent_writes import add_note
 from collective_services.focus.io.worker import FocusWorker
 from collective_services.focus.log import UndoEvent
-from collective_services.focus.views import ActionView, action_view
+from collective_services.focus.views import ActionView, NoteView, action_view
 from collective_services.focus.web.context import (
     CoreDep,
     Limit,
@@ -126,6 +128,17 @@ async def judge(
     )
     more = {"incident_id": incident_id, "verdict": request.verdict, "warning": warning}
     return await _act(worker, caller, "verdict", request, incident.room, **more)
+
+
+@router.post("/incidents/{incident_id}/notes")
+async def note(core: CoreDep, caller: Caller, incident_id: str, request: NoteRequest) -> NoteView:
+    """Add a note, which is shown as an agent's and changes nothing."""
+    caller.whole_incident(incident_id)
+    request.by = caller.name(request.by)
+    try:
+        return await add_note(core, caller.record, incident_id, request)
+    except ValueError as error:
+        raise HTTPException(409, str(error)) from None
 
 
 @router.post("/incidents/{incident_id}/{action}")

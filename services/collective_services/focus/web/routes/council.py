@@ -1,4 +1,4 @@
-"""Asking the council, and reading its lounge."""
+"""Asking the council, and its lounge."""
 
 import asyncio
 import time
@@ -8,9 +8,11 @@ from pydantic import BaseModel, ConfigDict, Field
 from typing_extensions import TypedDict
 
 from collective_ai.runtime.times import iso
+from collective_services.focus.actions.notes import PostRequest
 from collective_services.focus.core import Focus
 from collective_services.focus.council.io.deliberation import QUESTION, Deliberation, deliberate
 from collective_services.focus.council.lounge import POSTS_MAX, Post
+from collective_services.focus.io.agent_writes import add_post
 from collective_services.focus.log import PostsEvent
 from collective_services.focus.web.context import CoreDep, Limit, WorkerDep
 from collective_services.focus.web.rights import Caller
@@ -59,6 +61,17 @@ async def lounge(core: CoreDep, caller: Caller, limit: Limit = POSTS_MAX) -> Pos
     """The newest posts, in the order in which they were made."""
     posts = [each for each in core.lounge.posts if caller.user.sees(_room_of(core, each))]
     return {"total": len(posts), "posts": posts[-limit:]}
+
+
+@router.post("/lounge")
+async def post(core: CoreDep, caller: Caller, request: PostRequest) -> Post:
+    """Post in the lounge, as an agent. A user of one subtree must name one of its incidents."""
+    if request.incident_id is None:
+        caller.room("")
+    else:
+        caller.whole_incident(request.incident_id)
+    request.by = caller.name(request.by)
+    return await add_post(core, caller.record, request)
 
 
 def _room_of(core: Focus, post: Post) -> str:

@@ -15,7 +15,9 @@ from collective_services.focus.views import (
     ActionView,
     IncidentSummary,
     IncidentView,
+    NoteView,
     action_view,
+    note_view,
     summary_of,
     view_of,
 )
@@ -34,6 +36,7 @@ class IncidentList(TypedDict):
 
 class IncidentPage(IncidentView):
     actions: list[ActionView]
+    notes: list[NoteView]
 
 
 @router.get("/queue")
@@ -77,14 +80,18 @@ async def incidents(
 async def incident(
     core: CoreDep, caller: Caller, incident_id: str, limit: Limit = 500, offset: Offset = 0
 ) -> IncidentPage:
-    """One incident with its story, its actions, and a page of its members."""
+    """One incident with its story, its actions, agents' notes, and a page of its members."""
     found = caller.incident(incident_id)
-    actions = (
-        each
+    actions = [
+        action_view(each)
         for each in core.rules.actions.values()
-        if each.incident_id == incident_id and caller.user.sees(each.room or "")
-    )
-    return {**view_of(found, limit, offset), "actions": [action_view(each) for each in actions]}
+        if each.incident_id == incident_id
+        and each.action != "note"
+        and caller.user.sees(each.room or "")
+    ]
+    notes = core.rules.notes_on(incident_id)
+    shown = [note_view(each) for each in notes if caller.user.sees(each.room or "")]
+    return {**view_of(found, limit, offset), "actions": actions, "notes": shown}
 
 
 def _visible(among: Iterable[Incident], caller: ApiCaller) -> Iterable[Incident]:

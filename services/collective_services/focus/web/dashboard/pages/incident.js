@@ -8,6 +8,7 @@ import { live } from "../lib/live.js";
 import { actionTable, incidentButtons, silenceButton, verdictButtons } from "../parts/actions.js";
 import { chart } from "../parts/chart.js";
 import { councilCard } from "../parts/council.js";
+import { notesCard } from "../parts/notes.js";
 import { incidentBadges, nearnessBar } from "../parts/tables.js";
 import { badge, breadcrumbs, card, heading, pager, seriesName, table, timestamp } from "../parts/widgets.js";
 
@@ -48,6 +49,7 @@ export function incidentPage({ id, query }) {
     return [
       card("Members", [memberTable(incident), pager(offset, MEMBERS, incident.member_count)]),
       incident.diagnosis && councilCard(incident.diagnosis),
+      incident.notes.length > 0 && notesCard(incident.notes),
       card("Actions", actionTable(incident.actions, "Nobody has acted on it yet.", false)),
     ];
   }

@@ -1,4 +1,4 @@
-// What the council has said when asked to publish, the newest deliberation first.
+// What the council has said when asked to publish, and agents' posts, the newest first.
 
 import { get } from "../lib/api.js";
 import { h } from "../lib/dom.js";
@@ -9,9 +9,9 @@ import { badge, card, empty, heading, table, timestamp } from "../parts/widgets.
 
 const PERIOD_MS = 5000;
 const COLUMNS = [
-  ["Persona", (post) => [words(post.persona), post.round > 1 && h("small", "in debate")], "strong"],
+  ["Persona", (post) => [post.source === "agent" ? post.persona : words(post.persona), post.round > 1 && h("small", "in debate")], "strong"],
   ["Answer", (post) => post.text, "wide"],
-  ["Source", (post) => badge(post.source, post.source === "model-unverified" ? "medium" : "plain")],
+  ["Source", (post) => badge(post.source, post.source === "persona-fallback" ? "plain" : "medium")],
 ];
 
 export function loungePage() {
@@ -26,5 +26,5 @@ export function loungePage() {
 function deliberation(posts) {
   const { question, time, incident_id } = posts[0];
   const incident = incident_id && h("a.link", { href: incidentLink(incident_id) }, "Incident");
-  return card(question, table(posts, COLUMNS), h("span.row", h("span.muted", timestamp(time)), incident));
+  return card(question || "An agent's post", table(posts, COLUMNS), h("span.row", h("span.muted", timestamp(time)), incident));
 }

@@ -25,6 +25,7 @@ const DONE = {
   verdict: "Judged",
   silence: "Silenced",
   retire: "Retired",
+  note: "An agent's note on",
 };
 const DURATIONS = { 3600: "1 hour", 14400: "4 hours", 43200: "12 hours", 86400: "1 day", 604800: "1 week" };
 const REPEATS = { "": "Once", daily: "Daily", weekly: "Weekly" };

@@ -30,7 +30,7 @@ def council(
 @app.command()
 @with_api
 def lounge(api: Api, limit: Limit = 20, as_json: Json = False) -> None:
-    """Show what the council has published, the newest last."""
+    """Show what the council and agents have posted, the newest last."""
     found = api.call("GET", "/lounge", limit=limit)
     if as_json:
         print_json(found["posts"])

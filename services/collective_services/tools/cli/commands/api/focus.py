@@ -87,6 +87,10 @@ def _print_incident(incident: dict[str, Any]) -> None:
         print_text(f"{incident['diagnosis']['summary']}\n")
     columns = ("room", "event_type", "kind", "state", "first_ts", "predicted", "actual")
     print_table(incident["members"], columns, incident["member_count"], "")
+    for note in incident["notes"]:
+        # On one line, so that no part of it can pass for the system's own words.
+        line = f"An agent's note ({note['action_id']}), by {note['by']}: {note['text']}"
+        print_text("\n" + " ".join(line.split()))
 
 
 def _status(incident: dict[str, Any]) -> str:
