@@ -14,12 +14,20 @@ from collective_ai.client.payloads import (
     Time,
     batches,
     encode,
+    encoded_within,
     room_path,
     sendable,
     time_field,
 )
+from collective_ai.client.predictions import (
+    CurvePoint,
+    due_seconds,
+    new_prediction_id,
+    point_fields,
+    prediction_fields,
+)
 from collective_ai.client.writer import Writer
-from collective_ai.core.arguments import require_instance, require_number, require_text
+from collective_ai.core.arguments import require_number, require_text
 from collective_ai.core.compare import DEFAULT_HORIZON_SECONDS
 from collective_ai.runtime.names import fits_subject, series_name, subject_of
 from collective_ai.runtime.nats import rpc
@@ -104,8 +112,8 @@ class Client:
         self,
         room: Room,
         event_type: str,
-        predicted_value: Any,
-        confidence: float,
+        predicted_value: Any = None,
+        confidence: float | None = None,
         horizon_seconds: float = DEFAULT_HORIZON_SECONDS,
         context: dict[str, Any] | None = None,
         *,
@@ -113,26 +121,83 @@ class Client:
         abs_tolerance: float | None = None,
         predictor: str | None = None,
         timestamp: Time | None = None,
-    ) -> None:
-        """Say what a series will read until the horizon. No reading by then is a gap too."""
-        if predicted_value is None or sendable(predicted_value) is not predicted_value:
-            raise ValueError(f"predicted_value cannot be {predicted_value}")
-        if not require_number("horizon_seconds", horizon_seconds, 0.0):
-            raise ValueError("horizon_seconds must be positive")
-        if tolerance is not None and require_number("tolerance", tolerance, 0.0) >= 2:
-            raise ValueError("tolerance must be under 2, since no delta is greater")
-        require_number("abs_tolerance", abs_tolerance or 0.0, 0.0)
-        require_instance("context", context or {}, dict)
-        prediction = {
-            "predicted_value": predicted_value,
-            "confidence": require_number("confidence", confidence, 0.0, 1.0),
-            "horizon_seconds": horizon_seconds,
+        prediction_id: str | None = None,
+        due: Time | None = None,
+        lower: float | None = None,
+        upper: float | None = None,
+        probability: float | None = None,
+        page: bool = True,
+    ) -> str:
+        """Say what a series will read until the horizon, or at `due`. Returns the prediction's id.
+
+        It replaces the predictor's earlier one for the same time. No reading is a gap too.
+        """
+        prediction = prediction_fields(
+            predicted_value=predicted_value,
+            confidence=confidence,
+            horizon_seconds=horizon_seconds,
+            context=context,
+            tolerance=tolerance,
+            abs_tolerance=abs_tolerance,
+            predictor=predictor,
+            prediction_id=(prediction_id := prediction_id or new_prediction_id()),
+            due=due,
+            lower=lower,
+            upper=upper,
+            probability=probability,
+            page=page,
+        )
+        await self._send(self._subjects.predictions, room, event_type, prediction, timestamp)
+        return prediction_id
+
+    async def predict_curve(
+        self,
+        room: Room,
+        event_type: str,
+        points: Iterable[CurvePoint],
+        confidence: float,
+        *,
+        context: dict[str, Any] | None = None,
+        tolerance: float | None = None,
+        abs_tolerance: float | None = None,
+        predictor: str | None = None,
+        timestamp: Time | None = None,
+        prediction_id: str | None = None,
+        page: bool = False,
+    ) -> str:
+        """A prediction for each `(due, value)` or `(due, value, lower, upper)`, under one id."""
+        require_text("event_type", event_type)
+        prediction_id = prediction_id or new_prediction_id()
+        shared = {
+            "confidence": confidence,
+            "context": context,
             "tolerance": tolerance,
             "abs_tolerance": abs_tolerance,
-            "context": context,
             "predictor": predictor,
+            "prediction_id": prediction_id,
+            "page": page,
         }
-        await self._send(self._subjects.predictions, room, event_type, prediction, timestamp)
+        made = time_field(timestamp)
+        items = [prediction_fields(**shared, **point_fields(point)) | made for point in points]
+        subject = _subject_to_write(self._subjects.predictions, room_path(room), event_type)
+        for payload in encoded_within(items, self.writer.bytes_max):
+            await self.writer.store(subject, payload)
+        return prediction_id
+
+    async def withdraw(
+        self,
+        room: Room,
+        event_type: str,
+        prediction_id: str | None = None,
+        *,
+        predictor: str | None = None,
+        due: Time | None = None,
+    ) -> None:
+        """Take back a predictor's open predictions of a series: all, or those of an id or time."""
+        withdrawal = prediction_fields(
+            withdraw=True, prediction_id=prediction_id, predictor=predictor, due=due
+        )
+        await self._send(self._subjects.predictions, room, event_type, withdrawal, None)
 
     async def observe(
         self,
@@ -195,6 +260,42 @@ class Client:
     ) -> AsyncGenerator[Message, None]:
         """Every change to the incidents of a subtree. The arguments are those of `gaps`."""
         return self._follow("INCIDENTS", self._subjects.incidents, room, after, since)
+
+    def outcomes(
+        self, room: Room = "", *, after: str | None = None, since: float | None = None
+    ) -> AsyncGenerator[Message, None]:
+        """How each prediction in a subtree turned out. The arguments are those of `gaps`."""
+        return self._follow("OUTCOMES", self._subjects.outcomes, room, after, since)
+
+    async def predictors(self, room: Room = "") -> list[dict[str, Any]]:
+        """Each predictor's track record in a subtree, the most trusted first."""
+        records: list[dict[str, Any]] = await self._call_focus("predictors", room)
+        return records
+
+    async def track_record(self, predictor: str, room: Room = "") -> dict[str, Any] | None:
+        """One predictor's record in full, with its bias and worst gaps; None if it has none."""
+        require_text("predictor", predictor)
+        record: dict[str, Any] | None = await self._call_focus(
+            "track_record", room, predictor=predictor
+        )
+        return record
+
+    async def consensus(
+        self, room: Room, event_type: str, due: Time | None = None
+    ) -> dict[str, Any] | None:
+        """A series' open predictions for one time, weighted by trust; None if there are none."""
+        require_text("event_type", event_type)
+        consensus: dict[str, Any] | None = await self._call_focus(
+            "consensus", room_path(room), event_type=event_type, due=due_seconds(due)
+        )
+        return consensus
+
+    async def _call_focus(self, topic: str, room: Room, **request: Any) -> Any:
+        request["room"] = room_path(room) if room else ""
+        try:
+            return await rpc.call(self._bus, "focus", 0, topic, request)
+        except rpc.Unavailable as error:
+            raise ConnectionError(str(error)) from error
 
     def _follow(
         self, stream: str, root: str, room: Room, after: str | None, since: float | None

@@ -64,8 +64,8 @@ def batches(
     while batch := list(islice(items, BATCH_READINGS)):
         if same_named := [item for item in batch if _repeats_room_name(item, last_segment)]:
             batch = [item for item in batch if not _repeats_room_name(item, last_segment)]
-            yield from ((last_segment, part) for part in _encoded_within(same_named, bytes_max))
-        yield from (("", part) for part in _encoded_within(batch, bytes_max))
+            yield from ((last_segment, part) for part in encoded_within(same_named, bytes_max))
+        yield from (("", part) for part in encoded_within(batch, bytes_max))
 
 
 def _item(reading: Reading) -> dict[str, Any]:
@@ -89,10 +89,10 @@ def _repeats_room_name(item: dict[str, Any], last_segment: str) -> bool:
     return item["event_type"] == last_segment and not item.get("room")
 
 
-def _encoded_within(items: list[dict[str, Any]], bytes_max: int) -> Iterator[bytes]:
+def encoded_within(items: list[dict[str, Any]], bytes_max: int) -> Iterator[bytes]:
     payload = encode(items)
     if len(payload) > bytes_max and len(items) > 1:
-        yield from _encoded_within(items[: len(items) // 2], bytes_max)
-        yield from _encoded_within(items[len(items) // 2 :], bytes_max)
+        yield from encoded_within(items[: len(items) // 2], bytes_max)
+        yield from encoded_within(items[len(items) // 2 :], bytes_max)
     elif items:
         yield payload

@@ -16,6 +16,7 @@ class Subjects:
         self.events = self.prefix + "events"
         self.gaps = self.prefix + "gaps"
         self.incidents = self.prefix + "incidents"
+        self.outcomes = self.prefix + "outcomes"
         self.models = self.prefix + "models"
         self.rejects = self.prefix + "rejects"
         self.forecasts = self.prefix + "forecasts"

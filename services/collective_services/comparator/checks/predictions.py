@@ -53,6 +53,8 @@ class PredictionCheck:
 
     def add(self, row: int, frame: Frame) -> None:
         """Take in the PREDICTION that is this frame's one row."""
+        if "withdraw" in frame.literal(0):
+            return
         readings = int(self._table.columns["timing"]["readings"][row])
         new = _pending_prediction(
             frame.literal(0), float(frame.ts[0]), float(frame.arrival[0]), readings

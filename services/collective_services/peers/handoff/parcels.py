@@ -13,8 +13,9 @@ from typing import Annotated, Any, NamedTuple, cast
 
 import numpy as np
 import orjson
-from pydantic import BaseModel, Field, FiniteFloat, TypeAdapter
+from pydantic import Field, FiniteFloat, TypeAdapter
 
+from collective_ai.core.statement import statement_of
 from collective_ai.runtime.arrays import Mask, State
 from collective_ai.runtime.frames.frame import Frame, FrameBuilder, RowKind
 from collective_ai.runtime.names import in_subtree, split_name
@@ -44,14 +45,6 @@ class ReadingRow(NamedTuple):
     ts: FiniteFloat
     value: Any
     unit: str | None
-
-
-class _ForwardedPrediction(BaseModel, strict=True, allow_inf_nan=False):
-    predicted_value: Any
-    confidence: float = Field(ge=0, le=1)
-    horizon_seconds: float = Field(default=60, ge=0)
-    tolerance: float | None = None
-    abs_tolerance: float | None = None
 
 
 _ROWS = TypeAdapter(list[ReadingRow])
@@ -137,12 +130,17 @@ def check_readings(parcel: str, room: str) -> None:
     rows = _ROWS.validate_python(unpacked_items(parcel))
     _require_within([row.name for row in rows], room)
     for row in rows:
-        if row.row_kind == RowKind.PREDICTION:
-            _ForwardedPrediction.model_validate(row.value)
+        if row.row_kind == RowKind.PREDICTION and not _is_statement(row.value):
+            raise ValueError("a parcel holds a prediction that no sensor would have taken")
     try:
         frame_of(rows, 0, 0)
     except (TypeError, OverflowError) as error:
         raise ValueError("a parcel of readings is damaged") from error
+
+
+def _is_statement(value: Any) -> bool:
+    """Whether it passes the sensor's checks, and lacks nothing that the sensor fills in."""
+    return isinstance(value, dict) and statement_of(value) == value
 
 
 def _require_within(names: list[str], room: str) -> None:
