@@ -51,6 +51,7 @@ from collective_services.comparator.checks.workloads.check import SignalCheck
 from collective_services.comparator.checks.workloads.commands import explain, outlier_updates
 from collective_services.comparator.checks.workloads.harm import HARM
 from collective_services.comparator.detector import DETECTOR
+from collective_services.comparator.off_rules import OffRuleWatch
 from collective_services.comparator.report import CONDITIONS, SeriesReport, timeliness_at
 from collective_services.comparator.stats import PartitionStats
 from collective_services.comparator.units import UNIT, UNIT_CODE, SeriesUnits
@@ -109,8 +110,10 @@ class Comparator:
         self._limits = LimitCheck(table, rules)
         self._late = LateCheck(table, rules)
         self._units = SeriesUnits(table)
+        self.off_rules = OffRuleWatch(table, rules)
         self._checks: list[Check] = [
             self._units,
+            self.off_rules,
             self._absence,
             self._limits,
             self._late,
@@ -222,6 +225,8 @@ class Comparator:
             explain(self.table, self.table.rows_for(frame) if event_type else rows, command)
         if command["command"] == "report_outlier":
             return self._events_by_name(outlier_updates(rows, command), frame)
+        if command["command"] == "report_offline":
+            self._absence.expect_offline(rows, float(frame.arrival[0]), command["within_seconds"])
         if command["command"] == "accept_level":
             return self._accept(rows, command["until"], frame)
         if command["command"] == "watch_breach":

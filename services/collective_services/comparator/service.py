@@ -96,11 +96,13 @@ class Partition(Worker):
         return await super().answer(topic, question)
 
     def warnings(self) -> list[str]:
+        off_rules = self._core.off_rules.warnings()
         if self._share_used() <= CROWDED_SHARE:
-            return []
+            return off_rules
         return [
+            *off_rules,
             f"partition {self._partition} holds {self._core.table.size} series, near "
-            "limits.series_per_partition: past it, readings of new series are refused"
+            "limits.series_per_partition: past it, readings of new series are refused",
         ]
 
     def _update_metrics(self) -> None:

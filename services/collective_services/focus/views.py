@@ -7,6 +7,7 @@ from typing_extensions import TypedDict  # the one that pydantic reads on Python
 
 from collective_ai.core.compare import severity_of
 from collective_ai.runtime.protocol.events import GapKind, Value
+from collective_ai.runtime.settings.display import scaled
 from collective_ai.runtime.settings.rooms import Priority
 from collective_ai.runtime.times import iso
 from collective_services.focus.actions.action import Action, Verb
@@ -30,6 +31,8 @@ Change: TypeAlias = Literal["opened", "paged", "updated", "moved", "closed", "cr
 class MemberView(TypedDict):
     room: str
     event_type: str
+    name: str
+    room_name: str
     kind: GapKind
     severity: str
     state: MemberState
@@ -38,6 +41,7 @@ class MemberView(TypedDict):
     predicted: Value
     actual: Value
     unit: str | None
+    scale: float  # already applied to `predicted` and `actual`
     gap_ids: list[str]
 
 
@@ -197,13 +201,16 @@ def _member_view(member: IncidentMember) -> MemberView:
     return {
         "room": member.room,
         "event_type": member.event_type,
+        "name": member.name,
+        "room_name": member.room_name,
         "kind": member.kind,
         "severity": severity_of(member.delta).value,
         "state": member.state,
         "first_ts": iso(member.first_time),
         "last_ts": iso(member.last_time),
-        "predicted": member.predicted,
-        "actual": member.actual,
+        "predicted": scaled(member.predicted, member.scale),
+        "actual": scaled(member.actual, member.scale),
         "unit": member.unit,
+        "scale": member.scale,
         "gap_ids": list(member.gap_ids),
     }

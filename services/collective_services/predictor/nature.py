@@ -52,7 +52,8 @@ def take_number(
 def describe(state: Record, rule: Record, out: Record) -> None:
     """Write the series' `nature`, `cadence`, `floor` and lasting `flags` into `out`."""
     out.cadence = rule.cadence_seconds or state.cadence.seconds
-    flags = STEADY if rule.cadence_seconds else cadence.timing_flags(state.cadence)
+    flags = IRREGULAR if state.is_by_exception else cadence.timing_flags(state.cadence)
+    flags = STEADY if rule.cadence_seconds else flags
     is_guessed = rule.nature == AUTO
     if rule.nature == Nature.ON_CHANGE or (is_guessed and _is_sent_on_change(state, flags)):
         flags = ON_CHANGE | IRREGULAR

@@ -41,6 +41,7 @@ PREPROCESSOR = np.dtype(
         ("amount_scale", "f4"),  # what turns an amount into `observed`: for a counter, 1 / seconds
         ("nature", "u1"),
         ("is_state", "?"),  # the newest valid reading was one
+        ("is_by_exception", "?"),  # its source sends nothing while the value holds
         ("started", "?"),
         ("redelivered", "?"),  # that message opened exactly as the one before it
         ("history", timeliness.HISTORY_SPAN),
@@ -81,6 +82,7 @@ def preprocess(
         timestamp, newest_ts = times[at], state.ts if state.started else -np.inf
         ts = clock.event_time(state.clock, newest_ts, state.cadence.seconds, timestamp, arrival)
         times[at] = ts
+        state.is_by_exception |= origins[at] == Origin.CURRENT
         # A retained value that has a time of its own is recognised by that.
         is_retained = origins[at] == Origin.RETAINED and timestamp == arrival and state.started
         if _is_repeat(state, ts, timestamp, value, arrival) or (

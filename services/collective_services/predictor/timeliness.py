@@ -42,7 +42,7 @@ def timeliness_of(state: Record, ts: float, arrival: float, origin: int) -> int:
         return Timeliness.BACKFILL.value
     if origin == Origin.BACKFILL:
         return Timeliness.LIVE.value if lag <= prompt_seconds else Timeliness.BACKFILL.value
-    if lag - state.clock.steady_lag <= prompt_seconds:
+    if origin == Origin.CURRENT or lag - state.clock.steady_lag <= prompt_seconds:
         if not history.until_ts:
             history.until_ts = state.ts if state.started else ts
         return Timeliness.LIVE.value

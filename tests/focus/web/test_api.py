@@ -48,6 +48,19 @@ def test_the_queue_and_the_list_of_incidents_filter_and_page(focus):
     assert (rooms_in(last), last["total"]) == (["plant/line2/oven"], 3)
 
 
+def test_incidents_are_filtered_by_when_they_opened(focus):
+    [oven] = focus.get("/incidents", room="plant/line2/oven")["incidents"]
+    assert focus.get("/incidents", room="plant", since=oven["opened"])["total"] == 3
+    assert rooms_in(focus.get("/incidents", room="plant", until=oven["opened"])) == [oven["room"]]
+    assert focus.get("/incidents", room="plant", since=time.time() - 800)["total"] == 2
+
+
+def test_an_unknown_query_parameter_is_refused_by_name(focus):
+    reply = focus.http.get("/queue", params={"rooom": "plant"})
+    assert reply.status_code == 422
+    assert "'rooom': this call takes limit, offset, paged, room" in reply.json()["detail"]
+
+
 def test_a_gap_leads_to_its_incident(focus):
     [found] = focus.get("/gaps", room="plant/line1/pump", event_type="temperature")["gaps"]
     incident = focus.get(f"/incidents/{found['incident_id']}")

@@ -10,14 +10,14 @@ from functools import partial
 
 import numpy as np
 
-from collective_ai.runtime.arrays import Floats, Mask, Records, Rows
+from collective_ai.runtime.arrays import Floats, Ints, Mask, Records, Rows
 from collective_ai.runtime.forecasting.forecast import Record
 from collective_ai.runtime.forecasting.status import HEARD_LIVE, RowStatus
 from collective_ai.runtime.kernels import borrowing_kernel
 from collective_ai.runtime.state.series_rules import SeriesRules, means_off
 from collective_ai.runtime.state.table import SeriesTable
 from collective_services.comparator.checks.base import Run, Update
-from collective_services.comparator.checks.wait import learn_pause, next_wait
+from collective_services.comparator.checks.wait import WAIT_SECONDS_MIN, learn_pause, next_wait
 from collective_services.comparator.report import Condition, GapDetails, SeriesReport
 
 DELTA_MIN = 0.1
@@ -82,6 +82,16 @@ class AbsenceCheck:
         timing["due"] = timing["wait"] = np.inf
         timing["silent"] = False
 
+    def expect_offline(self, rows: Ints, now: float, within_seconds: float) -> None:
+        """Unless they report in time, these series are missing, however rarely they report."""
+        for row in rows.tolist():
+            timing = self._table.columns["timing"][row]
+            if not timing["silent"]:
+                wait = max(within_seconds, WAIT_SECONDS_MIN)  # It starts again after an outage.
+                timing["is_offline"], timing["wait"] = True, wait
+                timing["due"] = now + within_seconds
+                timing["ts"] = timing["last_arrival"] = timing["due"] - wait
+
     def _off(self, timings: Records, now: float) -> Mask:
         """Which series are off, or by the calendar were off within their wait."""
         rules, off = self._rules, np.zeros(len(timings), np.bool_)
@@ -97,9 +107,15 @@ class AbsenceCheck:
     def _report_at_tick(
         self, time: float, wait: float, waited: float, report: SeriesReport
     ) -> None:
-        heard_live = self._table.columns["timing"]["heard_live"][report.row]
-        report.timeliness = "live" if heard_live else "backfill"
-        self._report_absence(time, wait, waited, report)
+        timing = self._table.columns["timing"][report.row]
+        report.timeliness = "live" if timing["heard_live"] else "backfill"
+        if not timing["is_offline"]:
+            self._report_absence(time, wait, waited, report)
+            return
+        report.cadence_seconds = 0.0  # The time between a sender's births says nothing.
+        pages = self._rules.of(report.row).priority != "never"
+        evidence = GapDetails("silent", 1.0, 1.0, actual=False, time=float(time), requested=pages)
+        report.ongoing(Condition.ABSENT, evidence)
 
     def _report_absence(
         self, time: float, wait: float, waited: float, report: SeriesReport
@@ -156,7 +172,7 @@ def _track_arrivals(
                 timing.value, timing.has_value = values[at], True
             timing.cadence = forecasts[at].cadence or timing.cadence
             timing.wait = rule.silent_after_seconds or next_wait(timing, flags)
-            timing.ts, timing.silent = ts, False
+            timing.ts, timing.silent, timing.is_offline = ts, False, False
             timing.heard_live |= flags & HEARD_LIVE > 0
             timing.readings += 1
         if not timing.silent:  # Even a late or repeated reading shows that the sender is alive.

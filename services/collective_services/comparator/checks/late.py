@@ -135,11 +135,13 @@ def _check_readings(
     for at in range(len(rows)):
         forecast, status = forecasts[at], forecasts[at].status
         is_off = status == RowStatus.OFF or forecast["flags"] & LATE_WHILE_OFF > 0
-        if rows[at] < 0 or status == RowStatus.REPEATED or is_off:
+        if rows[at] < 0 or status == RowStatus.REPEATED:
             continue
         state, rule = states[rows[at]], rules[links[rows[at]].rule]
         in_order = in_order_states[rows[at]]
-        fault = _plain_fault(rule, row_kinds[at], values[at], forecast)
+        fault = _plain_fault(rule, row_kinds[at], values[at], forecast, is_off)
+        if is_off and fault != Fault.PAST_LIMIT:
+            continue
         if status != RowStatus.LATE:
             if fault or in_order.is_faulty:
                 note_fault_in_order(state, fault, times[at], forecast.cadence)
@@ -161,10 +163,10 @@ def _check_readings(
 
 
 @borrowing_kernel
-def _plain_fault(rule: Record, row_kind: int, value: float, forecast: Record) -> int:
+def _plain_fault(rule: Record, row_kind: int, value: float, forecast: Record, is_off: bool) -> int:
     if forecast.status == RowStatus.INVALID or forecast["flags"] & LATE_INVALID:
         return Fault.INVALID.value
-    is_past = limits.is_past_limit(rule, limits.limited_value(row_kind, value, forecast))
+    is_past = limits.breach_of(rule, row_kind, value, forecast, is_off) == limits.Breach.YES
     return Fault.PAST_LIMIT.value if is_past else Fault.NONE.value
 
 

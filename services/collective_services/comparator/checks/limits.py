@@ -1,9 +1,10 @@
-"""Readings that are wrong whatever was learned: invalid ones, and those past a hard limit.
+"""Readings that are wrong whatever was learned: invalid, past a hard limit, or an alarm value.
 
 This follows the readings that come in order. `late` applies the same tests to the others.
 """
 
 from collections.abc import Callable, Iterator
+from enum import IntEnum
 from functools import partial
 
 import numpy as np
@@ -13,7 +14,7 @@ from collective_ai.runtime.forecasting.forecast import Record
 from collective_ai.runtime.forecasting.status import DECLARED, RowStatus, Timeliness
 from collective_ai.runtime.frames.frame import RowKind
 from collective_ai.runtime.kernels import borrowing_kernel
-from collective_ai.runtime.state.series_rules import SeriesRules
+from collective_ai.runtime.state.series_rules import SeriesRules, is_listed
 from collective_ai.runtime.state.table import SeriesTable
 from collective_services.comparator.checks.base import Run, Update
 from collective_services.comparator.checks.streaks import StreakStep, advance_streak, report_streak
@@ -33,6 +34,14 @@ LIMIT_STREAKS = np.dtype(
     ],
     align=True,
 )
+
+
+class Breach(IntEnum):
+    """Whether a reading is past a limit or an alarm value. One that cannot say ends no streak."""
+
+    NO = 0
+    YES = 1
+    UNKNOWN = 2
 
 
 class LimitCheck:
@@ -75,6 +84,9 @@ def invalid_evidence(run: Run, at: int) -> GapDetails:
 
 def limit_evidence(rules: SeriesRules, run: Run, at: int) -> GapDetails:
     room, forecast = rules.of(run.rows[at]), run.forecasts[at]
+    rule = rules.records[rules.links["rule"][run.rows[at]]]
+    if run.frame.value[at] in rule["alarm_codes"]:
+        return GapDetails("limit", 1.0, 1.0, actual=run.value(at), requested=True)
     is_rate = bool(forecast["flags"] & DECLARED)
     return GapDetails(
         "limit",
@@ -98,8 +110,21 @@ def limited_value(row_kind: int, value: float, forecast: Record) -> float:
 
 
 @borrowing_kernel
-def is_past_limit(rule: Record, value: float) -> bool:
-    return bool(value < rule.lower_limit or value > rule.upper_limit)
+def breach_of(rule: Record, row_kind: int, value: float, forecast: Record, is_off: bool) -> int:
+    """The `Breach` of a reading. Alarm values hold while a machine is off: a trip stops it."""
+    # The status of a reading while off does not say whether it was valid.
+    if is_off and (
+        row_kind == RowKind.INVALID or np.isnan(value) or is_listed(rule.invalid_codes, value)
+    ):
+        return Breach.UNKNOWN.value
+    has_alarms = not np.isnan(rule.alarm_codes[0])
+    if has_alarms and is_listed(rule.alarm_codes, value):
+        return Breach.YES.value
+    number = limited_value(row_kind, value, forecast)
+    if np.isnan(number) or (is_off and not rule.limits_while_off):
+        return Breach.NO.value if has_alarms else Breach.UNKNOWN.value
+    is_past = number < rule.lower_limit or number > rule.upper_limit
+    return Breach.YES.value if is_past else Breach.NO.value
 
 
 @borrowing_kernel
@@ -126,17 +151,21 @@ def _advance_streaks(
     (rules, links), (row_kinds, values), found = room_rules, readings, 0
     for at in range(len(rows)):
         forecast, status = forecasts[at], forecasts[at].status
-        is_skipped = (
-            status == RowStatus.LATE or status == RowStatus.REPEATED or status == RowStatus.OFF
-        )
-        if rows[at] < 0 or is_skipped:
+        if rows[at] < 0 or status == RowStatus.LATE or status == RowStatus.REPEATED:
             continue
         streak, rule = streaks[rows[at]], rules[links[rows[at]].rule]
         is_invalid, waits = status == RowStatus.INVALID, rule.waits_to_page
-        streak.invalid, steps[0, at] = advance_streak(streak.invalid, is_invalid, waits)
-        value = limited_value(row_kinds[at], values[at], forecast)
-        if not is_invalid and not np.isnan(value):
-            is_past = is_past_limit(rule, value)
+        is_off = status == RowStatus.OFF
+        breach = breach_of(rule, row_kinds[at], values[at], forecast, is_off)
+        if is_off and breach == Breach.UNKNOWN:
+            continue
+        if not is_off:
+            streak.invalid, steps[0, at] = advance_streak(streak.invalid, is_invalid, waits)
+        if not is_invalid and breach != Breach.UNKNOWN:
+            is_past, value = (
+                breach == Breach.YES,
+                limited_value(row_kinds[at], values[at], forecast),
+            )
             streak.past_limit, steps[1, at] = advance_streak(streak.past_limit, is_past, waits)
             if streak.is_watched and _has_worsened(streak, rule, value, forecast.noise):
                 steps[1, at] = StreakStep.WORSENS

@@ -38,6 +38,7 @@ TIMING = np.dtype(
         ("heard_live", "?"),  # a series that only ever had history is not missed
         ("silent", "?"),
         ("was_off", "?"),
+        ("is_offline", "?"),  # its source has said so, and it has not reported since
     ],
     align=True,
 )

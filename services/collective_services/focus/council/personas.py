@@ -6,6 +6,7 @@ A confidence is a rule of thumb that orders the explanations, not a measured pro
 from collections.abc import Callable
 from typing import NamedTuple
 
+from collective_ai.runtime.settings.display import scaled
 from collective_services.focus.council.evidence import IncidentEvidence
 from collective_services.focus.incidents.incident import IncidentMember
 from collective_services.focus.incidents.wording import amount, counted, shortened, span
@@ -71,7 +72,8 @@ def _symptom(evidence: IncidentEvidence) -> tuple[float, str]:
     if lead.in_coalition:
         return LIKELY, "moved without the series that it moves with"
     if lead.kind == "deviation" and evidence.relative_jump >= LEAP and lead.delta >= LEAP_DELTA:
-        return SUSPECTED, f"left its steady level of {amount(lead.predicted, lead.unit)} abruptly"
+        level = amount(scaled(lead.predicted, lead.scale), lead.unit)
+        return SUSPECTED, f"left its steady level of {level} abruptly"
     if lead.state == "recovered":
         return POSSIBLE, "left its level and came back"
     return POSSIBLE if lead.kind == "drift" else DOUBTFUL, "shows no mark of a broken sensor"
@@ -90,7 +92,8 @@ def _new_normal(evidence: IncidentEvidence) -> PersonaFinding:
     if lead.state in ("recovered", "retired"):
         return PersonaFinding(RULED_OUT, f"{_name(lead)} did not stay at a new level.", figures)
     if lead.state == "shifted":
-        confidence, text = LIKELY, f"settled at about {amount(lead.level, lead.unit)}"
+        level = amount(scaled(lead.level, lead.scale), lead.unit)
+        confidence, text = LIKELY, f"settled at about {level}"
     else:
         lasted = lead.last_time - lead.first_time
         since = f"has been off for {span(lasted)}" if lasted >= 1 else "has just left its band"
@@ -182,7 +185,7 @@ def _is_regular(member: IncidentMember) -> bool:
 
 
 def _name(member: IncidentMember) -> str:
-    return shortened(f"{member.room.rpartition('/')[2]}/{member.event_type}")
+    return shortened(f"{member.room.rpartition('/')[2]}/{member.name}")
 
 
 PERSONAS = (

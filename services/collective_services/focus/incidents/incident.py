@@ -97,6 +97,10 @@ class IncidentMember:
     is_explained: bool = False  # its workload's golden signals speak for it
     gap_ids: list[str] = field(default_factory=list)  # the newest few
     label_text: str = ""  # see `runtime.labels`
+    # How people see it, as the settings were when it joined. Its numbers here are not scaled.
+    given_name: str | None = None
+    given_room_name: str | None = None
+    scale: float = 1.0
     # The rest is evidence for the council.
     kinds: list[GapKind] = field(default_factory=list)  # of all its gaps
     straddles: bool = False  # while off, it was seen on both sides of its band
@@ -104,6 +108,19 @@ class IncidentMember:
     is_rate: bool = False  # its series is a counter
     echoes: int = 0  # earlier days on which its series departed at about this time
     earlier_departures: int = 0  # of its series, among the few that `Precedents` keeps
+
+    @property
+    def name(self) -> str:
+        return self.given_name or self.event_type
+
+    @property
+    def room_name(self) -> str:
+        return self.given_room_name or self.room
+
+    @property
+    def is_offline(self) -> bool:
+        """Whether it is silent because its sender's death was announced."""
+        return self.kind == "silent" and self.actual is False
 
     @property
     def strength(self) -> tuple[bool, float]:

@@ -8,6 +8,7 @@ from itertools import islice
 from typing import Any
 
 from collective_ai.runtime.protocol.events import GapKind
+from collective_ai.runtime.settings.display import scaled
 from collective_ai.runtime.settings.metric_defaults import UP
 from collective_services.focus.incidents.incident import Incident, IncidentMember
 from collective_services.focus.incidents.wording import amount, listed, moment, span
@@ -74,10 +75,12 @@ def model_sentence(event_type: str, decision: Mapping[str, Any]) -> str | None:
 def opening_of(incident: Incident) -> str:
     lead = incident.members[incident.lead]
     when = moment(lead.worst_time, incident.timezone)
-    return f"At {when}, {lead.event_type} in {lead.room} {_happened(lead)}."
+    return f"At {when}, {lead.name} in {lead.room_name} {_happened(lead)}."
 
 
 def _happened(member: IncidentMember) -> str:
+    if member.is_offline:
+        return "ended: the node or device went offline"
     if member.kind == "silent":
         if member.predicted is not None and member.requested:
             return (
@@ -88,6 +91,8 @@ def _happened(member: IncidentMember) -> str:
         return "read 0: the target is down"
     if member.kind == "invalid" or member.actual is None:
         return "sent a reading that is not valid"
+    if member.kind == "limit" and member.lower is None and member.upper is None:
+        return f"read {_format(member, 'actual')}, which is one of its alarm values"
     if member.kind == "projected":
         limit = _format(member, "lower" if member.upper is None else "upper")
         actual, left = _format(member, "actual"), span(member.seconds_left or 0)
@@ -112,7 +117,8 @@ def _limit(member: IncidentMember) -> str:
 
 
 def _format(member: IncidentMember, field: str, with_unit: bool = True) -> str:
-    return amount(getattr(member, field), member.unit if with_unit else None, abs(member.swing))
+    value = scaled(getattr(member, field), member.scale)
+    return amount(value, member.unit if with_unit else None, abs(member.swing) * member.scale)
 
 
 def _other_members(incident: Incident) -> str | None:
@@ -169,4 +175,4 @@ def _current_state(incident: Incident) -> str | None:
 
 def _label(member: IncidentMember, room: str) -> str:
     """A member's name as seen from `room`."""
-    return f"{member.room[len(room) + 1 :]}/{member.event_type}".lstrip("/")
+    return f"{member.room[len(room) + 1 :]}/{member.name}".lstrip("/")

@@ -50,7 +50,8 @@ def incident_url(dashboard_url: str, incident_id: str = "") -> str:
 def _title(alert: Alert) -> str:
     incident = alert["incident"]
     state = incident["severity"].capitalize() if is_firing(alert) else "Resolved"
-    where = "" if alert.get("is_storm") else f"{incident['room']}: "
+    named = (m.get("room_name") for m in incident["members"] if m["room"] == incident["room"])
+    where = "" if alert.get("is_storm") else f"{next(named, None) or incident['room']}: "
     return f"[{state}] {where}{incident['headline']}"
 
 

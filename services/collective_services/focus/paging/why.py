@@ -33,6 +33,8 @@ def page_reason(incident: Incident, time: float) -> str:
     when = f"after {span(lasted)}" if lasted >= 1 else "at once"
     if incident.family == "projection":
         return f"It paged {when}, because the series is heading for a limit."
+    if incident.members[incident.lead].is_offline:
+        return f"It paged {when}, because nothing can be known of a sender that is offline."
     if incident.evidence.ground == "harm" and incident.lacks_data:
         return f"It paged {when}, because the target has stayed down."
     if incident.evidence.ground in ("size", "duration") and incident.lacks_data:

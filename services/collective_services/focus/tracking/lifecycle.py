@@ -162,5 +162,6 @@ def _is_stale(incident: Incident, arrival: float) -> bool:
         return False
     lead = incident.members[incident.lead]
     was_prediction = lead.requested and lead.kind not in ("limit", "projected")
-    stands = (incident.paged is not None or incident.withheld) and not was_prediction
+    may_stand = lead.is_offline or not was_prediction
+    stands = (incident.paged is not None or incident.withheld) and may_stand
     return not stands and arrival - incident.last_arrival > STALE_READINGS * lead.cadence_seconds

@@ -6,6 +6,7 @@ from collective_ai.runtime.labels import labels_of, shared_labels
 from collective_ai.runtime.names import series_name
 from collective_ai.runtime.protocol.events import DepartureEvent, GapEvent
 from collective_ai.runtime.settings import Settings
+from collective_ai.runtime.settings.display import display_of
 from collective_services.focus.actions.rules import OperatorRules
 from collective_services.focus.incidents.incident import (
     Incident,
@@ -223,7 +224,9 @@ class IncidentTracker:
         if len(incident.members) >= self._settings.focus.members_max // 2:
             incident.unfollowed += 1
             return incident
-        unit = f"{event['unit'] or ''} per second".lstrip() if event["is_rate"] else event["unit"]
+        display = display_of(self._settings.rooms, room, event_type, label_text)
+        unit = display.unit or event["unit"]
+        unit = f"{unit or ''} per second".lstrip() if event["is_rate"] else unit
         holds = settings.on_shift == "hold"
         cause = f"It had the {gap['kind']} gap {gap['gap_id']}, {reason}."
         change = GroupingChange("join", incident.incident_id, [name], time, cause)
@@ -231,7 +234,9 @@ class IncidentTracker:
         where = (room, event_type, gap["kind"], time, time)
         member = IncidentMember(*where, cadence, unit, holds, share, label_text=label_text)
         member.in_coalition, member.is_rate = coalition_id is not None, event["is_rate"]
-        member.is_explained = is_explained
+        member.is_explained, member.scale = is_explained, display.scale
+        if (display.name, display.room_name) != (event_type, room):
+            member.given_name, member.given_room_name = display.name, display.room_name
         incident.add(name, member)
         self._pager.join(incident, name)
         self._changes.joined(incident, member)

@@ -14,6 +14,7 @@ from collective_ai.runtime.nats.rpc import Unavailable
 from collective_ai.runtime.shards.runtime import Runtime
 from collective_services.focus.web import routes
 from collective_services.focus.web.forwarding import API, Forwarding
+from collective_services.focus.web.known_parameters import refuse_unknown_parameters
 from collective_services.focus.web.rights import authorize
 
 BODY_BYTES_MAX = 1024**2
@@ -29,10 +30,11 @@ def create_app(runtime: Runtime) -> FastAPI:
         redoc_url=None,
     )
     app.state.runtime = runtime
+    checks = [Depends(authorize), Depends(refuse_unknown_parameters)]
     for found in pkgutil.iter_modules(routes.__path__):
         module = importlib.import_module(f"{routes.__name__}.{found.name}")
         if router := getattr(module, "router", None):
-            app.include_router(router, prefix=API, dependencies=[Depends(authorize)])
+            app.include_router(router, prefix=API, dependencies=checks)
         if site := getattr(module, "site", None):
             app.include_router(site)
 

@@ -1,6 +1,7 @@
 """FastAPI dependencies and parameter types that the routes share."""
 
 import datetime as dt
+import math
 from typing import Annotated
 
 from fastapi import Depends, HTTPException, Query, Request
@@ -10,6 +11,7 @@ from collective_services.focus.core import Focus
 from collective_services.focus.io.worker import FocusWorker, active_worker
 
 NO_ACTIVE_REPLICA = "no focus replica is active at the moment: try again in a few seconds"
+ROUNDING_SECONDS = 1e-6  # of a published time
 
 
 async def _runtime(request: Request) -> Runtime:
@@ -46,3 +48,9 @@ Offset = Annotated[int, Query(ge=0, le=1_000_000)]
 def epoch_of(moment: dt.datetime) -> float:
     """A time without an offset is UTC."""
     return moment.replace(tzinfo=moment.tzinfo or dt.UTC).timestamp()
+
+
+def period_of(since: dt.datetime | None, until: dt.datetime | None) -> tuple[float, float]:
+    """In epoch seconds, wide enough that a time which the API has shown selects its own item."""
+    start = epoch_of(since) - ROUNDING_SECONDS if since else -math.inf
+    return start, epoch_of(until) + ROUNDING_SECONDS if until else math.inf

@@ -61,6 +61,7 @@ class Origin(IntEnum):
     BACKFILL = 1  # its sender says that it is history, though it may be recent
     STREAM_HISTORY = 2  # it was old when its stream was first read, whatever its `arrival` says
     RETAINED = 3  # it may be a broker's copy of the series' last value
+    CURRENT = 4  # its source reports by exception: it holds until the next, however old its time
 
 
 LAST_READING_KIND = RowKind.STATE.value

@@ -121,6 +121,13 @@ class ReportOutlier(TypedDict):
     expected: float
 
 
+class ReportOffline(TypedDict):
+    """The series' sender is gone, unless it reports within this time. That is a `silent` gap."""
+
+    command: Literal["report_offline"]
+    within_seconds: float
+
+
 class SetRooms(TypedDict):
     """The `[rooms]` settings from now on. It is addressed to every room."""
 
@@ -139,6 +146,7 @@ Command: TypeAlias = (
     | Feedback
     | Explain
     | ReportOutlier
+    | ReportOffline
     | SetRooms
 )
 

@@ -134,6 +134,10 @@ class RoomSettings(BaseModel):
 
     model_config = ConfigDict(extra="forbid", frozen=True, allow_inf_nan=False)
 
+    name: str | None = Field(default=None, min_length=1, max_length=80)
+    unit: str | None = Field(default=None, min_length=1, max_length=32)
+    scale: float = Field(default=1.0, ge=1e-30, le=1e30)
+
     kind: Kind | None = None
     type: SeriesType = "auto"
     cadence_seconds: float | None = Field(default=None, gt=0, le=1e9)
@@ -145,6 +149,8 @@ class RoomSettings(BaseModel):
     min_deviation: float = Field(default=0.0, ge=0)
     lower_limit: float | None = None
     upper_limit: float | None = None
+    alarm_values: Values = ()
+    limits_while_off: bool = False
     invalid_values: Values = ()
     silent_after_seconds: Annotated[float, Field(gt=0)] | Literal["auto", "never"] = "auto"
     tolerance: float = Field(default=0.1, ge=0, lt=2)
@@ -262,6 +268,11 @@ def covers(pattern: str, path: list[str]) -> bool:
     return len(tokens) <= len(path) and all(
         token is None or token == segment for token, segment in zip(tokens, path, strict=False)
     )
+
+
+def pattern_depth(key: str) -> int | None:
+    """How many tokens a rule's key has; None for a selector."""
+    return len(_tokens(key)) if _selector(key) is None else None
 
 
 def _specificity(key: str) -> tuple[bool, int, int]:

@@ -6,6 +6,7 @@ only the few names that have defaults of their own are decoded.
 
 from collections import Counter, defaultdict
 from collections.abc import Iterator
+from itertools import chain
 from typing import Any
 
 import numpy as np
@@ -31,7 +32,12 @@ from collective_ai.runtime.state.table import SeriesTable
 #: In place of a `Nature`, where the `type` setting leaves it to be inferred.
 AUTO = 255
 DIRECTIONS = {"both": 0, "up": 1, "down": -1}
-# Values as they stand in a frame's `value` column, ended by NaN. Each may have two spellings.
+#: The ways in which senders spell the two positions of a switch.
+SWITCH_SPELLINGS: tuple[tuple[bool | float | str, ...], ...] = (
+    (False, 0.0, "off", "Off", "OFF", "false", "False", "FALSE"),
+    (True, 1.0, "on", "On", "ON", "true", "True", "TRUE"),
+)
+# Values as they stand in a frame's `value` column, with those spellings, and ended by NaN.
 _CODES = ("f8", 2 * VALUES_MAX + 1)
 RULE = np.dtype(
     [
@@ -48,6 +54,8 @@ RULE = np.dtype(
         ("can_be_off", "?"),
         ("has_modes", "?"),
         ("waits_to_page", "?"),
+        ("limits_while_off", "?"),
+        ("alarm_codes", *_CODES),
         ("invalid_codes", *_CODES),
         ("off_codes", *_CODES),
     ],
@@ -70,11 +78,13 @@ class SeriesRules:
         self.records = _record(DEFAULTS)
         self._all_settings, self._table = settings, table
         self._numbers = {DEFAULTS: 0}
+        self.version = 0  # changes with `rooms`
         self.reset()
 
     def reset(self) -> None:
         """Link every series anew, after `rooms` has changed. Rules keep their numbers."""
         settings, table = self._all_settings, self._table
+        self.version += 1
         self.links: Records = np.zeros(0, LINK)
         self.has_modes = any(room.mode_from for room in settings.rooms.values())
         self.can_be_off = any(room.off_when for room in settings.rooms.values())
@@ -211,6 +221,8 @@ def _record(room: RoomSettings) -> Records:
     record["cadence_seconds"] = room.cadence_seconds or 0.0
     record["can_be_off"], record["has_modes"] = bool(room.off_when), bool(room.mode_from)
     record["waits_to_page"] = room.page_after_seconds > 0
+    record["limits_while_off"] = room.limits_while_off
+    record["alarm_codes"] = _codes(_with_synonyms(room.alarm_values))
     record["invalid_codes"] = _codes(room.invalid_values)
     record["off_codes"] = _codes(_with_synonyms(switch.equals) if switch else ())
     record["off_below"] = switch.below if switch and switch.below is not None else -np.inf
@@ -223,6 +235,6 @@ def _codes(values: tuple[bool | float | str, ...]) -> list[float]:
 
 
 def _with_synonyms(values: tuple[bool | float | str, ...]) -> tuple[bool | float | str, ...]:
-    """Senders spell one switch as false and true, or as 0 and 1."""
-    switches = [value for value in values if value in (0, 1)]
-    return *values, *(float(each) if isinstance(each, bool) else bool(each) for each in switches)
+    """Each position of a switch that is among the values, in all its spellings."""
+    switched = [each for each in SWITCH_SPELLINGS if any(value in each for value in values)]
+    return *values, *chain(*switched)

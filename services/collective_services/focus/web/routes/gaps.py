@@ -1,7 +1,6 @@
 """Recent gaps, and where in the room tree they are."""
 
 import datetime as dt
-import math
 import time
 from collections import Counter
 from typing import Annotated, Any
@@ -10,14 +9,13 @@ from fastapi import APIRouter, Query
 from typing_extensions import TypedDict
 
 from collective_ai.runtime.names import in_subtree
+from collective_ai.runtime.settings.display import display_of
 from collective_services.focus.core import Focus
 from collective_services.focus.incidents.incident import Incident
-from collective_services.focus.web.context import CoreDep, Limit, Offset, epoch_of
+from collective_services.focus.web.context import CoreDep, Limit, Offset, period_of
 from collective_services.focus.web.rights import Subtree
 
 router = APIRouter(tags=["gaps"])
-
-ROUNDING_SECONDS = 1e-6  # A published `ts` is rounded, and must find its own gap.
 
 
 class GapList(TypedDict):
@@ -61,11 +59,14 @@ async def gaps(
     if kind:
         found = [each for each in found if each.gap["kind"] == kind]
     if since or until:
-        start = epoch_of(since) - ROUNDING_SECONDS if since else -math.inf
-        end = epoch_of(until) + ROUNDING_SECONDS if until else math.inf
+        start, end = period_of(since, until)
         found = [each for each in found if start <= each.time <= end]
     page = found[offset : offset + limit]
-    return {"total": len(found), "gaps": [{**e.gap, "incident_id": e.incident_id} for e in page]}
+    listed: list[dict[str, Any]] = [{**each.gap, "incident_id": each.incident_id} for each in page]
+    for gap in listed:
+        if (scale := display_of(core.settings.rooms, gap["room"], gap["event_type"]).scale) != 1:
+            gap["scale"] = scale
+    return {"total": len(found), "gaps": listed}
 
 
 @router.get("/rooms")

@@ -1,5 +1,6 @@
 """The queue, and incidents open and closed."""
 
+import datetime as dt
 import heapq
 from collections.abc import Iterable
 from itertools import chain
@@ -21,7 +22,7 @@ from collective_services.focus.views import (
     summary_of,
     view_of,
 )
-from collective_services.focus.web.context import CoreDep, Limit, Offset
+from collective_services.focus.web.context import CoreDep, Limit, Offset, period_of
 from collective_services.focus.web.rights import ApiCaller, Caller, Subtree
 
 router = APIRouter(tags=["incidents"])
@@ -63,6 +64,8 @@ async def incidents(
     state: Literal["open", "closed"] | None = None,
     paged: Paged = None,
     storm_id: Annotated[str, Query(description="Only those that share this storm's alert.")] = "",
+    since: Annotated[dt.datetime | None, Query(description="Opened then or later.")] = None,
+    until: Annotated[dt.datetime | None, Query(description="Opened then or earlier.")] = None,
     limit: Limit = 50,
     offset: Offset = 0,
 ) -> IncidentList:
@@ -72,6 +75,8 @@ async def incidents(
     found = _matching(_visible(among, caller), room, event_type, paged)
     if storm_id:
         found = [each for each in found if each.storm_id == storm_id]
+    start, end = period_of(since, until)
+    found = [each for each in found if start <= each.opened <= end]
     page = heapq.nlargest(offset + limit, found, key=lambda each: (each.opened, each.serial))
     return {"total": len(found), "incidents": [summary_of(each) for each in page[offset:]]}
 

@@ -6,6 +6,9 @@ from typing import Annotated, Any
 from fastapi import APIRouter, HTTPException, Query
 
 from collective_ai.runtime.names import series_name
+from collective_ai.runtime.settings import Settings
+from collective_ai.runtime.settings.display import display_of
+from collective_ai.runtime.shards.runtime import Runtime
 from collective_services.focus.io.worker import active_worker
 from collective_services.focus.web.context import Limit, RuntimeDep, epoch_of
 from collective_services.focus.web.rights import SeriesRoom, Subtree
@@ -33,7 +36,8 @@ async def search(
     found = [series for reply in replies for series in reply["series"]]
     found.sort(key=lambda series: series_name(series["room"], series["event_type"]))
     total = sum(reply["total"] for reply in replies)
-    return {"total": total, "series": found[offset : offset + limit]}
+    page = found[offset : offset + limit]
+    return {"total": total, "series": [_as_shown(runtime, series) for series in page]}
 
 
 @router.get("/series/tree")
@@ -46,9 +50,10 @@ async def tree(runtime: RuntimeDep, room: Subtree = "", limit: Limit = 100) -> d
             if (known := children.setdefault(child["room"], child)) is not child:
                 known["series_count"] += child["series_count"]
                 known["has_children"] |= child["has_children"]
-    worker = active_worker(runtime)
-    settings = worker.settings if worker else runtime.settings
+    settings = _settings(runtime)
     for child in children.values():
+        if (room_name := display_of(settings.rooms, child["room"]).room_name) != child["room"]:
+            child["room_name"] = room_name
         if kind := settings.rooms_for(child["room"]).kind:
             child["kind"] = kind
     return {
@@ -85,5 +90,17 @@ async def history(
         "last_seconds": last_seconds,
         "points": points,
     }
-    reply: dict[str, Any] = await call_series_owner(runtime, "learner", "history", request)
-    return reply
+    return _as_shown(runtime, await call_series_owner(runtime, "learner", "history", request))
+
+
+def _as_shown(runtime: Runtime, series: dict[str, Any]) -> dict[str, Any]:
+    """A series with the name, unit and scale that the settings give it."""
+    display = display_of(_settings(runtime).rooms, series["room"], series["event_type"])
+    columns = series.keys() & {"actual", "predicted", "lower", "upper"}
+    numbers = {column: list(map(display.scaled, series[column])) for column in columns}
+    return series | numbers | display._asdict() | {"unit": display.unit or series["unit"]}
+
+
+def _settings(runtime: Runtime) -> Settings:
+    worker = active_worker(runtime)
+    return worker.settings if worker else runtime.settings

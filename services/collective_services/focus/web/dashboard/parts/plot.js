@@ -18,11 +18,11 @@ export function traces({ history, gaps }) {
   return [
     { name: "99% band", ...outline(x, history), mode: "none", fill: "toself", fillcolor: colour("accent", 0.17), hoverinfo: "skip" },
     line("Forecast", "predicted", { line: { color: colour("accent"), width: 1 }, text: x.map(forecastText) }),
-    line("Actual", "actual", { line: { color: colour("text"), width: 1.25 }, mode: isFew ? "lines+markers" : "lines" }),
+    line(history.name === history.event_type ? "Actual" : asLabel(history.name), "actual", { line: { color: colour("text"), width: 1.25 }, mode: isFew ? "lines+markers" : "lines" }),
     {
       name: "Gap",
       x: gaps.map((gap) => localTime(gap.ts)),
-      y: gaps.map((gap) => (typeof gap.actual === "number" ? gap.actual : null)),
+      y: gaps.map((gap) => (typeof gap.actual === "number" ? gap.actual * history.scale : null)),
       text: gaps.map((gap) => `${gap.kind}, ${gap.severity}`),
       hovertemplate: "%{text}",
       mode: "markers",

@@ -43,7 +43,8 @@ export function incidentTable(incidents, whenEmpty) {
 
 /** Series are named as seen from the room `within`. */
 export function gapTable(gaps, within = "") {
-  const shown = (gap, field) => value(gap[field], gap.actual - gap.predicted);
+  const scaled = (gap, given) => (typeof given === "number" ? given * (gap.scale ?? 1) : given);
+  const shown = (gap, field) => value(scaled(gap, gap[field]), scaled(gap, gap.actual - gap.predicted));
   const band = (gap) => (gap.lower === null && gap.upper === null ? "" : `${shown(gap, "lower")} to ${shown(gap, "upper")}`);
   return table(gaps, [
     ["Time", (gap) => timestamp(gap.ts), "muted"],

@@ -71,7 +71,7 @@ export function breadcrumbs(room) {
 /** A link to a series, named as seen from the room `within`. */
 export function seriesName(series, within = "", range = {}) {
   const path = within ? series.room.slice(within.length + 1) : series.room;
-  const name = [path && h("span.muted", `${path}/`), h("span.strong", series.event_type)];
+  const name = [path && h("span.muted", `${path}/`), h("span.strong", series.name ?? series.event_type)];
   return h("a", { href: seriesLink(series, range) }, name);
 }
 

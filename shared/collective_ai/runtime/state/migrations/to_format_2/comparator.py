@@ -68,6 +68,7 @@ CHANGES: list[changes.Change] = [
     changes.add("column/limit_streaks.is_watched", np.False_),
     changes.add("column/limit_streaks.watched_excess", np.float32(0)),
     changes.add("column/timing.heard_live", _was_prompt),
+    changes.add("column/timing.is_offline", np.False_),
     changes.add_column("labels", np.zeros((), [("code", "u8")])),
     changes.add("label_texts", b"[]"),
 ]
