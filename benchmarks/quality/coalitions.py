@@ -1,6 +1,6 @@
 """What coalitions catch on simulated plants, how good the search is, and what it all costs.
 
-python -m benchmarks.quality.coalitions [plants] [search] [cost] [live]
+python -m benchmarks.quality.coalitions [plants] [machines] [search] [cost] [live]
 """
 
 import argparse
@@ -20,10 +20,11 @@ from collective_ai.runtime.frames.frame import Frame, FrameBuilder, RowKind
 from collective_ai.runtime.names import series_name
 from collective_ai.runtime.settings import Settings
 from collective_services.learner.coalitions.exact import best_division
+from collective_services.learner.coalitions.finder import CoalitionFinder
 from collective_services.tools.replay.loop import Loop
 from tests.harness import load
 from tests.harness.coalition_search import brute_force
-from tests.harness.simulations import plants
+from tests.harness.simulations import machines, plants
 from tests.harness.system import System
 
 SEEDS = range(1000, 1030)  # The constants were chosen on seeds below 100.
@@ -37,6 +38,17 @@ def on_plants():
         print(f"{len(SEEDS)} plants, coalitions {'on' if enabled else 'off'}: {dict(total)}")
     formed = sum(plants.judge(plants.strangers(seed), seed).formed for seed in SEEDS)
     print(f"{len(SEEDS)} rooms of 12 independent series: {formed} coalitions")
+
+
+def on_machines():
+    """The constants were chosen on ovens, heaters, fans and pumps."""
+    for machine in (*machines.LAGGED, *machines.CURVED):
+        total = Counter()
+        for seed in SEEDS:
+            total.update(vars(plants.judge(machines.plant(seed, machine), seed)))
+        print(f"{len(SEEDS)} plants, {machine.__name__}: {dict(total)}")
+    false = sum(plants.judge(machines.strangers(seed), seed).false for seed in SEEDS)
+    print(f"{len(SEEDS)} rooms of 16 unrelated series: {false} relation gaps")
 
 
 def search():
@@ -57,7 +69,7 @@ def large_room(label, sizes):
     frame, loop = room.frame(), Loop(Settings(coalitions={"enabled": False}))
     for _ in loop.feed(frame):
         pass
-    job, reply, steps, work = loop.learner.core.coalitions.review(frame.name(0)), None, [], 0.0
+    job, reply, steps, work = _finder(loop.learner).review(frame.name(0)), None, [], 0.0
     while True:
         started = time.process_time()
         try:
@@ -76,6 +88,11 @@ def large_room(label, sizes):
         f" {sum(len(set(homes[each])) > 1 for each in grouped)} of them mixed;"
         f" work {work:,.0f}, CPU {sum(steps):.2f} s, longest step {max(steps) * 1e3:.0f} ms"
     )
+
+
+def _finder(learner):
+    """For reviews by hand, where the learner's own are off."""
+    return CoalitionFinder(Settings(), learner.core.table, learner.core.history)
 
 
 def _asking(request):
@@ -97,7 +114,7 @@ def cost(rooms=400, size=5, steps=700, timed_steps=200):
         learner, loop.learner, started = loop.learner, None, time.process_time()
         commands = FrameBuilder()
         for name in names[::size] if enabled else []:
-            if command := learner.run(learner.core.coalitions.review(name)):
+            if command := learner.run(_finder(learner).review(name)):
                 commands.add(name, ts[cut - 1], command, RowKind.COMMAND)
         reviews = time.process_time() - started
         for _ in loop.feed(commands.build()) if commands else ():
@@ -166,7 +183,13 @@ def live(series=2000, calm_steps=250, timed_steps=1500):
 
 
 if __name__ == "__main__":
-    PARTS = {"plants": on_plants, "search": search, "cost": cost, "live": live}
+    PARTS = {
+        "plants": on_plants,
+        "machines": on_machines,
+        "search": search,
+        "cost": cost,
+        "live": live,
+    }
     parser = argparse.ArgumentParser(description=__doc__)
     parser.add_argument("parts", nargs="*", help=", ".join(PARTS))
     plants.judge(plants.plant(0))  # Loading the kernels is not part of any figure.

@@ -8,8 +8,11 @@ from collective_ai.runtime.frames.frame import Frame
 from collective_ai.runtime.names import series_name
 from collective_ai.runtime.settings import Settings
 from collective_services.learner import queries
-from collective_services.learner.coalitions.fitting import fit
+from collective_services.learner.coalitions.lags import lags_within
 from collective_services.learner.coalitions.moments import Moments
+from collective_services.learner.coalitions.panels import Panel
+from collective_services.learner.coalitions.relations import relation_of
+from collective_services.learner.coalitions.responses import Lag
 from collective_services.learner.families.cycles import job
 from collective_services.learner.offline import OfflineLearner
 
@@ -29,7 +32,9 @@ def run_kernels() -> None:
     learner = offline.core
     pair = np.array([values, values + np.cos(steps)])
     offline.run(Moments.of(pair, pair)).gains((0, 1))
-    fit(pair)
+    panel = Panel([0, 1], pair, pair, np.zeros(2), 1.0, steps.astype(float))
+    offline.run(lags_within(panel))
+    offline.run(relation_of(panel, {1: (0, Lag(1, 1.0))}, ["a", "b"], [False, False]))
     if readings := offline.run(learner.readings_of(name)):
         job(readings, 12_000.0)
     offline.run(queries.history(learner, {"name": name, "points": 2}))

@@ -102,7 +102,7 @@ def plant(seed, sizes=None, bystanders=2, calm_readings=3000, strength=1.0):
         break_relation(rng, rows[fault.series], fault.kind, start, strength)
         faults.append(fault)
     rows += [load(rng, steps) + 0.05 * rng.normal(size=steps) for _ in range(bystanders)]
-    return Plant(_in_units(rng, rows), faults)
+    return Plant(in_units(rng, rows), faults)
 
 
 def strangers(seed, count=12, steps=3000):
@@ -114,10 +114,10 @@ def strangers(seed, count=12, steps=3000):
         lambda: load(rng, steps),
         lambda: load(rng, steps) + 0.3 * rng.standard_t(3, steps),
     )
-    return Plant(_in_units(rng, [kinds[index % len(kinds)]() for index in range(count)]), [])
+    return Plant(in_units(rng, [kinds[index % len(kinds)]() for index in range(count)]), [])
 
 
-def _in_units(rng, rows):
+def in_units(rng, rows):
     scales = 10 ** rng.uniform(-1, 3, (len(rows), 1))
     return scales * (np.array(rows) + rng.uniform(5, 20, (len(rows), 1)))
 
@@ -125,14 +125,15 @@ def _in_units(rng, rows):
 @dataclass
 class Outcome:
     caught: int = 0  # faults with a gap on any of their machine's series, soon enough
+    related: int = 0  # those with a `relation` gap among them
     named: int = 0  # those whose first `relation` gap, soon enough, is on the series at fault
     false: int = 0  # `relation` gaps on a machine without a fault
     formed: int = 0
 
 
-def judge(room, seed=0, **coalitions):
+def judge(room, seed=0, rooms=None, **coalitions):
     """Run a plant through the whole loop, with these `[coalitions]` settings."""
-    loop = Loop(Settings(coalitions=coalitions))
+    loop = Loop(Settings(coalitions=coalitions, rooms=rooms or {}))
     steps = loop.feed(room.frame(np.random.default_rng(seed)))
     events = [event for step in steps for event in step.events]
     gaps = [
@@ -145,6 +146,7 @@ def judge(room, seed=0, **coalitions):
         soon = [g for g in gaps if 0 <= g[0] - fault.start < CAUGHT_WITHIN and g[1] in fault.group]
         blamed = [series for _, series, kind in soon if kind == "relation"]
         outcome.caught += bool(soon)
+        outcome.related += bool(blamed)
         outcome.named += blamed[:1] == [fault.series]
     for step, series, kind in gaps:
         during = (

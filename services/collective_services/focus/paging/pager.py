@@ -3,6 +3,7 @@
 import math
 from collections.abc import Mapping, Sequence
 
+from collective_ai.runtime.names import split_name
 from collective_ai.runtime.settings import Settings
 from collective_ai.runtime.settings.rooms import PRIORITIES, Priority
 from collective_services.focus.incidents.evidence import Discount, Ground, PageEvidence
@@ -181,7 +182,11 @@ class Pager:
         member = incident.members[name]
         shift = self.verdicts.shift(name, member)
         size, held_size, held_readings = _sizes(member, delta_now)
-        if member.kind == "relation" and self._settings.coalitions.pages and delta_now:
+        if (
+            member.kind == "relation"
+            and delta_now
+            and self._settings.relation_pages(*split_name(name))
+        ):
             held_size, held_readings = min(size_of(delta_now), RELATION_SIZE_MAX), member.readings
 
         def adjusted(size: float) -> float:

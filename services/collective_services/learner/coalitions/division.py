@@ -3,7 +3,7 @@
 import math
 from collections.abc import Sequence
 
-from collective_ai.runtime.forecasting.relations import MEMBERS_MAX
+from collective_ai.runtime.settings.coalitions import MEMBERS_MAX
 from collective_services.learner.coalitions import exact
 from collective_services.learner.coalitions.moments import Block, Moments
 from collective_services.learner.coalitions.policies import MembershipTest, Policy, wants

@@ -1,6 +1,7 @@
 """When a room's coalitions are reviewed, and the review from history to command."""
 
 from collections import defaultdict
+from itertools import chain
 from typing import NamedTuple
 
 import numpy as np
@@ -9,14 +10,17 @@ import orjson
 from collective_ai.runtime.arrays import Records
 from collective_ai.runtime.frames.name_table import Names
 from collective_ai.runtime.names import split_name
-from collective_ai.runtime.protocol.commands import Command, Divide, Relation, RelationMember
+from collective_ai.runtime.protocol.commands import Command, Divide, Relation
 from collective_ai.runtime.settings import Settings
+from collective_ai.runtime.settings.coalitions import Groups
 from collective_ai.runtime.state.table import SeriesTable
 from collective_services.learner.coalitions.division import divide
-from collective_services.learner.coalitions.fitting import faulty, fit
+from collective_services.learner.coalitions.fitting import faulty
+from collective_services.learner.coalitions.lags import Lags, join_followers, lags_within
 from collective_services.learner.coalitions.moments import Block, Moments
 from collective_services.learner.coalitions.panels import ROUNDS_MIN, Panel, panels_of
 from collective_services.learner.coalitions.policies import POLICIES
+from collective_services.learner.coalitions.relations import relation_of
 from collective_services.learner.coalitions.values import WORTHS, value_of
 from collective_services.learner.history.archive import History
 from collective_services.learner.jobs import Job, WorkDone
@@ -35,7 +39,7 @@ MEMBERSHIP = np.dtype(
 REVIEW_READINGS_MIN, REVIEW_READINGS_MAX = 200, 8192
 #: A review reads at most so many readings of a series, and of all together.
 WINDOW_READINGS_MAX, WINDOW_POINTS_MAX = 4096, 2**19
-#: Of a larger room, only the first so many series by name are considered.
+#: Of a larger room, only so many series are considered: the declared ones, then by name.
 ROOM_SERIES_MAX = 1024
 #: A command must hold them all.
 RELATIONS_BYTES_MAX = 500_000
@@ -49,6 +53,7 @@ class RoomSnapshot(NamedTuple):
     """Copies of what the table knows of a room's series, since rows may move during a review."""
 
     names: list[str]
+    event_types: list[str]
     stats: Records
     memberships: Records
 
@@ -58,7 +63,9 @@ class CoalitionFinder:
 
     def __init__(self, settings: Settings, table: SeriesTable, history: History) -> None:
         self._settings, self._table, self._history = settings.coalitions, table, history
-        self._is_on = settings.learner.refit and settings.coalitions.enabled
+        self._groups_in = settings.groups_in
+        is_wanted = settings.coalitions.enabled or any(r.together for r in settings.rooms.values())
+        self._is_on = settings.learner.refit and is_wanted
 
     def due(self, count: int) -> list[str]:
         """A series of each room to review next, the longest overdue first."""
@@ -78,17 +85,24 @@ class CoalitionFinder:
 
     def review(self, name: str) -> Job[Divide | None]:
         """Divide the room of a series. The caller sends the command, if any, to that series."""
-        room = self._begin(name)
+        declared = self._groups_in(split_name(name)[0])
+        room = self._begin(name, set(chain(*declared)))
         yield WorkDone(_WORK_TO_LOOK + _WORK_PER_ROW * self._table.size)
-        if len(room.names) < 2:
+        if len(room.names) < 2 or not (self._settings.enabled or declared):
             return None
         self._table.totals["coalition_reviews"] += 1
         relations: dict[Block, Relation] = {}
         for panel in (yield from panels_of((yield from self._read(room)))):
-            for block in (yield from self._divide(room, panel)):
-                if relation := _relation(room, panel, block):
-                    relations[tuple(panel.series[member] for member in block)] = relation
-                yield WorkDone(_WORK_TO_FIT + _WORK_PER_POINT * len(block) * panel.values.shape[1])
+            for members, lags, is_declared in (yield from self._coalitions(room, panel, declared)):
+                event_types = [room.event_types[series] for series in members.series]
+                is_rate = room.stats["is_rate"][members.series].tolist()
+                if relation := (yield from relation_of(members, lags, event_types, is_rate)):
+                    if is_declared:
+                        relation["is_declared"] = True
+                    relations[tuple(members.series)] = relation
+        related = {room.event_types[series] for block in relations for series in block}
+        left_out = set(chain(*declared)).intersection(room.event_types) - related
+        self._table.totals["coalition_series_unfitted"] += len(left_out)
         while len(orjson.dumps(list(relations.values()))) > RELATIONS_BYTES_MAX:
             self._table.totals["coalition_series_ignored"] += len(relations.popitem()[0])
         self._record(room, list(relations))
@@ -113,15 +127,20 @@ class CoalitionFinder:
     def _memberships(self) -> Records:
         return self._table.columns["membership"][: self._table.size]
 
-    def _begin(self, name: str) -> RoomSnapshot:
+    def _begin(self, name: str, declared: set[str]) -> RoomSnapshot:
         names, stats, row = self._table.names, self._table.columns["stats"], self._table.row(name)
         rows = (names.room_keys == names.room_keys[row]).nonzero()[0] if row >= 0 else _NO_ROWS
         self._memberships["reviewed_readings"][rows] = stats["readings"][rows]
         rows = rows[stats["readings"][rows] >= ROUNDS_MIN]
         self._table.totals["coalition_series_ignored"] += max(len(rows) - ROOM_SERIES_MAX, 0)
-        chosen = sorted(rows.tolist(), key=names.__getitem__)[:ROOM_SERIES_MAX]
+        event_types = {row: split_name(names[row])[1] for row in rows.tolist()}
+        chosen = sorted(event_types, key=lambda row: (event_types[row] not in declared, names[row]))
+        del chosen[ROOM_SERIES_MAX:]
         return RoomSnapshot(
-            [names[row] for row in chosen], stats[chosen], self._memberships[chosen]
+            [names[row] for row in chosen],
+            [event_types[row] for row in chosen],
+            stats[chosen],
+            self._memberships[chosen],
         )
 
     def _read(self, room: RoomSnapshot) -> Job[list[Records]]:
@@ -143,6 +162,24 @@ class CoalitionFinder:
             ]
             yield WorkDone(_WORK_TO_READ + _WORK_PER_POINT * sum(map(len, read)))
         return [histories[place] for place in by_start.argsort()]
+
+    def _coalitions(
+        self, room: RoomSnapshot, panel: Panel, declared: Groups
+    ) -> Job[list[tuple[Panel, Lags, bool]]]:
+        """Each one's members and their lags, and whether it was declared."""
+        found = []
+        free = {room.event_types[series]: row for row, series in enumerate(panel.series)}
+        for group in declared:
+            if len(rows := [free.pop(each) for each in group if each in free]) > 1:
+                members = panel.of(sorted(rows))
+                found.append((members, (yield from lags_within(members)), True))
+        if self._settings.enabled and len(free) > 1:
+            panel = panel.of(list(free.values())) if len(free) < len(panel.series) else panel
+            blocks = yield from self._divide(room, panel)
+            votes = room.memberships["votes"][panel.series] * self._settings.feedback
+            blocks, lags = yield from join_followers(panel, blocks, votes.tolist())
+            found += [(panel.of(block), lags, False) for block in blocks]
+        return found
 
     def _divide(self, room: RoomSnapshot, panel: Panel) -> Job[list[Block]]:
         settings, known = self._settings, room.memberships[panel.series]
@@ -169,34 +206,3 @@ class CoalitionFinder:
         rows, coalitions = rows[rows >= 0], coalitions[rows >= 0]
         self._memberships["coalition"][rows] = coalitions
         self._memberships["was_member"][rows] |= coalitions > 0
-
-
-def _relation(room: RoomSnapshot, panel: Panel, block: Block) -> Relation | None:
-    if (fitted := fit(panel.values[list(block)])) is None:
-        return None
-    line, readings = fitted
-    members: list[RelationMember] = []
-    for number, member in enumerate(block):
-        series, errors = room.stats[panel.series[member]], panel.errors[member]
-        recent = errors[np.isfinite(errors)][-readings // 2 :]
-        own_error = np.sqrt(recent @ recent / max(len(recent), 1)) or line.spread[number]
-        members.append(
-            {
-                "event_type": split_name(room.names[panel.series[member]])[1],
-                "is_rate": bool(series["is_rate"]),
-                "offset_seconds": float(panel.offsets[member]),
-                "mean": float(line.mean[number]),
-                "spread": float(line.spread[number]),
-                "own_error": float(own_error),
-                "weights": line.weights[number].tolist(),
-                "reach": float(line.reach[number]),
-                "noise": float(line.noise[number]),
-                "threshold": float(line.threshold[number]),
-            }
-        )
-    return {
-        "members": members,
-        "cadence_seconds": panel.cadence_seconds,
-        "readings": readings,
-        "explained": float(1 - np.mean(line.noise**2)),
-    }

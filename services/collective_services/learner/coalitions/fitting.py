@@ -1,4 +1,4 @@
-"""Fits a coalition's relation, and finds how far it strays when nothing is wrong."""
+"""Fits the linear part of a coalition's relation, and finds how far it usually strays."""
 
 import math
 from typing import NamedTuple
@@ -6,6 +6,7 @@ from typing import NamedTuple
 import numpy as np
 
 from collective_ai.runtime.arrays import Floats, Mask, Records
+from collective_ai.runtime.forecasting.forecast import TINY
 from collective_ai.runtime.forecasting.relations import SMOOTHED_RESIDUAL, smooth_residual
 from collective_ai.runtime.kernels import borrowing_kernel
 from collective_services.learner.coalitions.moments import FITTED_SHARE, RIDGE
@@ -20,36 +21,33 @@ THRESHOLD_SPREADS, GAUSSIAN_PEAK = 6.0, 3.0
 STRETCHES, STRETCHES_EXCUSED = 16, 2
 #: A fit on few moments has higher thresholds: by half for four times this many.
 DOUBT_ROUNDS = 32
-_ROUNDS_MIN, _SAMPLE = ROUNDS_MIN // 2, 256
+#: A member is judged only if its residual moves less than this share of what it does itself.
+UNEXPLAINED_MAX = 0.7
+WHOLE_ROUNDS_MIN = ROUNDS_MIN // 2
+_SAMPLE = 256
 _QUARTILES_APART = 1.349  # standard deviations of a Gaussian
 
 
 class Fit(NamedTuple):
-    """Arrays with an item for each member. See `commands.RelationMember`."""
+    """Arrays with an item, or a row, for each member. See `commands.RelationMember`."""
 
     mean: Floats
     spread: Floats
     weights: Floats
     reach: Floats
     noise: Floats
-    threshold: Floats
+    residuals: Floats  # of a fit on the earlier moments: a line always suits the data of its fit
 
 
-def fit(values: Floats) -> tuple[Fit, int] | None:
-    """From the members' rows of a panel, with the number of moments that they all have."""
-    values = values.compress(np.isfinite(values).all(axis=0), axis=1)
-    if values.shape[1] < _ROUNDS_MIN:
-        return None
+def fit(values: Floats) -> Fit | None:
+    """From the members' rows of a panel, at moments that they all have."""
     ordinary = values.compress(~faulty(values), axis=1)
     line, early = _line(ordinary), _line(ordinary[:, : int(FITTED_SHARE * ordinary.shape[1])])
     if line is None or early is None:
         return None
-    # A line always suits the data of its fit, so the threshold comes from a fit on earlier data.
-    threshold = _thresholds(
-        early.residuals(values) * (early.spread / line.spread)[:, None], line.noise
-    )
+    residuals = early.residuals(values) * (early.spread / line.spread)[:, None]
     reach = np.abs(line.weights @ line.scores(ordinary)).max(axis=1)
-    return Fit(line.mean, line.spread, line.weights, reach, line.noise, threshold), values.shape[1]
+    return Fit(line.mean, line.spread, line.weights, reach, line.noise, residuals)
 
 
 def faulty(values: Floats) -> Mask:
@@ -59,13 +57,18 @@ def faulty(values: Floats) -> Mask:
     for _ in range(2):
         if (line := _line(values.compress(is_whole & ~is_faulty, axis=1))) is None:
             break
-        residuals = line.residuals(values)
-        sample = np.sort(residuals[:, is_whole.nonzero()[0][:: max(is_whole.sum() // _SAMPLE, 1)]])
-        low, middle, high = (sample[:, [sample.shape[1] * each // 4]] for each in (1, 2, 3))
-        # Where most residuals are equal, their quartiles say nothing.
-        spread = np.maximum((high - low) / _QUARTILES_APART, line.noise[:, None] / OUTLIER)
-        is_faulty[:] = (np.abs(residuals - middle) > OUTLIER * spread).any(axis=0)
+        residuals = line.residuals(values).compress(is_whole, axis=1)
+        is_faulty[is_whole] = outlying(residuals, line.noise)
     return is_faulty
+
+
+def outlying(residuals: Floats, noise: Floats) -> Mask:
+    """The moments at which any row is far from where it is most of the time."""
+    sample = np.sort(residuals[:, :: max(residuals.shape[1] // _SAMPLE, 1)])
+    low, middle, high = (sample[:, [sample.shape[1] * each // 4]] for each in (1, 2, 3))
+    # Where most residuals are equal, their quartiles say nothing.
+    spread = np.maximum((high - low) / _QUARTILES_APART, noise[:, None] / OUTLIER)
+    return np.asarray((np.abs(residuals - middle) > OUTLIER * spread).any(axis=0))
 
 
 class _Line(NamedTuple):
@@ -84,7 +87,7 @@ class _Line(NamedTuple):
 
 def _line(values: Floats) -> _Line | None:
     """Each member's least-squares weights on the others; None if one does not vary."""
-    if values.shape[1] < _ROUNDS_MIN // 2 or not np.ptp(values, axis=1).all():
+    if values.shape[1] < WHOLE_ROUNDS_MIN // 2 or not np.ptp(values, axis=1).all():
         return None
     mean = values.mean(axis=1)
     centred = values - mean[:, None]
@@ -97,7 +100,15 @@ def _line(values: Floats) -> _Line | None:
     return _Line(mean, spread, identity - precision / diagonal[:, None], diagonal**-0.5)
 
 
-def _thresholds(residuals: Floats, noise: Floats) -> Floats:
+def is_predicted(line: Fit, values: Floats) -> Mask:
+    """For each member. Changes are compared too, since any two series that wander fit by level."""
+    span = values.shape[1] // STRETCHES
+    own, left = (np.abs(x[:, span:] - x[:, :-span]).mean(axis=1) for x in (values, line.residuals))
+    return np.asarray(np.maximum(line.noise, left * line.spread / (own + TINY)) < UNEXPLAINED_MAX)
+
+
+def thresholds(residuals: Floats, noise: Floats) -> Floats:
+    """For each member. Overwrites the residuals."""
     _smooth(np.zeros(len(residuals), SMOOTHED_RESIDUAL), residuals)
     length = residuals.shape[1] // STRETCHES
     stretches = np.abs(residuals[:, -STRETCHES * length :]).reshape(-1, STRETCHES, length)

@@ -39,8 +39,8 @@ class Moments:
     @classmethod
     def of(cls, values: Floats, errors: Floats) -> Job[Self]:
         """From a panel's rows."""
-        neighbours = yield from _neighbours(errors)
-        scores, cut = _standardized(values), int(FITTED_SHARE * values.shape[1])
+        neighbours = yield from links_of(errors)
+        scores, cut = standardized(values), int(FITTED_SHARE * values.shape[1])
         scores -= scores[:, :cut].mean(axis=1, keepdims=True)
         yield WorkDone(_WORK_PER_POINT * values.size)
         fitted = yield from _second_moments(scores[:, :cut])
@@ -84,9 +84,9 @@ def correlations(moments: Floats, block: Block) -> Floats:
     return scaled
 
 
-def _neighbours(errors: Floats) -> Job[list[list[int]]]:
+def links_of(errors: Floats, surprise: float = LINK_SURPRISE) -> Job[list[list[int]]]:
     """Two series are linked if they are surprised together, more often than chance allows."""
-    sums = _standardized(errors).cumsum(axis=1)
+    sums = standardized(errors).cumsum(axis=1)
     links = np.zeros((len(errors), len(errors)), np.bool_)
     for span in LINK_SPANS:
         yield WorkDone(_WORK_PER_POINT * errors.size)
@@ -100,7 +100,7 @@ def _neighbours(errors: Floats) -> Job[list[list[int]]]:
             # Autocorrelated errors count as fewer independent ones (Bartlett's formula).
             both = np.outer(autocorrelation[rows], autocorrelation).clip(0)
             independent = errors.shape[1] / span * (1 - both) / (1 + both)
-            least = np.tanh(LINK_SURPRISE / np.sqrt(independent)).clip(LINK_CORRELATION_MIN)
+            least = np.tanh(surprise / np.sqrt(independent)).clip(LINK_CORRELATION_MIN)
             links[rows] |= np.abs(together[rows]) > least
             yield WorkDone(_WORK_PER_POINT * both.size)
     np.fill_diagonal(links, False)
@@ -120,7 +120,7 @@ def _steps(count: int) -> list[slice]:
 
 
 @kernel
-def _standardized(rows: Floats) -> Floats:
+def standardized(rows: Floats) -> Floats:
     """Each row in mean absolute deviations from its mean, clipped. A NaN repeats the last."""
     scores = np.zeros(rows.shape)
     for row in range(len(rows)):

@@ -25,6 +25,17 @@ class Panel(NamedTuple):
     errors: Floats  # of their own forecasts
     offsets: Floats  # seconds
     cadence_seconds: float
+    ticks: Floats  # each column's time, in cadences
+
+    def of(self, rows: Sequence[int]) -> "Panel":
+        """The panel of some of its series."""
+        rows = list(rows)
+        return self._replace(
+            series=[self.series[row] for row in rows],
+            values=self.values[rows],
+            errors=self.errors[rows],
+            offsets=self.offsets[rows],
+        )
 
 
 def panels_of(histories: Sequence[Records]) -> Job[list[Panel]]:
@@ -65,9 +76,8 @@ def _panel(histories: Sequence[Records], series: list[int], cadence: float) -> J
         values[row] = np.where(is_there, points["value"][nearest], np.nan)
         errors[row] = np.where(is_there, points["error"][nearest], np.nan)
     kept = np.isfinite(values).mean(axis=1) >= PRESENT_SHARE_MIN
-    return Panel(
-        np.array(series)[kept].tolist(), values[kept], errors[kept], offsets[kept], cadence
-    )
+    panel = Panel(series, values, errors, offsets, cadence, times / cadence)
+    return panel if kept.all() else panel.of(kept.nonzero()[0].tolist())
 
 
 def _nearest(ts: Floats, times: Floats) -> Ints:

@@ -56,10 +56,13 @@ def diversity(moments: Moments, block: Block) -> list[float]:
 WORTHS: dict[ValueName, Worth] = {"gain": gain, "coverage": coverage, "diversity": diversity}
 
 
+def vote_weight(votes: int) -> float:
+    return VOTE_FACTOR ** min(max(votes, -VOTES_AGAINST_MAX), VOTES_FOR_MAX)
+
+
 def value_of(moments: Moments, worth: Worth, votes: Sequence[int] | None = None) -> Value:
     """The members' worth, weighted by the feedback on each, less a cost of 1 a member."""
-    limited = np.clip(votes or [0] * moments.size, -VOTES_AGAINST_MAX, VOTES_FOR_MAX)
-    weights = (VOTE_FACTOR**limited).tolist()
+    weights = [vote_weight(each) for each in votes or [0] * moments.size]
 
     @cache
     def value(block: Block) -> float:

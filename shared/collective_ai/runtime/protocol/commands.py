@@ -59,6 +59,17 @@ class Retire(TypedDict):
     issued_at: float
 
 
+class MemberResponse(TypedDict):
+    """How a member follows one other, in standard scores. See `forecasting.relations`."""
+
+    driver: int  # the other's place among the members
+    delay: int  # in readings
+    rate: float  # the share of the way that its lag goes in one reading
+    curve: list[float]  # the coefficients of a cubic, from the constant up
+    low: float  # the curve was fitted on scores of the driver from `low` to `high`
+    high: float
+
+
 class RelationMember(TypedDict):
     """One member of a relation. `forecasting.relations` explains the words."""
 
@@ -73,6 +84,7 @@ class RelationMember(TypedDict):
     reach: float  # the largest implied value that was seen
     noise: float  # the standard deviation of its residual
     threshold: float  # the smoothed residual at which the relation is broken
+    response: NotRequired[MemberResponse]
 
 
 class Relation(TypedDict):
@@ -82,6 +94,7 @@ class Relation(TypedDict):
     cadence_seconds: float
     readings: SafeInt  # of each member, that it was fitted on
     explained: float  # the mean share of a member's variance that the others explain
+    is_declared: NotRequired[bool]  # by the room setting `together`
 
 
 class Divide(TypedDict):

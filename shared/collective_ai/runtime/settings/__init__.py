@@ -10,7 +10,7 @@ from typing import Any, Literal, Self
 from pydantic import Field, PrivateAttr, ValidationError, model_validator
 from pydantic_settings import BaseSettings, EnvSettingsSource
 
-from collective_ai.runtime.settings.coalitions import CoalitionSettings
+from collective_ai.runtime.settings.coalitions import CoalitionSettings, Groups
 from collective_ai.runtime.settings.council import CouncilSettings
 from collective_ai.runtime.settings.deployment import (
     LOG_BYTES_MIN,
@@ -110,6 +110,15 @@ class Settings(Section):
 
     def rooms_for(self, room: str, event_type: str = "", label_text: str = "") -> RoomSettings:
         return resolve(self.rooms, room, event_type, label_text)
+
+    def groups_in(self, room: str) -> Groups:
+        """The event types that are declared to belong together."""
+        groups = self.rooms_for(room).together
+        return tuple(tuple(each.replace("%2F", "/") for each in group) for group in groups)
+
+    def relation_pages(self, room: str, event_type: str) -> bool:
+        """Whether a series can page by a broken relation alone."""
+        return self.coalitions.pages or any(event_type in group for group in self.groups_in(room))
 
     def labels_for(self, room: str, event_type: str, label_text: str) -> dict[str, str]:
         """What the matchers of a silence or a receiver see: also the labels that rules add."""

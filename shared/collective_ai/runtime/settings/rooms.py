@@ -28,6 +28,7 @@ from pydantic import (
 )
 
 from collective_ai.runtime.labels import labels_of
+from collective_ai.runtime.settings.coalitions import Groups
 from collective_ai.runtime.settings.matchers import (
     LABEL_NAME,
     Matcher,
@@ -159,6 +160,7 @@ class RoomSettings(BaseModel):
     settling_seconds: float = Field(default=60.0, ge=0)
     off_when: Annotated[tuple[OffWhen, ...], BeforeValidator(as_list)] = ()
     on_shift: Literal["hold", "adapt"] = "hold"
+    together: Groups = ()
 
     priority: Priority = "normal"
     page_after_seconds: float = Field(default=0.0, ge=0)
@@ -180,7 +182,7 @@ class RoomSettings(BaseModel):
     @property
     def whole_room_keys(self) -> dict[str, object]:
         """Those that are set, of the keys that the sensor and the learner read, by room alone."""
-        given = self.model_fields_set & {"timezone", "time_key", "mode_from"}
+        given = self.model_fields_set & {"timezone", "time_key", "mode_from", "together"}
         found = {key: getattr(self, key) for key in sorted(given)}
         return found | ({"off_when.field": self.off_field} if self.off_field else {})
 

@@ -59,10 +59,13 @@ def changes(
             why = "Its members no longer predict one another, or fit other coalitions better."
             yield change("dissolve", key, gone, [], why, time)
     for key, relation in new.items():
+        admits = (
+            "the settings declare" if relation.get("is_declared") else f"the {policy} policy admits"
+        )
         why = (
             f"Over {relation['readings']:,} readings the members explain"
             f" {relation['explained']:.1%} of one another's variance,"
-            f" and the {policy} policy admits them."
+            f" and {admits} them."
         )
         members = [member for member in old.get(key, ()) if coalition_ids.get(member) == key]
         if merged := [member for other in absorbed[key] for member in old[other]]:

@@ -8,9 +8,9 @@ import numpy as np
 
 from collective_ai.runtime.arrays import Ints
 from collective_ai.runtime.forecasting.forecast import Record
-from collective_ai.runtime.forecasting.relations import MEMBERS_MAX
 from collective_ai.runtime.names import split_name
 from collective_ai.runtime.protocol.commands import CoalitionChange, Divide, Relation
+from collective_ai.runtime.settings.coalitions import MEMBERS_MAX
 from collective_ai.runtime.state.series_rules import SeriesRules
 from collective_ai.runtime.state.table import SeriesTable
 from collective_services.comparator.checks.absence import DELTA_MIN

@@ -4,8 +4,8 @@ import numpy as np
 
 from collective_ai.runtime.arrays import Ints, Records, Rows, grown
 from collective_ai.runtime.forecasting.forecast import Record
-from collective_ai.runtime.forecasting.relations import MEMBERS_MAX
 from collective_ai.runtime.protocol.commands import Relation
+from collective_ai.runtime.settings.coalitions import MEMBERS_MAX
 from collective_ai.runtime.state.table import SeriesTable, SparseColumn
 from collective_services.comparator.checks.relations.rounds import MEMBER
 
@@ -63,6 +63,9 @@ class CoalitionMembership:
         records["weights"][:, : len(rows)] = [member["weights"] for member in members]
         for field in _FITTED:
             records[field] = [member[field] for member in members]  # type: ignore[literal-required]
+        for member, response in zip(members, records["response"], strict=True):
+            for field, value in member.get("response", {}).items():
+                response[field] = value
         state["cadence"], state["rounds"] = relation["cadence_seconds"], relation["readings"]
         state["confidence"] = relation["explained"]
         slots = [self.column.put(row) for row in rows]

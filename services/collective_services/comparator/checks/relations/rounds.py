@@ -15,13 +15,15 @@ import numpy as np
 from collective_ai.runtime.arrays import Floats, Records, Rows
 from collective_ai.runtime.forecasting.forecast import TINY, Record
 from collective_ai.runtime.forecasting.relations import (
-    MEMBERS_MAX,
+    RESPONSE,
     SMOOTHED_RESIDUAL,
+    respond,
     smooth_residual,
 )
 from collective_ai.runtime.forecasting.smoothing import clipped
 from collective_ai.runtime.forecasting.status import RATE, RowStatus
 from collective_ai.runtime.kernels import borrowing_kernel
+from collective_ai.runtime.settings.coalitions import MEMBERS_MAX
 
 #: So many rounds in a row within this share of the thresholds end a break.
 RECOVERY_ROUNDS, RECOVERY_SHARE = 16, 0.6
@@ -34,8 +36,8 @@ WORSE_FACTOR = 4.0
 BOOST_STEP = 0.15
 #: While a relation holds, what is left of a residual is learned away over 500 rounds.
 CENTRE_RATE = 0.002
-#: Beyond the range of its fit, a relation's threshold grows by this share of the excess.
-EXTRAPOLATION = 1.0
+#: Beyond the range of its fit, a relation's threshold grows by this many times the excess.
+EXTRAPOLATION = 2.5
 #: Members whose smoothed residual is this near to the greatest are all suspects.
 SUSPECT_SHARE = 0.85
 RECENT_RATE = 0.125
@@ -103,6 +105,7 @@ MEMBER = np.dtype(
         ("is_rate", "?"),
         ("is_waiting", "?"),  # its latest reading has not been in a round
         ("shared", COALITION_STATE),
+        ("response", RESPONSE),
     ],
     align=True,
 )
@@ -196,6 +199,10 @@ def _score_round(members: Records, member_slots: Rows, size: int) -> float:
         implied = np.float64(member.centre)
         for other in range(size):
             implied += member.weights[other] * members[member_slots[other]].score
+        if member.response.rate:
+            implied += _respond(
+                member, members[member_slots[member.response.driver]], coalition, implied
+            )
         member.implied, member.is_waiting = implied, False
         residual = (member.score - implied) / _extrapolation_factor(member)
         smooth_residual(member.smoothed_residual, residual)
@@ -206,8 +213,20 @@ def _score_round(members: Records, member_slots: Rows, size: int) -> float:
 
 
 @borrowing_kernel
+def _respond(member: Record, driver: Record, coalition: Record, implied: float) -> float:
+    # A lag that restarted from a faulty member's readings would report a recovery.
+    may_restart = coalition.state != RelationState.BROKEN
+    tick, response = member.ts / coalition.cadence, member.response
+    level = respond(response, driver.score, member.score - implied, tick, may_restart)
+    # Where a curve is flat its inverse is steep, and only one of the two sees how far out they are.
+    response.doubt = max(response.excess, driver.response.excess)
+    return float(level)
+
+
+@borrowing_kernel
 def _extrapolation_factor(member: Record) -> float:
-    return float(1 + EXTRAPOLATION * max(abs(member.implied) - member.reach, 0) / member.threshold)
+    excess = max(abs(member.implied) - member.reach, member.response.doubt)
+    return float(1 + EXTRAPOLATION * excess / member.threshold)
 
 
 @borrowing_kernel

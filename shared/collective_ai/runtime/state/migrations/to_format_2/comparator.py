@@ -13,6 +13,13 @@ def _start_counting_reports(state: dict[str, Any]) -> None:
         state["handoff/written"] = b"{}"
 
 
+_RESPONSE = [
+    *((name, "u1") for name in ("driver", "delay", "newest", "warm_rounds")),
+    *((name, "f4") for name in ("rate", "low", "high", "level", "excess", "doubt")),
+    ("tick", "f8"),
+    ("curve", "f4", 4),
+    ("recent", "f4", 32),
+]
 _LATE = np.zeros(
     (),
     [
@@ -58,6 +65,7 @@ CHANGES: list[changes.Change] = [
     *comparator_checks.CHANGES,
     *detector.CHANGES,
     changes.drop("column/member.unit"),
+    changes.add("column/member.response", np.zeros((), _RESPONSE)),
     changes.add_column("unit_code", np.zeros((), [("code", "u4")])),
     changes.add_column("unit", np.zeros((), [("text", "S128")]), sparse=True),
     changes.add_column("late", _LATE),
