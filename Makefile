@@ -32,7 +32,7 @@ test-floors: .venv/bin/uv nats-server
 	.venv-floors/bin/collective compile
 	.venv-floors/bin/pytest -q -n 2 --dist loadfile $(FLOOR_TESTS)
 
-test-external: .venv/compiled nats-server .venv/extra-dev
+test-external: .venv/compiled nats-server .venv/extra-dev .venv/extra-examples
 	scripts/external-tools.sh
 	$(BIN)/pytest -q tests/external
 

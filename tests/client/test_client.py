@@ -58,7 +58,12 @@ async def test_history_in_batches_gives_a_forecast(shared_system):
         await client.observe("client3", "end", math.inf)
         await take(client.gaps("client3"), 1)
         forecast = await client.forecast("client3", "flow", horizon_seconds=30)
+        curve = await client.forecast("client3", "flow", horizon_seconds=90, points=3)
     assert 40 < forecast["lower"] < 50 < forecast["upper"] < 60
+    assert len(curve["points"]) == 3 and curve["points"][0].items() <= forecast.items()
+    query = {"room": "client3", "event_type": "flow", "horizon_seconds": 90}
+    assert shared_system.get("/forecast", **query, points=3) == curve
+    assert shared_system.http.get("/forecast", params=query | {"points": 1001}).status_code == 422
 
 
 async def test_a_full_stream_is_waited_out_and_order_is_kept(nats_server, caplog):
@@ -108,6 +113,7 @@ async def test_an_absent_system_is_a_connection_error(nats_server):
     ("message", "call"),
     [
         ("room", lambda client: client.observe("a//b", "flow", 1)),
+        ("points", lambda client: client.forecast("a", "flow", points=0)),
         ("room", lambda client: client.observe("a/../b", "flow", 1)),
         ("a value is", lambda client: client.observe("a", "flow", {"inlet": 1})),
         ("a reading is", lambda client: client.observe_many("a", [("", 1)])),

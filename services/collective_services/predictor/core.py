@@ -9,6 +9,7 @@ A reading passes three steps, each a kernel over one column of the series table:
 3. `collective_ai.runtime.forecasting` forecasts the rest, and then learns from them.
 
 Commands from the learner and from operators change which learned model is used (`versions`).
+Predictors' curves compete with it for the forecasts that users ask for (`outside`).
 """
 
 from collections.abc import Callable
@@ -40,8 +41,14 @@ from collective_ai.runtime.state.series_rules import SeriesRules
 from collective_ai.runtime.state.table import SeriesTable
 from collective_services.predictor.angles import is_named_like_angle
 from collective_services.predictor.machines import MACHINE, MODES, apply_machine_state
+from collective_services.predictor.outside.selection import OutsideForecasters
 from collective_services.predictor.preprocessing import PREPROCESSOR, describe_series, preprocess
-from collective_services.predictor.public_forecast import PublicForecast, public_forecast
+from collective_services.predictor.public_forecast import (
+    ForecastAnswer,
+    PublicForecast,
+    forecast_point,
+    public_forecast,
+)
 from collective_services.predictor.versions import VERSIONS, ActiveModels
 
 COLUMNS: dict[str, np.dtype[Any]] = {
@@ -77,18 +84,20 @@ class Predictor:
         self._name_hints = NameHints(self.table, is_named_like_angle)
         self._forecasters = Baselines(self.table, "forecaster", also_flagged=HINDCAST)
         self._versions = ActiveModels(self.table)
+        self._outside = OutsideForecasters(self.table, self._rules)
 
     def step(self, frame: Frame) -> Frame:
         """A model's proposal or rollback comes out as a NOTICE. `frame` is left as it was."""
         forecasts, frame = np.zeros(len(frame), FORECAST), replace(frame, ts=frame.ts.copy())
         decisions: dict[int, ModelDecision] = {}
         start = 0
+        self._outside.served.clear()
         for run in runs_with_eviction(self.table, frame):
             row_kind = int(run.row_kind[0])
             if row_kind <= LAST_READING_KIND:
                 self._predict(run, forecasts[start : start + len(run)])
             elif row_kind == RowKind.PREDICTION:
-                self._date_prediction(run)
+                self._take_prediction(run)
             elif row_kind == RowKind.COMMAND and (
                 decision := self._apply_command(run.name(0), run.literal(0))
             ):
@@ -99,7 +108,9 @@ class Predictor:
     def save(self) -> State:
         return self.table.save() | self._live_rooms.save()
 
-    def forecast(self, name: str, horizon_seconds: float) -> PublicForecast | None:
+    def forecast(
+        self, name: str, horizon_seconds: float, points: int | None = None
+    ) -> ForecastAnswer | None:
         """What is expected that long after the series' newest reading; None if it has no number."""
         row = self.table.row(name)
         if row < 0 or not self.table.columns["preprocessor"][row]["counter"]["readings"]:
@@ -107,7 +118,8 @@ class Predictor:
         self._rules.refresh()
         states, models = self.table.columns["preprocessor"], self.table.sparse["model"]
         mode, slot = self.table.columns["machine"]["mode"][row], models.slots[row]
-        ts = np.array([states["ts"][row] + horizon_seconds])
+        steps = np.linspace(0, horizon_seconds, (points or 1) + 1)
+        ts = states["ts"][row] + steps
         ahead = forecast_ahead(
             self._forecasters.of(row)[mode],
             models.records[slot : slot + 1] if slot and not mode else models.records[:0],
@@ -115,7 +127,12 @@ class Predictor:
             local_times(ts, self._rules.of(row).timezone),
             describe_series(states[row : row + 1], self._rules.records, self._rules.links[row:]),
         )
-        return public_forecast(name, ts[0], ahead[0])
+        curve = list(zip(ts, ahead, self._outside.ahead(name, ts, ahead), strict=True))[1:]
+        return {
+            **public_forecast(name, *curve[-1]),
+            "points": [forecast_point(*point) for point in curve] if points else [],
+            "forecasters": self._outside.views(row, name),
+        }
 
     def natures(self) -> Records:
         """A `FORECAST` for each row of the table, with only what describes the series."""
@@ -129,10 +146,12 @@ class Predictor:
         """Of a frame that `step` has just returned, the rows for `forecasts.>`."""
         if not self.settings.rooms or stepped.forecasts is None:
             return []
-        return [
-            public_forecast(stepped.name(at), stepped.ts[at], stepped.forecasts[at])
-            for at in self.judged_rows(stepped, lambda room: room.forecasts).tolist()
-        ]
+        published = []
+        for at in self.judged_rows(stepped, lambda room: room.forecasts).tolist():
+            name, ts = stepped.name(at), float(stepped.ts[at])
+            served = self._outside.served.get((name, ts))
+            published.append(public_forecast(name, ts, stepped.forecasts[at], served))
+        return published
 
     def judged_rows(self, stepped: Frame, is_wanted: Callable[[RoomSettings], bool]) -> Ints:
         """Of a frame that `step` has just returned, those whose series' settings are wanted."""
@@ -173,14 +192,16 @@ class Predictor:
                 observed,
                 forecasts,
             )
+        self._outside.compete(run, rows, forecasts)
 
-    def _date_prediction(self, prediction: Frame) -> None:
+    def _take_prediction(self, prediction: Frame) -> None:
         """It takes a row, as in the comparator. If it shares its series' clock, it is corrected."""
         if (row := int(self.table.rows_for(prediction)[0])) >= 0:
             correction = self.table.columns["preprocessor"]["clock"]["correction"][row]
             lag = prediction.arrival[0] - prediction.ts[0]
             if abs(lag - correction) < abs(lag):
                 prediction.ts[0] += correction
+            self._outside.take(row, prediction)
 
     def _apply_command(self, name: str, command: Command) -> ModelDecision | None:
         if command["command"] == "set_rooms" and self._live_rooms.apply(command):

@@ -19,6 +19,7 @@ from collective_ai.runtime.nats.frame_log import (
 )
 from collective_ai.runtime.nats.high_water import HighWaterMarks
 from collective_ai.runtime.nats.layout import shards
+from collective_ai.runtime.protocol.forecast_requests import require_points
 from collective_ai.runtime.protocol.messages import Messages
 from collective_ai.runtime.protocol.warnings import CountedWarning
 from collective_ai.runtime.shards.runner import ShardRunner
@@ -82,6 +83,8 @@ class PredictorPartition(Worker):
         epoch = self._runner.reader.position.epoch
         await write_frame(self._runtime.bus, self._subject, frame, "", epoch)
         self._series.set(self._core.table.size)
+        if refused := self._core.table.totals.pop("curve_points_refused", 0):
+            metrics.SKIPPED.labels("curve_points_full").inc(refused)
         if self._writer:
             self._writer.put(
                 frame, self._core.judged_rows(frame, lambda room: room.is_written_back)
@@ -101,7 +104,10 @@ class PredictorPartition(Worker):
 
     async def answer(self, topic: str, question: Any) -> Any:
         if topic == "forecast":
-            return self._core.forecast(question["name"], question["horizon_seconds"])
+            name, horizon_seconds = question["name"], question["horizon_seconds"]
+            return self._core.forecast(
+                name, horizon_seconds, require_points(question.get("points"))
+            )
         return await super().answer(topic, question)
 
     def warnings(self) -> list[str]:

@@ -32,6 +32,7 @@ from collective_ai.core.compare import DEFAULT_HORIZON_SECONDS
 from collective_ai.runtime.names import fits_subject, series_name, subject_of
 from collective_ai.runtime.nats import rpc
 from collective_ai.runtime.nats.connection import Bus, connect_options
+from collective_ai.runtime.protocol.forecast_requests import require_points
 from collective_ai.runtime.settings import Settings
 
 
@@ -228,13 +229,22 @@ class Client:
             await self.writer.store(_subject_to_write(root, path, token), payload, backfill)
 
     async def forecast(
-        self, room: Room, event_type: str, horizon_seconds: float = DEFAULT_HORIZON_SECONDS
+        self,
+        room: Room,
+        event_type: str,
+        horizon_seconds: float = DEFAULT_HORIZON_SECONDS,
+        *,
+        points: int | None = None,
     ) -> dict[str, Any] | None:
-        """What is expected that long after the series' newest reading; None if it has no number."""
+        """What is expected that long after the series' newest reading; None if it has no number.
+
+        With `points`, that key holds so many forecasts, at even steps up to then.
+        """
         require_text("event_type", event_type)
         request = {
             "name": series_name(room_path(room), event_type),
             "horizon_seconds": require_number("horizon_seconds", horizon_seconds, 0.0),
+            "points": require_points(points),
         }
         try:
             calls = [
@@ -290,8 +300,27 @@ class Client:
         )
         return consensus
 
-    async def _call_focus(self, topic: str, room: Room, **request: Any) -> Any:
-        request["room"] = room_path(room) if room else ""
+    async def add_note(
+        self, incident_id: str, text: str, *, by: str | None = None
+    ) -> dict[str, Any]:
+        """Add a note to an incident, shown as an agent's. An unknown one is a `LookupError`."""
+        note: dict[str, Any] = await self._call_focus(
+            "note", incident_id=incident_id, text=text, by=by
+        )
+        return note
+
+    async def post_in_lounge(
+        self, text: str, *, incident_id: str | None = None, by: str | None = None
+    ) -> dict[str, Any]:
+        """Post in the lounge, as an agent."""
+        post: dict[str, Any] = await self._call_focus(
+            "post", incident_id=incident_id, text=text, by=by
+        )
+        return post
+
+    async def _call_focus(self, topic: str, room: Room | None = None, **request: Any) -> Any:
+        if room is not None:
+            request["room"] = room_path(room) if room else ""
         try:
             return await rpc.call(self._bus, "focus", 0, topic, request)
         except rpc.Unavailable as error:

@@ -7,6 +7,7 @@ import pytest
 from mcp import Client
 from typer.testing import CliRunner
 
+import collective_ai
 from collective_ai.runtime.settings import Settings
 from collective_services.focus.actions.notes import NOTES_MAX
 from collective_services.tools.cli import app
@@ -64,6 +65,19 @@ def test_bad_notes_and_too_many_are_refused(focus, incident_id):
         assert status("/lounge", text="x", incident_id="nothing") == 404
         assert [status(text="x") for _ in range(NOTES_MAX + 1)] == [200] * NOTES_MAX + [409]
     assert len(focus.get(f"/incidents/{incident_id}")["notes"]) == NOTES_MAX
+
+
+async def test_the_client_notes_and_posts_under_the_same_rules(focus, incident_id):
+    async with collective_ai.connect(focus.nats_url) as client:
+        note = await client.add_note(incident_id, "a bearing", by="planner")
+        post = await client.post_in_lounge("look at this", incident_id=incident_id)
+        with pytest.raises(LookupError, match="there is no incident"):
+            await client.add_note("nothing", "a bearing")
+        with pytest.raises(ValueError, match="text: String should have at most 1000"):
+            await client.post_in_lounge("x" * 1001)
+    assert focus.get(f"/incidents/{incident_id}")["notes"] == [note]
+    assert focus.get("/lounge")["posts"][-1] == post and post["source"] == "agent"
+    assert [each["what"] for each in focus.get("/audit")["entries"][:2]] == ["post", "note"]
 
 
 async def test_an_mcp_agent_notes_and_posts(focus, incident_id):

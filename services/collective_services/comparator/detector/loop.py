@@ -7,6 +7,7 @@ import numpy as np
 from collective_ai.runtime.arrays import Floats, Ints, Records
 from collective_ai.runtime.forecasting import first_readings
 from collective_ai.runtime.forecasting.forecast import Record
+from collective_ai.runtime.forecasting.status import FORESEEN
 from collective_ai.runtime.kernels import borrowing_kernel
 from collective_ai.runtime.times import WEEK_SECONDS
 from collective_services.comparator.detector import departure, recovery, scorer
@@ -77,7 +78,7 @@ def _detect(
         gathered = trace[min(i, len(trace) - 1)]
         evidence.gather_timing(state.baseline, forecast, gathered)
         scorer.score_timing(gathered, rule.sensitivity, score)
-        if is_past_gate:
+        if is_past_gate and not forecast["flags"] & FORESEEN:
             evidence.gather_sizes(state.baseline, forecast, rule, ts, local_times[i], gathered)
             scorer.score_sizes(gathered, weights, rule.sensitivity, score)
         if state.phase == Phase.NORMAL and not departure.is_breach(score):

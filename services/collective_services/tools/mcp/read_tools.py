@@ -9,6 +9,7 @@ from collective_services.tools.mcp.api import AsyncApi, EventType, IncidentId, R
 
 Subtree = Annotated[str, Field(description="A room and all below it; empty for everything.")]
 Limit = Annotated[int, Field(ge=1, le=200)]
+Points = Annotated[int | None, Field(ge=1, le=200)]
 
 
 class ReadTools:
@@ -44,10 +45,13 @@ class ReadTools:
         return await self._api.get("/gaps", room=room, event_type=event_type, limit=limit)
 
     async def forecast(
-        self, room: Room, event_type: EventType, horizon_seconds: float = 60
+        self, room: Room, event_type: EventType, horizon_seconds: float = 60, points: Points = None
     ) -> dict[str, Any]:
-        """Forecast a series, with a band, that many seconds after its newest reading."""
-        series = {"room": room, "event_type": event_type}
+        """Forecast a series, with a band, that many seconds after its newest reading.
+
+        With points, also give a curve of that many forecasts, at even steps up to then.
+        """
+        series = {"room": room, "event_type": event_type, "points": points}
         return await self._api.get("/forecast", **series, horizon_seconds=horizon_seconds)
 
     async def read_lounge(self, limit: Limit = 20) -> dict[str, Any]:

@@ -168,6 +168,7 @@ class RoomSettings(BaseModel):
     runbook_url: HttpUrl | None = None
 
     forecasts: bool = False
+    trusted_forecaster: str | None = Field(default=None, min_length=1)
     write_back: bool | None = None
 
     @property

@@ -18,6 +18,9 @@ async function request(method, path, body) {
     throw new Error("Collective does not answer. What is shown may be out of date.");
   });
   const answer = await response.json().catch(() => null);
-  if (!response.ok) throw new Error(answer?.detail ?? `Collective answered ${response.status}.`);
+  if (!response.ok) {
+    const error = new Error(answer?.detail ?? `Collective answered ${response.status}.`);
+    throw Object.assign(error, { status: response.status });
+  }
   return answer;
 }

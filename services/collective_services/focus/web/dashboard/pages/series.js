@@ -7,6 +7,7 @@ import { currentPlace, linkWith } from "../lib/links.js";
 import { live } from "../lib/live.js";
 import { retireButton, silenceButton } from "../parts/actions.js";
 import { chart } from "../parts/chart.js";
+import { forecasterTable } from "../parts/forecasters.js";
 import { stayTable } from "../parts/groups.js";
 import { modelTable } from "../parts/models.js";
 import { gapTable, incidentTable } from "../parts/tables.js";
@@ -48,6 +49,7 @@ export function seriesPage({ query: { room, event_type } }) {
     card("Readings", chart(() => ({ ...series, ...range() }), onZoom), h("div.row", live(nature, MODELS_PERIOD_MS), hint, live(spans))),
     h("div.stack", live(lists)),
     card("Models", live(() => modelTable(series), MODELS_PERIOD_MS)),
+    card("Forecasters", live(() => forecasterTable(series), MODELS_PERIOD_MS)),
     card("Groups", live(() => stayTable(series, ROWS), GROUPS_PERIOD_MS)),
   ];
 }

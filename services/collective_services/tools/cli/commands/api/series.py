@@ -1,12 +1,14 @@
-"""`collective series`: the series that are known, and what each is taken for."""
+"""`collective series` and `forecast`: what each series is taken for, and what it should read."""
 
 from typing import Annotated
 
 import typer
 
 from collective_services.tools.cli.commands.api.focus import Limit, Room
+from collective_services.tools.cli.commands.api.models import EventType
+from collective_services.tools.cli.commands.api.models import Room as SeriesRoom
 from collective_services.tools.cli.options import Api, Json, print_json, with_api
-from collective_services.tools.cli.tables import print_table
+from collective_services.tools.cli.tables import print_table, print_text
 
 app = typer.Typer()
 
@@ -28,3 +30,27 @@ def series(
         return
     columns = ["room", "event_type", "nature", "cadence_seconds", "unit", "readings"]
     print_table(found["series"], columns, found["total"], "No such series.")
+
+
+@app.command()
+@with_api
+def forecast(
+    api: Api,
+    room: SeriesRoom,
+    event_type: EventType,
+    horizon_seconds: Annotated[float, typer.Option(help="After the newest reading.")] = 60,
+    points: Annotated[int, typer.Option(help="Forecasts at even steps up to then.")] = 6,
+    as_json: Json = False,
+) -> None:
+    """Forecast a series, and show how its outside forecasters stand."""
+    query = {"horizon_seconds": horizon_seconds, "points": points}
+    found = api.call("GET", "/forecast", room=room, event_type=event_type, **query)
+    if as_json:
+        print_json(found)
+        return
+    rows = [each | {"forecaster": each["forecaster"] or "(built in)"} for each in found["points"]]
+    print_table(rows, ("ts", "predicted", "lower", "upper", "forecaster"), len(rows), "")
+    if forecasters := found["forecasters"]:
+        print_text("")
+        columns = ("forecaster", "state", "scored", "error", "built_in_error", "late_points")
+        print_table(forecasters, columns, len(forecasters), "")
