@@ -13,7 +13,7 @@ PANELS = {
     "Recorded data": ("recorded.replay", "recorded.publish"),
     "Reading a running system": ("api.status", "api.focus", "api.series", "api.council"),
     "Acting on incidents": ("api.actions", "api.events", "api.alerts"),
-    "More": ("api.models", "api.history", "api.peers", "api.users", "run.backup", "run.mcp"),
+    "More": ("api.models", "api.history", "api.peers", "api.users", "run.backup", "run.agents"),
 }
 
 app = typer.Typer(

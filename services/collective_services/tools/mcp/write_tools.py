@@ -1,8 +1,9 @@
 """Tools that change the system. Each docstring is what the agent is told."""
 
 import asyncio
+import time
 from collections.abc import AsyncIterator
-from contextlib import asynccontextmanager
+from contextlib import aclosing, asynccontextmanager, suppress
 from typing import Annotated, Any, Literal
 
 from mcp.server.mcpserver.exceptions import ToolError
@@ -14,6 +15,7 @@ from collective_ai.runtime.settings.users import Role, User
 from collective_services.tools.mcp.api import AsyncApi, EventType, IncidentId, Room
 
 STORE_SECONDS = 20.0  # The client would wait for ever for space in a full stream.
+WAIT_SECONDS_MAX = 15.0  # Within that limit, which is on any use of the client.
 
 Value = bool | float | str
 AgentName = Annotated[str | None, Field(description="Your own name, to sign it with.")]
@@ -50,6 +52,29 @@ class WriteTools:
                 predictor=self._actor,
             )
         return "The prediction is stored."
+
+    async def await_outcome(
+        self,
+        room: Room,
+        event_type: EventType,
+        prediction_id: str,
+        wait_seconds: Annotated[float, Field(ge=1, le=WAIT_SECONDS_MAX)] = 10,
+        lookback_seconds: Annotated[float, Field(ge=0)] = 3600,
+    ) -> dict[str, Any]:
+        """Give a prediction's first outcome within the lookback, or wait for it to come.
+
+        The outcome is null if it has not come in time: ask again.
+        """
+        since = max(0.0, time.time() - lookback_seconds)
+        wanted = {"event_type": event_type, "prediction_id": prediction_id}
+        async with self._client(room, "read") as client:
+            with suppress(TimeoutError):
+                outcomes = client.outcomes(room, since=since)
+                async with asyncio.timeout(wait_seconds), aclosing(outcomes):
+                    async for outcome in outcomes:
+                        if wanted.items() <= outcome.items() and outcome["room"] == room:
+                            return dict(outcome)
+        return wanted | {"room": room, "outcome": None}
 
     async def report_reading(
         self, room: Room, event_type: EventType, value: Value, unit: str | None = None

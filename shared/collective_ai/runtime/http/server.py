@@ -17,21 +17,21 @@ from collective_ai.runtime.nats.tasks import forever
 from collective_ai.runtime.settings import Settings, SettingsError
 
 
-def listening_socket(host: str, port: int) -> socket.socket:
+def listening_socket(host: str, port: int, port_option: str = "--port") -> socket.socket:
     family = socket.AF_INET6 if ":" in host else socket.AF_INET
     try:
         listener = socket.create_server((host, port), family=family)
     except OSError as error:
         raise SettingsError(
             f"cannot listen on {host} port {port}: {error.strerror}. "
-            "Stop what is using it, or choose another with --port."
+            f"Stop what is using it, or choose another with {port_option}."
         ) from error
     listener.setsockopt(socket.IPPROTO_TCP, socket.TCP_NODELAY, 1)
     return listener
 
 
 class HttpServer:
-    def __init__(self, settings: Settings) -> None:
+    def __init__(self, settings: Settings, port_option: str = "--port") -> None:
         self._settings, http = settings, settings.http
         is_shared = settings.users or http.user_header
         if not http.secret_token() and (is_shared or not is_loopback(http.host)):
@@ -41,7 +41,7 @@ class HttpServer:
         self.url = (
             http.advertise_url or f"http://{f'[{host}]' if ':' in host else host}:{http.port}"
         )
-        self._socket = listening_socket(http.host, http.port)
+        self._socket = listening_socket(http.host, http.port, port_option)
 
     def __enter__(self) -> Self:
         return self
