@@ -18,7 +18,7 @@ from collective_ai.runtime.settings import Settings
 from collective_ai.runtime.settings.sources import SourceSettings
 from collective_services.sensor.core import Sensor
 from collective_services.sensor.ingest import Ingest
-from tests.harness.sensor import wire
+from tests.harness.sensor import sparkplug, wire
 
 NOW = 1_772_352_000
 BATCH = 1000
@@ -56,6 +56,40 @@ def lines(items, fields):
         for group in chunks(items, fields)
     ]
     return [("telegraf", "\n".join(batch)) for batch in chunks(text, BATCH // fields)]
+
+
+def kepware(items):
+    values = [
+        {
+            "id": f"{each['room']}/{each['event_type']}",
+            "v": each["value"],
+            "q": True,
+            "t": NOW * 1000,
+        }
+        for each in items
+    ]
+    return [("gateway", json.dumps({"values": batch})) for batch in chunks(values, 100)]
+
+
+def opc_ua(items):
+    iso = datetime.fromtimestamp(NOW, UTC).strftime("%FT%T.%fZ")
+
+    def message(group):
+        fields = {e["event_type"]: {"Value": e["value"], "SourceTimestamp": iso} for e in group}
+        return {"DataSetWriterName": group[0]["room"], "Payload": fields}
+
+    messages = [*map(message, chunks(items, 10))]
+    return [("gateway", json.dumps({"Messages": batch})) for batch in chunks(messages, 10)]
+
+
+def sparkplug_messages(items, size, is_birth):
+    def encoded(alias, each):
+        name = f"{each['room']}/{each['event_type']}" if is_birth else ""
+        return sparkplug.metric(name, each["value"], sparkplug.FLOAT, alias, NOW)
+
+    subject = f"spBv1//0.plant.{'NBIRTH' if is_birth else 'NDATA'}.edge"
+    metrics = [encoded(*each) for each in enumerate(items)]
+    return [(subject, sparkplug.payload(*batch, seq=0)) for batch in chunks(metrics, size)]
 
 
 def remote_write(items):
@@ -101,7 +135,8 @@ def native_forms(precise):
 
 
 def as_messages(pairs):
-    subjects, payloads = [pair[0] for pair in pairs], [pair[1].encode() for pair in pairs]
+    subjects, payloads = [pair[0] for pair in pairs], [pair[1] for pair in pairs]
+    payloads = [each.encode() if isinstance(each, str) else each for each in payloads]
     return Messages(subjects, payloads, np.arange(len(pairs)), np.full(len(pairs), float(NOW)))
 
 
@@ -138,6 +173,14 @@ def main(series=10_000):
     for fields in (1, 10):
         sensor = Sensor(Settings(), SourceSettings(stream="TELEGRAF", format="line"))
         report_messages(f"line protocol, {fields} a line", series, sensor, lines(items, fields))
+    for name, encode in {"kepware": kepware, "opcua": opc_ua}.items():
+        sensor = Sensor(Settings(), SourceSettings(stream="GATEWAY", format=name))
+        report_messages(name, series, sensor, encode(items))
+    sensor = Sensor(Settings(), SourceSettings(stream="NODES", format="sparkplug"))
+    sensor.decode(as_messages(sparkplug_messages(items, series, is_birth=True)))
+    for size in (1, 100):
+        data = sparkplug_messages(items, size, is_birth=False)
+        report_messages(f"Sparkplug, {size} a message", series, sensor, data)
     ingest, requests = Ingest(Settings()), otlp(items)
     report_bodies("remote write", series, ingest.remote_write, remote_write(items))
     for label, encode in {"protobuf": as_protobuf, "JSON": wire.encoded}.items():

@@ -48,6 +48,18 @@ def publisher_rooms(listing: str) -> dict[str, str]:
     return rooms
 
 
+def sparkplug_subjects(room: str, message_types: str) -> list[str]:
+    """Those of a room that is everything, a group, or a node."""
+    tokens = subject_of(room).replace("%2E", "//").split(".") if room else []
+    if len(tokens) > 2:
+        return []
+    group, node = [*tokens, "*", "*"][:2]
+    return [
+        f"spBv1//0.{group}.{each}.{node}{'.*' if each[0] == 'D' else ''}"
+        for each in message_types.split()
+    ]
+
+
 def publisher_account(user: str, password: str, room: str) -> str:
     """An account of its own, in which any reply subject that the publisher names then stays."""
     tree = subject_of(room)
@@ -55,11 +67,17 @@ def publisher_account(user: str, password: str, room: str) -> str:
     subjects = [
         f"{kind}.{tail}" for kind in ("readings", "predictions", "events") for tail in tails
     ]
+    subjects += sparkplug_subjects(room, "NBIRTH NDATA NDEATH DBIRTH DDATA DDEATH")
+    imports = {"service": subjects, "stream": sparkplug_subjects(room, "NCMD")}
     permissions = {"publish": subjects, "subscribe": [">"]}
     account = {
         "jetstream": {"max_file": MQTT_STORE_BYTES, "max_mem": 0},
         "users": [{"user": user, "password": password, "permissions": permissions}],
-        "imports": [{"service": {"account": "COLLECTIVE", "subject": each}} for each in subjects],
+        "imports": [
+            {kind: {"account": "COLLECTIVE", "subject": each}}
+            for kind, imported in imports.items()
+            for each in imported
+        ],
     }
     return f"{user}: {json.dumps(account, ensure_ascii=False)}\n"
 

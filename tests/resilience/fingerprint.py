@@ -42,6 +42,7 @@ from collective_services.peers.hooks.predictor import PeerPredictorHook
 from collective_services.peers.io.worker import open_agent
 from collective_services.peers.state.agent import AgentState
 from collective_services.predictor.core import Predictor
+from collective_services.sensor.formats.sparkplug.sessions import Node
 from collective_services.sensor.naming.samples import Sample
 from collective_services.sensor.signals.core import DeriverState
 from collective_services.tools.backup.folder import read_state, state_file, verified_manifest
@@ -64,6 +65,7 @@ DECLARED = {
     "type/neighbourhood": typing.NamedTuple("Row", typing.get_type_hints(Neighbourhood).items()),
     "type/agent": AgentState,
     "type/signals": DeriverState,
+    "type/sparkplug_node": Node,
     "log/sample": Sample,
 }
 

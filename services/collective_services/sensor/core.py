@@ -1,4 +1,4 @@
-"""The sensor's core: messages in, one frame out. Its only state is that of `signals`."""
+"""The sensor's core: messages in, one frame out. Its state is `signals`' and Sparkplug's."""
 
 import re
 
@@ -15,15 +15,16 @@ from collective_services.sensor.formats.native.packed import read_packed
 from collective_services.sensor.formats.native.predictions import read_predictions
 from collective_services.sensor.formats.native.readings import read_readings
 from collective_services.sensor.formats.scanner import Scratch, scan_plain
+from collective_services.sensor.formats.sparkplug.sessions import Sessions
 from collective_services.sensor.formats.values import parse_number
 from collective_services.sensor.limits import MESSAGE_BYTES_MAX
 from collective_services.sensor.naming.mqtt import with_mqtt_dots
 from collective_services.sensor.naming.rooms import SubjectPath
 from collective_services.sensor.origins import mark_origins
 from collective_services.sensor.refusals import Refusal
-from collective_services.sensor.rows import Decoded, RowCollector
+from collective_services.sensor.rows import Decoded, RebirthRequest, RowCollector
 from collective_services.sensor.signals.core import Deriver
-from collective_services.sensor.sources import RECEIVED_HEADER, Source
+from collective_services.sensor.sources import RECEIVED_HEADER, Source, relayed_sources
 
 __all__ = ["Decoded", "Sensor"]
 
@@ -43,8 +44,10 @@ class Sensor:
         self._subjects = settings.subjects
         self._scratch = Scratch()
         self._deriver = Deriver(state)
-        self._stream_source = Source(source) if source else None
-        self._relayed = {each.key: Source(each) for each in settings.sources if not each.stream}
+        sessions = self._sessions = Sessions(state)
+        self._stream_source = Source(source, sessions) if source else None
+        self._relayed = {each.key: Source(each, sessions) for each in relayed_sources(settings)}
+        self.rebirth_requests: list[RebirthRequest] = []  # from the latest call of `decode`
         rooms = settings.rooms.values()
         self._local_is_utc = all(room.timezone == "UTC" for room in rooms)
         keys = {key for room in rooms for key in (room.time_key, *room.control_fields) if key}
@@ -53,7 +56,7 @@ class Sensor:
 
     def decode(self, messages: Messages) -> Decoded:
         """A row's position is its message's sequence, then its place in time in that message."""
-        messages = with_mqtt_dots(messages)
+        messages, self.rebirth_requests = with_mqtt_dots(messages), []
         plain = self._may_be_plain(messages)
         root = "" if self._stream_source else self._subjects.readings + "."
         decoded = scan_plain(messages, root, plain, self._local_is_utc, self._scratch)
@@ -70,7 +73,7 @@ class Sensor:
         return self._finished(self._read_all(messages), messages)
 
     def save(self) -> State:
-        return self._deriver.save()
+        return self._deriver.save() | self._sessions.save()
 
     def _finished(self, decoded: Decoded, messages: Messages) -> Decoded:
         mark_origins(decoded.frame, messages, self.history_until)
@@ -100,7 +103,7 @@ class Sensor:
             except Refusal as refusal:
                 rows.refuse(refusal)
             rows.end()
-        decoded = rows.decoded()
+        decoded, self.rebirth_requests = rows.decoded(), rows.rebirth_requests
         return decoded._replace(frame=_merged([decoded.frame, *packed]))
 
     def _may_be_plain(self, messages: Messages) -> Mask:

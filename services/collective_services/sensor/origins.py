@@ -18,4 +18,8 @@ def mark_origins(frame: Frame, messages: Messages, history_until: float) -> None
                 origins[index] = origin
     origins[messages.arrivals < history_until] = Origin.STREAM_HISTORY
     if origins.any():
-        frame.origin = origins[np.searchsorted(messages.sequences, frame.position >> ROW_BITS)]
+        by_row = origins[np.searchsorted(messages.sequences, frame.position >> ROW_BITS)]
+        if frame.origin is not None:  # What a reader knows yields only to history.
+            is_history = (by_row == Origin.BACKFILL) | (by_row == Origin.STREAM_HISTORY)
+            by_row = np.where(is_history | (frame.origin == 0), by_row, frame.origin)
+        frame.origin = by_row

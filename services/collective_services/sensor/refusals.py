@@ -21,6 +21,7 @@ Reason: TypeAlias = Literal[
     "too_old",
     "bad_prediction",
     "unknown_subject",
+    "no_birth",
     "forbidden",
 ]
 

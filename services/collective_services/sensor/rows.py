@@ -11,6 +11,7 @@ from collective_ai.runtime.frames.frame import (
     ROW_BITS,
     UNIT_CHARS_MAX,
     Frame,
+    Origin,
     RowKind,
     literal_code,
 )
@@ -25,7 +26,16 @@ from collective_services.sensor.limits import (
 from collective_services.sensor.naming.labels import RoomNamer
 from collective_services.sensor.refusals import PAYLOAD_START_BYTES, Reason, Refusal, Reject
 
-_Row = tuple[str, float, float, RowKind, str | None, str]  # name, ts, value, kind, unit, labels
+# name, ts, value, kind, unit, labels, origin
+_Row = tuple[str, float, float, RowKind, str | None, str, Origin]
+
+
+class RebirthRequest(NamedTuple):
+    """A message for a Sparkplug node."""
+
+    subject: str
+    payload: bytes
+    arrival: float  # of the message that showed the need
 
 
 class Decoded(NamedTuple):
@@ -44,7 +54,8 @@ class RowCollector:
         self.namer: RoomNamer | None = (
             None  # of the message's source, if that filters or types series
         )
-        self.label_text = ""  # of the rows that are added from now on
+        self.label_text, self.origin = "", Origin.ORDINARY  # of the rows that are added from now on
+        self.rebirth_requests: list[RebirthRequest] = []
         self.skipped: Counter[str] = Counter()
         self._rejects: list[Reject] = []
         self._rows: list[_Row] = []
@@ -61,7 +72,7 @@ class RowCollector:
         self._message = subject, sequence, payload
         self.arrival = self._stored_at = arrival
         self.item = self.namer = None
-        self.label_text = ""
+        self.label_text, self.origin = "", Origin.ORDINARY
 
     def add(self, name: str, ts: float, value: Any, row_kind: RowKind, unit: object = None) -> None:
         """`name` has been checked. `value` is a float, or the literal of a kind that has one."""
@@ -78,7 +89,7 @@ class RowCollector:
             literal, value = value, literal_code(value)
             self._literals[value] = literal
         unit = unit[:UNIT_CHARS_MAX] if isinstance(unit, str) else None
-        self._pending.append((name, ts, value, row_kind, unit, self.label_text))
+        self._pending.append((name, ts, value, row_kind, unit, self.label_text, self.origin))
 
     def refuse(self, refusal: Refusal, where: str = "") -> None:
         if reject := self._refused.get(refusal.reason):
@@ -100,8 +111,8 @@ class RowCollector:
         self._refused.clear()
 
     def decoded(self) -> Decoded:
-        columns = ([*map(itemgetter(at), self._rows)] for at in range(6))
-        named, ts, value, row_kind, units, label_texts = columns
+        columns = ([*map(itemgetter(at), self._rows)] for at in range(7))
+        named, ts, value, row_kind, units, label_texts, origins = columns
         frame = Frame.of(
             *Names.of(named).distinct(),
             ts,
@@ -113,6 +124,8 @@ class RowCollector:
         frame.literals = self._literals
         frame.set_units(units)
         frame.set_labels(label_texts)
+        if any(origins):
+            frame.origin = np.array(origins, np.uint8)
         return Decoded(frame, self._rejects, +self.skipped)
 
     def _controls_first(self) -> list[_Row]:

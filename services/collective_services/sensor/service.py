@@ -22,6 +22,7 @@ from collective_ai.runtime.shards.service import Service
 from collective_ai.runtime.shards.worker import Worker
 from collective_services.sensor.core import Sensor
 from collective_services.sensor.io.http import HttpIngest
+from collective_services.sensor.io.rebirths import request_rebirths
 from collective_services.sensor.io.rejects import report
 from collective_services.sensor.io.relay import Relay
 from collective_services.sensor.refusals import RepeatedRefusals
@@ -88,6 +89,7 @@ class LaneWorker(Worker):
         frame, rejects, skipped = self._core.decode(messages)
         self._trace(frame, messages)
         await report(self._bus, rejects, skipped)
+        await request_rebirths(self._bus, self._core.rebirth_requests)
         self._refusals.note(rejects, time.monotonic())
         self.idle_seconds = TICK_SECONDS
         if time.monotonic() - self._ticked_at >= TICK_SECONDS:

@@ -1,13 +1,17 @@
 """A source: someone else's subjects, read in the format that the settings name."""
 
-from functools import lru_cache
-from typing import assert_never
+from functools import cached_property, lru_cache
+from typing import TYPE_CHECKING, assert_never
 
 from collective_ai.runtime.names import from_token
+from collective_ai.runtime.settings import Settings
 from collective_ai.runtime.settings.sources import SourceSettings
+from collective_services.sensor.formats.gateways.presets import PRESETS
+from collective_services.sensor.formats.gateways.reader import GatewayReader
 from collective_services.sensor.formats.line import LineReader
 from collective_services.sensor.formats.native.readings import read_readings
 from collective_services.sensor.formats.senml import read_senml
+from collective_services.sensor.formats.sparkplug.sessions import Sessions
 from collective_services.sensor.formats.telegraf import (
     Measurements,
     SubjectTokens,
@@ -17,29 +21,47 @@ from collective_services.sensor.naming.labels import RoomNamer
 from collective_services.sensor.naming.rooms import SubjectPath
 from collective_services.sensor.rows import RowCollector
 
+if TYPE_CHECKING:
+    from collective_services.sensor.formats.sparkplug.reader import SparkplugReader
+
 # On a relayed message that had to wait: when the sensor received it, in epoch seconds.
 RECEIVED_HEADER = "Collective-Received"
 
 
+def relayed_sources(settings: Settings) -> list[SourceSettings]:
+    """The sources that are subjects. Collective's own MQTT listener takes Sparkplug unasked."""
+    sources = [source for source in settings.sources if not source.stream]
+    sparkplug = SourceSettings(format="sparkplug")
+    is_set = any(
+        each.format == "sparkplug" or each.key == sparkplug.key for each in settings.sources
+    )
+    return [*sources, sparkplug] if settings.sensor.mqtt_port and not is_set else sources
+
+
 class Source:
-    def __init__(self, settings: SourceSettings) -> None:
-        self.settings = settings
+    def __init__(self, settings: SourceSettings, sessions: Sessions) -> None:
+        self.settings, self._sessions = settings, sessions
         self._namer = RoomNamer(settings)
         self._pattern = (settings.subject or ">").split(".")
         self._lines = LineReader(Measurements(self._namer))
         self._tokens = lru_cache(maxsize=4096)(self._split)
+        self._path = lru_cache(maxsize=4096)(self._mapped_path)
 
     @property
     def is_native(self) -> bool:
         """Whether its messages mean just what they would under `readings.`."""
-        mapped = self.settings.room or self._namer.has_patterns
+        mapped = self.settings.room or self.settings.fields or self._namer.has_patterns
         return self.settings.format == "json" and not mapped
 
     def read(self, rows: RowCollector, subject: str, payload: bytes) -> None:
         rows.namer = self._namer if self._namer.has_patterns else None
         match self.settings.format:
-            case "json":
+            case "json" if not self.settings.fields:
                 read_readings(rows, self._path(subject), payload)
+            case "json" | "kepware" | "opcua" | "ignition" | "node_red":
+                self._gateway.read(rows, self._path(subject), payload)
+            case "sparkplug":
+                self._sparkplug.read(rows, subject, payload)
             case "senml":
                 read_senml(rows, self._path(subject).room, payload)
             case "line":
@@ -49,6 +71,17 @@ class Source:
             case unknown:
                 assert_never(unknown)
 
+    @cached_property
+    def _gateway(self) -> GatewayReader:
+        return GatewayReader(PRESETS[self.settings.format], self.settings.fields)
+
+    @cached_property
+    def _sparkplug(self) -> "SparkplugReader":
+        """Protobuf is loaded when it is first needed."""
+        from collective_services.sensor.formats.sparkplug.reader import SparkplugReader
+
+        return SparkplugReader(self.settings, self._namer, self._sessions)
+
     def _split(self, subject: str) -> SubjectTokens:
         fixed: list[tuple[str, str]] = []
         varying: list[tuple[str, str]] = []
@@ -57,7 +90,7 @@ class Source:
             (varying if wild else fixed).append((str(index + 1), from_token(token)))
         return SubjectTokens(tuple(fixed), tuple(varying))
 
-    def _path(self, subject: str) -> SubjectPath:
+    def _mapped_path(self, subject: str) -> SubjectPath:
         """As if the message had been published to the room that its subject maps to."""
         if not self.settings.room:
             return SubjectPath.of(subject.split("."))

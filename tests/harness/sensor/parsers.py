@@ -17,7 +17,7 @@ from collective_ai.runtime.settings.sources import SourceSettings
 from collective_services.sensor.core import Sensor
 from collective_services.sensor.ingest import Ingest
 from collective_services.sensor.refusals import Refusal
-from tests.harness.sensor import wire
+from tests.harness.sensor import sparkplug, wire
 from tests.harness.sensor.wire import NOW
 
 SENSOR, INGEST = Sensor(Settings()), Ingest(Settings())
@@ -54,8 +54,9 @@ def readings(data):
     assert wire.reasons(decoded) == wire.reasons(SENSOR.decode_in_full(sent))
 
 
-def source(format_name):
-    return partial(message, Sensor(Settings(), SourceSettings(stream="S", format=format_name)), "s")
+def source(format_name, subject="s"):
+    sensor = Sensor(Settings(), SourceSettings(stream="S", format=format_name))
+    return partial(message, sensor, subject)
 
 
 def body(decode, data, **options):
@@ -105,6 +106,20 @@ PARSERS = {
     "senml": (
         source("senml"),
         b'[{"bn":"s:p:","bt":1760000000,"bv":1,"n":"t","u":"Cel","v":6.2},{"n":"o","t":1,"vb":true}]',
+    ),
+    "sparkplug": (
+        source("sparkplug", "spBv1//0.g.NBIRTH.n"),
+        sparkplug.metric("a/b", 255, sparkplug.INT8, alias=1, ts=NOW, engUnit="C", Quality=192)
+        + sparkplug.template("t", sparkplug.metric("m", 1.5, sparkplug.FLOAT)),
+    ),
+    "kepware": (
+        source("kepware"),
+        b'{"timestamp":1760000000000,"values":[{"id":"c.d.t","v":6.2,"q":true,"t":1760000000000}]}',
+    ),
+    "opcua": (
+        source("opcua"),
+        b'{"MessageType":"ua-data","PublisherId":"p","Messages":[{"DataSetWriterId":1,"Payload":'
+        b'{"ns=2;s=a":{"Value":1,"Status":{"Code":0},"SourceTimestamp":"2026-03-01T07:00:00Z"}}}]}',
     ),
     "remote_write": (
         remote_write,

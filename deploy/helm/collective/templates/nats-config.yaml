@@ -48,6 +48,16 @@ data:
       {{- $subjects = append $subjects (printf "%s.%s" $kind .) }}
       {{- end }}
       {{- end }}
+      {{- /* Sparkplug B, for a room that is everything, a group, or a node. */}}
+      {{- $segments := replace "." "//" (replace "/" " " $room) | splitList " " | compact }}
+      {{- $ids := concat $segments (list "*" "*") }}
+      {{- $isSparkplug := le (len $segments) 2 }}
+      {{- if $isSparkplug }}
+      {{- range list "NBIRTH" "NDATA" "NDEATH" "DBIRTH" "DDATA" "DDEATH" }}
+      {{- $device := ternary ".*" "" (hasPrefix "D" .) }}
+      {{- $subjects = append $subjects (printf "spBv1//0.%s.%s.%s%s" (index $ids 0) . (index $ids 1) $device) }}
+      {{- end }}
+      {{- end }}
       {{ $user }} {
         jetstream { max_file: 64Mi, max_mem: 0 } # for MQTT sessions and retained values
         users: [{
@@ -58,6 +68,9 @@ data:
         imports: [
           {{- range $subjects }}
           { service: { account: COLLECTIVE, subject: {{ quote . }} } }
+          {{- end }}
+          {{- if $isSparkplug }}
+          { stream: { account: COLLECTIVE, subject: "spBv1//0.{{ index $ids 0 }}.NCMD.{{ index $ids 1 }}" } }
           {{- end }}
         ]
       }

@@ -1,9 +1,9 @@
 """A reader for each wire format. Each adds what it reads to a `RowCollector`.
 
 - `native`: Collective's own JSON and internal messages; `scanner` is the fast path for its readings
-- `line`, `telegraf`, `senml`: other formats on NATS, chosen by a source's `format`
+- `line`, `telegraf`, `senml`, `sparkplug`, `gateways`: chosen by a source's `format`
 - `prometheus`, `otlp`: formats over HTTP
-- `batches`, `times`, `values`: parsing that the readers share
+- `batches`, `times`, `values`, `quality`, `protobuf`: parsing that the readers share
 
 To add a format on NATS:
 

@@ -5,8 +5,9 @@ from itertools import chain
 from typing import Any, NamedTuple
 
 from collective_services.sensor.formats.batches import Fields, read_batch
+from collective_services.sensor.formats.quality import is_good
 from collective_services.sensor.formats.times import parse_time
-from collective_services.sensor.formats.values import invalid_value, is_good, load_json, typed_value
+from collective_services.sensor.formats.values import invalid_value, load_json, typed_value
 from collective_services.sensor.naming.labels import RoomNamer
 from collective_services.sensor.naming.rooms import checked_name
 from collective_services.sensor.refusals import Refusal, short_repr

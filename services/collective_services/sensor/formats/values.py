@@ -81,12 +81,6 @@ def invalid_value(given: object) -> tuple[float, RowKind]:
     return value if row_kind is RowKind.NUMBER else math.nan, RowKind.INVALID
 
 
-def is_good(quality: object) -> bool:
-    """OPC UA's good statuses begin with "Good"; Telegraf ends the plain one with its code."""
-    text = str(quality).lower()
-    return quality is None or text.startswith("good") or text.endswith("(0x0)")
-
-
 def check_nesting(value: object) -> None:
     """Bound the depth of JSON that is passed on to later services unchanged."""
     level = [value]

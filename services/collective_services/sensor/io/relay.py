@@ -16,6 +16,7 @@ from collective_ai.runtime.telemetry import metrics
 from collective_services.sensor.io.forwarder import Forwarder
 from collective_services.sensor.naming.mqtt import MQTT_HEADER, respell_dots
 from collective_services.sensor.retained import RetainedFilter
+from collective_services.sensor.sources import relayed_sources
 
 # With our prefix and a reply subject, this keeps within the server's 4 KiB for a protocol line.
 SUBJECT_BYTES_MAX = 1024
@@ -28,8 +29,8 @@ class Relay:
         self._bus, self._members, subjects = bus, members, bus.subjects
         self._watched = {
             f"{subjects.relayed}.{source.key}": source.subject
-            for source in bus.settings.sources
-            if source.subject and not source.stream
+            for source in relayed_sources(bus.settings)
+            if source.subject
         }
         self._forwarder = Forwarder(bus)
         self._retained = retained

@@ -49,6 +49,9 @@ class RoomNamer:
         path = name.replace(SEPARATOR, "/")
         return bool(self._include.match(path)) and not self._exclude.match(path)
 
+    def excludes(self, name: str) -> bool:
+        return bool(self._exclude.match(name.replace(SEPARATOR, "/")))
+
     def is_counter(self, name: str) -> bool:
         return bool(self._counters.match(name.replace(SEPARATOR, "/")))
 

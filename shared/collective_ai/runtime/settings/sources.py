@@ -2,11 +2,18 @@
 
 from hashlib import blake2b
 from string import Formatter
-from typing import Annotated, Literal, Self
+from typing import Annotated, Any, Literal, Self, get_args
 
-from pydantic import AfterValidator, BaseModel, ConfigDict, Field, model_validator
+from pydantic import AfterValidator, BaseModel, BeforeValidator, ConfigDict, Field, model_validator
 
-Format = Literal["json", "line", "telegraf_json", "senml"]
+from collective_ai.runtime.settings.rooms import as_list
+
+Gateway = Literal["kepware", "opcua", "ignition", "node_red"]
+Format = Literal["json", "line", "telegraf_json", "senml", "sparkplug", Gateway]
+QualityCodes = Literal["auto", "da", "ua"]
+
+#: The first token of a Sparkplug B subject: nats-server writes the dot of `spBv1.0` as `//`.
+SPARKPLUG_ROOT = "spBv1//0"
 
 
 def _checked_template(template: str) -> str:
@@ -37,6 +44,25 @@ class NamingSettings(BaseModel):
     """Name a pod's series after its workload, so that a rollout does not restart learning."""
 
 
+#: Keys joined by dots, such as `data.value`. `|` separates paths to try in turn.
+FieldPath = Annotated[str, Field(pattern=r"^[^.|]+([.|][^.|]+)*$")]
+
+
+class FieldPaths(BaseModel):
+    """Where a gateway's JSON holds each part of a reading. docs/sources/gateways.md explains."""
+
+    model_config = ConfigDict(extra="forbid", frozen=True)
+
+    items: FieldPath | None = None
+    device: Annotated[tuple[FieldPath, ...], BeforeValidator(as_list)] = ()
+    id: FieldPath | None = None
+    value: FieldPath = "value"
+    time: FieldPath | None = None
+    quality: FieldPath | None = None
+    unit: FieldPath | None = None
+    quality_codes: QualityCodes = "auto"
+
+
 class SourceSettings(NamingSettings):
     """An existing subject, or an existing JetStream stream, which is read and never changed."""
 
@@ -44,6 +70,10 @@ class SourceSettings(NamingSettings):
     """The subjects to watch, wildcards allowed. Beside `stream`, it filters that stream."""
     stream: str | None = Field(default=None, pattern=r"^[^\s.*>/\\]+$")
     format: Format = "json"
+    fields: FieldPaths | None = None
+    """Makes `json` a gateway's own shape, or changes a gateway's preset."""
+    request_rebirth: bool = True
+    """Whether a Sparkplug node is asked for its birth when that, or a message, was missed."""
     start: Literal["all", "new"] = "all"
     """Whether the first read of `stream` takes the history that it already holds."""
 
@@ -51,6 +81,20 @@ class SourceSettings(NamingSettings):
     def key(self) -> str:
         """A subject token for this source that outlasts changes to its other settings."""
         return blake2b(f"{self.stream} {self.subject}".encode(), digest_size=4).hexdigest()
+
+    @model_validator(mode="before")
+    @classmethod
+    def _sparkplug_has_its_own_subject(cls, given: Any) -> Any:
+        is_sparkplug = isinstance(given, dict) and given.get("format") == "sparkplug"
+        return {"subject": f"{SPARKPLUG_ROOT}.>", **given} if is_sparkplug else given
+
+    @model_validator(mode="after")
+    def _fits_its_format(self) -> Self:
+        if self.fields and self.format not in ("json", *get_args(Gateway)):
+            raise ValueError(f"`fields` is for a gateway's JSON, and not for {self.format}")
+        if (self.subject or "").startswith("spBv1.0"):
+            raise ValueError(f"the topics spBv1.0/# are the subject {SPARKPLUG_ROOT}.>")
+        return self
 
     @model_validator(mode="after")
     def _names_something_to_watch(self) -> Self:

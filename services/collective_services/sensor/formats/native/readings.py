@@ -2,10 +2,12 @@
 
 from collective_ai.runtime.names import room_segment
 from collective_services.sensor.formats.batches import Fields, read_batch
+from collective_services.sensor.formats.gateways.presets import VQT, Shape, is_vqt
+from collective_services.sensor.formats.gateways.reader import GatewayReader
+from collective_services.sensor.formats.quality import is_good
 from collective_services.sensor.formats.times import TIME_KEYS, parse_time
 from collective_services.sensor.formats.values import (
     invalid_value,
-    is_good,
     load_json_or_word,
     typed_value,
 )
@@ -14,6 +16,7 @@ from collective_services.sensor.refusals import Refusal, short_repr
 from collective_services.sensor.rows import RowCollector
 
 _KEYS_OF_ONE_VALUE = frozenset(["value", "room", "event_type", "unit", "quality"])
+_VQT_READER = GatewayReader(Shape(VQT))
 
 
 def read_readings(rows: RowCollector, path: SubjectPath, payload: bytes) -> None:
@@ -42,6 +45,8 @@ def take_time(
 def _read_object(rows: RowCollector, path: SubjectPath, fields: Fields, ts: float) -> None:
     if "value" in fields:
         _read_one_value(rows, path, fields, ts)
+    elif "q" in fields and is_vqt(fields):
+        _VQT_READER.read_items(rows, path, [fields])
     else:
         _read_each_field(rows, path.room_with(fields), fields, ts)
 
@@ -68,6 +73,8 @@ def _read_each_field(rows: RowCollector, room: str, fields: Fields, ts: float) -
                 _read_object(
                     rows, SubjectPath(child_room(room, room_segment(key)), room, key), value, ts
                 )
+            elif key == "values" and type(value) is list and any(map(is_vqt, value)):
+                _VQT_READER.read_items(rows, SubjectPath(room, *room.rpartition("/")[::2]), value)
             else:
                 rows.add(checked_name(room, key), ts, *typed_value(value))
         except Refusal as refusal:

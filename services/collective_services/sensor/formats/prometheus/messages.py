@@ -4,15 +4,13 @@ from collections.abc import Iterator
 from itertools import accumulate
 from typing import Any
 
-from google.protobuf import descriptor_pb2, message_factory
-from google.protobuf.descriptor_pool import DescriptorPool
 from google.protobuf.message import DecodeError
 
+from collective_services.sensor.formats.protobuf import message_classes
 from collective_services.sensor.naming.histograms import explicit_buckets, exponential_buckets
 from collective_services.sensor.refusals import Refusal
 
 _CUSTOM_BOUNDS_SCHEMA = -53
-# Each field's number and type. A type in brackets is repeated.
 _SCHEMA = {
     "Label": "name=1:string value=2:string",
     "Span": "offset=1:sint32 length=2:uint32",
@@ -27,6 +25,7 @@ _SCHEMA = {
     "Series2": "labels=1:[uint32] samples=2:[Sample] histograms=3:[Histogram] metadata=5:Metadata",
     "Request2": "symbols=4:[string] series=5:[Series2]",
 }
+_MESSAGES = message_classes(_SCHEMA)
 
 
 def parse(message: str, encoded: bytes) -> Any:
@@ -57,22 +56,3 @@ def _indexes(histogram: Any) -> Iterator[int]:
         start = end + span.offset
         end = start + span.length
         yield from range(start, end)
-
-
-def _message_classes() -> dict[str, Any]:
-    types = descriptor_pb2.FieldDescriptorProto
-    file = descriptor_pb2.FileDescriptorProto(name="write", syntax="proto3")
-    for message, fields in _SCHEMA.items():
-        described = file.message_type.add(name=message)
-        for text in fields.split():
-            name, number, spelled = text.replace("=", ":").split(":")
-            field, kind = described.field.add(name=name, number=int(number)), spelled.strip("[]")
-            field.label = types.LABEL_OPTIONAL if kind == spelled else types.LABEL_REPEATED
-            if kind in _SCHEMA:
-                field.type_name = f".{kind}"
-            else:
-                field.type = getattr(types, f"TYPE_{kind.upper()}")
-    return message_factory.GetMessages([file], DescriptorPool())
-
-
-_MESSAGES = _message_classes()

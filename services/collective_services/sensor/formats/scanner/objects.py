@@ -40,6 +40,7 @@ def _words(text: bytes) -> tuple[Bytes, ...]:
 # With its closing quote, a word matches a whole string only.
 _VALUE, _ROOM, _EVENT_TYPE, _UNIT, _QUALITY = _words(b'value" room" event_type" unit" quality"')
 _TS, _TIME, _TIMESTAMP = _words(b'ts" time" timestamp"')
+_Q = ord("q")
 _TRUE, _FALSE, _GOOD = _words(b'true false "good"')
 
 
@@ -101,6 +102,13 @@ def _role(text: Bytes, key: int) -> int:
     if skip_word(text, key, _UNIT, _EXACT_CASE) != FAILED:
         return UNIT
     return QUALITY if skip_word(text, key, _QUALITY, _EXACT_CASE) != FAILED else OTHER
+
+
+@borrowing_kernel
+def is_vqt_quality(text: Bytes, member: Any) -> bool:
+    """An object with the key `q` may be one reading's value, quality and time."""
+    start = member["key_start"]
+    return bool(member["key_end"] == start + 1 and byte(text, start) == _Q)
 
 
 @borrowing_kernel

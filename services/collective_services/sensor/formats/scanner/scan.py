@@ -13,7 +13,12 @@ from collective_ai.runtime.kernels import borrowing_kernel
 from collective_ai.runtime.names import SEPARATOR
 from collective_services.sensor import limits
 from collective_services.sensor.formats.scanner import objects
-from collective_services.sensor.formats.scanner.objects import read_object, read_scalar, says_good
+from collective_services.sensor.formats.scanner.objects import (
+    is_vqt_quality,
+    read_object,
+    read_scalar,
+    says_good,
+)
 from collective_services.sensor.formats.scanner.paths import (
     SLASH,
     Subject,
@@ -177,6 +182,7 @@ def _head(text: Bytes, members: Records, count: int, message: _Message) -> _Head
         role, inside = member["role"], (member["start"] + 1, member["end"] - 1)
         if role == objects.OTHER:
             other_keys += 1
+            plain &= not is_vqt_quality(text, member)
             continue
         plain &= not roles & (1 << role)
         roles |= 1 << role

@@ -1,0 +1,1 @@
+"""Gateways' own JSON: `reader` follows the paths that a source or one of the `presets` gives."""

@@ -1,0 +1,5 @@
+"""Sparkplug B, read as a host application that is not the primary one.
+
+`reader` follows births, data and deaths. `sessions` keeps what births declared, which is stored
+with the lane. `payload` is the protobuf schema and its data types.
+"""

@@ -1,0 +1,32 @@
+"""A plant's tags as series. A tag's folders are rooms, and its last part is the event type."""
+
+import re
+from functools import lru_cache
+
+from collective_ai.runtime.names import room_segment
+from collective_services.sensor.naming.rooms import checked_name
+
+NAMES_CACHED = 200_000
+
+# An OPC UA node id is a namespace, by index or URI, and then an identifier of some type.
+_NODE_ID = re.compile(r"(ns=\d+|nsu=[^;]+|\w+:[^#]+)[;#](?:s=|(?=[igb]=))(.+)")
+_FOLDERS = re.compile(r"[./]")
+
+
+@lru_cache(maxsize=NAMES_CACHED)
+def tag_name(room: str, tag: str) -> str:
+    """For a gateway's id, such as `Channel1.Pump.Speed` or `ns=2;s=Pump.Speed`."""
+    if node := _NODE_ID.fullmatch(tag):
+        return _name(room, [node[1], *_FOLDERS.split(node[2])])
+    return _name(room, _FOLDERS.split(tag))
+
+
+@lru_cache(maxsize=NAMES_CACHED)
+def metric_name(room: str, metric: str) -> str:
+    """For a Sparkplug metric, whose folders only a slash separates."""
+    return _name(room, metric.split("/"))
+
+
+def _name(room: str, parts: list[str]) -> str:
+    *folders, event_type = parts
+    return checked_name("/".join(filter(None, [room, *map(room_segment, folders)])), event_type)
