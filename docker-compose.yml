@@ -116,6 +116,8 @@ services:
       <<: *environment
       COLLECTIVE_NATS__USER: sensor
       COLLECTIVE_HTTP__ADVERTISE_URL: http://sensor:8470
+      # With an MQTT listener, the sensor reads Sparkplug B.
+      COLLECTIVE_DEFAULTS: ${MQTT_PORT:+sensor.mqtt_port = ${MQTT_PORT}}
     ports: ["127.0.0.1:8471:8470"]
     volumes: [*settings, "secrets-sensor:/run/secrets:ro"]
 

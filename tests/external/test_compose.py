@@ -13,6 +13,7 @@ import pytest
 from collective_ai.runtime.nats.layout import SERVICES
 from tests.external.composed import Composed
 from tests.harness.programs import run
+from tests.harness.sensor import sparkplug
 from tests.harness.system import free_ports, wait_for
 
 
@@ -191,6 +192,20 @@ async def test_the_same_publisher_is_as_confined_over_mqtt(running):
         for room in ("plant1/line4", "plant1/line3"):
             run(*send, "-q", 1, "-r", "-t", f"readings/{room}/level", "-m", "NaN", timeout=30)
         assert await rooms_of_invalid(gaps, {"plant1/line3"}) == {"plant1/line3"}
+
+
+async def test_a_publisher_is_as_confined_in_sparkplug_and_is_asked_for_a_rebirth(running):
+    invalid = sparkplug.metric("level", 1, Quality=0)
+    async with connected(running, "reader") as (reader, _), connected(running, "line3") as line3:
+        (client, complaints), gaps = line3, await reader.subscribe("gaps.>")
+        commands = await client.subscribe("spBv1//0.>")
+        await reader.flush()
+        await client.publish("spBv1//0.plant1.DDATA.line3.tank", invalid)
+        assert await rooms_of_invalid(gaps, {"plant1/line3/tank"}) == {"plant1/line3/tank"}
+        heard = [(await commands.next_msg(10)).subject for _ in range(2)]
+        assert heard == ["spBv1//0.plant1.DDATA.line3.tank", "spBv1//0.plant1.NCMD.line3"]
+        await assert_refused(client, complaints, "spBv1//0.plant1.NDEATH.line4")
+        await assert_refused(client, complaints, "spBv1//0.plant1.NCMD.line3")
 
 
 @pytest.mark.parametrize(

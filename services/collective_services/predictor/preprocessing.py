@@ -42,6 +42,7 @@ PREPROCESSOR = np.dtype(
         ("nature", "u1"),
         ("is_state", "?"),  # the newest valid reading was one
         ("is_by_exception", "?"),  # its source sends nothing while the value holds
+        ("is_flagged", "?"),  # the newest reading's quality was bad
         ("started", "?"),
         ("redelivered", "?"),  # that message opened exactly as the one before it
         ("history", timeliness.HISTORY_SPAN),
@@ -85,9 +86,11 @@ def preprocess(
         state.is_by_exception |= origins[at] == Origin.CURRENT
         # A retained value that has a time of its own is recognised by that.
         is_retained = origins[at] == Origin.RETAINED and timestamp == arrival and state.started
-        if _is_repeat(state, ts, timestamp, value, arrival) or (
-            is_retained and _same(value, state.value)
-        ):
+        is_repeat = _is_repeat(state, ts, timestamp, value, arrival)
+        is_repeat = is_repeat or (is_retained and _same(value, state.value))
+        # When only the quality changes, a gateway may repeat the last value with its time.
+        is_flagged = row_kind == RowKind.INVALID
+        if is_repeat and (is_flagged == state.is_flagged or ts < newest_ts):
             forecast.status = RowStatus.REPEATED
         elif ts < newest_ts:
             clock.note_late(state.clock, ts, arrival)
@@ -97,6 +100,7 @@ def preprocess(
             clock.note_in_order(state.clock, newest_ts, ts, timestamp, arrival)
             forecast.timeliness = timeliness.timeliness_of(state, ts, arrival, origins[at])
             _advance(state, ts, value, is_valid, is_state)
+            state.is_flagged = is_flagged
             if not is_valid:
                 forecast.status = RowStatus.INVALID
             elif is_state:

@@ -65,6 +65,10 @@ def test_value_quality_and_time_need_no_setting():
 
 def test_fields_that_are_only_called_v_q_and_t_stay_series():
     assert len(rows(decode("readings.pump", {"v": 230, "q": 4.5, "t": 21.5}))) == 3
+    timed = decode(
+        "readings.pump", {"v": 230, "q": 4.5, "t": THEN}, rooms={"pump": {"time_key": "t"}}
+    )
+    assert rows(timed) == [("pump", "v", 230), ("pump", "q", 4.5)]
 
 
 @pytest.mark.parametrize("format_name", ["json", "kepware"])

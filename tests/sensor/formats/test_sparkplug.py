@@ -133,6 +133,31 @@ def test_a_new_birth_voids_old_aliases():
     assert (metrics_of(decoded), wire.reasons(decoded)) == ([], ["no_birth"])
 
 
+def test_a_nodes_death_voids_its_devices_aliases():
+    plant = Plant()
+    plant.be_born()
+    plant.send("NDEATH", bd_seq(0))
+    assert wire.reasons(plant.send("DDATA", metric("", 1, alias=1), device="pump")) == ["no_birth"]
+
+
+def test_history_is_read_and_does_not_bring_a_dead_device_back():
+    plant = Plant()
+    plant.be_born()
+    plant.send("DDEATH", device="pump")
+    stored = metric("", 49, alias=1, ts=plant.now - 60, historical=True)
+    assert wire.rows(plant.send("DDATA", stored, device="pump")) == [(f"{ROOM}/pump", "speed", 49)]
+
+
+def test_a_change_of_quality_alone_is_news():
+    plant = Plant()
+    taken = plant.now
+    plant.send("NBIRTH", metric("x", 5, ts=taken))
+    for quality in (0, 0, 192):
+        plant.send("NDATA", metric("x", 5, ts=taken, Quality=quality))
+    plant.wait(600)
+    assert (plant.kinds, plant.incidents[0]["outcome"]) == (["invalid"], "recovered")
+
+
 def report_steadily(plant):
     for step in range(80):
         for device in ("pump", "fan"):

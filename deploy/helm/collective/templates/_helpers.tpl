@@ -91,6 +91,9 @@ topologySpreadConstraints:
 {{- if .Values.ingress.enabled }}
 focus.dashboard_url = "http{{ if .Values.ingress.tlsSecret }}s{{ end }}://{{ .Values.ingress.host }}"
 {{- end }}
+{{- if and .Values.nats.mqttPort (not .Values.nats.existing.url) }}
+sensor.mqtt_port = {{ .Values.nats.mqttPort }}
+{{- end }}
 {{- $size := .Values.nats.storage.size }}
 {{- $gib := trimSuffix "Gi" $size | int }}
 {{- if and (not .Values.nats.existing.url) (hasSuffix "Gi" $size) (lt $gib 36) }}

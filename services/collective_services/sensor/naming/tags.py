@@ -4,7 +4,9 @@ import re
 from functools import lru_cache
 
 from collective_ai.runtime.names import room_segment
+from collective_services.sensor.limits import ROOM_DEPTH_MAX
 from collective_services.sensor.naming.rooms import checked_name
+from collective_services.sensor.refusals import Refusal
 
 NAMES_CACHED = 200_000
 
@@ -28,5 +30,7 @@ def metric_name(room: str, metric: str) -> str:
 
 
 def _name(room: str, parts: list[str]) -> str:
+    if len(parts) > ROOM_DEPTH_MAX:
+        raise Refusal("too_deep", f"the tag has over {ROOM_DEPTH_MAX} levels")
     *folders, event_type = parts
     return checked_name("/".join(filter(None, [room, *map(room_segment, folders)])), event_type)

@@ -120,6 +120,6 @@ class SensorSettings(BaseModel):
     lanes: int = Field(default=1, ge=1)
     """Into how many parts, by first room segment, sensor replicas split the input."""
     mqtt_port: int | None = Field(default=None, ge=1, le=65535)
-    """Makes the server that `collective up` runs listen for MQTT devices on this port."""
+    """Makes the server that `collective up` runs listen for MQTT, and the sensor read Sparkplug."""
     prometheus: NamingSettings = NamingSettings()
     otlp: NamingSettings = NamingSettings()

@@ -17,7 +17,7 @@ from collective_services.sensor.formats.gateways.presets import Shape
 from collective_services.sensor.formats.quality import is_good
 from collective_services.sensor.formats.times import parse_time
 from collective_services.sensor.formats.values import invalid_value, load_json, typed_value
-from collective_services.sensor.naming.rooms import SubjectPath, checked_name
+from collective_services.sensor.naming.rooms import SubjectPath, checked_name, child_room
 from collective_services.sensor.naming.tags import tag_name
 from collective_services.sensor.refusals import Refusal, short_repr
 from collective_services.sensor.rows import RowCollector
@@ -105,16 +105,15 @@ class GatewayReader:
 
 
 def _below(path: SubjectPath, devices: list[Any]) -> SubjectPath:
-    """A device that the subject names already is not repeated."""
-    named = path.room.split("/")
+    """A device that the subject ends with is not repeated."""
     for device in devices:
-        if device is not None and (segment := room_segment(_text(device))) not in named:
-            path = SubjectPath(f"{path.room}/{segment}".lstrip("/"), path.room, str(device))
+        if device is not None and (name := _text(device)) != path.last:
+            path = SubjectPath(child_room(path.room, room_segment(name)), path.room, name)
     return path
 
 
 def _name(path: SubjectPath, tag: Any) -> str:
-    if tag is None or tag == "" or tag == path.last:
+    if tag is None or tag == "" or (tag == path.last and path.parent):
         return checked_name(path.parent, path.last)
     return tag_name(path.room, _text(tag))
 

@@ -45,7 +45,7 @@ def take_time(
 def _read_object(rows: RowCollector, path: SubjectPath, fields: Fields, ts: float) -> None:
     if "value" in fields:
         _read_one_value(rows, path, fields, ts)
-    elif "q" in fields and is_vqt(fields):
+    elif "q" in fields and is_vqt(fields) and rows.settings.rooms_for(path.room).time_key != "t":
         _VQT_READER.read_items(rows, path, [fields])
     else:
         _read_each_field(rows, path.room_with(fields), fields, ts)

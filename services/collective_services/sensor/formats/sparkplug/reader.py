@@ -63,11 +63,11 @@ class SparkplugReader:
             return
         payload, key = payloads.parse(encoded), f"{self._key} {topic.command_subject}"
         node, self._needs_birth = self._sessions.node(key, rows.arrival), False
-        has_grown = topic.message_type == "BIRTH" or topic.device not in node.births
+        is_resized = topic.message_type != "DATA" or topic.device not in node.births
         try:
             self._read_message(rows, topic, node, payload)
         finally:
-            rows.skipped["node_forgotten"] += self._sessions.trim(key, has_grown)
+            rows.skipped["node_forgotten"] += self._sessions.trim(key, is_resized)
         if self._needs_birth and self._asks and node.may_ask(rows.arrival):
             request = payloads.rebirth_request(rows.arrival)
             rows.rebirth_requests.append(
@@ -103,10 +103,11 @@ class SparkplugReader:
         if topic.message_type == "DEATH":
             self._die(rows, topic, node)
             return
-        for each in dict.fromkeys(["", device]):
-            self._hear(rows, topic, node, each, is_birth and each == device)
+        if is_birth or not all(metric.is_historical for metric in payload.metrics):
+            for each in ("", device) if device else ("",):
+                self._hear(rows, topic, node, each, is_birth and each == device)
         ts = epoch_seconds(float(payload.ts_ms)) or rows.arrival
-        message = _Message(topic.room_of(device), node.births[device], is_birth, ts)
+        message = _Message(topic.room_of(device), node.births.get(device) or Birth(), is_birth, ts)
         self._read_metrics(rows, message, payload.metrics, "")
 
     def _begin_session(self, rows: RowCollector, topic: _Topic, node: Node, payload: Any) -> None:
@@ -120,11 +121,12 @@ class SparkplugReader:
     def _hear(
         self, rows: RowCollector, topic: _Topic, node: Node, device: str, is_birth: bool
     ) -> None:
-        """Whatever sends is online, even if its birth was missed."""
+        """Whatever sends a present value is online, even if its birth was missed."""
         known = node.births.get(device)
         if is_birth or not known or not known.is_online:
             self._needs_birth |= not is_birth
-            node.births[device] = Birth()
+            birth = node.births[device] = known if known and not is_birth else Birth()
+            birth.is_online = True
             self._add_session_row(rows, topic.room_of(device), "online", RowKind.STATE)
 
     def _die(self, rows: RowCollector, topic: _Topic, node: Node) -> None:
@@ -132,7 +134,9 @@ class SparkplugReader:
         room = topic.room_of(topic.device)
         if topic.device not in node.births:  # A series must exist to be missed.
             self._add_session_row(rows, room, "online", RowKind.STATE)
-        node.births[topic.device] = Birth(is_online=False)
+        if not topic.device:  # If its next birth is missed, these aliases would name wrongly.
+            node.births = {name: Birth(is_online=b.is_online) for name, b in node.births.items()}
+        node.births.setdefault(topic.device, Birth()).is_online = False
         self._report_offline(rows, room, 0.0)
 
     def _report_offline(self, rows: RowCollector, room: str, within_seconds: float) -> None:

@@ -89,9 +89,9 @@ class Sessions:
         node.heard_at = now
         return node
 
-    def trim(self, key: str, has_grown: bool) -> int:
+    def trim(self, key: str, is_resized: bool) -> int:
         """Call this after each message of a node. Returns how many nodes were forgotten."""
-        if has_grown or key not in self._sizes:
+        if is_resized or key not in self._sizes:
             size = self._nodes[key].size
             self._total, self._sizes[key] = self._total + size - self._sizes.get(key, 0), size
         if self._total <= ENTRIES_MAX:

@@ -11,7 +11,7 @@ from duckdb import DuckDBPyConnection
 
 from collective_ai.runtime.names import SEPARATOR, split_name
 from collective_ai.runtime.settings import Settings
-from collective_services.sensor.formats.values import is_good
+from collective_services.sensor.formats.quality import is_good
 from collective_services.tools.replay.files.catalog import SeriesCatalog
 from collective_services.tools.replay.files.columns.layout import Layout, layout_of
 from collective_services.tools.replay.files.filling import fill_readings, row_order

@@ -84,6 +84,7 @@ CHANGES: list[changes.Change] = [
     ),
     changes.add("column/preprocessor.nature", np.uint8(0)),
     changes.add("column/preprocessor.is_by_exception", np.False_),
+    changes.add("column/preprocessor.is_flagged", np.False_),
     changes.add("column/preprocessor.amount_scale", np.float32(1)),
     changes.add("column/preprocessor.is_state", lambda states: states["counter"]["readings"] == 0),
     changes.add("column/preprocessor.counter.readings_at_drop", np.uint32(0)),
