@@ -6,6 +6,7 @@ import httpx
 
 from collective_ai.runtime.frames.frame import RowKind
 from collective_ai.runtime.protocol.frame_codec import unpack
+from tests.harness.sensor import sparkplug
 from tests.harness.sensor.live import Live
 from tests.harness.system import Replica, stored, wait_for
 
@@ -49,3 +50,20 @@ def test_replicas_share_lanes_and_keep_a_relayed_series_in_order(nats_server, tm
             send_burst(staying, BURST)
         wait_for(lambda: holds(staying, 2))
         send_burst(staying, 2 * BURST)
+
+
+def test_another_replica_knows_the_aliases_of_a_birth_that_it_never_heard(nats_server, tmp_path):
+    url, settings = nats_server.url, SETTINGS | {"sources": json.dumps([{"format": "sparkplug"}])}
+
+    def send_until_read(sensor, verb, name, value):
+        """The relay subscribes a moment after its sensor is ready."""
+        message = f"spBv1//0.g.{verb}.n", sparkplug.metric(name, value, alias=4)
+        Live(url, sensor).send(message)
+        return value in values_by_series(url).get("g/n\x1flevel", [])
+
+    with Replica("sensor", url, tmp_path, **settings) as first:
+        wait_for(lambda: holds(first, 2))
+        wait_for(lambda: send_until_read(first, "NBIRTH", "level", 1))
+    with Replica("sensor", url, tmp_path, **settings) as second:
+        wait_for(lambda: holds(second, 2))
+        wait_for(lambda: send_until_read(second, "NDATA", "", 2))

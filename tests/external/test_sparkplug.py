@@ -41,6 +41,7 @@ def send_by_alias(client, node, metrics):
 def test_birth_data_death_and_rebirth(tmp_path):
     port, rng, commands, client = free_ports(), random.Random(0), [], psp.Client()
     rooms = """[rooms."Plant.*.pump.Bearing.Temp"]\nname = "Bearing"\nunit = "K"\nscale = 2"""
+    rooms += '\noff_when = { field = "power", equals = false }'
     with System(tmp_path, config=f"sensor.mqtt_port = {port}\n{rooms}") as system:
 
         def deaths():
@@ -65,6 +66,8 @@ def test_birth_data_death_and_rebirth(tmp_path):
         assert wait_for(lambda: system.get("/series/history", **offset)["actual"]) == [-7]
         shown = system.get("/series/history", room=gap["room"], event_type="Temp")
         assert (shown["name"], shown["unit"], shown["actual"][0]) == ("Bearing", "K", 100)
+
+        wait_for(lambda: "has no series 'power'" in str(system.get("/status")["warnings"]), 30)
 
         assert commands == []
         send_by_alias(client, node, [metric(None, 1.0, alias=99)])

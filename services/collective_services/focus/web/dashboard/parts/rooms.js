@@ -39,7 +39,7 @@ export function tiles(level) {
     h(
       `a.tile.${toneOf(room)}`,
       { href: roomLink(room.room), title: room.room },
-      h("span.strong", lastSegment(room.room), room.kind && ` · ${room.kind}`),
+      h("span.strong", lastSegment(room.room_name ?? room.room), room.kind && ` · ${room.kind}`),
       h("small", `${gapRate(room)} gaps/h`, room.series_count && ` · ${compact(room.series_count)} series`),
       h("small", room.open_incidents ? `${count(room.open_incidents)} open, ${count(room.paged_incidents)} paged` : "nothing open"),
     );
@@ -55,7 +55,7 @@ export function tree([level, ...deeper], chosen) {
       h(
         `a.${toneOf(room)}`,
         { href: roomLink(room.room), "aria-current": room.room === chosen && "page" },
-        h("span", lastSegment(room.room)),
+        h("span", lastSegment(room.room_name ?? room.room)),
         h("small", gapRate(room)),
       ),
       room.room === deeper[0]?.room && tree(deeper, chosen),
