@@ -1,4 +1,4 @@
-"""How far to believe each peer, learned from how its claims held up.
+"""How far to believe each peer or predictor, learned from how its claims held up.
 
 >>> trust = Trust()
 >>> trust.record("south", "offers", held_up=True, reason="passed a backtest", now=0)
@@ -22,6 +22,7 @@ from collective_ai.runtime.times import DAY_SECONDS
 NEUTRAL = 0.5
 LOWEST, HIGHEST = 0.05, 0.95  # nobody is beyond doubt or beyond redemption
 REWARD, PENALTY = 0.1, 0.2  # so a peer must be right two times in three to gain
+NEUTRAL_CLAIMS = 10  # a track record starts as if with this many of middling merit
 DECAY_PER_DAY = 0.02
 STRANGER_BASE, STRANGER_SPAN = 0.35, 0.3
 CHANGES_KEPT = 50  # per peer
@@ -85,6 +86,15 @@ class Trust:
         changes = self._changes.setdefault(peer, deque(maxlen=CHANGES_KEPT))
         changes.append(TrustChange(now, context, before, after, reason))
         return after
+
+    def rate(self, peer: str, context: str, merit: float, claims: int, *, now: float) -> None:
+        """Set trust from a whole track record, where `record` follows the last few claims.
+
+        `merit` is 1 at best, and a half if no better than a guess. Few claims move trust little.
+        """
+        score = NEUTRAL + (merit - NEUTRAL) * claims / (claims + NEUTRAL_CLAIMS)
+        standing = _Standing(min(HIGHEST, max(LOWEST, score)), max(claims, 1), now)
+        self._standings.setdefault(peer, {})[context] = standing
 
     def refer(self, referrer: str, opinions: Mapping[str, float]) -> None:
         """Replace what `referrer` says of its own trust in others."""

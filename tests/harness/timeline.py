@@ -10,6 +10,7 @@ from datetime import UTC, datetime
 
 import numpy as np
 
+from collective_ai.core.statement import statement_of
 from collective_ai.runtime.frames.frame import LAST_READING_KIND, Frame, FrameBuilder, RowKind
 from collective_ai.runtime.names import series_name
 from collective_ai.runtime.settings import Settings
@@ -62,9 +63,9 @@ class Timeline:
         """One reading that arrives now, whatever its time. The clock stays."""
         self._row(name_of(series), *_typed(value, row_kind), ts)
 
-    def predict(self, value, series=SERIES, confidence=0.9, horizon_seconds=60.0, ts=None, **more):
-        prediction = {"confidence": confidence, "horizon_seconds": horizon_seconds, **more}
-        self._row(name_of(series), {"predicted_value": value, **prediction}, RowKind.PREDICTION, ts)
+    def predict(self, value=None, series=SERIES, confidence=0.9, ts=None, **more):
+        statement = statement_of({"predicted_value": value, "confidence": confidence, **more})
+        self._row(name_of(series), statement, RowKind.PREDICTION, ts)
 
     def command(self, command, series=SERIES, room=None):
         """To one series or, given `room`, to its subtree."""
@@ -127,6 +128,10 @@ class Timeline:
     @property
     def pages(self):
         return [incident for incident in self.incidents if incident["paged"]]
+
+    @property
+    def outcomes(self):
+        return self._published("OUTCOMES")
 
     @property
     def models(self):

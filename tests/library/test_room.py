@@ -47,16 +47,46 @@ def test_a_delta_equal_to_the_tolerance_is_no_gap(room):
     assert room.focus_report() == "plant/pump\nNo gaps"
 
 
-def test_the_unexpired_prediction_due_nearest_is_compared_and_stands(room):
+def test_the_newest_prediction_stands_until_it_expires(room):
     for horizon in (300, 100, 200):
         room.predict("flow", horizon, 1, horizon_seconds=horizon)
     now = time.time()
-    for at in (0, now, now, now + 150, now + 250, now + 350):
+    for at in (0, now, now + 150, now + 250):
         room.observe("flow", 1, at)
     compared = [note.get("predicted_value") for note in room.observations]
-    assert compared == [100, 100, 100, 200, 300, None]
+    assert compared == [200, 200, 200, None]
     assert room.observations[0]["timestamp"] == 0
     assert room.observations[-1]["predicted"] is False
+
+
+def test_one_who_is_always_right_gets_no_gap(room):
+    for value in range(10):
+        room.predict("flow", 2**value, 0.9)
+        assert room.observe("flow", 2**value) is None
+    assert [outcome["hit"] for outcome in room.outcomes] == [True] * 10
+
+
+def test_each_predictor_is_judged_and_the_worst_gap_is_returned(room):
+    for predictor, value in {"a": 20, "b": 10, "c": 90, "d": 20}.items():
+        room.predict("flow", value, 0.9, context={"by": predictor}, predictor=predictor)
+    assert room.observe("flow", 10).prediction.predictor == "c"
+    assert len({gap.gap_id for gap in room.gaps.gaps}) == 3
+    assert [each["context"]["by"] for each in room.outcomes if each["hit"]] == ["b"]
+
+
+def test_a_curve_an_interval_and_a_probability_settle_once(room):
+    now = time.time()
+    for step in (1, 2, 3, 4):
+        room.predict("flow", step, 0.9, due=now + 100 * step, prediction_id=f"p{step}")
+    room.predict("flow", confidence=0.8, lower=0, upper=3, predictor="wide", prediction_id="i")
+    room.predict("trip", probability=0.1, prediction_id="t")
+    assert [each.predicted_value for each in room.withdraw("flow", "p2")] == [2]
+    for at, value in [(0, 3), (1, 9), (100, 1), (101, 9), (200, 9), (400, 9)]:
+        room.observe("flow", value, now + at)
+    assert room.observe("trip", True).delta == 0.9
+    told = " ".join(f"{each['prediction_id']}:{each['outcome']}" for each in room.outcomes)
+    assert told == "i:hit p1:hit p3:unanswered p4:miss t:miss"
+    assert (room.predictions, room.summary()["predictions"]) == ([], 0)
 
 
 def test_children_inherit_the_tolerance():
@@ -86,6 +116,9 @@ def test_the_queue_filters_by_whole_segments_and_keeps_ties_in_order(room):
     [
         ("horizon", lambda room: room.predict("flow", 1, 1, horizon_seconds=0)),
         ("horizon", lambda room: room.predict("flow", 1, 1, horizon_seconds="soon")),
+        ("confidence", lambda room: room.predict("flow", 1)),
+        ("lower", lambda room: room.predict("flow", 1, 1, lower=2, upper=1)),
+        ("probability", lambda room: room.predict("flow", probability=2)),
         ("event_type", lambda room: room.observe("", 1)),
         ("timestamp", lambda room: room.observe("flow", 1, math.nan)),
         ("name", lambda room: room.add_child("")),
@@ -102,7 +135,8 @@ def test_a_bad_argument_is_named(room, argument, call):
 
 def test_a_flood_stays_bounded_and_spares_other_event_types(room):
     room.predict("rare", 1, 1, horizon_seconds=3600)
-    for _ in range(2 * PREDICTIONS_MAX):
+    for step in range(2 * PREDICTIONS_MAX):
+        room.predict("busy", 1, 0.5, due=time.time() + 3600 + step)
         room.predict("busy", 1, 0.5)
         room.observe("busy", 2)
     assert len(room.predictions) == room.summary()["predictions"] <= PREDICTIONS_MAX

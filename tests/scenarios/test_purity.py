@@ -61,6 +61,12 @@ def odd_row(rng, name, now, step):
     offer = {"command": "propose_model", "version": step // 50, "family": "ar"}
     offer |= {"model": {"weights": [0.5]}, "error": rng.random(), "incumbent_error": 0.7}
     expected = {"predicted_value": 50, "confidence": 0.9, "horizon_seconds": rng.choice([5, 40])}
+    expected |= {"predictor": "ab"[step % 2]} | [
+        {},
+        {"due": now + step % 7 * 9},
+        {"lower": 45, "page": False},
+        {},
+    ][step // 2 % 4]
     target = rng.choice([name, series_name("plant")])
     retirement = {"command": rng.choice(["retire"] + 3 * ["unretire"]), "issued_at": now}
     return rng.choice(
@@ -136,7 +142,7 @@ def test_that_log_reaches_every_path_and_gives_plain_json():
     assert set(forecasts["status"].tolist()) == set(RowStatus)
     assert (forecasts["flags"] & FRESH).any() and forecasts["mode"].max() > 1
     assert {event["type"] for event in events} == {
-        *("gap", "departure", "retired", "notice", "progress")
+        *("gap", "departure", "retired", "notice", "outcomes", "progress")
     }
     gaps = [event["gap"] for event in events if event["type"] == "gap"]
     assert {gap["kind"] for gap in gaps} >= {"deviation", "mismatch", "silent", "invalid", "limit"}

@@ -4,7 +4,7 @@ import numpy as np
 import pytest
 
 from collective_ai.runtime.frames.frame import RowKind
-from collective_services.comparator.checks.predictions import GRACE_SECONDS, PREDICTIONS_MAX
+from collective_services.comparator.checks.predictions.check import GRACE_SECONDS
 from tests.harness.timeline import START, Timeline
 
 
@@ -33,12 +33,13 @@ def test_a_reading_is_held_to_its_prediction(predicted, actual, options, delta):
     assert deltas == ([] if delta is None else [delta])
 
 
-def test_the_prediction_due_soonest_stands_until_it_expires():
+def test_a_prediction_stands_until_it_expires_or_is_replaced():
     timeline = Timeline(rooms={"plant": {"tolerance": 0.5}})
-    timeline.predict(30.0, horizon_seconds=45)
-    timeline.predict(10.0, horizon_seconds=20)
-    timeline.readings([100.0, 101.0, 102.0, 103.0, 50.0, 104.0])
-    assert [gap["predicted"] for gap in timeline.gaps] == [10, 10, 10, 30]
+    timeline.predict(10.0, horizon_seconds=600)
+    timeline.readings([100.0, 101.0])
+    timeline.predict(30.0, horizon_seconds=25)
+    timeline.readings([102.0, 103.0, 50.0, 104.0])
+    assert [gap["predicted"] for gap in timeline.gaps] == [10, 10, 30, 30]
 
 
 def test_an_unanswered_prediction_is_one_silent_gap_at_its_deadline():
@@ -70,14 +71,6 @@ def test_a_delayed_reading_still_meets_its_prediction():
     timeline.wait(100)
     timeline.reading(99.0, ts=START + 30)
     assert timeline.kinds == ["silent", "mismatch"]
-
-
-def test_predictions_beyond_the_limit_are_refused_and_counted():
-    timeline = Timeline()
-    for number in range(PREDICTIONS_MAX + 2):
-        timeline.predict(1.0, horizon_seconds=100.0 + number)
-    timeline.wait()
-    assert timeline.events[-1]["totals"]["predictions_refused"] == 2
 
 
 def test_a_limit_holds_from_the_first_reading_and_is_never_learned_away():

@@ -15,6 +15,7 @@ from typing import Any
 
 import numpy as np
 
+from collective_ai.core.open_predictions import OpenPrediction
 from collective_ai.runtime.arrays import Ints, Mask, Records, State
 from collective_ai.runtime.forecasting.status import Nature, RowStatus
 from collective_ai.runtime.frames.frame import LAST_READING_KIND, Frame, RowKind
@@ -35,7 +36,7 @@ from collective_services.comparator.checks.departures import DEPARTURE, Departur
 from collective_services.comparator.checks.late import IN_ORDER, LateCheck
 from collective_services.comparator.checks.late_streaks import LATE
 from collective_services.comparator.checks.limits import LIMIT_STREAKS, LimitCheck
-from collective_services.comparator.checks.predictions import DEADLINE, PredictionCheck
+from collective_services.comparator.checks.predictions.check import DEADLINE, PredictionCheck
 from collective_services.comparator.checks.projection.check import ProjectionCheck
 from collective_services.comparator.checks.projection.time_left import PROJECTION
 from collective_services.comparator.checks.relations.check import (
@@ -149,6 +150,10 @@ class Comparator:
         """The readings finished since the last call, by their rooms' labels."""
         return self._stats.rooms.take()
 
+    def open_predictions(self, name: str, due: float | None) -> list[OpenPrediction]:
+        """A series' predictions for one time."""
+        return self._predictions.for_time(name, due)
+
     def disband(self, room: str, reason: str, cause: Frame) -> list[Event]:
         """End a room's coalitions. The events take their position and time from `cause`."""
         return self._regrouping_events(self._relations.disband(room, reason), cause)
@@ -194,16 +199,11 @@ class Comparator:
     def _retire_evicted(self, rows: Ints, cause: Frame) -> Iterable[Event]:
         abnormal = rows[_is_abnormal(self.table.columns["conditions"][rows])].tolist()
         updates = [(row, lambda report: self._retire(report, "eviction")) for row in abnormal]
-        yield from self._events_by_name(updates, cause)
+        yield from self._events_by_name([*self._predictions.evict(rows), *updates], cause)
         yield from self._regrouping_events(self._relations.drop_evicted(rows), cause)
 
     def _add_prediction(self, prediction: Frame) -> Iterable[Event]:
-        row = int(self.table.rows_for(prediction)[0])
-        if row < 0:
-            self.table.totals["predictions_refused"] += 1
-        else:
-            self._predictions.add(row, prediction)
-        return ()
+        return self._predictions.add(int(self.table.rows_for(prediction)[0]), prediction)
 
     def _retire_stale(self, marker: Frame) -> Iterable[Event]:
         row = int(self.table.find(marker.names, marker.series)[0])

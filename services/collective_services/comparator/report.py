@@ -12,6 +12,7 @@ from typing import NamedTuple
 import numpy as np
 
 from collective_ai.core.compare import severity_of
+from collective_ai.core.statement import Statement
 from collective_ai.runtime.arrays import Records
 from collective_ai.runtime.forecasting.forecast import Record
 from collective_ai.runtime.forecasting.status import Timeliness
@@ -97,6 +98,7 @@ class GapDetails(NamedTuple):
     returning: bool = False
     readings_seen: int | None = None  # if not the series' own
     seconds_left: float | None = None
+    prediction: Statement | None = None  # the one that failed
 
 
 @dataclass(slots=True)
@@ -124,9 +126,9 @@ class SeriesReport:
     def has(self, condition: Condition) -> bool:
         return bool(int(self.conditions["active"]) & condition)
 
-    def gap(self, condition: Condition, details: GapDetails) -> None:
+    def gap(self, condition: Condition, details: GapDetails) -> Gap | None:
         if self.conditions["retired"]:
-            return
+            return None
         self.conditions["active"] = int(self.conditions["active"]) | condition
         time = self.time if details.time is None else details.time
         readings_seen = details.readings_seen or self.readings_seen
@@ -157,6 +159,15 @@ class SeriesReport:
             event["timeliness"] = self.timeliness
         if condition == Condition.LATE_FAULT:
             event["late"] = True
+        self._events.append(event)
+        return event["gap"]
+
+    def gap_without_condition(self, details: GapDetails) -> Gap | None:
+        """A gap for the caller to pass on. It leaves the series as it was."""
+        time = self.time if details.time is None else details.time
+        return None if self.conditions["retired"] else self._public(details, time)
+
+    def add(self, event: Event) -> None:
         self._events.append(event)
 
     def ongoing(self, condition: Condition, details: GapDetails) -> None:
@@ -261,9 +272,7 @@ class SeriesReport:
         self._events.append(event)
 
     def _public(self, details: GapDetails, time: float) -> Gap:
-        counter = "silent_gaps" if details.kind == "silent" else "gaps"
-        self.conditions[counter] += 1
-        identity = f"{self.name}\n{details.kind}\n{time!r}\n{self.conditions[counter]}"
+        identity = f"{self.name}\n{details.kind}\n{time!r}\n{self._serial(details)}"
         room, event_type = split_name(self.name)
         gap: Gap = {
             "gap_id": blake2b(identity.encode(), digest_size=8).hexdigest(),
@@ -284,7 +293,19 @@ class SeriesReport:
             gap["actual"] = finite(self.angle_as_sent)
         if details.seconds_left is not None:
             gap["seconds_left"] = round(details.seconds_left)
+        if prediction := details.prediction:
+            gap["prediction_id"] = prediction["prediction_id"]
+            gap["predictor"], gap["context"] = prediction["predictor"], prediction.get("context")
         return gap
+
+    def _serial(self, details: GapDetails) -> str:
+        """What tells gaps of one kind and time apart. A prediction changes no other gap's id."""
+        if prediction := details.prediction:
+            reading = 0 if details.kind == "silent" else self.readings_seen
+            return f"{prediction['predictor']}\n{prediction['prediction_id']}\n{reading}"
+        counter = "silent_gaps" if details.kind == "silent" else "gaps"
+        self.conditions[counter] += 1
+        return str(self.conditions[counter])
 
 
 def timeliness_at(forecasts: Records, at: int) -> EventTimeliness | None:

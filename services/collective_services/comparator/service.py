@@ -30,6 +30,7 @@ REASONS = {
     "evicted": (metrics.SKIPPED, "series_evicted"),
     "refused": (metrics.REJECTED, "too_many_series"),
     "predictions_refused": (metrics.REJECTED, "too_many_predictions"),
+    "predictions_too_late": (metrics.REJECTED, "prediction_too_late"),
 }
 
 
@@ -91,6 +92,9 @@ class Partition(Worker):
             return await asyncio.to_thread(list, islice(found, question["limit"]))
         if topic == "unmatched_rules":
             return await asyncio.to_thread(SeriesSnapshot(table, "").unmatched, question)
+        if topic == "open_predictions":
+            found_open = self._core.open_predictions(question["name"], question["due"])
+            return [{**each, "context": None} for each in found_open]  # to fit in a reply
         if topic == "rooms_digest":
             return rooms_digest(settings.rooms)
         return await super().answer(topic, question)

@@ -12,6 +12,7 @@ have given live. Only expiry and silences go by the wall clock: arrivals and pro
 """
 
 from collections.abc import Mapping, Sequence
+from datetime import datetime
 from itertools import chain
 from typing import Any
 
@@ -19,7 +20,12 @@ import orjson
 
 from collective_ai.runtime.live_rooms import LiveRooms
 from collective_ai.runtime.names import series_name
-from collective_ai.runtime.protocol.events import GapEvent, NoticeEvent, ProgressEvent
+from collective_ai.runtime.protocol.events import (
+    GapEvent,
+    NoticeEvent,
+    OutcomesEvent,
+    ProgressEvent,
+)
 from collective_ai.runtime.protocol.publications import Publication
 from collective_ai.runtime.settings import Settings
 from collective_services.focus.actions.audit import AuditList
@@ -35,6 +41,7 @@ from collective_services.focus.notify.due import DueAlerts
 from collective_services.focus.notify.outbox import Outbox
 from collective_services.focus.notify.receivers import RECEIVER_TYPES
 from collective_services.focus.paging.pager import Pager
+from collective_services.focus.predictors.records import TrackRecords
 from collective_services.focus.progress import PartitionProgress
 from collective_services.focus.tracking.action_handler import ActionHandler
 from collective_services.focus.tracking.activity import RecentGap, RecentGaps, RoomRates
@@ -64,6 +71,7 @@ class Focus:
         self.due = DueAlerts(self.store, self.outbox, self.rules)
         self.recent_gaps = RecentGaps(settings.focus.recent_gaps_max, state)
         self.room_rates = RoomRates(state.get("room_rates"))
+        self.track_records = TrackRecords(state.get("track_records"))
         self.announcer = announcer = Announcer(settings, self.store, self.outbox)
         self.ledger = Ledger(settings, announcer, state)
         announcer.watchers.append(self.ledger.incident_changed)
@@ -138,6 +146,7 @@ class Focus:
             "audit": self.audit.save(),
             "progress": self.progress.save(),
             "outbox": self.outbox.save(),
+            "track_records": self.track_records.save(),
             "room_rates": self.room_rates.save(),
             **self.pager.save(),
             "neighbourhoods": self._grouper.save(),
@@ -150,6 +159,8 @@ class Focus:
             self._tracker.departure(event)
         elif event["type"] == "retired":
             self._tracker.retired(series_name(event["room"], event["event_type"]))
+        elif event["type"] == "outcomes":
+            self._on_outcomes(event)
         elif event["type"] == "progress":
             self._on_progress(event)
         elif event["type"] == "notice":
@@ -185,6 +196,15 @@ class Focus:
         self._actions.retire_newcomer(event)
         self.recent_gaps.add(RecentGap(event["time"], incident.incident_id, gap))
         self.room_rates.add(gap["room"], event["time"])
+
+    def _on_outcomes(self, event: OutcomesEvent) -> None:
+        self.announcer.outcomes(event["outcomes"])
+        self.track_records.add(event)
+        for gap in event["gaps"]:
+            self.announcer.gap(gap)
+            self.recent_gaps.add(
+                RecentGap(datetime.fromisoformat(gap["ts"]).timestamp(), None, gap)
+            )
 
     def _on_progress(self, event: ProgressEvent) -> None:
         before = self.progress.judged_until

@@ -1,18 +1,14 @@
-"""Which prediction an observation meets, how far apart they are, and how much that matters.
+"""How far apart a prediction and an observation are, and how much that matters.
 
 The library and the comparator service both judge explicit predictions with these functions.
 """
 
 import math
-from bisect import bisect_left
-from collections.abc import Callable, Sequence
 from decimal import Decimal
 from enum import Enum
 from fractions import Fraction
 from numbers import Real
-from typing import Any, TypeVar
-
-Prediction = TypeVar("Prediction")
+from typing import Any
 
 DEFAULT_TOLERANCE = 0.1
 DEFAULT_HORIZON_SECONDS = 60.0
@@ -44,19 +40,15 @@ def severity_of(delta: float) -> GapSeverity:
     raise ValueError(f"delta must be a number, not {delta!r}")
 
 
-def nearest_due(
-    predictions: Sequence[Prediction],
-    at: float,
-    deadline: Callable[[Prediction], float],
-) -> Prediction | None:
-    """Of the predictions unexpired at time `at`, the one due soonest; the first among equals.
-
-    `predictions` must be sorted by `deadline`. One that is due exactly at `at` still stands.
-    """
-    if predictions and deadline(predictions[0]) >= at:
-        return predictions[0]
-    index = bisect_left(predictions, at, key=deadline)
-    return predictions[index] if index < len(predictions) else None
+def is_within(predicted: Any, actual: Any, tolerance: float) -> bool:
+    """Whether numbers, or each pair in two lists, differ by at most this much."""
+    predicted, actual = plain(predicted), plain(actual)
+    if isinstance(predicted, (list, tuple)) and isinstance(actual, (list, tuple)):
+        pairs = zip(predicted, actual, strict=False)
+        return len(predicted) == len(actual) and all(is_within(*each, tolerance) for each in pairs)
+    if is_number(predicted) and is_number(actual):
+        return bool(abs(predicted - actual) <= tolerance)
+    return bool(predicted == actual)
 
 
 def delta_between(predicted: Any, actual: Any) -> float:
@@ -67,8 +59,8 @@ def delta_between(predicted: Any, actual: Any) -> float:
     """
     if type(predicted) in (float, int) and type(actual) in (float, int):
         return _relative_difference(predicted, actual)
-    predicted, actual = _plain(predicted), _plain(actual)
-    if _is_number(predicted) and _is_number(actual):
+    predicted, actual = plain(predicted), plain(actual)
+    if is_number(predicted) and is_number(actual):
         return _relative_difference(predicted, actual)
     if isinstance(predicted, (list, tuple)) and isinstance(actual, (list, tuple)):
         if len(predicted) != len(actual):
@@ -94,12 +86,12 @@ def _extreme_difference(predicted: Any, actual: Any) -> float:
     return float(abs(first - second) / max(abs(first), abs(second)))
 
 
-def _plain(value: Any) -> Any:
+def plain(value: Any) -> Any:
     """NumPy's arrays and scalars, decimals and fractions, as the built-in values they stand for."""
     if isinstance(value, (Decimal, Fraction)):
         return float(value)
     return value.tolist() if hasattr(value, "tolist") else value
 
 
-def _is_number(value: object) -> bool:
-    return isinstance(value, Real) and not isinstance(value, bool)
+def is_number(value: object) -> bool:
+    return type(value) is float or (isinstance(value, Real) and not isinstance(value, bool))

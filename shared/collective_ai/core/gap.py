@@ -56,6 +56,8 @@ def gap_of(room: str, prediction: TMinusEvent, actual: Any, delta: float) -> Gap
     identity = _pack_numbers(prediction.predicted_at, prediction.event_time, delta) + (
         f"{room}\x1f{prediction.event_type}\x1f{actual!r}".encode(errors="surrogatepass")
     )
+    if prediction.predictor != room:
+        identity += f"\x1f{prediction.predictor}".encode(errors="surrogatepass")
     gap_id = blake2b(identity).digest()[:6].hex()
     focus_score = prediction.confidence and prediction.confidence * delta  # 0 * inf is 0 here.
     return GapSignal(

@@ -5,28 +5,45 @@ from __future__ import annotations
 import math
 import threading
 import time
-from bisect import bisect_left, insort
 from collections import deque
 from itertools import chain, islice
-from operator import attrgetter
-from typing import Any
+from operator import attrgetter, itemgetter
+from typing import Any, TypedDict, Unpack
 
 from collective_ai.core.address import RoomAddress, RoomKind
 from collective_ai.core.arguments import require_instance, require_number, require_text
 from collective_ai.core.compare import (
     DEFAULT_HORIZON_SECONDS,
     DEFAULT_TOLERANCE,
-    delta_between,
-    nearest_due,
 )
 from collective_ai.core.focus import FocusQueue
 from collective_ai.core.gap import GapSignal, gap_of
+from collective_ai.core.open_predictions import OpenPrediction, OpenPredictions, opened
+from collective_ai.core.outcome import Outcome, judge, outcome_of
 from collective_ai.core.prediction import TMinusEvent
+from collective_ai.core.statement import Statement, statement_of
 
 OBSERVATIONS_MAX = 10_000
 PREDICTIONS_MAX = 20_000
 
-_deadline = attrgetter("event_time")
+
+class PredictionOptions(TypedDict, total=False):
+    """They mean what they do in a prediction that is published."""
+
+    predictor: str
+    prediction_id: str
+    due: float
+    lower: float
+    upper: float
+    probability: float
+    tolerance: float
+    abs_tolerance: float
+
+
+def _checked(given: dict[str, Any], options: PredictionOptions) -> Statement:
+    if unknown := options.keys() - PredictionOptions.__annotations__:
+        raise TypeError(f"predict() takes no argument {min(unknown)!r}")
+    return statement_of(given | {key: each for key, each in options.items() if each is not None})
 
 
 class SimulationRoom:
@@ -47,15 +64,16 @@ class SimulationRoom:
         self.lamport = 0
         self._name = address.full_address
         self._lock = threading.Lock()
-        self._by_type: dict[str, list[TMinusEvent]] = {}  # Each list is in order of deadline.
+        self._by_type: dict[str, OpenPredictions] = {}
         self._prediction_count = 0
         self._observed: deque[tuple[Any, ...]] = deque(maxlen=OBSERVATIONS_MAX)
+        self._outcomes: deque[tuple[Any, ...]] = deque(maxlen=OBSERVATIONS_MAX)
 
     @property
     def predictions(self) -> list[TMinusEvent]:
         """The predictions that the room holds, oldest first."""
         with self._lock:
-            held = list(chain.from_iterable(self._by_type.values()))
+            held = [each["event"] for each in chain.from_iterable(self._by_type.values())]
         return sorted(held, key=attrgetter("predicted_at"))
 
     @property
@@ -73,55 +91,114 @@ class SimulationRoom:
         )
         return [dict(zip(keys, note, strict=False)) for note in observed]
 
+    @property
+    def outcomes(self) -> list[Outcome]:
+        """How recent predictions turned out, oldest first. Times are epoch seconds."""
+        with self._lock:
+            recent = list(self._outcomes)
+        return [
+            outcome_of(prediction, self._name, *rest) | {"gap_id": gap_id}
+            for prediction, *rest, gap_id in recent
+        ]
+
     def predict(
         self,
         event_type: str,
-        predicted_value: Any,
-        confidence: float,
+        predicted_value: Any = None,
+        confidence: float | None = None,
         horizon_seconds: float = DEFAULT_HORIZON_SECONDS,
         context: dict[str, Any] | None = None,
+        **more: Unpack[PredictionOptions],
     ) -> TMinusEvent:
-        """Say what observations of this type will be, from now until the horizon."""
+        """Say what observations of this type will be, from now until the horizon, or at `due`.
+
+        It replaces the same predictor's earlier one for the same time.
+        """
         if type(horizon_seconds) not in (float, int):
             horizon_seconds = require_number("horizon_seconds", horizon_seconds)
         if not 0 < horizon_seconds < math.inf:
             raise ValueError(f"horizon_seconds must be positive and finite, not {horizon_seconds}")
+        given: Any = {
+            "predicted_value": predicted_value,
+            "confidence": confidence,
+            "horizon_seconds": horizon_seconds,
+            "predictor": self._name,
+        }
         now = time.time()
-        due = now + horizon_seconds
-        event = TMinusEvent(self._name, event_type, predicted_value, confidence, now, due, context)
+        new = opened(_checked(given, more) if more else given, now)
+        event = new["event"] = TMinusEvent(
+            new["predictor"],
+            event_type,
+            new["predicted_value"],
+            new["confidence"],
+            now,
+            new.get("due", new["until"]),
+            context,
+        )
+        new["context"] = event.context
         with self._lock:
             if self._prediction_count == PREDICTIONS_MAX:
                 self._make_space(now)
             self.lamport += 1
-            self._prediction_count += 1
-            pending = self._by_type.get(event_type)
-            if not pending:
-                self._by_type[event_type] = [event]
-            elif pending[-1].event_time <= due:
-                pending.append(event)
-            else:
-                insort(pending, event, key=_deadline)
+            if (predictions := self._by_type.get(event_type)) is None:
+                predictions = self._by_type[event_type] = OpenPredictions()
+            predictions.add(new, replaced := predictions.replaced_by(new))
+            self._prediction_count += 1 - len(replaced)
         return event
+
+    def withdraw(
+        self,
+        event_type: str,
+        prediction_id: str | None = None,
+        *,
+        predictor: str | None = None,
+        due: float | None = None,
+    ) -> list[TMinusEvent]:
+        """Take back a predictor's open predictions of a type: all, or those of an id or a time."""
+        require_text("event_type", event_type)
+        scope = {"predictor": predictor or self._name, "prediction_id": prediction_id, "due": due}
+        withdrawal = statement_of(scope | {"withdraw": True})
+        with self._lock:
+            if (predictions := self._by_type.get(event_type)) is None:
+                return []
+            size = predictions.held["size"]
+            withdrawn = predictions.withdraw(withdrawal, time.time())
+            self._recount(event_type, predictions, size)
+        return [each["event"] for each in withdrawn]
 
     def observe(
         self, event_type: str, actual_value: Any, timestamp: float | None = None
     ) -> GapSignal | None:
-        """Compare a value with the prediction due nearest to it; queue and return any gap."""
+        """Judge each predictor's prediction by a value; queue the gaps, and return the worst."""
         require_text("event_type", event_type)
         at = time.time() if timestamp is None else require_number("timestamp", timestamp)
+        note: tuple[Any, ...] = (event_type, actual_value, at, False)
+        worst = None
         with self._lock:
-            prediction = nearest_due(self._by_type.get(event_type, ()), at, _deadline)
-            if prediction is None:
-                self._observed.append((event_type, actual_value, at, False))
-                return None
-            predicted = prediction.predicted_value
-            delta = delta_between(predicted, actual_value)
-            self._observed.append((event_type, actual_value, at, True, predicted, delta))
-        if delta <= self.tolerance:
-            return None
-        gap = gap_of(self._name, prediction, actual_value, delta)
-        self.gaps.add(gap)
-        return gap
+            for prediction in self._answered(event_type, at):
+                is_hit, delta = judge(prediction, actual_value, self.tolerance)
+                gap = (
+                    None if is_hit else gap_of(self._name, prediction["event"], actual_value, delta)
+                )
+                if gap is not None:
+                    self.gaps.add(gap)
+                    worst = worst if worst and worst.focus_score >= gap.focus_score else gap
+                if gap is worst:
+                    note = (
+                        event_type,
+                        actual_value,
+                        at,
+                        True,
+                        prediction["predicted_value"],
+                        delta,
+                    )
+                prediction["is_answered"], kind = True, "hit" if is_hit else "miss"
+                gap_id = gap and gap.gap_id
+                self._outcomes.append(
+                    (prediction, event_type, at, kind, actual_value, delta, gap_id)
+                )
+            self._observed.append(note)
+        return worst
 
     def add_child(self, name: str, kind: RoomKind = RoomKind.PREDICTOR) -> SimulationRoom:
         """A room below this one, with its tolerance. A name already in use gives that room."""
@@ -161,23 +238,44 @@ class SimulationRoom:
         ]
         return "\n".join([self._name, "Focus Queue" if lines else "No gaps", *lines])
 
+    def _answered(self, event_type: str, at: float) -> list[OpenPrediction]:
+        """A room has no timer, so only a later observation shows that one went unanswered."""
+        if (predictions := self._by_type.get(event_type)) is None:
+            return []
+        size = predictions.held["size"]
+        answered, passed = predictions.answer(at)
+        for each in passed:
+            self._outcomes.append((each, event_type, each["event"].event_time, "unanswered", None))
+        if predictions.held["size"] != size:
+            self._recount(event_type, predictions, size)
+        return answered
+
+    def _recount(self, event_type: str, predictions: OpenPredictions, size_before: int) -> None:
+        self._prediction_count += predictions.held["size"] - size_before
+        if not predictions.held["size"]:
+            del self._by_type[event_type]
+
     def _make_space(self, now: float) -> None:
         """Free a quarter of the space or more, so that this is rare, losing what matters least.
 
         Expired predictions go first, then the furthest due of the busiest event types, so that one
         flood spares the other types. Only if each type has just one do the oldest types go.
         """
-        keep = PREDICTIONS_MAX * 3 // 4
-        for pending in self._by_type.values():
-            del pending[: bisect_left(pending, now, key=_deadline)]
-        by_type = {name: pending for name, pending in self._by_type.items() if pending}
+        keep, by_type = PREDICTIONS_MAX * 3 // 4, {}
+        for name, predictions in self._by_type.items():
+            if live := [each for each in predictions if each["until"] >= now]:
+                by_type[name] = sorted(live, key=itemgetter("until"))
         share = max(map(len, by_type.values()), default=0)
         while share > 1 and sum(map(len, by_type.values())) > keep:
             share = share * 3 // 4
-            for pending in by_type.values():
-                del pending[share:]
-        self._by_type = dict(islice(by_type.items(), max(0, len(by_type) - keep), None))
-        self._prediction_count = sum(map(len, self._by_type.values()))
+            for live in by_type.values():
+                del live[share:]
+        by_type = dict(islice(by_type.items(), max(0, len(by_type) - keep), None))
+        kept = set(map(id, chain.from_iterable(by_type.values())))
+        self._by_type = {name: self._by_type[name] for name in by_type}
+        for predictions in self._by_type.values():
+            predictions.remove(lambda each: id(each) not in kept)
+        self._prediction_count = len(kept)
 
     def __repr__(self) -> str:
         return f"SimulationRoom({self._name}, kind={self.kind.value})"

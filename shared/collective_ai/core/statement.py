@@ -41,6 +41,7 @@ class Statement(TypedDict, total=False):
     probability: float  # that the reading is the value, or is in the interval
     due: float
     ts: float  # only beside `due`: when it was made, by the same clock
+    in_curve: bool  # present only if it has a `due` and came in a batch
     page: bool  # present only if false
     prediction_id: str
     predictor: str
@@ -69,6 +70,8 @@ def statement_of(given: Mapping[str, Any]) -> Statement:
     if given.get("page") is not None:
         require_instance("page", given["page"], bool)
         fields |= {} if given["page"] else {"page": False}
+    if given.get("in_curve") and "due" in fields:
+        fields["in_curve"] = True
     fields["predicted_value"] = _value(given.get("predicted_value"), fields)
     fields["confidence"] = _confidence(fields)
     return cast(Statement, fields)

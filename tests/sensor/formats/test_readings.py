@@ -132,6 +132,13 @@ def nested(depth):
             {"predicted_value": 1, "confidence": 1, "horizon_seconds": 0},
             "bad_prediction",
         ),
+        (PREDICTED, {"predicted_value": 1}, "bad_prediction"),
+        (PREDICTED, {"probability": 1.1}, "bad_prediction"),
+        (PREDICTED, {"lower": 2, "upper": 1, "confidence": 1}, "bad_prediction"),
+        (PREDICTED, {"lower": "NaN", "confidence": 1}, "bad_prediction"),
+        (PREDICTED, {"probability": 1, "due": 60}, "bad_prediction"),
+        (PREDICTED, {"probability": 1, "due": "soon"}, "bad_time"),
+        (PREDICTED, {"probability": 1, "predictor": "x" * 257}, "bad_prediction"),
         (PREDICTED, {"predicted_value": math.inf, "confidence": 1}, "bad_prediction"),
         (PREDICTED, b'{"predicted_value":1,"confidence":1,"context":%s}' % nested(300), "too_deep"),
         ("collective.input.commands", {"room": "a"}, "malformed"),
@@ -181,6 +188,18 @@ def test_a_prediction():
     literal = sent | {"predicted_value": 42, "horizon_seconds": 60}
     assert rows(decoded) == [("plant/pump", "temperature", literal)]
     assert (row_kinds(decoded), decoded.frame.ts[0]) == (["PREDICTION"], NOW - 5)
+
+
+def test_a_curve_a_probability_and_a_withdrawal():
+    point = {"lower": 1, "upper": 3, "confidence": 0.8, "due": 1000 * (NOW + 60), "page": False}
+    sent = [point, {"probability": 0.25, "prediction_id": 7}, {"withdraw": True, "predictor": "a"}]
+    implied = {"predicted_value": 2, "due": NOW + 60, "ts": NOW, "in_curve": True}
+    event = {"probability": 0.25, "prediction_id": "7", "predicted_value": True, "confidence": 0.75}
+    assert [literal for *_, literal in rows(decode(PREDICTED, sent))] == [
+        point | implied | {"horizon_seconds": 60},
+        event | {"horizon_seconds": 60},
+        sent[2],
+    ]
 
 
 def test_rows_of_every_kind_come_out_in_the_order_of_the_stream():

@@ -14,8 +14,10 @@ from collective_services.focus.actions.rules import RULES_MAX
 from collective_services.focus.core import Focus
 from collective_services.focus.incidents.incident import Incident
 from collective_services.focus.incidents.wording import counted
+from collective_services.focus.io.predictors import PredictorMetrics
 from collective_services.focus.log import Entry
 from collective_services.focus.notify.deliveries import NO_RECEIVER
+from collective_services.focus.predictors.records import PREDICTORS_MAX
 
 # Series take a scrape interval to appear, so until then a rule without any is no mistake.
 UNMATCHED_AFTER_SECONDS = 60.0
@@ -26,23 +28,26 @@ class FocusMonitor:
     def __init__(self, settings: Settings, core: Focus) -> None:
         self._settings, self._core = settings, core
         self._rooms = metrics.RoomLabels(settings.limits.room_labels)
+        self._predictors = PredictorMetrics(core.track_records)
         self._dropped = core.outbox.dropped
         self._without_series_at = time.monotonic()
 
     def count(self, stored: Sequence[Publication], events: Sequence[Entry]) -> None:
         """Only what was newly stored counts, so a log that is read again adds nothing."""
+        self._predictors.count(each.payload for each in stored if each.stream == "OUTCOMES")
         for publication in stored:
             event = events[publication.cause]
             if publication.stream == "INCIDENTS":
                 self._count_incident(publication.payload)
-            elif publication.stream == "GAPS" and event["type"] == "gap":
-                gap = event["gap"]
+            elif publication.stream == "GAPS":
+                gap = event["gap"] if event["type"] == "gap" else orjson.loads(publication.payload)
                 room = self._rooms.label(gap["room"])
                 metrics.GAPS.labels(room, gap["kind"], gap["severity"]).inc()
             elif publication.stream == "MODELS" and event["type"] == "notice":
                 metrics.MODELS.labels(event["notice"]["decision"]).inc()
 
     def measure(self) -> None:
+        self._predictors.measure()
         incidents = self._core.store.open.values()
         paged = sum(each.paged is not None for each in incidents)
         metrics.INCIDENTS_OPEN.labels("true").set(paged)
@@ -58,6 +63,7 @@ class FocusMonitor:
     def clear(self) -> None:
         """A standby has no queue."""
         metrics.INCIDENTS_OPEN.clear()
+        metrics.PREDICTOR_SCORE.clear()
         metrics.PAGES_UNDELIVERED.clear()
 
     def warnings(self) -> list[str]:
@@ -107,5 +113,6 @@ def limits_of(settings: Settings, core: Focus) -> dict[str, tuple[int, int]]:
     return {
         "series_per_partition": (fullest, settings.limits.series_per_partition),
         "open_incidents": (len(core.store.open), settings.focus.open_incidents_max),
+        "predictors": (len(core.track_records.by_predictor), PREDICTORS_MAX),
         "operator_rules": (core.rules.count, RULES_MAX),
     }

@@ -22,6 +22,7 @@ from collective_ai.runtime.shards.runtime import Runtime
 from collective_ai.runtime.shards.worker import Worker
 from collective_services.focus.actions.audit import AuditEvent
 from collective_services.focus.core import Focus
+from collective_services.focus.io import predictors
 from collective_services.focus.io.agent_writes import answer_client
 from collective_services.focus.io.monitoring import FocusMonitor
 from collective_services.focus.io.settings_watcher import SettingsWatcher
@@ -128,6 +129,9 @@ class FocusWorker(Worker):
         if topic in ("note", "post"):
             record = partial(self.record_as, NATS_USER)
             return await answer_client(self.core, record, topic, question)
+        if topic in predictors.TOPICS:
+            records = self.core.track_records
+            return await predictors.answer_call(self._runtime, records, topic, question)
         return await super().answer(topic, question)
 
     def warnings(self) -> list[str]:

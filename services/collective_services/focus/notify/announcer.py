@@ -5,6 +5,7 @@ from typing import Literal, NamedTuple
 
 import orjson
 
+from collective_ai.core.outcome import Outcome
 from collective_ai.runtime.protocol.events import Gap, NoticeEvent
 from collective_ai.runtime.protocol.publications import Publication, PublicStream
 from collective_ai.runtime.settings import Settings
@@ -55,6 +56,13 @@ class Announcer:
     def gap(self, gap: Gap) -> None:
         subject = self._subjects.of(self._subjects.gaps, gap["room"], gap["event_type"])
         self.publish("GAPS", subject, orjson.dumps(gap))
+
+    def outcomes(self, outcomes: list[Outcome]) -> None:
+        """They are all of one series."""
+        room, event_type = outcomes[0]["room"], outcomes[0]["event_type"]
+        subject = self._subjects.of(self._subjects.outcomes, room, event_type)
+        for outcome in outcomes:
+            self.publish("OUTCOMES", subject, orjson.dumps(outcome))
 
     def model(self, event: NoticeEvent) -> None:
         room, event_type = event["room"], event["event_type"]

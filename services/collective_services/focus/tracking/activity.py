@@ -19,7 +19,7 @@ _KEY = "gaps/"
 
 class RecentGap(NamedTuple):
     time: float
-    incident_id: str
+    incident_id: str | None  # None for a prediction that may not page
     gap: Gap
 
 

@@ -36,6 +36,7 @@ class Relay:
         self._retained = retained
         # A wide pattern must not feed our own traffic, or the server's, back in.
         own = [subjects.internal, subjects.readings, subjects.predictions, subjects.gaps]
+        own += [subjects.outcomes]
         own += [subjects.incidents, subjects.models, subjects.rejects, subjects.forecasts]
         self._ignored_prefixes = (b"$", b"_INBOX.", *(f"{root}.".encode() for root in own))
 

@@ -30,7 +30,7 @@ from collective_services.tools.backup.folder import (
 from collective_services.tools.backup.snapshots import save_stream
 
 PAUSE_SECONDS = 15.0
-PUBLIC_STREAMS = ("GAPS", "INCIDENTS", "MODELS", "GROUPINGS")
+PUBLIC_STREAMS = ("GAPS", "INCIDENTS", "OUTCOMES", "MODELS", "GROUPINGS")
 
 
 async def create_backup(bus: Bus, folder: Path) -> None:

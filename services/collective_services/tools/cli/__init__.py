@@ -11,7 +11,13 @@ import typer
 PANELS = {
     "Running": ("run.up", "run.demo", "api.config"),
     "Recorded data": ("recorded.replay", "recorded.publish"),
-    "Reading a running system": ("api.status", "api.focus", "api.series", "api.council"),
+    "Reading a running system": (
+        "api.status",
+        "api.focus",
+        "api.series",
+        "api.predictors",
+        "api.council",
+    ),
     "Acting on incidents": ("api.actions", "api.events", "api.alerts"),
     "More": ("api.models", "api.history", "api.peers", "api.users", "run.backup", "run.agents"),
 }

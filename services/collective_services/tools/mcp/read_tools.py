@@ -2,6 +2,7 @@
 
 import datetime as dt
 from typing import Annotated, Any
+from urllib.parse import quote
 
 from pydantic import Field
 
@@ -53,6 +54,21 @@ class ReadTools:
         """
         series = {"room": room, "event_type": event_type, "points": points}
         return await self._api.get("/forecast", **series, horizon_seconds=horizon_seconds)
+
+    async def list_predictors(self, room: Subtree = "", limit: Limit = 20) -> dict[str, Any]:
+        """List the track records of those who register predictions, the most trusted first."""
+        return await self._api.get("/predictors", room=room, limit=limit)
+
+    async def read_track_record(self, predictor: str, room: Subtree = "") -> dict[str, Any]:
+        """Read a predictor's calibration, its bias (predicted less actual) and its worst gaps."""
+        return await self._api.get(f"/predictors/{quote(predictor, safe='')}", room=room)
+
+    async def read_consensus(
+        self, room: Room, event_type: EventType, due: dt.datetime | None = None
+    ) -> dict[str, Any]:
+        """Pool a series' open predictions for one time, weighted by trust in their predictors."""
+        series = {"room": room, "event_type": event_type}
+        return await self._api.get("/consensus", **series, due=due and due.isoformat())
 
     async def read_lounge(self, limit: Limit = 20) -> dict[str, Any]:
         """Read what the council and agents have posted, the newest last."""

@@ -1,6 +1,7 @@
 """Tools that change the system. Each docstring is what the agent is told."""
 
 import asyncio
+import datetime as dt
 import time
 from collections.abc import AsyncIterator
 from contextlib import aclosing, asynccontextmanager, suppress
@@ -18,6 +19,9 @@ STORE_SECONDS = 20.0  # The client would wait for ever for space in a full strea
 WAIT_SECONDS_MAX = 15.0  # Within that limit, which is on any use of the client.
 
 Value = bool | float | str
+PredictorName = Annotated[
+    str | None, Field(description="Your own name. Agents that give none share one track record.")
+]
 AgentName = Annotated[str | None, Field(description="Your own name, to sign it with.")]
 
 
@@ -29,29 +33,61 @@ class WriteTools:
         self,
         room: Room,
         event_type: EventType,
-        predicted_value: Value,
-        confidence: float,
+        predicted_value: Value | None = None,
+        confidence: float | None = None,
         horizon_seconds: float = 60,
         tolerance: float | None = None,
         abs_tolerance: float | None = None,
-    ) -> str:
-        """Say what a series will read until the horizon, with a confidence from 0 to 1.
+        due: dt.datetime | None = None,
+        lower: float | None = None,
+        upper: float | None = None,
+        probability: float | None = None,
+        page: bool = True,
+        predictor: PredictorName = None,
+        prediction_id: str | None = None,
+        context: dict[str, Any] | None = None,
+    ) -> dict[str, Any]:
+        """Say what a series will read until the horizon, or at the time `due`.
 
-        A reading outside the tolerance (relative, or in the value's unit) is a gap and pages a
-        person. So does no reading at all by the horizon.
+        Give a value or an interval (lower, upper) with a confidence from 0 to 1; or the probability
+        of that value or interval, or of the reading being true. It replaces your earlier prediction
+        for the same time. A reading outside the tolerance (relative, or in the value's unit) or the
+        interval is a gap, and so is no reading at all. That pages a person, unless `page` is false
+        or the confidence is under 0.5.
         """
         async with self._client(room) as client:
-            await client.predict(
+            prediction_id = await client.predict(
                 room,
                 event_type,
                 predicted_value,
                 confidence,
                 horizon_seconds,
+                context,
                 tolerance=tolerance,
                 abs_tolerance=abs_tolerance,
-                predictor=self._actor,
+                predictor=predictor or self._actor,
+                prediction_id=prediction_id,
+                due=due,
+                lower=lower,
+                upper=upper,
+                probability=probability,
+                page=page,
             )
-        return "The prediction is stored."
+        return {"prediction_id": prediction_id, "predictor": predictor or self._actor}
+
+    async def withdraw_prediction(
+        self,
+        room: Room,
+        event_type: EventType,
+        prediction_id: str | None = None,
+        predictor: PredictorName = None,
+    ) -> str:
+        """Take back an open prediction of yours or, without an id, all of yours on the series."""
+        async with self._client(room) as client:
+            await client.withdraw(
+                room, event_type, prediction_id, predictor=predictor or self._actor
+            )
+        return "The withdrawal is stored."
 
     async def await_outcome(
         self,

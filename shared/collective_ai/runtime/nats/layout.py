@@ -105,6 +105,7 @@ def streams(settings: Settings, service: str) -> list[dict[str, Any]]:
             stream("RESULTS", [f"{subjects.results}.>"], storage.results_bytes, "new"),
             public("GAPS", subjects.gaps),
             public("INCIDENTS", subjects.incidents),
+            public("OUTCOMES", subjects.outcomes),
             public("MODELS", subjects.models),
             public("GROUPINGS", subjects.groupings),
         ],

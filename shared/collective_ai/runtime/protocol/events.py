@@ -13,6 +13,8 @@ it lasts, and it ends with `recovered`, `settled` or a `retired` event:
 import math
 from typing import Any, Literal, NotRequired, TypeAlias, TypedDict
 
+from collective_ai.core.outcome import Outcome
+
 GapKind: TypeAlias = Literal[
     "mismatch",
     "deviation",
@@ -51,6 +53,9 @@ class Gap(TypedDict):
     severity: Severity
     focus_score: float
     seconds_left: NotRequired[int]  # of a `projected` gap, until the limit is reached
+    prediction_id: NotRequired[str]  # this and the next two, if a prediction failed
+    predictor: NotRequired[str]
+    context: NotRequired[dict[str, Any] | None]
 
 
 class GapEvent(TypedDict):
@@ -126,6 +131,18 @@ class NoticeEvent(TypedDict):
     notice: dict[str, Any]
 
 
+class OutcomesEvent(TypedDict):
+    """How some predictions of one series turned out."""
+
+    type: Literal["outcomes"]
+    position: int
+    time: float
+    arrival: float
+    outcomes: list[Outcome]
+    gaps: list[Gap]  # those that must not page, and so are part of no incident
+    band_width: float  # of the built-in forecast, which is the scale of the series' errors
+
+
 class ProgressEvent(TypedDict):
     """Where a partition stands at a tick. Counts are the partition's own, since its beginning."""
 
@@ -142,7 +159,9 @@ class ProgressEvent(TypedDict):
     flooding_room: str | None  # where new series come from, while the table is nearly full
 
 
-Event: TypeAlias = GapEvent | DepartureEvent | RetiredEvent | NoticeEvent | ProgressEvent
+Event: TypeAlias = (
+    GapEvent | DepartureEvent | RetiredEvent | NoticeEvent | OutcomesEvent | ProgressEvent
+)
 
 
 def finite(number: float | None) -> float | None:

@@ -2,7 +2,7 @@
 
 from typing import Literal, NamedTuple
 
-PublicStream = Literal["GAPS", "INCIDENTS", "MODELS", "GROUPINGS"]
+PublicStream = Literal["GAPS", "INCIDENTS", "OUTCOMES", "MODELS", "GROUPINGS"]
 
 
 class Publication(NamedTuple):

@@ -18,6 +18,10 @@ ALERTS = Counter("collective_alerts", "Attempts to deliver an alert.", ["receive
 PAGES_UNDELIVERED = Gauge(
     "collective_pages_undelivered", "Pages that were dropped, and not acted on.", ["receiver"]
 )
+OUTCOMES = Counter("collective_outcomes", "Outcomes of predictions.", ["predictor", "outcome"])
+PREDICTOR_SCORE = Gauge(
+    "collective_predictor_score", "A predictor's track record.", ["predictor", "score"]
+)
 REFITS = Counter("collective_refits", "Refits by the learner.", ["outcome"])
 MODELS = Counter("collective_models", "Decisions on model versions.", ["decision"])
 

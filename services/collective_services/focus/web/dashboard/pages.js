@@ -10,6 +10,7 @@ import { incidentPage } from "./pages/incident.js";
 import { incidentsPage } from "./pages/incidents.js";
 import { loungePage } from "./pages/lounge.js";
 import { peersPage } from "./pages/peers.js";
+import { predictorsPage } from "./pages/predictors.js";
 import { queuePage } from "./pages/queue.js";
 import { roomsPage } from "./pages/rooms.js";
 import { searchPage } from "./pages/search.js";
@@ -23,6 +24,7 @@ export const PAGES = [
   { path: "gaps", title: "Gaps", isTab: true, render: gapsPage },
   { path: "silences", title: "Silences", isTab: true, render: silencesPage },
   { path: "history", title: "History", isTab: true, render: historyPage },
+  { path: "predictors", title: "Predictors", isTab: true, render: predictorsPage },
   { path: "lounge", title: "Lounge", isTab: true, render: loungePage },
   { path: "peers", title: "Peers", isTab: true, render: peersPage },
   { path: "health", title: "Health", isTab: true, render: healthPage },

@@ -40,14 +40,14 @@ class _PredictionPayload(BaseModel):
 def read_predictions(rows: RowCollector, path: SubjectPath, payload: bytes) -> None:
     document = load_json(payload)
     if isinstance(document, list):
-        read_batch(rows, document, lambda fields: _prediction(rows, path, fields))
+        read_batch(rows, document, lambda fields: _prediction(rows, path, fields, in_batch=True))
     elif isinstance(document, dict):
-        _prediction(rows, path, document)
+        _prediction(rows, path, document, in_batch=False)
     else:
         raise Refusal("bad_prediction", "a prediction is an object with a predicted_value")
 
 
-def _prediction(rows: RowCollector, path: SubjectPath, fields: Fields) -> None:
+def _prediction(rows: RowCollector, path: SubjectPath, fields: Fields, in_batch: bool) -> None:
     room, event_type = path.series(fields)
     name = checked_name(room, event_type)
     ts = take_time(rows, fields, room, event_type, rows.arrival)
@@ -58,7 +58,7 @@ def _prediction(rows: RowCollector, path: SubjectPath, fields: Fields) -> None:
         first = error.errors()[0]
         raise Refusal("bad_prediction", f"{first['loc'][0]}: {first['msg']}") from None
     given["predicted_value"] = _predicted_value(fields.get("predicted_value"))
-    given["predictor"] = given["predictor"] or None
+    given |= {"predictor": given["predictor"] or None, "in_curve": in_batch}
     if fields.get("due") is not None:
         timezone = rows.settings.rooms_for(room, event_type).timezone
         given |= {"due": parse_time(fields["due"], timezone, rows.arrival), "ts": ts}

@@ -54,7 +54,7 @@ export function gapTable(gaps, within = "") {
     ["Actual", (gap) => shown(gap, "actual"), "number strong"],
     ["Predicted", (gap) => shown(gap, "predicted"), "number"],
     ["Tolerated", band, "number muted"],
-    ["", (gap) => h("a.link", { href: incidentLink(gap.incident_id) }, "Incident")],
+    ["", (gap) => gap.incident_id && h("a.link", { href: incidentLink(gap.incident_id) }, "Incident")],
   ], "No gaps.");
 }
 

@@ -1,5 +1,8 @@
 """The comparator's state for missing data and for projections."""
 
+from itertools import pairwise
+from typing import Any
+
 import numpy as np
 
 from collective_ai.runtime.state.migrations import changes
@@ -35,6 +38,38 @@ _HARM = [
     ("has_settled", "?"),
 ]
 
+
+def _give_predictions_a_predictor(state: dict[str, Any]) -> None:
+    """Format 1 kept no predictor. Its predictions go on taking turns, the soonest due first."""
+    if "column/predictions" not in state:
+        return
+    notes, readings = changes.part(state, "notes"), changes.part(state, "column/timing")["readings"]
+    text, offsets = state["names/text"].tobytes(), state["names/offsets"].tolist()
+    for row, (start, end) in enumerate(pairwise(offsets) if notes else ()):
+        note = notes.get(text[start:end].decode(), {})
+        if old := note.pop("predictions", None):
+            note["predictions"] = {
+                "timed": [],
+                "untimed": {"anonymous": [_standing(each, readings[row]) for each in old]},
+                "sizes": {"anonymous": len(old)},
+                "size": len(old),
+                "early_seconds": 0.0,
+            }
+
+
+def _standing(old: dict[str, Any], readings: int) -> dict[str, Any]:
+    kept = ("confidence", "horizon_seconds", "tolerance", "abs_tolerance", "deadline")
+    return {
+        **{name: old[name] for name in kept if old[name] is not None},
+        **({} if old["readings_before"] == readings else {"is_answered": True}),
+        "predictor": "anonymous",
+        "prediction_id": f"until-{old['due']}",
+        "predicted_value": old["value"],
+        "until": old["due"],
+        "size": 1,
+    }
+
+
 CHANGES: list[changes.Change] = [
     changes.rename("column/cadence", "column/timing"),
     changes.add("column/timing.has_value", lambda timings: timings["values"] > 0),
@@ -49,5 +84,7 @@ CHANGES: list[changes.Change] = [
     changes.add_column("harm", np.zeros((), _HARM)),
     changes.add("column/conditions.relief_sign", np.int8(0)),
     changes.add_column("name_hint", np.zeros((), [("hint", "u1"), ("is_set", "?")])),
+    changes.add("column/predictions.answered_from", np.float64(-np.inf)),
+    changes.edit("", _give_predictions_a_predictor),
     changes.add_column("projection", np.zeros((), _PROJECTION), sparse=True),
 ]

@@ -107,6 +107,7 @@ CHANGES: list[changes.Change] = [
     changes.add("outbox.alertmanager.*.1.severity", None),
     changes.add("rules.*.match", None),
     changes.add("change_events", b"[]"),
+    changes.add("track_records", b"[]"),
     changes.add("rules.*.warning", None),
     changes.add("rules.*.undone_by", None),
     changes.add("audit", b"[]"),
