@@ -4,6 +4,7 @@ import asyncio
 import json
 import math
 import time
+from datetime import UTC, datetime
 
 import nats
 import numpy as np
@@ -31,6 +32,31 @@ async def test_a_failed_prediction_is_a_gap_and_an_incident(shared_system):
         [incident] = await take(client.incidents(room), 1)
     assert (gap["room"], gap["kind"], gap["actual"]) == ("client1/pump 1.a", "mismatch", 47.5)
     assert incident["members"][0]["unit"] == "°C"
+
+
+async def test_a_curve_goes_from_its_consensus_to_its_outcomes_and_record(shared_system):
+    room, due = "client4/tank", round(time.time())
+    async with collective_ai.connect(shared_system.nats_url) as client, asyncio.timeout(60):
+        points = [(due, 10, 9, 11), (due + 1, 20), (datetime.fromtimestamp(due + 2, UTC), 30)]
+        curve = await client.predict_curve(room, "level", points, 0.9, predictor="a/b")
+        await client.withdraw(room, "level", predictor="a/b", due=due + 1)
+        await client.predict(room, "level", 20, 0.4, due=due, predictor="c", context={"why": 1})
+        while (await client.consensus(room, "level", due) or {}).get("predicted_value") != 15:
+            await asyncio.sleep(0.05)
+        await client.observe_many(room, [("level", 10, due + step) for step in range(3)])
+        outcomes = await take(client.outcomes("client4"), 3)
+        ranked, record = await client.predictors(room), await client.track_record("a/b", room)
+        assert await client.consensus(room, "level") is await client.track_record("d") is None
+    assert [
+        (each["prediction_id"] == curve, each["hit"], each["context"]) for each in outcomes
+    ] == [
+        (True, True, None),
+        (False, False, {"why": 1}),
+        (True, False, None),
+    ]
+    assert [each["predictor"] for each in ranked] == ["a/b", "c"]
+    assert shared_system.get("/predictors/a%2Fb", room=room) == record
+    assert [gap["incident_id"] for gap in shared_system.get("/gaps", room=room)["gaps"]] == [None]
 
 
 async def test_an_iterator_resumes_after_a_cursor_and_keeps_to_its_subtree(shared_system):
@@ -123,6 +149,8 @@ async def test_an_absent_system_is_a_connection_error(nats_server):
         ("tolerance", lambda client: client.predict("a", "flow", 1, 1, tolerance=2)),
         ("predicted_value", lambda client: client.predict("a", "flow", math.nan, 1)),
         ("a reading is", lambda client: client.observe_many("a", [1.5])),
+        ("a point is", lambda client: client.predict_curve("a", "flow", [1.0], 0.9)),
+        ("lower", lambda client: client.predict("a", "flow", None, 1, lower=2, upper=1)),
         ("cursor", lambda client: client.gaps(after="7")),
     ],
 )

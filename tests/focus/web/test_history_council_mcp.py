@@ -132,5 +132,12 @@ async def test_an_agent_goes_from_a_prediction_to_its_gap(shared_system):
         assert (await call("read_incident", **which))["outcome"] == "dismissed"
         await call("give_verdict", **which, verdict="noise")
         assert (await call("read_incident", **which))["verdict"] == "noise"
+        best = await first("predictors", "list_predictors", room="agent")
+        record = await call("read_track_record", predictor=best["predictor"], room="agent")
+        assert (record["hit_rate"], record["bias"], len(record["worst_gaps"])) == (0, -28, 1)
+        assert (await call("read_consensus", **series))["predicted_value"] == 42
+        await call("withdraw_prediction", **series)
+        while not (await agent.call_tool("read_consensus", series)).is_error:
+            await asyncio.sleep(0.1)
         doubt = series | {"predicted_value": 1, "confidence": 7}
         assert "confidence" in (await agent.call_tool("register_prediction", doubt)).content[0].text
