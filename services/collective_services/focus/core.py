@@ -76,6 +76,7 @@ class Focus:
         self.ledger = Ledger(settings, announcer, state)
         announcer.watchers.append(self.ledger.incident_changed)
         self.lounge = Lounge(state.get("lounge"))
+        self.reports_sent: dict[str, float] = orjson.loads(state.get("reports_sent", b"{}"))
         self._grouper = Grouper(state.get("neighbourhoods"))
         self.pager = Pager(settings, self.progress, state)
         self.dispatcher = AlertDispatcher(
@@ -142,6 +143,7 @@ class Focus:
             "held_alerts": self.dispatcher.save(),
             "change_events": self.change_events.save(),
             "lounge": self.lounge.save(),
+            "reports_sent": orjson.dumps(self.reports_sent),
             "rules": self.rules.save(),
             "audit": self.audit.save(),
             "progress": self.progress.save(),
@@ -181,6 +183,8 @@ class Focus:
             self._handoff.arrive(event)
         elif event["type"] == "posts":
             self.lounge.add(event["posts"])
+        elif event["type"] == "report_sent":
+            self.reports_sent[event["report"]] = event["due"]
         elif event["type"] == "flush_alerts":
             self.dispatcher.tick(self.progress.judged_until, flush=True)
         elif event["type"] == "delivered":

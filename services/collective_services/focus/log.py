@@ -82,6 +82,14 @@ class FlushAlertsEvent(TypedDict):
     type: Literal["flush_alerts"]
 
 
+class ReportSentEvent(TypedDict):
+    """One of the `[[reports]]` is done with up to this date."""
+
+    type: Literal["report_sent"]
+    report: str
+    due: float
+
+
 class HandoffEvent(TypedDict):
     """A room has gone to a peer, or has come from one with these open incidents or rules."""
 
@@ -104,5 +112,6 @@ Entry: TypeAlias = (
     | DeliveredEvent
     | DeliveryFailedEvent
     | FlushAlertsEvent
+    | ReportSentEvent
     | HandoffEvent
 )

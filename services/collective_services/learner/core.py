@@ -11,7 +11,7 @@ readings, and its history then has a hole. It has three jobs:
 
 Methods that need stored history are generators, which yield their I/O as requests (see `jobs`).
 `io.partition` runs them against NATS, and `offline` in memory for a replay. `queries` has what the
-API asks of a partition.
+API asks of a partition, and `export` reads history whole.
 """
 
 from collections.abc import Callable, Sequence
@@ -20,7 +20,7 @@ from typing import NamedTuple
 import numpy as np
 
 from collective_ai.families import Model, Readings
-from collective_ai.runtime.arrays import Records, State
+from collective_ai.runtime.arrays import Ints, Records, Rows, State
 from collective_ai.runtime.forecasting.status import FRESH
 from collective_ai.runtime.frames.frame import LAST_READING_KIND, Frame, RowKind
 from collective_ai.runtime.frames.name_table import Names
@@ -36,6 +36,7 @@ from collective_services.learner.coalitions.finder import MEMBERSHIP, CoalitionF
 from collective_services.learner.families.registry import installed_families
 from collective_services.learner.history.archive import History
 from collective_services.learner.history.points import POINT
+from collective_services.learner.history.published import remember_state
 from collective_services.learner.jobs import Job, WorkDone
 from collective_services.learner.refit import schedule
 from collective_services.learner.refit.borrowing import ModelTrial, seasonal_shape, try_model
@@ -48,7 +49,7 @@ from collective_services.learner.refit.refitter import (
 from collective_services.learner.refit.versions import Origin, VersionLog
 from collective_services.learner.refit.warm_start import WarmStart
 from collective_services.learner.robust import median, nth_largest
-from collective_services.learner.stats import SERIES_STATS, record_readings
+from collective_services.learner.stats import SERIES_STATS, find_state_changes, record_readings
 
 # Three weeks of readings that come every ten seconds, and a little more.
 FIT_READINGS_MAX = 2**18
@@ -82,7 +83,10 @@ class Learner:
         columns = {"stats": SERIES_STATS, "membership": MEMBERSHIP}
         self.table = SeriesTable(columns, None, series_max, state)
         totals = self.table.totals
-        self.history = History(settings.learner.history_bytes, partition, partitions, totals)
+        history_bytes, marks = settings.learner.history_bytes, self.table.marks
+        self.history = History(history_bytes, partition, partitions, totals, marks)
+        self.keeps_published = True  # Only an export needs it, so a replay does not.
+        self.progress = 0.0  # of the latest tick
         self.versions = VersionLog(self.table)
         self.warm_start = WarmStart(self.table, self.shape_of)
         self.coalitions = CoalitionFinder(settings, self.table, self.history)
@@ -94,12 +98,14 @@ class Learner:
         return self.table.columns["stats"][: self.table.size]
 
     def step(self, frame: Frame) -> Job[None]:
-        for run in runs_with_eviction(self.table, frame):
+        for run in runs_with_eviction(self.table, frame, self._note_eviction):
             row_kind = int(run.row_kind[0])
             if row_kind <= LAST_READING_KIND:
                 yield from self._record_readings(run)
             elif row_kind == RowKind.NOTICE and run.literal(0).get("notice") == "model":
                 self._record_decision(run)
+            elif row_kind == RowKind.TICK:
+                self.progress = float(run.arrival[0])
             elif row_kind == RowKind.COMMAND:
                 self.coalitions.apply_feedback(run.name(0), run.literal(0))
                 self.on_command(run)
@@ -187,16 +193,38 @@ class Learner:
         assert run.forecasts is not None
         table = self.table
         rows = table.rows_for(run)
-        keys, points = np.empty(len(run), np.uint64), np.empty(len(run), POINT)
+        keys, points = np.empty(2 * len(run), np.uint64), np.empty(2 * len(run), POINT)
+        stats, readings = table.columns["stats"], (run.row_kind, run.ts, run.value)
         count = record_readings(
-            table.columns["stats"], table.names.keys, rows, run.ts, run.forecasts, keys, points
+            stats,
+            table.names.keys,
+            rows,
+            readings,
+            run.forecasts,
+            self.keeps_published,
+            keys,
+            points,
         )
+        if self.keeps_published:
+            self._record_states(run, rows)
         for at, unit in unit_changes(self.stats["unit_code"], rows, run):
             self.stats["unit"][rows[at]] = unit
         if table.notes:
             for at in (run.forecasts["flags"] & FRESH).nonzero()[0].tolist():
                 self.versions.forget(run.name(at))
         yield from self.history.append(keys[:count], points[:count])
+
+    def _record_states(self, run: Frame, rows: Rows) -> None:
+        changes, stats = np.empty(len(run), np.int64), self.table.columns["stats"]
+        count = find_state_changes(stats, rows, run.row_kind, run.value, changes)
+        for at in changes[:count].tolist():
+            if not isinstance(state := run.literal(at), bool):
+                remember_state(self.versions.kept_note(run.name(at)), state, float(run.ts[at]))
+
+    def _note_eviction(self, rows: Ints, _: Frame) -> None:
+        """Chunks know a series only by its key, so its history goes with its name."""
+        last_arrival = self.table.columns["life"]["last_arrival"][rows].max()
+        self.history.note_lack("evicted", float(last_arrival))
 
     def _record_decision(self, run: Frame) -> None:
         if (row := self.table.row(run.name(0))) < 0:

@@ -97,6 +97,7 @@ class OfflineLearner:
 
     def _open(self, state: State | None) -> None:
         self.core = Learner(self._settings, state)
+        self.core.keeps_published = False
         self.core.history.bytes_max = min(self.core.history.bytes_max, HISTORY_BYTES_MAX)
         self.run(self.core.history.open())
 

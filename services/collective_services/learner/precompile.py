@@ -26,6 +26,7 @@ def run_kernels() -> None:
     forecasts["observed"], forecasts["status"] = values, RowStatus.JUDGED
     forecasts["lower"], forecasts["upper"] = -3, 3
     offline = OfflineLearner(Settings.model_construct())
+    offline.core.keeps_published = True
     offline.step(frame)
     offline.restart()
     offline.round([name])

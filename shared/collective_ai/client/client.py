@@ -2,6 +2,8 @@
 
 import asyncio
 from collections.abc import AsyncGenerator, Generator, Iterable
+from datetime import datetime
+from pathlib import Path
 from typing import Any, Self
 
 import orjson
@@ -34,6 +36,8 @@ from collective_ai.runtime.nats import rpc
 from collective_ai.runtime.nats.connection import Bus, connect_options
 from collective_ai.runtime.protocol.forecast_requests import require_points
 from collective_ai.runtime.settings import Settings
+from collective_ai.runtime.settings.deployment import bearer
+from collective_ai.runtime.times import iso
 
 
 def connect(
@@ -325,6 +329,32 @@ class Client:
             return await rpc.call(self._bus, "focus", 0, topic, request)
         except rpc.Unavailable as error:
             raise ConnectionError(str(error)) from error
+
+    async def export(
+        self,
+        path: str | Path,
+        room: Room = "",
+        what: str | Iterable[str] = "readings",
+        *,
+        since: Time | None = None,
+        until: Time | None = None,
+        url: str | None = None,
+        **options: Any,
+    ) -> list[str]:
+        """Write a `.csv`, `.parquet` or `.xlsx`, and return the notes on what it may lack.
+
+        It comes from the HTTP API at `url`. `options` are further parameters of `GET /export`.
+        """
+        from collective_ai.client.download import download_export, format_of  # httpx loads slowly
+
+        http, query = self._bus.settings.http, {"format": format_of(Path(path)), **options}
+        query["room"] = room_path(room) if room else ""
+        query["what"] = what if isinstance(what, str) else list(what)
+        for name, time in (("since", since), ("until", until)):
+            if time is not None:
+                query[name] = iso(time.timestamp() if isinstance(time, datetime) else time)
+        url = (url or f"http://127.0.0.1:{http.port}").rstrip("/")
+        return await download_export(url, bearer(http.secret_token()), query, Path(path))
 
     def _follow(
         self, stream: str, root: str, room: Room, after: str | None, since: float | None

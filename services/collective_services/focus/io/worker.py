@@ -30,6 +30,7 @@ from collective_services.focus.log import DeliveredEvent, Entry, FlushAlertsEven
 from collective_services.focus.notify.io.command_sender import CommandSender
 from collective_services.focus.notify.io.notifier import Notifier
 from collective_services.focus.notify.io.sender import Sender
+from collective_services.focus.report.io.scheduler import ReportScheduler
 from collective_services.focus.tracking.handoff import export_room
 
 SHARD = "0"
@@ -56,6 +57,7 @@ class FocusWorker(Worker):
         self.publishing = asyncio.Lock()  # held while the core is ahead of the public streams
         self._writer = PublicWriter(runtime.bus, runtime.tracer)
         self._monitor = FocusMonitor(self.settings, self.core)
+        self._reports = ReportScheduler(runtime, self.core, self.record)
         self._notifier = Notifier(
             [CommandSender(runtime), *senders],
             self.core.outbox,
@@ -114,6 +116,7 @@ class FocusWorker(Worker):
             await until_one_ends(
                 self._notifier.run(),
                 self._broadcast(),
+                self._reports.run(),
                 self._flush_when_stalled(),
                 self._settings_file.run(),
             )
@@ -135,7 +138,7 @@ class FocusWorker(Worker):
         return await super().answer(topic, question)
 
     def warnings(self) -> list[str]:
-        parts = self._monitor, self._writer, self._notifier, self._settings_file
+        parts = self._monitor, self._writer, self._notifier, self._reports, self._settings_file
         return [warning for part in parts for warning in part.warnings()]
 
     async def _flush_when_stalled(self) -> None:

@@ -55,6 +55,10 @@ def _title(alert: Alert) -> str:
     return f"[{state}] {where}{incident['headline']}"
 
 
+def one_line(text: str) -> str:
+    return _cut(text, STORY_MAX)
+
+
 def _cut_prose(text: str, length_max: int) -> str:
     """As `_cut`, but whole sentences are left out, unless that leaves too little."""
     line = _cut(text, length_max)

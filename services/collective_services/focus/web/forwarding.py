@@ -3,10 +3,12 @@
 from functools import cached_property
 
 import httpx
+from starlette.background import BackgroundTask
 from starlette.requests import Request
-from starlette.responses import JSONResponse, Response
+from starlette.responses import JSONResponse, Response, StreamingResponse
 from starlette.types import ASGIApp, Receive, Scope, Send
 
+from collective_ai.runtime.protocol.export import NOTES_HEADER
 from collective_ai.runtime.shards.runtime import Runtime
 from collective_services.focus.io.worker import SHARD, active_worker
 from collective_services.focus.web.context import NO_ACTIVE_REPLICA
@@ -14,6 +16,7 @@ from collective_services.focus.web.context import NO_ACTIVE_REPLICA
 API = "/api/v1"
 FORWARDED = "collective-forwarded"  # Two standbys may each take the other for active.
 CONNECT_SECONDS, ANSWER_SECONDS = 2.0, 300.0  # A debate of the council takes longest.
+RETURNED_HEADERS = ("content-type", "content-disposition", "retry-after", NOTES_HEADER)
 
 
 class Forwarding:
@@ -40,13 +43,17 @@ class Forwarding:
         headers += request.auth.items()
         path, query = request.scope["raw_path"], request.scope["query_string"]
         try:
-            reply = await self._client.request(
+            passed_on = self._client.build_request(
                 request.method,
                 httpx.URL(url).copy_with(raw_path=path + b"?" + query),
                 headers=[*headers, (FORWARDED.encode(), b"1")],
                 content=await request.body(),
             )
+            reply = await self._client.send(passed_on, stream=True)
         except (httpx.HTTPError, httpx.InvalidURL):
             return JSONResponse({"detail": NO_ACTIVE_REPLICA}, 503, {"Retry-After": "1"})
-        content_type = reply.headers.get("content-type")
-        return Response(reply.content, reply.status_code, media_type=content_type)
+        returned = {name: reply.headers[name] for name in RETURNED_HEADERS if name in reply.headers}
+        closing = BackgroundTask(reply.aclose)
+        return StreamingResponse(
+            reply.aiter_bytes(), reply.status_code, returned, background=closing
+        )

@@ -28,6 +28,8 @@ from collective_services.learner.jobs import (
 HEAD_POINTS_MAX = BLOCK_POINTS_MAX
 # A read takes the newest so many chunks: millions of a series' readings.
 READ_CHUNKS_MAX = 256
+# A backfill merges chunks so often that it can overtake a long read several times.
+READ_TRIES = 8
 _WORK_PER_POINT, _WORK_PER_BYTE, _WORK_PER_HEAD_POINT = 0.02, 0.003, 0.0005
 
 
@@ -40,9 +42,11 @@ class History:
         partition: int = 0,
         partitions: int = 1,
         totals: Counter[str] | None = None,
+        marks: dict[str, float] | None = None,
     ) -> None:
         self.bytes_max, self.stored_bytes = bytes_max, 0
         self.totals: Counter[str] = Counter() if totals is None else totals
+        self.marks = {} if marks is None else marks
         self.chunks: Records = np.zeros(0, CHUNK)
         self._partition, self._partitions = partition, partitions
         self._head_keys: Keys = np.zeros(0, np.uint64)
@@ -94,17 +98,41 @@ class History:
             stored = yield GetChunks(catalog.names_of(chunks))
             if None not in stored or last_try:
                 break
-            # A merge overtook this read. If it was another replica's, the catalog is behind.
-            known = len(self.chunks)
-            self.chunks = _without(self.chunks, chunks[[chunk is None for chunk in stored]])
-            if len(self.chunks) < known:
-                yield from self.open()
+            yield from self._forget_missing(chunks, stored)
         yield WorkDone(_WORK_PER_HEAD_POINT * scanned)
         batches = yield from self._decoded(stored, wanted)
         return [
             in_time_order(joined([*(batch.series(key) for batch in batches), head]), since, until)
             for key, head in zip(keys, heads, strict=True)
         ]
+
+    def read_all(self, wanted: Keys, since: float, until: float) -> Job[tuple[PointBatch, bool]]:
+        """At least the points of these ascending keys, and whether none was thinned or lost."""
+        for _ in range(READ_TRIES):
+            chunks = self.chunks[catalog.holding(self.chunks, None, wanted, since, until)]
+            chunks = chunks[chunks["since"].argsort(kind="stable")]
+            head_keys = self._head_keys[: self._head_size]
+            in_head = np.isin(head_keys, wanted).nonzero()[0]
+            head = PointBatch.of(head_keys[in_head], picked(self._head, in_head))
+            stored = yield GetChunks(catalog.names_of(chunks))
+            if None not in stored:
+                break
+            yield from self._forget_missing(chunks, stored)
+        batches = yield from self._decoded(stored, wanted)
+        is_whole = len(batches) == len(chunks) and not chunks["thinning"].any()
+        return PointBatch.merged([*batches, head]), is_whole
+
+    def note_lack(self, cause: str, until: float) -> None:
+        """Remember, for exports, that readings up to that time may be missing."""
+        mark = f"history_{cause}_ts"
+        self.marks[mark] = max(until, self.marks.get(mark, until))
+
+    def _forget_missing(self, chunks: Records, stored: list[bytes | None]) -> Job[None]:
+        """A merge overtook a read. If it was another replica's, the catalog is behind."""
+        known = len(self.chunks)
+        self.chunks = _without(self.chunks, chunks[[chunk is None for chunk in stored]])
+        if len(self.chunks) < known:
+            yield from self.open()
 
     def _add(self, chunks: Records) -> None:
         self.chunks = np.concatenate([_without(self.chunks, chunks), chunks])
@@ -149,6 +177,8 @@ class History:
                 batch := (yield from self._fetched(old))
             ):
                 batch = batch.thinned(catalog.BUCKET_SECONDS[thinning])
+            if not batch:
+                self.note_lack("dropped", float(catalog.before_thinning(old)["until"][0]))
             self.totals["history_chunk_thinned" if batch else "history_chunk_dropped"] += 1
             yield from self._merge_around((yield from self._replace(old, batch, like)))
 

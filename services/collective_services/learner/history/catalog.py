@@ -68,17 +68,27 @@ def blocks_of(keys: Keys, depth: int) -> Keys:
     return blocks
 
 
-def holding(chunks: Records, room_key: np.uint64, keys: Keys, since: float, until: float) -> Mask:
-    """The chunks that may hold points of these ascending keys."""
+def holding(
+    chunks: Records, room_key: np.uint64 | None, keys: Keys, since: float, until: float
+) -> Mask:
+    """The chunks that may hold points of these ascending keys, of one room or of any."""
     found: Mask = (chunks["low_key"] <= keys[-1]) & (chunks["high_key"] >= keys[0])
     near = chunks[found]
     found[found] = (
         (keys.searchsorted(near["low_key"]) < keys.searchsorted(near["high_key"], "right"))
-        & (room_key % near["partitions"] == near["partition"])
+        & (room_key is None or room_key % near["partitions"] == near["partition"])
         & (near["until"] >= since)
         & (near["since"] <= until)
     )
     return found
+
+
+def before_thinning(chunks: Records) -> Records:
+    """Copies whose times reach to the edges of their buckets, where readings may have been."""
+    widened, seconds = chunks.copy(), np.array([1, *BUCKET_SECONDS], np.int64)[chunks["thinning"]]
+    widened["since"] -= chunks["since"] % seconds
+    widened["until"] += np.where(chunks["thinning"], seconds - chunks["until"] % seconds, 0)
+    return widened
 
 
 def next_merge(chunks: Records, written: Records) -> tuple[Records, bool]:

@@ -155,7 +155,8 @@ def _first_copies(points: Records) -> Mask:
         for earlier in range(at - 1, max(at - _SAME_TIME_MAX, 0) - 1, -1):
             if points[earlier]["ts"] != points[at]["ts"]:
                 break
-            if kept[earlier] and points[earlier]["value"] == points[at]["value"]:
+            one, other = points[earlier]["value"], points[at]["value"]
+            if kept[earlier] and (one == other or (np.isnan(one) and np.isnan(other))):
                 kept[earlier if np.isnan(points[earlier]["error"]) else at] = False
                 break
     return kept

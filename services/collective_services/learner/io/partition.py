@@ -13,14 +13,17 @@ from collective_ai.runtime.nats.frame_log import predicted_frames
 from collective_ai.runtime.nats.high_water import HighWaterMarks
 from collective_ai.runtime.nats.rpc import Unavailable
 from collective_ai.runtime.protocol.commands import Command
+from collective_ai.runtime.protocol.export import pack_page
 from collective_ai.runtime.protocol.messages import Messages
 from collective_ai.runtime.shards.runner import ShardRunner
 from collective_ai.runtime.shards.runtime import Runtime
 from collective_ai.runtime.shards.worker import Worker
 from collective_ai.runtime.telemetry import metrics
+from collective_services.learner import export
 from collective_services.learner.core import Learner
 from collective_services.learner.hook import LearnerHookFactory
 from collective_services.learner.io.budget import WorkBudget
+from collective_services.learner.io.pages import HeldPages
 from collective_services.learner.io.store import StreamStore
 from collective_services.learner.jobs import GetSiblingShapes, Job, JobRun, Result, WorkDone
 from collective_services.learner.queries import HANDLERS
@@ -52,10 +55,14 @@ class LearnerPartition(Worker):
         if self._hook:
             self.core.on_command = self._hook.on_command
         self._counted = Counter(self.core.table.totals)
+        self._pages, self._lost = HeldPages(), 0
         self._changed = asyncio.Event()
         self._changed.set()
 
     async def handle(self, messages: Messages) -> None:
+        if self._runner.reader.lost > self._lost:
+            self._lost = self._runner.reader.lost
+            self.core.history.note_lack("skipped", float(messages.arrivals[0]))
         for _, frame in predicted_frames(messages, self._marks):
             await self.perform(self.core.step(frame))
         self._changed.set()
@@ -67,6 +74,12 @@ class LearnerPartition(Worker):
     async def answer(self, topic: str, request: Any) -> Any:
         if self._hook and topic in self._hook.topics:
             return await self.perform(self._hook.topics[topic](request))
+        if topic == "export_coverage":
+            return export.coverage(self.core, request)
+        if topic == "export_page":
+            return self._pages.hold(pack_page(*await self.perform(export.page(self.core, request))))
+        if topic == "export_piece":
+            return self._pages.piece(*request)
         if topic not in HANDLERS:
             return await super().answer(topic, request)
         return await self.perform(HANDLERS[topic](self.core, request))

@@ -134,6 +134,10 @@ class VersionLog:
                     commands += [(name, command)] * ((name, command) not in commands[-2:])
         return commands
 
+    def kept_note(self, name: str) -> Any:
+        """The series' note, to which others may add keys of their own."""
+        return self._table.notes.setdefault(name, self._note(name))
+
     def _note(self, name: str) -> _VersionNote:
         empty: _VersionNote = {
             "offered": 0,

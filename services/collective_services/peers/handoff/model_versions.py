@@ -82,5 +82,5 @@ def _versioned(learner: Learner, room: str) -> list[str]:
     return [
         name
         for name, note in learner.table.notes.items()
-        if "versions" in note and in_subtree(split_name(name)[0], room)
+        if note.get("versions") and in_subtree(split_name(name)[0], room)
     ]

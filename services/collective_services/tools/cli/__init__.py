@@ -15,6 +15,7 @@ PANELS = {
         "api.status",
         "api.focus",
         "api.series",
+        "api.export",
         "api.predictors",
         "api.council",
     ),

@@ -71,6 +71,7 @@ class Api:
         from collective_ai.runtime.settings.deployment import bearer
 
         self.timeout_seconds = 60.0
+        self.file_type = "application/octet-stream"  # an answer of this type is returned as bytes
         http = load_settings(config, http__port=port).http
         self.url = (url or f"http://127.0.0.1:{http.port}").rstrip("/")
         self.headers = bearer(http.secret_token())
@@ -92,7 +93,7 @@ class Api:
                 f"no answer from {self.url} ({error}). "
                 "Start a system with `collective up`, or name one with --port or --url."
             )
-        if reply.is_success and reply.headers.get("content-type") == "application/octet-stream":
+        if reply.is_success and reply.headers.get("content-type", "").startswith(self.file_type):
             return reply.content
         is_json = reply.headers.get("content-type") == "application/json"
         if not is_json and (reply.content or not reply.is_success):

@@ -24,6 +24,7 @@ from collective_ai.runtime.settings.focus import FocusSettings
 from collective_ai.runtime.settings.learner import LearnerSettings
 from collective_ai.runtime.settings.peers import PeerSettings
 from collective_ai.runtime.settings.receivers import Receivers
+from collective_ai.runtime.settings.reports import ReportSettings
 from collective_ai.runtime.settings.rooms import RoomRules, RoomSettings, matchable_labels, resolve
 from collective_ai.runtime.settings.sources import SensorSettings, Sources
 from collective_ai.runtime.settings.users import Users
@@ -60,6 +61,7 @@ class Settings(Section):
     coalitions: CoalitionSettings = CoalitionSettings()
     focus: FocusSettings = FocusSettings()
     receivers: Receivers = Field(default_factory=list)
+    reports: list[ReportSettings] = Field(default_factory=list)
     write_back: WriteBackSettings = WriteBackSettings()
     council: CouncilSettings = CouncilSettings()
     peers: PeerSettings = PeerSettings()
@@ -72,6 +74,15 @@ class Settings(Section):
                 f"storage.log_bytes must be at least {needed // 2**20} MiB with partitions = "
                 f"{self.partitions}, so that each partition's log can hold two frames"
             )
+        return self
+
+    @model_validator(mode="after")
+    def _reports_have_receivers(self) -> Self:
+        for report in self.reports:
+            if all(each.name != report.receiver for each in self.receivers):
+                raise ValueError(f"reports: no [[receivers]] entry is named {report.receiver!r}")
+        if len({report.key for report in self.reports}) < len(self.reports):
+            raise ValueError("reports: two entries have the same receiver, room and time")
         return self
 
     @classmethod

@@ -56,12 +56,15 @@ def as_list(value: object) -> object:
     return value if isinstance(value, list | tuple) else [value]
 
 
-def _known_timezone(name: str) -> str:
+def known_timezone(name: str) -> str:
     try:
         ZoneInfo(name)
     except (ZoneInfoNotFoundError, ValueError, OSError):
         raise ValueError(f"unknown timezone {name!r}: use a name such as Europe/Berlin") from None
     return name
+
+
+Timezone = Annotated[str, AfterValidator(known_timezone)]
 
 
 @lru_cache(maxsize=4096)
@@ -142,7 +145,7 @@ class RoomSettings(BaseModel):
     kind: Kind | None = None
     type: SeriesType = "auto"
     cadence_seconds: float | None = Field(default=None, gt=0, le=1e9)
-    timezone: Annotated[str, AfterValidator(_known_timezone)] = "UTC"
+    timezone: Timezone = "UTC"
     time_key: str | None = None
 
     sensitivity: float = Field(default=1.0, gt=0)

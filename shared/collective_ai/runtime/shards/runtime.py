@@ -72,6 +72,20 @@ class Runtime:
         partitions = range(self.settings.partitions)
         return await asyncio.gather(*(self.call(service, n, topic, request) for n in partitions))
 
+    async def call_owner(self, service: str, topic: str, request: Any) -> Any:
+        """The reply of the one partition that knows a series, even while others are down.
+
+        It calls every partition, because finding the right one would load Numba into focus.
+        """
+        calls = (self.call(service, n, topic, request) for n in range(self.settings.partitions))
+        replies = await asyncio.gather(*calls, return_exceptions=True)
+        errors = [reply for reply in replies if isinstance(reply, BaseException)]
+        for reply in replies:
+            if reply is not None and not isinstance(reply, BaseException):
+                return reply
+        errors.sort(key=lambda error: isinstance(error, LookupError))
+        raise errors[0] if errors else LookupError("there is no such series")
+
     def status(self) -> dict[str, Any]:
         """The deployment's health. Only focus hears the heartbeats of all five services."""
         return deployment_status(self.settings, self.members.alive())

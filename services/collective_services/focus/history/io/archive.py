@@ -2,20 +2,16 @@
 
 import asyncio
 from collections.abc import AsyncIterator
+from contextlib import aclosing
 from dataclasses import replace
 
-from nats.errors import Error as NatsError
-
 from collective_ai.runtime.nats.connection import Bus
-from collective_ai.runtime.nats.layout import Shard
-from collective_ai.runtime.nats.reader import Position, Reader
+from collective_ai.runtime.nats.stored import stored_messages
 from collective_services.focus.history.ledger import Ledger
 from collective_services.focus.history.queries import HistoryReader
 from collective_services.focus.history.records import is_intact, unseal
 from collective_services.focus.history.segments import Segment
 from collective_services.focus.history.verifier import Verification, Verifier
-
-READ_SECONDS = 10.0
 
 
 class Archive:
@@ -67,20 +63,7 @@ class Archive:
 
     async def _messages(self, token: str, last_sequence: int) -> AsyncIterator[bytes]:
         subject = f"{self._bus.subjects.groupings}.{token}"
-        newest = await self._bus.get(self._stream, subject)
-        end = min(newest.sequence, last_sequence) if newest else 0
-        shard = Shard("focus", "history", self._stream, foreign=True, subject=subject)
-        reader = Reader(self._bus, shard, Position())
-        try:
-            while reader.position.sequence < end:
-                async with asyncio.timeout(READ_SECONDS):
-                    while not (messages := await reader.read()):
-                        pass
-                for sequence, payload in zip(messages.sequences, messages.payloads, strict=True):
-                    if sequence <= end:
-                        yield payload
-                        await asyncio.sleep(0)  # Gaps must not wait for a long read.
-        except TimeoutError:
-            raise NatsError(f"the stream {self._stream} does not answer") from None
-        finally:
-            await reader.close()
+        stored = stored_messages(self._bus, self._stream, subject, last_sequence=last_sequence)
+        async with aclosing(stored):
+            async for _, _, payload in stored:
+                yield payload

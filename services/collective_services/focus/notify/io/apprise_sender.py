@@ -4,10 +4,12 @@ import asyncio
 import html
 import logging
 import re
+from collections.abc import Callable
 from concurrent.futures import ThreadPoolExecutor
 
 import httpx
 from apprise import Apprise, AppriseAsset, NotifyFormat, NotifyType, OverflowMode
+from apprise.attachment.memory import AttachMemory
 from apprise.conversion import convert_between
 from apprise.plugins.jira import JIRA_API_LOOKUP
 from apprise.plugins.opsgenie import OPSGENIE_API_LOOKUP
@@ -68,6 +70,10 @@ class AppriseSender(Sender):
         self._apprise = Apprise(service, asset=asset)
         self._thread = ThreadPoolExecutor(1, f"receiver-{self.name}")
 
+    @property
+    def is_pager(self) -> bool:
+        return self._key_attribute is not None
+
     def batches(self, waiting: list[Notification]) -> list[list[Notification]]:
         is_digest = len(waiting) >= DIGEST_MIN and not self._key_attribute
         return [waiting[: DIGEST_MAX if is_digest else 1]]
@@ -78,25 +84,37 @@ class AppriseSender(Sender):
             message = message_of(alerts[0], self._dashboard_url)
         else:
             message = digest_of(alerts, self._dashboard_url)
-        sending = self._thread.submit(self._notify, message, incident_id_of(alerts[0]))
-        try:
-            await asyncio.wait_for(asyncio.wrap_future(sending), SEND_SECONDS)
-        except TimeoutError:
-            raise DeliveryFailed("no answer") from None
+        await self._in_thread(lambda: self._notify(message, incident_id_of(alerts[0])))
+
+    async def send_page(self, message: TextMessage, name: str, page: str) -> None:
+        """As a file, where the service takes one: mail programs strip the plots from a body."""
+        file = AttachMemory(page.encode(), name, "text/html")
+        attached = file if self._service.attachment_support else None
+        await self._in_thread(lambda: self._post(message, NotifyType.INFO, attached))
 
     async def close(self) -> None:
         self._thread.shutdown(wait=False, cancel_futures=True)
 
+    async def _in_thread(self, send: Callable[[], None]) -> None:
+        try:
+            await asyncio.wait_for(asyncio.wrap_future(self._thread.submit(send)), SEND_SECONDS)
+        except TimeoutError:
+            raise DeliveryFailed("no answer") from None
+
     def _notify(self, message: TextMessage, incident_id: str) -> None:
         if self._key_attribute:
             setattr(self._service, self._key_attribute, incident_id)
-        title, body, body_format = self._render(message)
         if self._kind in _ALERT_URLS and not message.is_firing:
-            self._close_by_alias(incident_id, body)
-            return
-        notify_type = NotifyType.FAILURE if message.is_firing else NotifyType.SUCCESS
+            self._close_by_alias(incident_id, self._render(message)[1])
+        else:
+            self._post(message, NotifyType.FAILURE if message.is_firing else NotifyType.SUCCESS)
+
+    def _post(
+        self, message: TextMessage, notify_type: NotifyType, file: AttachMemory | None = None
+    ) -> None:
+        title, body, body_format = self._render(message)
         with self._apprise.notify(
-            body, title, notify_type, body_format, log_level=logging.WARNING
+            body, title, notify_type, body_format, attach=file, log_level=logging.WARNING
         ) as result:
             if not result:
                 raise _failure(" ".join(entry.message for entry in result.logs()))

@@ -6,7 +6,7 @@ import uuid
 
 from typing_extensions import TypedDict  # the one that pydantic reads on Python 3.11
 
-from collective_ai.runtime.settings import Settings
+from collective_ai.runtime.settings import Settings, SettingsError
 from collective_services.focus.notify.alerts import trial_alert
 from collective_services.focus.notify.io.apprise_sender import AppriseSender
 from collective_services.focus.notify.io.http_sender import HttpSender
@@ -22,11 +22,25 @@ class TrialResult(TypedDict):
 
 def open_senders(settings: Settings) -> list[Sender]:
     """Raises `SettingsError` if a receiver's URL is missing or cannot be used."""
-    dashboard_url = str(settings.focus.dashboard_url or f"http://localhost:{settings.http.port}")
+    for report in settings.reports:
+        open_report_sender(settings, report.receiver)
     return [
         *map(HttpSender, configured_receivers(settings.focus)),
-        *(AppriseSender(each, dashboard_url) for each in settings.receivers),
+        *(AppriseSender(each, dashboard_url_of(settings)) for each in settings.receivers),
     ]
+
+
+def open_report_sender(settings: Settings, name: str) -> AppriseSender:
+    """One of its own, so that a report holds up no alert."""
+    if not (found := [each for each in settings.receivers if each.name == name]):
+        raise SettingsError(f"no [[receivers]] entry is named {name!r}")
+    if (sender := AppriseSender(found[0], dashboard_url_of(settings))).is_pager:
+        raise SettingsError(f"the receiver {name} is a pager, so a report would wake someone")
+    return sender
+
+
+def dashboard_url_of(settings: Settings) -> str:
+    return str(settings.focus.dashboard_url or f"http://localhost:{settings.http.port}")
 
 
 async def try_receivers(settings: Settings, name: str | None = None) -> list[TrialResult]:

@@ -1,6 +1,5 @@
 """The geometry of one series' chart, in the units of its SVG."""
 
-import math
 from dataclasses import dataclass
 from datetime import UTC, datetime
 from typing import Any
@@ -10,6 +9,7 @@ import numpy as np
 from collective_ai.runtime.arrays import Floats
 from collective_ai.runtime.names import split_name
 from collective_ai.runtime.protocol.events import GapEvent
+from collective_services.focus.report.plot import round_values
 from collective_services.tools.replay.backtest import Plot, ReplayResult
 
 LEFT, RIGHT, TOP, BOTTOM = 64, 1024, 12, 182
@@ -59,7 +59,7 @@ def chart_of(plot: Plot, result: ReplayResult) -> dict[str, Any]:
         "periods": [(x(start), max(x(end) - x(start), 1.5)) for start, end in periods],
         "pages": [x(time) for time in result.page_times],
         "marks": [_mark(event, x, y) for event in plot.gaps],
-        "values": [(y(value), f"{value:,.8g}") for value in _round_values(y.low, y.high)],
+        "values": [(y(value), f"{value:,.8g}") for value in round_values(y.low, y.high)],
         "times": [(x(ts), _time_label(ts, x)) for ts in np.linspace(x.low, x.high, TIME_LABELS)],
     }
 
@@ -76,13 +76,6 @@ def _mark(event: GapEvent, x: _Scale, y: _Scale) -> dict[str, Any]:
         title += f", {actual:.6g} where {predicted:.6g} was expected"
     height = y(actual) if isinstance(actual, float) else BOTTOM
     return {"x": x(event["time"]), "y": height, "title": title}
-
-
-def _round_values(low: float, high: float) -> list[float]:
-    """Two to five multiples of 1, 2 or 5 times a power of ten."""
-    power = 10.0 ** math.floor(math.log10((high - low) / 5))
-    step = next(size * power for size in (1, 2, 5, 10) if (high - low) / (size * power) <= 5.001)
-    return [count * step for count in range(math.ceil(low / step), math.floor(high / step) + 1)]
 
 
 def _time_label(ts: float, x: _Scale) -> str:

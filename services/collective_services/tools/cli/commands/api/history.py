@@ -45,7 +45,7 @@ def groups(
         if any((at, room, kind, url, port, config, as_json)):
             fail(f"put the options after `{context.invoked_subcommand}`")
         return
-    query = {"at": _parse_moment(at), "room": room, "kind": kind, "limit": limit}
+    query = {"at": parse_moment(at), "room": room, "kind": kind, "limit": limit}
     found = Api(url, port, config).call("GET", "/history/groups", **query)
     if as_json:
         print_json(found["groups"])
@@ -83,8 +83,8 @@ def diff(
 ) -> None:
     """Show how the groups differ between two times."""
     query = {
-        "since": _parse_moment(since),
-        "until": _parse_moment(until),
+        "since": parse_moment(since),
+        "until": parse_moment(until),
         "room": room,
         "kind": kind,
     }
@@ -122,15 +122,17 @@ def _describe(verification: dict[str, Any]) -> str:
     )
 
 
-def _parse_moment(text: str | None) -> str | None:
+def parse_moment(text: str | None, zone: dt.tzinfo | None = None) -> str | None:
+    """A time without an offset is in `zone`, or else local."""
     if text is None:
         return None
     try:
         if ":" not in text[:3]:
-            return dt.datetime.fromisoformat(text).astimezone().isoformat()
+            moment = dt.datetime.fromisoformat(text)
+            return moment.replace(tzinfo=moment.tzinfo or zone).astimezone().isoformat()
         clock = dt.time.fromisoformat(f"0{text}" if text[1:2] == ":" else text)
     except (ValueError, OverflowError):
         fail(f"{text!r} is not a time such as 2026-03-01T03:12 or 03:12")
-    now = dt.datetime.now(clock.tzinfo)
-    today = dt.datetime.combine(now, clock)
+    now = dt.datetime.now(clock.tzinfo or zone)
+    today = dt.datetime.combine(now, clock, now.tzinfo)
     return (today - dt.timedelta(days=today > now)).astimezone().isoformat()

@@ -12,6 +12,7 @@ from collective_services.tools.replay.files.tables import Column, Kind, Table, s
 from collective_services.tools.replay.recording import RecordingError
 
 _NUMBER_TYPES = re.compile(r"u?(tiny|small|big|huge)?int(eger)?|float|double|decimal")
+_Leaf = tuple[str, tuple[str, ...], Kind]  # a column's SQL, its path and its kind
 
 
 def json_as_text(database: DuckDBPyConnection, file: str) -> str:
@@ -55,6 +56,7 @@ def typed_table(database: DuckDBPyConnection, call: str) -> Table:
         for name, duck_type in zip(found.columns, found.types, strict=True)
         for leaf in _leaves(identifier(name), (clean(name),), duck_type)
     ]
+    leaves = _with_value_texts(leaves)
     selected = ", ".join(f"{sql} AS c{index}" for index, (sql, _, _) in enumerate(leaves))
     query = f"SELECT {selected} FROM {call}"
     rows = sample_rows(database, f"SELECT COLUMNS(*)::VARCHAR FROM ({query})")
@@ -65,9 +67,17 @@ def typed_table(database: DuckDBPyConnection, call: str) -> Table:
     return Table(query, columns)
 
 
-def _leaves(
-    sql: str, path: tuple[str, ...], duck_type: Any
-) -> Iterator[tuple[str, tuple[str, ...], Kind]]:
+def _with_value_texts(leaves: list[_Leaf]) -> list[_Leaf]:
+    """A typed column cannot hold both numbers and states, so an export has one for each."""
+    sql_of = {path: sql for sql, path, _ in leaves}
+    if not {("value",), ("value_text",)} <= sql_of.keys():
+        return leaves
+    both = f"coalesce({sql_of['value_text',]}, {sql_of['value',]}::VARCHAR)"
+    merged: _Leaf = both, ("value",), "text"
+    return [merged if e[1] == ("value",) else e for e in leaves if e[1] != ("value_text",)]
+
+
+def _leaves(sql: str, path: tuple[str, ...], duck_type: Any) -> Iterator[_Leaf]:
     """As on the wire, a nested object is a child room unless it has a `value`."""
     if duck_type.id == "struct":
         children = dict(duck_type.children)

@@ -72,6 +72,7 @@ CHANGES: list[changes.Change] = [
     *(changes.drop(f"{_MEMBERS}.{name}") for name in ("is_routine", "trusted", "counted")),
     changes.add("storms", b"{}"),
     changes.add("held_alerts", b"{}"),
+    changes.add("reports_sent", b"{}"),
     changes.add(f"{_INCIDENTS}.onsets", lambda _: {}),
     changes.add(f"{_INCIDENTS}.storm_id", None),
     changes.add(f"{_INCIDENTS}.verdict", None),

@@ -14,4 +14,6 @@ CHANGES: list[changes.Change] = [
     changes.convert("column/stats.unit", lambda units: units.astype("S128")),
     changes.drop("column/stats.unit_is_fresh"),
     changes.add("column/stats.unit_code", np.uint32(0)),
+    changes.add("column/stats.judged_only_ts", lambda stats: stats["last_ts"].copy()),
+    changes.add("column/stats.state_code", np.float64(0)),
 ]

@@ -1,0 +1,1 @@
+"""Where an export comes from, and how it is written."""

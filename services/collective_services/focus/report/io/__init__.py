@@ -1,0 +1,1 @@
+"""Building a report from a running system, and sending it."""

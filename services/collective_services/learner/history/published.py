@@ -1,0 +1,58 @@
+"""Readings as they were published, where that is not the number that was judged.
+
+A series' own points are what models are fitted on: a counter's rates, an unwrapped angle, and
+nothing of states, invalid readings or a machine that is off. Each such reading is also kept as it
+came, under the series' *twin* key, with flags in place of a forecast. The two keys are neighbours,
+so they share chunks.
+"""
+
+from typing import Any, TypedDict, cast
+
+import numpy as np
+import orjson
+
+from collective_ai.runtime.arrays import Records
+from collective_ai.runtime.frames.frame import literal_code
+from collective_services.learner.history.points import in_time_order, joined, picked
+
+TWIN = np.uint64(1)  # XORed with a series' key
+# The flags in a twin's `error`. One that `REPLACES` also has a point of the series' own.
+INVALID, STATE, REPLACES = 1, 2, 4
+
+# A point holds a state's hash. These bound what a series' note holds of the states themselves.
+STATES_MAX, STATES_CHARS_MAX = 1024, 2**16
+BOOLEANS = {str(int(literal_code(each))): str(each).lower() for each in (True, False)}
+
+
+class StatesNote(TypedDict):
+    texts: dict[str, str]  # by hash, the latest to be taken last
+    left_ts: dict[str, float]  # when the series last changed to another state
+    forgotten_ts: float | None  # states up to this time may have no text
+
+
+def remember_state(note: dict[str, Any], literal: Any, ts: float) -> None:
+    """Note that a series has changed to this state."""
+    empty: StatesNote = {"texts": {}, "left_ts": {}, "forgotten_ts": None}
+    states = cast(StatesNote, note.setdefault("states", empty))
+    texts, left_ts, code = states["texts"], states["left_ts"], str(int(literal_code(literal)))
+    if (previous := next(reversed(texts), None)) is not None:
+        left_ts[previous] = max(ts, left_ts.get(previous, ts))
+    is_new = texts.pop(code, None) is None
+    texts[code] = literal if isinstance(literal, str) else orjson.dumps(literal).decode()
+    while is_new and len(texts) > 1 and _is_over_limit(texts):
+        del texts[oldest := next(iter(texts))]
+        states["forgotten_ts"] = max(left_ts.pop(oldest), states["forgotten_ts"] or -np.inf)
+
+
+def _is_over_limit(texts: dict[str, str]) -> bool:
+    return len(texts) > STATES_MAX or sum(map(len, texts.values())) > STATES_CHARS_MAX
+
+
+def as_published(own: Records, twins: Records, since: float, until: float) -> Records:
+    """One series' readings in time order, each with its flags in `error`."""
+    if len(twins):
+        replaced_ts = twins["ts"][twins["error"] >= REPLACES]
+        own = picked(own, ~np.isin(own["ts"], replaced_ts))
+    points = joined([own, twins])
+    points["error"][: len(own)] = 0
+    return in_time_order(points, since, until)
