@@ -317,7 +317,7 @@ class Comparator:
             actual=finite(run.forecasts["observed"][at]),
             timeliness=timeliness_at(run.forecasts, at),
             angle_as_sent=float(frame.value[at])
-            if run.forecasts["nature"][at] == Nature.ANGLE
+            if int(run.forecasts["nature"][at]) == Nature.ANGLE
             else None,
         )
 

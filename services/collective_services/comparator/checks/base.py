@@ -22,7 +22,8 @@ class Run(NamedTuple):
     def value(self, at: int) -> Value:
         """A reading as it was sent."""
         frame = self.frame
-        return frame.literal(at) if frame.row_kind[at] == RowKind.STATE else float(frame.value[at])
+        is_state = int(frame.row_kind[at]) == RowKind.STATE  # NumPy compares enums slowly.
+        return frame.literal(at) if is_state else float(frame.value[at])
 
 
 #: A reading's index in its run (or, at a tick, a table row), and the callback that reports on it.

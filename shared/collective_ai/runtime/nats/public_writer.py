@@ -1,4 +1,4 @@
-"""Writes gaps, incidents and models to their public streams, each exactly once.
+"""Writes gaps, incidents, outcomes and models to their public streams, each exactly once.
 
 Focus's output is a pure function of its log, so each publication has a fixed place in that log,
 which goes into a header. A writer skips whatever is at or before the place of the stream's last
@@ -18,6 +18,7 @@ from typing import NamedTuple
 from nats.errors import Error as NatsError
 
 from collective_ai.runtime.nats.connection import Bus
+from collective_ai.runtime.nats.pipeline import Write, store_all
 from collective_ai.runtime.nats.results_log import Result
 from collective_ai.runtime.nats.tasks import retry_forever
 from collective_ai.runtime.protocol.publications import Publication
@@ -27,7 +28,7 @@ from collective_ai.runtime.telemetry.tracing import TRACEPARENT, Tracer
 log = logging.getLogger(__name__)
 
 PLACE = "Collective-Place"
-IN_FLIGHT_MAX = 256
+IN_FLIGHT_MAX = 512
 HEADER_BYTES_MAX = 256
 # The leaders of two streams may be on servers whose clocks differ by this much.
 CLOCK_SKEW_SECONDS = 5.0
@@ -40,6 +41,16 @@ class _Outgoing(NamedTuple):
     publication: Publication
     trace: str | None
     cause_stored_at: float
+
+    def following(self, sequence: int) -> Write:
+        """A write that is stored only directly after that sequence."""
+        headers = {
+            "Nats-Expected-Last-Sequence": str(sequence),
+            PLACE: ".".join(map(str, self.place)),
+        }
+        if self.trace:
+            headers[TRACEPARENT] = self.trace
+        return self.publication.subject, self.publication.payload, headers
 
 
 class _Tail(NamedTuple):
@@ -120,16 +131,16 @@ class PublicWriter:
         if not window:
             return
         del self._tails[stream]
-        await self._send(window[0], sequence)
-        sends = (self._send(each, after) for after, each in enumerate(window[1:], sequence + 1))
-        outcomes = await asyncio.gather(*sends, return_exceptions=True)
-        last_stored = max((at for at, outcome in enumerate(outcomes) if outcome is None), default=0)
-        for at, outcome in enumerate(outcomes[:last_stored]):
-            if outcome:
+        first, *rest = (each.following(after) for after, each in enumerate(window, sequence))
+        await self._bus.store(*first)
+        errors = await store_all(self._bus, rest)
+        last_stored = max((at for at, error in enumerate(errors) if error is None), default=0)
+        for at, error in enumerate(errors[:last_stored]):
+            if error:
                 await self._send_if_displaced(stream, window[at + 1], sequence + at + 2)
-        for outcome in outcomes:
-            if isinstance(outcome, BaseException):
-                raise outcome
+        for error in errors:
+            if error:
+                raise error
         self._tails[stream] = _Tail(sequence + len(window), window[-1].place, math.inf)
 
     async def _send_if_displaced(self, stream: str, outgoing: _Outgoing, sequence: int) -> None:
@@ -140,18 +151,9 @@ class PublicWriter:
             if there and PLACE not in there.headers:
                 tail = await self._tail(stream)
                 del self._tails[stream]
-                await self._send(outgoing._replace(place=tail.place), tail.sequence)
+                await self._bus.store(*outgoing._replace(place=tail.place).following(tail.sequence))
 
         await retry_forever(attempt)
-
-    async def _send(self, outgoing: _Outgoing, after: int) -> None:
-        headers = {
-            "Nats-Expected-Last-Sequence": str(after),
-            PLACE: ".".join(map(str, outgoing.place)),
-        }
-        if outgoing.trace:
-            headers[TRACEPARENT] = outgoing.trace
-        await self._bus.store(outgoing.publication.subject, outgoing.publication.payload, headers)
 
     async def _tail(self, stream: str) -> _Tail:
         if stream not in self._tails:

@@ -124,9 +124,9 @@ class PredictionCheck:
                 if "is_answered" not in each:
                     outcomes.unanswered(each, "the machine was off", is_gap=False)
         elif answered:
-            actual = math.nan if status == RowStatus.INVALID else run.value(at)
-            tolerance = self._rules.of(report.row).tolerance
-            outcomes.judge(answered, actual, run.value(at), tolerance, run.forecasts[at])
+            as_sent, tolerance = run.value(at), self._rules.of(report.row).tolerance
+            actual = math.nan if status == RowStatus.INVALID else as_sent
+            outcomes.judge(answered, actual, as_sent, tolerance, run.forecasts[at])
         if not outcomes.has_mismatch:
             report.end(Condition.MISPREDICTED)
         self._close(outcomes, predictions, size)
