@@ -42,6 +42,7 @@ from collective_services.peers.hooks.predictor import PeerPredictorHook
 from collective_services.peers.io.worker import open_agent
 from collective_services.peers.state.agent import AgentState
 from collective_services.predictor.core import Predictor
+from collective_services.predictor.outside.standing import Standing
 from collective_services.sensor.formats.sparkplug.sessions import Node
 from collective_services.sensor.naming.samples import Sample
 from collective_services.sensor.signals.core import DeriverState
@@ -59,6 +60,7 @@ DECLARED = {
     "log/grouping": records.ChangeRecord | records.SnapshotRecord | records.ChainLink,
     "type/incident": Incident,
     "type/storm": Storm,
+    "type/forecaster": Standing,
     "type/action": Action,
     "type/judgement": Judgement,
     "type/recent_gap": RecentGap,

@@ -98,6 +98,8 @@ class Predictor:
                 self._predict(run, forecasts[start : start + len(run)])
             elif row_kind == RowKind.PREDICTION:
                 self._take_prediction(run)
+            elif row_kind == RowKind.TICK:
+                self._outside.sweep(float(run.arrival[0]))
             elif row_kind == RowKind.COMMAND and (
                 decision := self._apply_command(run.name(0), run.literal(0))
             ):

@@ -74,6 +74,8 @@ def _detect(
         if rows[i] < 0:
             continue
         state, forecast, rule, ts = states[rows[i]], forecasts[i], rules[rule_rows[i]], times[i]
+        if forecast["flags"] & FORESEEN and _is_unusual(state, forecast):
+            continue
         is_past_gate = _observe(state, forecast, rule, ts, local_times[i])
         gathered = trace[min(i, len(trace) - 1)]
         evidence.gather_timing(state.baseline, forecast, gathered)
@@ -89,6 +91,13 @@ def _detect(
             findings[count]["index"] = i
             count += 1
     return count
+
+
+@borrowing_kernel
+def _is_unusual(state: Record, forecast: Record) -> bool:
+    """Were such a move learned, a fault of its size would pass for a habit."""
+    is_far = abs(forecast.observed - forecast.usual) > statistics.error_peak(state.baseline) > 0
+    return bool(is_far and not is_departed(state))
 
 
 @borrowing_kernel

@@ -109,6 +109,8 @@ def unpacked_series(parcel: str, stage: str) -> SeriesTable:
     if not is_whole or offsets[-1] != len(text) or (np.diff(offsets) <= 0).any():
         raise ValueError("a parcel's names are damaged")
     state = migrate(stage, state, stored_format) | {"marks": b"{}", "totals": b"{}"}
+    if stage == "predictor":  # Its notes are outside forecasters, who must earn their place here.
+        state["notes"] = b"{}"
     return SeriesTable(*_COLUMNS[stage], state=state)
 
 

@@ -7,5 +7,5 @@ The winner supplies the forecasts that users ask for, but readings are still jud
 model. No track record could make it safe to do otherwise: a forecaster that foresees a move and one
 that covers up a fault write the same log, and so do one that lies and one whose series breaks. Only
 an operator can tell them apart, by naming a room's `trusted_forecaster`. A reading that this one
-has foreseen is flagged, and the detector lets it pass.
+has foreseen is flagged, and the detector neither reports it nor learns it as normal.
 """

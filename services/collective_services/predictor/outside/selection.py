@@ -5,6 +5,7 @@ partition with no forecaster takes no time.
 """
 
 from collections.abc import Mapping
+from itertools import compress
 from typing import Any, NamedTuple
 
 import numpy as np
@@ -18,6 +19,7 @@ from collective_ai.runtime.frames.frame import Frame
 from collective_ai.runtime.frames.name_table import Names
 from collective_ai.runtime.state.series_rules import SeriesRules
 from collective_ai.runtime.state.table import SeriesTable
+from collective_ai.runtime.times import DAY_SECONDS
 from collective_services.predictor.outside import curve, standing
 from collective_services.predictor.outside.standing import Standing, StandingState
 
@@ -28,6 +30,9 @@ CURVE_POINTS_MAX = 1000
 POINTS_MAX = 100_000
 #: A point is for any reading within this share of the cadence.
 SLACK_CADENCES = 0.5
+#: A series that has had no reading or prediction for a day, and for so many cadences, loses them.
+IDLE_CADENCES, SWEEP_SECONDS = 4, 3600.0
+_STALE = (-1, 0)  # matches no table's generation
 
 
 class ServedForecast(NamedTuple):
@@ -51,7 +56,7 @@ class OutsideForecasters:
         self._table, self._rules = table, rules
         #: By series name and event time, since the caller last cleared it.
         self.served: dict[tuple[str, float], ServedForecast] = {}
-        self._indexed = (-1, 0)
+        self._indexed = _STALE
         self._has_forecasters = np.zeros(0, np.bool_)  # by row
         self._points = 0
 
@@ -86,6 +91,22 @@ class OutsideForecasters:
         for at in self._has_forecasters.take(rows, mode="clip").nonzero()[0].tolist():
             if forecasts["status"][at] == RowStatus.JUDGED:
                 self._compete(int(rows[at]), run.name(at), float(run.ts[at]), forecasts[at])
+
+    def sweep(self, now: float) -> None:
+        """Series that have stopped would otherwise hold the partition's points for weeks."""
+        table = self._table
+        if not table.notes or now - table.marks.get("forecasters_swept", 0) < SWEEP_SECONDS:
+            return
+        table.marks["forecasters_swept"] = now
+        names = list(table.notes)
+        rows = table.find(Names.of(names))
+        idle_seconds = now - table.columns["life"]["last_arrival"][rows]
+        cadences = table.columns["preprocessor"]["cadence"]["seconds"][rows]
+        for name in compress(
+            names, idle_seconds > np.maximum(DAY_SECONDS, IDLE_CADENCES * cadences)
+        ):
+            del table.notes[name]
+        self._indexed = _STALE
 
     def ahead(self, name: str, ts: Floats, built_in: Records) -> list[ServedForecast | None]:
         """For times from the series' newest reading on, given the built-in forecasts of them.
