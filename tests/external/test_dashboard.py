@@ -44,9 +44,9 @@ def page(browser, system):
     assert faults == []
 
 
-def publish(system, room, payload):
+def publish(system, room, payload, root="readings"):
     with ThreadPoolExecutor() as thread:  # Playwright has this thread's event loop
-        thread.submit(system.publish, [(f"readings.{subject_of(room)}", payload)]).result()
+        thread.submit(system.publish, [(f"{root}.{subject_of(room)}", payload)]).result()
 
 
 def break_down(system, room, event_type="heat", unit="°C"):
@@ -236,6 +236,24 @@ def test_the_council_is_on_an_incident_and_in_the_lounge(page, system):
     expect(card(page, "Story")).to_contain_text("The council does not know the cause")
     likely = card(page, "Council").get_by_role("row").filter(has_text="sensor fault")
     expect(likely).to_contain_text("boiler/heat left its steady level")
+
+
+def test_what_agents_write_is_labelled_and_stays_text(page, system):
+    incident_id, written = break_down(system, "plant9/mixer"), {"text": MARKUP, "by": "<b>bot"}
+    system.http.post(f"/incidents/{incident_id}/notes", json=written).raise_for_status()
+    system.http.post("/lounge", json=written).raise_for_status()
+    point = {"predicted_value": 1, "confidence": 1, "due": time.time() + 9e4, "predictor": MARKUP}
+    publish(system, "plant9/mixer/heat", [point | {"page": False}], "predictions")
+    for address, title, label in (
+        ("series?room=plant9/mixer&event_type=heat", "Forecasters", "trial"),
+        ("lounge", "An agent's post", "agent"),
+        (f"incidents/{incident_id}", "Agents' notes", "agent"),
+    ):
+        page.goto(f"/#/{address}")
+        expect(card(page, title)).to_contain_text(MARKUP)
+        expect(card(page, title).locator(".badge")).to_have_text(label)
+    act(page, "Remove")
+    expect(card(page, "Agents' notes")).to_have_count(0)
 
 
 def test_history_shows_what_was_grouped_at_another_time(page, system):
