@@ -66,7 +66,7 @@ def page(learner: Learner, request: PageRequest) -> Job[tuple[Page, Records]]:
             since = cursor["since"]
     dtype = FORECAST_ROW if request["forecasts"] else READING_ROW
     if not len(rows):
-        return {"series": [], "states": {}, "is_whole": True, "next": None}, np.zeros(0, dtype)
+        return Page(series=[], ended=[], states={}, is_whole=True, next=None), np.zeros(0, dtype)
     begun = keys if since == request["since"] else keys[:1]
     extent = scan.next_extent(learner.history.chunks, begun, since, until)
     following: Cursor | None = None
@@ -80,6 +80,7 @@ def page(learner: Learner, request: PageRequest) -> Job[tuple[Page, Records]]:
         (*split_name(name), unit_text(known["unit"]), bool(known["is_rate"]))
         for name, known in zip(names, learner.stats[rows], strict=True)
     ]
+    ended = table.columns["life"]["has_ended"][rows].nonzero()[0].tolist()
     wanted = keys if request["forecasts"] else scan.with_twins(keys)
     batch, is_whole = yield from learner.history.read_all(wanted, since, extent.until)
     parts = []
@@ -93,7 +94,7 @@ def page(learner: Learner, request: PageRequest) -> Job[tuple[Page, Records]]:
     states = dict(published.BOOLEANS)
     for name in names:
         states |= table.notes.get(name, {}).get("states", {}).get("texts", {})
-    return {"series": series, "states": states, "is_whole": is_whole, "next": following}, found
+    return Page(series=series, ended=ended, states=states, is_whole=is_whole, next=following), found
 
 
 def _rows_by_key(learner: Learner, room: str) -> Ints:

@@ -1,16 +1,20 @@
 import datetime as dt
 from types import SimpleNamespace
 
+import numpy as np
 import pytest
 
+from collective_ai.runtime.protocol.export import READING_ROW
 from collective_ai.runtime.settings import Settings
 from collective_ai.runtime.settings.reports import ReportSettings
 from collective_ai.runtime.times import iso
 from collective_services.focus.core import Focus
 from collective_services.focus.notify.io.sender import DeliveryFailed
 from collective_services.focus.notify.io.senders import open_senders
+from collective_services.focus.report.dropouts import Dropouts
 from collective_services.focus.report.findings import LISTED_MAX, Findings, Period
 from collective_services.focus.report.io import scheduler
+from collective_services.focus.report.outlook import outlook_of
 from collective_services.focus.report.page import Report
 
 DAY, START = 86_400, 1_772_409_600  # a Monday
@@ -50,7 +54,8 @@ def test_incidents_are_sorted_into_sections():
         *(incident(name, day=2, paged=True, storm_id="storm2") for name in ("other", "storm")),
         *(incident("near", day=day, nearness=day / 10) for day in (1, 3, 2)),
         incident("far", nearness=0.01),
-        incident("creep", "drift"),
+        incident("creep", "drift", hours=None),
+        incident("over", "drift"),
         incident("filter", "projected", hours=None),
         *(incident("loose", "silent", day=day) for day in (1, 2)),
         incident("gateway", "silent", day=6, hours=None, series=40),
@@ -64,6 +69,41 @@ def test_incidents_are_sorted_into_sections():
     assert names(found.trends()) == [("filter1", 0), ("creep1", 0)]
     sensors = [(e.event_type, e.series, e.faults.total(), e.seconds) for e in found.sensors()]
     assert sensors == [("", 40, 1, DAY), ("loose", 1, 2, 7200)]
+
+
+def test_dropouts_are_found_in_steady_series_and_counted_once():
+    minutes = np.arange(1000.0)
+
+    def without(start, end):
+        return minutes[(minutes <= start) | (minutes >= end)]
+
+    series = {
+        ("hall", "loose"): without(0, 60),  # This one has an incident too.
+        ("hall", "dead"): minutes[:700],
+        ("hall", "retired"): minutes[:800],
+        ("hall", "sound"): minutes,
+        ("hall", "random"): np.sort(np.random.default_rng(0).uniform(0, 999, 500)),
+        ("press", "idle"): without(100, 200),
+        **{(f"hall/line/m{n}", "torque"): without(300, 330) for n in range(4)},
+    }
+    rows = [(n, START + 60 * t, 0, 0, 0) for n, own in enumerate(series.values()) for t in own]
+    dropouts = Dropouts(Settings(rooms={"press": {"silent_after_seconds": "never"}}))
+    dropouts.add({"series": list(series), "ended": [2]}, np.array(rows, READING_ROW))
+    found = findings_of(incident("loose", "silent", day=0))
+    for outage in dropouts.outages(WEEK.until):
+        found.add_outage(outage)
+    assert [(e.room, e.event_type, e.faults.total(), e.is_faulty) for e in found.sensors()] == [
+        ("hall", "dead", 1, True),
+        ("hall", "loose", 1, False),
+        ("hall/line", "", 1, False),
+    ]
+
+
+def test_the_outlook_dates_only_a_limit_that_lies_ahead():
+    days = np.linspace(0, 7, 200)
+    history = {"ts": (START + DAY * days).tolist(), "actual": (10 * days).tolist()}
+    assert outlook_of(history, WEEK, [-5, 95], 0.1, "bar").endswith("9.5 bar on Wed 11 Mar.")
+    assert "reaches" not in outlook_of(history, WEEK, [-5, 50], 0.1, "bar")
 
 
 def test_a_page_says_what_it_left_out_and_users_text_stays_text():

@@ -40,10 +40,25 @@ class Finding:
     is_open: bool  # at the end of the period
     alike: int = 0  # incidents that it stands for: its storm's others, or its series' earlier ones
 
+    @property
+    def series(self) -> tuple[str, str]:
+        return _series(self.member)
+
+
+class Outage(NamedTuple):
+    """A time without usable readings of a series or, with no event type, of many of a room."""
+
+    room: str
+    event_type: str
+    kind: str  # a key of `FAULTS`
+    start: float
+    end: float
+    series: int = 1
+
 
 @dataclass
 class Sensor:
-    """A series that gave no usable readings at times or, with no event type, many of a room."""
+    """The outages of one series, or of one room."""
 
     room: str
     event_type: str
@@ -88,7 +103,7 @@ class Findings:
             known = self._near_misses.get(key := _series(members[0]))
             is_nearer = not known or view["nearness"] > known.incident["nearness"]
             _keep(self._near_misses, key, finding(members[0]), is_nearer)
-        for member in filter(_is_trend, members):
+        for member in (each for each in members if _is_trend(each, is_open)):
             known = self._trends.get(key := _series(member))
             new = finding(member)
             _keep(self._trends, key, new, not known or _urgency(new) < _urgency(known))
@@ -116,40 +131,52 @@ class Findings:
             key=lambda each: (not each.is_faulty, -each.faults.total(), -each.seconds),
         )
 
-    def _add_faults(self, finding: Finding, members: list[Mapping[str, Any]]) -> None:
+    def add_outage(self, outage: Outage) -> None:
+        """One that meets an outage of its series, or lies mostly in one of its room, is no news."""
         since, until, _ = self.period
-        together = len(members) > SENSORS_TOGETHER_MAX
-        for member in members[:1] if together else members:
-            is_lasting = together or member["state"] in ("departed", "shifted")
-            end = (finding.closed or until) if is_lasting else epoch_of_iso(member["last_ts"])
-            start = epoch_of_iso(member["first_ts"])
-            if end < since or start > until:
-                continue
-            key = (finding.incident["room"], "") if together else _series(member)
-            sensor = self._sensors.setdefault(key, Sensor(*key))
-            if together:
-                sensor.series = max(sensor.series, finding.incident["member_count"])
-            start, end = max(start, since), min(end, until)
-            sensor.faults[member["kind"]] += 1
-            sensor.seconds += end - start
-            sensor.is_faulty |= end == until
-            if len(sensor.spans) < SPANS_MAX:
-                sensor.spans.append((start, end))
+        start, end = max(outage.start, since), min(outage.end, until)
+        if start > end:
+            return
+        segments = outage.room.split("/")
+        rooms = ["/".join(segments[:depth]) for depth in range(len(segments) + 1)]
+        keys = [(outage.room, outage.event_type), *((room, "") for room in rooms)]
+        for key in self._sensors.keys() & keys:
+            # A silence is noticed only after a wait, so its incident may cover little of it.
+            needed = 0 if key == keys[0] else (end - start) / 2
+            if any(min(end, b) - max(start, a) >= needed for a, b in self._sensors[key].spans):
+                return
+        sensor = self._sensors.setdefault(keys[0], Sensor(*keys[0]))
+        sensor.series = max(sensor.series, outage.series)
+        sensor.faults[outage.kind] += 1
+        sensor.seconds += end - start
+        sensor.is_faulty |= end == until
+        if len(sensor.spans) < SPANS_MAX:
+            sensor.spans.append((start, end))
+
+    def _add_faults(self, finding: Finding, members: list[Mapping[str, Any]]) -> None:
+        closed, incident = finding.closed or self.period.until, finding.incident
+        if len(members) > SENSORS_TOGETHER_MAX:
+            kind, count = members[0]["kind"], incident["member_count"]
+            self.add_outage(Outage(incident["room"], "", kind, finding.opened, closed, count))
+            return
+        for member in members:
+            start, last = (epoch_of_iso(member[key]) for key in ("first_ts", "last_ts"))
+            end = closed if member["state"] in ("departed", "shifted") else last
+            self.add_outage(Outage(*_series(member), member["kind"], start, end))
 
 
 def _series(member: Mapping[str, Any]) -> tuple[str, str]:
     return member["room"], member["event_type"]
 
 
-def _is_trend(member: Mapping[str, Any]) -> bool:
+def _is_trend(member: Mapping[str, Any], is_open: bool) -> bool:
+    """A drift that had recovered by the end of the period is none."""
     has_shifted = member["state"] == "shifted" and member["kind"] not in FAULTS
-    return member["kind"] in ("projected", "drift") or has_shifted
+    return has_shifted or (is_open and member["kind"] in ("projected", "drift"))
 
 
 def _urgency(each: Finding) -> tuple[bool, bool, float]:
-    """What still lasts comes first: the way to a limit, then the latest."""
-    is_over = not each.is_open and each.member["state"] != "shifted"
-    return is_over, each.member["kind"] != "projected", -each.opened
+    return each.member["kind"] != "projected", not each.is_open, -each.opened
 
 
 def _keep(section: dict[Any, Finding], key: Any, new: Finding, is_better: bool) -> None:

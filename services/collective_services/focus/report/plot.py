@@ -9,7 +9,7 @@ from typing import Any, NamedTuple
 
 from collective_services.focus.report.findings import Finding, Period
 
-LEFT, RIGHT, TOP, BOTTOM = 58, 712, 14, 124
+LEFT, RIGHT, TOP, BOTTOM = 58, 712, 16, 112
 MARGIN_SHARE = 0.08
 # The line is broken where a series pauses this many times as long as it usually does.
 BREAK_FACTOR = 5

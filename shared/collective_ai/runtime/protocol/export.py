@@ -52,6 +52,7 @@ class PageRequest(Selection):
 
 class Page(TypedDict):
     series: list[tuple[str, str, str | None, bool]]  # room, event type, unit, whether a counter
+    ended: list[int]  # those of the series that were retired
     states: dict[str, str]
     is_whole: bool  # no chunk was thinned or damaged
     next: Cursor | None

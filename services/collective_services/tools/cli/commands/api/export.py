@@ -61,6 +61,8 @@ def export(
             "partial": partial,
         }
         notes = asyncio.run(download_export(api.url, api.headers, query, file))
+    except BrokenPipeError:  # Typer ends quietly, as `| head` expects.
+        raise
     except (ValueError, OSError) as error:
         fail(str(error))
     for note in notes:
