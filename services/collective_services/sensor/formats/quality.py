@@ -10,11 +10,8 @@ from collective_ai.runtime.settings.sources import QualityCodes
 _DA_GOOD = range(0xC0, 0xDC)  # with any substatus, such as a local override, and limit bits
 # A UA status has its severity in the top two bits, its subcode in the rest of the upper half, and
 # flags in the lower half. Other systems' codes are small, so only these flags are taken for UA's.
-_UA_GOOD, _UA_GOOD_SUBCODES, _UA_GOOD_FLAGS = (
-    range(1 << 30),
-    range(1 << 16, 1 << 30),
-    range(0x400, 0x800),
-)
+_UA_GOOD = range(1 << 30)
+_UA_GOOD_SUBCODES, _UA_GOOD_FLAGS = range(1 << 16, 1 << 30), range(0x400, 0x800)
 _GOOD_WORD = re.compile(r"good|statusgood|(ok|true)\b")
 # Telegraf writes a status as its description, and then its code in brackets.
 _CODE = re.compile(r"(\d{1,10})|(?:.*\()?(0x[0-9a-f]{1,8})\)?", re.ASCII)

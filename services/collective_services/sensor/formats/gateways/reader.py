@@ -1,5 +1,6 @@
 """Reads JSON in which the id, value, time and quality lie where `FieldPaths` says."""
 
+from itertools import repeat
 from typing import Any, NamedTuple
 
 from collective_ai.runtime.names import room_segment, split_name
@@ -26,7 +27,6 @@ from collective_services.sensor.rows import RowCollector
 class _Shared(NamedTuple):
     """What the objects around some items say of them all."""
 
-    path: SubjectPath
     id: Any
     time: Any
     quality: Any
@@ -70,21 +70,18 @@ class GatewayReader:
         inherited = (self._id, self._time, self._quality, self._unit)
         devices = [find_nearest(paths, parents) for paths in self._devices]
         below = _below(path, [*devices, *names])
-        shared = _Shared(below, *(find_nearest(paths, parents) for paths in inherited))
+        shared = _Shared(*(find_nearest(paths, parents) for paths in inherited))
         for index, (key, item) in enumerate(items):
             try:
-                own = [find(paths, item) for paths in self._devices] if self._devices else ()
-                if any(device is not None for device in own):
-                    chosen = [b if a is None else a for a, b in zip(own, devices, strict=True)]
-                    self._read_item(
-                        rows, shared._replace(path=_below(path, [*chosen, *names])), key, item
-                    )
-                else:
-                    self._read_item(rows, shared, key, item)
+                own = [*map(find, self._devices, repeat(item), devices)] if devices else devices
+                where = below if own == devices else _below(path, [*own, *names])
+                self._read_item(rows, where, shared, key, item)
             except Refusal as refusal:
                 rows.refuse(refusal, f"item {short_repr(key or index)}")
 
-    def _read_item(self, rows: RowCollector, shared: _Shared, key: str | None, item: Any) -> None:
+    def _read_item(
+        self, rows: RowCollector, path: SubjectPath, shared: _Shared, key: str | None, item: Any
+    ) -> None:
         """An item that is no object is its own value."""
         given = find(self._value, item, ABSENT) if type(item) is dict else item
         good = is_good(find(self._quality, item, shared.quality), self._fields.quality_codes)
@@ -96,11 +93,10 @@ class GatewayReader:
         tag = find(self._id, item, shared.id) if key is None else key
         if tag is None and self._id and self._needs_id:
             raise Refusal("bad_name", f"there is no id at {self._fields.id!r}")
-        name = _name(shared.path, tag)
+        name = _name(path, tag)
         ts = _time(rows, name, find(self._time, item, shared.time))
-        value, row_kind = (
-            typed_value(given) if good else invalid_value(None if given is ABSENT else given)
-        )
+        given = None if given is ABSENT else given
+        value, row_kind = typed_value(given) if good else invalid_value(given)
         rows.add(name, ts, value, row_kind, find(self._unit, item, shared.unit))
 
 
