@@ -3,6 +3,7 @@ import asyncio
 import httpx
 import pytest
 
+from collective_ai.runtime.http.guard import Guard
 from collective_services.sensor.io import http
 
 
@@ -13,8 +14,8 @@ async def test_a_slow_body_gets_a_status_that_senders_retry(bus, monkeypatch, pa
         await asyncio.sleep(5)
 
     monkeypatch.setattr(http, "BODY_SECONDS_MAX", 0.05)
-    transport = httpx.ASGITransport(http.HttpIngest(bus).app())
-    async with httpx.AsyncClient(transport=transport, base_url="http://sensor") as client:
+    transport = httpx.ASGITransport(Guard(http.HttpIngest(bus).app(), bus.settings))
+    async with httpx.AsyncClient(transport=transport, base_url="http://localhost") as client:
         headers = {"Content-Type": "application/x-protobuf"}
         reply = await client.post(path, content=body(), headers=headers)
     assert (reply.status_code, reply.headers["Retry-After"]) == (503, "1")
