@@ -144,3 +144,19 @@ def test_a_bad_receiver_is_refused_without_showing_its_url(tmp_path, lines, caus
     with pytest.raises(SettingsError, match=cause) as raised:
         Settings.load(path)
     assert "s3cret" not in str(raised.value)
+
+
+def test_no_pattern_and_no_text_takes_long_to_match_or_parse():
+    """With backtracking, either would outlast any test."""
+    [matcher] = parse_matchers('pod=~"(a+)+b"')
+    assert not matcher.matches({"pod": "a" * 500})
+    assert matcher.matches({"pod": "aab"})
+    with pytest.raises(ValueError, match="bad matcher"):
+        parse_matchers("pod=" + " " * 100_000 + "a'")
+
+
+def test_patterns_are_those_of_prometheus():
+    [matcher] = parse_matchers(r"""city=~'(?i)\pL[[:alpha:]].*'""")
+    assert matcher.matches({"city": "Örebro\nnorth"})
+    with pytest.raises(ValueError, match="bad regular expression"):
+        parse_matchers('pod=~"(?!canary).*"')

@@ -4,15 +4,18 @@ import re
 from collections.abc import Iterable, Mapping
 from dataclasses import dataclass
 from functools import lru_cache
-from typing import Annotated
+from typing import Annotated, Any
 
+import re2
 from pydantic import PlainSerializer, PlainValidator
 
+#: The memory of one compiled pattern. It holds a list of some thousand names.
+PATTERN_BYTES_MAX = 1024**2
 LABEL_NAME = r"[a-zA-Z_][a-zA-Z0-9_]*"
 _MATCHER = re.compile(
-    rf"""\s*(?P<label>{LABEL_NAME})\s*(?P<operator>=~|!~|!=|=)\s*
-    (?: "(?P<double>(?:[^"\\]|\\.)*)" | '(?P<single>[^']*)' | (?P<bare>[^,"'=~][^,"']*)? )
-    \s*(?:,\s*|$)""",
+    rf"""\s*+(?P<label>{LABEL_NAME})\s*+(?P<operator>=~|!~|!=|=)\s*+
+    (?: "(?P<double>(?:[^"\\]|\\.)*)" | '(?P<single>[^']*)' | (?P<bare>[^,"'=~][^,"']*+)? )
+    \s*+(?:,\s*|$)""",
     re.VERBOSE,
 )
 _SELECTOR = re.compile(r"([a-zA-Z_:][\w:.]*)?\s*\{(.*)\}", re.DOTALL)
@@ -29,7 +32,7 @@ class Matcher:
         """A missing label is an empty one, and a regular expression must match the whole value."""
         actual = labels.get(self.label, "")
         is_pattern = self.operator.endswith("~")
-        is_same = re.fullmatch(self.value, actual) if is_pattern else actual == self.value
+        is_same = _compiled(self.value).fullmatch(actual) if is_pattern else actual == self.value
         return bool(is_same) != self.operator.startswith("!")
 
     def __str__(self) -> str:
@@ -64,6 +67,19 @@ def all_match(matchers: Iterable[Matcher], labels: Mapping[str, str]) -> bool:
     return all(matcher.matches(labels) for matcher in matchers)
 
 
+@lru_cache(maxsize=1024)
+def _compiled(pattern: str) -> Any:
+    """RE2 is Prometheus' dialect, and no pattern makes it take more than linear time."""
+    options = re2.Options()
+    options.dot_nl, options.never_capture, options.log_errors = True, True, False
+    options.max_mem = PATTERN_BYTES_MAX
+    try:
+        return re2.compile(pattern, options)
+    except re2.error as error:
+        cause = error.args[0].decode(errors="replace")
+        raise ValueError(f"bad regular expression {pattern!r}: {cause}") from None
+
+
 @lru_cache(maxsize=4096)
 def _parse_text(text: str) -> tuple[Matcher, ...]:
     rest, matchers = text.strip(), []
@@ -76,10 +92,7 @@ def _parse_text(text: str) -> tuple[Matcher, ...]:
         quoted = re.sub(r'\\(["\\])', r"\1", found["double"] or "")
         value = quoted or found["single"] or (found["bare"] or "").strip()
         if found["operator"].endswith("~"):
-            try:
-                re.compile(value)
-            except re.error as error:
-                raise ValueError(f"bad regular expression {value!r}: {error}") from None
+            _compiled(value)
         matchers.append(Matcher(found["label"], found["operator"], value))
         rest = rest[found.end() :]
     return tuple(matchers)
