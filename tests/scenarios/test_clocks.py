@@ -69,6 +69,16 @@ def test_a_fast_clocks_buffer_keeps_its_true_times(live_first, rng):
     assert device.totals["late"] == 500 * live_first
 
 
+@pytest.mark.parametrize("ahead", [0, HOUR])
+def test_a_stray_time_does_not_turn_the_buffer_behind_it_into_history(ahead, rng):
+    device = Device(rng)
+    device.live(device.calm(300), behind=-ahead)
+    device.now += 1000
+    device.live([50], behind=-24 * HOUR)
+    device.batch([*device.calm(40), *BREACH, *device.calm(40)], until=20 - ahead)
+    assert device.alert_states("limit") == BOTH
+
+
 @pytest.mark.parametrize("readings", [250, 700])
 def test_a_clock_that_is_set_right_while_offline_makes_no_reading_late(readings, rng):
     device = Device(rng)

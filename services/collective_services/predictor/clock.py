@@ -32,6 +32,7 @@ LAG_RUN = np.dtype([("since", "f8"), ("lag", "f8"), ("messages", "u4")], align=T
 CLOCK = np.dtype(
     [
         ("correction", "f8"),  # added to a timestamp, this gives event time
+        ("ahead_since", "f8"),  # the arrival at which it was last found ahead
         ("timestamp", "f8"),  # of the newest reading, as sent
         ("arrival", "f8"),  # of the reading that last moved event time on
         ("steady_lag", "f8"),  # 0 unless it is over SKEW_SECONDS_MIN
@@ -65,6 +66,7 @@ def _corrected_time(
     ts, lead = timestamp + clock.correction, max(newest_ts - clock.arrival, 0.0)
     if ts - arrival > lead + slack:
         _correct(clock, arrival - timestamp)
+        clock.ahead_since = arrival
         return max(arrival, newest_ts)
     if ts >= newest_ts:
         return float(ts)
@@ -121,6 +123,8 @@ def _was_set_right(
 ) -> bool:
     """Whether the timestamp makes more sense as it stands than with the correction."""
     ts = timestamp + clock.correction
+    if clock.correction < 0 and ts < clock.ahead_since - slack:
+        return True  # Nothing says that the clock was ahead then. It may have been one stray time.
     if not min(newest_ts, arrival) - slack <= timestamp <= arrival + slack:
         return False
     if abs(arrival - ts) <= slack or clock.steady_lag:

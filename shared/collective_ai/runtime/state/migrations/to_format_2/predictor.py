@@ -49,6 +49,7 @@ _CLOCK = _zeros(
     **dict.fromkeys(
         ("correction", "timestamp", "arrival", "steady_lag", "late_ts", "late_arrival"), "f8"
     ),
+    ahead_since="f8",
     lag_run=_LAG_RUN,
     late_lag_run=_LAG_RUN,
     jumps="u1",
