@@ -115,13 +115,21 @@ def test_history_that_is_published_alerts_nobody():
     assert not store.storms and all(each.alerted_arrival is None for each in incidents)
 
 
-@pytest.mark.parametrize("seconds", [360, 1200, 3600])
-def test_a_filling_disk_pages_once_before_it_is_full(seconds):
+@pytest.mark.parametrize("age", [300, 1500, 7200])
+@pytest.mark.parametrize("seconds", [360, 1200, 2400, 3600])
+def test_a_filling_disk_pages_once_before_it_is_full(seconds, age):
     service = five_pods(8)
-    service.events.append(Event("disk", 1500, 1500 + seconds))
-    [page] = pages_of(scrape(service, 3300 + seconds, 15.0, service.rng)[-1:])
-    assert "node_filesystem_avail_bytes" in page.text and 1500 < page.time < 1500 + 0.8 * seconds
-    assert page.closed > 1500 + seconds - 15
+    service.events.append(Event("disk", age, age + seconds))
+    [page] = pages_of(scrape(service, age + seconds + 1800, 15.0, service.rng)[-1:])
+    assert "node_filesystem_avail_bytes" in page.text and age < page.time < age + 0.8 * seconds
+    assert -15 < page.closed - (age + seconds) < 300
+
+
+def test_one_large_file_pages_nobody():
+    service = five_pods(8)
+    disk = scrape(service, 5400, 15.0, service.rng)[-1]
+    disk.values[240:] -= 0.4 * disk.values[240]
+    assert pages_of([disk]) == []
 
 
 def test_unrelated_services_in_one_job_are_no_siblings():

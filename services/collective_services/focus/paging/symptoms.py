@@ -12,11 +12,10 @@ from collective_services.focus.incidents.incident import Incident, IncidentMembe
 
 #: A change of traffic must come to this many requests, which chance does not add or take away.
 TRAFFIC_REQUESTS_MIN = 30
-#: Free space pages by its projection, or by losing this share at a pace too fast for one.
-SPACE_LOST_MIN, FAST_FILL_SECONDS = 1 / 3, 1700.0
-SPACE_LOST_ANY_PACE, SPACE_BACK_LOST_MAX = 0.75, 0.1
+#: Free space pages by its projection, or by losing the first share without one, as in one step.
+SPACE_LOST_MIN, SPACE_BACK_LOST_MAX = 0.75, 0.1
 _FREE_SPACE = re.compile(
-    r"node_(filesystem_(avail_bytes|free_bytes|files_free)|memory_Mem(Available|Free)_bytes)"
+    r"node_(filesystem_(avail_bytes|free_bytes|files_free)|memory_MemAvailable_bytes)"
 )
 #: A host is often busy for some minutes. Its load pages only after this long.
 HOST_LOAD_SECONDS = 300.0
@@ -59,7 +58,7 @@ def is_free_space(member: IncidentMember) -> bool:
 
 
 def has_space_left(member: IncidentMember) -> bool:
-    """Whether it is a node's free space, and is not being lost fast."""
+    """Whether it is a node's free space, and has not nearly all gone."""
     if member.requested or member.priority == "high" or not is_free_space(member):
         return False
     if not isinstance(member.actual, float) or not isinstance(member.predicted, float):
@@ -67,8 +66,7 @@ def has_space_left(member: IncidentMember) -> bool:
     lost = _share_lost(
         member, member.actual if member.worst_time == member.last_time else member.level
     )
-    seconds = member.last_time - member.first_time
-    return lost < min(max(SPACE_LOST_MIN, seconds / FAST_FILL_SECONDS), SPACE_LOST_ANY_PACE)
+    return lost < SPACE_LOST_MIN
 
 
 def has_space_back(member: IncidentMember, actual: float | None) -> bool:

@@ -28,7 +28,7 @@ _HOUSEKEEPING = r"""
       |(open|max)_fds|files_(open|max)|start_time_seconds|network_\w+_bytes|runtime_)
   | process\.(runtime|cpu|memory|thread)\.
   | (prometheus|promhttp|net_conntrack|node_scrape_collector|node_textfile|otelcol)_
-  | node_(memory_(?!MemAvailable|MemFree|SwapFree|HardwareCorrupted)|vmstat_(?!oom_kill)|sockstat_
+  | node_(memory_(?!MemAvailable|SwapFree|HardwareCorrupted)|vmstat_(?!oom_kill)|sockstat_
       |softnet_|schedstat_|procs_|entropy_|timex_(?!sync_status)|time_seconds|filefd_|forks_|intr_
       |context_switches_|arp_|udp_queues|cpu_(scaling|frequency)_|netstat_)
   | python_(gc_|info) | (jvm|nodejs|dotnet|cpython|v8js|erlang_vm)[_.] | ALERTS(_FOR_STATE)?(?!\w)

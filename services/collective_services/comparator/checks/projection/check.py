@@ -17,6 +17,7 @@ from collective_ai.runtime.state.table import SeriesTable
 from collective_ai.runtime.times import WEEK_SECONDS
 from collective_services.comparator.checks.base import Run, Update
 from collective_services.comparator.checks.projection import time_left
+from collective_services.comparator.checks.projection.rush import follow_rush
 from collective_services.comparator.checks.projection.time_left import (
     HORIZON_SECONDS_MAX,
     LOWER,
@@ -154,6 +155,9 @@ def _project(
             headroom = bounds[side] - value if side == UPPER else value - bounds[side]
             if headroom == np.inf and not state.sides[side].gaps:
                 continue
+            if limits[2][rows[at]].hint != NO_LIMIT:  # A process may ramp to near its own limit.
+                before = state.ts, state.sides[side].headroom
+                follow_rush(state.sides[side].rush, before, ts, headroom)
             out = found[count]
             out.change, out.seconds_left = time_left.advance(state, side, ts, headroom)
             out["index"], out.side, out.limit, out.value = at, side, bounds[side], value

@@ -13,6 +13,7 @@ from collective_ai.runtime.forecasting import growth, trend
 from collective_ai.runtime.forecasting.forecast import Record
 from collective_ai.runtime.kernels import borrowing_kernel
 from collective_ai.runtime.times import DAY_SECONDS
+from collective_services.comparator.checks.projection.rush import RUSH, rush_seconds_left
 
 #: These windows cover half an hour, three hours and twenty hours. `growth` has the two longer ones.
 BLOCK_SECONDS = (100.0, 600.0, 3600.0)
@@ -41,6 +42,7 @@ SIDE = np.dtype(
         ("high", "f8"),  # the most and the least since the latest recovery
         ("low", "f8"),
         ("low_ts", "f8"),
+        ("rush", RUSH),
         ("troughs", "f8", 2),  # the two lowest that it has recovered from
         # The rest describe the open projection. This one outlasts a cleanup that leaves the series
         # at risk, so that the next projection does not open at once.
@@ -95,7 +97,9 @@ def advance(state: Record, which: int, ts: float, headroom: float) -> tuple[int,
     _follow_troughs(side, ts, ts - state.ts, least, most)
     if side.gaps:
         return _advance_open(state, which, ts, least, most)
-    if not 0 < most < TROUGH_SHARE * side.troughs[1] or 0 < side.first_headroom < most:
+    # A trend outlives a cleanup, so some of what that freed must have gone again.
+    is_low = 0 < most < TROUGH_SHARE * min(side.troughs[1], side.high)
+    if not is_low or 0 < side.first_headroom < most:
         return Change.NONE.value, np.inf
     horizons = YOUNG_HORIZONS if ts - state.first_ts < YOUNG_SECONDS else 1.0
     seconds_left, swing = _soonest(state, which, ts, most, horizons)
@@ -174,7 +178,8 @@ def _soonest(
             continue
         shorter = _extend(state.windows[at], BLOCK_SECONDS[at], growth.DAY_LAG, ask)
         found = shorter if shorter[0] < found[0] / 2 else found
-    return found
+    rushed = rush_seconds_left(state.sides[which].rush, ts, ask[1])
+    return (rushed, 0.0) if rushed < found[0] / 2 else found
 
 
 @borrowing_kernel

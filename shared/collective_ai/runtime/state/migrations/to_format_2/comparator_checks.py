@@ -10,6 +10,7 @@ from collective_ai.runtime.state.migrations import changes
 _WINDOW = [("base", "f8"), ("end_ts", "f8"), ("total", "f8"), ("readings", "u4"), ("slope", "f4")]
 _SIDE = [
     *((name, "f8") for name in ("headroom", "high", "low", "low_ts")),
+    ("rush", [("since_ts", "f8"), ("pressed_ts", "f8"), ("first_headroom", "f4"), ("steps", "u1")]),
     ("troughs", "f8", 2),
     *((name, "f4") for name in ("first_headroom", "swing", "reported_seconds")),
     ("gaps", "u1"),
