@@ -1,5 +1,7 @@
 """What alerts carry of their series' labels, and silences by matchers."""
 
+import pytest
+
 from collective_services.focus.notify.receivers import AlertmanagerReceiver
 from tests.harness.focus.entries import START, FocusDriver, gap, news, progress, silence
 
@@ -22,7 +24,7 @@ def test_an_alert_has_what_its_members_share_and_keeps_it_to_its_end():
     driver = FocusDriver(focus=ALERTMANAGER, rooms=rooms)
     first, second, late = (
         f"api/a:80/namespace={namespace},path={path},severity=info/load"
-        for namespace, path in (("shop", "a"), ("shop", "b"), ("pay", "c"))
+        for namespace, path in (("shop", "a"), ("shop", "b"), ("shop", "c"))
     )
     driver.feed(progress(START - 1, 100), breach(first), breach(second), {"type": "flush_alerts"})
     driver.restart()
@@ -44,6 +46,37 @@ def test_an_alert_has_what_its_members_share_and_keeps_it_to_its_end():
         "alertname": "CollectiveIncident",
         "incident_id": incident["incident_id"],
     }
+
+
+@pytest.mark.parametrize(
+    ("late", "label", "value"),
+    [
+        ("api/a:80/namespace=pay/load", "namespace", "pay"),
+        ("api/a:80/namespace=shop/queries", "team", "db"),
+        ("api/a:80/namespace=shop/orders", "severity", "critical"),
+    ],
+)
+def test_a_later_series_that_would_be_routed_otherwise_has_its_own_alert(late, label, value):
+    rooms = {
+        "api": {"labels": {"team": "web"}},
+        '{__name__="queries"}': {"labels": {"team": "db"}},
+        '{__name__="orders"}': {"priority": "high"},
+    }
+    driver = FocusDriver(focus=ALERTMANAGER, rooms=rooms)
+    for at, series in enumerate(("api/a:80/namespace=shop/load", late)):
+        driver.feed(gap(series, START + at, 0.99, label_text=PLACED))
+    first, second = posted_labels(driver)
+    assert first[label] != value == second[label]
+
+
+def test_a_storm_takes_no_later_incident_of_another_namespace():
+    driver = FocusDriver(focus=ALERTMANAGER)
+    driver.feed(progress(START - 1, 100))
+    for namespace, hosts in (("shop", range(30)), ("shop", [30]), ("pay", [31])):
+        rooms = (f"job{n}/host{n}/namespace={namespace}" for n in hosts)
+        driver.feed(*(gap(f"{room}/load", START, 0.99, label_text=PLACED) for room in rooms))
+        driver.feed({"type": "flush_alerts"})
+    assert [each["namespace"] for each in posted_labels(driver)] == ["shop", "pay"]
 
 
 def test_a_storm_has_only_what_all_its_incidents_share():

@@ -10,7 +10,7 @@ from collective_services.focus.incidents.storm import Storm
 from collective_services.focus.notify.alerts import Alert, alert_of, is_firing, key_of
 from collective_services.focus.notify.outbox import ALERTS_MAX, COMPARATOR, Outbox
 from collective_services.focus.notify.receivers import configured_receivers
-from collective_services.focus.notify.routing import routes
+from collective_services.focus.notify.routing import fits_alert, routes
 
 # A page that never arrived is reported until someone acts on it, or this long after it closed.
 REPORT_CLOSED_SECONDS = 86_400.0
@@ -45,6 +45,9 @@ class Deliveries:
             each for each in routes(self._settings, members) if each not in subject.delivery
         ]:
             self._post(subject, self._incidents(subject), names)
+
+    def fits(self, labels: dict[str, str], severity: str, series: tuple[str, str, str]) -> bool:
+        return fits_alert(self._settings, labels, severity, series)
 
     def delivered(self, notification_ids: list[str]) -> None:
         for name, alert in self._outbox.remove(notification_ids):

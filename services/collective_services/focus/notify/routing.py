@@ -1,12 +1,27 @@
 """Which receivers hear of a series. An alert goes to each that hears of any of its members."""
 
-from collections.abc import Iterable, Iterator
+from collections.abc import Iterable, Iterator, Mapping
 
 from collective_ai.runtime.settings import Settings
 from collective_ai.runtime.settings.matchers import all_match
 from collective_ai.runtime.settings.receivers import ReceiverSettings
 from collective_ai.runtime.settings.rooms import Priority, covers
 from collective_services.focus.incidents.incident import IncidentMember
+
+# Labels that say whose a series is, and that routes are commonly written for.
+_OWNERS = frozenset(
+    {
+        "cluster",
+        "env",
+        "environment",
+        "job",
+        "namespace",
+        "owner",
+        "service",
+        "service_name",
+        "team",
+    }
+)
 
 
 def routes(settings: Settings, members: Iterable[IncidentMember]) -> Iterator[str]:
@@ -45,3 +60,19 @@ def _hears_of(
     if receiver.rooms and not any(covers(pattern, path) for pattern in receiver.rooms):
         return False
     return not receiver.match or all_match(receiver.match, settings.labels_for(*series))
+
+
+def fits_alert(
+    settings: Settings, labels: Mapping[str, str], severity: str, series: tuple[str, str, str]
+) -> bool:
+    """Whether Alertmanager would route this series as it has an alert with these labels.
+
+    They cannot change once it is sent, so a series that does not fit needs an alert of its own.
+    """
+    if not settings.focus.alertmanager_urls:
+        return True
+    room, own = settings.rooms_for(*series), settings.labels_for(*series)
+    added = {name for each in settings.rooms.values() for name in each.labels}
+    if room.priority == "high" and severity != "critical":
+        return False
+    return all(own.get(name) == labels[name] for name in (added | _OWNERS) & labels.keys())

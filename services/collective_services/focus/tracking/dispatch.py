@@ -70,6 +70,14 @@ class AlertDispatcher:
         if incident.incident_id in self.held:
             self.tick(self._progress.judged_until, flush=True)
 
+    def fits(self, incident: Incident, series: tuple[str, str, str]) -> bool:
+        """Whether the alert that an incident has sent or shared, if any, would do for a series."""
+        if storm := self._firing(incident.storm_id):
+            return self._fits_storm(storm, series)
+        return incident.alerted_arrival is None or self._announcer.deliveries.fits(
+            incident.labels, incident.alert_severity, series
+        )
+
     def joined(self, incident: Incident, member: IncidentMember) -> None:
         """A new member of an incident that has alerted may have receivers of its own."""
         sent = incident if incident.alerted_arrival is not None else self._firing(incident.storm_id)
@@ -107,7 +115,7 @@ class AlertDispatcher:
             self._dissolve(over)
         firing = [storm for storm in self._store.storms.values() if storm.is_firing]
         for incident in self._unalerted() if firing else ():
-            if storm := next((each for each in firing if belongs_to(each, incident)), None):
+            if storm := next((each for each in firing if self._takes(each, incident)), None):
                 self._add(storm, incident)
                 self._announcer.deliveries.widen(storm, incident.members.values())
         if self.held:
@@ -119,6 +127,14 @@ class AlertDispatcher:
     def _now(self, incident: Incident) -> float:
         """The wall clock, as far as the log tells it."""
         return max(incident.last_arrival, self._progress.judged_until)
+
+    def _takes(self, storm: Storm, incident: Incident) -> bool:
+        members = ((m.room, m.event_type, m.label_text) for m in incident.members.values())
+        return belongs_to(storm, incident) and all(self._fits_storm(storm, m) for m in members)
+
+    def _fits_storm(self, storm: Storm, series: tuple[str, str, str]) -> bool:
+        labels, severity = storm.alert["incident"]["labels"], storm.alert["severity"]
+        return self._announcer.deliveries.fits(labels, severity, series)
 
     def _unalerted(self) -> list[Incident]:
         """Those that a storm could take: the open ones, and those that closed while held."""

@@ -65,6 +65,9 @@ class Lifecycle:
         """Apply the rule to an incident that `advance` would close before it got that far."""
         self._page(incident, incident.last_time)
 
+    def fits(self, incident: Incident, room: str, event_type: str, label_text: str) -> bool:
+        return self._dispatcher.fits(incident, (room, event_type, label_text))
+
     def joined(self, incident: Incident, member: IncidentMember) -> None:
         self._dispatcher.joined(incident, member)
 

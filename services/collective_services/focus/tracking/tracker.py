@@ -79,6 +79,9 @@ class IncidentTracker:
         if member:
             member.gap_ids = [*member.gap_ids, gap["gap_id"]][-MEMBER_GAP_IDS_MAX:]
         if member and not shifted_in:
+            if member.is_explained:  # What excused an earlier gap may not excuse this one.
+                room = self._settings.rooms_for(member.room, member.event_type, member.label_text)
+                member.is_explained = symptoms.is_explained(event, room)
             members.apply_gap(incident, name, member, event)
             self._weigh(incident, name)
             if muting and muting.action == "retire":
@@ -209,7 +212,12 @@ class IncidentTracker:
 
         def joinable(incident_id: str) -> Incident | None:
             found = self._store.open.get(incident_id)
-            return None if not found or self._hides(found, event) else found
+            if not found or self._hides(found, event):
+                return None
+            fits = name in found.members or self._lifecycle.fits(
+                found, room, event_type, label_text
+            )
+            return found if fits else None
 
         incident, share, reason = self._grouper.place(
             departure, joinable, lambda: self._open(name, event)
