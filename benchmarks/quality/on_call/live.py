@@ -18,7 +18,10 @@ from pathlib import Path
 import httpx
 import numpy as np
 
-from benchmarks.quality.on_call.recording import Recorder
+from benchmarks.quality.on_call.recording import OUTAGE_SECONDS, Recorder, replayed_frames
+from collective_ai.runtime.frames.frame import RowKind
+from collective_ai.runtime.settings import Settings
+from collective_services.tools.replay.loop import Loop
 from tests.harness.programs import Programs
 from tests.harness.receiver import Receiver
 from tests.harness.senders import NodeExporter, Prometheus
@@ -32,7 +35,7 @@ from tests.harness.simulations.services import (
 from tests.harness.system import System, free_ports
 
 NAMES = ("cart", "search", "login", "billing", "images", "reviews", "stock", "checkout", "orders")
-FAULT_SECONDS, BETWEEN_FAULTS_SECONDS, RESOLVE_SECONDS, OUTAGE_SECONDS = 360, 30, 240, 45
+FAULT_SECONDS, BETWEEN_FAULTS_SECONDS, RESOLVE_SECONDS = 360, 30, 240
 TYPES = "# TYPE http_requests_total counter\n# TYPE http_request_duration_seconds histogram\n"
 CONFIG = """
 [focus]
@@ -216,6 +219,22 @@ def run(quiet_seconds, folder):
         print(f"warnings: {status['warnings'] or 'none'}")
 
 
+def replay(folder):
+    """Judge a kept run's requests again, in one process."""
+    start, quiet_seconds = json.loads((folder / "run.json").read_text())
+    loop, alerts = Loop(Settings(focus={"webhook_url": "http://127.0.0.1/"})), []
+    for frame in replayed_frames(folder, loop.settings):
+        if frame.row_kind[0] == RowKind.TICK:
+            loop.tick(frame.arrival[0], after_outage=bool(frame.value[0]))
+        else:
+            list(loop.feed(frame))
+        for _, alert in loop.focus.outbox.waiting("webhook", 10_000)[len(alerts) :]:
+            status = "resolved" if alert["incident"]["closed"] else "firing"
+            alerts.append((frame.arrival[-1] - start, alert | {"status": status}))
+    report(fleet(quiet_seconds), alerts)
+    return loop
+
+
 def restart(system):
     system.stop()
     time.sleep(OUTAGE_SECONDS)
@@ -226,6 +245,9 @@ if __name__ == "__main__":
     parser = argparse.ArgumentParser(description=__doc__)
     parser.add_argument("quiet_minutes", type=float, nargs="?", default=60)
     parser.add_argument("--keep", type=Path, metavar="FOLDER", help="keep logs and requests here")
+    parser.add_argument("--replay", type=Path, metavar="FOLDER", help="judge a kept run again")
     options = parser.parse_args()
+    if options.replay:
+        sys.exit(replay(options.replay) and 0)
     with tempfile.TemporaryDirectory() as temporary:
         run(60 * options.quiet_minutes, options.keep or Path(temporary))

@@ -5,8 +5,11 @@ import time
 
 import httpx
 
+from collective_ai.runtime.frames.frame import Frame
 from tests.harness.receiver import Receiver
+from tests.harness.sensor.wire import HttpPath
 
+OUTAGE_SECONDS = 45
 _HEAD = struct.Struct("<dI")  # a request's arrival and length
 _HEADERS = {"Content-Type": "application/x-protobuf", "Content-Encoding": "snappy"}
 
@@ -34,3 +37,18 @@ def recorded_requests(file):
     while head := file.read(_HEAD.size):
         arrival, length = _HEAD.unpack(head)
         yield arrival, file.read(length)
+
+
+def replayed_frames(folder, settings):
+    """The frames that the sensor gives for the requests in a folder, and a tick each second."""
+    path, ticked = HttpPath(settings), 0.0
+    with (folder / "requests").open("rb") as file:
+        for path.arrival, body in recorded_requests(file):
+            if path.arrival - ticked >= 1:
+                after_outage, ticked = (
+                    ticked and path.arrival - ticked > OUTAGE_SECONDS,
+                    path.arrival,
+                )
+                yield Frame.tick(ticked, after_outage=bool(after_outage))
+            if len(frame := path.remote_write(body).frame):
+                yield frame
