@@ -45,6 +45,7 @@ from collective_services.predictor.core import Predictor
 from collective_services.predictor.outside.standing import Standing
 from collective_services.sensor.formats.sparkplug.sessions import Node
 from collective_services.sensor.naming.samples import Sample
+from collective_services.sensor.siblings.members import MEMBER
 from collective_services.sensor.signals.core import DeriverState
 from collective_services.tools.backup.folder import read_state, state_file, verified_manifest
 from tests.resilience import stored_site as site
@@ -141,6 +142,7 @@ def current_lines(folder):
     for path, dtype in {
         "log/frame/forecast": FORECAST,
         "log/frame/columns": np.dtype(list(COLUMNS.items())),
+        "sensor/siblings/member": MEMBER,
         "log/history/series": history_codec._SERIES,
         "log/model": Predictor(Settings()).table.sparse["model"].records.dtype,
     }.items():

@@ -49,7 +49,7 @@ from collective_services.comparator.checks.relations.rounds import MEMBER
 from collective_services.comparator.checks.states import STATES, StateCheck
 from collective_services.comparator.checks.wait import TIMING
 from collective_services.comparator.checks.workloads.check import SignalCheck
-from collective_services.comparator.checks.workloads.commands import explain, outlier_updates
+from collective_services.comparator.checks.workloads.commands import explain, reported_updates
 from collective_services.comparator.checks.workloads.harm import HARM
 from collective_services.comparator.detector import DETECTOR
 from collective_services.comparator.off_rules import OffRuleWatch
@@ -223,8 +223,8 @@ class Comparator:
         if command["command"] == "explain":
             # A histogram's mean may be yet to come.
             explain(self.table, self.table.rows_for(frame) if event_type else rows, command)
-        if command["command"] == "report_outlier":
-            return self._events_by_name(outlier_updates(rows, command), frame)
+        if command["command"] == "report_outlier" or command["command"] == "report_sibling":
+            return self._events_by_name(reported_updates(rows, command), frame)
         if command["command"] == "report_offline":
             self._absence.expect_offline(rows, float(frame.arrival[0]), command["within_seconds"])
         if command["command"] == "accept_level":

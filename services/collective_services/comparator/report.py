@@ -77,6 +77,7 @@ class Condition(IntEnum):
     PROJECTED = 128  # has an incident of its own, so the series can recover from the rest meanwhile
     LATE_FAULT = 256  # its late readings are wrong; this too has an incident of its own
     HARMFUL = 2048  # a golden signal is off
+    UNLIKE = 8192  # its siblings; it gives way to any other, which then says when all is well
 
 
 _WITH_OWN_INCIDENTS = Condition.PROJECTED | Condition.LATE_FAULT
@@ -99,6 +100,7 @@ class GapDetails(NamedTuple):
     readings_seen: int | None = None  # if not the series' own
     seconds_left: float | None = None
     prediction: Statement | None = None  # the one that failed
+    is_explained: bool = False
 
 
 @dataclass(slots=True)
@@ -129,7 +131,9 @@ class SeriesReport:
     def gap(self, condition: Condition, details: GapDetails) -> Gap | None:
         if self.conditions["retired"]:
             return None
-        self.conditions["active"] = int(self.conditions["active"]) | condition
+        active = int(self.conditions["active"]) | condition
+        has_other = active & ~(Condition.UNLIKE | _WITH_OWN_INCIDENTS)
+        self.conditions["active"] = active & ~Condition.UNLIKE if has_other else active
         time = self.time if details.time is None else details.time
         readings_seen = details.readings_seen or self.readings_seen
         event: GapEvent = {
@@ -149,7 +153,7 @@ class SeriesReport:
         is_by_load = self.conditions["in_workload"] and follows_load(
             event["gap"]["event_type"], details.is_rate
         )
-        if is_by_load or time < self.conditions["explained_until"]:
+        if details.is_explained or is_by_load or time < self.conditions["explained_until"]:
             event["explained"] = True
         if self.coalition_id:
             event["coalition_id"] = self.coalition_id

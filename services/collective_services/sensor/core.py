@@ -1,4 +1,4 @@
-"""The sensor's core: messages in, one frame out. Its state is `signals`' and Sparkplug's."""
+"""The sensor's core: messages in, one frame out. `signals`, `siblings` and Sparkplug have state."""
 
 import re
 
@@ -23,6 +23,7 @@ from collective_services.sensor.naming.rooms import SubjectPath
 from collective_services.sensor.origins import mark_origins
 from collective_services.sensor.refusals import Refusal
 from collective_services.sensor.rows import Decoded, RebirthRequest, RowCollector
+from collective_services.sensor.siblings.core import Siblings
 from collective_services.sensor.signals.core import Deriver
 from collective_services.sensor.sources import RECEIVED_HEADER, Source, relayed_sources
 
@@ -43,7 +44,7 @@ class Sensor:
         self._settings, self.history_until = settings, history_until
         self._subjects = settings.subjects
         self._scratch = Scratch()
-        self._deriver = Deriver(state)
+        self._deriver, self._siblings = Deriver(state), Siblings(state)
         sessions = self._sessions = Sessions(state)
         self._stream_source = Source(source, sessions) if source else None
         self._relayed = {each.key: Source(each, sessions) for each in relayed_sources(settings)}
@@ -73,12 +74,13 @@ class Sensor:
         return self._finished(self._read_all(messages), messages)
 
     def save(self) -> State:
-        return self._deriver.save() | self._sessions.save()
+        return self._deriver.save() | self._sessions.save() | self._siblings.save()
 
     def _finished(self, decoded: Decoded, messages: Messages) -> Decoded:
         mark_origins(decoded.frame, messages, self.history_until)
         frame, skipped = self._deriver.step(in_time_order(decoded.frame))
-        return Decoded(frame, decoded.rejects, decoded.skipped + skipped)
+        frame, uncompared = self._siblings.step(frame)
+        return Decoded(frame, decoded.rejects, decoded.skipped + skipped + uncompared)
 
     def _read_all(self, messages: Messages) -> Decoded:
         rows, packed = RowCollector(self._settings), []

@@ -23,7 +23,7 @@ def label_text_of(room: str, labels: Mapping[str, str]) -> str:
     """What `labels_of` needs beside the room. Past the limit, the longest labels are left out."""
     spelled = _spelled(room)
     indexes = {unquote(segment): index for index, segment in enumerate(room.split("/"))}
-    named = {_label_name(name): value for name, value in sorted(labels.items()) if value}
+    named = {label_name(name): value for name, value in sorted(labels.items()) if value}
     rest = {n: indexes.get(value, value) for n, value in named.items() if spelled.get(n) != value}
     while len(text := orjson.dumps(rest, option=orjson.OPT_SORT_KEYS)) > LABEL_TEXT_BYTES_MAX:
         del rest[max(rest, key=lambda name: len(name) + len(str(rest[name])))]
@@ -62,11 +62,11 @@ def shared_labels(first: Mapping[str, str], *others: Mapping[str, str]) -> dict[
 
 def _spelled(room: str) -> dict[str, str]:
     pairs = _PAIR.findall(room) if "=" in room else ()
-    return {_label_name(unquote(name)): unquote(value) for name, value in pairs}
+    return {label_name(unquote(name)): unquote(value) for name, value in pairs}
 
 
 @lru_cache(maxsize=4096)
-def _label_name(name: str) -> str:
+def label_name(name: str) -> str:
     """As Prometheus writes it: OpenTelemetry's `service.name` is `service_name`."""
     plain = _NOT_IN_A_NAME.sub("_", name)
     return plain if plain and not plain[0].isdigit() else f"_{plain}"
@@ -79,7 +79,7 @@ def _parsed(label_text: str) -> tuple[tuple[str, str | int], ...]:
     except (orjson.JSONDecodeError, AttributeError):
         return ()
     return tuple(
-        (_label_name(name), value)
+        (label_name(name), value)
         for name, value in items
         if type(value) is str or (type(value) is int and value >= 0)
     )

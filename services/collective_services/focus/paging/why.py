@@ -21,7 +21,7 @@ _DISCOUNTS: dict[Discount, str] = {
     "routine": "the series has done the same at this time of day",
     "precedent": "the series has done the same before",
     "youth": "the series is too young for its normal range to be known",
-    "explained": "its workload's golden signals speak for it",
+    "explained": "golden signals speak for it, or it is only new or unlike its siblings",
     "space_left": "most of the free space is still there",
     "brief": "it has not lasted long enough",
 }

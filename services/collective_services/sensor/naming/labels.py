@@ -23,7 +23,7 @@ _RESERVED = re.compile(r"[/=,\x00-\x1f\x7f]|%(?=[0-9A-F]{2})|^\.(?=\.?\Z)")
 
 POD_LABELS = ("pod", "pod_name", "kubernetes_pod_name", "k8s.pod.name")
 # Labels that change whenever a pod is replaced.
-_OF_ONE_POD = frozenset(
+OF_ONE_POD = frozenset(
     """instance service.instance.id host node node_name uid id container_id image image_id name
     pod_ip pod_template_hash controller_revision_hash pod_template_generation k8s.pod.uid
     k8s.pod.ip k8s.pod.start_time k8s.node.name k8s.replicaset.name container.id
@@ -96,7 +96,7 @@ class RoomNamer:
 
         Also the labels that name it.
         """
-        dropped = {*self._settings.drop_labels, *_OF_ONE_POD, *POD_LABELS}
+        dropped = {*self._settings.drop_labels, *OF_ONE_POD, *POD_LABELS}
         shared = self.chosen(labels, default, kept)
         return self._room(shared, default, dropped), {k: shared[k] for k in shared.keys() - dropped}
 
@@ -110,7 +110,7 @@ class RoomNamer:
         if not self.folds(labels):
             return labels, dropped
         pods = {key: _POD_SUFFIX.sub("", labels[key]) for key in POD_LABELS if key in labels}
-        return {**labels, **pods}, dropped | _OF_ONE_POD
+        return {**labels, **pods}, dropped | OF_ONE_POD
 
     def _placed(self, default: str) -> list[str]:
         return [key for _, key in _parsed(self._settings.room or default) if key]

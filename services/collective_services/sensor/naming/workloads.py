@@ -19,8 +19,8 @@ _SERVED = re.compile(r"request|response|http|rpc|handl|server|latency")
 _UNITS = {"_seconds": "s", "_milliseconds": "ms", "_ms": "ms", "_microseconds": "µs"}
 
 # A Deployment's pod has a template's hash before its own suffix, and a CronJob's has a time.
-_POD_SUFFIX = re.compile(rf"(-{GENERATED}{{6,10}}|-(?=\w*\d)[0-9a-z]{{6,10}})?-{GENERATED}{{5}}\Z")
-_ORDINAL = re.compile(r"-\d+\Z")
+POD_SUFFIX = re.compile(rf"(-{GENERATED}{{6,10}}|-(?=\w*\d)[0-9a-z]{{6,10}})?-{GENERATED}{{5}}\Z")
+ORDINAL = re.compile(r"-\d+\Z")
 _NAMING_LABELS = (
     WORKLOAD_LABEL,
     "k8s.deployment.name",
@@ -78,9 +78,9 @@ def _workload_name(labels: Mapping[str, str]) -> str:
     """A pod's name says most, if Kubernetes made it. One job may hold many workloads."""
     pod = next(filter(None, map(labels.get, POD_LABELS)), "")
     job = labels.get("job") or labels.get("service.name") or "unknown"
-    if suffix := _POD_SUFFIX.search(pod):
+    if suffix := POD_SUFFIX.search(pod):
         return pod[: suffix.start()] or job
     if named := next(filter(None, map(labels.get, _NAMING_LABELS)), ""):
         return named
-    is_stateful = _ORDINAL.search(pod) and not pod.startswith(f"{job}-")
-    return _ORDINAL.sub("", pod) or job if is_stateful else job
+    is_stateful = ORDINAL.search(pod) and not pod.startswith(f"{job}-")
+    return ORDINAL.sub("", pod) or job if is_stateful else job

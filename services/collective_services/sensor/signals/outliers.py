@@ -9,6 +9,7 @@ from dataclasses import dataclass, field
 from statistics import median_low
 from typing import Literal, TypeAlias
 
+from collective_ai.runtime.margins import FAILING_SHARE, LATENCY_RISE, RETURN_SHARE, delta_at
 from collective_ai.runtime.names import series_name
 from collective_ai.runtime.protocol.commands import ReportOutlier
 from collective_ai.runtime.settings.metric_defaults import Signal
@@ -18,17 +19,15 @@ from collective_services.sensor.signals.tally import Tally
 
 #: An instance is judged each time that it has served this many requests, or failed this many.
 BLOCK_REQUESTS, BLOCK_ERRORS = 100, 10
-#: With 100 requests, a median is known to about a tenth.
-SLOWER_FACTOR, ALIKE_FACTOR = 1.5, 1.25
-#: An instance's error ratio must pass this many times its siblings', and by this much more.
-ERRORS_FACTOR, ERRORS_MARGIN, ERRORS_MIN = 3.0, 0.02, 5
-#: A status code that was not seen before is an outlier at this share of all requests.
-NEW_CODE_SHARE = 0.01
-#: A code is new if it first comes after this many rounds, and for this many more.
+#: Instances are alike while their medians are well within the margin.
+ALIKE_FACTOR = 1 + RETURN_SHARE * LATENCY_RISE
+#: An instance's error ratio must pass this many times its siblings', and by this much more. That is
+#: twice a workload's margin, since a block is small. Fewer errors than this are chance.
+ERRORS_FACTOR, ERRORS_MARGIN, ERRORS_MIN = 3.0, 2 * FAILING_SHARE, 5
+#: A code is new if it first comes after this many rounds, by when the usual ones have all come.
+#: It stays so for this many more, by when the workload's own level has taken it in.
 NEW_CODE_AFTER_ROUNDS, NEW_CODE_ROUNDS = 8, 64
 CODES_MAX = 64
-#: Once it is off, it must come this much of the way back from its threshold.
-RETURN_SHARE = 0.5
 _OVER: ReportOutlier = {
     "command": "report_outlier",
     "kind": "sibling",
@@ -80,7 +79,7 @@ class Outliers:
             name = series_name(f"{room}/code={code}", "error_ratio")
             if self.rounds - first < NEW_CODE_ROUNDS or name in self.off:
                 share = recent.codes.get(code, 0.0) / recent.requests
-                margin = max(NEW_CODE_SHARE, (ERRORS_MIN - 1) / recent.requests)
+                margin = max(FAILING_SHARE, (ERRORS_MIN - 1) / recent.requests)
                 self._judge(name, ts, "deviation", (share, 0.0, margin), "", out)
 
     def forget(self, room: str, label: str, ts: float, out: Output) -> None:
@@ -100,7 +99,7 @@ class Outliers:
             standing.has_siblings |= 2 * alike > len(values)
             if standing.has_siblings:
                 actual = standing.latest.get("latency_p50", usual)
-                yield label, (actual, usual, (SLOWER_FACTOR - 1) * usual)
+                yield label, (actual, usual, LATENCY_RISE * usual)
 
     def _error_ratios(self, blocks: dict[str, Tally]) -> Iterator[tuple[str, _Values]]:
         values = self._latest("error_ratio")
@@ -147,7 +146,7 @@ class Outliers:
         if name not in self.off:
             self.off.append(name)
         if actual - usual > margin:
-            delta = 1 - RETURN_SHARE * margin / (actual - usual)
+            delta = delta_at((actual - usual) / margin)
             out.command(
                 name,
                 ts,

@@ -5,17 +5,18 @@ from collections.abc import Iterable, Iterator
 import numpy as np
 
 from collective_ai.runtime.frames.frame import ROW_BITS, Frame, RowKind
+from collective_services.sensor.siblings.core import Siblings
 from collective_services.sensor.signals.core import Deriver
 
 
 def with_derived_readings(frames: Iterable[Frame]) -> Iterator[Frame]:
     """The rows of one instant stand for one message, so no instant may span two frames."""
-    deriver = Deriver()
+    deriver, siblings = Deriver(), Siblings()
     for frame in frames:
-        if len(frame) and frame.row_kind.max() >= RowKind.SAMPLE:
+        if frame.label_code is not None or (frame.row_kind >= RowKind.SAMPLE).any():
             is_first = np.diff(frame.arrival, prepend=-np.inf) != 0
             instants = is_first.cumsum() - 1
             places = np.arange(len(frame)) - is_first.nonzero()[0][instants]
             frame.position = (instants << ROW_BITS) + places
-        if len(derived := deriver.step(frame)[0]):
+        if len(derived := siblings.step(deriver.step(frame)[0])[0]):
             yield derived

@@ -122,6 +122,7 @@ class Explain(TypedDict):
 
     command: Literal["explain"]
     until: float | None  # in event time; None for good
+    is_new: NotRequired[bool]  # It is only that its label is new, so nothing holds after `until`.
 
 
 class ReportOutlier(TypedDict):
@@ -139,6 +140,21 @@ class ReportOffline(TypedDict):
 
     command: Literal["report_offline"]
     within_seconds: float
+
+
+SiblingStep: TypeAlias = Literal["unlike", "ongoing", "alike", "settled", "returned"]
+
+
+class ReportSibling(TypedDict):
+    """How an instance's own series stands to the same series of its siblings."""
+
+    command: Literal["report_sibling"]
+    step: SiblingStep
+    delta: float
+    actual: float  # its mean over about a minute
+    expected: float
+    is_rate: bool
+    may_page: bool
 
 
 class SetRooms(TypedDict):
@@ -160,6 +176,7 @@ Command: TypeAlias = (
     | Explain
     | ReportOutlier
     | ReportOffline
+    | ReportSibling
     | SetRooms
 )
 

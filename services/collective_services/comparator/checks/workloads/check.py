@@ -5,6 +5,7 @@ from functools import partial
 
 import numpy as np
 
+from collective_ai.runtime.margins import delta_at
 from collective_ai.runtime.state.series_rules import SeriesRules
 from collective_ai.runtime.state.table import SeriesTable
 from collective_services.comparator.checks.base import Check, Run, Update
@@ -36,6 +37,7 @@ class SignalCheck:
     def accept(self, until: float, report: SeriesReport) -> None:
         state = self._table.columns["harm"][report.row]
         state["has_settled"] = False
+        report.settle(Condition.UNLIKE)
         if 0 < state["since"] <= until:
             state["level"] = state["slow_level"] = state["latest"]
             state["since"] = state["clear_since"] = 0
@@ -58,9 +60,9 @@ class SignalCheck:
 
 def _report(step: int, ratio: float, expected: float, report: SeriesReport) -> None:
     if step == HarmStep.OFF:
-        delta = 1 - 1 / (2 * ratio)  # Just off is as far out as twice a band.
-        evidence = GapDetails("deviation", delta, 1.0, report.actual, float(f"{expected:.6g}"))
-        report.ongoing(Condition.HARMFUL, evidence)
+        expected = float(f"{expected:.6g}")
+        details = GapDetails("deviation", delta_at(ratio), 1.0, report.actual, expected)
+        report.ongoing(Condition.HARMFUL, details)
     elif step == HarmStep.BACK:
         report.end(Condition.HARMFUL)
     elif step == HarmStep.SETTLED:

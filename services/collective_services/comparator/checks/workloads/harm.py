@@ -13,30 +13,39 @@ from collective_ai.runtime.arrays import Floats, Records, Rows
 from collective_ai.runtime.forecasting.forecast import NO_PROFILE, Record
 from collective_ai.runtime.forecasting.status import RowStatus
 from collective_ai.runtime.kernels import borrowing_kernel
+from collective_ai.runtime.margins import FAILING_SHARE, LATENCY_RISE, RETURN_SHARE
 from collective_ai.runtime.settings.metric_defaults import SIGNALS
 from collective_ai.runtime.times import DAY_SECONDS
 from collective_services.comparator.news import is_news_due
 
+#: Load moves latency by less than this between night and day. Beyond it, a creep is a fault.
+LATENCY_CREEP = 1.75
 # A signal is off when it is `rise` x (level + `floor`) above its level, or `fall` x level below.
 # The level follows what is gradual, but only to `creep` times the mean over `slow_seconds`.
 _MARGINS = {
+    # A campaign doubles traffic and harms nobody, so only a flood counts, and one request a
+    # second is none. Half is gone when one of two zones is. A surge is over within three hours.
     "traffic": (3.0, 1.0, 0.5, np.inf, 3 * 3600),
-    "error_ratio": (1.0, 0.01, np.inf, 1.0, DAY_SECONDS),
+    # Ordinary error ratios wander by half. They have no daily pattern to follow.
+    "error_ratio": (1.0, FAILING_SHARE, np.inf, 1.0, DAY_SECONDS),
+    # One crawler or one wrong client can cause several percent.
     "client_error_ratio": (2.0, 0.05, np.inf, 1.0, DAY_SECONDS),
-    "latency_p50": (0.5, 0.0, np.inf, 1.75, DAY_SECONDS),
-    "latency_p99": (0.5, 0.0, np.inf, 1.75, DAY_SECONDS),
+    "latency_p50": (LATENCY_RISE, 0.0, np.inf, LATENCY_CREEP, DAY_SECONDS),
+    "latency_p99": (LATENCY_RISE, 0.0, np.inf, LATENCY_CREEP, DAY_SECONDS),
 }
 MARGINS = np.array(
     [_MARGINS[signal] for signal in SIGNALS],
     [(name, "f8") for name in ("rise", "floor", "fall", "creep", "slow_seconds")],
 )
+#: Long beside the onset of a fault, and short beside a morning's ramp.
 LEVEL_SECONDS = 900.0
 #: A margin is at least this many mean swings, which is four standard deviations of normal noise.
 SWINGS = 5.0
+#: A level rests on at least this many readings, however slowly they come.
 READINGS_MIN = 5
-#: It is back once it has been within this share of its margin, for this long.
-RETURN_SHARE, RETURN_SECONDS = 0.5, 45.0
-#: After this long off, the new level is the expected one.
+#: It must be back for this long, which takes two readings or more at the usual intervals.
+RETURN_SECONDS = 45.0
+#: After this long off, which outlasts most outages, the new level is the expected one.
 SETTLE_SECONDS = DAY_SECONDS / 4
 
 HARM = np.dtype(
@@ -157,7 +166,7 @@ def _learn(state: Record, margin: Record, value: float, cadence: float, is_off: 
         swing = min(abs(value - state.level) / scale, 1.0)
         state.swing += day_rate * (swing - state.swing)
     if not is_off:
-        rate = max(plain_mean, min(cadence / LEVEL_SECONDS, 0.2))
+        rate = max(plain_mean, min(cadence / LEVEL_SECONDS, 1 / READINGS_MIN))
         state.level += rate * (value - state.level)
-        slow_rate = max(plain_mean, min(cadence / margin.slow_seconds, 0.2))
+        slow_rate = max(plain_mean, min(cadence / margin.slow_seconds, 1 / READINGS_MIN))
         state.slow_level += slow_rate * (value - state.slow_level)
