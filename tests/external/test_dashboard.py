@@ -256,6 +256,24 @@ def test_what_agents_write_is_labelled_and_stays_text(page, system):
     expect(card(page, "Agents' notes")).to_have_count(0)
 
 
+def test_a_predictor_leads_to_its_calibration_and_worst_gaps(page, system):
+    said = {"predicted_value": 1, "confidence": 0.99, "page": False, "predictor": f"{MARKUP}/.."}
+    publish(system, "plant12/kiln/heat", said, "predictions")
+    publish(
+        system,
+        "plant12/kiln",
+        [{"event_type": "heat", "value": 9, "ts": time.time() - n} for n in range(25, 0, -1)],
+    )
+    page.goto("/#/predictors?room=plant12")
+    row = page.get_by_role("row").filter(has_text=MARKUP)
+    expect(row).to_contain_text("overconfident")
+    row.get_by_role("link").click()
+    expect(card(page, "Calibration")).to_contain_text("99%")
+    expect(card(page, "By subtree")).to_contain_text("plant12/kiln")
+    expect(card(page, "Worst gaps").get_by_role("link")).to_have_count(10)
+    expect(page.locator("main img, main b")).to_have_count(0)
+
+
 def test_history_shows_what_was_grouped_at_another_time(page, system):
     incident = break_down(system, "plant11/dryer")
     system.http.post(f"/incidents/{incident}/dismiss").raise_for_status()

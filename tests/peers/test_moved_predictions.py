@@ -1,0 +1,27 @@
+"""Open predictions go with their room."""
+
+from collective_ai.core.statement import statement_of
+from collective_ai.runtime.frames.frame import Frame, FrameBuilder, RowKind
+from tests.peers.handoffs import NAMES, Run
+
+
+def test_they_settle_at_the_peer_and_can_be_withdrawn_through_the_old_site():
+    run = Run()
+    due = run.world.now + 30
+
+    def send(*statements):
+        builder = FrameBuilder()
+        for each in statements:
+            builder.add(NAMES[2], run.world.now, statement_of(each), RowKind.PREDICTION)
+        run.north.feed(builder.build())
+
+    point = {"lower": 40, "upper": 60, "confidence": 0.9, "due": due, "context": {"why": "trend"}}
+    send(point | {"predictor": "a"}, point | {"predictor": "b"})
+    run.hand_off(run.north, run.south)
+    send({"withdraw": True, "predictor": "b"}, point | {"predictor": "c", "in_curve": True})
+    run.world.turns(20, 1)
+    run.north.feed(Frame.of(NAMES, 2, due, [50.0]))
+    run.world.turns(3, 1)
+    told = [(e["predictor"], e["hit"], e["context"]) for e in run.south.published("OUTCOMES")]
+    assert told == [(predictor, True, {"why": "trend"}) for predictor in "ac"]
+    assert run.north.published("OUTCOMES") == []
