@@ -9,7 +9,7 @@ A reading passes three steps, each a kernel over one column of the series table:
 3. `collective_ai.runtime.forecasting` forecasts the rest, and then learns from them.
 
 Commands from the learner and from operators change which learned model is used (`versions`).
-Predictors' curves compete with it for the forecasts that users ask for (`outside`).
+Predictors' curves compete with these models for the forecasts that users ask for (`outside`).
 """
 
 from collections.abc import Callable

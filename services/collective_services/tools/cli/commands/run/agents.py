@@ -74,4 +74,5 @@ def _tools(
         # Otherwise readings would go to one system, and be looked for in another.
         fail("with --url or --port, --allow-writes needs --nats: that system's NATS server")
     actor = f"an agent, through {protocol.upper()}"
-    return create_server(api.url, api.headers, settings, allow_writes=allow_writes, actor=actor)
+    headers = api.headers if protocol == "mcp" else {}  # Each A2A caller brings its own.
+    return create_server(api.url, headers, settings, allow_writes=allow_writes, actor=actor)
