@@ -178,3 +178,11 @@ def test_a_prediction_from_the_same_wrong_clock_is_corrected_with_it(rng):
     device.predict(80.0, ts=device.now - HOUR)
     device.live([50], behind=HOUR)
     assert device.kinds == ["mismatch"]
+
+
+def test_two_readings_with_one_time_each_keep_their_own_switch(rng):
+    """As in a buffer that holds the hour that repeats."""
+    device = Device(rng, off_when={"field": "power", "equals": False}, settling_seconds=0)
+    both = [{"ts": device.now, "power": on, "temperature": 500} for on in (True, False)]
+    device.post(both, "readings.plant.pump")
+    assert device.alert_states("limit") == ["firing"]

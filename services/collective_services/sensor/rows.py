@@ -1,7 +1,6 @@
 """What the readers of formats write to: a message's rows, and what was refused of it."""
 
 from collections import Counter
-from itertools import groupby
 from operator import itemgetter
 from typing import Any, NamedTuple
 
@@ -129,14 +128,19 @@ class RowCollector:
         return Decoded(frame, self._rejects, +self.skipped)
 
     def _controls_first(self) -> list[_Row]:
-        """A machine's mode must be known before the readings that were taken with it."""
+        """A machine's mode must be known before the readings that were taken with it.
 
-        def is_ordinary(row: _Row) -> bool:
-            room, event_type = split_name(row[0])
-            return event_type not in self.settings.rooms_for(room).control_fields
+        Where several readings have one time, the second of each series goes with the second mode.
+        """
+        seen: Counter[tuple[str, float]] = Counter()
 
-        moments = groupby(sorted(self._pending, key=itemgetter(1)), key=itemgetter(1))
-        return [row for _, moment in moments for row in sorted(moment, key=is_ordinary)]
+        def order(row: _Row) -> tuple[float, int, bool]:
+            (name, ts), (room, event_type) = row[:2], split_name(row[0])
+            seen[name, ts] += 1
+            is_ordinary = event_type not in self.settings.rooms_for(room).control_fields
+            return ts, seen[name, ts], is_ordinary
+
+        return sorted(self._pending, key=order)
 
 
 def _check_time(ts: float, arrival: float) -> None:
