@@ -121,7 +121,7 @@ def test_remote_write_2_says_what_was_written(live):
 
 
 def test_otlp_json_reports_partial_success(live):
-    points = [(time.time() + ahead, {"asDouble": 1}) for ahead in (0, 9999)]
+    points = [(time.time() + ahead, {"asDouble": 1}) for ahead in (0, 1e8)]
     request = wire.otlp_request(wire.otlp_metric("queue", "gauge", *points))
     headers = {"Content-Type": "application/json; charset=utf-8", "Content-Encoding": "gzip"}
     reply = live.http.post(
