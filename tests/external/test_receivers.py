@@ -6,7 +6,7 @@ import time
 import httpx
 
 from tests.external.alertmanager import start_alertmanager
-from tests.harness.focus.services import Mailbox, Ntfy, Teams
+from tests.harness.focus.services import Mailbox, Ntfy, Slack, Teams
 from tests.harness.receiver import Receiver
 from tests.harness.system import System, free_ports, wait_for
 
@@ -36,10 +36,17 @@ class Pump:
         self._system.wait_for_readings(self._sent)
 
 
-def test_pages_arrive_and_silence_expect_and_undo_take_effect(programs, tmp_path):
+def test_pages_arrive_and_silence_expect_and_undo_take_effect(programs, tmp_path, monkeypatch):
     address = f"127.0.0.1:{free_ports()}"
-    with Mailbox() as mail, Teams(tmp_path) as teams, Ntfy() as ntfy, Receiver() as routed:
-        services = {"mail": mail, "teams": teams, "ntfy": ntfy}
+    with (
+        Mailbox() as mail,
+        Slack(monkeypatch) as slack,
+        Teams(tmp_path) as teams,
+        Ntfy() as ntfy,
+        Receiver() as routed,
+    ):
+        variables = slack.variables(tmp_path)
+        services = {"mail": mail, "slack": slack, "teams": teams, "ntfy": ntfy}
         config = CONFIG.format(alertmanager=address) + "".join(
             RECEIVER.format(name, each.apprise_url) for name, each in services.items()
         )
@@ -62,9 +69,9 @@ def test_pages_arrive_and_silence_expect_and_undo_take_effect(programs, tmp_path
             expected.extend(statuses)
             wait_for(lambda: not any(system.get("/status")["undelivered"].values()))
             wait_for(lambda: all(len(each) >= len(expected) for each in seen()), 30)
-            assert seen() == [expected] * 4
+            assert seen() == [expected] * 5
 
-        with System(tmp_path, "--no-refit", config=config) as system:
+        with System(tmp_path, "--no-refit", config=config, variables=variables) as system:
             pump, expected = Pump(system), []
             pump.send(60, 1000)
             pump.send(90, 40)
@@ -91,6 +98,10 @@ def test_pages_arrive_and_silence_expect_and_undo_take_effect(programs, tmp_path
             assert "past its upper limit of 100" in mail.messages[-1][0]
             assert routed.bodies("/notify")[-1]["commonLabels"]["team"] == "pumps"
 
+            assert {path for path, _, _ in slack.posts} == {
+                slack.apprise_url.replace("slack:/", "/services")
+            }
+
             tried = post("/alerts/test")["receivers"]
-            assert [each["error"] for each in tried] == [None] * 4
+            assert [each["error"] for each in tried] == [None] * 5
             expect_everywhere("firing")

@@ -92,14 +92,14 @@ class Process:
 
 
 class NatsServer(Process):
-    def __init__(self, folder, more_config="", port=None, program=None):
+    def __init__(self, folder, more_config="", port=None, program=None, queue=QUEUE_LIMITS):
         folder.mkdir(parents=True, exist_ok=True)
         self.port = port or free_ports()
         self.url = f"nats://127.0.0.1:{self.port}"
         (folder / "nats.conf").write_text(
             f"server_name: server-{self.port}\nlisten: 127.0.0.1:{self.port}\n"
             f'jetstream {{ store_dir: "{folder}", max_file_store: {FILE_STORE_BYTES}\n'
-            f"{QUEUE_LIMITS}, {SYNC_INTERVAL} }}\n" + more_config
+            f"{queue}, {SYNC_INTERVAL} }}\n" + more_config
         )
         super().__init__(
             [program or find_nats_server(), "-c", folder / "nats.conf"],

@@ -22,6 +22,7 @@ from collective_ai.runtime.shards.service import Service
 from collective_ai.runtime.shards.worker import Worker
 from collective_services.sensor.core import Sensor
 from collective_services.sensor.io.http import HttpIngest
+from collective_services.sensor.io.overrun import OverrunProbe
 from collective_services.sensor.io.rebirths import request_rebirths
 from collective_services.sensor.io.rejects import report
 from collective_services.sensor.io.relay import Relay
@@ -81,7 +82,7 @@ class LaneWorker(Worker):
         self._core, self._retained = core, retained
         self._ticked_at = self._progress = 0.0
         self._reconnects = self._bus.reconnects
-        self._refusals = RepeatedRefusals()
+        self._refusals, self._overrun = RepeatedRefusals(), OverrunProbe(self._bus)
 
     async def handle(self, messages: Messages) -> None:
         messages = self._own_messages(messages)
@@ -100,12 +101,15 @@ class LaneWorker(Worker):
         if self.idle_seconds or self._reader.caught_up_to > self._progress:
             await self._write(self._tick())
 
+    async def run(self) -> None:
+        await (self._overrun.run() if self._shard.name == "0" else super().run())
+
     async def save(self) -> State:
         until = self._core.history_until
         return self._core.save() | ({HISTORY_KEY: orjson.dumps(until)} if until else {})
 
     def warnings(self) -> list[str]:
-        return self._refusals.warnings(time.monotonic())
+        return self._refusals.warnings(time.monotonic()) + self._overrun.warnings()
 
     def _own_messages(self, messages: Messages) -> Messages:
         """Every lane reads the whole stream, and keeps the first room segments that hash to it."""

@@ -26,7 +26,7 @@ class Subjects:
         self.input = f"{internal}.input"
         self.commands = f"{self.input}.commands"
         self.packed = f"{self.input}.packed"
-        # Padding that release 0.1 wrote on nats-server 2.9. The sensor skips any that is left.
+        # The sensor's probes, and padding that release 0.1 wrote. Any that is stored is skipped.
         self.filler = f"{self.input}.filler"
         self.relayed = f"{self.input}.relayed"  # .<source>.<original subject>
 

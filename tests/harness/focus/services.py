@@ -7,8 +7,10 @@ A stand-in answers 400 to a body that the service's documentation does not allow
 import datetime as dt
 import email
 import email.policy
+import os
 import re
 import ssl
+import sys
 
 from aiosmtpd.controller import Controller
 from apprise.plugins import jira, opsgenie, pagerduty, slack
@@ -16,6 +18,7 @@ from cryptography import x509
 from cryptography.hazmat.primitives import hashes, serialization
 from cryptography.hazmat.primitives.asymmetric import ec
 
+from tests.harness.programs import run
 from tests.harness.receiver import Receiver
 from tests.harness.system import free_ports
 
@@ -67,9 +70,22 @@ class Slack(StandIn):
         super().__init__()
         monkeypatch.setattr(slack.NotifySlack, "webhook_url", f"{self.url}/services")
 
+    def variables(self, folder):
+        """For other processes: Python then makes the same replacement as it starts."""
+        (folder / "sitecustomize.py").write_text(
+            "from apprise.plugins.slack import NotifySlack\n"
+            f"NotifySlack.webhook_url = '{self.url}/services'\n"
+        )
+        paths = filter(None, (str(folder), os.environ.get("PYTHONPATH")))
+        variables = {"PYTHONPATH": os.pathsep.join(paths)}
+        script = "import apprise.plugins.slack as s; print(s.NotifySlack.webhook_url)"
+        assert run(sys.executable, "-c", script, env=os.environ | variables).startswith(self.url)
+        return variables
+
     def read(self, body):
         [attachment] = body["attachments"]
         texts = attachment["title"], attachment["text"]
+        assert all(isinstance(text, str) and 0 < len(text) <= 40_000 for text in texts)
         # These three are control characters, and only ever appear as entities in text.
         assert not any(re.search(r"[<>]|&(?!amp;|lt;|gt;)", text) for text in texts)
         assert re.fullmatch(r"#[0-9A-Fa-f]{6}", attachment["color"])
