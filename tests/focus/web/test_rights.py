@@ -138,7 +138,8 @@ def test_a_reader_of_one_subtree_sees_nothing_of_another(site):
             is_echo = reply.status_code == 403 and "hidden" in query.get("room", "")
             assert is_echo or "hidden" not in reply.text, (path, query)
             shown_of_own |= {path} if reply.is_success and OWN in reply.text else set()
-        assert site.call("ingest-all", "GET", path, params=query).status_code == 403
+        as_sender = site.call("ingest-all", "GET", path, params=query)
+        assert as_sender.status_code == (200 if path == "/me" else 403)
         assert site.call("read-all", "GET", path, params=query).status_code != 403
     lists = {"/queue", "/gaps", "/series", "/actions", "/audit", "/history/groups", "/rooms"}
     assert lists <= shown_to_admin & shown_of_own

@@ -34,7 +34,7 @@ def is_loopback(host: str) -> bool:
 
 class Guard:
     def __init__(self, app: ASGIApp, settings: Settings) -> None:
-        self._app, self._http = app, settings.http
+        self._app, self._settings = app, settings.http
         self._users = UserDirectory(settings)
 
     async def __call__(self, scope: Scope, receive: Receive, send: Send) -> None:
@@ -70,11 +70,11 @@ class Guard:
         return self._named(unquote(name)) if name and user is ADMIN else user
 
     def _name_from_proxy(self, request: Request) -> str | None:
-        names = request.headers.getlist(self._http.user_header or "")
+        names = request.headers.getlist(self._settings.user_header or "")
         if not names or not request.client:
             return None
         address = ipaddress.ip_address(request.client.host)
-        if not any(address in network for network in self._http.trusted_proxies):
+        if not any(address in network for network in self._settings.trusted_proxies):
             return None
         (name,) = names  # Of two, one may be the caller's own.
         return name.encode("latin-1").decode()

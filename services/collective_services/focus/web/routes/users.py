@@ -9,9 +9,11 @@ from collective_ai.runtime.times import iso
 from collective_services.focus.actions.audit import AuditEvent
 from collective_services.focus.core import Focus
 from collective_services.focus.web.context import CoreDep, Limit, Offset
+from collective_services.focus.web.forwarding import API
 from collective_services.focus.web.rights import Caller, Subtree
 
 router = APIRouter(tags=["users"])
+site = APIRouter(prefix=API, tags=["users"])  # Needs no role, so that any user can ask.
 
 
 class UserView(TypedDict):
@@ -36,7 +38,7 @@ class AuditPage(TypedDict):
     entries: list[AuditView]
 
 
-@router.get("/me")
+@site.get("/me")
 async def me(caller: Caller) -> UserView:
     """The caller's name, role and subtree."""
     return {"name": caller.user.name, "role": caller.user.role, "room": caller.user.room}
