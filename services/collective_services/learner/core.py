@@ -219,7 +219,8 @@ class Learner:
         count = find_state_changes(stats, rows, run.row_kind, run.value, changes)
         for at in changes[:count].tolist():
             if not isinstance(state := run.literal(at), bool):
-                remember_state(self.versions.kept_note(run.name(at)), state, float(run.ts[at]))
+                note = self.versions.kept_note(run.name(at))
+                remember_state(note, state, float(run.ts[at]), len(self.table.notes))
 
     def _note_eviction(self, rows: Ints, _: Frame) -> None:
         """Chunks know a series only by its key, so its history goes with its name."""

@@ -45,6 +45,7 @@ def coverage(learner: Learner, selection: Selection) -> Coverage:
     until = {
         "thinned": max(thinned["until"].tolist(), default=None),
         "dropped": marks.get("history_dropped_ts"),
+        "absent": _absent_until(learner, learner.stats[rows]),
         "skipped": marks.get("history_skipped_ts"),
         "states": max(forgotten, default=None),
         "evicted": table.marks.get("history_evicted_ts"),
@@ -95,6 +96,13 @@ def page(learner: Learner, request: PageRequest) -> Job[tuple[Page, Records]]:
     for name in names:
         states |= table.notes.get(name, {}).get("states", {}).get("texts", {})
     return Page(series=series, ended=ended, states=states, is_whole=is_whole, next=following), found
+
+
+def _absent_until(learner: Learner, stats: Records) -> float | None:
+    """The series may be older than all of history, as when its stream was purged."""
+    earliest = learner.history.earliest()
+    older = stats[(stats["readings"] > 0) & (stats["first_ts"] < earliest)]
+    return min(float(older["last_ts"].max()), earliest) if len(older) else None
 
 
 def _rows_by_key(learner: Learner, room: str) -> Ints:

@@ -109,6 +109,16 @@ def test_a_period_is_whole_exactly_if_nothing_is_said_to_be_lacking(small_chunks
     assert sorted(site.export(since=since)) == sorted(r for r in rows if START + r[1] >= since)
 
 
+def test_history_that_was_purged_is_told():
+    site = Site()
+    site.send(fleet(2, 50)[0])
+    site.learner.restart()
+    assert not site.lacks()
+    site.learner._store.chunks.clear()
+    site.learner.restart()
+    assert site.lacks() == {"absent": START + 490}
+
+
 def test_a_damaged_chunk_is_told():
     site = Site()
     site.send(fleet(2, 50)[0])

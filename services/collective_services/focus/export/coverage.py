@@ -9,13 +9,14 @@ _LOSSES = {
     "thinned": "history was full, and has thinned readings up to {} (learner.history_bytes)",
     "dropped": "history was full, and has dropped readings up to {} (learner.history_bytes)",
     "skipped": "the learner fell behind, and skipped readings that arrived before {}",
-    "states": "a series has had too many different states, and those up to {} are forgotten",
+    "absent": "history no longer holds the readings from before {}",
     "GAPS": "the stream GAPS was full, and has dropped gaps up to {} (storage.public_bytes)",
     "INCIDENTS": "the stream INCIDENTS was full, and has dropped incidents up to {} "
     "(storage.public_bytes)",
     "behind": "what arrived after {} is still being worked through",
 }
 _CAVEATS = {
+    "states": "a series has had too many different states, and its rows up to {} may have no value",
     "busy": "what arrived after {} is still being worked through, and may include old readings",
     "evicted": "any series of this room that was evicted is left out: the last had readings "
     "until {}",

@@ -1,9 +1,9 @@
 """A standby passes API calls to the active focus, so any replica can stand behind one address."""
 
+from collections.abc import AsyncIterator
 from functools import cached_property
 
 import httpx
-from starlette.background import BackgroundTask
 from starlette.requests import Request
 from starlette.responses import JSONResponse, Response, StreamingResponse
 from starlette.types import ASGIApp, Receive, Scope, Send
@@ -53,7 +53,13 @@ class Forwarding:
         except (httpx.HTTPError, httpx.InvalidURL):
             return JSONResponse({"detail": NO_ACTIVE_REPLICA}, 503, {"Retry-After": "1"})
         returned = {name: reply.headers[name] for name in RETURNED_HEADERS if name in reply.headers}
-        closing = BackgroundTask(reply.aclose)
-        return StreamingResponse(
-            reply.aiter_bytes(), reply.status_code, returned, background=closing
-        )
+        return StreamingResponse(_body_of(reply), reply.status_code, returned)
+
+
+async def _body_of(reply: httpx.Response) -> AsyncIterator[bytes]:
+    """Piece by piece, since an export may be larger than memory."""
+    try:
+        async for piece in reply.aiter_bytes():
+            yield piece
+    finally:
+        await reply.aclose()

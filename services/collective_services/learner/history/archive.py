@@ -122,6 +122,12 @@ class History:
         is_whole = len(batches) == len(chunks) and not chunks["thinning"].any()
         return PointBatch.merged([*batches, head]), is_whole
 
+    def earliest(self) -> float:
+        """No reading of an earlier time is held. Infinite if there is none."""
+        stored = catalog.before_thinning(self.chunks)["since"].astype(float)
+        in_head = self._head["ts"][: self._head_size]
+        return float(min(stored.min(initial=np.inf), in_head.min(initial=np.inf)))
+
     def note_lack(self, cause: str, until: float) -> None:
         """Remember, for exports, that readings up to that time may be missing."""
         mark = f"history_{cause}_ts"

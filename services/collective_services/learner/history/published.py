@@ -19,8 +19,10 @@ TWIN = np.uint64(1)  # XORed with a series' key
 # The flags in a twin's `error`. One that `REPLACES` also has a point of the series' own.
 INVALID, STATE, REPLACES = 1, 2, 4
 
-# A point holds a state's hash. These bound what a series' note holds of the states themselves.
-STATES_MAX, STATES_CHARS_MAX = 1024, 2**16
+# A point holds a state's hash, and the series' note its text. A field of ids has a new state in
+# each reading, so a partition's notes share a budget, and each has a least and a most.
+PARTITION_STATES_MAX, STATES_MIN, STATES_MAX = 2**18, 32, 1024
+CHARS_PER_STATE = 64
 BOOLEANS = {str(int(literal_code(each))): str(each).lower() for each in (True, False)}
 
 
@@ -30,8 +32,8 @@ class StatesNote(TypedDict):
     forgotten_ts: float | None  # states up to this time may have no text
 
 
-def remember_state(note: dict[str, Any], literal: Any, ts: float) -> None:
-    """Note that a series has changed to this state."""
+def remember_state(note: dict[str, Any], literal: Any, ts: float, notes: int) -> None:
+    """Note that a series has changed to this state. Its partition has so many `notes`."""
     empty: StatesNote = {"texts": {}, "left_ts": {}, "forgotten_ts": None}
     states = cast(StatesNote, note.setdefault("states", empty))
     texts, left_ts, code = states["texts"], states["left_ts"], str(int(literal_code(literal)))
@@ -39,13 +41,14 @@ def remember_state(note: dict[str, Any], literal: Any, ts: float) -> None:
         left_ts[previous] = max(ts, left_ts.get(previous, ts))
     is_new = texts.pop(code, None) is None
     texts[code] = literal if isinstance(literal, str) else orjson.dumps(literal).decode()
-    while is_new and len(texts) > 1 and _is_over_limit(texts):
+    share = min(max(PARTITION_STATES_MAX // notes, STATES_MIN), STATES_MAX)
+    while is_new and len(texts) > 1 and _is_over(texts, share):
         del texts[oldest := next(iter(texts))]
         states["forgotten_ts"] = max(left_ts.pop(oldest), states["forgotten_ts"] or -np.inf)
 
 
-def _is_over_limit(texts: dict[str, str]) -> bool:
-    return len(texts) > STATES_MAX or sum(map(len, texts.values())) > STATES_CHARS_MAX
+def _is_over(texts: dict[str, str], share: int) -> bool:
+    return len(texts) > share or sum(map(len, texts.values())) > share * CHARS_PER_STATE
 
 
 def as_published(own: Records, twins: Records, since: float, until: float) -> Records:

@@ -7,8 +7,10 @@ import re
 import tomllib
 import zipfile
 
+import numpy as np
 import pytest
 
+from collective_ai.runtime.frames.frame import RowKind
 from collective_services.tools.replay.files import cells, reader
 from collective_services.tools.replay.recording import RecordingError
 
@@ -249,3 +251,26 @@ def test_text_with_a_workbooks_name_needs_its_format(read):
     with pytest.raises(RecordingError, match="--format csv"):
         read(content, "data.xls")
     assert read(content, "data.xls", format="csv").series == FLOW
+
+
+def test_a_column_of_times_for_each_series_is_refused_with_a_cure(read):
+    rows = [f"2026-03-14 08:0{n}:00,1.{n},2026-03-14 11:0{n}:00,2.{n}" for n in range(5)]
+    content = "\n".join(["A Time,A Value,B Time,B Value", *rows])
+    with pytest.raises(RecordingError, match="'B Value' seems to have times of its own"):
+        read(content)
+    cured = read(content, time_column=["B Time"], value_column=["B Value"])
+    assert cured.rows[0] == ("r/B Value", 1773486000, 2.0)
+    assert len(read("\n".join(["time,a,serviced,b", *rows])).series) == 2
+
+
+def test_opc_da_codes_are_qualities(read):
+    rows = [f"2026-03-14 08:0{n}:00,a,1.5,{code}" for n, code in enumerate((192, 0, 192, 64, 192))]
+    found = read("\n".join(["Timestamp,TagName,Value,Quality", *rows]))
+    assert (found.frame.row_kind == RowKind.INVALID).tolist() == [0, 1, 0, 1, 0]
+
+
+def test_numbers_that_may_name_series_with_no_other_sign_get_a_note(read):
+    random = np.random.default_rng(0)
+    times, loops = 1.7e9 + random.integers(1, 60, 80).cumsum(), random.choice([101, 205], 80)
+    rows = [f"{t:.0f},{loop},{random.normal():.3f}" for t, loop in zip(times, loops, strict=True)]
+    assert "--room-column 'loop'" in read("\n".join(["time,loop,reading", *rows])).notes

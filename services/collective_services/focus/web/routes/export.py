@@ -35,16 +35,16 @@ MEDIA_TYPES = {
 _turns = asyncio.Semaphore(EXPORTS_AT_ONCE_MAX)
 
 
-async def _turn() -> AsyncIterator[None]:
+async def take_turn() -> AsyncIterator[None]:
     """Held until the last byte is sent."""
     if _turns.locked():
-        busy = f"{EXPORTS_AT_ONCE_MAX} exports are running: try again when one is done"
+        busy = f"{EXPORTS_AT_ONCE_MAX} exports or reports are running: try again when one is done"
         raise HTTPException(429, busy, {"Retry-After": "10"})
     async with _turns:
         yield
 
 
-@router.get("/export", dependencies=[Depends(_turn)], response_class=StreamingResponse)
+@router.get("/export", dependencies=[Depends(take_turn)], response_class=StreamingResponse)
 async def export(
     runtime: RuntimeDep,
     core: CoreDep,

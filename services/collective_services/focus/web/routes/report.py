@@ -18,6 +18,7 @@ from collective_services.focus.report.io.builder import build_report
 from collective_services.focus.report.io.scheduler import send_report
 from collective_services.focus.web.context import CoreDep, RuntimeDep, epoch_of
 from collective_services.focus.web.rights import AdminCaller, Subtree
+from collective_services.focus.web.routes.export import take_turn
 
 router = APIRouter(tags=["report"])
 
@@ -42,7 +43,7 @@ async def _period(
 RoomPeriod = Annotated[tuple[str, Period], Depends(_period)]
 
 
-@router.get("/report", response_class=HTMLResponse)
+@router.get("/report", dependencies=[Depends(take_turn)], response_class=HTMLResponse)
 async def report(runtime: RuntimeDep, core: CoreDep, room: Subtree, asked: RoomPeriod) -> str:
     """What paged, what nearly did, what is drifting, and which sensors are unreliable."""
     built = await build_report(runtime, core, *asked)

@@ -11,9 +11,10 @@ from duckdb import DuckDBPyConnection
 
 from collective_ai.runtime.names import SEPARATOR, split_name
 from collective_ai.runtime.settings import Settings
+from collective_ai.runtime.settings.sources import QualityCodes
 from collective_services.sensor.formats.quality import is_good
 from collective_services.tools.replay.files.catalog import SeriesCatalog
-from collective_services.tools.replay.files.columns.layout import Layout, layout_of
+from collective_services.tools.replay.files.columns.layout import DA_GOOD, Layout, layout_of
 from collective_services.tools.replay.files.filling import fill_readings, row_order
 from collective_services.tools.replay.files.formats.delimited import refuse_second_header
 from collective_services.tools.replay.files.numbers import decimal_mark, refuse_other_mark
@@ -147,7 +148,8 @@ def _catalog(
 
 def _mark_bad(database: DuckDBPyConnection) -> None:
     qualities = database.sql("SELECT DISTINCT quality FROM readings").fetchall()
-    if bad := [quoted(text) for (text,) in qualities if not is_good(text.strip() or None)]:
+    codes: QualityCodes = "da" if (DA_GOOD,) in qualities else "auto"  # In DA, 0 is bad.
+    if bad := [quoted(text) for (text,) in qualities if not is_good(text.strip() or None, codes)]:
         database.execute(f"UPDATE readings SET is_bad = true WHERE quality IN ({', '.join(bad)})")
 
 

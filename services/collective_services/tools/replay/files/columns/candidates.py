@@ -12,6 +12,7 @@ from collective_services.tools.replay.files.headers import keyword, words_of
 from collective_services.tools.replay.files.tables import Column
 
 CANDIDATES_MAX = 24
+CODES_MAX = 12
 
 # Headers only break ties and settle doubts. The rows' times are the evidence.
 _ID_ENDINGS = ("id", "name", "no", "nr", "number", "key", "eui")
@@ -64,10 +65,17 @@ def is_suspect(column: Column, look: Look, values: list[Column]) -> bool:
     cells, period = column.sample, len(set(column.sample))
     if not 1 < period < len(cells) / 2 or not column.mostly(str.isdigit):
         return False
-    if is_source(column):
+    if is_source(column) or holds_codes(column):
         return True
     others = [other.sample for other in values[:VALUES_SURVEYED_MAX] if other is not column]
     return cells[period:] == cells[:-period] or split_of_sample(cells, others).is_smoother
+
+
+def holds_codes(column: Column) -> bool:
+    """A few whole numbers that lie far apart, such as 101 and 205, as no count or level does."""
+    codes = sorted({int(cell) for cell in column.sample if cell.isdecimal()})
+    is_few = 1 < len(codes) <= min(CODES_MAX, len(column.sample) / 10)
+    return is_few and codes[0] > 0 and codes[-1] - codes[0] > 3 * len(codes)
 
 
 def has_value_column(values: list[Column]) -> bool:

@@ -12,6 +12,7 @@ from collective_services.tools.replay.files.columns.candidates import (
     SOURCE,
     Look,
     has_value_column,
+    holds_codes,
     is_source,
     surveyed_values,
 )
@@ -142,6 +143,7 @@ class _Search:
             if split.is_smoother and (split.takes_turns or not has_one_clock):
                 return Evidence.AMBIGUOUS
             is_hinted = split.takes_turns or split.is_smoother or is_source(column)
+            is_hinted = is_hinted or (holds_codes(column) and not has_one_clock)
             return Evidence.WEAK if is_hinted else None
         if split.is_steadier:
             return Evidence.OWN_TIMELINES

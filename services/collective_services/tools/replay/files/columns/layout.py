@@ -18,11 +18,13 @@ from collective_services.tools.replay.files.headers import (
     clean,
     keyword,
     split_unit,
+    words_of,
 )
 from collective_services.tools.replay.files.tables import Column, Table
 from collective_services.tools.replay.options import FileOptions
 from collective_services.tools.replay.recording import RecordingError
 
+DA_GOOD = "192"
 _COUNTER = re.compile(
     r"n[or]?|num(ber)?|id|idx|index|unnamed\d+|(row|line|rec(ord)?|scan|sample|seq(uence)?|entry)"
     r"(id|no|nr|num|number|index)?"
@@ -62,9 +64,11 @@ def layout_of(table: Table, options: FileOptions, settings: Settings, room: str)
         values = values or free.called(["value"])
     about_one_value = has_value or (bool(events) and len(values) == 1)
     unit = free.called(["unit"], words_only=True) if about_one_value else []
-    quality = free.called(["quality"], words_only=True) if about_one_value else []
+    quality = free.quality() if about_one_value else []
     undecided = {*unit, *(column for column in free.columns if not column.holds_dates)}
     values = values or free.rest(first=table.columns[0])
+    if not options.value_column:
+        _refuse_own_times(table.columns[len(before_time) :], values)
     if not values:
         raise RecordingError(f"there is no column of values: {free.listing}")
 
@@ -111,6 +115,11 @@ class _FreeColumns:
                     return self._take([column])
         return []
 
+    def quality(self) -> list[Column]:
+        """Of words, or of OPC DA's codes. Other numbers may be a measurement."""
+        named = (column for column in self.columns if column.is_called("quality"))
+        return self._take([c for c in named if c.holds_words or c.mostly(DA_GOOD.__eq__)][:1])
+
     def time(self, time_key: str | None) -> list[Column]:
         if found := find_time(self.columns, time_key):
             return self._take(found)
@@ -129,6 +138,24 @@ class _FreeColumns:
         gone = {column.sql for column in taken}
         self.columns = [column for column in self.columns if column.sql not in gone]
         return taken
+
+
+def _refuse_own_times(columns: list[Column], values: list[Column]) -> None:
+    """In `A time, A value, B time, B value`, B's readings would get A's times."""
+    time, own = columns[0], words_of(columns[0].name)
+    for at, column in enumerate(columns[2:-1], 2):
+        if not column.holds_dates or column.sample == time.sample:
+            continue
+        if columns[at - 1] not in values or columns[at + 1] not in values:
+            continue
+        words = words_of(column.name)
+        is_alike = words == own or (min(len(words), len(own)) > 1 and set(words) & set(own))
+        if is_alike and len(columns) >= 2 * at:
+            raise RecordingError(
+                f"{columns[at + 1].name!r} seems to have times of its own, in {column.name!r}:"
+                " read one pair at a time with --time-column and --value-column, or save each"
+                " pair as a file"
+            )
 
 
 def _counts_rows(column: Column, is_first: bool) -> bool:
