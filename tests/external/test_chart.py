@@ -188,6 +188,13 @@ def test_pods_are_placed_and_labelled_as_the_values_say():
         assert {"affinity", "priorityClassName"} <= pod["spec"].keys()
 
 
+def test_by_default_a_prometheus_of_any_namespace_reaches_http_and_not_nats():
+    [policy] = rendered({}, "NetworkPolicy")
+    callers = {rule["ports"][0]["port"]: rule["from"] for rule in policy["spec"]["ingress"]}
+    assert {"namespaceSelector": {}} in callers[8470]
+    assert not any("namespaceSelector" in each for each in callers[4222])
+
+
 @pytest.mark.parametrize("gib", [4, 20, 35, 36, 50])
 def test_the_budgets_fit_the_volume(gib, monkeypatch):
     deployment = rendered({"nats": {"storage": {"size": f"{gib}Gi"}}}, "Deployment")[0]

@@ -71,6 +71,11 @@ def test_a_long_name_that_comes_another_way_still_has_a_subject_of_its_own(room)
     assert all(len(each.encode()) <= len("gaps.") + SUBJECT_BYTES_MAX for each in subjects)
 
 
+def test_a_unit_is_cut_at_32_characters():
+    messages = wire.messages(("readings.pump.heat", {"value": 1, "unit": "µ" * 40}))
+    assert unpack(pack(Sensor(Settings()).decode(messages).frame)[0]).unit(0) == "µ" * 32
+
+
 def test_units_and_origins_stay_with_their_readings():
     payloads = [{"value": 1}, {"value": 2, "unit": "C"}, {"value": 3, "unit": "°F"}]
     messages = wire.messages(*(("readings.pump.heat", each) for each in payloads))

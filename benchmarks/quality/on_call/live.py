@@ -2,7 +2,7 @@
 
 Each pod is an HTTP endpoint, and all settings are the defaults but for where results go. The quiet
 minutes hold a rollout, a scale-up and a restart of Collective. Then each fault strikes one service.
-`python -m benchmarks.quality.on_call.live [QUIET_MINUTES]`.
+`python -m benchmarks.quality.on_call.live [QUIET_MINUTES] [--keep FOLDER | --replay FOLDER]`.
 """
 
 import argparse
@@ -248,6 +248,7 @@ if __name__ == "__main__":
     parser.add_argument("--replay", type=Path, metavar="FOLDER", help="judge a kept run again")
     options = parser.parse_args()
     if options.replay:
-        sys.exit(replay(options.replay) and 0)
-    with tempfile.TemporaryDirectory() as temporary:
-        run(60 * options.quiet_minutes, options.keep or Path(temporary))
+        replay(options.replay)
+    else:
+        with tempfile.TemporaryDirectory() as temporary:
+            run(60 * options.quiet_minutes, options.keep or Path(temporary))

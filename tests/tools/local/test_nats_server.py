@@ -4,6 +4,7 @@ import asyncio
 import hashlib
 import io
 import os
+import re
 import socket
 import tarfile
 import threading
@@ -16,7 +17,7 @@ import pytest
 
 from collective_ai.runtime.settings import Settings, SettingsError
 from collective_services.tools.local import nats_downloads, nats_server
-from collective_services.tools.local.nats_config import QUEUE_LIMITS
+from collective_services.tools.local.nats_config import QUEUE_LIMITS, SYNC_INTERVAL
 from collective_services.tools.local.nats_downloads import RELEASE, this_platform
 from collective_services.tools.local.nats_server import find_nats_server
 from collective_services.tools.local.system import server_alone
@@ -103,7 +104,15 @@ def test_deployments_have_the_same_release_and_queue_limits():
     files = (path for path in (ROOT / "deploy").rglob("*") if path.is_file())
     configurations = [path for path in files if b"store_dir" in path.read_bytes()]
     assert configurations
-    assert [path for path in configurations if QUEUE_LIMITS not in path.read_text()] == []
+    for setting in (QUEUE_LIMITS, SYNC_INTERVAL):
+        assert [path for path in configurations if setting not in path.read_text()] == []
+
+
+def test_no_health_check_goes_through_a_proxy():
+    """BusyBox's wget heeds `http_proxy`, and not `no_proxy`."""
+    for name in ("docker-compose.yml", "deploy/helm/collective/templates/nats.yaml"):
+        calls = re.findall(r"wget,? -.*", (ROOT / name).read_text())
+        assert calls and all(re.search(r'-Y,? "?off', call) for call in calls)
 
 
 async def test_a_burst_of_plain_publishes_is_stored_whole(tmp_path):

@@ -75,7 +75,7 @@ class AlertDispatcher:
         if storm := self._firing(incident.storm_id):
             return self._fits_storm(storm, series)
         return incident.alerted_arrival is None or self._announcer.deliveries.fits(
-            incident.labels, incident.alert_severity, series
+            incident.labels, incident.alert_severity or "", series
         )
 
     def joined(self, incident: Incident, member: IncidentMember) -> None:
