@@ -4,6 +4,7 @@ import random
 
 import pytest
 
+from collective_services.focus.notify import outbox
 from collective_services.focus.notify.alerts import alert_of, to_repeat
 from tests.harness.focus.entries import START, FocusDriver, action, gap, news, progress, undo
 
@@ -213,3 +214,15 @@ def test_a_host_that_has_alerted_alone_does_not_keep_a_weak_storm_from_paging():
     system = Deployment()
     system.play(stop(HOSTS[:1], START - 50) + stop(HOSTS[1:], requested=False))
     assert system.alerts == [("open", 1), ("open", 299)]
+
+
+def test_a_large_fleet_that_stops_returns_and_jumps_is_two_alerts(monkeypatch):
+    """More incidents page than the outbox holds."""
+    monkeypatch.setattr(outbox, "ALERTS_MAX", 50)
+    system = Deployment(series=len(HOSTS))
+    system.play(stop(HOSTS), seconds=20)
+    system.play(recover(HOSTS, system.now), seconds=1)
+    jumps = [gap(host, time, 0.99) for host, time in spread(HOSTS, system.now)]
+    system.play(jumps, seconds=20)
+    assert system.alerts == [(state, len(HOSTS)) for state in ("open", "closed", "open")]
+    assert not system.focus.outbox.dropped
