@@ -18,7 +18,8 @@ from typing import Any
 
 import numpy as np
 
-from collective_ai.runtime.arrays import Ints, Records, State
+from collective_ai.core.statement import due_time
+from collective_ai.runtime.arrays import Floats, Ints, Records, State
 from collective_ai.runtime.forecasting.forecast import FORECAST
 from collective_ai.runtime.forecasting.forecaster import (
     FORECASTER,
@@ -26,7 +27,7 @@ from collective_ai.runtime.forecasting.forecaster import (
     forecast_readings,
 )
 from collective_ai.runtime.forecasting.learned import LEARNED
-from collective_ai.runtime.forecasting.status import HINDCAST, RowStatus
+from collective_ai.runtime.forecasting.status import HINDCAST, RATE, RowStatus
 from collective_ai.runtime.frames.frame import LAST_READING_KIND, Frame, RowKind
 from collective_ai.runtime.live_rooms import LiveRooms
 from collective_ai.runtime.local_time import local_times
@@ -50,6 +51,9 @@ from collective_services.predictor.public_forecast import (
     public_forecast,
 )
 from collective_services.predictor.versions import VERSIONS, ActiveModels
+
+#: A time within this many cadences is that of the next reading, which has its own forecast.
+NEXT_CADENCES = 1.5
 
 COLUMNS: dict[str, np.dtype[Any]] = {
     "preprocessor": PREPROCESSOR,
@@ -97,7 +101,7 @@ class Predictor:
             if row_kind <= LAST_READING_KIND:
                 self._predict(run, forecasts[start : start + len(run)])
             elif row_kind == RowKind.PREDICTION:
-                self._take_prediction(run)
+                self._take_prediction(run, forecasts[start : start + 1])
             elif row_kind == RowKind.TICK:
                 self._outside.sweep(float(run.arrival[0]))
             elif row_kind == RowKind.COMMAND and (
@@ -117,18 +121,9 @@ class Predictor:
         row = self.table.row(name)
         if row < 0 or not self.table.columns["preprocessor"][row]["counter"]["readings"]:
             return None
-        self._rules.refresh()
-        states, models = self.table.columns["preprocessor"], self.table.sparse["model"]
-        mode, slot = self.table.columns["machine"]["mode"][row], models.slots[row]
         steps = np.linspace(0, horizon_seconds, (points or 1) + 1)
-        ts = states["ts"][row] + steps
-        ahead = forecast_ahead(
-            self._forecasters.of(row)[mode],
-            models.records[slot : slot + 1] if slot and not mode else models.records[:0],
-            ts,
-            local_times(ts, self._rules.of(row).timezone),
-            describe_series(states[row : row + 1], self._rules.records, self._rules.links[row:]),
-        )
+        ts = self.table.columns["preprocessor"]["ts"][row] + steps
+        ahead = self._ahead(row, ts)
         curve = list(zip(ts, ahead, self._outside.ahead(name, ts, ahead), strict=True))[1:]
         return {
             **public_forecast(name, *curve[-1]),
@@ -196,7 +191,7 @@ class Predictor:
             )
         self._outside.compete(run, rows, forecasts)
 
-    def _take_prediction(self, prediction: Frame) -> None:
+    def _take_prediction(self, prediction: Frame, forecast: Records) -> None:
         """It takes a row, as in the comparator. If it shares its series' clock, it is corrected."""
         if (row := int(self.table.rows_for(prediction)[0])) >= 0:
             correction = self.table.columns["preprocessor"]["clock"]["correction"][row]
@@ -204,6 +199,29 @@ class Predictor:
             if abs(lag - correction) < abs(lag):
                 prediction.ts[0] += correction
             self._outside.take(row, prediction)
+            if (due := due_time(prediction.literal(0), float(prediction.ts[0]))) is not None:
+                self._forecast_for_due(row, due, forecast)
+
+    def _forecast_for_due(self, row: int, due: float, forecast: Records) -> None:
+        """Skill is fair only against a forecast made at the same time. Its `cadence` marks it."""
+        series = self.table.columns["preprocessor"][row]
+        cadence = float(series["cadence"]["seconds"])
+        if series["counter"]["readings"] and 0 < cadence < (due - series["ts"]) / NEXT_CADENCES:
+            ahead = self._ahead(row, np.array([due]))[0]
+            if not int(ahead["flags"]) & RATE:
+                forecast["predicted"], forecast["cadence"] = ahead["predicted"], cadence
+
+    def _ahead(self, row: int, ts: Floats) -> Records:
+        self._rules.refresh()
+        states, models = self.table.columns["preprocessor"], self.table.sparse["model"]
+        mode, slot = self.table.columns["machine"]["mode"][row], models.slots[row]
+        return forecast_ahead(
+            self._forecasters.of(row)[mode],
+            models.records[slot : slot + 1] if slot and not mode else models.records[:0],
+            ts,
+            local_times(ts, self._rules.of(row).timezone),
+            describe_series(states[row : row + 1], self._rules.records, self._rules.links[row:]),
+        )
 
     def _apply_command(self, name: str, command: Command) -> ModelDecision | None:
         if command["command"] == "set_rooms" and self._live_rooms.apply(command):

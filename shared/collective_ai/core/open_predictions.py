@@ -35,6 +35,7 @@ class OpenPrediction(Statement, total=False):
     is_answered: bool  # it has had an outcome
     size: int  # how many it counts as, against a limit
     deadline: float  # the comparator's: the arrival time at which no reading is reported
+    forecast: float | None  # the comparator's: the built-in one for `due`, when this was made
     event: Any  # the library's `TMinusEvent`
 
 
@@ -117,6 +118,8 @@ class OpenPredictions:
             "prediction_id": withdrawal.get("prediction_id"),
             "due": due_time(withdrawal, made_at),
         }
+        if wanted["predictor"] not in self.held["sizes"]:
+            return []
         scope = [(key, value) for key, value in wanted.items() if value is not None]
         return self.remove(lambda each: all(each.get(key) == value for key, value in scope))
 

@@ -33,7 +33,7 @@ class Outcome(TypedDict):
     confidence: float
     actual: Any
     delta: float | None
-    forecast: float | None  # what the built-in model expected of the same reading
+    forecast: float | None  # what the built-in model expected of the reading, as far ahead
     gap_id: str | None
     reason: str | None  # why it was neither a hit nor a miss
 

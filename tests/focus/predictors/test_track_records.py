@@ -64,6 +64,17 @@ def test_scores_are_their_formulas():
     assert (b["brier"], b["bias"]) == pytest.approx(((0.9**2 + 0.1**2) / 2, 0.4))
 
 
+def test_skill_is_against_what_the_built_in_model_said_as_far_ahead():
+    timeline, walk = Timeline(), np.random.default_rng(0).normal(0, 1, 800).cumsum() + 500
+    timeline.readings(walk[:400])
+    for start in range(400, 800, 20):
+        same = timeline.loop.predictor.forecast(name_of(SERIES), 200)["predicted"]
+        timeline.predict(same, due=timeline.now + 190, predictor="copy")
+        timeline.readings(walk[start : start + 20])
+    record = record_of(timeline, "copy")
+    assert (record["settled"], record["skill"]) == (20, pytest.approx(0, abs=1e-3))
+
+
 def test_a_record_is_kept_by_subtree():
     timeline = Timeline()
     for series, actual in {"a/x/heat": 5.0, "a/y/z/heat": 9.0, "ab/heat": 9.0}.items():
@@ -84,7 +95,7 @@ def test_neither_a_wide_interval_nor_low_confidence_earns_the_trust_of_being_rig
         timeline.predict(0.0, confidence=0, predictor="modest")
         timeline.readings([value])
     trust = {each["predictor"]: each["trust"] for each in ranked(timeline)}
-    assert trust["right"] > 0.9 > 0.55 > trust["wide"] > 0.2 > trust["modest"]
+    assert trust["right"] > 0.85 > 0.55 > trust["wide"] > 0.2 > trust["modest"]
 
 
 def test_wild_numbers_spoil_no_score_no_checkpoint_and_no_consensus():

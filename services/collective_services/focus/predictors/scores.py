@@ -116,16 +116,28 @@ def _skill(tally: Tally) -> float | None:
 def _calibration(confidence: float, hit_rate: float, settled: int) -> Calibration:
     if settled < CALIBRATION_SETTLED_MIN:
         return "unknown"
-    variance = max(confidence * (1 - confidence), hit_rate * (1 - hit_rate)) / settled
-    allowed = max(CALIBRATION_GAP_MIN, CALIBRATION_ERRORS_MIN * math.sqrt(variance))
+    allowed = max(CALIBRATION_GAP_MIN, _by_chance(confidence, hit_rate, settled))
     if abs(confidence - hit_rate) <= allowed:
         return "calibrated"
     return "overconfident" if confidence > hit_rate else "underconfident"
 
 
+def _by_chance(confidence: float, hit_rate: float, count: float) -> float:
+    """How far chance may put a hit rate from the confidence."""
+    variance = max(confidence * (1 - confidence), hit_rate * (1 - hit_rate), 0.0) / count
+    return CALIBRATION_ERRORS_MIN * math.sqrt(variance)
+
+
 def _trust(predictor: str, tally: Tally, updated: float) -> Trust:
-    trust = Trust()
-    if tally.recent_count:
-        merit = (tally.recent_merit - max(0.0, tally.recent_overclaim) / 2) / tally.recent_count
-        trust.rate(predictor, TRUST_CONTEXT, merit, int(sum(tally.settled)), now=updated)
+    """Hits that differ from the confidence by chance are luck, and are taken out of the merit.
+
+    Overconfidence beyond that is counted again.
+    """
+    trust, settled = Trust(), int(sum(tally.settled))
+    if count := tally.recent_count:
+        overclaim = tally.recent_overclaim / count
+        allowed = _by_chance(sum(tally.confidence) / settled, sum(tally.hits) / settled, count)
+        bad_luck = min(max(overclaim, -allowed), allowed)
+        merit = tally.recent_merit / count + (bad_luck - max(0.0, overclaim - allowed)) / 2
+        trust.rate(predictor, TRUST_CONTEXT, merit, settled, now=updated)
     return trust

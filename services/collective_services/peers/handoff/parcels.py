@@ -23,6 +23,7 @@ from collective_ai.runtime.state.codec import decode_part, encode_part
 from collective_ai.runtime.state.migrations import STATE_FORMAT, Incompatible, migrate
 from collective_ai.runtime.state.table import SeriesTable
 from collective_services.comparator import core as comparator
+from collective_services.peers.handoff.large_notes import pieces_of
 from collective_services.peers.protocol.messages import Parcel
 from collective_services.predictor import core as predictor
 
@@ -153,15 +154,22 @@ def _require_within(names: list[str], room: str) -> None:
 def _packed_rows(table: SeriesTable, start: int, end: int) -> Iterator[str]:
     chosen = np.zeros(table.size, np.bool_)
     chosen[start:end] = True
-    parts = {key: encode_part(part) for key, part in table.export(chosen).items()}
-    header = orjson.dumps({key: layout for key, (layout, _) in parts.items()})
-    body = (data.tobytes() for _, data in parts.values())
-    parcel = _PREFIX + _packed(b"".join([header, b"\n", *body]))
-    if len(parcel) <= PARCEL_BYTES or end - start == 1:
+    state = table.export(chosen)
+    if len(parcel := _packed_state(state)) <= PARCEL_BYTES:
         yield parcel
+    elif end - start == 1:
+        for notes in pieces_of(orjson.loads(cast(bytes, state["notes"]))):
+            yield _packed_state(state | {"notes": orjson.dumps(notes)})
     else:
         yield from _packed_rows(table, start, (start + end) // 2)
         yield from _packed_rows(table, (start + end) // 2, end)
+
+
+def _packed_state(state: State) -> str:
+    parts = {key: encode_part(part) for key, part in state.items()}
+    header = orjson.dumps({key: layout for key, (layout, _) in parts.items()})
+    body = (data.tobytes() for _, data in parts.values())
+    return _PREFIX + _packed(b"".join([header, b"\n", *body]))
 
 
 def _packed(data: bytes) -> str:

@@ -9,6 +9,7 @@ from collective_ai.runtime.arrays import Mask, State
 from collective_ai.runtime.frames.name_table import Names
 from collective_ai.runtime.state.table import SeriesTable
 from collective_services.peers.handoff.gates import Gate, gate_of, set_gate
+from collective_services.peers.handoff.large_notes import with_whole_notes
 from collective_services.peers.handoff.parcels import packed_series, unpacked_series
 from collective_services.peers.handoff.steps import HandoffStep
 
@@ -58,7 +59,7 @@ class StageHandoff:
             return None
         set_gate(table, step, Gate.ARRIVED if gate == Gate.NONE else Gate.UNDONE)
         blocks = (unpacked_series(each, self._stage) for each in self._parcels.pop(step.id, []))
-        return [block.export(self.owns(block.names)) for block in blocks]
+        return [block.export(self.owns(block.names)) for block in with_whole_notes(blocks)]
 
     def owns(self, names: Names) -> Mask:
         return cast(Mask, names.partitions(self._partitions) == self._partition)

@@ -17,16 +17,15 @@ from collective_ai.runtime.arrays import Ints
 from collective_ai.runtime.forecasting.forecast import Record
 from collective_ai.runtime.forecasting.status import RowStatus
 from collective_ai.runtime.frames.frame import Frame
-from collective_ai.runtime.protocol.events import Event
+from collective_ai.runtime.protocol.events import Event, finite
 from collective_ai.runtime.state.series_rules import SeriesRules
 from collective_ai.runtime.state.table import SeriesTable
 from collective_services.comparator.checks.base import Run, Update
 from collective_services.comparator.checks.predictions.outcomes import Outcomes, refusal
 from collective_services.comparator.report import Condition, SeriesReport
 
-#: Open predictions: of one predictor on one series, of a series, and of a partition. A series'
-#: must fit in one message, for a handoff.
-PREDICTOR_MAX, SERIES_MAX, PARTITION_MAX = 2_000, 10_000, 250_000
+#: Open predictions: of one predictor on one series, of a series, and of a partition.
+PREDICTOR_MAX, SERIES_MAX, PARTITION_MAX = 2_000, 100_000, 250_000
 #: A prediction counts as one more for each so many bytes of its JSON.
 BYTES_PER_PREDICTION = 384
 #: Past its deadline a standing prediction is kept this long, for readings delayed on their way.
@@ -70,6 +69,8 @@ class PredictionCheck:
             self._table.totals["predictions_refused"] += 1
             return [refusal(new, frame, "there are too many open predictions, or too many series")]
         new["deadline"] = _deadline(new, made_at, arrival, timing)
+        if frame.forecasts is not None and frame.forecasts["cadence"][0]:
+            new["forecast"] = finite(frame.forecasts["predicted"][0])
         predictions.add(new, replaced)
         column = self._table.columns["predictions"]
         earliest = column["next_deadline"][row] if size else math.inf

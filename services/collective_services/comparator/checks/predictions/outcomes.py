@@ -46,7 +46,7 @@ class Outcomes:
         for each in predictions:
             is_hit, delta = judge(each, actual, tolerance)
             outcome = self._add(each, self.report.time, "hit" if is_hit else "miss", shown, delta)
-            outcome["forecast"] = expected
+            outcome["forecast"] = None if expected is None else each.get("forecast", expected)
             if not is_hit:
                 self._add_gap(each, GapDetails("mismatch", delta, each["confidence"], shown))
                 self.has_mismatch |= may_page(each)

@@ -41,8 +41,7 @@ async function trackRecord(predictor, room) {
   const record = await get(`predictors/${encodeURIComponent(predictor)}`, { room });
   const overall = figures(
     ["Trust", score(record.trust)],
-    ["Settled", count(record.settled)],
-    ["Unanswered", count(record.unanswered)],
+    [record.unanswered ? `Settled (${count(record.unanswered)} unanswered)` : "Settled", count(record.settled)],
     ["Hit rate", share(record.hit_rate)],
     ["Brier", score(record.brier)],
     ["Interval score", value(record.interval_score)],
