@@ -172,32 +172,14 @@ class SimulationRoom:
         """Judge each predictor's prediction by a value; queue the gaps, and return the worst."""
         require_text("event_type", event_type)
         at = time.time() if timestamp is None else require_number("timestamp", timestamp)
-        note: tuple[Any, ...] = (event_type, actual_value, at, False)
+        compared: tuple[Any, ...] = (False,)
         worst = None
         with self._lock:
             for prediction in self._answered(event_type, at):
-                is_hit, delta = judge(prediction, actual_value, self.tolerance)
-                gap = (
-                    None if is_hit else gap_of(self._name, prediction["event"], actual_value, delta)
-                )
-                if gap is not None:
-                    self.gaps.add(gap)
-                    worst = worst if worst and worst.focus_score >= gap.focus_score else gap
-                if gap is worst:
-                    note = (
-                        event_type,
-                        actual_value,
-                        at,
-                        True,
-                        prediction["predicted_value"],
-                        delta,
-                    )
-                prediction["is_answered"], kind = True, "hit" if is_hit else "miss"
-                gap_id = gap and gap.gap_id
-                self._outcomes.append(
-                    (prediction, event_type, at, kind, actual_value, delta, gap_id)
-                )
-            self._observed.append(note)
+                gap, delta = self._settle(prediction, actual_value, at)
+                if worst is None or (gap and gap.focus_score > worst.focus_score):
+                    worst, compared = gap, (True, prediction["predicted_value"], delta)
+            self._observed.append((event_type, actual_value, at, *compared))
         return worst
 
     def add_child(self, name: str, kind: RoomKind = RoomKind.PREDICTOR) -> SimulationRoom:
@@ -249,6 +231,19 @@ class SimulationRoom:
         if predictions.held["size"] != size:
             self._recount(event_type, predictions, size)
         return answered
+
+    def _settle(
+        self, prediction: OpenPrediction, actual: Any, at: float
+    ) -> tuple[GapSignal | None, float]:
+        """Record the outcome, and queue any gap. Returns that gap and the delta."""
+        event, (is_hit, delta) = prediction["event"], judge(prediction, actual, self.tolerance)
+        prediction["is_answered"] = True
+        if is_hit:
+            self._outcomes.append((prediction, event.event_type, at, "hit", actual, delta, None))
+            return None, delta
+        self.gaps.add(gap := gap_of(self._name, event, actual, delta))
+        self._outcomes.append((prediction, event.event_type, at, "miss", actual, delta, gap.gap_id))
+        return gap, delta
 
     def _recount(self, event_type: str, predictions: OpenPredictions, size_before: int) -> None:
         self._prediction_count += predictions.held["size"] - size_before
