@@ -20,7 +20,7 @@ def imported_files(path):
 
 
 def may_import(path, imported):
-    if imported.is_relative_to(ROOT / "tests" / "harness"):
+    if any(imported.is_relative_to(ROOT / shared) for shared in ("tests/harness", "examples")):
         return True
     if path.is_relative_to(ROOT / "benchmarks"):
         return imported.is_relative_to(ROOT / "benchmarks")

@@ -255,7 +255,7 @@ async def test_mcp_publishes_only_within_its_tokens_rights(site, user):
     server = create_server(site.url, as_user(user), settings, allow_writes=True)
     calls = {
         "register_prediction": ({"predicted_value": 1, "confidence": 0.1}, ("operate", "admin")),
-        "report_reading": ({"value": 500}, ("admin",)),
+        "report_reading": ({"value": 500}, ("ingest", "admin")),
     }
     async with Client(server) as agent:
         for (tool, (given, roles)), room in product(calls.items(), (OWN, HIDDEN)):

@@ -24,7 +24,7 @@ def sections(annotation=Settings):
 
 
 # An expression is taken for settings if its text, or its variable's origin, matches this.
-IS_SETTINGS = re.compile(r"[sS]ettings|rules\.of\(|OffWhen|off_when|KnownPeer")
+IS_SETTINGS = re.compile(r"[sS]ettings|rules\.of\(|OffWhen|off_when|KnownPeer|FieldPaths")
 
 
 def origins(function):
