@@ -70,9 +70,12 @@ async def _add_dropouts(findings: Findings, sources: Sources, settings: Settings
         if page["is_whole"]:
             await asyncio.to_thread(dropouts.add, page, rows)
         is_whole &= page["is_whole"]
-    await asyncio.to_thread(
-        lambda: [findings.add_outage(each) for each in dropouts.outages(findings.period.until)]
-    )
+
+    def add_outages() -> None:
+        for outage in dropouts.outages(findings.period.until):
+            findings.add_outage(outage)
+
+    await asyncio.to_thread(add_outages)
     return [] if is_whole else [_NOT_ALL_SEARCHED]
 
 
