@@ -14,5 +14,5 @@ def test_a_sender_that_is_refused_again_is_named_until_it_has_stopped():
     [warning] = refusals.warnings(3605)
     assert "refused as future" in warning
     assert "5 s ago, on 'readings.berlin.boiler': the time " in warning
-    assert "over a year ahead" in warning
+    assert "over a year in the future" in warning
     assert not refusals.warnings(3600 + WARNING_SECONDS)

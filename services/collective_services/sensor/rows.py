@@ -149,7 +149,7 @@ def _check_time(ts: float, arrival: float) -> None:
     if ts > arrival:
         raise Refusal(
             "future",
-            f"the time {ts:.6g} is over a year ahead: check the sender's clock, and the unit",
+            f"the time {ts:.6g} is over a year in the future: check the clock, and the unit",
         )
     if ts < EARLIEST_TS:
         raise Refusal("too_old", f"the time {ts:.6g} is before 1971: is the sender's clock set?")
