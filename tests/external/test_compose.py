@@ -5,6 +5,7 @@ import json
 import re
 import subprocess
 from contextlib import asynccontextmanager, suppress
+from urllib.parse import urlencode
 
 import httpx
 import nats
@@ -110,8 +111,9 @@ def test_the_admin_publishes_and_backs_up_and_no_service_is_refused(running, pro
     (tmp_path / "pump.csv").write_text("ts,flow\n" + rows)
     running.run("admin", "publish", tmp_path / "pump.csv", "--room=plant3/pump")
     series = {"room": "plant3/pump", "event_type": "flow"}
-    for path in ("series/history", "forecast", "models", "history/groups", "history/verify"):
-        wait_for(lambda path=path: running.http.get(f"/api/v1/{path}", params=series).is_success)
+    of_series = (f"{path}?{urlencode(series)}" for path in ("series/history", "forecast", "models"))
+    for path in (*of_series, "history/groups", "history/verify"):
+        wait_for(lambda path=path: running.http.get(f"/api/v1/{path}").is_success)
     running.http.post("/api/v1/retirements", json=series).raise_for_status()
     running.run("admin", "backup", tmp_path / "monday")
     assert (tmp_path / "monday/manifest.json").exists()
