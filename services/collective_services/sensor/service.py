@@ -29,6 +29,7 @@ from collective_services.sensor.io.relay import Relay
 from collective_services.sensor.refusals import RepeatedRefusals
 from collective_services.sensor.retained import RetainedFilter
 from collective_services.sensor.routing import by_partition
+from collective_services.sensor.siblings.core import Siblings
 
 # Ticks follow readings this closely, so that `status` is fresh; an idle sensor sends one a second.
 TICK_SECONDS = 0.1
@@ -48,7 +49,9 @@ class SensorService(Service):
     def warm_up(self) -> None:
         subject = f"{self.runtime.subjects.readings}.room.value"
         messages = Messages([subject], [b"1"], np.ones(1, np.int64), np.array([time.time()]))
-        pack(Sensor(self.settings).decode(messages).frame)
+        pack(frame := Sensor(self.settings).decode(messages).frame)
+        frame.set_labels(['{"instance":0}'])
+        Siblings().step(frame)
 
     def app(self) -> ASGIApp:
         return HttpIngest(self.runtime.bus).app()
