@@ -1,11 +1,13 @@
 """Real servers, joined by a leaf node."""
 
 import json
+from itertools import count
 
 from collective_ai.runtime.names import split_name
 from tests.harness.peers.linked import READINGS_PER_STEP, Pair, gaps_in, twin_messages
 from tests.harness.peers.world import names_on_the_link, payload_of
 from tests.harness.system import wait_for
+from tests.harness.timeline import START
 
 
 def test_a_handoff_and_a_cut_link(tmp_path):
@@ -46,3 +48,28 @@ def test_a_handoff_and_a_cut_link(tmp_path):
         assert rooms == {f"plant/line/pump{number}" for number in range(3)}
         said = json.dumps([payload_of(each) for each in tap.envelopes]) + str(tap.streams)
         assert "secret/" not in said and ".secret" not in said and "stays" not in said
+
+        check_that_a_lesson_travels(north, south)
+
+
+def check_that_a_lesson_travels(north, south):
+    numbers = count(1)
+
+    def fault(system):
+        """In a new room, and at a time of its own, or it would join the previous incident."""
+        room, start = f"tank{(number := next(numbers))}", START + 10_000 * number
+        values = [50 + step % 3 + 500 * (step >= 400) for step in range(460)]
+        batch = [{"value": value, "ts": start + 10 * step} for step, value in enumerate(values)]
+        system.publish([(f"readings.plant.{room}.level", json.dumps(batch).encode())])
+        return wait_for(
+            lambda: [
+                each
+                for each in system.stored("INCIDENTS")
+                if each["room"] == f"plant/{room}" and each["paged"]
+            ]
+        )[-1]
+
+    verdict = {"verdict": "real", "comment": "the float sticks"}
+    judged = fault(north)["incident_id"]
+    north.http.post(f"/incidents/{judged}/verdict", json=verdict).raise_for_status()
+    wait_for(lambda: "the float sticks" in fault(south)["story"])

@@ -186,16 +186,14 @@ def test_a_pass_counts_from_a_trusted_third_peer_and_never_from_the_producer():
     "spoil",
     [
         lambda model: model | {"band": 1e9},
-        lambda model: model | {"slack_bins": 16},
         lambda model: model | {"template": [np.nan] * 672},
         lambda model: model | {"template": [model["template"]] * 2},
-        lambda model: model | {"template": np.roll(model["template"], 37).tolist()},
         lambda model: model | {"period_seconds": "soon"},
         lambda model: model | {"origin": "0"},
         lambda model: [model],
     ],
 )
-def test_a_model_that_would_hide_faults_is_not_kept_and_costs_trust(spoil):
+def test_a_malformed_model_is_not_kept_and_costs_trust(spoil):
     north, south, west = world = fleet(0, 1.5 * DAY, 0)
     digest = offer(north, spoil(good_model(world)))
     vouch(west, digest)
@@ -205,6 +203,17 @@ def test_a_model_that_would_hide_faults_is_not_kept_and_costs_trust(spoil):
     assert (
         south.local.trust_in("north", "offers") <= 0.3 >= south.local.trust_in("west", "evidence")
     )
+
+
+@pytest.mark.parametrize(("bins_late", "slack_bins"), [(37, 0), (0, 16)])
+def test_a_shape_that_does_not_suit_is_rejected_and_costs_no_trust(bins_late, slack_bins):
+    north, south = world = fleet(0, 1.5 * DAY)
+    template = np.roll(good_model(world)["template"], bins_late).tolist()
+    digest = offer(north, good_model(world, template=template, slack_bins=slack_bins))
+    world.turns()
+    assert ruling(south, digest) == ("REJECT", "failed a backtest at south")
+    assert south.origin(FLOW) is None
+    assert south.local.trust_in("north", "offers") == 0.5
 
 
 def test_a_surprise_that_every_model_missed_counts_against_nobody():

@@ -1,9 +1,12 @@
 """What operators find on both sides after a handoff: incidents, rules, records and losses."""
 
+import json
+
 import pytest
 
 from collective_ai.runtime.frames.frame import Frame
 from collective_services.peers.api import status, views
+from collective_services.peers.handoff import forwarding
 from collective_services.peers.handoff.parcels import packed_items, unpacked_items
 from collective_services.peers.protocol.messages import Parcel, Phase
 from tests.harness.focus.entries import action, silence, undo
@@ -134,17 +137,50 @@ def test_unsharing_leaves_the_record_of_finished_handoffs_and_stops_forwarding(c
     assert run.readings_judged() == PAST_STEPS * len(NAMES) + 3
 
 
-def test_forwarded_readings_that_the_log_dropped_unread_are_counted():
-    run = Run()
+def forward_with_losses(run, losses):
+    """Send a reading for each item, which the results log drops unread if that is true."""
     run.hand_off(run.north, run.south)
-    for is_lost in (False, True, True, False, True):
+    for is_lost in losses:
         send_reading(run.north)
         if is_lost:
             run.north.lose_unread_results()
-        run.world.turns(2, 1)
+        run.world.turns(1, 1)
         run.north.crash()
-    assert run.readings_judged() == PAST_STEPS * len(NAMES) + 2
+    run.world.turns(15, 1)
+
+
+@pytest.mark.parametrize("losses", [(False, True, True, False, True), (True, False, False, False)])
+def test_forwarded_readings_that_the_log_dropped_unread_are_sent_again_in_order(losses):
+    run = Run()
+    forward_with_losses(run, losses)
+    assert run.readings_judged() == PAST_STEPS * len(NAMES) + len(losses)
+    assert not any(each.core.table.totals["late"] for each in run.south.comparators)
+    assert "dropped" not in warnings_of(run.north)
+    kept = [json.loads(each.save()[forwarding.KEY]) for each in run.north.predictors]
+    assert [entry for each in kept for entry in each.values()] == [[len(losses), []]]
+
+
+def test_readings_that_a_partition_could_not_keep_for_the_agent_are_counted(monkeypatch):
+    monkeypatch.setattr(forwarding, "KEPT_ROWS_MAX", 10)
+    run = Run()
+    run.hand_off(run.north, run.south)
+    for _ in range(13):
+        send_reading(run.north)
+    run.north.lose_unread_results()
+    run.world.turns(15, 1)
+    assert run.readings_judged() == PAST_STEPS * len(NAMES) + 10
     assert f"3 readings of {ROOM} were dropped" in warnings_of(run.north)
+
+
+def test_forwarding_goes_on_after_a_partition_has_lost_its_count():
+    run = Run()
+    forward_with_losses(run, [False] * 3)
+    for number, hook in enumerate(run.north.predictors):
+        state = hook.save() | {forwarding.KEY: b"{}"}
+        run.north.predictors[number] = type(hook)(hook.core, number, state)
+    send_reading(run.north)
+    run.world.turns(15, 1)
+    assert run.readings_judged() == PAST_STEPS * len(NAMES) + 4
 
 
 def test_a_handoff_whose_cut_was_dropped_unread_ends_and_its_room_is_judged_again():

@@ -32,6 +32,7 @@ from collective_services.focus.history import records
 from collective_services.focus.incidents.incident import Incident
 from collective_services.focus.incidents.storm import Storm
 from collective_services.focus.log import Entry
+from collective_services.focus.paging.lessons import Lesson
 from collective_services.focus.paging.verdicts import Judgement
 from collective_services.focus.tracking.activity import RecentGap
 from collective_services.focus.tracking.grouping import Neighbourhood
@@ -63,6 +64,7 @@ DECLARED = {
     "type/storm": Storm,
     "type/forecaster": Standing,
     "type/action": Action,
+    "type/lesson": Lesson,
     "type/judgement": Judgement,
     "type/recent_gap": RecentGap,
     "type/neighbourhood": typing.NamedTuple("Row", typing.get_type_hints(Neighbourhood).items()),

@@ -169,8 +169,13 @@ class Focus:
             self._on_notice(event)
         elif event["type"] == "action":
             self._actions.act(event)
+            action = self.rules.actions[event["action_id"]]
+            self.pager.lessons.learn(action, self.store.get(action.incident_id or ""))
         elif event["type"] == "undo":
             self._actions.undo(event)
+            self.pager.lessons.undo(event["action_id"])
+        elif event["type"] == "lessons":
+            self.pager.lessons.borrow(event["lessons"])
         elif event["type"] == "audit":
             self.audit.add(event)
         elif event["type"] == "change":

@@ -101,6 +101,13 @@ class HandoffEvent(TypedDict):
     rules: NotRequired[list[Any]]
 
 
+class LessonsEvent(TypedDict):
+    """All the lessons of peers that are admitted from now on."""
+
+    type: Literal["lessons"]
+    lessons: list[Any]
+
+
 Entry: TypeAlias = (
     Event
     | ActionEvent
@@ -114,4 +121,5 @@ Entry: TypeAlias = (
     | FlushAlertsEvent
     | ReportSentEvent
     | HandoffEvent
+    | LessonsEvent
 )

@@ -16,7 +16,7 @@ from collective_ai.runtime.arrays import State
 from collective_ai.runtime.settings import Settings
 from collective_ai.runtime.state.strict import load_json
 from collective_ai.trust import Trust
-from collective_services.peers.handoff import receiver, sender
+from collective_services.peers.handoff import forwarding, receiver, sender
 from collective_services.peers.handoff.phases import drop_undone
 from collective_services.peers.local_peer import LocalPeer
 from collective_services.peers.protocol.envelope import RefusedError
@@ -87,7 +87,10 @@ class PeerAgent:
             is_relevant = True
             handoff.readings_dropped += event.get("dropped", 0)
             if "reading" in event:
-                readings[event["id"]].append(event["reading"])
+                if forwarding.is_next(handoff, event):
+                    readings[event["id"]].append(event["reading"])
+            elif "oldest" in event:
+                forwarding.on_repeat(handoff, event)
             elif handoff.role == "sender":
                 sender.on_report(local, handoff, dict(event), sequence)
             elif "found" in event:
@@ -139,7 +142,7 @@ class PeerAgent:
                 lost = written - handoff.reports_read.get(event["partition"], 0)
                 handoff.reports_read[event["partition"]] = written
                 if lost > 0:  # It is negative after a restore, which restarts the counts.
-                    sender.on_reports_lost(handoff, lost, sequence)
+                    sender.on_reports_lost(handoff, sequence)
 
     def _dispatch(self, local: LocalPeer, envelope: bytes) -> None:
         digest, payload = local.verify(envelope)

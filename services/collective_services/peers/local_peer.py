@@ -39,6 +39,10 @@ def audience_of(room: str, settings: PeerSettings) -> tuple[str, ...]:
     )
 
 
+def lesson_audience_of(room: str, settings: PeerSettings) -> tuple[str, ...]:
+    return tuple(name for name in audience_of(room, settings) if settings.known[name].share_lessons)
+
+
 def short_id(*parts: object) -> str:
     return digest_of(repr(parts).encode())[:16]
 

@@ -24,6 +24,7 @@ CONFIG = """
 partitions = 2
 [rooms.">"]
 silent_after_seconds = "never"
+lessons = "notes"
 [peers]
 name = "{name}"
 key_file = "{key_file}"
@@ -34,6 +35,7 @@ handoff_seconds = {handoff_seconds}
 public_key = "{key}"
 share = ["plant"]
 take_rooms = ["plant"]
+share_lessons = true
 """
 
 

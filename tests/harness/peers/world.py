@@ -23,7 +23,7 @@ from collective_services.peers.handoff.parcels import unpacked_items, unpacked_s
 from collective_services.peers.hooks.comparator import PeerComparatorHook
 from collective_services.peers.hooks.predictor import PeerPredictorHook
 from collective_services.peers.protocol.envelope import public_hex
-from collective_services.peers.sharing import checks
+from collective_services.peers.sharing import checks, lessons
 from collective_services.peers.sharing.partition_agent import PartitionAgent
 from collective_services.peers.sharing.planning import next_task
 from collective_services.peers.voting import polls
@@ -35,11 +35,11 @@ def key_of(name):
     return Ed25519PrivateKey.from_private_bytes(sha256(name.encode()).digest())
 
 
-def settings_of(name, others, partitions=1, known=None, **peers):
+def settings_of(name, others, partitions=1, known=None, rooms=None, **peers):
     each = {"share": ["plant"], "take_rooms": ["plant"], **(known or {})}
     pinned = {other: {"public_key": public_hex(key_of(other)), **each} for other in others}
     section = {"name": name, "key_file": "unused", "known": pinned, **peers}
-    return Settings(partitions=partitions, peers=section)
+    return Settings(partitions=partitions, peers=section, rooms=rooms or {})
 
 
 def payload_of(envelope):
@@ -236,6 +236,7 @@ class LearningPeer(Peer):
             checks.finish_backtest(
                 self.local, task.job, task.lease, run(self.partition_agent.run_backtest(task))
             )
+        lessons.exchange(self.local, json.loads(json.dumps(self.focus.pager.lessons.listing())))
 
 
 class World:

@@ -10,6 +10,7 @@ Discount: TypeAlias = Literal[
     "expected",
     "returning",
     "verdicts",
+    "lesson",
     "routine",
     "precedent",
     "youth",

@@ -129,6 +129,8 @@ class FocusWorker(Worker):
                 await self.stepped.wait_for(lambda: self._applied >= question["after"])
             core = self.core
             return export_room(core.store, core.rules, question["room"], core.progress.judged_until)
+        if topic == "lessons":
+            return self.core.pager.lessons.listing()
         if topic in ("note", "post"):
             record = partial(self.record_as, NATS_USER)
             return await answer_client(self.core, record, topic, question)

@@ -12,6 +12,7 @@ from collective_services.focus.paging import evidence as measure
 from collective_services.focus.paging import symptoms
 from collective_services.focus.paging.budget import Budget
 from collective_services.focus.paging.evidence import Observation, size_of
+from collective_services.focus.paging.lessons import Lessons
 from collective_services.focus.paging.precedents import Precedents
 from collective_services.focus.paging.verdicts import FAVOUR_EVIDENCE, Verdicts
 from collective_services.focus.paging.weights import FITTED
@@ -34,6 +35,7 @@ class Pager:
         self.weights = FITTED
         self.precedents = Precedents(state.get("precedents"))
         self.verdicts = Verdicts(state.get("verdicts"))
+        self.lessons = Lessons(settings, state.get("lessons"))
         self._budget = Budget(settings.focus, progress, state.get("budget"))
         self._settings = settings
 
@@ -138,6 +140,7 @@ class Pager:
         return {
             "precedents": self.precedents.save(),
             "verdicts": self.verdicts.save(),
+            "lessons": self.lessons.save(),
             "budget": self._budget.save(),
         }
 
@@ -171,6 +174,9 @@ class Pager:
         if incident.requested:
             return "request"
         if not evidence.strength or evidence.value < evidence.threshold:
+            return None
+        if self.lessons.holds_back(incident):
+            evidence.discount = "lesson"
             return None
         if measure.evidence_of(self.weights, evidence.by_size, 0) >= evidence.threshold:
             return "size"

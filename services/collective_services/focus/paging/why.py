@@ -18,6 +18,7 @@ _DISCOUNTS: dict[Discount, str] = {
     "expected": "this was marked as expected",
     "returning": "the series was on its way back to an earlier level",
     "verdicts": "earlier incidents here were judged to be noise",
+    "lesson": "its like was judged to be noise in other rooms, and it is not much worse",
     "routine": "the series has done the same at this time of day",
     "precedent": "the series has done the same before",
     "youth": "the series is too young for its normal range to be known",
@@ -55,6 +56,8 @@ def why(incident: Incident) -> str:
     if evidence.priority == "never":
         return f"{opening}, because its room's priority is never."
     if evidence.discount in ("explained", "brief", "space_left") and not evidence.strength:
+        return f"{opening}, because {_DISCOUNTS[evidence.discount]}."
+    if evidence.discount == "lesson":
         return f"{opening}, because {_DISCOUNTS[evidence.discount]}."
     percent = math.floor(100 * nearness(incident))
     reached = f"{percent}%" if percent else "under 1%"

@@ -141,6 +141,7 @@ class Lifecycle:
         if not incident.withheld:
             incident.paged, incident.paged_room = time, incident.room
             incident.page_reason = page_reason(incident, time)
+            self.note(incident, "lesson", self._pager.lessons.note_for(incident))
         return not incident.withheld
 
     def _announce(self, incident: Incident, *, is_small_change: bool = False) -> None:

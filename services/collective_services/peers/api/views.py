@@ -98,6 +98,7 @@ def _offer(local: LocalPeer, digest: str, offer: Offer) -> Json:
         "reference": str(offer.reference),
         "issuer": offer.issuer,
         "own": offer.issuer == local.name,
+        "holds": "lesson" if offer.is_lesson else "shape",
         "room": offer.room,
         "scope": offer.scope.model_dump(),
         "depends": [str(need) for need in offer.depends],

@@ -3,6 +3,7 @@
 from typing import Any
 
 from collective_ai.runtime.names import in_subtree
+from collective_services.peers.handoff import forwarding
 from collective_services.peers.handoff.entries import (
     FOCUS_KEYS,
     append_focus_entry,
@@ -100,13 +101,13 @@ def on_report(local: LocalPeer, handoff: Handoff, report: dict[str, Any], sequen
             handoff.cut_at = sequence
 
 
-def on_reports_lost(handoff: Handoff, count: int, sequence: int) -> None:
+def on_reports_lost(handoff: Handoff, sequence: int) -> None:
     """The results log was trimmed past reports that the agent had not read."""
     if handoff.phase is Phase.PREPARING:
         handoff.problem = "part of its state was lost while the learner was down"
         handoff.cut_at = sequence  # The missing reports will never come.
     else:
-        handoff.readings_dropped += count
+        handoff.wants_repeat = True
 
 
 def finish_preparing(
@@ -173,6 +174,7 @@ def on_receipt(local: LocalPeer, receipt: HandoffReceipt) -> None:
 
 
 def tick(local: LocalPeer, handoff: Handoff) -> None:
+    forwarding.tick(local, handoff)
     if handoff.peer not in audience_of(handoff.terms.room, local.settings):
         _on_unshared(local, handoff)
     if handoff.phase is Phase.ROLLED_BACK or handoff.released is not None:

@@ -3,6 +3,7 @@
 - `probe`: report how many series the room has here, and how many more would fit.
 - `cut`: export the room's state and drop it, and hold the room's later readings.
 - `forward`: pass the held readings, and all later ones, to the agent.
+- `acknowledge`: forget the forwarded readings that the agent has, and repeat the rest if asked.
 - `take`: store these parcels of state for `resume`, and judge these readings.
 - `resume`: import the stored state, judge the held readings, and stop forwarding.
 
@@ -22,6 +23,8 @@ class HandoffStep(NamedTuple):
     room: str
     order: int  # where the rooms of two handoffs overlap, the higher order applies
     parcels: list[tuple[int, str, str]]  # number, what it holds, data
+    taken: dict[str, int]  # how many forwarded readings the agent has, by partition
+    repeat: bool
 
 
 def handoff_rows(frame: Frame) -> list[int]:
@@ -40,5 +43,11 @@ def step_at(frame: Frame, at: int) -> HandoffStep:
     command = frame.literal(at)
     room = split_name(frame.name(at))[0]
     return HandoffStep(
-        command["step"], command["id"], room, command["order"], command.get("parcels", [])
+        command["step"],
+        command["id"],
+        room,
+        command["order"],
+        command.get("parcels", []),
+        command.get("taken", {}),
+        command.get("repeat", False),
     )

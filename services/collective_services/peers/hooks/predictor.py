@@ -10,6 +10,7 @@ import orjson
 from collective_ai.runtime.arrays import State
 from collective_ai.runtime.frames.frame import Frame, FrameBuilder, RowKind
 from collective_ai.runtime.names import series_name
+from collective_services.peers.handoff.forwarding import Unacknowledged
 from collective_services.peers.handoff.gates import Gate, gate_of, room_gates, set_gate
 from collective_services.peers.handoff.parcels import frame_of, row_of, unpacked_items
 from collective_services.peers.handoff.stage import StageHandoff
@@ -30,6 +31,7 @@ class PeerPredictorHook:
         self._held: dict[str, list[Any]] = saved[0]
         self._dropped: dict[str, int] = saved[1]
         self._last_position: int = saved[2]
+        self._forwarded = Unacknowledged(partition, state)
         self._gates = room_gates(self.core.table)
 
     def step(self, frame: Frame) -> Frame:
@@ -47,7 +49,7 @@ class PeerPredictorHook:
 
     def save(self) -> State:
         held = orjson.dumps([self._held, self._dropped, self._last_position])
-        return self._stage.save() | {KEY: held}
+        return self._stage.save() | self._forwarded.save() | {KEY: held}
 
     def _apply_step(self, step: HandoffStep, row: Frame) -> Iterator[Frame]:
         yield self.core.step(row)  # The comparator applies the same step at this position.
@@ -62,6 +64,8 @@ class PeerPredictorHook:
             yield from self._predict_rows(
                 row, [r for data in parcels for r in unpacked_items(data)]
             )
+        elif step.step == "acknowledge":
+            reports = self._forwarded.acknowledge(step)
         elif step.step == "forward" and gate_of(table, step) == Gate.HELD:
             set_gate(table, step, Gate.FORWARDED)
             reports = yield from self._release(step, row)
@@ -115,8 +119,8 @@ class PeerPredictorHook:
             if room_gate.gate == Gate.HELD:
                 self._hold(room_gate.id, row_of(frame, at))
             elif frame.row_kind[at] != RowKind.COMMAND:
-                notice = {"notice": "handoff", "id": room_gate.id, "reading": row_of(frame, at)}
-                gated.rewrite(at, RowKind.NOTICE, notice)
+                report = self._forwarded.add(room_gate.id, row_of(frame, at))
+                gated.rewrite(at, RowKind.NOTICE, {"notice": "handoff", **report})
                 kept[at] = True
         return gated.select(kept)
 

@@ -33,7 +33,7 @@ from collective_services.peers.local_peer import LocalPeer
 from collective_services.peers.protocol.link import link_subject
 from collective_services.peers.protocol.messages import Phase
 from collective_services.peers.protocol.records import BacktestResult
-from collective_services.peers.sharing import checks
+from collective_services.peers.sharing import checks, lessons
 from collective_services.peers.sharing.planning import next_task
 from collective_services.peers.sharing.tasks import PartitionReport, combined
 from collective_services.peers.state.agent import PendingEntry
@@ -184,6 +184,8 @@ class PeerWorker(Worker):
                 results = await self._call_partitions("peers_backtest", task)
                 result = combined([BacktestResult(**each) for each in results])
                 checks.finish_backtest(self._local, task.job, task.lease, result)
+        listing = await self._runtime.call("focus", 0, "lessons", {})
+        lessons.exchange(self._local, listing)
         return bool(model_commands)
 
     async def _call_partitions(self, topic: str, request: BaseModel) -> list[Any]:

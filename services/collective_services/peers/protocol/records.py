@@ -11,6 +11,8 @@ OFFER_SECONDS_MAX = 30 * 86_400
 # A model is a function of time, so it survives a modest change in how often readings come.
 CADENCE_RATIO_MAX = 1.5
 TEXT_CHARACTERS_MAX = 2000
+#: Among a result's figures: it says nothing of whether the offer's issuer is honest.
+EXCUSED = {"excused": 1.0}
 
 Digest = Annotated[str, Field(pattern=r"^[0-9a-f]{64}$")]
 ShortId = Annotated[str, Field(pattern=r"^[0-9a-f]{16}$")]
@@ -86,6 +88,11 @@ class Offer(Signed):
     def reference(self) -> Reference:
         return Reference(issuer=self.issuer, id=self.id, version=self.version, sha256=self.sha256)
 
+    @property
+    def is_lesson(self) -> bool:
+        """Otherwise it is a seasonal shape."""
+        return self.model.startswith('{"lesson":')
+
     @model_validator(mode="after")
     def _is_consistent(self) -> Self:
         if digest_of(self.model.encode()) != self.sha256:
@@ -101,6 +108,10 @@ class BacktestResult(FrozenModel):
     verdict: BacktestOutcome
     reason: Text
     figures: dict[Label, float] = Field(default={}, max_length=16)
+
+    @property
+    def is_excused(self) -> bool:
+        return EXCUSED.items() <= self.figures.items()
 
 
 class OfferEvidence(Signed):

@@ -12,7 +12,7 @@ from collective_services.learner.jobs import Job
 from collective_services.learner.refit.backtest import forecasts_of
 from collective_services.learner.refit.borrowing import ModelTrial, seasonal_shape, try_model
 from collective_services.learner.refit.refitter import period_of
-from collective_services.peers.protocol.records import TEXT_CHARACTERS_MAX, BacktestResult
+from collective_services.peers.protocol.records import EXCUSED, TEXT_CHARACTERS_MAX, BacktestResult
 
 # A shape from a single cycle would be the readings themselves.
 CYCLES_MIN = 2
@@ -45,6 +45,8 @@ def evaluate_offer(readings: Readings, offered: str, has_borrowed: bool) -> Job[
                 "UNKNOWN", "it missed only what the local model missed", trial.choice
             )
     figures = {"readings": len(readings)} | _errors(trial)
+    if trial.outcome == "FAIL" and trial.choice:  # It is well formed, and may suit its own series.
+        figures |= EXCUSED
     reason = trial.reason[:TEXT_CHARACTERS_MAX]
     return BacktestResult(verdict=trial.outcome, reason=reason, figures=figures)
 

@@ -7,7 +7,8 @@ from collective_services.peers.protocol.records import Offer, OfferEvidence
 def score_claims(local: LocalPeer) -> None:
     """Move trust, for each offer and each piece of evidence that was tested here.
 
-    A claim earns trust once. If it fails, then or later, it costs trust once.
+    A claim earns trust once. If it fails, then or later, it costs trust once. An offer that
+    merely does not suit the series here claimed nothing about them, and costs none.
     """
     evidence = [
         (d, e) for d, e in local.records_of(OfferEvidence) if e.finding.verdict != "UNKNOWN"
@@ -20,7 +21,7 @@ def score_claims(local: LocalPeer) -> None:
         claim = local.state.records[claimed.offer if claimed is tested else digest]
         name, verdict = f"{offer.room} {offer.scope.event_type}", tested.finding.verdict
         held_up = verdict == ("PASS" if claimed is tested else claimed.finding.verdict)
-        if claim.held_up in (held_up, False):
+        if claim.held_up in (held_up, False) or (claimed is tested and tested.finding.is_excused):
             continue
         claim.held_up = held_up
         if claimed is tested:

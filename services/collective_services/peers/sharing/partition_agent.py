@@ -127,9 +127,7 @@ class PartitionAgent:
             self._tried, self._without_shape = {}, {}
 
     def _audience_and_tags(self, room: str) -> tuple[tuple[str, ...], tuple[tuple[str, str], ...]]:
-        tags: dict[str, str] = {}
-        for root in sorted(self._settings.tags, key=len):
-            tags |= self._settings.tags[root] if in_subtree(room, root) else {}
+        tags = self._settings.tags_of(room)
         return audience_of(room, self._settings), tuple(sorted(tags.items()))
 
     def _summarize(self, group: GroupMembers, chosen: tuple[str, ...]) -> SeriesGroup:

@@ -7,7 +7,7 @@ that it lists has arrived, so an offer is never admitted while its withdrawal is
 
 from collections import Counter
 
-from collective_services.peers.local_peer import LocalPeer, audience_of
+from collective_services.peers.local_peer import LocalPeer, audience_of, lesson_audience_of
 from collective_services.peers.protocol.envelope import RefusedError, digest_of
 from collective_services.peers.protocol.messages import RECORDS_PER_PEER_MAX, WANTS_MAX, Hello
 from collective_services.peers.protocol.records import (
@@ -134,9 +134,8 @@ class RecordSync:
         local = self._local
         match record:
             case Offer():
-                return record.expires > local.now and peer in audience_of(
-                    record.room, local.settings
-                )
+                audience = lesson_audience_of if record.is_lesson else audience_of
+                return record.expires > local.now and peer in audience(record.room, local.settings)
             case OfferEvidence():
                 return record.expires > local.now
             case OfferNote():

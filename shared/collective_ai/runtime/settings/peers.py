@@ -6,6 +6,7 @@ from typing import Annotated, Self
 from pydantic import AfterValidator, BaseModel, ConfigDict, Field, model_validator
 
 from collective_ai.consensus import Strategy
+from collective_ai.runtime.names import in_subtree
 
 PEERS_MAX = 32
 TAGS_MAX = 16
@@ -31,6 +32,8 @@ class KnownPeer(BaseModel):
     """Its pinned Ed25519 key, in hexadecimal."""
     share: tuple[Room, ...] = ()
     """Rooms whose models, evidence, incidents and votes it may be sent."""
+    share_lessons: bool = False
+    """Whether it is also sent operators' verdicts on those rooms, with their comments."""
     take_models: bool = True
     """Whether its offers may be admitted here."""
     take_rooms: tuple[Room, ...] = ()
@@ -71,6 +74,12 @@ class PeerSettings(BaseModel):
     def enabled(self) -> bool:
         """Whether there is anyone to talk to."""
         return bool(self.known)
+
+    def tags_of(self, room: str) -> dict[str, str]:
+        tags: dict[str, str] = {}
+        for root in sorted(self.tags, key=len):
+            tags |= self.tags[root] if in_subtree(room, root) else {}
+        return tags
 
     @model_validator(mode="after")
     def _has_identity(self) -> Self:

@@ -167,6 +167,7 @@ class RoomSettings(BaseModel):
 
     priority: Priority = "normal"
     page_after_seconds: float = Field(default=0.0, ge=0)
+    lessons: Literal["off", "notes", "hold"] = "off"
     labels: Labels = Field(default_factory=_Labels)
     runbook_url: HttpUrl | None = None
 

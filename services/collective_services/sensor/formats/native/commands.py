@@ -23,6 +23,8 @@ class _HandoffCommand(TypedDict):
     id: str
     order: SafeInt
     parcels: NotRequired[list[tuple[SafeInt, str, str]]]
+    taken: NotRequired[dict[str, SafeInt]]
+    repeat: NotRequired[bool]
 
 
 _COMMAND: TypeAdapter[Any] = TypeAdapter(

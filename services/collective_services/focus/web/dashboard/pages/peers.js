@@ -53,7 +53,7 @@ const peerTable = (peers) =>
 const offerTable = (offers) =>
   table(offers, [
     ["From", (each) => each.issuer, "strong"],
-    ["Model of", (each) => `${each.room}/${each.scope.event_type}`],
+    ["Offer", (each) => `${each.holds} of ${each.room}/${each.scope.event_type}`],
     ["Decision", decisionOf],
     ["Reasons", reasonsOf, "wide story"],
     ["Users", (each) => h("span", { title: each.users.join("\n") }, count(each.used_by)), "number"],

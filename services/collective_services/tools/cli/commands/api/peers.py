@@ -118,7 +118,7 @@ def offers(
     for offer in found["offers"]:
         own = "withdrawn" if offer["withdrawn"] else "offered"
         decision = offer["decision"] or {"tier": own, "reasons": []}
-        series = f"{offer['room']} {offer['scope']['event_type']}"
+        series = f"{offer['room']} {offer['scope']['event_type']} ({offer['holds']})"
         about = offer["digest"][:SHORT_DIGEST], offer["issuer"], series, str(offer["used_by"])
         rows.append((*about, decision["tier"], "; ".join(decision["reasons"])))
     return _print_table(("Offer", "From", "Of", "Users", "Decision", "Reasons"), rows)

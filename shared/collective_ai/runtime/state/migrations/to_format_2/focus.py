@@ -112,4 +112,5 @@ CHANGES: list[changes.Change] = [
     changes.add("rules.*.warning", None),
     changes.add("rules.*.undone_by", None),
     changes.add("audit", b"[]"),
+    changes.add("lessons", b'{"own":[],"borrowed":[]}'),
 ]

@@ -17,5 +17,9 @@ CHANGES: list[changes.Change] = [
     changes.rename("agent.handoffs.*.said", "last_sent"),
     changes.add("agent.sync_states.*.last_arrival", lambda sync_state: sync_state["heard"]),
     changes.add("agent.handoffs.*.reports_read", {}),
+    changes.add("agent.handoffs.*.readings_taken", {}),
+    changes.add("agent.handoffs.*.owes_acknowledgement", False),
+    changes.add("agent.handoffs.*.wants_repeat", False),
+    changes.add("agent.handoffs.*.last_acknowledged", 0.0),
     changes.add("agent.handoffs.*.released", None),
 ]

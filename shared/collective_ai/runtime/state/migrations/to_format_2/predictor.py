@@ -64,10 +64,16 @@ def _start_clocks(states: Any) -> None:
     history["until_ts"] = np.where(arrival - ts <= 600, ts, 0.0)
 
 
+def _start_keeping_forwarded(state: dict[str, Any]) -> None:
+    if "handoff/held" in state:  # Only a deployment with peers has it.
+        state["handoff/forwarded"] = b"{}"
+
+
 CHANGES: list[changes.Change] = [
     changes.add("column/life.has_ended", np.False_),
     changes.rename("handover/held", "handoff/held"),
     changes.rename("handover/taken", "handoff/parcels"),
+    changes.edit("", _start_keeping_forwarded),
     changes.rename("column/intake", "column/preprocessor"),
     *(
         changes.rename(f"column/{column}.{old}", new)
