@@ -16,6 +16,7 @@ OFFER = {
 STEP = {"command": "handoff", "step": "take", "id": "h", "order": 1}
 FITTED = ("offset_seconds", "mean", "spread", "own_error", "reach", "noise", "threshold")
 MEMBER = {"event_type": "a", "is_rate": False, "weights": [0, 1.0]}
+RESPONSE = {"driver": 1, "delay": 31, "rate": 0.5, "curve": [0, 1, 0, 0], "low": -2, "high": 2}
 
 
 def division(**changes):
@@ -39,6 +40,8 @@ def decoded(command):
         {"command": "unretire", "issued_at": 1.5},
         {"command": "feedback", "vote": -1, "issued_at": 1.5},
         division(),
+        division(response=RESPONSE),
+        STEP | {"step": "acknowledge", "taken": {"0": 3}, "repeat": True},
         STEP | {"parcels": [[0, "predictor", "data"]]},
     ],
 )
@@ -57,6 +60,9 @@ def test_a_sound_command_passes_unchanged(command):
         (OFFER | {"details": []}, "propose_model.details cannot be"),
         (division(noise="1"), "divide.relations.members.noise cannot be"),
         (division(weights=[0]), "one weight for each member"),
+        (division(response=RESPONSE | {"driver": 2}), "a response is out of range"),
+        (division(response=RESPONSE | {"curve": [1]}), "a response is out of range"),
+        (STEP | {"taken": [3]}, "handoff.taken cannot be"),
         (OFFER | {"version": 1.0}, "propose_model.version cannot be"),
         (STEP | {"parcels": [["0", "predictor", ""]]}, "handoff.parcels cannot be"),
         (STEP | {"parcels": [[0, "predictor"]]}, "handoff.parcels cannot be"),

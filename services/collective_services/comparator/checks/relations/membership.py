@@ -4,7 +4,7 @@ import numpy as np
 
 from collective_ai.runtime.arrays import Ints, Records, Rows, grown
 from collective_ai.runtime.forecasting.forecast import Record
-from collective_ai.runtime.protocol.commands import Relation
+from collective_ai.runtime.protocol.commands import MemberResponse, Relation
 from collective_ai.runtime.settings.coalitions import MEMBERS_MAX
 from collective_ai.runtime.state.table import SeriesTable, SparseColumn
 from collective_services.comparator.checks.relations.rounds import MEMBER
@@ -64,8 +64,8 @@ class CoalitionMembership:
         for field in _FITTED:
             records[field] = [member[field] for member in members]  # type: ignore[literal-required]
         for member, response in zip(members, records["response"], strict=True):
-            for field, value in member.get("response", {}).items():
-                response[field] = value
+            for field in MemberResponse.__annotations__ if "response" in member else ():
+                response[field] = member["response"][field]  # type: ignore[literal-required]
         state["cadence"], state["rounds"] = relation["cadence_seconds"], relation["readings"]
         state["confidence"] = relation["explained"]
         slots = [self.column.put(row) for row in rows]

@@ -7,10 +7,16 @@ from pydantic import Field, TypeAdapter, ValidationError
 from pydantic_core import ErrorDetails
 from typing_extensions import TypedDict
 
+from collective_ai.runtime.forecasting.relations import CURVE_TERMS, DELAY_MAX
 from collective_ai.runtime.frames.frame import RowKind
 from collective_ai.runtime.live_rooms import decode_rooms
 from collective_ai.runtime.names import SEPARATOR, series_name
-from collective_ai.runtime.protocol.commands import COMMAND_BYTES_MAX, Command, SafeInt
+from collective_ai.runtime.protocol.commands import (
+    COMMAND_BYTES_MAX,
+    Command,
+    MemberResponse,
+    SafeInt,
+)
 from collective_ai.runtime.state.migrations import Incompatible, migrate
 from collective_services.sensor.formats.values import check_nesting, load_json
 from collective_services.sensor.refusals import Refusal, short_repr
@@ -72,6 +78,20 @@ def _check_command(literal: dict[str, Any]) -> None:
         members = relation["members"]
         if any(len(member["weights"]) != len(members) for member in members):
             raise Refusal("malformed", "divide: each member needs one weight for each member")
+        responses = [member["response"] for member in members if "response" in member]
+        if not all(_can_run(each, len(members), relation["cadence_seconds"]) for each in responses):
+            raise Refusal("malformed", "divide: a response is out of range")
+
+
+def _can_run(response: MemberResponse, members: int, cadence_seconds: float) -> bool:
+    """A kernel checks no index."""
+    return (
+        0 <= response["driver"] < members
+        and 0 <= response["delay"] <= DELAY_MAX
+        and 0 < response["rate"] <= 1
+        and len(response["curve"]) == CURVE_TERMS
+        and cadence_seconds > 0
+    )
 
 
 def _describe(error: ErrorDetails) -> str:
