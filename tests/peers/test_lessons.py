@@ -65,6 +65,13 @@ def test_what_a_lesson_does_not_hold_back(rooms, incident):
     assert next_incident(driver, **incident)["paged"]
 
 
+def test_what_was_marked_as_expected_teaches_as_noise_does():
+    driver = FocusDriver(rooms=HOLD)
+    driver.feed(*blip("plant/old/flow", START))
+    driver.act("expect", START + 900)
+    assert not next_incident(driver)["paged"]
+
+
 @pytest.mark.parametrize("room", ["plant/new", "plant/other"])
 def test_a_real_fault_of_the_same_pattern_cancels_it(room):
     driver = FocusDriver(rooms=HOLD)

@@ -28,6 +28,7 @@ from collective_ai.runtime.protocol.events import (
 )
 from collective_ai.runtime.protocol.publications import Publication
 from collective_ai.runtime.settings import Settings
+from collective_services.focus.actions.action import Action
 from collective_services.focus.actions.audit import AuditList
 from collective_services.focus.actions.rules import OperatorRules
 from collective_services.focus.council.lounge import Lounge
@@ -169,8 +170,7 @@ class Focus:
             self._on_notice(event)
         elif event["type"] == "action":
             self._actions.act(event)
-            action = self.rules.actions[event["action_id"]]
-            self.pager.lessons.learn(action, self.store.get(action.incident_id or ""))
+            self._learn_from(self.rules.actions[event["action_id"]])
         elif event["type"] == "undo":
             self._actions.undo(event)
             self.pager.lessons.undo(event["action_id"])
@@ -197,6 +197,13 @@ class Focus:
         elif event["type"] == "delivery_failed":
             ids, error = event["notification_ids"], event["error"]
             self.announcer.deliveries.failed(ids, error, is_final=event["is_final"])
+
+    def _learn_from(self, action: Action) -> None:
+        incident = self.store.get(action.incident_id or "")
+        is_judged = action.verdict or action.action == "expect"
+        if incident and is_judged and not action.refused and action.undone is None:
+            verdict, note = action.verdict, action.comment or ""
+            self.pager.lessons.learn(action.action_id, verdict or "expected", note, incident)
 
     def _on_gap(self, event: GapEvent) -> None:
         gap = event["gap"]

@@ -7,7 +7,7 @@ only if its `lessons` setting says so.
 
 import math
 from collections.abc import Iterator, Sequence
-from typing import Annotated, Any, Literal, Self
+from typing import Annotated, Any, Literal, Self, TypeAlias
 
 from pydantic import BaseModel, ConfigDict, Field, TypeAdapter
 
@@ -15,7 +15,6 @@ from collective_ai.runtime.names import in_subtree
 from collective_ai.runtime.settings import Settings
 from collective_ai.runtime.state.strict import load_json
 from collective_ai.runtime.times import WEEK_SECONDS
-from collective_services.focus.actions.action import Action
 from collective_services.focus.incidents.incident import Incident
 from collective_services.focus.rooms import parent_of
 
@@ -32,6 +31,8 @@ HOLD_SECONDS_MAX = 4 * 3600.0
 #: An older series has precedents and verdicts of its own.
 YOUNG_SECONDS = 2 * WEEK_SECONDS
 _RATIO_MIN = 1e-6  # A band of no width gives a delta of 1.
+
+LessonVerdict: TypeAlias = Literal["real", "noise", "expected"]
 
 
 class Pattern(BaseModel):
@@ -70,7 +71,7 @@ class Judged(BaseModel):
 
     model_config = ConfigDict(frozen=True, extra="forbid", allow_inf_nan=False)
 
-    verdict: Literal["real", "noise", "expected"]
+    verdict: LessonVerdict
     pattern: Pattern
 
     @property
@@ -102,24 +103,21 @@ class Lessons:
         self._borrowed = stored["borrowed"]
         self._settings, self._encoded = settings, state
 
-    def learn(self, action: Action, incident: Incident | None) -> None:
-        """From a verdict or an `expect`. A user's own limit or prediction teaches nothing."""
-        verdict = "expected" if action.action == "expect" else action.verdict
-        is_void = action.refused or action.undone is not None or action.action_id in self._own
-        if is_void or not (verdict and incident and _is_learned(incident)):
+    def learn(self, action_id: str, verdict: LessonVerdict, note: str, incident: Incident) -> None:
+        if action_id in self._own or not _is_learned(incident):
             return
         if not (pattern := Pattern.of(incident)).is_small:
             return
         lead = incident.members[incident.lead]
-        self._own[action.action_id] = Lesson(
+        self._own[action_id] = Lesson(
             verdict=verdict,
             pattern=pattern,
-            id=action.action_id,
+            id=action_id,
             room=incident.room,
             event_type=lead.event_type,
             cadence_seconds=lead.cadence_seconds,
             tags=self._settings.peers.tags_of(incident.room),
-            note=(action.comment or "")[:NOTE_CHARS_MAX],
+            note=note[:NOTE_CHARS_MAX],
             incident_id=incident.incident_id,
         )
         if len(self._own) > OWN_LESSONS_MAX:
