@@ -5,7 +5,7 @@ import json
 import pytest
 
 from collective_services.peers.sharing import lessons
-from tests.harness.focus.entries import START, FocusDriver, action, departure, undo
+from tests.harness.focus.entries import START, FocusDriver, action, departure, news, undo
 from tests.harness.peers.fleets import DAY
 from tests.harness.peers.world import payload_of, settings_of
 from tests.peers.offers import FLOW, fleet, offer, ruling
@@ -63,6 +63,15 @@ def test_what_a_lesson_does_not_hold_back(rooms, incident):
     driver = FocusDriver(rooms=rooms)
     judged(driver, "plant/old", "noise")
     assert next_incident(driver, **incident)["paged"]
+
+
+def test_a_change_that_stays_pages_when_it_settles():
+    driver, at = FocusDriver(rooms=HOLD), START + DAY / 2
+    judged(driver, "plant/old", "noise")
+    driver.feed(*blip("plant/new/flow", at)[:-1])
+    assert not driver.incidents[-1]["paged"]
+    driver.feed(news("settled", "plant/new/flow", at + 400, delta=0.9))
+    assert driver.incidents[-1]["paged"]
 
 
 def test_what_was_marked_as_expected_teaches_as_noise_does():

@@ -42,6 +42,11 @@ class PageEvidence:
     is_waiting: bool = False  # it has a ground, but has not lasted `wait_seconds`
 
     @property
+    def is_held_back(self) -> bool:
+        """Whether it reached the threshold and still got no ground, as a lesson can cause."""
+        return self.strength > 0 and self.value >= self.threshold and not self.ground
+
+    @property
     def shortfall(self) -> float:
         """The evidence that it lacks for a page."""
         return 0.0 if self.ground else max(self.threshold - self.value, 0)

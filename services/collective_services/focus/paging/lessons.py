@@ -45,7 +45,7 @@ class Pattern(BaseModel):
     @classmethod
     def of(cls, incident: Incident) -> Self:
         members = [m for m in incident.members.values() if in_subtree(m.room, incident.room)]
-        moves = {"-=+"[(m.swing > 0) + (m.swing >= 0)] + m.event_type for m in members}
+        moves = {_direction(m.swing) + m.event_type for m in members}
         return cls(
             moves=tuple(sorted(moves)),
             size=max((-math.log(max(1 - m.delta, _RATIO_MIN)) for m in members), default=0),
@@ -137,6 +137,7 @@ class Lessons:
         is_open_to_doubt = _is_learned(incident) and incident.evidence.priority != "high"
         if not (is_open_to_doubt and self._has_lessons()) or not all(
             each.age_seconds < YOUNG_SECONDS
+            and each.state != "shifted"  # It sends no more news, so it could outlast no lesson.
             and self._settings.rooms_for(each.room, each.event_type, each.label_text).lessons
             == "hold"
             for each in incident.members.values()
@@ -200,6 +201,10 @@ class Lessons:
                 is_allowed = is_beside and self._takes_part(each.room)
             if is_allowed:
                 yield each
+
+
+def _direction(swing: float) -> str:
+    return "+" if swing > 0 else "-" if swing < 0 else "="
 
 
 def _is_learned(incident: Incident) -> bool:

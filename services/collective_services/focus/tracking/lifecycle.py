@@ -38,6 +38,8 @@ class Lifecycle:
 
     def advance(self, incident: Incident, *, is_small_change: bool = False) -> None:
         """After a change in its members, close or page an incident if due, and announce it."""
+        if incident.is_open and incident.counts.get("shifted") and incident.evidence.is_held_back:
+            self.page_if_due(incident)
         if not incident.is_open:
             self._store.touch(incident)
         elif ending := incident.natural_ending():

@@ -6,7 +6,7 @@ import rego.v1
 # One failed claim takes a new checker below this.
 trusted_from := 0.4
 
-# Two failed offers take a new issuer below this. Its offers are still backtested, so it can recover.
+# Two malformed offers take a new issuer below this. Its offers are still tested, so it can recover.
 issuer_trusted_from := 0.3
 
 counts(evidence) if {
