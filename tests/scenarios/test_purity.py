@@ -8,7 +8,8 @@ import numpy as np
 import pytest
 
 from collective_ai.runtime.forecasting.status import FRESH, RowStatus
-from collective_ai.runtime.frames.frame import ROW_BITS, FrameBuilder, RowKind
+from collective_ai.runtime.frames.frame import FrameBuilder, RowKind
+from collective_ai.runtime.frames.header import ROW_BITS
 from collective_ai.runtime.names import series_name
 from collective_ai.runtime.settings import Settings
 from collective_services.comparator.core import Comparator

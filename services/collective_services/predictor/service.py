@@ -9,7 +9,8 @@ import orjson
 from nats.errors import Error as NatsError
 
 from collective_ai.runtime.arrays import State
-from collective_ai.runtime.frames.frame import ROW_BITS, Frame, RowKind
+from collective_ai.runtime.frames.frame import Frame, RowKind
+from collective_ai.runtime.frames.header import ROW_BITS
 from collective_ai.runtime.nats.frame_log import (
     FrameEntry,
     in_steps,

@@ -3,7 +3,8 @@
 import numpy as np
 
 from collective_ai.runtime.arrays import Floats, Ints, Rows
-from collective_ai.runtime.frames.frame import ROW_BITS, Frame
+from collective_ai.runtime.frames.frame import Frame
+from collective_ai.runtime.frames.header import ROW_BITS
 from collective_ai.runtime.kernels import kernel
 
 

@@ -5,7 +5,8 @@ import re
 import numpy as np
 
 from collective_ai.runtime.arrays import Mask, State
-from collective_ai.runtime.frames.frame import ROW_BITS, Frame
+from collective_ai.runtime.frames.frame import Frame
+from collective_ai.runtime.frames.header import ROW_BITS
 from collective_ai.runtime.protocol.messages import Messages
 from collective_ai.runtime.settings import Settings
 from collective_ai.runtime.settings.sources import SourceSettings

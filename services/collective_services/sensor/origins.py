@@ -2,7 +2,8 @@
 
 import numpy as np
 
-from collective_ai.runtime.frames.frame import ROW_BITS, Frame, Origin
+from collective_ai.runtime.frames.frame import Frame, Origin
+from collective_ai.runtime.frames.header import ROW_BITS
 from collective_ai.runtime.protocol.messages import BACKFILL_HEADER, Messages
 from collective_services.sensor.retained import RETAINED_HEADER
 

@@ -1,7 +1,6 @@
 """Why input is refused, and what its sender is told."""
 
 import reprlib
-from collections.abc import Iterable
 from dataclasses import dataclass
 from typing import Literal, TypeAlias
 
@@ -26,8 +25,6 @@ Reason: TypeAlias = Literal[
 ]
 
 PAYLOAD_START_BYTES = 256
-# One burst of bad input is no warning. A refusal this long after the first of its reason is one.
-REPEATED_AFTER_SECONDS, WARNING_SECONDS = 30.0, 600.0
 
 _SHORT = reprlib.Repr()
 _SHORT.maxstring, _SHORT.maxlevel = 60, 2
@@ -63,27 +60,6 @@ class Reject:
                 "payload": self.payload_start.decode(errors="replace"),
             }
         )
-
-
-class RepeatedRefusals:
-    """What `status` says of refusals that go on. A NATS publisher is not told of them."""
-
-    def __init__(self) -> None:
-        self._first_at: dict[Reason, float] = {}
-        self._latest: dict[Reason, tuple[float, Reject]] = {}
-
-    def note(self, rejects: Iterable[Reject], now: float) -> None:
-        for reject in rejects:
-            if now - self._first_at.setdefault(reject.reason, now) >= REPEATED_AFTER_SECONDS:
-                self._latest[reject.reason] = now, reject
-
-    def warnings(self, now: float) -> list[str]:
-        return [
-            f"input is refused as {reason}, so it cannot alert; the latest was {now - at:.0f} s "
-            f"ago, on {short_repr(reject.subject)}: {reject.detail}"
-            for reason, (at, reject) in self._latest.items()
-            if now - at < WARNING_SECONDS
-        ]
 
 
 def short_repr(value: object) -> str:

@@ -6,14 +6,8 @@ from typing import Any, NamedTuple
 
 import numpy as np
 
-from collective_ai.runtime.frames.frame import (
-    ROW_BITS,
-    UNIT_CHARS_MAX,
-    Frame,
-    Origin,
-    RowKind,
-    literal_code,
-)
+from collective_ai.runtime.frames.frame import UNIT_CHARS_MAX, Frame, Origin, RowKind, literal_code
+from collective_ai.runtime.frames.header import ROW_BITS
 from collective_ai.runtime.frames.name_table import Names
 from collective_ai.runtime.names import split_name
 from collective_ai.runtime.settings import Settings

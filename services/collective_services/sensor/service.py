@@ -11,7 +11,8 @@ from starlette.types import ASGIApp
 
 from collective_ai.runtime.arrays import State
 from collective_ai.runtime.forecasting.status import LIVE_SECONDS
-from collective_ai.runtime.frames.frame import ROW_BITS, Frame
+from collective_ai.runtime.frames.frame import Frame
+from collective_ai.runtime.frames.header import ROW_BITS
 from collective_ai.runtime.nats.frame_log import write_frame
 from collective_ai.runtime.nats.reader import Position
 from collective_ai.runtime.protocol.frame_codec import pack
@@ -26,7 +27,6 @@ from collective_services.sensor.io.overrun import OverrunProbe
 from collective_services.sensor.io.rebirths import request_rebirths
 from collective_services.sensor.io.rejects import report
 from collective_services.sensor.io.relay import Relay
-from collective_services.sensor.refusals import RepeatedRefusals
 from collective_services.sensor.retained import RetainedFilter
 from collective_services.sensor.routing import by_partition
 from collective_services.sensor.siblings.core import Siblings
@@ -85,7 +85,7 @@ class LaneWorker(Worker):
         self._core, self._retained = core, retained
         self._ticked_at = self._progress = 0.0
         self._reconnects = self._bus.reconnects
-        self._refusals, self._overrun = RepeatedRefusals(), OverrunProbe(self._bus)
+        self._overrun = OverrunProbe(self._bus)
 
     async def handle(self, messages: Messages) -> None:
         messages = self._own_messages(messages)
@@ -94,7 +94,6 @@ class LaneWorker(Worker):
         self._trace(frame, messages)
         await report(self._bus, rejects, skipped)
         await request_rebirths(self._bus, self._core.rebirth_requests)
-        self._refusals.note(rejects, time.monotonic())
         self.idle_seconds = TICK_SECONDS
         if time.monotonic() - self._ticked_at >= TICK_SECONDS:
             frame = Frame.concat([frame, self._tick()])
@@ -112,7 +111,7 @@ class LaneWorker(Worker):
         return self._core.save() | ({HISTORY_KEY: orjson.dumps(until)} if until else {})
 
     def warnings(self) -> list[str]:
-        return self._refusals.warnings(time.monotonic()) + self._overrun.warnings()
+        return self._overrun.warnings()
 
     def _own_messages(self, messages: Messages) -> Messages:
         """Every lane reads the whole stream, and keeps the first room segments that hash to it."""

@@ -9,7 +9,8 @@ from hashlib import sha256
 import numpy as np
 from cryptography.hazmat.primitives.asymmetric.ed25519 import Ed25519PrivateKey
 
-from collective_ai.runtime.frames.frame import ROW_BITS, Frame, FrameBuilder, RowKind
+from collective_ai.runtime.frames.frame import Frame, FrameBuilder, RowKind
+from collective_ai.runtime.frames.header import ROW_BITS
 from collective_ai.runtime.names import series_name
 from collective_ai.runtime.settings import Settings
 from collective_services.comparator.core import Comparator

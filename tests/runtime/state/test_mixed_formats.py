@@ -6,6 +6,7 @@ import pytest
 from nats.errors import Error as NatsError
 
 from collective_ai.runtime.frames.frame import Frame, FrameBuilder, RowKind
+from collective_ai.runtime.frames.header import HEADER
 from collective_ai.runtime.nats.high_water import HighWaterMarks
 from collective_ai.runtime.nats.layout import Shard
 from collective_ai.runtime.nats.reader import Position
@@ -39,7 +40,7 @@ def with_format(message, stored_format):
 
 def in_format_1(frame, forecasts):
     """It stored the forecasts whole, just after the header."""
-    message, header = with_format(frame_codec.pack(frame)[0], 1), frame_codec._HEADER
+    message, header = with_format(frame_codec.pack(frame)[0], 1), HEADER
     fields = list(header.unpack_from(message))
     fields[5] = forecasts.itemsize
     return header.pack(*fields) + forecasts.tobytes() + message[header.size :]

@@ -5,7 +5,8 @@ import math
 
 import pytest
 
-from collective_ai.runtime.frames.frame import ROW_BITS, Frame
+from collective_ai.runtime.frames.frame import Frame
+from collective_ai.runtime.frames.header import ROW_BITS
 from collective_ai.runtime.names import series_name
 from collective_ai.runtime.protocol.frame_codec import pack
 from collective_ai.runtime.settings import Settings

@@ -2,6 +2,7 @@
 
 import time
 from collections.abc import Sequence
+from typing import TypedDict
 
 import orjson
 
@@ -12,7 +13,6 @@ from collective_ai.runtime.shards.status import NEARLY_FULL
 from collective_ai.runtime.telemetry import metrics
 from collective_services.focus.actions.rules import RULES_MAX
 from collective_services.focus.core import Focus
-from collective_services.focus.incidents.incident import Incident
 from collective_services.focus.incidents.wording import counted
 from collective_services.focus.io.predictors import PredictorMetrics
 from collective_services.focus.log import Entry
@@ -73,11 +73,10 @@ class FocusMonitor:
             if used >= NEARLY_FULL * limit
         ]
         rooms = self._core.progress.flooding_rooms
-        missed = self._core.announcer.deliveries.missed(time.time())
         return [
             *nearly_full,
             *(f"new series are flooding in from {room}" for room in rooms),
-            *(_missed_warning(name, incidents) for name, incidents in missed.items()),
+            *map(_missed_warning, missed_pages(self._core)),
             *map(unmatched_warning, self._unmatched_rules()[:UNMATCHED_SHOWN_MAX]),
         ]
 
@@ -96,15 +95,35 @@ class FocusMonitor:
             metrics.SKIPPED.labels("incident_crowded_out").inc()
 
 
-def _missed_warning(receiver: str, incidents: list[Incident]) -> str:
-    pages, example = counted(len(incidents), "page"), incidents[0]
-    if receiver == NO_RECEIVER:
-        return f"{pages} matched no receiver; see incident {example.incident_id} in {example.room}"
-    error = example.delivery[receiver]["error"]
-    return (
-        f"{pages} could not be delivered to {receiver} ({error}); "
-        f"see incident {example.incident_id} in {example.room}"
-    )
+class MissedPages(TypedDict):
+    """The pages that will never reach one receiver, and one of their incidents."""
+
+    receiver: str | None  # None if they matched no receiver
+    count: int
+    error: str | None
+    incident_id: str
+    room: str
+
+
+def missed_pages(core: Focus) -> list[MissedPages]:
+    return [
+        {
+            "receiver": None if name == NO_RECEIVER else name,
+            "count": 1 + len(others),
+            "error": None if name == NO_RECEIVER else example.delivery[name]["error"],
+            "incident_id": example.incident_id,
+            "room": example.room,
+        }
+        for name, (example, *others) in core.announcer.deliveries.missed(time.time()).items()
+    ]
+
+
+def _missed_warning(missed: MissedPages) -> str:
+    fate = "matched no receiver"
+    if missed["receiver"]:
+        fate = f"could not be delivered to {missed['receiver']} ({missed['error']})"
+    pages = counted(missed["count"], "page")
+    return f"{pages} {fate}; see incident {missed['incident_id']} in {missed['room']}"
 
 
 def limits_of(settings: Settings, core: Focus) -> dict[str, tuple[int, int]]:

@@ -17,6 +17,7 @@ from collective_ai.runtime.nats.public_writer import PublicWriter
 from collective_ai.runtime.nats.results_log import in_steps, unseen_results
 from collective_ai.runtime.nats.tasks import retry_forever, until_one_ends
 from collective_ai.runtime.protocol.messages import Messages
+from collective_ai.runtime.shards.backlogs import StoppedBacklogs
 from collective_ai.runtime.shards.runner import ShardRunner
 from collective_ai.runtime.shards.runtime import Runtime
 from collective_ai.runtime.shards.worker import Worker
@@ -57,6 +58,9 @@ class FocusWorker(Worker):
         self.publishing = asyncio.Lock()  # held while the core is ahead of the public streams
         self._writer = PublicWriter(runtime.bus, runtime.tracer)
         self._monitor = FocusMonitor(self.settings, self.core)
+        self.backlogs = StoppedBacklogs(
+            runtime.bus, runtime.members, self._marks, lambda: self.core.progress.judged_until
+        )
         self._reports = ReportScheduler(runtime, self.core, self.record)
         self._notifier = Notifier(
             [CommandSender(runtime), *senders],
@@ -119,6 +123,7 @@ class FocusWorker(Worker):
                 self._reports.run(),
                 self._flush_when_stalled(),
                 self._settings_file.run(),
+                self.backlogs.run(),
             )
         finally:
             self._monitor.clear()

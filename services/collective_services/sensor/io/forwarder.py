@@ -11,7 +11,7 @@ from nats.errors import Error as NatsError
 
 from collective_ai.runtime.nats.connection import REQUEST_SECONDS, Bus
 from collective_ai.runtime.nats.tasks import RETRY_SECONDS_MAX
-from collective_ai.runtime.telemetry import metrics
+from collective_ai.runtime.telemetry.refusals import count_refusal
 from collective_services.sensor.limits import MESSAGE_BYTES_MAX
 from collective_services.sensor.retained import RETAINED_HEADER
 from collective_services.sensor.sources import RECEIVED_HEADER
@@ -46,9 +46,9 @@ class Forwarder:
 
     def put(self, subject: str, payload: bytes, may_be_retained: bool = False) -> None:
         if len(payload) > MESSAGE_BYTES_MAX:
-            metrics.REJECTED.labels("too_large").inc()
+            count_refusal("too_large", subject, f"a message is at most {MESSAGE_BYTES_MAX} bytes")
         elif self._bytes_waiting > BYTES_WAITING_MAX:
-            metrics.REJECTED.labels("overloaded").inc()
+            count_refusal("overloaded", subject, "too many messages wait for the input stream")
         else:
             message = _QueuedMessage(subject, payload, time.time(), may_be_retained)
             self._waiting.append(message)

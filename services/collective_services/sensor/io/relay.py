@@ -13,6 +13,7 @@ from collective_ai.runtime.nats.connection import Bus
 from collective_ai.runtime.nats.tasks import forever, until_one_ends
 from collective_ai.runtime.shards.members import Members
 from collective_ai.runtime.telemetry import metrics
+from collective_ai.runtime.telemetry.refusals import count_refusal
 from collective_services.sensor.io.forwarder import Forwarder
 from collective_services.sensor.naming.mqtt import MQTT_HEADER, respell_dots
 from collective_services.sensor.retained import RetainedFilter
@@ -76,7 +77,7 @@ class Relay:
             relayed = respell_dots(relayed)
         may_be_retained = from_mqtt and self._retained.is_in_doubt(relayed, time.time())
         if len(subject) > SUBJECT_BYTES_MAX:
-            metrics.REJECTED.labels("bad_name").inc()
+            count_refusal("bad_name", relayed, f"a subject is at most {SUBJECT_BYTES_MAX} bytes")
         elif from_mqtt and self._retained.is_redundant(relayed, bytes(payload), time.time()):
             metrics.SKIPPED.labels("retained").inc()
         else:

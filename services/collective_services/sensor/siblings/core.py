@@ -6,7 +6,8 @@ from collections.abc import Iterator
 import numpy as np
 
 from collective_ai.runtime.arrays import Ints, Records, Rows, State
-from collective_ai.runtime.frames.frame import ROW_BITS, Frame, FrameBuilder, RowKind
+from collective_ai.runtime.frames.frame import Frame, FrameBuilder, RowKind
+from collective_ai.runtime.frames.header import ROW_BITS
 from collective_ai.runtime.margins import delta_at
 from collective_ai.runtime.names import split_name
 from collective_ai.runtime.protocol.commands import Command, ReportSibling, SiblingStep

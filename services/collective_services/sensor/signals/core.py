@@ -10,7 +10,8 @@ import numpy as np
 from pydantic import TypeAdapter
 
 from collective_ai.runtime.arrays import Floats, State
-from collective_ai.runtime.frames.frame import ROW_BITS, Frame, RowKind
+from collective_ai.runtime.frames.frame import Frame, RowKind
+from collective_ai.runtime.frames.header import ROW_BITS
 from collective_ai.runtime.state.strict import load_json
 from collective_ai.runtime.times import DAY_SECONDS, ZONE_SECONDS
 from collective_services.sensor.limits import DRIFT_SECONDS_MAX

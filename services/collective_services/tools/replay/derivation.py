@@ -4,7 +4,8 @@ from collections.abc import Iterable, Iterator
 
 import numpy as np
 
-from collective_ai.runtime.frames.frame import ROW_BITS, Frame, RowKind
+from collective_ai.runtime.frames.frame import Frame, RowKind
+from collective_ai.runtime.frames.header import ROW_BITS
 from collective_services.sensor.siblings.core import Siblings
 from collective_services.sensor.signals.core import Deriver
 

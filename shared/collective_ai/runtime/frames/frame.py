@@ -22,8 +22,6 @@ from collective_ai.runtime.frames.name_table import Names
 from collective_ai.runtime.labels import label_code_of
 from collective_ai.runtime.names import series_name
 
-# A position is `sequence << ROW_BITS | row`; no message holds a million rows.
-ROW_BITS = 20
 COLUMNS = {
     "ts": "f8",
     "value": "f8",

@@ -1,7 +1,6 @@
 """Frames as bytes: a header, each column whole or as runs, then JSON for the rest."""
 
 import math
-import struct
 from dataclasses import replace
 from typing import Any
 
@@ -10,7 +9,14 @@ import numpy as np
 from numpy.typing import NDArray
 
 from collective_ai.runtime.arrays import Bytes, Ints
-from collective_ai.runtime.frames.frame import COLUMNS, FIRST_LITERAL_KIND, Frame, RowKind
+from collective_ai.runtime.frames.frame import (
+    COLUMNS,
+    FIRST_LITERAL_KIND,
+    LAST_READING_KIND,
+    Frame,
+    RowKind,
+)
+from collective_ai.runtime.frames.header import HEADER, MAGIC, is_frame
 from collective_ai.runtime.frames.name_table import Names
 from collective_ai.runtime.protocol.frame_extras import decode_extras, encode_extras
 from collective_ai.runtime.protocol.packed_forecasts import pack_forecasts, unpack_forecasts
@@ -32,9 +38,6 @@ FRAME_BYTES_MAX = 1000 * 1024
 # About what is left of a forecast once it is packed. A frame that turns out larger is split then.
 _PACKED_SHARE = 0.6
 
-_MAGIC = b"CF"
-# Magic, format, rows, names; bytes of the packed text, a forecast and the JSON; counts of runs.
-_HEADER = struct.Struct("<2sHIIIIIIIIII4x")
 _TEXT_BYTES_MAX = 64 * 2**20  # once decompressed
 # Within a batch these columns mostly rise by a fixed step, so run-length encoding shrinks them.
 _STEPS = {"ts": 0, "arrival": 0, "position": 1, "series": 1, "row_kind": 0}
@@ -70,9 +73,9 @@ def unpack(message: bytes, forecast: np.dtype[Any] | None = None) -> Frame:
 
     A frame of an older format is converted, and one of a newer format raises `Incompatible`.
     """
-    if len(message) < _HEADER.size or not message.startswith(_MAGIC):
+    if not is_frame(message):
         raise ValueError("not a frame")
-    stored_format = _HEADER.unpack_from(message)[1]
+    stored_format = HEADER.unpack_from(message)[1]
     check_format(stored_format, "a frame")
     if stored_format == STATE_FORMAT:
         return _decode(message, forecast)
@@ -94,12 +97,12 @@ def _command_codes(frame: Frame) -> set[float]:
 
 
 def _decode(message: bytes, forecast: np.dtype[Any] | None) -> Frame:
-    _, stored_format, rows, names, text_bytes, forecast_bytes, json_bytes, *runs = (
-        _HEADER.unpack_from(message)
+    _, stored_format, rows, names, text_bytes, forecast_bytes, json_bytes, *runs, _ = (
+        HEADER.unpack_from(message)
     )
     if forecast_bytes != (expected := forecast.itemsize if forecast else 0):
         raise ValueError(f"a frame's forecasts are {forecast_bytes} bytes each, not {expected}")
-    buffer, at = bytearray(message), _HEADER.size  # kernels are compiled for writable arrays
+    buffer, at = bytearray(message), HEADER.size  # kernels are compiled for writable arrays
 
     def take(dtype: Any, count: int) -> Any:
         nonlocal at
@@ -143,9 +146,10 @@ def _encode(frame: Frame, trailer: bytes) -> bytes:
     run_counts = (len(each) // 2 for each in runs.values())
     is_plain = frame.forecasts is None and not _command_codes(frame)
     stored_format = _READINGS_FORMAT if is_plain else STATE_FORMAT
+    readings = np.count_nonzero(frame.row_kind <= LAST_READING_KIND)
     return b"".join(
         [
-            _HEADER.pack(_MAGIC, stored_format, *sizes, *run_counts),
+            HEADER.pack(MAGIC, stored_format, *sizes, *run_counts, readings),
             forecasts,
             bytes(-len(forecasts) % 8),
             *(each.data for each in runs.values()),

@@ -19,6 +19,8 @@ from collective_ai.runtime.nats.connection import Bus
 
 HEARTBEAT_SECONDS = 1.0
 LEASE_SECONDS = 4.0
+# When NATS stops, a replica misses its own heartbeats before it takes any other for dead.
+CUT_OFF_SECONDS, CUT_OFF_BEATS = LEASE_SECONDS - 1.25 * HEARTBEAT_SECONDS, 2
 
 Heartbeat = dict[str, Any]  # "id", "name", "pid", "url", "leaving", and "shards" by name
 
@@ -49,7 +51,8 @@ class Members:
         self.changed = asyncio.Event()  # set to have the next heartbeat sent at once
         self._bus, self._service = bus, service
         self._heard: dict[str, tuple[float, Heartbeat]] = {}
-        self._listening_since = self._last_beat = time.monotonic()
+        self._listening_since = self._last_beat = self._echoed_at = time.monotonic()
+        self._beats_unechoed = 0
 
     async def listen(self, to_all_services: bool) -> None:
         subject = f"{self._bus.subjects.members}.{'*' if to_all_services else self._service}"
@@ -58,10 +61,12 @@ class Members:
 
     async def beat(self, heartbeat: Heartbeat) -> None:
         now = time.monotonic()
-        if now - self._last_beat > 2 * HEARTBEAT_SECONDS or not self._bus.client.is_connected:
+        was_paused = now - self._last_beat > 2 * HEARTBEAT_SECONDS
+        if was_paused or self.is_cut_off or not self._bus.client.is_connected:
             self._listening_since = now  # this replica was cut off, so wait to hear the others
         self._last_beat = now
         if self._bus.client.is_connected:
+            self._beats_unechoed += 1
             with suppress(NatsError):
                 subject = f"{self._bus.subjects.members}.{self._service}"
                 await self._bus.client.publish(subject, orjson.dumps(heartbeat))
@@ -70,6 +75,12 @@ class Members:
     def receives_own_heartbeat(self) -> bool:
         """Whether messages really flow; the client's own flag stays true in some failures."""
         return time.monotonic() - self._heard.get(self.id, (-LEASE_SECONDS,))[0] < LEASE_SECONDS
+
+    @property
+    def is_cut_off(self) -> bool:
+        """Whether NATS has stopped passing on this replica's heartbeats."""
+        is_overdue = time.monotonic() - self._echoed_at > CUT_OFF_SECONDS
+        return is_overdue and self._beats_unechoed >= CUT_OFF_BEATS
 
     def alive(self, service: str | None = None) -> list[Heartbeat]:
         if self._listened_long_enough():
@@ -91,12 +102,14 @@ class Members:
     def _listened_long_enough(self) -> bool:
         now = time.monotonic()
         is_beating = now - self._last_beat <= 2 * HEARTBEAT_SECONDS
-        return is_beating and now - self._listening_since > LEASE_SECONDS
+        return is_beating and not self.is_cut_off and now - self._listening_since > LEASE_SECONDS
 
     async def _on_heartbeat(self, message: Msg) -> None:
         beat = orjson.loads(message.data)
         _, before = self._heard.get(beat["id"], (0, None))
         self._heard[beat["id"]] = time.monotonic(), beat
+        if beat["id"] == self.id:
+            self._echoed_at, self._beats_unechoed = time.monotonic(), 0
         if beat["leaving"] and not beat["shards"]:
             del self._heard[beat["id"]]
         has_changed = before is None or before["shards"].keys() != beat["shards"].keys()

@@ -4,6 +4,7 @@ import asyncio
 import logging
 import os
 import signal
+import time
 from contextlib import suppress
 from functools import partial
 
@@ -21,7 +22,7 @@ from collective_ai.runtime.shards.members import (
 from collective_ai.runtime.shards.runner import ShardRunner
 from collective_ai.runtime.shards.runtime import Runtime
 from collective_ai.runtime.shards.service import Service
-from collective_ai.runtime.telemetry import metrics
+from collective_ai.runtime.telemetry import metrics, refusals
 
 log = logging.getLogger(__name__)
 
@@ -153,6 +154,8 @@ class Replica:
             "warnings": self.bus.warnings()
             + self.runtime.tracer.warnings
             + [f"{name} was lost, and created again empty" for name in sorted(self._streams_lost)],
+            "counted_warnings": refusals.RECENT.warnings(time.monotonic()),
+            "refusals": refusals.RECENT.listed(time.monotonic()),
             "rejected": {
                 sample.labels["reason"]: int(sample.value)
                 for family in metrics.REJECTED.collect()

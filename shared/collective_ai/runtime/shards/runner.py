@@ -6,7 +6,7 @@ import random
 import time
 from collections.abc import Awaitable, Callable
 from contextlib import AsyncExitStack, suppress
-from dataclasses import replace
+from dataclasses import asdict, replace
 from typing import Any
 
 from nats.errors import Error as NatsError
@@ -120,6 +120,7 @@ class ShardRunner:
             "working": self.worker is not None and not self._poison.stuck,
             "storing": not disk_error,
             "backlog": self.backlog,
+            "position": asdict(self._handled),
             "log": self.shard.stream,
             "log_used": round(self._trimmer.used_share, 3),
             "warnings": warnings

@@ -9,12 +9,14 @@ import orjson
 
 from collective_ai.runtime.nats import rpc
 from collective_ai.runtime.nats.connection import Bus
+from collective_ai.runtime.nats.layout import Shard
 from collective_ai.runtime.nats.results_log import results_entry
 from collective_ai.runtime.protocol.commands import COMMAND_BYTES_MAX
 from collective_ai.runtime.settings import Settings
+from collective_ai.runtime.shards.backlogs import Backlog
 from collective_ai.runtime.shards.checkpoints import require_current_sensors
 from collective_ai.runtime.shards.members import Members
-from collective_ai.runtime.shards.status import deployment_status
+from collective_ai.runtime.shards.status import NatsState, deployment_status
 from collective_ai.runtime.shards.worker import Worker
 from collective_ai.runtime.state.migrations import STATE_FORMAT
 from collective_ai.runtime.telemetry.tracing import Tracer
@@ -86,9 +88,12 @@ class Runtime:
         errors.sort(key=lambda error: isinstance(error, LookupError))
         raise errors[0] if errors else LookupError("there is no such series")
 
-    def status(self) -> dict[str, Any]:
+    def status(self, backlogs: Mapping[Shard, Backlog] | None = None) -> dict[str, Any]:
         """The deployment's health. Only focus hears the heartbeats of all five services."""
-        return deployment_status(self.settings, self.members.alive())
+        nats: NatsState = "silent" if self.members.is_cut_off else "ok"
+        if not self.bus.client.is_connected:
+            nats = "unreachable"
+        return deployment_status(self.settings, self.members.alive(), nats, backlogs or {})
 
     def owner_url(self, shard: str) -> str | None:
         """The URL of the replica of this service that owns a shard."""

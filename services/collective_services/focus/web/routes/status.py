@@ -8,7 +8,7 @@ from fastapi import APIRouter, Query
 
 from collective_ai.runtime.shards.runtime import Runtime
 from collective_ai.runtime.times import iso
-from collective_services.focus.io.monitoring import limits_of
+from collective_services.focus.io.monitoring import limits_of, missed_pages
 from collective_services.focus.io.worker import active_worker
 from collective_services.focus.web.context import RuntimeDep, WorkerDep
 from collective_services.focus.web.rights import Caller
@@ -31,8 +31,8 @@ async def status(runtime: RuntimeDep, caller: Caller) -> dict[str, Any]:
 
 
 def _status(runtime: Runtime) -> dict[str, Any]:
-    found = runtime.status()
     worker = active_worker(runtime)
+    found = runtime.status(worker.backlogs.by_shard() if worker else None)
     if not worker:
         return found | {"ready": False, "readings": 0, "judged": 0}
     core, progress = worker.core, worker.core.progress
@@ -47,6 +47,7 @@ def _status(runtime: Runtime) -> dict[str, Any]:
         "unmatched_rules": progress.unmatched_rules(core.settings.rooms),
         "open_incidents": len(core.store.open),
         "undelivered": core.outbox.sizes(),
+        "missed_pages": missed_pages(core),
         "limits": {name: {"used": used, "max": most} for name, (used, most) in limits.items()},
     }
 

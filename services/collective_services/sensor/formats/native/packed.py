@@ -2,7 +2,8 @@
 
 import numpy as np
 
-from collective_ai.runtime.frames.frame import ROW_BITS, UNIT_CHARS_MAX, Frame, RowKind
+from collective_ai.runtime.frames.frame import UNIT_CHARS_MAX, Frame, RowKind
+from collective_ai.runtime.frames.header import ROW_BITS
 from collective_ai.runtime.labels import LABEL_TEXT_BYTES_MAX
 from collective_ai.runtime.names import SEPARATOR
 from collective_ai.runtime.protocol.frame_codec import unpack

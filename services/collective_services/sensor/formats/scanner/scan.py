@@ -8,7 +8,8 @@ from typing import Any, NamedTuple
 import numpy as np
 
 from collective_ai.runtime.arrays import Bytes, Floats, Ints, Mask, Records
-from collective_ai.runtime.frames.frame import ROW_BITS, RowKind
+from collective_ai.runtime.frames.frame import RowKind
+from collective_ai.runtime.frames.header import ROW_BITS
 from collective_ai.runtime.kernels import borrowing_kernel
 from collective_ai.runtime.names import SEPARATOR
 from collective_services.sensor import limits

@@ -1,13 +1,14 @@
 """`collective status` and `collective set-aside`."""
 
 import sys
-from typing import Annotated
+from collections.abc import Iterator
+from typing import Annotated, Any
 from urllib.parse import quote
 
 import typer
 
 from collective_services.tools.cli.options import Api, Json, print_json, with_api
-from collective_services.tools.cli.tables import print_table
+from collective_services.tools.cli.tables import print_table, print_text
 
 app = typer.Typer()
 
@@ -29,15 +30,8 @@ def status(api: Api, as_json: Json = False) -> None:
     from rich.table import Table
 
     table = Table("Service", "PID", "Ready", "Shards", "Backlog", "URL", box=None)
-    for service in found["services"]:
-        table.add_row(
-            service["name"],
-            str(service["pid"]),
-            "yes" if service["ready"] else "no",
-            " ".join(service["shards"]) or "standby",
-            f"{service['backlog']:,}",
-            service["url"],
-        )
+    for row in _service_rows(found):
+        table.add_row(*row)
     console = Console(markup=False, highlight=False)
     console.print(
         f"{'Ready' if found['ready'] else 'Not ready'}: {found['judged']:,} readings judged."
@@ -48,10 +42,29 @@ def status(api: Api, as_json: Json = False) -> None:
     console.print(table)
     for service in found["services"]:
         for reason, count in service["rejected"].items():
-            console.print(f"refused by the {service['name']}: {count:,} ({reason})")
+            console.print(
+                f"refused by the {service['name']}: {count:,} ({reason}) since it started"
+            )
+    for each in found.get("refusals", ()):
+        print_text(
+            f"refused {each['seconds_ago']} s ago on {each['subject']!r}: "
+            f"{each['count']:,} ({each['reason']}): {each['detail']}"
+        )
     for warning in found["warnings"]:
         console.print(f"warning: {warning}", style="yellow")
     return None
+
+
+def _service_rows(found: dict[str, Any]) -> Iterator[tuple[str, ...]]:
+    is_seen = found.get("nats", "ok") == "ok"
+    for each in found["services"]:
+        ready = ("yes" if each["ready"] else "no") if is_seen else "unknown"
+        shards = " ".join(each["shards"]) or "standby"
+        backlog = f"{each['backlog']:,}" if is_seen else ""
+        yield each["name"], str(each["pid"]), ready, shards, backlog, each["url"]
+    for each in found.get("stopped", ()):
+        backlog = "" if each["backlog"] is None else f"{each['backlog']:,} {each['backlog_unit']}"
+        yield each["name"], "", "stopped", " ".join(each["shards"]), backlog, ""
 
 
 @app.command("set-aside")
