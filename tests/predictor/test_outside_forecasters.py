@@ -205,3 +205,20 @@ def batch_runs(trusted, fault):
 def test_what_the_trusted_forecaster_foresaw_is_no_gap_and_a_fault_still_is():
     assert batch_runs("another", fault=0)[0] == 340
     assert batch_runs("outside", fault=20)[0] == 660
+
+
+@pytest.mark.parametrize("steps", [1, 3])
+def test_a_forecaster_of_a_counters_totals_serves_its_rate(steps):
+    totals, predictor = np.round(HEALTHY.cumsum() * CADENCE), Predictor(SETTINGS)
+
+    def forecaster(step):
+        known = totals[step - 1] if step else 0.0
+        ahead = known + TRUTH[step : step + steps].cumsum() * CADENCE
+        return [point(step + n, total) for n, total in enumerate(ahead)]
+
+    latest = served(log_of(totals[:TURN], forecaster), predictor)[-40:]
+    assert set(names(latest)) == {"outside"} and all(each["is_rate"] for each in latest)
+    assert [each["predicted"] for each in latest] == pytest.approx(TRUTH[TURN - 40 : TURN])
+    ahead = predictor.forecast(NAME, 2 * CADENCE, points=2)["points"]
+    assert names(ahead) == ["outside" if steps == 3 else None] * 2
+    assert steps == 1 or [p["predicted"] for p in ahead] == pytest.approx(TRUTH[TURN : TURN + 2])

@@ -50,6 +50,19 @@ def value_at(curve: Curve, ts: float, slack_seconds: float) -> float | None:
     return before["value"] + share * (after["value"] - before["value"])
 
 
+def rate_at(curve: Curve, ts: float, slack_seconds: float, step_seconds: float) -> float | None:
+    """Of a curve of a counter's totals: its rise per second, over the step that ends then."""
+    before, after = (value_at(curve, at, slack_seconds) for at in (ts - step_seconds, ts))
+    if before is None or after is None or not step_seconds:
+        return None
+    return (after - before) / step_seconds
+
+
+def start_from(curve: Curve, reading: Point) -> None:
+    """Put a reading in place of the points that are due by then."""
+    curve[: bisect_right(curve, reading["due"], key=_due)] = [reading]
+
+
 def drop_past(curve: Curve, ts: float) -> None:
     """Of the points that are due by then, the last stays while there is a line from it."""
     past = bisect_right(curve, ts, key=_due)

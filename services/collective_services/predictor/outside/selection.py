@@ -5,6 +5,7 @@ partition with no forecaster takes no time.
 """
 
 from collections.abc import Mapping
+from functools import partial
 from itertools import compress
 from typing import Any, NamedTuple
 
@@ -14,7 +15,7 @@ from typing_extensions import TypedDict
 from collective_ai.core.statement import ANONYMOUS, due_time
 from collective_ai.runtime.arrays import Floats, Records, Rows, grown
 from collective_ai.runtime.forecasting.forecast import VALUE_MAX, Record
-from collective_ai.runtime.forecasting.status import FORESEEN, RowStatus
+from collective_ai.runtime.forecasting.status import FORESEEN, RATE, RowStatus
 from collective_ai.runtime.frames.frame import Frame
 from collective_ai.runtime.frames.name_table import Names
 from collective_ai.runtime.state.series_rules import SeriesRules
@@ -113,11 +114,11 @@ class OutsideForecasters:
 
         A winner's band widens with the horizon as the built-in model's does.
         """
-        standings, slack_seconds = self._standings(name), _slack_seconds(built_in[0])
+        standings = self._standings(name)
         widths = (built_in["upper"] - built_in["predicted"]).tolist()
         found = []
         for time, width in zip(ts.tolist(), widths, strict=True):
-            served = _winner(standings, _values_at(standings, time, slack_seconds))
+            served = _winner(standings, _values_at(standings, time, built_in[0]))
             if served and width > widths[0] > 0:
                 served = served._replace(half_width=served.half_width * width / widths[0])
             found.append(served)
@@ -161,6 +162,9 @@ class OutsideForecasters:
             found["late_points"] += 1
             return True
         points, before = found["curve"], len(found["curve"])
+        if (counter := series["counter"])["is_counter"]:  # Its first rate is from this reading.
+            due, total = float(counter["base_ts"]), float(counter["base_value"])
+            curve.start_from(points, {**point, "due": due, "value": total, "prediction_id": None})
         curve.put(points, point, SLACK_CADENCES * float(series["cadence"]["seconds"]))
         fits = len(points) <= CURVE_POINTS_MAX
         del points[CURVE_POINTS_MAX:]
@@ -169,7 +173,7 @@ class OutsideForecasters:
 
     def _compete(self, row: int, name: str, ts: float, forecast: Record) -> None:
         standings, observed = self._standings(name), float(forecast["observed"])
-        values = _values_at(standings, ts, _slack_seconds(forecast))
+        values = _values_at(standings, ts, forecast)
         if served := _winner(standings, values):
             self.served[name, ts] = served
         trusted = self._rules.of(row).trusted_forecaster
@@ -236,15 +240,14 @@ def _is_of_a_number(given: Mapping[str, Any]) -> bool:
     return type(value) in (int, float) and abs(value) <= VALUE_MAX and "probability" not in given
 
 
-def _slack_seconds(forecast: Record) -> float:
-    return SLACK_CADENCES * float(forecast["cadence"])
-
-
-def _values_at(standings: dict[str, Standing], ts: float, slack_seconds: float) -> dict[str, float]:
+def _values_at(standings: dict[str, Standing], ts: float, built_in: Record) -> dict[str, float]:
+    """In the terms of the built-in forecast: a counter's totals become rates."""
+    cadence_seconds, is_rate = float(built_in["cadence"]), int(built_in["flags"]) & RATE
+    read = partial(curve.rate_at, step_seconds=cadence_seconds) if is_rate else curve.value_at
     return {
         forecaster: value
         for forecaster, each in standings.items()
-        if (value := curve.value_at(each["curve"], ts, slack_seconds)) is not None
+        if (value := read(each["curve"], ts, SLACK_CADENCES * cadence_seconds)) is not None
     }
 
 
