@@ -84,6 +84,7 @@ def test_an_interval_or_a_probability_settles_once(statement, actual, outcome, d
         ({"value": 5.0, "page": False}, ["mismatch"]),
         ({"value": 5.0, "confidence": 0.3}, ["mismatch"]),
         ({"value": 5.0, "probability": 0.6, "confidence": None}, ["mismatch"]),
+        ({"value": 5.0, "due": START, "in_curve": True}, ["mismatch"]),
         ({"value": 5.0, "due": START, "page": False, "in_curve": True}, []),
     ],
 )
@@ -94,6 +95,30 @@ def test_a_miss_that_may_not_page_opens_no_incident(statement, kinds):
     timeline.wait(600)
     assert (told(timeline, "predictor"), timeline.kinds) == ("anonymous:miss", kinds)
     assert timeline.incidents == []
+
+
+@pytest.mark.parametrize(
+    "statement, actual, words",
+    [
+        ({"value": 5.0, "due": START, "in_curve": True, "page": True}, 9.0, "a prediction of 5"),
+        ({"probability": 0.1}, True, "read true, against a prediction of something else"),
+        ({"lower": 3}, 1.0, "read 1, against a prediction of at least 3"),
+        ({"upper": 3}, None, "no reading by the deadline of the prediction at most 3"),
+    ],
+)
+def test_a_page_says_what_was_expected(statement, actual, words):
+    timeline = Timeline()
+    timeline.predict(**statement)
+    timeline.wait(100) if actual is None else timeline.reading(actual)
+    assert timeline.pages[0]["headline"].endswith(words)
+
+
+def test_an_invalid_reading_is_a_gap_but_no_mark_against_the_predictor():
+    timeline = Timeline()
+    timeline.predict(5.0)
+    timeline.readings([np.nan, 5.0])
+    assert told(timeline, "predictor") == "anonymous:unanswered anonymous:hit"
+    assert sorted(timeline.kinds) == ["invalid", "mismatch"]
 
 
 def test_without_a_reading_each_is_unanswered_once():
@@ -152,6 +177,7 @@ def test_limits_refuse_the_newcomer_and_space_comes_back(monkeypatch):
     timeline.predict(5.0, "plant/fan/heat", prediction_id="c2")
     timeline.wait()
     assert told(timeline) == "a3:refused b2:refused large:refused c2:refused"
+    assert timeline.outcomes[1]["reason"] == "a series may have 3 open predictions"
     assert timeline.events[-1]["totals"]["predictions_refused"] == 4
     timeline.reading(5.0, ts=START + 1)
     timeline.predict(5.0, "plant/fan/heat", prediction_id="c2")

@@ -59,7 +59,8 @@ def judge(prediction: Statement, actual: Any, tolerance: float) -> tuple[bool, f
 
 
 def may_page(prediction: Statement) -> bool:
-    if "page" in prediction:
+    """A forecaster's curves are expected to miss at times, so they page only if they ask to."""
+    if not prediction.get("page", "in_curve" not in prediction):
         return False
     least = PAGE_PROBABILITY_MIN if "probability" in prediction else PAGE_CONFIDENCE_MIN
     return prediction["confidence"] >= least

@@ -9,6 +9,8 @@ from collective_ai.core.compare import DEFAULT_HORIZON_SECONDS
 #: The predictor of every prediction that names none.
 ANONYMOUS = "anonymous"
 HORIZON_SECONDS_MAX = 10 * 366 * 86_400
+#: An earlier `due` is most likely a number of seconds from now.
+DUE_MIN = 365 * 86_400
 NAME_CHARS_MAX = 256  # of a predictor, and of a prediction's id
 
 _COPIED = ("predictor", "prediction_id", "context")
@@ -41,8 +43,8 @@ class Statement(TypedDict, total=False):
     probability: float  # that the reading is the value, or is in the interval
     due: float
     ts: float  # only beside `due`: when it was made, by the same clock
-    in_curve: bool  # present only if it has a `due` and came in a batch
-    page: bool  # present only if false
+    in_curve: bool  # present only if true
+    page: bool  # by default, true unless it is in a curve
     prediction_id: str
     predictor: str
     context: dict[str, Any]
@@ -69,12 +71,17 @@ def statement_of(given: Mapping[str, Any]) -> Statement:
         raise ValueError("tolerance must be under 2, since no delta is greater")
     if given.get("page") is not None:
         require_instance("page", given["page"], bool)
-        fields |= {} if given["page"] else {"page": False}
+        fields["page"] = given["page"]
     if given.get("in_curve") and "due" in fields:
         fields["in_curve"] = True
     fields["predicted_value"] = _value(given.get("predicted_value"), fields)
     fields["confidence"] = _confidence(fields)
     return cast(Statement, fields)
+
+
+def require_due(due: float, now: float) -> None:
+    if not DUE_MIN <= due <= now + HORIZON_SECONDS_MAX:
+        raise ValueError("due must be a time, not a duration, and at most ten years ahead")
 
 
 def due_time(statement: Statement, made_at: float) -> float | None:

@@ -191,6 +191,13 @@ def test_a_prediction():
     assert (row_kinds(decoded), decoded.frame.ts[0]) == (["PREDICTION"], NOW - 5)
 
 
+def test_a_curve_is_several_times_of_one_predictor_and_series():
+    point = {"predicted_value": 1, "confidence": 0.8, "due": NOW + 60}
+    others = [{"due": NOW + 120}, {"predictor": "b"}, {"event_type": "flow"}, {"due": None}]
+    literals = rows(decode(PREDICTED, [point] + [point | each for each in others]))
+    assert ["in_curve" in literal for *_, literal in literals] == [True, True, False, False, False]
+
+
 def test_a_curve_a_probability_and_a_withdrawal():
     point = {"lower": 1, "upper": 3, "confidence": 0.8, "due": 1000 * (NOW + 60), "page": False}
     sent = [point, {"probability": 0.25, "prediction_id": 7}, {"withdraw": True, "predictor": "a"}]

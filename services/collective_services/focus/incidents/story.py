@@ -82,10 +82,8 @@ def _happened(member: IncidentMember) -> str:
     if member.is_offline:
         return "ended: the node or device went offline"
     if member.kind == "silent":
-        if member.predicted is not None and member.requested:
-            return (
-                f"sent no reading by the deadline of the prediction {_format(member, 'predicted')}"
-            )
+        if member.requested and (expected := _expected(member)):
+            return f"sent no reading by the deadline of the prediction {expected}"
         return f"had stopped reporting; it usually does every {span(member.cadence_seconds)}"
     if member.kind == "invalid" and member.event_type == UP and member.actual == 0:
         return "read 0: the target is down"
@@ -99,12 +97,23 @@ def _happened(member: IncidentMember) -> str:
         return f"read {actual}, and at that trend would reach {limit} in {left}"
     if member.returning:
         return f"went back to {_format(member, 'actual')}, about its level before it shifted"
-    expected = _format(member, "predicted") if member.predicted is not None else "something else"
+    expected = _expected(member) or "something else"
     if member.lower is not None and member.upper is not None and member.lower < member.upper:
         expected += f" ({_format(member, 'lower', with_unit=False)} to {_format(member, 'upper')})"
     return _HAPPENED[member.kind].format(
         actual=_format(member, "actual"), expected=expected, limit=_limit(member)
     )
+
+
+def _expected(member: IncidentMember) -> str | None:
+    """An interval that is open on one side has no value."""
+    if member.predicted is not None:
+        return _format(member, "predicted")
+    if member.upper is None and member.lower is not None:
+        return f"at least {_format(member, 'lower')}"
+    if member.lower is None and member.upper is not None:
+        return f"at most {_format(member, 'upper')}"
+    return None
 
 
 def _limit(member: IncidentMember) -> str:

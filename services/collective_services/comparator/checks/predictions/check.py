@@ -65,9 +65,9 @@ class PredictionCheck:
         if row >= 0 and timing["readings"] and timing["ts"] >= new.get("due", math.inf):
             self._table.totals["predictions_too_late"] += 1
             return [refusal(new, frame, "the series already has a reading for that time")]
-        if row < 0 or not self._fits(new, replaced, predictions):
+        if reason := self._no_space(row, new, replaced, predictions):
             self._table.totals["predictions_refused"] += 1
-            return [refusal(new, frame, "there are too many open predictions, or too many series")]
+            return [refusal(new, frame, reason)]
         new["deadline"] = _deadline(new, made_at, arrival, timing)
         if frame.forecasts is not None and frame.forecasts["cadence"][0]:
             new["forecast"] = finite(frame.forecasts["predicted"][0])
@@ -124,10 +124,11 @@ class PredictionCheck:
             for each in answered:
                 if "is_answered" not in each:
                     outcomes.unanswered(each, "the machine was off", is_gap=False)
+        elif status == RowStatus.INVALID:
+            outcomes.invalid(answered, run.value(at))
         elif answered:
-            as_sent, tolerance = run.value(at), self._rules.of(report.row).tolerance
-            actual = math.nan if status == RowStatus.INVALID else as_sent
-            outcomes.judge(answered, actual, as_sent, tolerance, run.forecasts[at])
+            tolerance = self._rules.of(report.row).tolerance
+            outcomes.judge(answered, run.value(at), tolerance, run.forecasts[at])
         if not outcomes.has_mismatch:
             report.end(Condition.MISPREDICTED)
         self._close(outcomes, predictions, size)
@@ -159,21 +160,28 @@ class PredictionCheck:
     def _of(self, name: str) -> OpenPredictions:
         return OpenPredictions(self._table.notes.get(name, {}).get("predictions"))
 
-    def _fits(
-        self, new: OpenPrediction, replaced: list[OpenPrediction], predictions: OpenPredictions
-    ) -> bool:
+    def _no_space(
+        self,
+        row: int,
+        new: OpenPrediction,
+        replaced: list[OpenPrediction],
+        predictions: OpenPredictions,
+    ) -> str | None:
+        """The limit that it would pass, if any."""
+        if row < 0:
+            return "the series is new, and its partition has too many series"
         if self._generation != self._table.generation:  # Series have left, with their notes.
             self._size = sum(self._of(name).held["size"] for name in self._table.notes)
             self._generation = self._table.generation
         growth, held = new["size"] - sum(each["size"] for each in replaced), predictions.held
-        return growth <= max(
-            0,
-            min(
-                PREDICTOR_MAX - held["sizes"].get(new["predictor"], 0),
-                SERIES_MAX - held["size"],
-                PARTITION_MAX - self._size,
-            ),
-        )
+        for size, limit, whose in (
+            (held["sizes"].get(new["predictor"], 0), PREDICTOR_MAX, "a predictor on a series"),
+            (held["size"], SERIES_MAX, "a series"),
+            (self._size, PARTITION_MAX, "a partition"),
+        ):
+            if growth > max(0, limit - size):
+                return f"{whose} may have {limit:,} open predictions"
+        return None
 
     def _close(self, outcomes: Outcomes, predictions: OpenPredictions, size_before: int) -> None:
         report = outcomes.report

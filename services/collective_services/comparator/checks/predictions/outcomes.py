@@ -31,15 +31,9 @@ class Outcomes:
         self._band_width = 0.0
 
     def judge(
-        self,
-        predictions: list[OpenPrediction],
-        actual: Value,
-        as_sent: Value,
-        tolerance: float,
-        forecast: Record,
+        self, predictions: list[OpenPrediction], actual: Value, tolerance: float, forecast: Record
     ) -> None:
-        """`actual` is NaN for an invalid reading."""
-        shown, expected = finite(as_sent) if isinstance(as_sent, float) else as_sent, None
+        shown, expected = _shown(actual), None
         if self.report.readings_seen > 1 and _is_comparable(forecast):
             expected = finite(forecast["predicted"])
             self._band_width = finite(forecast["upper"] - forecast["lower"]) or 0.0
@@ -48,8 +42,14 @@ class Outcomes:
             outcome = self._add(each, self.report.time, "hit" if is_hit else "miss", shown, delta)
             outcome["forecast"] = None if expected is None else each.get("forecast", expected)
             if not is_hit:
-                self._add_gap(each, GapDetails("mismatch", delta, each["confidence"], shown))
-                self.has_mismatch |= may_page(each)
+                self._add_mismatch(each, delta, shown)
+
+    def invalid(self, predictions: list[OpenPrediction], as_sent: Value) -> None:
+        """It is not what was predicted, so it is a gap. It says nothing of a predictor's skill."""
+        for each in predictions:
+            outcome = self._add(each, self.report.time, "unanswered", _shown(as_sent))
+            outcome["reason"] = "the reading was not valid"
+            self._add_mismatch(each, 1.0, _shown(as_sent))
 
     def unanswered(self, prediction: OpenPrediction, reason: str, is_gap: bool) -> None:
         """A probability promises no reading, so without one it is never a gap."""
@@ -86,17 +86,21 @@ class Outcomes:
         self._outcomes.append(_with_iso_due(outcome))
         return outcome
 
+    def _add_mismatch(self, prediction: OpenPrediction, delta: float, actual: Value) -> None:
+        self._add_gap(prediction, GapDetails("mismatch", delta, prediction["confidence"], actual))
+        self.has_mismatch |= may_page(prediction)
+
     def _add_gap(self, prediction: OpenPrediction, details: GapDetails) -> None:
-        """To the outcome that was added last. A poor curve that cannot page floods no stream."""
-        if "in_curve" in prediction and not may_page(prediction):
+        """To the outcome that was added last. A curve that asks not to page floods no stream."""
+        if "in_curve" in prediction and prediction.get("page") is False:
             return
-        details = details._replace(
-            predicted=prediction["predicted_value"],
-            lower=prediction.get("lower"),
-            upper=prediction.get("upper"),
-            requested=True,
-            prediction=prediction,
-        )
+        details = details._replace(requested=True, prediction=prediction)
+        if prediction.get("probability", 1.0) >= 0.5:  # Otherwise anything else was expected.
+            details = details._replace(
+                predicted=prediction["predicted_value"],
+                lower=prediction.get("lower"),
+                upper=prediction.get("upper"),
+            )
         if may_page(prediction):
             gap = self.report.gap(Condition.MISPREDICTED, details)
         elif gap := self.report.gap_without_condition(details):
@@ -122,6 +126,10 @@ def _event(position: int, time: float, arrival: float, outcomes: list[Outcome]) 
         "gaps": [],
         "band_width": 0.0,
     }
+
+
+def _shown(value: Value) -> Value:
+    return finite(value) if isinstance(value, float) else value
 
 
 def _with_iso_due(outcome: Outcome) -> Outcome:

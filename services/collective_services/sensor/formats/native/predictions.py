@@ -1,18 +1,19 @@
 """Explicit predictions, and their withdrawals."""
 
 import math
+from collections import Counter
 from typing import Any
 
 import orjson
 from pydantic import BaseModel, ConfigDict, JsonValue, ValidationError
 
-from collective_ai.core.statement import HORIZON_SECONDS_MAX, statement_of
+from collective_ai.core.statement import require_due, statement_of
 from collective_ai.runtime.frames.frame import RowKind
 from collective_services.sensor.formats.batches import Fields, read_batch
 from collective_services.sensor.formats.native.readings import take_time
 from collective_services.sensor.formats.times import parse_time
 from collective_services.sensor.formats.values import check_nesting, load_json, typed_value
-from collective_services.sensor.limits import EARLIEST_TS, PREDICTION_BYTES_MAX
+from collective_services.sensor.limits import PREDICTION_BYTES_MAX
 from collective_services.sensor.naming.rooms import SubjectPath, checked_name
 from collective_services.sensor.refusals import Refusal
 from collective_services.sensor.rows import RowCollector
@@ -40,14 +41,32 @@ class _PredictionPayload(BaseModel):
 def read_predictions(rows: RowCollector, path: SubjectPath, payload: bytes) -> None:
     document = load_json(payload)
     if isinstance(document, list):
-        read_batch(rows, document, lambda fields: _prediction(rows, path, fields, in_batch=True))
+        _read_curves(rows, path, document)
     elif isinstance(document, dict):
-        _prediction(rows, path, document, in_batch=False)
+        _prediction(rows, path, document, in_curve=False)
     else:
         raise Refusal("bad_prediction", "a prediction is an object with a predicted_value")
 
 
-def _prediction(rows: RowCollector, path: SubjectPath, fields: Fields, in_batch: bool) -> None:
+def _read_curves(rows: RowCollector, path: SubjectPath, batch: list[Any]) -> None:
+    """A lone point among other series' is no curve, unless that changes nothing about paging."""
+    timed = (each for each in batch if isinstance(each, dict) and each.get("due") is not None)
+    points = Counter(map(_curve_of, timed))
+
+    def read(fields: Fields) -> None:
+        _prediction(
+            rows, path, fields, fields.get("page") is False or points[_curve_of(fields)] > 1
+        )
+
+    read_batch(rows, batch, read)
+
+
+def _curve_of(fields: Fields) -> str:
+    """As text, since what has not been checked yet may be a list."""
+    return repr((fields.get("room"), fields.get("event_type"), fields.get("predictor")))
+
+
+def _prediction(rows: RowCollector, path: SubjectPath, fields: Fields, in_curve: bool) -> None:
     room, event_type = path.series(fields)
     name = checked_name(room, event_type)
     ts = take_time(rows, fields, room, event_type, rows.arrival)
@@ -58,13 +77,13 @@ def _prediction(rows: RowCollector, path: SubjectPath, fields: Fields, in_batch:
         first = error.errors()[0]
         raise Refusal("bad_prediction", f"{first['loc'][0]}: {first['msg']}") from None
     given["predicted_value"] = _predicted_value(fields.get("predicted_value"))
-    given |= {"predictor": given["predictor"] or None, "in_curve": in_batch}
+    given |= {"predictor": given["predictor"] or None, "in_curve": in_curve}
     if fields.get("due") is not None:
         timezone = rows.settings.rooms_for(room, event_type).timezone
         given |= {"due": parse_time(fields["due"], timezone, rows.arrival), "ts": ts}
-        if not EARLIEST_TS <= given["due"] <= rows.arrival + HORIZON_SECONDS_MAX:
-            raise Refusal("bad_prediction", "due must be a time, and at most ten years ahead")
     try:
+        if "due" in given:
+            require_due(given["due"], rows.arrival)
         statement = statement_of(given)
     except ValueError as error:
         raise Refusal("bad_prediction", str(error)) from None
