@@ -29,9 +29,12 @@ from collective_services.comparator.detector.features.statistics import NAMES, S
 from collective_services.comparator.detector.weights import NamedWeights, as_records
 
 _YOUTH = {"youth": 0.4, "first_day": 0.4, "short_blocks": 0.3}
+#: These say little of a held offset, so it has its own exponents for them.
+_ABOUT_BLIPS = ("wide_band", "precedents")
 #: Where the search starts, and what it is pulled back to. Only these weights are fitted.
 START: NamedWeights = {
     **{name: {"threshold": 3.0, "tail": 0.3} for name in NAMES},
+    "held": {"threshold": 5.5, "tail": 0.1, **dict.fromkeys(_ABOUT_BLIPS, 0.0)},
     "deviation": dict.fromkeys(CONTEXTS, 0.0) | _YOUTH,
     "drift": _YOUTH,
     "volatility": _YOUTH,
@@ -47,9 +50,9 @@ THRESHOLD_MIN = 2.15
 SIMULATED_SEEDS = range(4)
 FALSE, UNSCORED = -1, -2
 #: How much each kind of set counts. In the simulated one, every miss and false gap has a set price.
-F1_WEIGHT, NAB_WEIGHT, SIMULATED_WEIGHT, SIMULATED_FALSE_COST = 0.75, 2.0, 0.5, 0.4
+F1_WEIGHT, NAB_WEIGHT, SIMULATED_WEIGHT, SIMULATED_FALSE_COST = 0.75, 3.0, 0.75, 0.8
 #: In noise with a heavy tail, a false gap costs only this share of that.
-OUTLIER_COST = 0.25
+OUTLIER_COST = 0.15
 
 
 class Table(NamedTuple):

@@ -19,6 +19,9 @@ FRACTIONAL_RISE_SECONDS_MIN = 3 * 3600
 RISE_TO_PAST_MIN = 4
 #: A reset or a wrap lands far below the last value; a draining tank does not.
 RESET_SHARE_MAX = 0.5
+#: Only a fall to within so many mean rises of zero, or this share of the last value, may come
+#: often. A heap that is collected falls far too, but not that far.
+RESTART_RISES, RESTART_SHARE = 4.0, 0.05
 #: A step back of up to this many mean rises is a correction, as when a meter is read again.
 CORRECTION_RISES, RISE_RATE = 10.0, 1 / 64
 #: It follows at least so many rises and undoes at most this share of them, unlike noise or a tooth.
@@ -76,14 +79,18 @@ def _excuse_fall(counter: Record, ts: float, value: float) -> bool:
     """Whether a counter might fall like this."""
     if counter.before_reset != 0:
         return False
-    if _is_correction(counter, value) or (counter.rises >= RISES_MIN and _is_reset(counter, value)):
+    is_reset = counter.rises >= RISES_MIN and _is_reset(counter, value)
+    is_near_zero = value <= max(
+        RESTART_RISES * counter.mean_rise, RESTART_SHARE * counter.base_value
+    )
+    if _is_correction(counter, value) or (is_reset and is_near_zero):
         return True
-    if counter.rises_since_fall < RISES_MIN or not counter.is_counter:
+    if not counter.is_counter or (counter.rises_since_fall < RISES_MIN and not is_reset):
         return False
     # A drop in the middle of long growth is judged as one. A second soon after is a sawtooth.
     is_rare = counter.readings >= (1.0 + RISE_TO_PAST_MIN) * counter.readings_at_drop
     counter.readings_at_drop = counter.readings
-    return bool(is_rare and ts - counter.rising_since >= FRACTIONAL_RISE_SECONDS_MIN)
+    return bool(is_rare and (is_reset or ts - counter.rising_since >= FRACTIONAL_RISE_SECONDS_MIN))
 
 
 @borrowing_kernel

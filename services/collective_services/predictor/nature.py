@@ -81,7 +81,7 @@ def _decide_counter(counter: Record, rule: Record, row_kind: int, ts: float, val
 def _take_gauge(state: Record, rule: Record, is_named_angle: bool, out: Record) -> bool:
     """Return whether the baseline must start again."""
     angle, value, is_spoiled = state.angle, state.value, False
-    if rule.nature == AUTO:
+    if rule.nature == AUTO and (state.nature != Nature.CYCLE or is_named_angle):
         is_spoiled = angles.guess(angle, state.traits, value, is_named_angle)
     elif rule.nature == Nature.ANGLE:
         angles.declare(angle, state.traits, value)

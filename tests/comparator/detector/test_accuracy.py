@@ -10,7 +10,7 @@ SEEDS = (100, 101)
 #: A gap this many readings after a fault is still about it.
 LATE_READINGS = 10
 #: In 100,000 readings, noise with no variance sets about ten records, and each may be a gap.
-FALSE_GAPS_MAX, FALSE_GAPS_MAX_WITH_OUTLIERS = 2, 12
+FALSE_GAPS_MAX, FALSE_GAPS_MAX_WITH_OUTLIERS = 2, 10
 
 
 def outcome(name, seed):

@@ -131,6 +131,29 @@ def _first_errors(random: Random) -> Signal:
     return made.fault(10 * HOUR, 5 * MINUTE, lambda v: random.poisson(20, len(v)))
 
 
+def _slow_among_blips(random: Random) -> Signal:
+    def latency(t: Floats) -> Floats:
+        blips = np.where(random.random(len(t)) < 0.01, random.uniform(3, 8, len(t)), 1)
+        return 30 * random.lognormal(0, 0.1, len(t)) * blips
+
+    made = replace(signal(5, 60, latency, quiet_day=3), has_outliers=True)
+    return made.fault(4.5 * DAY, 10 * MINUTE, lambda v: 3 * v)
+
+
+def _shift_work(random: Random) -> Signal:
+    def power(t: Floats) -> Floats:
+        hours = (t % DAY + random.uniform(-600, 600, 21)[(t // DAY).astype(int)]) / HOUR
+        return random.normal(12, 2, len(t)) + 150 * is_weekday(t) * (abs(hours - 12) < 5)
+
+    made = signal(21, 300, power, quiet_day=14)
+    return made.fault(17 * DAY + 7 * HOUR, 10 * HOUR, lambda v: random.normal(12, 2, len(v)))
+
+
+def _blocked_gauge(random: Random) -> Signal:
+    made = signal(12, 120, lambda t: np.sin(t / 2000) + random.normal(0, 0.005, len(t)), 3)
+    return made.fault(11.9 * DAY, DAY, lambda v: random.normal(v[0], 0.005, len(v)))
+
+
 SIGNALS: dict[str, Callable[[Random], Signal]] = {
     "gaussian": _noise(lambda r, n: r.normal(50, 1, n), False),
     "heavy-tailed": _noise(lambda r, n: 50 + r.standard_t(3, n)),
@@ -173,5 +196,9 @@ SIGNALS: dict[str, Callable[[Random], Signal]] = {
     "payroll out of turn": _payroll,
     "pump keeps running": lambda r: _pump(r, 999, 1),
     "pump short-cycles": lambda r: _pump(r, 3, 8),
+    "pump rests less": lambda r: _pump(r, 12, 16),
+    "slow among blips": _slow_among_blips,
+    "shift never starts": _shift_work,
+    "blocked gauge": _blocked_gauge,
     "first errors": _first_errors,
 }

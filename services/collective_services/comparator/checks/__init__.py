@@ -6,7 +6,7 @@
 | `limits`      | `invalid`, `limit`                           |
 | `late`        | Those two and `deviation`, for late readings |
 | `predictions` | `mismatch`, and `silent` at a deadline       |
-| `departures`  | `deviation`, `drift`, `volatility`, `stuck`  |
+| `departures`  | `deviation`, `drift`, `volatility`, `stuck`, `dwell` |
 | `states`      | `deviation`, for booleans, strings and codes |
 | `workloads`   | `deviation` and `sibling`, of golden signals |
 | `projection`  | `projected`                                  |

@@ -9,6 +9,7 @@ from collective_services.comparator.detector import recovery
 from collective_services.comparator.detector.features import statistics
 from collective_services.comparator.detector.features.envelope import exceeds
 from collective_services.comparator.detector.features.statistics import (
+    HELD,
     LEVEL,
     OFFSET,
     SEASON,
@@ -34,6 +35,9 @@ GROWTH_SHARE = 0.2
 STEADY_READINGS, STEADY_READINGS_MIN = 128, 32
 #: A first move ever is a start-up if it is this many times as large by this reading.
 START_UP_FACTOR, START_UP_READINGS = 2.0, 4
+#: A series that has never varied has no scale but its first move, which counts as this many
+#: thresholds: enough to page, and short of `critical` until it has grown.
+FIRST_MOVE_THRESHOLDS = 12.0
 #: A slow statistic has calmed down when it is under this share of its gate.
 HOVER_SHARE = 0.5
 DELTA_MIN = 0.1
@@ -45,13 +49,14 @@ DEPARTURE = np.dtype(
         ("growth_distance", "f4"),
         ("gap_distance", "f4"),  # signed, at its latest gap
         ("threshold", "f4"),  # the distance that would just have made its first gap
-        ("leader", "u4"),  # the statistic behind its latest gap
         ("readings", "u4"),
         ("steady_readings", "u4"),  # since `growth_ts`
+        ("leader", "u1"),  # the statistic behind its latest gap
         ("calm_readings", "u1"),  # since any score was above 1
         ("smooth_readings", "u1"),  # since an error's was
         ("is_stuck", "?"),
-        ("is_first_move", "?"),
+        ("is_first_move", "?"),  # it may yet turn out to be a start-up
+        ("is_unscaled", "?"),  # the series had never varied
     ]
 )
 
@@ -64,20 +69,20 @@ def is_breach(score: Record) -> bool:
 @borrowing_kernel
 def begin(departure: Record, baseline: Record, forecast: Record, score: Record, ts: float) -> None:
     level, centre = forecast.usual, baseline.usual.table.centre
-    if (
-        score.total > 1 and VALUE <= score.leader <= SEASON
-    ):  # The forecaster has followed the series out.
+    if score.total > 1 and VALUE <= score.leader <= SEASON:  # The forecaster has followed it out.
         level = centre + min(max(level - centre, baseline.usual.low), baseline.usual.high)
     recovery.begin(departure.origin, ts, level - forecast.season_step)
     departure.origin.kind = score.kind
     is_noise = score.kind == Kind.VOLATILITY.value and score.total > 1
     if is_noise and not statistics.is_mostly_flat(baseline):
         departure.origin.noise = baseline.noise
-    departure.threshold = max(_threshold(baseline, forecast, score), TINY)
+    departure.is_unscaled = baseline.envelopes[VALUE].typical == 0
+    least = departure.is_unscaled * abs(forecast.observed - centre) / FIRST_MOVE_THRESHOLDS
+    departure.threshold = max(_threshold(baseline, forecast, score), least, TINY)
     departure.readings, departure.calm_readings, departure.smooth_readings = 1, 0, 0
     departure.is_stuck = score.stuck > 1
-    has_no_scale = baseline.envelopes[statistics.ERROR].blocks == 0 and centre == 0
-    departure.is_first_move = has_no_scale and ts - baseline.first_ts < DAY_SECONDS
+    is_first_day = ts - baseline.first_ts < DAY_SECONDS
+    departure.is_first_move = departure.is_unscaled and centre == 0 and is_first_day
 
 
 @borrowing_kernel
@@ -171,13 +176,13 @@ def _expected(baseline: Record, forecast: Record, leader: int) -> float:
         return float(baseline.usual.table.centre)
     if leader == SEASON and baseline.usual.weight > 0:
         return float(forecast.observed - baseline.samples[SEASON] / baseline.usual.weight)
-    return float(forecast.usual if leader in (OFFSET, SEASON) else forecast.predicted)
+    return float(forecast.usual if leader in (OFFSET, HELD, SEASON) else forecast.predicted)
 
 
 @borrowing_kernel
 def _threshold(baseline: Record, forecast: Record, score: Record) -> float:
     """The distance from what the leading statistic expected at which the score would be 1."""
-    if score.kind in (Kind.VOLATILITY.value, Kind.STUCK.value):
+    if score.kind > Kind.DRIFT.value:
         return statistics.half_band(forecast)
     expected = _expected(baseline, forecast, int(score.leader))
     return float(abs(forecast.observed - expected) / max(score.total, 1.0))
@@ -193,8 +198,13 @@ def describe(
         out.predicted = _expected(baseline, forecast, int(score.leader))
         width = _threshold(baseline, forecast, score)
         out.lower, out.upper = out.predicted - width, out.predicted + width
-    ratio = max(score.total, score.stuck, score.cycle_rate, 1.0)
-    if departure.readings > 1:
+        if departure.is_unscaled:
+            out.predicted = out.lower = out.upper = baseline.usual.table.centre
+    if baseline.repeats.lowest >= 0:  # A series that has never been negative is not expected to be.
+        out.predicted = max(out.predicted, 0.0)
+        out.lower, out.upper = max(out.lower, 0.0), max(out.upper, 0.0)
+    ratio = max(0.0 if departure.is_unscaled else score.total, score.stuck, score.cycle_rate, 1.0)
+    if departure.readings > 1 or departure.is_unscaled:
         ratio = max(ratio, abs(departure.origin.distance) / departure.threshold)
     out.delta = 0.0 if stage == Stage.RECOVERED.value else max(DELTA_MIN, 1 - 1 / ratio)
     out.readings = departure.readings

@@ -110,7 +110,7 @@ def _observe(state: Record, forecast: Record, rule: Record, ts: float, local_ts:
         repeats.observe(baseline.repeats, forecast.observed)
         return False
     if is_departed(state):  # Its block is then learned with care, and its hour not at all.
-        baseline.block_departed, baseline.usual.hour_readings = 1, 0.0
+        baseline.block_departed, baseline.usual.hour_readings = True, 0.0
     if blocks.is_over(baseline, ts):
         blocks.close(baseline, ts, local_ts, np.float64(forecast.cadence))
     return statistics.observe(baseline, forecast, rule, local_ts)

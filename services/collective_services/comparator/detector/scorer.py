@@ -18,6 +18,7 @@ from collective_services.comparator.detector.features.evidence import CONTEXT_CO
 from collective_services.comparator.detector.features.statistics import (
     COUNT,
     ERROR,
+    HELD,
     OFFSET,
     SCALED_ERROR,
     STATISTICS,
@@ -33,7 +34,7 @@ SCORE = np.dtype(
     [
         ("total", "f8"),
         ("sudden", "f8"),  # of this reading's error alone
-        ("stuck", "f8"),
+        ("stuck", "f8"),  # on one value, or near one level
         ("cycle_rate", "f8"),
         ("leader", "i4"),  # the statistic that explains it best
         ("kind", "i4"),
@@ -45,8 +46,11 @@ SCORE = np.dtype(
 def score_timing(evidence: Record, sensitivity: float, out: Record) -> None:
     """Begin a score with what time alone says."""
     out.total = out.sudden = out.leader = 0
-    out.stuck, out.cycle_rate = sensitivity * evidence.stuck, sensitivity * evidence.cycle_rate
-    out.kind = Kind.STUCK.value if out.stuck > 1 else Kind.VOLATILITY.value
+    out.stuck = sensitivity * max(evidence.stuck, evidence.dwell)
+    out.cycle_rate = sensitivity * evidence.cycle_rate
+    out.kind = Kind.VOLATILITY.value
+    if out.stuck > 1:
+        out.kind = Kind.STUCK.value if sensitivity * evidence.stuck > 1 else Kind.DWELL.value
 
 
 @borrowing_kernel
@@ -62,8 +66,16 @@ def score_sizes(evidence: Record, weights: Records, sensitivity: float, out: Rec
             out.sudden = powers ** (1 / NORM_ORDER)
     out.total = powers ** (1 / NORM_ORDER)
     if out.sudden > 1 or (out.total > 1 and out.stuck <= 1):
-        is_drift = out.leader in (OFFSET, VALUE) and evidence.is_gradual
-        out.kind = Kind.DRIFT.value if is_drift else STATISTICS[out.leader].kind
+        out.kind = _kind(evidence, out.leader)
+
+
+@borrowing_kernel
+def _kind(evidence: Record, leader: int) -> int:
+    """The leader's kind, unless the way in which the series left says otherwise."""
+    kind = int(STATISTICS[leader].kind)
+    if kind == Kind.DRIFT.value and evidence.is_abrupt:
+        return Kind.DEVIATION.value
+    return Kind.DRIFT.value if OFFSET <= leader <= VALUE and evidence.is_gradual else kind
 
 
 @borrowing_kernel
@@ -75,5 +87,5 @@ def _ratio(evidence: Record, weights: Record, at: int) -> float:
             exponent += weights.contexts[context] * evidence.contexts[context]
         ratio = evidence.sizes[at] / (weights.threshold * np.exp(exponent))
     if STATISTICS[at].kind == Kind.DEVIATION.value:
-        ratio = min(ratio, evidence.over_habit)
+        ratio = min(ratio, evidence.held_over_habit if at == HELD else evidence.over_habit)
     return float(max(ratio, evidence.missing) if at == ERROR else ratio)

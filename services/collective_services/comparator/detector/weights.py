@@ -16,6 +16,7 @@ from collective_services.comparator.detector.features.statistics import (
 )
 
 #: Each statistic has a `threshold` and a `tail`, and each gap kind an exponent for some contexts.
+#: A statistic may have exponents of its own instead.
 NamedWeights: TypeAlias = dict[str, dict[str, float]]
 
 WEIGHTS = np.dtype([("threshold", "f8"), ("tail", "f8"), ("contexts", "f8", CONTEXT_COUNT)])
@@ -25,8 +26,8 @@ def as_records(named: NamedWeights) -> Records:
     """One `WEIGHTS` record for each statistic."""
     records = np.zeros(COUNT, WEIGHTS)
     for at, name in enumerate(NAMES):
-        of_kind = named[Kind(STATISTICS[at]["kind"]).name.lower()]
-        exponents = [of_kind.get(context, 0.0) for context in CONTEXTS]
+        own = named[Kind(STATISTICS[at]["kind"]).name.lower()] | named[name]
+        exponents = [own.get(context, 0.0) for context in CONTEXTS]
         records[at] = named[name]["threshold"], named[name]["tail"], exponents
     return records
 

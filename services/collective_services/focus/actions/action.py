@@ -41,7 +41,7 @@ class ExpectedShape:
         if member.state == "departed":
             readings += max(time - member.last_time, 0) / member.cadence_seconds
         length = None if member.state == "shifted" else readings
-        is_stuck = "stuck" in member.kinds
+        is_stuck = member.stands_still
         return cls(family_of(member.kind), member.swing, length, _state_read(member), is_stuck)
 
     @property
@@ -52,7 +52,7 @@ class ExpectedShape:
 
     def covers(self, member: IncidentMember) -> bool:
         """A user's own limit or prediction is never covered."""
-        is_stuck = "stuck" in member.kinds
+        is_stuck = member.stands_still
         is_same_way = _sign(member.swing) == _sign(self.swing) or (is_stuck and not member.swing)
         return (
             not member.requested

@@ -87,7 +87,7 @@ def _new_normal(evidence: IncidentEvidence) -> PersonaFinding:
         return PersonaFinding(
             POSSIBLE, f"{_name(lead)} is moving steadily towards a limit.", figures
         )
-    if evidence.incident.lacks_data or "stuck" in lead.kinds or _is_erratic(lead):
+    if evidence.incident.lacks_data or lead.stands_still or _is_erratic(lead):
         return PersonaFinding(RULED_OUT, f"{_name(lead)} has no steady level.", figures)
     if lead.state in ("recovered", "retired"):
         return PersonaFinding(RULED_OUT, f"{_name(lead)} did not stay at a new level.", figures)

@@ -10,7 +10,7 @@ from typing import Any, Literal, TypeAlias
 
 from typing_extensions import TypedDict  # the one that pydantic reads on Python 3.11
 
-from collective_ai.runtime.protocol.events import EventTimeliness, GapKind, Value
+from collective_ai.runtime.protocol.events import STANDSTILL_KINDS, EventTimeliness, GapKind, Value
 from collective_ai.runtime.settings.metric_defaults import is_outlier, workload_of
 from collective_ai.runtime.settings.rooms import Priority
 from collective_services.focus.incidents.evidence import PageEvidence
@@ -121,6 +121,10 @@ class IncidentMember:
     def is_offline(self) -> bool:
         """Whether it is silent because its sender's death was announced."""
         return self.kind == "silent" and self.actual is False
+
+    @property
+    def stands_still(self) -> bool:
+        return not STANDSTILL_KINDS.isdisjoint(self.kinds)
 
     @property
     def strength(self) -> tuple[bool, float]:

@@ -20,6 +20,7 @@ _HAPPENED: dict[GapKind, str] = {
     "drift": "had drifted to {actual}, where {expected} was expected",
     "volatility": "became more erratic than usual and read {actual}, where {expected} was expected",
     "stuck": "was stuck at {actual}, although it usually varies",
+    "dwell": "had stayed near {actual} for far longer than it usually does",
     "relation": "read {actual}, where the series that it moves with implied {expected}",
     "sibling": "read {actual}, where its siblings read {expected}",
     "mismatch": "read {actual}, against a prediction of {expected}",

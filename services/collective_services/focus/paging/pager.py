@@ -236,7 +236,7 @@ def _note_discount(incident: Incident, name: str, discount: Discount | None) -> 
 
 
 def _is_outage(member: IncidentMember) -> bool:
-    return member.kind in ("silent", "invalid") or "stuck" in member.kinds
+    return member.kind in ("silent", "invalid") or member.stands_still
 
 
 def _sizes(member: IncidentMember, delta_now: float) -> tuple[float, float, float]:

@@ -27,7 +27,12 @@ WINDOW_SECONDS_MIN = 10.0  # Even fast senders' clocks and queues differ by seco
 # slow and fast series behind one collector share an onset.
 ABSENCE_READINGS = 5
 _BREACH = "breach"
-_VERBS = {"invalid": "became invalid", "stuck": "froze", "volatility": "became erratic"}
+_VERBS = {
+    "invalid": "became invalid",
+    "stuck": "froze",
+    "dwell": "stopped moving",
+    "volatility": "became erratic",
+}
 
 
 @dataclass

@@ -1,6 +1,6 @@
 """What one gap or departure event means for a member of an incident."""
 
-from collective_ai.runtime.protocol.events import DepartureEvent, GapEvent, Value
+from collective_ai.runtime.protocol.events import STANDSTILL_KINDS, DepartureEvent, GapEvent, Value
 from collective_services.focus.incidents.incident import (
     WINDOW_READINGS,
     Incident,
@@ -43,9 +43,9 @@ def is_new_failure(incident: Incident, member: IncidentMember, event: GapEvent) 
     if member.kind == "relation":  # Let it group with the series that it now departs with.
         return gap["kind"] != "relation"
     was_gradual = member.kinds[0] in ("drift", "volatility")
-    if gap["kind"] == "stuck":
+    if gap["kind"] in STANDSTILL_KINDS:
         is_apart = was_gradual or is_in_old_band(member, gap["actual"])
-        return is_apart and "stuck" not in member.kinds
+        return is_apart and not member.stands_still
     # An incident pages only once, so a gap that would page by itself needs a new incident.
     is_gross = gap["kind"] == "deviation" and is_large(gap["delta"])
     if incident.paged is None or event["returning"] or not is_gross:

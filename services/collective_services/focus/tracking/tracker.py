@@ -4,7 +4,7 @@ import math
 
 from collective_ai.runtime.labels import labels_of, shared_labels
 from collective_ai.runtime.names import series_name
-from collective_ai.runtime.protocol.events import DepartureEvent, GapEvent
+from collective_ai.runtime.protocol.events import STANDSTILL_KINDS, DepartureEvent, GapEvent
 from collective_ai.runtime.settings import Settings
 from collective_ai.runtime.settings.display import display_of
 from collective_services.focus.actions.rules import OperatorRules
@@ -174,7 +174,7 @@ class IncidentTracker:
         for incident in reversed(self._store.following(name)):
             member = incident.members[name]
             is_back = event["returning"] or members.is_in_old_band(member, event["gap"]["actual"])
-            is_back &= event["gap"]["kind"] != "stuck"
+            is_back &= event["gap"]["kind"] not in STANDSTILL_KINDS
             is_held = member.holds and incident.paged is not None
             creeps_on = is_held and event["gap"]["kind"] == "drift"
             is_shifted = (

@@ -27,8 +27,6 @@ FORECASTER = np.dtype(
         ("origin", "f8"),  # the first readings' median, plus the trend since
         ("ts", "f8"),  # of the latest reading
         ("readings", "f8"),
-        ("step_ts", "f8"),  # when the profile last made a sharp step, and its size
-        ("late_step", "f4"),
         ("profile", "f4"),  # at the latest reading, if there was one
         ("had_profile", "?"),
         ("first_readings", first_readings.FIRST_READINGS),
@@ -45,10 +43,12 @@ BAND_SIGMAS = 2.58
 TREND_DOUBT_SHARE = 0.25
 #: A lone reading this many half-bands out is a glitch, and is kept out of the profiles.
 GLITCH_BANDS = 64.0
-#: Work that is scheduled on the hour shows a moment after it. That is allowed for where readings
-#: are frequent enough for the next one to tell.
-LATE_SECONDS = 90.0
-LATE_CADENCE_MAX = 120.0
+#: Work that is scheduled on the hour or half hour starts and ends up to a quarter of an hour early
+#: or late. That is allowed for where readings are frequent enough for the next one to tell.
+SLACK_CADENCE_MAX = 600.0
+#: Such a step spans at least this many half-bands. It may be this many times the profile's, which
+#: early and late days have blurred.
+STEP_BANDS, STEP_MULTIPLE = 4.0, 1.25
 
 
 @borrowing_kernel
@@ -95,7 +95,7 @@ def forecast_readings(
                 )
             _learn(state, out, profile, limit)
             if model_rows[i] < 0 or not model_selection.template_leads(models[model_rows[i]]):
-                _allow_for_calendar(state, out, ts[i])
+                _allow_for_calendar(state, out, local_ts[i])
             out.trend, out.season_step = trend_step, out.season_step + trend_step
         _learn_growth(state, out, ts[i])
         state.ts = ts[i]
@@ -111,10 +111,8 @@ def _start(state: Record, out: Record) -> None:
     out.lower, out.upper = out.predicted - width, out.predicted + width
     out.profile, out.season_step, out.noise = NO_PROFILE, 0.0, state.band.noise
     first.values[count] = out.observed
-    if count > 0:
-        first.steps[count - 1] = abs(out.observed - first.values[count - 1])
-    state.origin = first_readings.median(first.values, count + 1)
-    step = first_readings.median(first.steps, count)
+    state.origin = first_readings.median(first.values, count + 1, False)
+    step = first_readings.median(first.values, count, True)
     band.begin(state.band, step)
     experts.begin(state.experts, out.observed - state.origin, step)
 
@@ -191,11 +189,12 @@ def _learn(state: Record, out: Record, profile: float, limit: float) -> None:
 
 
 @borrowing_kernel
-def _allow_for_calendar(state: Record, out: Record, ts: float) -> None:
-    """Excuse a scheduled step that is a little late, and a first weekend that is idle."""
-    if abs(out.season_step) > out.upper - out.predicted and out.cadence <= LATE_CADENCE_MAX:
-        state.late_step, state.step_ts = out.season_step, ts
-    tolerance = -np.float64(state.late_step) if ts - state.step_ts <= LATE_SECONDS else 0.0
+def _allow_for_calendar(state: Record, out: Record, local_ts: float) -> None:
+    """Excuse a scheduled step that is a little early or late, and a first weekend that is idle."""
+    tolerance, width = 0.0, out.upper - out.predicted
+    if abs(out.observed - out.usual) > width and out.cadence <= SLACK_CADENCE_MAX:
+        step = _trust(state) * seasons.nearest_step(state.seasons, local_ts)
+        tolerance = STEP_MULTIPLE * step if abs(step) > STEP_BANDS * width else 0.0
     if seasons.is_first_weekend(state.seasons):
         tolerance, out.profile = state.origin + state.experts.plain.slow - out.usual, NO_PROFILE
     out.excused = min(max(out.observed - out.usual, min(tolerance, 0.0)), max(tolerance, 0.0))

@@ -42,10 +42,11 @@ def combine_forecasts(model: Record, out: Record, ts: float, local_ts: float, li
     _apply_model(model, out, at, predicted, usual)
     is_overdue = tolerance > width and out.excused == 0
     is_skipped_run = job_runs.is_skipped_run(model, at, shape, is_overdue)
-    if is_job and out.excused == 0 and not is_skipped_run:
+    is_in_slack = out.excused != 0 and abs(value - usual - out.excused) <= width
+    if is_job and not is_in_slack and not is_skipped_run:
         if tolerance > 0:
             out.excused = job_runs.follow_size(model, value - usual, tolerance, width)
-        elif abs(shape) > FEATURE_BANDS * width:
+        elif out.excused == 0 and abs(shape) > FEATURE_BANDS * width:
             job_runs.widen_slack(model, at, shape)
     if out.excused == 0 and not is_skipped_run:
         model.penalty = min(max(model.penalty + penalty, 0), PENALTY_MAX)

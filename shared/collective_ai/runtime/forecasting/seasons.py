@@ -131,6 +131,14 @@ def profile_at(seasons: Record, local_ts: float) -> float:
 
 
 @borrowing_kernel
+def nearest_step(seasons: Record, local_ts: float) -> float:
+    """How far the profile jumps across the nearest edge of a bin, seen from here; or NaN."""
+    edge = np.rint(local_ts / DAY_BIN_SECONDS) * DAY_BIN_SECONDS
+    step = profile_at(seasons, edge) - profile_at(seasons, edge - 1)
+    return step if local_ts < edge else -step
+
+
+@borrowing_kernel
 def bring_up_to_date(seasons: Record, slope: float) -> float:
     """Add to each bin what a newly found trend has grown since the readings that it holds.
 

@@ -21,6 +21,7 @@ GapKind: TypeAlias = Literal[
     "drift",
     "volatility",
     "stuck",
+    "dwell",
     "relation",
     "silent",
     "invalid",
@@ -28,6 +29,7 @@ GapKind: TypeAlias = Literal[
     "projected",
     "sibling",
 ]
+STANDSTILL_KINDS: frozenset[GapKind] = frozenset({"stuck", "dwell"})
 Severity: TypeAlias = Literal["low", "medium", "high", "critical"]
 # How the reading came: promptly, out of its sender's buffer, or as history. Without this, an event
 # is live if it arrived soon after its time.

@@ -14,7 +14,9 @@ from collective_services.comparator.detector.features.envelope import FALL, RISE
 from collective_services.comparator.detector.features.statistics import (
     COUNT,
     ERROR,
+    HELD,
     LEVEL,
+    NOISE_PEAK,
     ROUGHNESS,
     STATISTICS,
     VALUE,
@@ -31,9 +33,11 @@ WARM_UP_READINGS = 24
 LONG_RUN_RATE = 0.0025
 #: A burst is learned in full if it is at most this many times the series' habit.
 HABIT_MARGIN = 1.4
-#: If a series has kept level for this long, that envelope rises so slowly that a creep cannot take
-#: it along.
-DRIFT_AGE_SECONDS, DRIFT_RISE_SHARE = 7 * DAY_SECONDS, 0.1
+#: While a series may be creeping, its level's envelope rises so slowly that it is not taken along.
+DRIFT_RISE_SHARE = 0.1
+#: That holds once it has kept level for a week. From the second age it holds while the level is at
+#: a record, if blocks are so many readings long that a passing peak seldom spans two.
+LEVEL_AGE_SECONDS, RECORD_AGE_SECONDS, RECORD_BLOCK_READINGS = 7 * DAY_SECONDS, 2 * DAY_SECONDS, 64
 #: No unit is under this share of what one typical error does to its statistic.
 ERROR_SHARE_MIN = 0.7
 #: Differences below this share of the value are rounding.
@@ -62,11 +66,11 @@ def close(baseline: Record, ts: float, local_ts: float, cadence: float) -> None:
         # On its first day, whatever a series does without a gap may be its daily swing.
         is_trusted = age < DAY_SECONDS and not baseline.block_departed
         is_trusted |= _is_habitual_burst(baseline, local_ts, cadence)
-        is_level = age > DRIFT_AGE_SECONDS and baseline.envelopes[LEVEL].typical < baseline.noise
+        may_creep = _may_creep(baseline, age)
         is_flat = is_warm and is_mostly_flat(baseline)
         for at in range(COUNT):
             if not baseline.envelopes[at].latched_blocks:
-                is_slow = at == LEVEL and is_level
+                is_slow = at == LEVEL and may_creep
                 rise_share = np.inf if is_trusted else DRIFT_RISE_SHARE if is_slow else 1.0
                 envelope.learn(baseline.envelopes[at], floor, is_flat, rise_share)
         _learn_long_run(baseline, is_trusted)
@@ -75,10 +79,12 @@ def close(baseline: Record, ts: float, local_ts: float, cadence: float) -> None:
         each.latched_blocks -= each.latched_blocks > 0
         each.peaks[RISE] = each.peaks[FALL] = 0.0
         if is_warm:
-            least = ERROR_SHARE_MIN * STATISTICS[at].rate * baseline.envelopes[ERROR].typical
+            # Blips can set the typical error, and they do nothing to a held offset.
+            error = NOISE_PEAK * baseline.noise if at == HELD else baseline.envelopes[ERROR].typical
+            least = ERROR_SHARE_MIN * STATISTICS[at].gain * error
             envelope.set_units(each, STATISTICS[at].record_share, max(floor, least))
-    baseline.block_ts = ts
-    baseline.block_readings = baseline.block_changes = baseline.block_departed = 0
+    baseline.block_ts, baseline.block_departed = ts, False
+    baseline.block_readings = baseline.block_changes = 0
     baseline.block_distance = baseline.block_noise = baseline.block_roughness = 0.0
 
 
@@ -93,6 +99,7 @@ def adopt_level(baseline: Record, level: float, distance: float) -> None:
     usual.move_centre(baseline.usual, centre - table.centre)
     usual.unconfirm(baseline.usual)
     cycles.forget(baseline.cycles)
+    baseline.stillness.run = 0.0
     baseline.block_distance = 0.0
     for at in range(VALUE, ROUGHNESS):
         each = baseline.envelopes[at]
@@ -120,12 +127,22 @@ def latch(baseline: Record) -> None:
 
 
 @borrowing_kernel
+def _may_creep(baseline: Record, age: float) -> bool:
+    level = baseline.envelopes[LEVEL]
+    if age > LEVEL_AGE_SECONDS and level.typical < baseline.noise:
+        return True
+    can_tell = age > RECORD_AGE_SECONDS and baseline.block_readings >= RECORD_BLOCK_READINGS
+    return bool(can_tell and envelope.is_at_record(level))
+
+
+@borrowing_kernel
 def _is_habitual_burst(baseline: Record, local_ts: float, cadence: float) -> bool:
     errors = baseline.envelopes[ERROR]
     rise, fall = errors.peaks[RISE], errors.peaks[FALL]
     if max(rise, fall) <= envelope.TYPICAL_RISE_MAX * errors.typical:
         return False
-    habit = precedent.habit(baseline.precedent, local_ts, cadence, 1.0 if rise > fall else -1.0)
+    sign = 1.0 if rise > fall else -1.0
+    habit = precedent.habit(baseline.precedent, local_ts, cadence, sign, False)
     return bool(max(rise, fall) <= HABIT_MARGIN * habit)
 
 

@@ -14,6 +14,8 @@ from collective_ai.runtime.kernels import borrowing_kernel
 LEVEL_RATE = 1 / 64
 #: Lengths are averaged as logarithms, over about this many spells, and recent ones over this many.
 SPELL_RATE, RECENT_RATE = 1 / 64, 1 / 4
+#: Noise can cut a spell short, so none pulls the recent length by more than this.
+PULL_MAX = 0.7
 SPELLS_MIN, DECLARED_SPELLS_MIN = 16, 6
 #: A spell ends this far towards the other level: past the middle, so that noise there ends none.
 CROSSING_SHARE = 0.7
@@ -27,8 +29,12 @@ IRREGULARITY_MAX = 0.25
 DWELL_MARGIN = 3.0
 LONGEST_FADE, LONGEST_RISE_MAX = 0.002, 2.0
 NEW_REGIME_FACTOR = 8.0
-#: Cycles are too fast or slow at this factor from the usual, and more if the lengths vary.
-RATE_FACTOR, RATE_IRREGULARITIES = 2.0, 2.5
+#: Spells are too short or long at this factor from the usual, and more if the lengths vary.
+RATE_FACTOR, RATE_IRREGULARITIES = 1.5, 3.5
+#: From this share of that threshold, spells teach so much less, or it would keep ahead of a change.
+DOUBTFUL_RATIO, DOUBTFUL_RATE_SHARE = 0.4, 1 / 8
+#: Shifts last this long, and an hour may hold a switch if its range spans this share of one.
+SHIFT_SECONDS_MIN, SWITCH_SHARE_MIN = 3 * 3600, 0.25
 
 LOW, HIGH = 0, 1
 SIDE = np.dtype(
@@ -46,7 +52,7 @@ CYCLES = np.dtype(
         ("irregularity", "f4"),  # the mean distance of a spell's logarithm from its side's mean
         ("run", "f4"),  # readings in the present spell
         ("dwell_threshold", "f4"),
-        ("rate_ratio", "f4"),  # how far recent cycles are from the usual length, over the threshold
+        ("rate_ratio", "f4"),  # how far recent spells are from their usual length, over a threshold
         ("spells", "u2"),
         ("side", "u1"),
         ("is_cycling", "?"),
@@ -83,6 +89,22 @@ def ratios(cycles: Record, distance: float) -> tuple[float, float]:
 
 
 @borrowing_kernel
+def off_shift(cycles: Record, distance: float, usual_span: float, cadence: float) -> float:
+    """How far a series is from either level, at an hour when it may be at both; else infinity.
+
+    That is for one which is on or off for hours, and whose usual range now spans a switch. People
+    and daylight keep no exact time.
+    """
+    low, high = cycles.sides[LOW], cycles.sides[HIGH]
+    is_switching = usual_span >= SWITCH_SHARE_MIN * (high.level - low.level)
+    if not (is_switching and cycles.spells >= DECLARED_SPELLS_MIN and _is_two_level(cycles)):
+        return np.inf
+    if np.exp(min(low.length, high.length)) * cadence < SHIFT_SECONDS_MIN:
+        return np.inf
+    return float(distance - (low.level if 2 * distance < low.level + high.level else high.level))
+
+
+@borrowing_kernel
 def forget(cycles: Record) -> None:
     cycles.spells, cycles.is_cycling, cycles.run, cycles.rate_ratio = 0, False, 0.0, 0.0
     cycles.sides[LOW].longest = cycles.sides[HIGH].longest = 0.0
@@ -102,9 +124,10 @@ def _end_spell(cycles: Record, is_declared: bool) -> None:
     length = np.log(run)
     if cycles.spells < 2:
         side.length = side.recent_length = length
-    side.recent_length += RECENT_RATE * (length - side.recent_length)
+    side.recent_length += RECENT_RATE * clipped(length - side.recent_length, PULL_MAX)
     if cycles.rate_ratio <= 1:
         rate = max(SPELL_RATE, 1 / max(cycles.spells // 2, 1))
+        rate *= DOUBTFUL_RATE_SHARE if cycles.rate_ratio > DOUBTFUL_RATIO else 1.0
         cycles.irregularity += rate * (abs(length - side.length) - cycles.irregularity)
         side.length += rate * (length - side.length)
     cycles.spells = min(cycles.spells + 1, 1000)
@@ -114,10 +137,9 @@ def _end_spell(cycles: Record, is_declared: bool) -> None:
 @borrowing_kernel
 def _set_thresholds(cycles: Record, is_declared: bool) -> None:
     low, high = cycles.sides[LOW], cycles.sides[HIGH]
-    is_two_level = cycles.scatter < SCATTER_SHARE_MAX * (high.level - low.level)
     cycles.is_cycling = False
     cycles.rate_ratio = 0.0
-    is_cycle = is_declared or is_two_level or cycles.irregularity < IRREGULARITY_MAX
+    is_cycle = is_declared or _is_two_level(cycles) or cycles.irregularity < IRREGULARITY_MAX
     if not is_cycle or cycles.spells < (DECLARED_SPELLS_MIN if is_declared else SPELLS_MIN):
         return
     period = np.exp(low.length) + np.exp(high.length)
@@ -126,5 +148,19 @@ def _set_thresholds(cycles: Record, is_declared: bool) -> None:
     cycles.is_cycling = True
     longest = max(cycles.sides[cycles.side].longest, CYCLE_READINGS_MIN)
     cycles.dwell_threshold = DWELL_MARGIN * (1 + cycles.irregularity) * longest
-    change = abs(np.log((np.exp(low.recent_length) + np.exp(high.recent_length)) / period))
-    cycles.rate_ratio = change / (np.log(RATE_FACTOR) + RATE_IRREGULARITIES * cycles.irregularity)
+    threshold = np.hypot(np.log(RATE_FACTOR), RATE_IRREGULARITIES * cycles.irregularity)
+    # A change of one spell alone, at the same period, may only be the levels moving.
+    of_period = abs(np.log((np.exp(low.recent_length) + np.exp(high.recent_length)) / period))
+    cycles.rate_ratio = min(max(_change(low), _change(high)), 2 * of_period) / threshold
+
+
+@borrowing_kernel
+def _is_two_level(cycles: Record) -> bool:
+    apart = cycles.sides[HIGH].level - cycles.sides[LOW].level
+    return bool(cycles.scatter < SCATTER_SHARE_MAX * apart)
+
+
+@borrowing_kernel
+def _change(side: Record) -> float:
+    """The logarithm of the factor by which recent spells differ. One reading is only rounding."""
+    return float(abs(np.log((np.exp(side.recent_length) + 1) / (np.exp(side.length) + 1))))

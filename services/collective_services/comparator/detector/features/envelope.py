@@ -86,6 +86,11 @@ def exceeds(envelope: Record, units: float) -> bool:
 
 
 @borrowing_kernel
+def is_at_record(envelope: Record) -> bool:
+    return bool(envelope.value > envelope.records[RISE] or -envelope.value > envelope.records[FALL])
+
+
+@borrowing_kernel
 def set_units(envelope: Record, record_share: float, floor: float) -> None:
     """A unit is a geometric mean of the typical peak and the record."""
     for side in (RISE, FALL):

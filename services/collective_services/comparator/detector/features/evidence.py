@@ -8,12 +8,21 @@ import numpy as np
 from collective_ai.runtime.forecasting.forecast import TINY, Record
 from collective_ai.runtime.forecasting.smoothing import clipped
 from collective_ai.runtime.forecasting.status import AT_BOUND, ON_CHANGE
+from collective_ai.runtime.forecasting.status import COUNT as IS_COUNT
 from collective_ai.runtime.kernels import borrowing_kernel
-from collective_services.comparator.detector.features import blocks, cycles, precedent, repeats
+from collective_ai.runtime.times import DAY_SECONDS
+from collective_services.comparator.detector.features import (
+    blocks,
+    cycles,
+    precedent,
+    repeats,
+    stillness,
+)
 from collective_services.comparator.detector.features.envelope import FALL, RISE, exceeds
 from collective_services.comparator.detector.features.statistics import (
     COUNT,
     ERROR,
+    HELD,
     LEVEL,
     OFFSET,
     ROUGHNESS,
@@ -45,14 +54,24 @@ GAUSSIAN_BAND, GAUSSIAN_PEAK = 3.2, 3.5
 LOG_MAX = 3.0
 #: Noise at the forecast's floor peaks at this many times the floor.
 FLOOR_PEAK = 2.5
+#: Errors peak at no less than this many times their mean at that hour, so busy hours are no alarm.
+#: That counts in full once each hour has been seen for this long.
+HOUR_PEAK, HOURS_KNOWN_SECONDS = 3.0, 4 * DAY_SECONDS
+#: Rounding does not average out. This many floors are half of a series' resolution.
+ROUNDING_PEAK = 1.25
 #: A smoothed statistic counts for at most this many times what the latest reading gave it.
 SAMPLE_MULTIPLE_MAX = 2.0
-#: A peak that a reliable template misses is a gap beyond this many half-bands.
-MISSING_BANDS = 1.5
-GRADUAL_ERROR_SHARE = 1 / 3
+#: A peak that a reliable template misses is a gap beyond this many half-bands, and so many
+#: of the hour's peaks.
+MISSING_BANDS, MISSING_PEAKS = 1.5, 3.0
+#: An offset is gradual if it made no step of this share of its size.
+GRADUAL_JUMP_SHARE = 1 / 3
+#: Otherwise it is abrupt, if it is this share of the distance from the centre, and so many peaks.
+ABRUPT_SHARE, ABRUPT_PEAKS = 0.5, 4.0
 #: A value that repeats has missed a movement when the usual range is this many spreads away.
 MOVEMENT_SPREADS = 8.0
-#: A distance from the centre counts for at most this many times that from the hour's usual range.
+#: A held offset, or a distance from the centre, counts for at most this many times the distance
+#: from the hour's usual range.
 SEASON_MULTIPLE_MAX = 4.0
 
 EVIDENCE = np.dtype(
@@ -61,10 +80,13 @@ EVIDENCE = np.dtype(
         ("tails", "f8", COUNT),  # ln of its typical peak over the one that white noise would give
         ("contexts", "f8", CONTEXT_COUNT),
         ("over_habit", "f8"),  # the offset over the series' habit; 0 if it is a scheduled one
+        ("held_over_habit", "f8"),  # the same of the held offset
         ("is_gradual", "?"),  # the offset has built up with no error of its size
-        # These three are over their thresholds already.
+        ("is_abrupt", "?"),  # the series has jumped, and the forecast has not followed it yet
+        # These four are over their thresholds already.
         ("missing", "f8"),  # the size of a peak that has failed to come
-        ("stuck", "f8"),  # how long the series has stayed on one value or at one level
+        ("stuck", "f8"),  # how long the series has stayed on one value
+        ("dwell", "f8"),  # or near one level
         ("cycle_rate", "f8"),  # how much faster or slower than usual it cycles
     ],
     align=True,
@@ -73,41 +95,48 @@ EVIDENCE = np.dtype(
 
 @borrowing_kernel
 def gather_timing(baseline: Record, forecast: Record, out: Record) -> None:
-    out.stuck = out.cycle_rate = 0.0
+    out.stuck = out.dwell = out.cycle_rate = 0.0
     if forecast["flags"] & ON_CHANGE:  # Its readings do not measure time.
         return
     if baseline.cycles.is_cycling:
         distance = forecast.observed - baseline.usual.table.centre
-        out.stuck, out.cycle_rate = cycles.ratios(baseline.cycles, distance)
+        out.dwell, out.cycle_rate = cycles.ratios(baseline.cycles, distance)
+    if baseline.repeats.run < baseline.stillness.run:  # An exact repeat is judged as one.
+        out.dwell = max(out.dwell, stillness.ratio(baseline.stillness, baseline.readings))
     if baseline.repeats.run > 1 and not forecast["flags"] & AT_BOUND:
         spread = max(baseline.usual.mean_spread, forecast.floor)
         movement = abs(baseline.samples[SEASON]) / (MOVEMENT_SPREADS * spread + TINY)
-        out.stuck = max(out.stuck, repeats.ratio(baseline.repeats, forecast.cadence, movement))
+        out.stuck = repeats.ratio(baseline.repeats, forecast.cadence, movement)
 
 
 @borrowing_kernel
 def gather_sizes(
     baseline: Record, forecast: Record, rule: Record, ts: float, local_ts: float, out: Record
 ) -> None:
+    hour_peak = HOUR_PEAK * baseline.noise / (baseline.usual.weight or 1.0)
+    hour_peak *= min((ts - baseline.first_ts) / HOURS_KNOWN_SECONDS, 1.0)
     for at in range(COUNT):
-        envelope, rate = baseline.envelopes[at], STATISTICS[at].rate
+        envelope, gain = baseline.envelopes[at], STATISTICS[at].gain
         unit = envelope.units[RISE if envelope.value > 0 else FALL]
-        out.sizes[at] = _size(baseline, rule, at) / max(
-            unit, peak_floor(baseline, forecast, at), TINY
-        )
+        least = max(peak_floor(baseline, forecast, at), gain * hour_peak, TINY)
+        out.sizes[at] = _size(baseline, rule, at) / max(unit, least)
         out.tails[at] = 0.0
         if out.sizes[at] > 0 and not is_mostly_flat(baseline):
-            white_peak = GAUSSIAN_PEAK * np.sqrt(rate / (2 - rate)) * baseline.noise
+            white_peak = GAUSSIAN_PEAK * np.sqrt(gain / (2 - gain)) * baseline.noise
             out.tails[at] = max(_log_ratio(typical_peak(baseline, forecast, at), white_peak), 0.0)
     error, offset = baseline.samples[ERROR], np.float64(baseline.samples[OFFSET]) + TINY
     is_missing = forecast.missing and _is_wanted(rule, error)
-    out.missing = abs(error) / (MISSING_BANDS * half_band(forecast) + TINY) if is_missing else 0.0
-    largest_error = baseline.envelopes[ERROR].peaks[RISE if offset > 0 else FALL]
-    jump = max(largest_error, abs(error), abs(offset - baseline.envelopes[OFFSET].value))
-    out.is_gradual = jump < GRADUAL_ERROR_SHARE * abs(offset)
-    habit = precedent.habit(baseline.precedent, local_ts, forecast.cadence, np.sign(offset))
-    is_scheduled = precedent.is_scheduled(baseline.precedent, local_ts, offset)
-    out.over_habit = 0.0 if is_scheduled else abs(offset) / (habit + TINY)
+    missing_threshold = max(MISSING_BANDS * half_band(forecast), MISSING_PEAKS * hour_peak, TINY)
+    out.missing = abs(error) / missing_threshold if is_missing else 0.0
+    out.is_gradual = baseline.jump < GRADUAL_JUMP_SHARE * abs(offset)
+    ordinary = max(hour_peak, HOUR_PEAK * baseline.noise)
+    abrupt = max(ABRUPT_SHARE * abs(baseline.samples[LEVEL]), ABRUPT_PEAKS * ordinary)
+    out.is_abrupt = abs(offset) > abrupt and not out.is_gradual
+    out.over_habit = out.held_over_habit = 0.0
+    if not precedent.is_scheduled(baseline.precedent, local_ts, offset):
+        when = (baseline.precedent, local_ts, forecast.cadence, np.sign(offset))
+        out.over_habit = abs(offset) / (precedent.habit(*when, False) + TINY)
+        out.held_over_habit = abs(baseline.samples[HELD]) / (precedent.habit(*when, True) + TINY)
 
     block_readings = blocks.BLOCK_SECONDS / (forecast.cadence + TINY)
     ordinary_error = typical_peak(baseline, forecast, ERROR)
@@ -134,7 +163,9 @@ def peak_floor(baseline: Record, forecast: Record, at: int) -> float:
     floor = forecast.floor
     if is_mostly_flat(baseline):  # After a move, the forecast takes a while to be exact again.
         floor = max(floor, forecast.noise)
-    return float(FLOOR_PEAK * STATISTICS[at].rate * floor)
+    is_rounded = at < ROUGHNESS and not forecast["flags"] & IS_COUNT
+    rounding = ROUNDING_PEAK * forecast.floor * is_rounded
+    return float(max(FLOOR_PEAK * STATISTICS[at].gain * floor, rounding))
 
 
 @borrowing_kernel
@@ -160,7 +191,7 @@ def _size(baseline: Record, rule: Record, at: int) -> float:
     if sample * np.sign(envelope.value) <= 0 or not _is_wanted(rule, away):
         return 0.0
     size = min(abs(envelope.value), SAMPLE_MULTIPLE_MAX * abs(sample))
-    if at == VALUE:
+    if at in (HELD, VALUE):
         size = min(size, SEASON_MULTIPLE_MAX * abs(baseline.samples[SEASON]))
     elif at == LEVEL:
         size = min(size, SEASON_MULTIPLE_MAX * abs(baseline.envelopes[SEASON].value))

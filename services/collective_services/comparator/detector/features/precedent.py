@@ -5,7 +5,7 @@ An excursion is a stretch of readings on one side of what was usual, beyond the 
 
 import numpy as np
 
-from collective_ai.runtime.forecasting.forecast import Record
+from collective_ai.runtime.forecasting.forecast import TINY, Record
 from collective_ai.runtime.kernels import borrowing_kernel
 from collective_ai.runtime.times import DAY_SECONDS
 
@@ -24,12 +24,14 @@ SCHEDULES = ((1.0, 0.0), (7.0, 0.0), (30.44, 2.6))
 PERIODS, RUNS_MIN, RUN_SHARE_MIN = 5, 3, 0.65
 SLACK_MINUTES = 40
 DAY_MINUTES = 1440
+MINUTES_MAX = SHARE_UNITS = 0xFFFF
 
 EXCURSION = np.dtype(
     [
         ("start", "i4"),  # local minutes from the epoch
-        ("end", "i4"),
         ("size", "f4"),  # its largest offset, signed; 0 for none
+        ("minutes", "u2"),
+        ("held_share", "u2"),  # of `size` that it held, in `SHARE_UNITS`
     ]
 )
 PRECEDENT = np.dtype(
@@ -42,15 +44,18 @@ PRECEDENT = np.dtype(
 
 
 @borrowing_kernel
-def note(precedent: Record, reading: float, local_ts: float, offset: float) -> None:
+def note(precedent: Record, reading: float, local_ts: float, offset: float, held: float) -> None:
     """Take in a reading whose offset is beyond the typical peak."""
     current, minute = precedent.current, int(local_ts // 60)
     if reading - precedent.last_reading > PAUSE_READINGS or offset * current["size"] <= 0:
         _keep(precedent, minute)
         current.start, current["size"] = minute, 0.0
-    precedent.last_reading, current.end = reading, minute
+    precedent.last_reading = reading
+    current.minutes = min(max(minute - current.start, 0), MINUTES_MAX)
+    held = max(abs(held), abs(_size(current, True)))
     if abs(offset) > abs(current["size"]):
         current["size"] = offset
+    current.held_share = SHARE_UNITS * min(1.0, held / (abs(current["size"]) + TINY))
 
 
 @borrowing_kernel
@@ -66,12 +71,12 @@ def count_like(precedent: Record, local_ts: float, cadence: float, offset: float
 
 
 @borrowing_kernel
-def habit(precedent: Record, local_ts: float, cadence: float, sign: float) -> float:
-    """The size that five recent excursions have reached on one side."""
+def habit(precedent: Record, local_ts: float, cadence: float, sign: float, is_held: bool) -> float:
+    """The size that five recent excursions have reached on one side, or have held there."""
     first = second = third = fourth = fifth = 0.0
     for at in range(EXCURSIONS_MAX):
         past = precedent.past[at]
-        size = past["size"] * sign * _recency(past, local_ts, cadence)
+        size = _size(past, is_held) * sign * _recency(past, local_ts, cadence)
         first, size = max(first, size), min(first, size)
         second, size = max(second, size), min(second, size)
         third, size = max(third, size), min(third, size)
@@ -92,7 +97,7 @@ def is_scheduled(precedent: Record, local_ts: float, offset: float) -> bool:
             days, minutes = divmod(int(local_ts // 60) - past.start + SLACK_MINUTES, DAY_MINUTES)
             periods = round(days / period_days)
             is_due = 1 <= periods <= PERIODS and abs(days - periods * period_days) <= slack_days
-            if is_due and minutes <= past.end - past.start + 2 * SLACK_MINUTES:
+            if is_due and minutes <= past.minutes + 2 * SLACK_MINUTES:
                 runs += not periods_seen >> periods & 1
                 periods_seen |= 1 << periods
         if runs >= RUNS_MIN:
@@ -106,16 +111,20 @@ def _keep(precedent: Record, minute: int) -> None:
     current, least, least_size = precedent.current, -1, np.float64(abs(precedent.current["size"]))
     for at in range(EXCURSIONS_MAX):
         past = precedent.past[at]
-        size = abs(past["size"]) / (1 + abs(minute - past.end) / (HALF_SIZE_DAYS * DAY_MINUTES))
+        size = abs(past["size"]) / (1 + abs(minute - past.start) / (HALF_SIZE_DAYS * DAY_MINUTES))
         if size < least_size:
             least, least_size = at, size
     if least >= 0:
-        past = precedent.past[least]
-        past.start, past.end, past["size"] = current.start, current.end, current["size"]
+        precedent.past[least] = current
+
+
+@borrowing_kernel
+def _size(past: Record, is_held: bool) -> float:
+    return float(past["size"] * (past.held_share / SHARE_UNITS if is_held else 1.0))
 
 
 @borrowing_kernel
 def _recency(past: Record, local_ts: float, cadence: float) -> float:
     half_life = min(max(RECENT_READINGS * cadence, DAY_SECONDS), RECENT_DAYS_MAX * DAY_SECONDS)
-    age = (local_ts - 60.0 * past.end) / half_life
+    age = (local_ts - 60.0 * (past.start + past.minutes)) / half_life
     return float(1 / (1 + age**2))

@@ -11,7 +11,13 @@ from collective_ai.runtime.forecasting.forecast import NO_PROFILE, TINY, Record
 from collective_ai.runtime.forecasting.smoothing import clipped
 from collective_ai.runtime.forecasting.status import AT_BOUND, Nature
 from collective_ai.runtime.kernels import borrowing_kernel
-from collective_services.comparator.detector.features import cycles, precedent, repeats, usual
+from collective_services.comparator.detector.features import (
+    cycles,
+    precedent,
+    repeats,
+    stillness,
+    usual,
+)
 from collective_services.comparator.detector.features.envelope import ENVELOPE, FALL, RISE, exceeds
 
 
@@ -22,25 +28,32 @@ class Kind(IntEnum):
     DRIFT = 1
     VOLATILITY = 2
     STUCK = 3
+    DWELL = 4
 
 
-#: Each statistic's smoothing rate; the share of its record in its unit, the rest being its typical
-#: peak; its gate, which is the units from which it is worth scoring; and the gap that it gives.
+#: Each statistic's smoothing rate; its gain, which is the least share of an error that shows in
+#: it; the share of its record in its unit, the rest being its typical peak; its gate, which is the
+#: units from which it is worth scoring; and the gap that it gives.
 _TABLE = {
-    "error": (1, 0.15, 1.5, Kind.DEVIATION),  # of the forecast
-    "scaled_error": (1, 0.15, 1.5, Kind.DEVIATION),  # the same, enlarged while the series is quiet
-    "offset": (1 / 4, 0.1, 1.5, Kind.DEVIATION),  # from the forecaster's slow level and profile
-    "value": (1, 1.0, 1.2, Kind.DEVIATION),  # the distance from the long-run centre
-    "level": (1 / 16, 0.5, 2.2, Kind.DRIFT),  # the same, lasting
-    "season": (1 / 16, 0.25, 1.6, Kind.DRIFT),  # the distance from what is usual for the hour
-    "roughness": (1 / 16, 0.5, 1.8, Kind.VOLATILITY),  # the size of steps, less its long-run mean
-    "slow_roughness": (1 / 64, 0.5, 1.8, Kind.VOLATILITY),
+    "error": (1, 1, 0.15, 1.5, Kind.DEVIATION),  # of the forecast
+    "scaled_error": (1, 1, 0.15, 1.5, Kind.DEVIATION),  # the same, enlarged in a quiet spell
+    "offset": (1 / 4, 1 / 4, 0.1, 1.5, Kind.DEVIATION),  # from the slow level and the profile
+    "held": (1, 1 / 3, 0.25, 1.5, Kind.DEVIATION),  # the least of the latest offsets
+    "value": (1, 1, 1.0, 1.2, Kind.DEVIATION),  # the distance from the long-run centre
+    "level": (1 / 16, 1 / 16, 0.5, 2.2, Kind.DRIFT),  # the same, lasting
+    "season": (1 / 16, 1 / 16, 0.25, 1.6, Kind.DRIFT),  # from what is usual for the hour
+    "roughness": (1 / 16, 1 / 16, 0.5, 1.8, Kind.VOLATILITY),  # steps, less their long-run mean
+    "slow_roughness": (1 / 64, 1 / 64, 0.5, 1.8, Kind.VOLATILITY),
 }
 NAMES, COUNT = tuple(_TABLE), len(_TABLE)
-ERROR, SCALED_ERROR, OFFSET, VALUE, LEVEL, SEASON, ROUGHNESS, SLOW_ROUGHNESS = range(COUNT)
+ERROR, SCALED_ERROR, OFFSET, HELD, VALUE, LEVEL, SEASON, ROUGHNESS, SLOW_ROUGHNESS = range(COUNT)
 STATISTICS = np.array(
-    list(_TABLE.values()), [("rate", "f8"), ("record_share", "f8"), ("gate", "f8"), ("kind", "u1")]
+    list(_TABLE.values()),
+    [("rate", "f8"), ("gain", "f8"), ("record_share", "f8"), ("gate", "f8"), ("kind", "u1")],
 )
+#: An offset is held once so many readings in a row have had it, so blips never show in that.
+HELD_READINGS = 4
+JUMP_FADE = 1 / 32
 
 #: Until there are envelopes, readings are held within this many half-bands.
 WARM_UP_BANDS_MAX = 8.0
@@ -66,6 +79,9 @@ BASELINE = np.dtype(
         ("noise", "f4"),  # the long-run mean absolute error
         ("roughness", "f4"),  # the long-run mean absolute step
         ("samples", "f4", COUNT),  # what the latest reading gave each statistic
+        ("offsets", "f4", HELD_READINGS - 1),  # of the readings before it, newest first
+        ("jump", "f4"),  # the largest recent step of the offset
+        ("stillness", stillness.STILLNESS),
         ("envelopes", ENVELOPE, COUNT),
         ("cycles", cycles.CYCLES),
         ("repeats", repeats.REPEATS),
@@ -82,6 +98,8 @@ def observe(baseline: Record, forecast: Record, rule: Record, local_ts: float) -
     _sample(baseline, forecast, local_ts, is_warm)
     distance = forecast.observed - baseline.usual.table.centre
     cycles.observe(baseline.cycles, distance, rule.nature == Nature.CYCLE)
+    swing = 0.0 if forecast["flags"] & AT_BOUND else baseline.envelopes[VALUE].typical
+    stillness.observe(baseline.stillness, distance, swing)
     peak, is_any_past = error_peak(baseline), False
     for at in range(COUNT):
         envelope, sample = baseline.envelopes[at], np.float64(baseline.samples[at])
@@ -112,27 +130,43 @@ def _sample(baseline: Record, forecast: Record, local_ts: float, is_warm: bool) 
     error = _lesser(error, offset)  # The forecast may have chased a spike that is now over.
     if not forecast.missing:  # If only the forecast has jumped, the offset can tell in time.
         error = _lesser(error, forecast.observed - baseline.repeats.value)
-    noise = max(forecast.noise, NOISE_SHARE_MIN * baseline.noise)
-    scaled = error * np.sqrt(baseline.noise / noise) if baseline.noise > TINY else error
     outside = _off_season(baseline.usual, forecast, local_ts, position, offset)
+    span = baseline.usual.high - baseline.usual.low
+    off_shift = cycles.off_shift(baseline.cycles, position, span, forecast.cadence)
+    error, offset = _lesser(error, off_shift), _lesser(offset, off_shift)
+    outside = _lesser(outside, off_shift)
     usual.learn(baseline.usual, position, max(abs(outside), abs(error)))
     outside *= baseline.usual.weight or 1.0  # It is enlarged in steady hours.
     step = repeats.observe(baseline.repeats, forecast.observed)
     roughness = min(step, max(error_peak(baseline), NOISE_PEAK * baseline.roughness) or width)
     # Resting at a bound is no unusual calm.
     rougher = 0.0 if step == 0 and forecast["flags"] & AT_BOUND else roughness - baseline.roughness
-    samples = (error, scaled, offset, distance, distance, outside, rougher, rougher)
+    noise = max(forecast.noise, NOISE_SHARE_MIN * baseline.noise)
+    scaled = error * np.sqrt(baseline.noise / noise) if baseline.noise > TINY else error
+    held = _held(baseline, offset)
+    samples = (error, scaled, offset, held, distance, distance, outside, rougher, rougher)
     for at in range(COUNT):
         baseline.samples[at] = samples[at]
 
     if abs(offset) > baseline.envelopes[ERROR].typical:
-        precedent.note(baseline.precedent, baseline.readings, local_ts, offset)
+        precedent.note(baseline.precedent, baseline.readings, local_ts, offset, held)
     reach = CENTRE_PEAKS_MAX * baseline.envelopes[VALUE].typical
     baseline.block_distance += clipped(distance, reach) if reach > 0 else distance
     baseline.block_noise += min(abs(error), width)
     baseline.block_roughness += roughness
     baseline.block_readings += 1
     baseline.block_changes += step > 0
+
+
+@borrowing_kernel
+def _held(baseline: Record, offset: float) -> float:
+    """Take in an offset, and return as much of it as the latest readings all had."""
+    baseline.jump = max(abs(offset - baseline.offsets[0]), (1 - JUMP_FADE) * baseline.jump, TINY)
+    held = newer = offset
+    for at in range(HELD_READINGS - 1):
+        older, baseline.offsets[at] = np.float64(baseline.offsets[at]), newer
+        held, newer = min(max(older, min(held, 0.0)), max(held, 0.0)), older
+    return held
 
 
 @borrowing_kernel
@@ -143,7 +177,8 @@ def _off_season(
     outside = usual.outside_range(hours, local_ts, position)
     outside = _lesser(outside, outside - forecast.excused)
     if hours.weight == 0:
-        return _lesser(outside, offset)
+        agreed, beyond = _lesser(outside, offset), usual.outside_weekdays(hours, position)
+        return agreed if abs(agreed) >= abs(beyond) else beyond
     if forecast.profile == NO_PROFILE:
         return outside
     # The profile knows each day of the week and any learned cycle, but soon learns a creep too.

@@ -67,6 +67,18 @@ def outside_range(usual: Record, local_ts: float, distance: float) -> float:
 
 
 @borrowing_kernel
+def outside_weekdays(usual: Record, distance: float) -> float:
+    """On a first weekend, which may be like any hour of a weekday: how far outside them all."""
+    at = _bin(usual.hour)
+    if at < HOURS or not _is_confirmed(usual, at - HOURS):
+        return 0.0
+    low, high = np.inf, -np.inf
+    for hour in range(HOURS):
+        low, high = min(low, usual.table.means[hour]), max(high, usual.table.means[hour])
+    return float(distance - min(max(distance, low), high))
+
+
+@borrowing_kernel
 def learn(usual: Record, distance: float, surprise: float) -> None:
     """Take in the reading at the time of the latest `outside_range`."""
     usual.hour_readings += 1

@@ -8,7 +8,7 @@ import { gapTable } from "../parts/tables.js";
 import { breadcrumbs, choices, heading, pager } from "../parts/widgets.js";
 
 const ROWS = 50;
-const KINDS = ["deviation", "drift", "volatility", "stuck", "relation", "sibling", "silent", "invalid", "limit", "projected", "mismatch"];
+const KINDS = ["deviation", "drift", "volatility", "stuck", "dwell", "relation", "sibling", "silent", "invalid", "limit", "projected", "mismatch"];
 
 export function gapsPage({ query }) {
   const { room, kind = "" } = query;

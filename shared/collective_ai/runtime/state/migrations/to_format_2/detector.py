@@ -9,10 +9,12 @@ import numpy as np
 
 from collective_ai.runtime.state.migrations import changes
 
-_SHARES = np.array([0.15, 0.15, 0.1, 1.0, 0.5, 0.25, 0.5, 0.5])  # of each statistic's record
-_RATES = np.array([1, 1, 1 / 4, 1, 1 / 16, 1 / 16, 1 / 16, 1 / 64])
+#: Each statistic's place in format 1. The held offset, which is new, starts from the plain one.
+_SOURCES = [0, 1, 2, 2, 3, 4, 5, 6, 7]
+_SHARES = np.array([0.15, 0.15, 0.1, 0.25, 1.0, 0.5, 0.25, 0.5, 0.5])  # of its record in its unit
+_RATES = np.array([1, 1, 1 / 4, 1 / 4, 1, 1 / 16, 1 / 16, 1 / 16, 1 / 64])
 #: The last two statistics measured errors and now measure steps, so they are learned anew.
-_IS_KEPT = np.arange(8) < 6
+_IS_KEPT = np.arange(9) < 7
 _VOLATILITY = 2
 
 
@@ -21,7 +23,7 @@ def _fields(kind: str, names: str, *shape: int) -> list[Any]:
 
 
 _TABLE = [("centre", "f8"), ("means", "f4", 48)]
-_EXCURSION = [("start", "i4"), ("end", "i4"), ("size", "f4")]
+_EXCURSION = [("start", "i4"), ("size", "f4"), *_fields("u2", "minutes held_share")]
 _ORIGIN = [
     *_fields("f8", "since level"),
     *_fields("f4", "distance mean_distance near_distance tolerance shift noise"),
@@ -52,16 +54,17 @@ _BASELINE = [
     *_fields("f4", "block_distance block_noise block_roughness noise roughness"),
     *_fields("u2", "block_readings block_changes"),
     ("block_departed", "u4"),
-    *[("samples", "f4", 8), ("envelopes", _ENVELOPE, 8)],
+    *[("samples", "f4", 9), ("envelopes", _ENVELOPE, 9), ("offsets", "f4", 3), ("jump", "f4")],
+    ("stillness", _fields("f4", "anchor run longest")),
     *[("cycles", _CYCLES), ("repeats", _REPEATS), ("usual", _USUAL)],
     ("precedent", [("last_reading", "f8"), ("current", _EXCURSION), ("past", _EXCURSION, 20)]),
 ]
 _DEPARTURE = [
     *[("origin", _ORIGIN), ("growth_ts", "f8")],
     *_fields("f4", "growth_distance gap_distance threshold"),
-    *_fields("u4", "leader readings steady_readings"),
-    *_fields("u1", "calm_readings smooth_readings"),
-    *_fields("?", "is_stuck is_first_move"),
+    *_fields("u4", "readings steady_readings"),
+    *_fields("u1", "leader calm_readings smooth_readings"),
+    *_fields("?", "is_stuck is_first_move is_unscaled"),
 ]
 _DETECTOR = [
     *[("phase", "i8"), ("baseline", _BASELINE), ("departure", _DEPARTURE)],
@@ -94,11 +97,11 @@ def _carry_baseline(old: Any, baseline: Any) -> None:
     # Its habit was the sixth largest offset of recent blocks, on either side.
     past = baseline["precedent"]["past"]
     past["size"][..., :12] = np.concatenate([watch["habits"], -watch["habits"]], axis=-1)
-    past["start"] = past["end"] = (watch["block_ts"] // 60)[..., None]
+    past["start"] = (watch["block_ts"] // 60)[..., None]
 
 
 def _carry_envelopes(watch: Any, envelopes: Any) -> None:
-    old = watch["envelopes"]
+    old = watch["envelopes"][..., _SOURCES]
     typical, record = old["typical"].astype("f8"), old["record"].astype("f8")
     floor = np.maximum(1e-13 * abs(watch["centre"]), 1e-27)[..., None]
     floor = np.maximum(floor, 0.7 * _RATES * typical[..., :1])
@@ -141,5 +144,4 @@ CHANGES: list[changes.Change] = [
     changes.edit("column/detector", _rebuild),
     changes.drop("column/departure.old_level"),
     changes.drop("column/departure.new_level"),
-    changes.add("column/departure.unscaled_move", np.float64(0)),
 ]
