@@ -150,7 +150,7 @@ def current_lines(folder):
     }.items():
         lines.update(f"{path}.{name}: {kind} at {at}" for name, (kind, at) in dtype.fields.items())
     lines.update(f"log/frame/row_kind.{kind.name}: {kind.value}" for kind in RowKind)
-    lines.add(f"log/frame/header: {frame_codec._HEADER.format}")
+    lines.add(f"log/frame/header: {frame_codec.HEADER.format}")
     lines.add(f"log/history/header: {history_codec._HEADER.format}")
     return lines
 
