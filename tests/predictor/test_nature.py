@@ -51,6 +51,12 @@ def test_a_nature_is_inferred_from_the_numbers_alone(signal, rng):
     assert shown(after(make(rng))) == (nature, 60)
 
 
+@pytest.mark.parametrize("rises", [7, 16, 23, 30])
+def test_a_counter_that_starts_again_in_its_first_readings_gives_no_gap(rises, rng):
+    timeline = after((np.arange(400) - rises - 1) % 10_000 * 60 + rng.uniform(0, 1, 400))
+    assert (shown(timeline)[0], timeline.incidents) == ("counter", [])
+
+
 @pytest.mark.parametrize(
     "nature", ["gauge", "counter", "count", "bounded", "angle", "cycle", "on_change"]
 )

@@ -251,4 +251,5 @@ def test_the_result_is_the_same_however_the_log_is_cut(rng):
     assert run(np.unique(rng.integers(1, len(log), 150)).tolist()) == whole
     assert {event.get("unit") for event in whole[0]} >= {"C", "温" * 32}
     assert {unit.decode() for unit in whole[2]} <= {"C", "温" * 32}
-    assert {event["timeliness"] for event in whole[0]} == {"live", "buffered", "backfill"}
+    reports = [event for event in whole[0] if event["type"] != "company"]
+    assert {event["timeliness"] for event in reports} == {"live", "buffered", "backfill"}

@@ -32,13 +32,14 @@ RANGES = {
     "size_power": (0.2, 0.5, 2.0),
     "marginal_size": (0.25, 0.4, 1.0),
     "duration_rate": (0.11, 0.15, 0.5),
-    "breadth_power": (1.0, 3.0, 4.0),
-    "precedent_power": (0.3, 0.5, 1.0),
+    "breadth_power": (1.0, 2.5, 4.0),
+    "company": (0.1, 0.6, 1.0),
+    "precedent_power": (0.3, 0.7, 1.0),
     "gradual_size": (0.02, 0.2, 1.0),
     "gradual_duration": (0.25, 0.3, 1.0),
     "gradual_witness": (0.1, 0.3, 1.0),
     "outage_duration": (0.5, 0.7, 1.0),
-    "chance_per_week": (0.05, 0.2, 1.0),
+    "chance_per_week": (0.05, 0.1, 1.0),
 }
 LOWEST, START, HIGHEST = (np.log(column) for column in zip(*RANGES.values(), strict=True))
 SMOOTHING = 0.25  # in units of evidence
@@ -47,7 +48,9 @@ STEPS = (0.4, 0.2, 0.1, 0.05)  # of the search, in the logarithm of a weight
 FALSE, UNSCORED = -1, -2
 
 OBSERVATION = np.dtype([(name, "f8") for name in Observation._fields])
-CONTEXT = np.dtype([("incident", "i8"), ("member", "i8"), ("fault", "i8"), ("rise", "f8")])
+CONTEXT = np.dtype(
+    [("incident", "i8"), ("member", "i8"), ("fault", "i8"), ("rise", "f8"), ("strays", "f8")]
+)
 
 _weigh, _evidence_of = numba.njit(evidence.weigh), numba.njit(evidence.evidence_of)
 
@@ -63,13 +66,13 @@ class Table(NamedTuple):
 def observe(files: list[RecordedFile], weights: Weights) -> Table:
     observations, contexts, numbers, faults = [], [], {}, 0
     for index, file in enumerate(files):
-        for incident, name, time, seen, threshold in _weighings(file, weights):
+        for incident, name, time, seen, threshold, strays in _weighings(file, weights):
             rows = file.labels.scored_rows([time])
             fault = file.labels.fault_at(rows)[0] if len(rows) else UNSCORED
             keys = (index, incident), (index, incident, name)
             ids = (numbers.setdefault(key, len(numbers)) for key in keys)
             rise = threshold - math.log(weights.chance_per_week)
-            contexts.append((*ids, fault + faults if fault >= 0 else fault, rise))
+            contexts.append((*ids, fault + faults if fault >= 0 else fault, rise, strays))
             observations.append(tuple(seen))
         faults += len(file.labels.faults)
     return Table(np.array(observations, OBSERVATION), np.array(contexts, CONTEXT), faults)
@@ -77,14 +80,23 @@ def observe(files: list[RecordedFile], weights: Weights) -> Table:
 
 def _weighings(file: RecordedFile, weights: Weights) -> list[tuple]:
     focus, found = sets.new_focus(weights), []
-    add = focus.pager.add
+    add, add_company, latest = focus.pager.add, focus.pager.add_company, {}
+
+    def note(incident, name, strays):
+        if seen := latest.get((incident.serial, name)):
+            threshold = focus.pager.threshold("normal", incident.last_time)
+            found.append((incident.serial, name, incident.last_time, seen, threshold, strays))
 
     def add_and_note(incident, name, seen):
-        threshold = focus.pager.threshold("normal", incident.last_time)
-        found.append((incident.serial, name, incident.last_time, seen, threshold))
+        latest[incident.serial, name] = seen
+        note(incident, name, 0.0)
         add(incident, name, seen)
 
-    focus.pager.add = add_and_note
+    def add_company_and_note(incident, name, series):
+        note(incident, name, series)
+        add_company(incident, name, series)
+
+    focus.pager.add, focus.pager.add_company = add_and_note, add_company_and_note
     focus.step(file.events)
     return found
 
@@ -93,7 +105,7 @@ def _weighings(file: RecordedFile, weights: Weights) -> list[tuple]:
 def smooth_f1(weights: Weights, table: Table) -> float:
     """The event F1 if each incident paged with a chance that rises as it nears the threshold."""
     count = 2 * len(table.contexts)
-    strength, witnesses, best, paged = np.zeros((4, count))
+    strength, witnesses, best, company, paged = np.zeros((5, count))
     missed, false = np.ones(table.faults), 0.0
     for at, context in enumerate(table.contexts):
         incident, member = context.incident, context.member
@@ -101,7 +113,9 @@ def smooth_f1(weights: Weights, table: Table) -> float:
         strength[incident] = max(strength[incident], by_size + by_duration)
         witnesses[incident] += max(witness - best[member], 0)
         best[member], best[incident] = max(best[member], witness), max(best[incident], witness)
-        value = _evidence_of(weights, strength[incident], witnesses[incident] - best[incident])
+        company[incident] = max(company[incident], context.strays * best[member])
+        others = witnesses[incident] - best[incident]
+        value = _evidence_of(weights, strength[incident], others, company[incident])
         margin = value - math.log(weights.chance_per_week) - context.rise
         pages_now = max((1 + math.tanh(margin / SMOOTHING / 2)) / 2 - paged[incident], 0)
         paged[incident] += pages_now

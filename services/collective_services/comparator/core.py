@@ -51,6 +51,7 @@ from collective_services.comparator.checks.wait import TIMING
 from collective_services.comparator.checks.workloads.check import SignalCheck
 from collective_services.comparator.checks.workloads.commands import explain, reported_updates
 from collective_services.comparator.checks.workloads.harm import HARM
+from collective_services.comparator.company import Company
 from collective_services.comparator.detector import DETECTOR
 from collective_services.comparator.off_rules import OffRuleWatch
 from collective_services.comparator.report import CONDITIONS, SeriesReport, timeliness_at
@@ -93,6 +94,7 @@ class Comparator:
         """`room_label` names the label under which `take_room_counts` counts a room."""
         self._live_rooms = LiveRooms(settings, state)
         self.settings, self._room_label = self._live_rooms.settings, room_label
+        self._company = Company(state)
         self.load(state)
 
     def load(self, state: State | None) -> None:
@@ -144,7 +146,7 @@ class Comparator:
         return events
 
     def save(self) -> State:
-        return self.table.save() | self._live_rooms.save()
+        return self.table.save() | self._live_rooms.save() | self._company.save()
 
     def take_room_counts(self) -> dict[str, int]:
         """The readings finished since the last call, by their rooms' labels."""
@@ -183,7 +185,7 @@ class Comparator:
                 return self._report_on_culprit(run, culprit_updates[order])
             return self._report_on_reading(run, order // 2)
 
-        return self._events(updates, open_report)
+        return self._company.add_to(self._events(updates, open_report), run)
 
     def _tick(self, tick: Frame) -> Iterable[Event]:
         now, after_outage = float(tick.arrival[0]), bool(tick.value[0])

@@ -160,6 +160,8 @@ class Focus:
             self._on_gap(event)
         elif event["type"] == "departure":
             self._tracker.departure(event)
+        elif event["type"] == "company":
+            self._tracker.company(event)
         elif event["type"] == "retired":
             self._tracker.retired(series_name(event["room"], event["event_type"]))
         elif event["type"] == "outcomes":

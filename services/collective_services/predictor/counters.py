@@ -13,6 +13,8 @@ from collective_ai.runtime.kernels import borrowing_kernel
 
 #: Noise rises this often in a row about once in 10**25 tries.
 RISES_MIN = 24
+#: Fewer will do if the series has done nothing else, and then starts again from zero.
+WRAP_AFTER_RISES = 6
 #: Levels and temperatures also climb for a while. Counts are whole, and others must prove more.
 FRACTIONAL_RISE_SECONDS_MIN = 3 * 3600
 #: The rise must be this many times as long as all that came before it.
@@ -51,6 +53,9 @@ COUNTER = np.dtype(
 def looks_like_counter(counter: Record, ts: float, value: float) -> bool:
     """Take in a reading of an undeclared series, and guess."""
     counter.fractional |= value != np.floor(value)
+    has_only_risen = counter.readings_before_rise == 0 and counter.rises >= WRAP_AFTER_RISES
+    if has_only_risen and _has_wrapped(counter, value):
+        counter.rises = max(counter.rises, RISES_MIN)
     fell = value < counter.base_value and not _excuse_fall(counter, ts, value)
     if fell or value < 0 or counter.readings == 0:
         counter.rises, counter.readings_before_rise, counter.rising_since = 0, counter.readings, ts

@@ -111,13 +111,13 @@ def test_the_way_back_from_a_shift_does_not_page():
 
 def test_what_a_series_has_done_before_counts_for_less_unless_it_goes_further():
     driver = fleet()
-    for number, actual in enumerate([70, 70, 70, 90]):
+    for number, actual in enumerate([70, 70, 70, 60_000]):
         driver.feed(*departure(at=START + 0.7 * DAY * number, readings=32, actual=actual))
         driver.restart()
     first, second, third, larger = (e.evidence.value for e in driver.focus.store.closed.values())
     assert first > second > third
-    assert larger == first
-    assert "has done the same before" in driver.incidents[2]["why"]
+    assert larger == pytest.approx(first, abs=0.2)
+    assert "has often departed before" in driver.incidents[2]["why"]
 
 
 @pytest.mark.parametrize(
@@ -179,3 +179,13 @@ def test_young_hosts_that_fall_silent_deserve_a_page_together_and_none_alone():
     incidents = list(driver.focus.store.open.values())
     assert driver.focus.pager.deserve_page_together(incidents)
     assert not driver.focus.pager.deserve_page_together(incidents[:1])
+
+
+@pytest.mark.parametrize("readings_seen", [16, 1000])
+def test_a_slow_series_that_stops_for_good_pages_in_a_large_fleet(readings_seen):
+    driver, hour = fleet(10**6, rooms={"plant": {"priority": "low"}}), 3600
+    driver.feed(gap(delta=0.1, kind="silent", readings_seen=readings_seen, cadence_seconds=hour))
+    for waits in (2**n for n in range(1, 9)):
+        at = START + 5 * hour * (waits - 1)
+        driver.feed(progress(at - 1, 10**6), news("ongoing", at=at, delta=1 - 1 / waits))
+    assert len(driver.pages) == 1

@@ -28,6 +28,7 @@ class PageEvidence:
     by_size: float = 0.0  # likewise, without what it gained by lasting
     witnesses: float = 0.0
     best_witness: float = 0.0
+    company: float = 0.0  # the most that any member had
     is_lasting: bool = False
     discount: Discount | None = None  # the main reason why its lead counts for less
 
@@ -40,6 +41,7 @@ class PageEvidence:
     threshold: float = 0.0
     ground: Ground | None = None  # what took it to the threshold
     is_waiting: bool = False  # it has a ground, but has not lasted `wait_seconds`
+    is_over_budget: bool = False  # it reached the threshold, but doubtful pages have had their due
 
     @property
     def is_held_back(self) -> bool:

@@ -4,5 +4,6 @@
 - `evidence`: how unlikely an incident is by chance, with the fitted `weights`
 - `precedents`, `verdicts`: what each series has done before, and what operators made of it
 - `budget`: the threshold at which chance pages no more often than the settings allow
+- `doubts`: a count that holds doubtful pages to the budget, where that threshold does not
 - `why`: the decision in words
 """

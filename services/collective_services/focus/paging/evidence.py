@@ -2,11 +2,13 @@
 
     size      = ln(how many times its threshold a series is off)
     hold      = size² × readings for which that size has held
-    strength  = size^size_power + exp(duration_rate × hold / (1 + precedents)^precedent_power) − 1
-    evidence  = ln(the greatest strength) + breadth_power × ln(witnesses)
+    habit     = 1 + precedents
+    strength  = (size^size_power + exp(duration_rate × hold / habit) − 1) / habit^precedent_power
+    evidence  = ln(the greatest strength) + breadth_power × ln(witnesses + company × strays)
 
 Size counts for little, because healthy series have heavy tails. Hold is the exponent of a Gaussian
-mean's tail. A witness is a member that is not there by chance or by schedule.
+mean's tail. A witness is a member that is not there by chance or by schedule. Strays are the
+other series of a member's room that left their forecasts with it.
 
 The fitting script compiles these functions with Numba, so they use plain arithmetic.
 """
@@ -24,6 +26,7 @@ STRENGTH_MIN = 1e-9
 SILENCE_GRACE = 1.0  # Holes in a feed are common: a silence holds only beyond this size.
 WARM_UP_READINGS = 50.0  # Until then, only silence and an abrupt change that lasts count.
 TRUST_READINGS = 100.0  # At this age a series' band is half trusted.
+CADENCE_TRUST_READINGS = 16.0  # Its cadence is known much sooner.
 #: Series that have not seen a day are often surprised together. At this age one is half a witness.
 YOUTH_SECONDS = DAY_SECONDS / 4
 #: Separate rooms blip together on schedules, so there a witness counts in full only once it lasts.
@@ -65,16 +68,17 @@ def weigh(weights: Weights, seen: Observation) -> tuple[float, float, float]:
     if (seen.size <= 0 and seen.held_size <= 0) or not (is_warm or is_abrupt):
         return 0.0, 0.0, 0.0
     maturity = seen.age_seconds / (seen.age_seconds + YOUTH_SECONDS)
-    trust = seen.age_readings**2 / (seen.age_readings**2 + TRUST_READINGS**2)
+    half_trusted = CADENCE_TRUST_READINGS if seen.is_silent else TRUST_READINGS
+    trust = seen.age_readings**2 / (seen.age_readings**2 + half_trusted**2)
 
     by_size = is_warm * seen.size**weights.size_power * (1 if is_abrupt else weights.gradual_size)
     # Noise gives readings that only just pass the threshold.
     clearness = seen.size**4 / (seen.size**4 + weights.marginal_size**4)
-    by_size *= clearness
+    by_size *= clearness * trust
 
     held_size = max(seen.held_size - SILENCE_GRACE * seen.is_silent, 0)
     hold = max(held_size**2 * seen.held_readings, is_abrupt * is_warm * seen.size**2)
-    rate = trust * weights.duration_rate / (1 + seen.precedents) ** weights.precedent_power
+    rate = trust * weights.duration_rate / (1 + seen.precedents)
     rate *= weights.gradual_duration if seen.is_gradual else 1
     rate *= weights.outage_duration if seen.is_outage else 1
     by_duration = 0.0 if seen.is_routine else math.expm1(min(rate * hold, EXPONENT_MAX))
@@ -88,9 +92,11 @@ def weigh(weights: Weights, seen: Observation) -> tuple[float, float, float]:
         witness *= REMOTE_WITNESS * maturity
     elif not seen.is_silent:  # Silence is judged by no band.
         witness *= max(maturity, min(rate * hold / 2, 1) ** 2)
-    return seen.favour * by_size, seen.favour * by_duration, witness
+    factor = seen.favour / (1 + seen.precedents) ** weights.precedent_power
+    return factor * by_size, factor * by_duration, witness
 
 
-def evidence_of(weights: Weights, strength: float, witnesses: float) -> float:
+def evidence_of(weights: Weights, strength: float, witnesses: float, company: float) -> float:
     """`witnesses` leaves out the best one, which always counts as 1."""
-    return math.log(max(strength, STRENGTH_MIN)) + weights.breadth_power * math.log1p(witnesses)
+    breadth = math.log1p(witnesses + weights.company * company)
+    return math.log(max(strength, STRENGTH_MIN)) + weights.breadth_power * breadth

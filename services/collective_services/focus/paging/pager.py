@@ -11,6 +11,7 @@ from collective_services.focus.incidents.incident import Incident, IncidentMembe
 from collective_services.focus.paging import evidence as measure
 from collective_services.focus.paging import symptoms
 from collective_services.focus.paging.budget import Budget
+from collective_services.focus.paging.doubts import NARROW_MARGIN, DoubtfulPages, is_doubtful
 from collective_services.focus.paging.evidence import Observation, size_of
 from collective_services.focus.paging.lessons import Lessons
 from collective_services.focus.paging.precedents import Precedents
@@ -22,8 +23,6 @@ from collective_services.focus.progress import PartitionProgress
 #: witness, since it follows from the readings of the other members.
 RELATION_SIZE_MAX = 0.6
 SILENCE_WAIT_READINGS = 5  # The comparator waits at least this long before a `silent` gap.
-#: A page that never gets this far past the threshold says as much about chance as a near miss.
-NARROW_MARGIN = 1.0
 
 
 class Pager:
@@ -37,6 +36,9 @@ class Pager:
         self.verdicts = Verdicts(state.get("verdicts"))
         self.lessons = Lessons(settings, state.get("lessons"))
         self._budget = Budget(settings.focus, progress, state.get("budget"))
+        self._doubtful = DoubtfulPages(
+            settings.focus.false_pages_per_week, self.verdicts.of, state.get("doubtful_pages")
+        )
         self._settings = settings
 
     def join(self, incident: Incident, name: str) -> None:
@@ -85,13 +87,27 @@ class Pager:
         evidence.best_witness = max(evidence.best_witness, witness)
         evidence.is_lasting |= seen.held_size > 0 and seen.readings >= measure.LASTING_READINGS
         _note_discount(incident, name, self._discount(name, member, seen))
+        self._review_doubt(incident)
+
+    def add_company(self, incident: Incident, name: str, series: float) -> None:
+        """Strays count as far as the member that they went with is a witness itself."""
+        company = series * incident.members[name].witness
+        incident.evidence.company = max(incident.evidence.company, company)
+        self._review_doubt(incident)
 
     def deserves_page(self, incident: Incident, time: float) -> bool:
         """Decide, and record the decision in `incident.evidence`."""
         evidence = incident.evidence
         evidence.value = self._value(evidence)
         evidence.threshold = self.threshold(evidence.priority, time)
-        evidence.ground = evidence.ground or self._ground(incident)
+        if not evidence.ground:
+            ground = self._ground(incident)
+            evidence.is_over_budget = (
+                ground is not None
+                and is_doubtful(incident, self._value(incident.evidence))
+                and not self._doubtful.has_room_for(incident, time)
+            )
+            evidence.ground = None if evidence.is_over_budget else ground
         # A silence sends no news while it lasts, but ends with the first reading.
         off_until = time if incident.family == "absence" else evidence.off_until
         has_lasted = (
@@ -100,6 +116,10 @@ class Pager:
         )
         evidence.is_waiting = evidence.ground is not None and not has_lasted
         return evidence.ground is not None and has_lasted
+
+    def paged(self, incident: Incident, time: float) -> None:
+        if is_doubtful(incident, self._value(incident.evidence)):
+            self._doubtful.add(incident, time)
 
     def deserve_page_together(self, incidents: Sequence[Incident]) -> bool:
         """Whether incidents with one cause would page if they were one, across their rooms."""
@@ -117,7 +137,7 @@ class Pager:
             for e, family in parts
         )
         strength = max(each.strength for each, _ in parts)
-        value = measure.evidence_of(self.weights, strength, max(witnesses - 1, 0))
+        value = measure.evidence_of(self.weights, strength, max(witnesses - 1, 0), 0)
         return value >= min(each.threshold for each, _ in parts)
 
     def closed(self, incident: Incident) -> None:
@@ -142,6 +162,7 @@ class Pager:
             "verdicts": self.verdicts.save(),
             "lessons": self.lessons.save(),
             "budget": self._budget.save(),
+            "doubtful_pages": self._doubtful.save(),
         }
 
     def threshold(self, priority: Priority, time: float) -> float:
@@ -167,7 +188,11 @@ class Pager:
 
     def _value(self, evidence: PageEvidence) -> float:
         others = evidence.witnesses - evidence.best_witness
-        return measure.evidence_of(self.weights, evidence.strength, others)
+        return measure.evidence_of(self.weights, evidence.strength, others, evidence.company)
+
+    def _review_doubt(self, incident: Incident) -> None:
+        if incident.paged is not None and not is_doubtful(incident, self._value(incident.evidence)):
+            self._doubtful.clear(incident)
 
     def _ground(self, incident: Incident) -> Ground | None:
         evidence = incident.evidence
@@ -178,15 +203,15 @@ class Pager:
         if self.lessons.holds_back(incident):
             evidence.discount = "lesson"
             return None
-        if measure.evidence_of(self.weights, evidence.by_size, 0) >= evidence.threshold:
+        if measure.evidence_of(self.weights, evidence.by_size, 0, 0) >= evidence.threshold:
             return "size"
-        if measure.evidence_of(self.weights, evidence.strength, 0) < evidence.threshold:
+        if measure.evidence_of(self.weights, evidence.strength, 0, 0) < evidence.threshold:
             return "breadth"
         return "duration" if evidence.off_until > incident.opened else "size"
 
     def _observe(self, incident: Incident, name: str, delta_now: float) -> Observation:
         member = incident.members[name]
-        shift = self.verdicts.shift(name, member)
+        shift, real = self.verdicts.shift(name, member), self.verdicts.count_real(name, member)
         size, held_size, held_readings = _sizes(member, delta_now)
         if (
             member.kind == "relation"
@@ -214,8 +239,8 @@ class Pager:
             share=member.share * is_witness,
             age_readings=member.age_readings,
             age_seconds=member.age_seconds,
-            precedents=self.precedents.count(name, member),
-            is_routine=self.precedents.is_routine(name, member),
+            precedents=max(self.precedents.count(name, member) - real, 0),
+            is_routine=real < 1 / 2 and self.precedents.is_routine(name, member),
             favour=math.exp(FAVOUR_EVIDENCE * max(-shift, 0)),
         )
 

@@ -7,12 +7,13 @@ from dataclasses import dataclass
 
 import orjson
 
+from collective_ai.runtime.forecasting.forecast import TINY
 from collective_ai.runtime.times import DAY_SECONDS
 from collective_services.focus.incidents.incident import IncidentMember, family_of
 
 DEPARTURES_PER_SERIES = 8
 SERIES_MAX = 50_000
-#: A departure is a precedent for one that is up to this many times as large, and as long.
+#: A departure is a routine for one that is up to this many times as large, and as long.
 SWING_MARGIN, READINGS_MARGIN = 1.5, 2.0
 MEMORY_SECONDS = 35 * DAY_SECONDS
 PAGED_WEIGHT = 0.25  # What paged was probably a fault, and says little about the healthy series.
@@ -30,11 +31,15 @@ class Precedent:
     readings: float = 0.0
     paged: bool = False
 
+    def weight(self, member: IncidentMember) -> float:
+        """From 0 to 1. It says less of a departure that goes further or lasts longer."""
+        reach = min((abs(self.swing) + TINY) / (abs(member.swing) + TINY), 1)
+        span = min(self.readings / member.readings, 1)
+        return math.sqrt(reach * math.sqrt(span)) * (PAGED_WEIGHT if self.paged else 1)
+
     def covers(self, member: IncidentMember) -> bool:
         return (
-            0 < member.first_time - self.time <= MEMORY_SECONDS
-            and self.family == family_of(member.kind)
-            and self.swing * member.swing >= 0
+            self.swing * member.swing >= 0
             and abs(member.swing) <= SWING_MARGIN * abs(self.swing)
             and member.readings <= READINGS_MARGIN * self.readings
         )
@@ -72,12 +77,13 @@ class Precedents:
             each.paged = True
 
     def count(self, name: str, member: IncidentMember) -> float:
-        """How often a member's series has been as far off, for as long."""
-        return sum(PAGED_WEIGHT if each.paged else 1 for each in self._covering(name, member))
+        """How often a member's series has lately departed in a like way."""
+        return sum(each.weight(member) for each in self._earlier(name, member))
 
     def is_routine(self, name: str, member: IncidentMember) -> bool:
         """Whether it has also been so at this time of day, as with a shift or a job."""
-        ago = (member.first_time - each.time for each in self._covering(name, member))
+        covering = (each for each in self._earlier(name, member) if each.covers(member))
+        ago = (member.first_time - each.time for each in covering)
         is_young = member.age_seconds < ROUTINE_YOUTH_SECONDS
         return _days_among(ago, ROUTINE_SECONDS) >= (1 if is_young else ROUTINE_REPEATS)
 
@@ -97,8 +103,11 @@ class Precedents:
             if each.time == member.first_time and each.family == family_of(member.kind):
                 yield each
 
-    def _covering(self, name: str, member: IncidentMember) -> Iterator[Precedent]:
-        return (each for each in self._by_series.get(name, ()) if each.covers(member))
+    def _earlier(self, name: str, member: IncidentMember) -> Iterator[Precedent]:
+        for each in self._by_series.get(name, ()):
+            is_recent = 0 < member.first_time - each.time <= MEMORY_SECONDS
+            if is_recent and each.family == family_of(member.kind):
+                yield each
 
 
 def _days_among(spans_seconds: Iterator[float], slack_seconds: float) -> int:

@@ -33,7 +33,7 @@ SWING_WIDTH, READINGS_WIDTH = 0.8, 1.5
 READINGS_SLACK = 4.0  # Departures of a few readings are all as long as one another.
 OPPOSITE_LIKENESS = 0.25  # of a rise to a fall
 #: Nothing is raised until `noise` outweighs `real` by this much: a miss costs more than a page.
-NOISE_DOUBT = 0.5
+NOISE_DOUBT = 0.3
 NOISE_STEP, REAL_STEP, SIBLING_STEP = 3.0, 0.1, 0.02
 SIBLING_VOTES_MAX = 4
 #: A threshold rises tenfold at most, so a gross fault still pages, and falls to about a quarter.
@@ -116,6 +116,11 @@ class Verdicts:
             return 0.0
         shift = self._own_shift(name, member) + SIBLING_STEP * self._sibling_votes(name)
         return min(max(shift, SHIFT_MIN), SHIFT_MAX)
+
+    def count_real(self, name: str, member: IncidentMember) -> float:
+        """How many departures like this one were judged to be real, and so are no precedents."""
+        judged = (each for each in self._standing(f"series {name}") if each.verdict == "real")
+        return sum(each.departures[name].likeness(member, "real") for each in judged)
 
     def save(self) -> bytes:
         self._encoded = self._encoded or orjson.dumps(list(self._by_action.values()))

@@ -13,6 +13,7 @@ class Weights(NamedTuple):
     marginal_size: float  # at which size alone counts for half
     duration_rate: float
     breadth_power: float
+    company: float  # what a series that strays counts for, where one with a gap counts 1
     precedent_power: float
     # What a drift or a change of volatility counts for, where an abrupt change counts 1.
     gradual_size: float

@@ -20,7 +20,7 @@ _DISCOUNTS: dict[Discount, str] = {
     "verdicts": "earlier incidents here were judged to be noise",
     "lesson": "its like was judged to be noise in other rooms, and it is not much worse",
     "routine": "the series has done the same at this time of day",
-    "precedent": "the series has done the same before",
+    "precedent": "the series has often departed before",
     "youth": "the series is too young for its normal range to be known",
     "explained": "golden signals speak for it, or it is only new or unlike its siblings",
     "space_left": "most of the free space is still there",
@@ -53,6 +53,8 @@ def why(incident: Incident) -> str:
     if evidence.is_waiting:
         wait = span(evidence.wait_seconds)
         return f"{opening}, because it must last {wait} first (page_after_seconds)."
+    if evidence.is_over_budget:
+        return f"{opening}, because it is doubtful, and pages like it have used up the budget."
     if evidence.priority == "never":
         return f"{opening}, because its room's priority is never."
     if evidence.discount in ("explained", "brief", "space_left") and not evidence.strength:

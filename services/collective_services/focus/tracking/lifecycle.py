@@ -144,6 +144,7 @@ class Lifecycle:
             incident.paged, incident.paged_room = time, incident.room
             incident.page_reason = page_reason(incident, time)
             self.note(incident, "lesson", self._pager.lessons.note_for(incident))
+            self._pager.paged(incident, time)
         return not incident.withheld
 
     def _announce(self, incident: Incident, *, is_small_change: bool = False) -> None:

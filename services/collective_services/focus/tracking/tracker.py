@@ -4,7 +4,12 @@ import math
 
 from collective_ai.runtime.labels import labels_of, shared_labels
 from collective_ai.runtime.names import series_name
-from collective_ai.runtime.protocol.events import STANDSTILL_KINDS, DepartureEvent, GapEvent
+from collective_ai.runtime.protocol.events import (
+    STANDSTILL_KINDS,
+    CompanyEvent,
+    DepartureEvent,
+    GapEvent,
+)
 from collective_ai.runtime.settings import Settings
 from collective_ai.runtime.settings.display import display_of
 from collective_services.focus.actions.rules import OperatorRules
@@ -133,6 +138,15 @@ class IncidentTracker:
                 if latest[incident.family] is incident:  # News is of its latest failure.
                     self._weigh(incident, name, event["delta"])
             self._lifecycle.advance(incident, is_small_change=True)
+
+    def company(self, event: CompanyEvent) -> None:
+        name = series_name(event["room"], event["event_type"])
+        for incident in reversed(self._store.following(name)):
+            if incident.is_open and incident.family == "value" and not incident.is_late:
+                members.note_news(incident, event["time"], event["arrival"])
+                self._pager.add_company(incident, name, event["series"])
+                self._lifecycle.advance(incident, is_small_change=True)
+                return
 
     def retired(self, name: str) -> None:
         for incident in self._store.following(name):

@@ -111,6 +111,18 @@ class DepartureEvent(TypedDict):
     late: NotRequired[bool]  # it is about late readings, whose trouble has a life of its own
 
 
+class CompanyEvent(TypedDict):
+    """Other series of its room have strayed from their forecasts around this one's latest gap."""
+
+    type: Literal["company"]
+    position: int
+    room: str
+    event_type: str
+    time: float
+    arrival: float
+    series: float  # how many, discounted by how many usually do
+
+
 class RetiredEvent(TypedDict):
     """A series is no longer judged: whatever it had open is over, and it must not page."""
 
@@ -162,7 +174,13 @@ class ProgressEvent(TypedDict):
 
 
 Event: TypeAlias = (
-    GapEvent | DepartureEvent | RetiredEvent | NoticeEvent | OutcomesEvent | ProgressEvent
+    GapEvent
+    | DepartureEvent
+    | CompanyEvent
+    | RetiredEvent
+    | NoticeEvent
+    | OutcomesEvent
+    | ProgressEvent
 )
 
 

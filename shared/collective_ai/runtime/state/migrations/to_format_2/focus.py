@@ -24,6 +24,7 @@ def _evidence(incident: dict[str, Any]) -> dict[str, Any]:
         "by_size",
         "witnesses",
         "best_witness",
+        "company",
         "wait_seconds",
         "value",
         "threshold",
@@ -31,6 +32,7 @@ def _evidence(incident: dict[str, Any]) -> dict[str, Any]:
     return dict.fromkeys(zeros, 0.0) | {
         "is_lasting": False,
         "is_waiting": False,
+        "is_over_budget": False,
         "discount": None,
         "priority": "normal",
         "off_until": incident["last_time"],
@@ -62,6 +64,7 @@ CHANGES: list[changes.Change] = [
     changes.rename("routines", "precedents"),
     changes.convert("precedents", _precedents),
     changes.add("verdicts", []),
+    changes.add("doubtful_pages", []),
     changes.add("budget", {"high": _NO_NEAR_MISSES, "others": _NO_NEAR_MISSES}),
     changes.add(f"{_INCIDENTS}.evidence", _evidence),
     *(changes.drop(f"{_INCIDENTS}.{name}") for name in ("size", "breadth", "lasting")),
