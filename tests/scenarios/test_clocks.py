@@ -186,3 +186,14 @@ def test_two_readings_with_one_time_each_keep_their_own_switch(rng):
     both = [{"ts": device.now, "power": on, "temperature": 500} for on in (True, False)]
     device.post(both, "readings.plant.pump")
     assert device.alert_states("limit") == ["firing"]
+
+
+def test_a_late_buffer_that_lists_its_first_reading_twice_is_still_checked(rng):
+    device = Device(rng)
+    device.live(device.calm(300))
+    device.now += 100
+    device.live([50])
+    ages = {90: 50, 80: 500, 70: 50}
+    items = [{"value": value, "ts": device.now - age} for age, value in ages.items()]
+    device.post([items[0], *items])
+    assert device.alert_states("limit") == BOTH

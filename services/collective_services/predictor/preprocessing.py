@@ -167,7 +167,7 @@ def _is_repeat(state: Record, ts: float, timestamp: float, value: float, arrival
         timeliness.note_message(state.history, (arrival - state.arrival) * state.started)
         state.redelivered = state.started and opens_alike
         state.arrival, state.opening_ts, state.opening_value = arrival, timestamp, value
-    elif opens_alike and ts < state.ts:
+    elif opens_alike and ts < (state.clock.late_ts or state.ts):  # It has begun again.
         state.redelivered = True
     is_newest = timestamp == state.clock.timestamp and _same(value, state.value)
     return bool(state.started and (is_newest or (state.redelivered and ts <= state.ts)))
