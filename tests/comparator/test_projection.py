@@ -173,3 +173,15 @@ def test_events_do_not_depend_on_frames_or_restarts(rng):
 )
 def test_a_name_can_imply_a_limit(room, event_type, limit):
     assert implied_limit(series_name(room, event_type)) == limit
+
+
+@pytest.mark.parametrize("minutes", [15, 30, 60])
+@pytest.mark.parametrize("heads_for, is_projected", [(190, False), (400, True)])
+def test_a_warm_up_is_projected_only_if_it_would_pass_the_limit(
+    heads_for, is_projected, minutes, rng
+):
+    since = (np.arange(0, 8 * HOUR, 15) - 3 * HOUR).clip(0) / 60
+    slowness = 3 if is_projected else 1
+    heat = 20 + (heads_for - 20) * (1 - np.exp(-since / (slowness * minutes)))
+    timeline = after(rng.normal(heat, 0.3), 15, SERIES, upper_limit=220)
+    assert bool(projected(timeline)) == is_projected

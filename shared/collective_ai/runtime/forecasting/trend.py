@@ -65,6 +65,16 @@ def swing(window: Record, block_seconds: float, lag: int) -> float:
 
 
 @borrowing_kernel
+def travel_left(window: Record, lag: int) -> float:
+    """How much further a trend goes if it keeps slowing, as a body does that warms; or infinity."""
+    newer, older = abs(mean_change(window, 0, lag, lag)), abs(mean_change(window, lag, lag, lag))
+    if not newer < older:
+        return np.inf
+    kept = newer / older  # of its speed, in `lag` blocks
+    return float(newer * kept / -np.log(kept))
+
+
+@borrowing_kernel
 def restart(window: Record) -> None:
     window.readings, window.slope = 0, 0.0
 

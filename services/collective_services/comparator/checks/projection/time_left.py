@@ -176,6 +176,9 @@ def _soonest(
     for at in range(len(BLOCK_SECONDS) - 1, -1, -1):
         if age < growth.DAY_BLOCKS * BLOCK_SECONDS[at]:  # Part of a window can be one flank.
             continue
+        is_opening = not state.sides[which].gaps
+        if is_opening and trend.travel_left(state.windows[at], growth.DAY_LAG) < headroom:
+            continue
         shorter = _extend(state.windows[at], BLOCK_SECONDS[at], growth.DAY_LAG, ask)
         found = shorter if shorter[0] < found[0] / 2 else found
     rushed = rush_seconds_left(state.sides[which].rush, ts, ask[1])

@@ -73,6 +73,8 @@ MOVEMENT_SPREADS = 8.0
 #: A held offset, or a distance from the centre, counts for at most this many times the distance
 #: from the hour's usual range.
 SEASON_MULTIPLE_MAX = 4.0
+#: An envelope that began late is used after this many blocks.
+BLOCKS_MIN = 16
 
 EVIDENCE = np.dtype(
     [
@@ -102,7 +104,7 @@ def gather_timing(baseline: Record, forecast: Record, out: Record) -> None:
         distance = forecast.observed - baseline.usual.table.centre
         out.dwell, out.cycle_rate = cycles.ratios(baseline.cycles, distance)
     if baseline.repeats.run < baseline.stillness.run:  # An exact repeat is judged as one.
-        out.dwell = max(out.dwell, stillness.ratio(baseline.stillness, baseline.readings))
+        out.dwell = max(out.dwell, stillness.ratio(baseline.stillness))
     if baseline.repeats.run > 1 and not forecast["flags"] & AT_BOUND:
         spread = max(baseline.usual.mean_spread, forecast.floor)
         movement = abs(baseline.samples[SEASON]) / (MOVEMENT_SPREADS * spread + TINY)
@@ -184,6 +186,8 @@ def _size(baseline: Record, rule: Record, at: int) -> float:
     envelope, sample = baseline.envelopes[at], baseline.samples[at]
     if envelope.latched_blocks or not exceeds(envelope, STATISTICS[at].gate / rule.sensitivity):
         return 0.0
+    if at >= ROUGHNESS and envelope.blocks < min(baseline.envelopes[ERROR].blocks, BLOCKS_MIN):
+        return 0.0  # It is younger than its series, so no context allows for that.
     if at >= ROUGHNESS and envelope.value < 0:  # Calm has no direction, and perfect calm is stuck.
         is_wanted = rule.direction == 0 and -envelope.value >= rule.min_deviation
         return float(-envelope.value) if is_wanted and baseline.repeats.run == 1 else 0.0

@@ -21,6 +21,7 @@ STILLNESS = np.dtype(
         ("anchor", "f4"),  # where the present spell began, from the centre
         ("run", "f4"),  # its readings
         ("longest", "f4"),
+        ("readings", "f4"),  # in all earlier spells
     ]
 )
 
@@ -31,14 +32,15 @@ def observe(stillness: Record, distance: float, swing: float) -> None:
     if abs(distance - stillness.anchor) >= SWING_SHARE * swing:
         # A spell that was far too long is learned only in part, so it is found next time too.
         stillness.longest = max(stillness.longest, min(stillness.run, _threshold(stillness)))
+        stillness.readings += stillness.run
         stillness.anchor, stillness.run = distance, 0.0
     stillness.run += 1
 
 
 @borrowing_kernel
-def ratio(stillness: Record, readings: float) -> float:
-    """The present spell over its threshold, in a series that has had so many `readings`."""
-    is_known = readings - stillness.run >= LIVES_MIN * max(stillness.longest, 1.0)
+def ratio(stillness: Record) -> float:
+    """The present spell over its threshold."""
+    is_known = stillness.readings >= LIVES_MIN * max(stillness.longest, 1.0)
     return float(stillness.run / _threshold(stillness)) if is_known else 0.0
 
 

@@ -55,7 +55,7 @@ _BASELINE = [
     *_fields("u2", "block_readings block_changes"),
     ("block_departed", "u4"),
     *[("samples", "f4", 9), ("envelopes", _ENVELOPE, 9), ("offsets", "f4", 3), ("jump", "f4")],
-    ("stillness", _fields("f4", "anchor run longest")),
+    ("stillness", _fields("f4", "anchor run longest readings")),
     *[("cycles", _CYCLES), ("repeats", _REPEATS), ("usual", _USUAL)],
     ("precedent", [("last_reading", "f8"), ("current", _EXCURSION), ("past", _EXCURSION, 20)]),
 ]
@@ -97,6 +97,7 @@ def _carry_baseline(old: Any, baseline: Any) -> None:
     # Its habit was the sixth largest offset of recent blocks, on either side.
     past = baseline["precedent"]["past"]
     past["size"][..., :12] = np.concatenate([watch["habits"], -watch["habits"]], axis=-1)
+    past["held_share"] = 0xFFFF
     past["start"] = (watch["block_ts"] // 60)[..., None]
 
 
