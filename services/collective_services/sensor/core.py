@@ -74,6 +74,10 @@ class Sensor:
         """The same result as `decode`, without the scanner's fast path."""
         return self._finished(self._read_all(messages), messages)
 
+    def probes(self, now: float) -> list[RebirthRequest]:
+        """Requests to the Sparkplug nodes that are quiet, now that all before `now` is decoded."""
+        return [each for source in self._relayed.values() for each in source.probes(now)]
+
     def save(self) -> State:
         return self._deriver.save() | self._sessions.save() | self._siblings.save()
 

@@ -35,6 +35,7 @@ from collective_services.sensor.siblings.core import Siblings
 TICK_SECONDS = 0.1
 # An idle sensor's progress moves every second. A longer jump may hide an outage of the server.
 OUTAGE_SECONDS = 5.0
+PROBE_INTERVAL_SECONDS = 2.0
 TRACED_ROWS_MAX = 10_000
 HISTORY_KEY = "history_until"
 
@@ -83,7 +84,7 @@ class LaneWorker(Worker):
         self._runtime, self._bus = runtime, runtime.bus
         self._shard, self._reader = runner.shard, runner.reader
         self._core, self._retained = core, retained
-        self._ticked_at = self._progress = 0.0
+        self._ticked_at = self._progress = self._probed_at = 0.0
         self._reconnects = self._bus.reconnects
         self._overrun = OverrunProbe(self._bus)
 
@@ -98,10 +99,12 @@ class LaneWorker(Worker):
         if time.monotonic() - self._ticked_at >= TICK_SECONDS:
             frame = Frame.concat([frame, self._tick()])
         await self._write(frame)
+        await self._probe()
 
     async def idle(self) -> None:
         if self.idle_seconds or self._reader.caught_up_to > self._progress:
             await self._write(self._tick())
+        await self._probe()
 
     async def run(self) -> None:
         await (self._overrun.run() if self._shard.name == "0" else super().run())
@@ -112,6 +115,11 @@ class LaneWorker(Worker):
 
     def warnings(self) -> list[str]:
         return self._overrun.warnings()
+
+    async def _probe(self) -> None:
+        if self._progress >= self._probed_at + PROBE_INTERVAL_SECONDS:
+            self._probed_at = self._progress
+            await request_rebirths(self._bus, self._core.probes(self._progress))
 
     def _own_messages(self, messages: Messages) -> Messages:
         """Every lane reads the whole stream, and keeps the first room segments that hash to it."""

@@ -19,7 +19,7 @@ from collective_services.sensor.formats.telegraf import (
 )
 from collective_services.sensor.naming.labels import RoomNamer
 from collective_services.sensor.naming.rooms import SubjectPath
-from collective_services.sensor.rows import RowCollector
+from collective_services.sensor.rows import RebirthRequest, RowCollector
 
 if TYPE_CHECKING:
     from collective_services.sensor.formats.sparkplug.reader import SparkplugReader
@@ -70,6 +70,9 @@ class Source:
                 read_telegraf_json(rows, self._lines.measurements, self._tokens(subject), payload)
             case unknown:
                 assert_never(unknown)
+
+    def probes(self, now: float) -> list[RebirthRequest]:
+        return self._sparkplug.probes(now) if self.settings.format == "sparkplug" else []
 
     @cached_property
     def _gateway(self) -> GatewayReader:

@@ -33,6 +33,7 @@ def origins(function):
         match node:
             case (
                 ast.arg(arg=name, annotation=ast.expr() as origin)
+                | ast.AnnAssign(target=ast.Name(name), annotation=origin)
                 | ast.Assign(targets=[ast.Name(name)], value=origin)
                 | ast.NamedExpr(target=ast.Name(name), value=origin)
                 | ast.For(target=ast.Name(name), iter=origin)

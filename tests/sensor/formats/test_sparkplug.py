@@ -23,11 +23,14 @@ class Plant(Timeline):
         self.seq = self._sequence = 0
 
     def send(self, verb, *metrics, device="", node="edge", seconds=1):
-        settings = self.loop.settings
         self.seq = 0 if verb == "NBIRTH" else (self.seq + 1) % 256
         topic = f"spBv1%2E0.plant.{verb}.{node}.{device}".rstrip(".")
-        subject = f"{settings.subjects.relayed}.{settings.sources[0].key}.{topic}"
         payload = sp.payload(*metrics, seq=None if verb == "NDEATH" else self.seq)
+        return self.relay(topic, payload, seconds)
+
+    def relay(self, topic, payload, seconds=1):
+        settings = self.loop.settings
+        subject = f"{settings.subjects.relayed}.{settings.sources[0].key}.{topic}"
         self._sequence += 1
         self.now += seconds
         columns = np.array([self._sequence]), np.array([self.now])
@@ -184,6 +187,90 @@ def test_a_steady_tag_is_not_silent_and_a_death_is_one_page_until_the_rebirth(de
     plant.be_born(1)
     plant.wait(600)
     assert [each["outcome"] for each in plant.incidents] == ["recovered"]
+
+
+def chatter(plant, minutes=15):
+    for step in range(minutes * 3):
+        plant.send("DDATA", metric("", 50 + step % 3, alias=1), device="pump", seconds=20)
+
+
+def test_a_busy_node_that_falls_quiet_with_no_death_pages_each_time():
+    plant = Plant()
+    plant.be_born()
+    for outages in (1, 2):
+        chatter(plant)
+        assert len(plant.pages) == outages - 1
+        plant.restart()
+        plant.wait(320)
+        assert [each["headline"] for each in plant.pages] == [f"{ROOM} went offline"] * outages
+        plant.wait(7200)
+        plant.seq += 100  # What it sent meanwhile was lost, so this was no pause of its own.
+    chatter(plant, 5)
+    assert [each["outcome"] for each in plant.incidents] == ["recovered"] * 2
+
+
+def test_a_quiet_node_that_answers_is_not_missed_and_is_asked_ever_more_rarely():
+    plant, asked = Plant(), 0
+    plant.be_born()
+    chatter(plant)
+    for _ in range(240):
+        plant.wait(30)
+        if plant.sensor.probes(plant.now):
+            asked += 1
+            plant.be_born()
+    assert plant.gaps == []
+    assert 1 <= asked <= 4
+
+
+def test_a_node_is_not_waited_for_if_its_room_says_never():
+    plant = Plant(rooms={"plant": {"silent_after_seconds": "never"}})
+    plant.be_born()
+    chatter(plant)
+    plant.wait(7200)
+    assert (plant.gaps, plant.sensor.probes(plant.now)) == ([], [])
+
+
+def test_when_a_bridge_goes_the_nodes_that_are_not_heard_again_page():
+    plant = Plant()
+    plant.send("NBIRTH", bd_seq(0), node="direct")
+    plant.send("NBIRTH", bd_seq(0))
+    plant.relay(sessions.BRIDGE, b"0")
+    assert len(plant.sensor.probes(plant.now)) == 2
+    plant.send("NBIRTH", bd_seq(0), node="direct")
+    plant.wait(600)
+    assert [each["room"] for each in plant.pages] == [ROOM]
+    plant.sensor.probes(plant.now)
+    plant.relay(sessions.BRIDGE, b"1")
+    plant.wait(5)
+    assert [each.subject for each in plant.sensor.probes(plant.now)] == ["spBv1//0.plant.NCMD.edge"]
+    assert [each["state"] for each in plant.incidents] == ["open"]
+    plant.send("NDATA", metric("x", 1))
+    plant.wait(86_400)
+    assert [each["outcome"] for each in plant.incidents] == ["recovered"]
+
+
+def test_a_death_pages_however_long_ago_the_birth_was():
+    plant = Plant()
+    plant.be_born()
+    plant.wait(40 * 86_400)
+    plant.send("DDEATH", device="pump")
+    plant.wait(20)
+    assert [each["room"] for each in plant.pages] == [f"{ROOM}/pump"]
+
+
+def test_a_nodes_death_does_not_hide_in_the_page_for_its_device():
+    plant = Plant()
+    plant.be_born()
+    plant.send("DDEATH", device="pump")
+    plant.wait(8)
+    plant.send("NDEATH", bd_seq(0))
+    plant.wait(20)
+    assert [each["room"] for each in plant.pages] == [f"{ROOM}/pump", ROOM]
+
+
+def test_a_slash_in_brackets_is_no_folder():
+    decoded = Plant().send("NBIRTH", metric("Line (2)/Flow (m3/h)", 1))
+    assert metrics_of(decoded) == [(f"{ROOM}/Line (2)", "Flow (m3/h)", 1)]
 
 
 def test_the_will_of_an_earlier_session_is_no_death():

@@ -54,6 +54,8 @@ def headline_of(incident: Incident) -> str:
     """One line, for a table or the title of an alert."""
     lead = incident.members[incident.lead]
     others = f" (and {incident.member_count - 1:,} more)" if incident.member_count > 1 else ""
+    if lead.is_offline:
+        return f"{lead.room_name} went offline{others}"
     offline = " while offline" if incident.timeliness == "buffered" else ""
     return f"{_label(lead, incident.room)} {_happened(lead)}{offline}{others}"
 
@@ -76,12 +78,12 @@ def model_sentence(event_type: str, decision: Mapping[str, Any]) -> str | None:
 def opening_of(incident: Incident) -> str:
     lead = incident.members[incident.lead]
     when = moment(lead.worst_time, incident.timezone)
+    if lead.is_offline:
+        return f"At {when}, {lead.room_name} went offline."
     return f"At {when}, {lead.name} in {lead.room_name} {_happened(lead)}."
 
 
 def _happened(member: IncidentMember) -> str:
-    if member.is_offline:
-        return "ended: the node or device went offline"
     if member.kind == "silent":
         if member.requested and (expected := _expected(member)):
             return f"sent no reading by the deadline of the prediction {expected}"

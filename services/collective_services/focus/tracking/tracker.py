@@ -313,6 +313,10 @@ class IncidentTracker:
         gap, arrival = event["gap"], event["arrival"]
         if must_stay_apart(incident, event, members.cadence_of(event)):
             return True
+        has_alerted = incident.alerted_arrival is not None or incident.storm_id is not None
+        is_death = gap["kind"] == "silent" and gap["actual"] is False
+        if is_death and has_alerted and incident.room.startswith(f"{gap['room']}/"):
+            return True  # The page for one device says nothing of its whole node.
         if not is_breach(pattern_of(event, is_muted=False)):
             return False
         is_muted = self._rules.muting_gap(event)
@@ -323,5 +327,4 @@ class IncidentTracker:
             return bool(incident.storm_id) and not (member and member.requested)
         if incident.acknowledged_by:
             return True
-        has_alerted = incident.alerted_arrival is not None or incident.storm_id is not None
         return has_alerted and not (member and members.is_chatter(member, event["time"]))

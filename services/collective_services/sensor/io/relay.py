@@ -14,6 +14,7 @@ from collective_ai.runtime.nats.tasks import forever, until_one_ends
 from collective_ai.runtime.shards.members import Members
 from collective_ai.runtime.telemetry import metrics
 from collective_ai.runtime.telemetry.refusals import count_refusal
+from collective_services.sensor.formats.sparkplug.sessions import BRIDGE
 from collective_services.sensor.io.forwarder import Forwarder
 from collective_services.sensor.naming.mqtt import MQTT_HEADER, respell_dots
 from collective_services.sensor.retained import RetainedFilter
@@ -33,6 +34,11 @@ class Relay:
             for source in relayed_sources(bus.settings)
             if source.subject
         }
+        self._bridge_subjects = [
+            f"{subjects.relayed}.{source.key}.{BRIDGE}"
+            for source in relayed_sources(bus.settings)
+            if source.format == "sparkplug"
+        ]
         self._forwarder = Forwarder(bus)
         self._retained = retained
         # A wide pattern must not feed our own traffic, or the server's, back in.
@@ -86,3 +92,6 @@ class Relay:
     def _on_bridge(self, subject: bytes, reply: bytes, state: bytes, headers: bytes | None) -> None:
         if state == b"1":
             self._retained.bridge_connected(time.time())
+        if state in (b"0", b"1") and self._is_leader():  # The first is the bridge's will.
+            for relayed in self._bridge_subjects:
+                self._forwarder.put(relayed, bytes(state))

@@ -2,6 +2,7 @@
 
 import re
 from functools import lru_cache
+from itertools import pairwise
 
 from collective_ai.runtime.names import room_segment
 from collective_services.sensor.limits import ROOM_DEPTH_MAX
@@ -12,21 +13,28 @@ NAMES_CACHED = 200_000
 
 # An OPC UA node id is a namespace, by index or URI, and then an identifier of some type.
 _NODE_ID = re.compile(r"(ns=\d+|nsu=[^;]+|\w+:[^#]+)[;#](?:s=|(?=[igb]=))(.+)")
-_FOLDERS = re.compile(r"[./]")
+_BRACKETED = r"\([^()]*\)|\[[^\[\]]*\]"
+_SEPARATOR = re.compile(f"{_BRACKETED}|[./]")
 
 
 @lru_cache(maxsize=NAMES_CACHED)
 def tag_name(room: str, tag: str) -> str:
     """For a gateway's id, such as `Channel1.Pump.Speed` or `ns=2;s=Pump.Speed`."""
     if node := _NODE_ID.fullmatch(tag):
-        return _name(room, [node[1], *_FOLDERS.split(node[2])])
-    return _name(room, _FOLDERS.split(tag))
+        return _name(room, [node[1], *_split(node[2], "./")])
+    return _name(room, _split(tag, "./"))
 
 
 @lru_cache(maxsize=NAMES_CACHED)
 def metric_name(room: str, metric: str) -> str:
     """For a Sparkplug metric, whose folders only a slash separates."""
-    return _name(room, metric.split("/"))
+    return _name(room, _split(metric, "/"))
+
+
+def _split(tag: str, separators: str) -> list[str]:
+    """What is in brackets, as in `Flow (m3/h)`, is not cut."""
+    cuts = [found.start() for found in _SEPARATOR.finditer(tag) if found[0] in separators]
+    return [tag[start + 1 : stop] for start, stop in pairwise([-1, *cuts, len(tag)])]
 
 
 def _name(room: str, parts: list[str]) -> str:

@@ -36,7 +36,8 @@ class _Shared(NamedTuple):
 class GatewayReader:
     def __init__(self, shape: Shape, changes: FieldPaths | None = None) -> None:
         changed = changes.model_dump(exclude_unset=True) if changes else {}
-        fields = self._fields = shape.fields.model_copy(update=changed)
+        fields: FieldPaths = shape.fields.model_copy(update=changed)
+        self._fields, self._quality_codes = fields, fields.quality_codes
         self._is_metadata, self._needs_id = shape.is_metadata, shape.needs_id or "id" in changed
         self._items = alternatives(fields.items) or ((),)
         self._devices = [alternatives(path) for path in fields.device]
@@ -84,7 +85,7 @@ class GatewayReader:
     ) -> None:
         """An item that is no object is its own value."""
         given = find(self._value, item, ABSENT) if type(item) is dict else item
-        good = is_good(find(self._quality, item, shared.quality), self._fields.quality_codes)
+        good = is_good(find(self._quality, item, shared.quality), self._quality_codes)
         if given is ABSENT and good:
             raise Refusal("malformed", f"there is no value at {self._fields.value!r}")
         if given is None and good:

@@ -1,5 +1,6 @@
 """What is known of each edge node: its births, its sequence numbers, and requests for a rebirth."""
 
+from collections.abc import Iterator
 from dataclasses import dataclass, field
 from typing import cast
 
@@ -9,11 +10,17 @@ from collective_ai.runtime.arrays import State
 from collective_ai.runtime.state.strict import load_json
 
 STATE_KEY = "sparkplug"
+#: The subject under which a bridge's announcements are relayed to a Sparkplug source.
+BRIDGE = "bridge"
 #: Nodes, devices and metrics together. Past this, the nodes that were heard longest ago go.
 ENTRIES_MAX = 500_000
 SEQUENCE_MODULUS = 256
 #: A node that goes on missing messages, or ignores requests, is asked ever more rarely.
 REBIRTH_WAIT_SECONDS_MIN, REBIRTH_WAIT_SECONDS_MAX = 10.0, 3600.0
+#: A node is waited for so many times its longest pause, once it has been known for two such waits.
+WAIT_PAUSES, WAIT_SECONDS_MIN = 6, 300.0
+#: A pause is forgotten after this many times its length.
+PAUSE_MEMORY = 16
 
 
 @dataclass(slots=True)
@@ -35,6 +42,41 @@ class Node:
     heard_at: float = 0.0
     asked_at: float = 0.0
     rebirth_wait_seconds: float = 0.0
+    known_seconds: float = 0.0  # for how long it has been heard with nothing lost
+    longest_pause_seconds: float = 0.0
+    renewed_at: float = 0.0
+    missed_at: float | None = None  # unless it is heard before
+    probe_at: float | None = None
+    is_cut_off: bool = False  # a bridge has gone since it was last heard
+
+    @property
+    def is_online(self) -> bool:
+        """As far as births and deaths tell."""
+        return "" in self.births and self.births[""].is_online
+
+    @property
+    def wait_seconds(self) -> float | None:
+        wait = max(WAIT_PAUSES * self.longest_pause_seconds, WAIT_SECONDS_MIN)
+        return wait if self.known_seconds >= 2 * wait else None
+
+    def is_missed(self, now: float) -> bool:
+        return self.missed_at is not None and now >= self.missed_at
+
+    def hear(self, now: float, is_unbroken: bool) -> None:
+        """Only a pause in which nothing was lost says how quiet the node can be."""
+        pause, self.heard_at = max(now - self.heard_at, 0.0), now
+        if is_unbroken:
+            faded = self.longest_pause_seconds - pause / PAUSE_MEMORY
+            self.longest_pause_seconds = max(pause, faded)
+            self.known_seconds += pause
+
+    def may_probe(self, now: float) -> bool:
+        """Whether it is time to ask a quiet node for its birth. If so, it counts as asked."""
+        if self.probe_at is None or now < self.probe_at:
+            return False
+        quiet = max(now - self.heard_at, REBIRTH_WAIT_SECONDS_MIN)
+        self.probe_at = now + min(quiet / 2, REBIRTH_WAIT_SECONDS_MAX)
+        return True
 
     @property
     def size(self) -> int:
@@ -84,10 +126,14 @@ class Sessions:
         self._sizes = {key: node.size for key, node in self._nodes.items()}
         self._total = sum(self._sizes.values())
 
-    def node(self, key: str, now: float) -> Node:
-        node = self._nodes.get(key) or self._nodes.setdefault(key, Node())
-        node.heard_at = now
-        return node
+    def node(self, key: str) -> Node:
+        return self._nodes.get(key) or self._nodes.setdefault(key, Node())
+
+    def nodes_under(self, prefix: str) -> Iterator[tuple[str, Node]]:
+        """Each with the rest of its key."""
+        for key, node in self._nodes.items():
+            if key.startswith(prefix):
+                yield key.removeprefix(prefix), node
 
     def trim(self, key: str, is_resized: bool) -> int:
         """Call this after each message of a node. Returns how many nodes were forgotten."""
