@@ -2,6 +2,7 @@
 
 import pytest
 
+from collective_services.learner import export
 from collective_services.peers.sharing.planning import next_task
 from tests.harness.peers.fleets import DAY, WEEK, times_between
 from tests.peers.offers import FLOW, fleet, good_model, offer
@@ -44,6 +45,23 @@ def test_a_room_that_comes_back_brings_what_became_of_its_models():
     world.turns(6)
     hand_off(south, north)
     assert north.origin(FLOW) is None
+
+
+def test_an_export_says_that_part_of_a_moved_rooms_history_is_with_the_peer():
+    north, south = world = fleet(1.5 * DAY, 0)
+    before = world.now - 1
+
+    def lacks(peer, room="plant/pump", since=0.0, until=2e9):
+        selection = {"room": room, "since": since, "until": until}
+        return export.coverage(peer.learner.core, selection)["lacks_until"].keys()
+
+    hand_off(north, south)
+    assert (lacks(north), lacks(south)) == ({"left"}, {"came"})
+    assert not lacks(north, until=before)
+    assert not lacks(south, since=world.now + 1)
+    assert not lacks(south, room="office")
+    hand_off(south, north)
+    assert lacks(north) == {"came"}
 
 
 def test_the_sender_no_longer_speaks_for_the_series_that_left():

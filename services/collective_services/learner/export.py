@@ -5,8 +5,10 @@ Periods here include both ends.
 
 import numpy as np
 
-from collective_ai.runtime.arrays import Floats, Ints, Records
-from collective_ai.runtime.names import split_name
+from collective_ai.runtime.arrays import Floats, Ints, Mask, Records
+from collective_ai.runtime.forecasting.forecast import Record
+from collective_ai.runtime.forecasting.status import Nature
+from collective_ai.runtime.names import in_subtree, split_name
 from collective_ai.runtime.protocol.export import (
     FORECAST_ROW,
     READING_ROW,
@@ -24,6 +26,7 @@ from collective_services.learner.jobs import Job, WorkDone
 
 _SERIES_PER_STEP = 32
 _BAND_DIGITS = 4
+_HANDOFF_MARK = "history_room_"
 
 
 def coverage(learner: Learner, selection: Selection) -> Coverage:
@@ -52,6 +55,7 @@ def coverage(learner: Learner, selection: Selection) -> Coverage:
         "judged_only": learner.stats["judged_only_ts"][rows].max(initial=0.0).item(),
     }
     lacks = {cause: float(ts) for cause, ts in until.items() if ts and ts >= since}
+    lacks |= _at_a_peer(learner, selection)
     return {"series": len(rows), "progress": learner.progress, "lacks_until": lacks}
 
 
@@ -82,20 +86,48 @@ def page(learner: Learner, request: PageRequest) -> Job[tuple[Page, Records]]:
         for name, known in zip(names, learner.stats[rows], strict=True)
     ]
     ended = table.columns["life"]["has_ended"][rows].nonzero()[0].tolist()
-    wanted = keys if request["forecasts"] else scan.with_twins(keys)
+    stats = learner.stats[rows]
+    has_restarted = (stats["comparable_ts"] > since) & (stats["readings"] > 0)
+    wanted = keys if request["forecasts"] and not has_restarted.any() else scan.with_twins(keys)
     batch, is_whole = yield from learner.history.read_all(wanted, since, extent.until)
-    parts = []
+    parts, rates = [], [np.zeros(0, np.bool_)]
     for index, key in enumerate(keys):
         parts.append(_points_of(batch, key, request["forecasts"], since, extent.until))
+        if request["forecasts"]:
+            rates.append(_are_rates(parts[-1], batch.series(key ^ published.TWIN), stats[index]))
         if index % _SERIES_PER_STEP == 0:
             yield WorkDone(0)
     del batch
     found = (_forecast_rows if request["forecasts"] else _reading_rows)(joined(parts))
+    if request["forecasts"]:
+        found["is_rate"] = np.concatenate(rates)
     found["series"] = np.arange(len(parts)).repeat([len(part) for part in parts])
     states = dict(published.BOOLEANS)
     for name in names:
         states |= table.notes.get(name, {}).get("states", {}).get("texts", {})
     return Page(series=series, ended=ended, states=states, is_whole=is_whole, next=following), found
+
+
+def note_handoff(learner: Learner, room: str, has_come: bool, time: float) -> None:
+    """History stays behind when a room moves, so exports must say where the rest is."""
+    marks = learner.table.marks
+    if has_come:
+        marks.pop(f"{_HANDOFF_MARK}left {room}", None)
+    marks[f"{_HANDOFF_MARK}{'came' if has_come else 'left'} {room}"] = time
+
+
+def _at_a_peer(learner: Learner, selection: Selection) -> dict[str, float]:
+    found: dict[str, float] = {}
+    for mark, time in learner.table.marks.items():
+        if mark.startswith(_HANDOFF_MARK):
+            cause, _, room = mark.removeprefix(_HANDOFF_MARK).partition(" ")
+            overlaps = in_subtree(room, selection["room"]) or in_subtree(selection["room"], room)
+            is_during = (
+                time >= selection["since"] if cause == "came" else time <= selection["until"]
+            )
+            if overlaps and is_during:
+                found[cause] = max(time, found.get(cause, time))
+    return found
 
 
 def _absent_until(learner: Learner, stats: Records) -> float | None:
@@ -118,6 +150,15 @@ def _points_of(
     if forecasts:
         return in_time_order(picked(own, ~np.isnan(own["error"])), since, until)
     return published.as_published(own, batch.series(key ^ published.TWIN), since, until)
+
+
+def _are_rates(points: Records, twins: Records, known: Record) -> Mask:
+    """A series may have been taken for a counter only later, or only earlier."""
+    are_rates = np.full(len(points), known["is_rate"])
+    if earlier := int(points["ts"].searchsorted(known["comparable_ts"])):
+        replaced = np.isin(points["ts"][:earlier], published.replaced_times(twins))
+        are_rates[:earlier] = replaced & (known["nature"] != Nature.ANGLE)
+    return are_rates
 
 
 def _reading_rows(points: Records) -> Records:

@@ -6,13 +6,17 @@ A request about one series goes to every partition; those that lack it raise Loo
 from collections.abc import Callable
 from typing import Any, TypeAlias
 
+import numpy as np
+
+from collective_ai.runtime.arrays import Records
 from collective_ai.runtime.forecasting.status import nature_name, shown_cadence
 from collective_ai.runtime.names import split_name
 from collective_ai.runtime.state.units import unit_text
 from collective_ai.runtime.times import DAY_SECONDS
 from collective_services.learner import browse
 from collective_services.learner.core import Learner
-from collective_services.learner.history.points import downsampled
+from collective_services.learner.history.points import downsampled, in_time_order, joined
+from collective_services.learner.history.published import TWIN, unjudged_numbers
 from collective_services.learner.jobs import Job, WorkDone
 
 Handler: TypeAlias = Callable[[Learner, Any], Job[Any]]
@@ -25,11 +29,18 @@ def history(learner: Learner, request: dict[str, Any]) -> Job[dict[str, Any]]:
     row = learner.row_of(request["name"])
     facts, known = _series(learner, row), learner.stats[row]
     since, until = request.get("since"), request.get("until")
-    until = float(known["last_ts"]) if until is None else until
+    last_ts = float(known["last_ts"]) if until is None else until
     if since is None:
-        cadence = float(known["cadence"])
-        since = until - (request.get("last_seconds") or max(DAY_SECONDS, _CHART_READINGS * cadence))
-    found = yield from learner.history_of(request["name"], since, until)
+        seconds = max(DAY_SECONDS, _CHART_READINGS * float(known["cadence"]))
+        since = last_ts - (request.get("last_seconds") or seconds)
+    is_rate = known["is_rate"]
+    if is_rate and not known["has_modes"]:  # Before that are totals, which dwarf the rates.
+        since = max(since, float(known["comparable_ts"]))
+    found = yield from learner.history_of(request["name"], since, last_ts)
+    if request.get("while_off") and not is_rate:
+        end = np.inf if until is None else until
+        unjudged = yield from _unjudged(learner, request["name"], since, end)
+        found = in_time_order(joined([found, unjudged]), since, end)
     points = downsampled(found, request["points"])
     predicted = points["value"] + points["error"]
     columns = {
@@ -75,6 +86,13 @@ def sibling_shapes(learner: Learner, request: dict[str, Any]) -> Job[Any]:
 HANDLERS: dict[str, Handler] = {
     answer.__name__: answer for answer in (history, search, tree, versions, sibling_shapes)
 }
+
+
+def _unjudged(learner: Learner, name: str, since: float, until: float) -> Job[Records]:
+    row, names = learner.row_of(name), learner.table.names
+    twin = names.keys[row : row + 1] ^ TWIN
+    (twins,) = yield from learner.history.read(names.room_keys[row], twin, since, until)
+    return unjudged_numbers(twins)
 
 
 def _series(learner: Learner, row: int) -> dict[str, Any]:

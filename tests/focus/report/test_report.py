@@ -11,6 +11,7 @@ from collective_ai.runtime.times import iso
 from collective_services.focus.core import Focus
 from collective_services.focus.notify.io.sender import DeliveryFailed
 from collective_services.focus.notify.io.senders import open_senders
+from collective_services.focus.report import plot
 from collective_services.focus.report.dropouts import Dropouts
 from collective_services.focus.report.findings import LISTED_MAX, Findings, Period
 from collective_services.focus.report.io import scheduler
@@ -164,3 +165,11 @@ async def test_a_report_is_sent_once_across_restarts_and_a_failure_shows(monkeyp
     for day in (7.6, 7.7, 13, 30):
         assert not await restart_on(day)
     assert sent == [START + 7 * 3600, START + 21 * DAY + 7 * 3600]
+
+
+def test_the_plot_of_a_young_series_begins_with_its_first_reading():
+    week, times = Period(0.0, 7 * 86_400.0, "UTC"), [604_000.0, 604_400.0, 604_800.0]
+    columns = dict.fromkeys(("actual", "lower", "upper"), (1.0, 2.0, 3.0))
+    finding = SimpleNamespace(opened=times[1], closed=None, paged=None)
+    drawn = plot.plot_of({"ts": times, "first_ts": times[0], **columns}, finding, week, [], 1.0)
+    assert drawn["line"].startswith(f"M{plot.LEFT},")

@@ -71,6 +71,8 @@ def test_a_declared_relation_pages_if_its_break_lasts():
     assert (pump.kinds, pump.pages) == (["relation"], [])
     pump.run(36, flow_off=-2.0)
     assert len(pump.pages) == 1
+    pump.run(128, flow_off=-2.0)
+    assert "stayed broken. It stays open until the relation holds" in pump.pages[0]["story"]
 
 
 def test_a_declared_relation_may_have_a_shape_that_no_search_finds():

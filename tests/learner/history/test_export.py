@@ -8,7 +8,8 @@ import pytest
 from collective_ai.runtime.frames.frame import Frame, FrameBuilder, RowKind
 from collective_ai.runtime.names import series_name
 from collective_ai.runtime.settings import Settings
-from collective_services.learner import export
+from collective_services.focus.export.tables import forecasts_batch
+from collective_services.learner import export, queries
 from collective_services.learner.history import archive, catalog, published
 from collective_services.learner.offline import OfflineLearner
 from collective_services.predictor.core import Predictor
@@ -135,3 +136,29 @@ def test_states_that_no_longer_fit_are_told(monkeypatch):
     site.send_rows(rows)
     assert site.lacks() == {"states": START + 180}
     assert site.export(since=START + 181) == rows[19:]
+
+
+def chart(site, event_type, **more):
+    request = {"name": series_name("pump", event_type), "points": 1000, **more}
+    return site.learner.run(queries.history(site.learner.core, request))
+
+
+def test_a_guessed_counters_first_forecasts_are_totals_and_are_not_called_rates():
+    site, totals = Site(), 1e6 + np.random.default_rng(0).integers(0, 90, 600).cumsum()
+    site.send_rows([("meter", 10 * step, float(total)) for step, total in enumerate(totals)])
+    request = ALL | {"forecasts": True, "cursor": None}
+    batch = forecasts_batch(*site.learner.run(export.page(site.learner.core, request)))
+    units = [batch["unit"].texts[code] for code in batch["unit"].codes]
+    assert set(zip(units, batch["actual"] < 10, strict=True)) == {(None, False), ("1/s", True)}
+    assert max(chart(site, "meter")["actual"]) < 10
+
+
+def test_a_chart_can_show_the_breach_of_a_machine_that_is_off():
+    site, rows = Site(rooms={"pump": {"off_when": {"field": "state", "equals": "off"}}}), []
+    for step, (state, heat) in enumerate([("on", 60.0), ("on", 61.0), ("off", 95.0)]):
+        rows += [("state", 10 * step, state), ("heat", 10 * step, heat)]
+    site.send_rows(rows)
+    assert chart(site, "heat")["actual"] == [60, 61]
+    shown = chart(site, "heat", while_off=True)
+    assert shown["actual"] == [60, 61, 95]
+    assert math.isnan(shown["predicted"][-1])

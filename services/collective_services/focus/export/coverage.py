@@ -20,6 +20,8 @@ _CAVEATS = {
     "busy": "what arrived after {} is still being worked through, and may include old readings",
     "evicted": "any series of this room that was evicted is left out: the last had readings "
     "until {}",
+    "came": "a room was handed over by a peer at {}, and what that peer judged is in its history",
+    "left": "a room was handed to a peer at {}, and its later readings are in that peer's history",
     "judged_only": "up to {}, release 0.1 kept only the numbers that it judged: counters as "
     "rates, and no states, invalid readings or readings of a machine that was off",
 }

@@ -95,9 +95,10 @@ def readings_batch(page: Page, rows: Records, display: Displayer | None = None) 
 
 
 def forecasts_batch(page: Page, rows: Records) -> Batch:
-    units = [f"{unit or '1'}/s" if is_rate else unit for _, _, unit, is_rate in page["series"]]
+    units = [each for *_, unit, _ in page["series"] for each in (unit, f"{unit or '1'}/s")]
     numbers: Batch = {name: rows[name] for name in ("actual", "predicted", "lower", "upper")}
-    return _series_columns(page, rows) | numbers | {"unit": Texts(rows["series"], units)}
+    codes = 2 * rows["series"] + rows["is_rate"]
+    return _series_columns(page, rows) | numbers | {"unit": Texts(codes, units)}
 
 
 def messages_batch(columns: Columns, messages: Sequence[Mapping[str, Any]]) -> Batch:

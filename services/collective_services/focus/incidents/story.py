@@ -165,6 +165,8 @@ def _storm(incident: Incident) -> str | None:
 
 def _shift(incident: Incident) -> str | None:
     lead = incident.members[incident.lead]
+    if lead.state == "shifted" and lead.kind == "relation":
+        return "The relation then stayed broken."
     if lead.state == "shifted" and lead.level is not None:
         return f"Then {_label(lead, incident.room)} settled at about {_format(lead, 'level')}."
     return None
@@ -178,6 +180,8 @@ def _current_state(incident: Incident) -> str | None:
             lasted = span(incident.back_time - incident.opened)
         return _ENDED.get(ending, "").format(span=lasted)
     departed = incident.counts.get("departed", 0)
+    if not departed and incident.members[incident.lead].kind == "relation":
+        return "It stays open until the relation holds again or someone accepts the change."
     if not departed:
         return "It stays open until the old level is back or someone accepts the new one."
     if departed < len(incident.members):

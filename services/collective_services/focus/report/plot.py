@@ -56,6 +56,8 @@ def plot_of(
     times, actual = history["ts"], [value * scale for value in history["actual"]]
     if len(times) < 2:
         return None
+    if window.since < (history.get("first_ts") or 0) <= times[0] < window.until:
+        window = window._replace(since=times[0])  # A young series would be a sliver.
     least, most = min(actual), max(actual)
     reach = (most - least) / READINGS_SHARE_MIN
     limits = [each * scale for each in limits if most - reach <= each * scale <= least + reach]

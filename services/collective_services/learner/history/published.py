@@ -11,7 +11,7 @@ from typing import Any, TypedDict, cast
 import numpy as np
 import orjson
 
-from collective_ai.runtime.arrays import Records
+from collective_ai.runtime.arrays import Floats, Records
 from collective_ai.runtime.frames.frame import literal_code
 from collective_services.learner.history.points import in_time_order, joined, picked
 
@@ -51,11 +51,21 @@ def _is_over(texts: dict[str, str], share: int) -> bool:
     return len(texts) > share or sum(map(len, texts.values())) > share * CHARS_PER_STATE
 
 
+def replaced_times(twins: Records) -> Floats:
+    return twins["ts"][twins["error"] >= REPLACES]
+
+
+def unjudged_numbers(twins: Records) -> Records:
+    """Such as those of a machine that was off, as points with no forecast."""
+    points = picked(twins, twins["error"] == 0)
+    points["error"] = points["below"] = points["above"] = np.nan
+    return points
+
+
 def as_published(own: Records, twins: Records, since: float, until: float) -> Records:
     """One series' readings in time order, each with its flags in `error`."""
     if len(twins):
-        replaced_ts = twins["ts"][twins["error"] >= REPLACES]
-        own = picked(own, ~np.isin(own["ts"], replaced_ts))
+        own = picked(own, ~np.isin(own["ts"], replaced_times(twins)))
     points = joined([own, twins])
     points["error"][: len(own)] = 0
     return in_time_order(points, since, until)

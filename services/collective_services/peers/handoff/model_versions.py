@@ -9,6 +9,7 @@ from collective_ai.runtime.frames.frame import Frame
 from collective_ai.runtime.frames.name_table import Names
 from collective_ai.runtime.names import in_subtree, split_name
 from collective_services.learner.core import Learner
+from collective_services.learner.export import note_handoff
 from collective_services.peers.handoff.parcels import unpacked_items, unpacked_series
 from collective_services.peers.handoff.steps import step_at
 
@@ -61,6 +62,7 @@ def apply_step(learner: Learner, partition: int, command: Frame) -> None:
         return
     step = step_at(command, 0)
     if step.step == "forward":
+        note_handoff(learner, step.room, has_come=False, time=float(command.arrival[0]))
         for name in _versioned(learner, step.room):
             learner.versions.forget(name)
     table, mark = learner.table, f"handoff versions {step.id}"
@@ -68,6 +70,7 @@ def apply_step(learner: Learner, partition: int, command: Frame) -> None:
         if holds not in ("predictor", "learner") or number < table.marks.get(mark, 0):
             continue
         table.marks[mark] = number + 1
+        note_handoff(learner, step.room, has_come=True, time=float(command.arrival[0]))
         if holds == "predictor":
             notes = dict.fromkeys(unpacked_series(parcel, holds).names)
         else:

@@ -22,6 +22,7 @@ FORECAST_ROW = np.dtype(
     [
         ("series", "<i2"),
         *((name, "<f8") for name in ("ts", "actual", "predicted", "lower", "upper")),
+        ("is_rate", "?"),
     ]
 )
 

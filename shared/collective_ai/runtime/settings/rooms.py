@@ -192,6 +192,10 @@ class RoomSettings(BaseModel):
         return found | ({"off_when.field": self.off_field} if self.off_field else {})
 
     @property
+    def alarms_while_off(self) -> bool:
+        return self.limits_while_off or bool(self.alarm_values)
+
+    @property
     def control_fields(self) -> frozenset[str]:
         """The fields that say how the room's others are judged: in one message, they go first."""
         return frozenset(field for field in (self.mode_from, self.off_field) if field)

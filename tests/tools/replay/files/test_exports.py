@@ -135,7 +135,7 @@ def test_a_sentinel_is_named_with_a_setting_that_covers_it(read, code):
     notes = read(content).notes
     assert f"r/CO.2: {code} (1 readings)" in notes
     assert "depth" not in notes
-    setting = "\n".join(re.search(r"(\[rooms.*\]) (invalid_values.*)", notes).groups())
+    setting = re.search(r"\[rooms.*\]\ninvalid_values.*", notes)[0]
     assert read(content, **tomllib.loads(setting)).notes == ""
 
 

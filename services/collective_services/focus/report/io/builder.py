@@ -90,12 +90,13 @@ async def _plot(
     runtime: Runtime, core: Focus, finding: Finding, window: Period
 ) -> Mapping[str, Any] | None:
     series = finding.series
+    shown, rules = display_of(core.settings.rooms, *series), core.settings.rooms_for(*series)
     request = {"name": series_name(*series), **window._asdict(), "points": PLOT_POINTS}
+    request["while_off"] = rules.alarms_while_off
     try:
         history = await runtime.call_owner("learner", "history", request)
     except LookupError:  # It was evicted.
         return None
-    shown, rules = display_of(core.settings.rooms, *series), core.settings.rooms_for(*series)
     limits = [each for each in (rules.lower_limit, rules.upper_limit) if each is not None]
     plot = plot_of(history, finding, window, limits, shown.scale)
     unit = shown.unit or history["unit"] or ""

@@ -89,6 +89,7 @@ async def history(
         "until": until and epoch_of(until),
         "last_seconds": last_seconds,
         "points": points,
+        "while_off": _settings(runtime).rooms_for(room, event_type).alarms_while_off,
     }
     return _as_shown(runtime, await call_series_owner(runtime, "learner", "history", request))
 

@@ -1,6 +1,7 @@
 """Turns births, data and deaths into readings.
 
-A node reports by exception, so its metrics are never missed. The node itself can be: see `presence`.
+A node reports by exception, so its metrics are never missed.
+The node itself can be: see `presence`.
 """
 
 from collections.abc import Iterable, Iterator

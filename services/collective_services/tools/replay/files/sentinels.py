@@ -60,5 +60,5 @@ def _note(code: float, series: list[tuple[str, int]], room: str) -> str:
     return (
         f"{own_room}/{event_type}{others}: {code:.12g} ({sum(n for _, n in series):,} readings)"
         ' looks like a code for "no value". If it is, put this in the --config file:'
-        f" [rooms.{orjson.dumps(pattern).decode()}] invalid_values = [{code:.12g}]"
+        f"\n[rooms.{orjson.dumps(pattern).decode()}]\ninvalid_values = [{code:.12g}]"
     )

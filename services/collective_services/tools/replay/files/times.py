@@ -211,11 +211,13 @@ def _by_size(count: str) -> str:
 
 def _spelled(dates: list[str]) -> str:
     """Any offset is set aside, since `strptime` carries one row's offset over to the next."""
-    text = "trim(time)"
+    # Meters end a day at 24:00, which `strptime` does not take.
+    text = "replace(trim(time), ' 24:00', ' 00:00')"
     local = f"regexp_replace({text}, {quoted(_OFFSET)}, '\\1')"
     slashed = f"regexp_replace({local}, '^(\\w+)[-/. ](\\w+),?[-/. ](\\d+)[,T ]*', '\\1/\\2/\\3 ')"
     formats = listed(quoted(date + clock) for clock, date in product(_CLOCKS, dates))
     moment = f"try_strptime(rtrim(replace({slashed}, ',', '.')), {formats})::VARCHAR"
     offset = f"regexp_extract({text}, {quoted(_OFFSET)}, 2)"
     spaced = f"regexp_replace(upper({offset}), '^([A-Z]{{3}})', ' \\1')"
-    return _seconds(f"try_cast({moment} || {spaced} AS TIMESTAMPTZ)")
+    seconds = _seconds(f"try_cast({moment} || {spaced} AS TIMESTAMPTZ)")
+    return f"({seconds} + if(contains(time, ' 24:00'), 86400, 0))"

@@ -25,6 +25,7 @@ from collective_services.tools.replay.options import FileOptions
 from collective_services.tools.replay.recording import RecordingError
 
 DA_GOOD = "192"
+_GOOD = re.compile(f"(?i)good.*|{DA_GOOD}")
 _COUNTER = re.compile(
     r"n[or]?|num(ber)?|id|idx|index|unnamed\d+|(row|line|rec(ord)?|scan|sample|seq(uence)?|entry)"
     r"(id|no|nr|num|number|index)?"
@@ -64,7 +65,7 @@ def layout_of(table: Table, options: FileOptions, settings: Settings, room: str)
         values = values or free.called(["value"])
     about_one_value = has_value or (bool(events) and len(values) == 1)
     unit = free.called(["unit"], words_only=True) if about_one_value else []
-    quality = free.quality() if about_one_value else []
+    quality = free.quality(is_long=bool(events)) if about_one_value else []
     undecided = {*unit, *(column for column in free.columns if not column.holds_dates)}
     values = values or free.rest(first=table.columns[0])
     if not options.value_column:
@@ -115,10 +116,14 @@ class _FreeColumns:
                     return self._take([column])
         return []
 
-    def quality(self) -> list[Column]:
+    def quality(self, is_long: bool) -> list[Column]:
         """Of words, or of OPC DA's codes. Other numbers may be a measurement."""
         named = (column for column in self.columns if column.is_called("quality"))
-        return self._take([c for c in named if c.holds_words or c.mostly(DA_GOOD.__eq__)][:1])
+        found = [c for c in named if c.holds_words or c.mostly(DA_GOOD.__eq__)]
+        if is_long:
+            alike = (c for c in self.columns if keyword(c.name).endswith(("quality", "status")))
+            found += [column for column in alike if column.mostly(_GOOD.fullmatch)]
+        return self._take(found[:1])
 
     def time(self, time_key: str | None) -> list[Column]:
         if found := find_time(self.columns, time_key):

@@ -20,6 +20,8 @@ _DOTTED_CLOCK = re.compile(r"([01]?\d|2[0-3])\.[0-5]\d\.[0-5]\d([.,]\d+)?( ?[AaP
 _CLOCK_NAMES = ("time", "hour", "hr", "hhmm", "hhmmss", "timeofday")
 _BARE_CLOCK = re.compile(r"(^|[ T])\d\d?:\d\d(:\d\d(\.\d+)?)?( [AP]M)?$")
 _MINUTE_NAMES = ("minute", "min")
+_EPOCH_NAME = re.compile(r"time|stamp|epoch|unix|clock")
+_EPOCH = re.compile(r"[12]\d{9}(\d{3}){0,3}(\.\d+)?")
 
 
 def find_time(columns: list[Column], time_key: str | None) -> list[Column]:
@@ -41,10 +43,15 @@ def _date_and_clock(columns: list[Column], time_key: str | None) -> list[Column]
         found = days[0]
     elif not found or (dated and found.mostly(SMALL_NUMBER.fullmatch)):
         # Beside dates, a `time` like 45 is how long something took.
-        found = next(iter(dated), None)
+        found = next(iter(dated or filter(_holds_epochs, columns)), None)
     if not found or not holds_days(found):
         return [found] if found else []
     return [found, *_clock_of(found, columns)]
+
+
+def _holds_epochs(column: Column) -> bool:
+    """A count of bytes may look like one, so the name must say so too."""
+    return bool(_EPOCH_NAME.search(keyword(column.name))) and column.mostly(_EPOCH.fullmatch)
 
 
 def _clock_of(date: Column, columns: list[Column]) -> list[Column]:

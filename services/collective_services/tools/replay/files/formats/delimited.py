@@ -7,6 +7,7 @@ from itertools import takewhile
 from duckdb import DuckDBPyConnection
 
 from collective_services.tools.replay.files.formats.transposed import row_of_times, unpivoted
+from collective_services.tools.replay.files.formats.two_rows import Heading, two_row_header
 from collective_services.tools.replay.files.headers import TIME_NAMES, clean, keyword
 from collective_services.tools.replay.files.sql import quoted
 from collective_services.tools.replay.files.tables import (
@@ -35,12 +36,15 @@ def csv_table(
         names, call, rows = _first_rows(database, source, delimiter, width)
     across = row_of_times(rows)
     header, start = _header(rows, options) if across is None else (rows[across], across + 1)
+    headings: list[Heading] = [((), name) for name in header]
+    if across is None and start and (two_rows := two_row_header(rows, start - 1)):
+        headings, start = two_rows
     # An OFFSET holds the scan to one thread, so the usual file does without.
     rest = "header=true)" if start == 1 else f"header=false) OFFSET {start}"
-    named = max((index for index, name in enumerate(header) if name), default=0) + 1
+    named = max((index for index, (_, name) in enumerate(headings) if name), default=0) + 1
     columns = [
-        Column(names[index], header[index], [row[index] for row in rows[start:]])
-        for index in range(named)
+        Column(names[index], name, [row[index] for row in rows[start:]], rooms=rooms)
+        for index, (rooms, name) in enumerate(headings[:named])
     ]
     preamble = tuple(" ".join(filter(None, row)) for row in rows[: max(start - 1, 0)])
     sql = f"FROM {call}, parallel={parallel}, {rest}"
