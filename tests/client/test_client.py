@@ -157,3 +157,12 @@ async def test_an_absent_system_is_a_connection_error(nats_server):
 async def test_a_bad_argument_is_refused_before_anything_is_sent(message, call):
     with pytest.raises(ValueError, match=message):
         await call(collective_ai.connect())
+
+
+async def test_a_prediction_that_could_have_no_outcome_is_not_sent():
+    client = collective_ai.connect()
+    for due in (300, datetime(2999, 1, 1, tzinfo=UTC)):
+        with pytest.raises(ValueError, match="due must be a time"):
+            await client.predict("plant", "flow", 1, 0.9, due=due)
+    with pytest.raises(ValueError, match="needs a point"):
+        await client.predict_curve("plant", "flow", [], 0.9)

@@ -13,6 +13,7 @@ from collective_ai import (
     RoomAddress,
     RoomKind,
     SimulationRoom,
+    TMinusEvent,
 )
 from collective_ai.core.focus import GAPS_MAX
 from collective_ai.core.room import OBSERVATIONS_MAX, PREDICTIONS_MAX
@@ -161,3 +162,14 @@ def test_threads_lose_nothing(room):
     with ThreadPoolExecutor(8) as pool:
         list(pool.map(work, "abcdefgh"))
     assert room.lamport == len(room.observations) == len(room.gaps) == 4000
+
+
+def test_a_prediction_keeps_all_that_it_states_and_can_be_withdrawn_by_its_id(room):
+    due = time.time() + 100
+    first = room.predict("flow", lower=1, upper=3, confidence=0.8, due=due, page=False)
+    second = room.predict("flow", probability=0.2, due=due + 1)
+    stored = TMinusEvent.from_dict(first.to_dict())
+    assert stored == first and stored.options.items() >= {"lower": 1, "due": due}.items()
+    assert room.withdraw("flow", second.prediction_id) == [second]
+    room.observe("flow", 2, due)
+    assert [each["prediction_id"] for each in room.outcomes] == [first.prediction_id] != [None]

@@ -3,7 +3,6 @@
 import time
 from collections.abc import AsyncGenerator, Iterable, Sequence
 from datetime import datetime
-from secrets import token_hex
 from typing import Any, TypeAlias
 
 from collective_ai.client.connection import Connection, subject_to_write
@@ -18,7 +17,7 @@ from collective_ai.client.payloads import (
 )
 from collective_ai.core.arguments import require_number, require_text
 from collective_ai.core.compare import DEFAULT_HORIZON_SECONDS
-from collective_ai.core.statement import require_due, statement_of
+from collective_ai.core.statement import new_prediction_id, require_due, statement_of
 
 CurvePoint: TypeAlias = Sequence[Any]  # (due, value) or (due, value, lower, upper)
 
@@ -58,7 +57,7 @@ class PredictionCalls(Connection):
             tolerance=tolerance,
             abs_tolerance=abs_tolerance,
             predictor=predictor,
-            prediction_id=(prediction_id := prediction_id or _new_prediction_id()),
+            prediction_id=(prediction_id := prediction_id or new_prediction_id()),
             due=due,
             lower=lower,
             upper=upper,
@@ -85,7 +84,7 @@ class PredictionCalls(Connection):
     ) -> str:
         """A prediction for each `(due, value)` or `(due, value, lower, upper)`, under one id."""
         require_text("event_type", event_type)
-        prediction_id = prediction_id or _new_prediction_id()
+        prediction_id = prediction_id or new_prediction_id()
         shared = {
             "confidence": confidence,
             "context": context,
@@ -147,10 +146,6 @@ class PredictionCalls(Connection):
             "consensus", room_path(room), event_type=event_type, due=_due_seconds(due)
         )
         return consensus
-
-
-def _new_prediction_id() -> str:
-    return token_hex(8)
 
 
 def _prediction_fields(**given: Any) -> dict[str, Any]:

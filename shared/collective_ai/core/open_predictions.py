@@ -14,7 +14,7 @@ from bisect import bisect_left, bisect_right
 from collections.abc import Callable, Iterator
 from itertools import chain
 from operator import itemgetter
-from typing import Any, TypedDict, cast
+from typing import Any, TypedDict
 
 from collective_ai.core.statement import ANONYMOUS, Statement, due_time
 
@@ -23,7 +23,7 @@ EARLY_CADENCES, EARLY_LEAD_SHARE, ROUNDING_SECONDS = 0.5, 0.1, 0.001
 #: A slow series has this many cadences after `due` to report, if that is longer than the horizon.
 LATE_CADENCES = 1.5
 
-_due = itemgetter("due")
+_due, _until = itemgetter("due"), itemgetter("until")
 _due_and_predictor = itemgetter("due", "predictor")
 
 
@@ -48,7 +48,7 @@ class Held(TypedDict):
 
 
 def opened(statement: Statement, made_at: float, cadence_seconds: float = 0.0) -> OpenPrediction:
-    prediction = cast(OpenPrediction, {"predictor": ANONYMOUS, "size": 1, **statement})
+    prediction: OpenPrediction = {"predictor": ANONYMOUS, "size": 1, **statement}
     horizon_seconds = statement["horizon_seconds"]
     if (due := due_time(statement, made_at)) is None:
         prediction["until"] = made_at + horizon_seconds
@@ -92,7 +92,7 @@ class OpenPredictions:
         if "due" not in new:
             made_at = new["until"] - new["horizon_seconds"]
             older = self.held["untimed"].get(new["predictor"], [])
-            return older[bisect_left(older, made_at, key=itemgetter("until")) :]
+            return older[bisect_left(older, made_at, key=_until) :]
         timed, key = self.held["timed"], _due_and_predictor(new)
         at = bisect_left(timed, key, key=_due_and_predictor)
         return [each for each in timed[at : at + 1] if _due_and_predictor(each) == key]
@@ -108,9 +108,12 @@ class OpenPredictions:
         else:
             older = held["untimed"].setdefault(new["predictor"], [])
             older[len(older) - len(replaced) :] = [new]
-        held["size"] += new["size"]
-        held["sizes"][new["predictor"]] = held["sizes"].get(new["predictor"], 0) + new["size"]
-        self._uncount(replaced)
+        growth = new["size"]
+        for each in replaced:
+            growth -= each["size"]
+        if growth:
+            held["size"] += growth
+            held["sizes"][new["predictor"]] = held["sizes"].get(new["predictor"], 0) + growth
 
     def withdraw(self, withdrawal: Statement, made_at: float) -> list[OpenPrediction]:
         wanted = {
@@ -145,8 +148,8 @@ class OpenPredictions:
         """
         answered: list[OpenPrediction] = []
         passed: list[OpenPrediction] = []
-        untimed = self.held["untimed"]
-        for predictor, older in list(untimed.items()):
+        held, has_emptied = self.held, False
+        for older in held["untimed"].values():
             while older and older[0]["until"] < time:
                 passed.append(older.pop(0))
             if older and stands(older[0]):
@@ -154,9 +157,10 @@ class OpenPredictions:
             elif older and settles:
                 answered.append(older.pop(0))
                 self._uncount(answered[-1:])
-            if not older:
-                del untimed[predictor]
-        if self.held["timed"] and settles:
+            has_emptied |= not older
+        if has_emptied:
+            held["untimed"] = {name: older for name, older in held["untimed"].items() if older}
+        if held["timed"] and settles:
             answered += self._answer_timed(time, passed)
         if passed:
             self._uncount(passed)

@@ -21,6 +21,8 @@ class TMinusEvent:
     predicted_at: float
     event_time: float
     context: dict[str, Any]
+    #: What else it states, such as its `prediction_id`, `due`, `lower`, `upper` or `probability`.
+    options: dict[str, Any] | None
 
     def __init__(
         self,
@@ -31,6 +33,7 @@ class TMinusEvent:
         predicted_at: float,
         event_time: float,
         context: dict[str, Any] | None = None,
+        options: dict[str, Any] | None = None,
     ) -> None:
         # Ordinary arguments pass one inline test: five calls would cost more than all of `predict`.
         if not (
@@ -55,6 +58,12 @@ class TMinusEvent:
         self.predicted_at = predicted_at
         self.event_time = event_time
         self.context = {} if context is None else dict(context)
+        self.options = options
+
+    @property
+    def prediction_id(self) -> str | None:
+        """A room makes one up, unless the prediction is a bare value."""
+        return (self.options or {}).get("prediction_id")
 
     @property
     def time_until_event(self) -> float:
@@ -67,14 +76,17 @@ class TMinusEvent:
         return time.time() > self.event_time
 
     def to_dict(self) -> dict[str, Any]:
-        """The fields, by name."""
-        return {field.name: getattr(self, field.name) for field in fields(self)}
+        """The fields, by name, with `options` only if there are any."""
+        plain = {field.name: getattr(self, field.name) for field in fields(self)}
+        if not self.options:
+            del plain["options"]
+        return plain
 
     @classmethod
     def from_dict(cls, d: Mapping[str, Any]) -> TMinusEvent:
         """The inverse of `to_dict`. Other keys are ignored, and `context` may be absent."""
         require_instance("d", d, Mapping)
-        known: dict[str, Any] = {"context": None, **d}
+        known: dict[str, Any] = {"context": None, "options": None, **d}
         try:
             return cls(**{field.name: known[field.name] for field in fields(cls)})
         except KeyError as missing:

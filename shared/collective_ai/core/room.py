@@ -21,7 +21,7 @@ from collective_ai.core.gap import GapSignal, gap_of
 from collective_ai.core.open_predictions import OpenPrediction, OpenPredictions, opened
 from collective_ai.core.outcome import Outcome, judge, outcome_of
 from collective_ai.core.prediction import TMinusEvent
-from collective_ai.core.statement import Statement, statement_of
+from collective_ai.core.statement import Statement, new_prediction_id, statement_of
 
 OBSERVATIONS_MAX = 10_000
 PREDICTIONS_MAX = 20_000
@@ -38,12 +38,16 @@ class PredictionOptions(TypedDict, total=False):
     probability: float
     tolerance: float
     abs_tolerance: float
+    page: bool  # a room pages nobody, but the same call must suit the client
 
 
-def _checked(given: dict[str, Any], options: PredictionOptions) -> Statement:
-    if unknown := options.keys() - PredictionOptions.__annotations__:
+def _checked(given: dict[str, Any], more: PredictionOptions) -> tuple[Statement, dict[str, Any]]:
+    """The statement, and what it has beyond the fields of a `TMinusEvent`."""
+    if unknown := more.keys() - PredictionOptions.__annotations__:
         raise TypeError(f"predict() takes no argument {min(unknown)!r}")
-    return statement_of(given | {key: each for key, each in options.items() if each is not None})
+    stated = {key: each for key, each in more.items() if each is not None}
+    statement = statement_of(given | {"prediction_id": new_prediction_id()} | stated)
+    return statement, {key: each for key, each in statement.items() if key not in given}
 
 
 class SimulationRoom:
@@ -81,14 +85,7 @@ class SimulationRoom:
         """A note of each recent observation, oldest first."""
         with self._lock:
             observed = list(self._observed)
-        keys = (
-            "event_type",
-            "value",
-            "timestamp",
-            "predicted",
-            "predicted_value",
-            "delta",
-        )
+        keys = ("event_type", "value", "timestamp", "predicted", "predicted_value", "delta")
         return [dict(zip(keys, note, strict=False)) for note in observed]
 
     @property
@@ -124,8 +121,8 @@ class SimulationRoom:
             "horizon_seconds": horizon_seconds,
             "predictor": self._name,
         }
-        now = time.time()
-        new = opened(_checked(given, more) if more else given, now)
+        statement, options = _checked(given, more) if more else (given, None)
+        new = opened(statement, now := time.time())
         event = new["event"] = TMinusEvent(
             new["predictor"],
             event_type,
@@ -134,6 +131,7 @@ class SimulationRoom:
             now,
             new.get("due", new["until"]),
             context,
+            options,
         )
         new["context"] = event.context
         with self._lock:

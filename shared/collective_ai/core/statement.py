@@ -1,6 +1,7 @@
 """What a prediction states. The sensor, the client and the library all check it here."""
 
 from collections.abc import Mapping
+from secrets import token_hex
 from typing import Any, TypedDict, cast
 
 from collective_ai.core.arguments import require_instance, require_number, require_text
@@ -77,6 +78,10 @@ def statement_of(given: Mapping[str, Any]) -> Statement:
     fields["predicted_value"] = _value(given.get("predicted_value"), fields)
     fields["confidence"] = _confidence(fields)
     return cast(Statement, fields)
+
+
+def new_prediction_id() -> str:
+    return token_hex(8)
 
 
 def require_due(due: float, now: float) -> None:

@@ -49,14 +49,13 @@ def read_predictions(rows: RowCollector, path: SubjectPath, payload: bytes) -> N
 
 
 def _read_curves(rows: RowCollector, path: SubjectPath, batch: list[Any]) -> None:
-    """A lone point among other series' is no curve, unless that changes nothing about paging."""
+    """A series' only point pages as if it had come alone. If it asks not to, it is a curve."""
     timed = (each for each in batch if isinstance(each, dict) and each.get("due") is not None)
     points = Counter(map(_curve_of, timed))
 
     def read(fields: Fields) -> None:
-        _prediction(
-            rows, path, fields, fields.get("page") is False or points[_curve_of(fields)] > 1
-        )
+        in_curve = points[_curve_of(fields)] > 1 or fields.get("page") is False
+        _prediction(rows, path, fields, in_curve)
 
     read_batch(rows, batch, read)
 
