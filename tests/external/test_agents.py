@@ -122,7 +122,8 @@ async def test_a_bad_request_is_told_its_fault(a2a_url):
             assert "Send one JSON object" in (await call(raw=text))["error"]
         assert "event_type" in (await call("forecast", room="plant"))["error"]
         assert "take rom" in (await call("focus_queue", rom="plant"))["error"]
-        assert "no incident" in (await call("explain_incident", incident_id="nothing"))["error"]
+        unknown = await call("explain_incident", incident_id="nothing")
+        assert unknown["error"].startswith("Collective answered 404: there is no incident")
 
 
 async def test_each_caller_has_the_rights_of_its_own_token(a2a_url):

@@ -263,3 +263,14 @@ async def test_mcp_publishes_only_within_its_tokens_rights(site, user):
             result = await agent.call_tool(tool, given | series)
             may = role in roles and (scope == "all" or room == OWN)
             assert result.is_error != may, (tool, room, result.content)
+
+
+async def test_through_mcp_a_user_predicts_under_their_own_name_and_is_told_a_cause(site):
+    settings = Settings.load(nats__url=site.nats_url)
+    server = create_server(site.url, as_user("operate-own"), settings, allow_writes=True)
+    said = {"room": f"{OWN}/fan", "event_type": "heat", "probability": 0.5}
+    async with Client(server) as agent:
+        made = await agent.call_tool("register_prediction", said)
+        (refusal,) = (await agent.call_tool("post_in_lounge", {"text": "hello"})).content
+    assert made.structured_content["predictor"] == "operate-own"
+    assert refusal.text.endswith(f"403: a post needs the incident_id of one in {OWN}")

@@ -50,7 +50,11 @@ class SkillExecutor(AgentExecutor):
             raise ToolError(f"The skills are {', '.join(self._tools)}. {HOW_TO_ASK}")
         if unknown := arguments.keys() - tool.input_schema["properties"]:
             raise ToolError(f"This skill does not take {', '.join(sorted(unknown))}.")
-        result = await self._server.call_tool(tool.name, arguments)
+        try:
+            result = await self._server.call_tool(tool.name, arguments)
+        except ToolError as error:  # The caller knows of skills, and not of tools.
+            cause = str(error).removeprefix(f"Error executing tool {tool.name}: ")
+            raise ToolError(cause) from None
         assert isinstance(result, CallToolResult)  # No tool asks its caller for more input.
         return result.structured_content
 

@@ -33,9 +33,11 @@ class AsyncApi:
         try:
             url = f"{self._url}/api/v1{path}"
             reply = await self.http.request(method, url, headers=caller_headers.get(), **options)
-            answer: dict[str, Any] = reply.json() if reply.is_success else {}
+            is_json = reply.headers.get("content-type") == "application/json"
+            answer: dict[str, Any] = reply.json() if reply.is_success or is_json else {}
         except (httpx.HTTPError, httpx.InvalidURL, ValueError) as error:
             raise ToolError(f"Collective does not answer ({error}). Is it running?") from None
         if not reply.is_success:
-            raise ToolError(f"Collective answered {reply.status_code}: {reply.text[:1000]}")
+            cause = str(answer.get("detail", reply.text))
+            raise ToolError(f"Collective answered {reply.status_code}: {cause[:1000]}")
         return answer

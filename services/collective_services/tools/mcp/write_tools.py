@@ -12,7 +12,7 @@ from pydantic import Field
 
 from collective_ai.client.client import Client, connect
 from collective_ai.runtime.settings import Settings
-from collective_ai.runtime.settings.users import Role, User
+from collective_ai.runtime.settings.users import ADMIN, Role, User
 from collective_services.tools.mcp.api import AsyncApi, EventType, IncidentId, Room
 
 STORE_SECONDS = 20.0  # The client would wait for ever for space in a full stream.
@@ -20,7 +20,7 @@ WAIT_SECONDS_MAX = 15.0  # Within that limit, which is on any use of the client.
 
 Value = bool | float | str
 PredictorName = Annotated[
-    str | None, Field(description="Your own name. Agents that give none share one track record.")
+    str | None, Field(description="Your own name, for your track record; by default, your user's.")
 ]
 AgentName = Annotated[str | None, Field(description="Your own name, to sign it with.")]
 
@@ -55,7 +55,8 @@ class WriteTools:
         interval is a gap, and so is no reading at all. That pages a person, unless `page` is false
         or the confidence is under 0.5.
         """
-        async with self._client(room) as client:
+        async with self._client(room) as (client, caller):
+            predictor = predictor or caller
             prediction_id = await client.predict(
                 room,
                 event_type,
@@ -65,7 +66,7 @@ class WriteTools:
                 context,
                 tolerance=tolerance,
                 abs_tolerance=abs_tolerance,
-                predictor=predictor or self._actor,
+                predictor=predictor,
                 prediction_id=prediction_id,
                 due=due,
                 lower=lower,
@@ -73,7 +74,7 @@ class WriteTools:
                 probability=probability,
                 page=page,
             )
-        return {"prediction_id": prediction_id, "predictor": predictor or self._actor}
+        return {"prediction_id": prediction_id, "predictor": predictor}
 
     async def withdraw_prediction(
         self,
@@ -83,10 +84,8 @@ class WriteTools:
         predictor: PredictorName = None,
     ) -> str:
         """Take back an open prediction of yours or, without an id, all of yours on the series."""
-        async with self._client(room) as client:
-            await client.withdraw(
-                room, event_type, prediction_id, predictor=predictor or self._actor
-            )
+        async with self._client(room) as (client, caller):
+            await client.withdraw(room, event_type, prediction_id, predictor=predictor or caller)
         return "The withdrawal is stored."
 
     async def await_outcome(
@@ -96,27 +95,29 @@ class WriteTools:
         prediction_id: str,
         wait_seconds: Annotated[float, Field(ge=1, le=WAIT_SECONDS_MAX)] = 10,
         lookback_seconds: Annotated[float, Field(ge=0)] = 3600,
+        predictor: Annotated[str | None, Field(description="If others use the same id.")] = None,
     ) -> dict[str, Any]:
         """Give a prediction's first outcome within the lookback, or wait for it to come.
 
         The outcome is null if it has not come in time: ask again.
         """
         since = max(0.0, time.time() - lookback_seconds)
-        wanted = {"event_type": event_type, "prediction_id": prediction_id}
-        async with self._client(room, "read") as client:
+        wanted = {"room": room, "event_type": event_type, "prediction_id": prediction_id}
+        wanted |= {"predictor": predictor} if predictor else {}
+        async with self._client(room, "read") as (client, _):
             with suppress(TimeoutError):
                 outcomes = client.outcomes(room, since=since)
                 async with asyncio.timeout(wait_seconds), aclosing(outcomes):
                     async for outcome in outcomes:
-                        if wanted.items() <= outcome.items() and outcome["room"] == room:
+                        if wanted.items() <= outcome.items():
                             return dict(outcome)
-        return wanted | {"room": room, "outcome": None}
+        return wanted | {"outcome": None}
 
     async def report_reading(
         self, room: Room, event_type: EventType, value: Value, unit: str | None = None
     ) -> str:
         """Report a series' present value. A new room or event type makes a new series."""
-        async with self._client(room, "ingest") as client:
+        async with self._client(room, "ingest") as (client, _):
             await client.observe(room, event_type, value, unit=unit)
         return "The reading is stored. Any gap that it causes shows in list_gaps in a moment."
 
@@ -164,14 +165,14 @@ class WriteTools:
         )
 
     @asynccontextmanager
-    async def _client(self, room: str, role: Role = "operate") -> AsyncIterator[Client]:
-        """NATS knows nothing of the token, so its rights are checked here."""
+    async def _client(self, room: str, role: Role = "operate") -> AsyncIterator[tuple[Client, str]]:
+        """A client, and the caller's name. NATS knows no tokens, so rights are checked here."""
         user = User(**await self._api.get("/me"))
         if not user.has(role) or not user.sees(room):
             raise ToolError(f"This needs the role {role} in {room}, which {user.name} lacks.")
         try:
             async with asyncio.timeout(STORE_SECONDS), connect(settings=self._settings) as client:
-                yield client
+                yield client, self._actor if user.name == ADMIN.name else user.name
         except (ValueError, ConnectionError) as error:
             raise ToolError(str(error)) from None
         except TimeoutError:

@@ -66,10 +66,10 @@ async def lounge(core: CoreDep, caller: Caller, limit: Limit = POSTS_MAX) -> Pos
 @router.post("/lounge")
 async def post(core: CoreDep, caller: Caller, request: PostRequest) -> Post:
     """Post in the lounge, as an agent. A user of one subtree must name one of its incidents."""
-    if request.incident_id is None:
-        caller.room("")
-    else:
+    if request.incident_id is not None:
         caller.whole_incident(request.incident_id)
+    elif caller.user.room:
+        raise HTTPException(403, f"a post needs the incident_id of one in {caller.user.room}")
     request.by = caller.name(request.by)
     return await add_post(core, caller.record, request)
 
