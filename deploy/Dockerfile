@@ -18,11 +18,9 @@ RUN python3 -m venv /opt/collective \
  && pip install --no-cache-dir --constraint /source/requirements.lock \
       "/source${EXTRAS:+[$EXTRAS]}" \
  && pip uninstall --yes pip setuptools
-# Of Plotly, the dashboard needs one script. Nothing needs the libraries' own tests, or the
-# debugging symbols that three of them ship.
+# Nothing needs the libraries' own tests, or the debugging symbols that three of them ship.
 RUN cd /opt/collective/lib/python3*/site-packages \
- && find plotly -type f ! -name plotly.min.js -delete \
- && rm -rf _plotly_utils numba/tests numba/cuda/tests numpy/tests numpy/*/tests \
+ && rm -rf numba/tests numba/cuda/tests numpy/tests numpy/*/tests \
       /opt/collective/share \
  && find llvmlite uvloop cryptography -name '*.so' -exec strip --strip-unneeded {} + \
  && python3 -c "import uvloop, cryptography.x509"

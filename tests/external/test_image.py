@@ -124,6 +124,6 @@ def test_the_services_run_and_serve_the_dashboard_without_compiling(
         readings = [{"heat": value, "ts": ts} for ts, value in SPIKE]
         publish(nats_server.url, [("readings.pump", readings)])
         wait_for(lambda: focus.get("/api/v1/gaps").json()["total"])
-        for path in ("/", "/assets/plotly.js", "/api/v1/series/history?room=pump&event_type=heat"):
+        for path in ("/", "/assets/uplot.js", "/api/v1/series/history?room=pump&event_type=heat"):
             wait_for(lambda path=path: focus.get(path).is_success)
     assert compiled(programs.log("up")) == []

@@ -4,6 +4,7 @@ import numpy as np
 from hypothesis import given, settings
 from hypothesis import strategies as st
 
+from collective_ai.runtime.folding import has_words
 from collective_ai.runtime.frames.name_table import Names
 from collective_ai.runtime.names import in_subtree, series_name, split_name
 from collective_services.learner import browse
@@ -15,12 +16,12 @@ quick = settings(max_examples=80, deadline=None, derandomize=True)
 
 
 @quick
-@given(fleets, st.sampled_from(["", "b", "A/b", "é ab"]), rooms | st.just(""), st.booleans())
+@given(fleets, st.sampled_from(["", "b", "A/b", "É ab", "e"]), rooms | st.just(""), st.booleans())
 def test_search_agrees_with_a_plain_scan(names, words, root, direct):
     def matches(name):
         room, event_type = split_name(name)
         placed = room == root if direct else in_subtree(room, root)
-        return placed and all(w.lower() in f"{room}/{event_type}".lower() for w in words.split())
+        return placed and has_words(f"{room}/{event_type}", words)
 
     rows, total = browse.search(Names.of(names), words, root, 4, direct)
     expected = sorted(filter(matches, names))
@@ -42,6 +43,19 @@ def test_children_agree_with_a_plain_scan(names, root):
         for child in sorted(counts)[:3]
     ]
     assert browse.children(Names.of(names), root, 3) == (expected, len(inside))
+    chosen = [*list(counts)[::2], f"{root}/absent"]
+    assert browse.child_sizes(Names.of(names), root, chosen) == [counts[each] for each in chosen]
+
+
+@quick
+@given(fleets, st.sampled_from(["b", "A/b", "É ab"]), rooms | st.just(""))
+def test_the_rooms_found_are_the_highest_with_every_word(names, words, root):
+    def highest(room):
+        paths = ("/".join(room.split("/")[: depth + 1]) for depth in range(room.count("/") + 1))
+        return next((p for p in paths if in_subtree(p, root) and has_words(p, words)), None)
+
+    expected = sorted({highest(split_name(name)[0]) for name in names} - {None})
+    assert browse.search_rooms(Names.of(names), words, root, 4) == expected[:4]
 
 
 def test_shared_depth_counts_shared_rooms_among_series_of_one_event_type():

@@ -1,11 +1,14 @@
 """Answers to questions about which series a partition holds. It keeps their labels."""
 
 from collections.abc import Iterator
+from itertools import islice
 from typing import TypedDict
 
 import numpy as np
 
+from collective_ai.runtime.folding import has_words
 from collective_ai.runtime.frames.name_table import Names
+from collective_ai.runtime.labels import written_labels
 from collective_ai.runtime.names import split_name
 from collective_ai.runtime.settings import Settings
 from collective_ai.runtime.settings.matchers import all_match, parse_matchers
@@ -41,6 +44,19 @@ class SeriesSnapshot:
                 continue
             if not matchers or all_match(matchers, settings.labels_for(room, event_type, text)):
                 yield {"room": room, "event_type": event_type, "label_text": text}
+
+    def count(self, scope: Scope, settings: Settings, limit: int) -> tuple[int, list[FoundSeries]]:
+        """How many series are in the scope, and the first of them."""
+        found = self.within(scope, settings)
+        first = list(islice(found, limit))
+        is_narrowed = scope["match"] or scope["event_type"]
+        return len(first) + sum(1 for _ in found) if is_narrowed else len(self._names), first
+
+    def labels_with(self, words: str, limit: int) -> list[tuple[str, str]]:
+        """The first labels that have every word, of those that no room's name shows."""
+        texts = (self._texts.get(code, "") for code in np.unique(self._codes).tolist())
+        labels = {label for text in texts for label in written_labels(text)}
+        return sorted(label for label in labels if has_words("=".join(label), words))[:limit]
 
     def unmatched(self, keys: list[str]) -> list[str]:
         """Of these keys of room rules, those that no series matches."""

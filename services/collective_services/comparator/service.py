@@ -90,6 +90,14 @@ class Partition(Worker):
         if topic == "find_series":
             found = SeriesSnapshot(table, question["room"]).within(question, settings)
             return await asyncio.to_thread(list, islice(found, question["limit"]))
+        if topic == "count_series":
+            count = SeriesSnapshot(table, question["room"]).count
+            return await asyncio.to_thread(count, question, settings, question["limit"])
+        if topic == "search_labels":
+            if not table.labels.by_code:
+                return []
+            labels_with = SeriesSnapshot(table, question["root"]).labels_with
+            return await asyncio.to_thread(labels_with, question["words"], question["limit"])
         if topic == "unmatched_rules":
             return await asyncio.to_thread(SeriesSnapshot(table, "").unmatched, question)
         if topic == "open_predictions":

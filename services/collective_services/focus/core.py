@@ -163,7 +163,7 @@ class Focus:
         elif event["type"] == "company":
             self._tracker.company(event)
         elif event["type"] == "retired":
-            self._tracker.retired(series_name(event["room"], event["event_type"]))
+            self._tracker.retired(series_name(event["room"], event["event_type"]), event["arrival"])
         elif event["type"] == "outcomes":
             self._on_outcomes(event)
         elif event["type"] == "progress":
@@ -172,7 +172,8 @@ class Focus:
             self._on_notice(event)
         elif event["type"] == "action":
             self._actions.act(event)
-            self._learn_from(self.rules.actions[event["action_id"]])
+            if action := self.rules.actions.get(event["action_id"]):  # A repeat is not kept.
+                self._learn_from(action)
         elif event["type"] == "undo":
             self._actions.undo(event)
             self.pager.lessons.undo(event["action_id"])

@@ -152,7 +152,7 @@ def view_of(incident: Incident, members_max: int, offset: int = 0) -> IncidentVi
     members = islice(incident.members.values(), offset, offset + members_max)
     return {
         **summary_of(incident),
-        "members": [_member_view(member) for member in members],
+        "members": [member_view(member) for member in members],
         "facts": dict(incident.facts),
         "diagnosis": None if incident.paged is None else diagnose(incident),
     }
@@ -197,7 +197,7 @@ def _window_view(window: SilenceWindow) -> WindowView:
     }
 
 
-def _member_view(member: IncidentMember) -> MemberView:
+def member_view(member: IncidentMember) -> MemberView:
     return {
         "room": member.room,
         "event_type": member.event_type,

@@ -8,13 +8,13 @@ from typing import TypedDict
 import numpy as np
 
 from collective_ai.runtime.arrays import Bytes, Ints, Mask
+from collective_ai.runtime.folding import folded
 from collective_ai.runtime.frames.name_table import Names
-from collective_ai.runtime.kernels import borrowing_kernel
 from collective_ai.runtime.names import SEPARATOR
+from collective_services.learner import name_kernels
 
-_SEPARATOR, _SLASH = ord(SEPARATOR), ord("/")
-# A search ignores the case of ASCII letters, and reads a name as `room/event_type`.
-_FOLDED = bytes.maketrans(SEPARATOR.encode(), b"/").lower()
+_SEPARATOR = ord(SEPARATOR)
+_END_OF_NAME = 0xFF  # No UTF-8 text has this byte.
 
 
 class ChildRoom(TypedDict):
@@ -27,27 +27,43 @@ def search(
     names: Names, words: str, root: str, limit: int, direct: bool = False
 ) -> tuple[Ints, int]:
     """The first series under `root` (or directly in it) with every word in the name; a total."""
-    found = names.under(root)
-    if words.split():
-        folded = _bytes(names.text.tobytes().translate(_FOLDED))
-        for word in words.split():
-            _narrow_to(folded, names.offsets, _bytes(word.encode().translate(_FOLDED)), found)
-    rows = found.nonzero()[0]
+    rows, _ = _having(names, words, root)
     if direct:
         rows = rows[names.text[names.offsets[rows] + len(root.encode())] == _SEPARATOR]
     return _first(names, rows, names.offsets[rows + 1], limit)[0], len(rows)
 
 
+def search_rooms(names: Names, words: str, root: str, limit: int) -> list[str]:
+    """The first rooms, from `root` down, whose path has every word while their parent's has not."""
+    rows, depths = _having(names, words, root)
+    depths, ends = np.maximum(depths, root.count("/")), names.offsets[rows]
+    for depth in range(depths.max(initial=0)):
+        deeper = depths > depth
+        ends[deeper] = _segment_ends(names, ends[deeper])
+        # At the event type, the words were not all in the room.
+        kept = ~deeper | (names.text[ends] != _SEPARATOR)
+        rows, depths, ends = rows[kept], depths[kept], (ends + deeper)[kept]
+    return _first_rooms(names, rows, _segment_ends(names, ends), limit)[0]
+
+
+def child_sizes(names: Names, room: str, chosen: list[str]) -> list[int]:
+    """The number of series in and below each of some children of a room."""
+    if not chosen:
+        return []
+    rows, ends, _ = _child_spans(names, room)
+    ordered = Names.of(sorted(chosen))
+    text, offsets = np.concatenate([names.text, ordered.text]), ordered.offsets + len(names.text)
+    starts = np.concatenate([offsets[:-1], names.offsets[rows]])
+    ends, counts = np.concatenate([offsets[1:], ends]), np.zeros(len(chosen), np.int64)
+    name_kernels.count_spans(text, starts, ends, np.arange(len(chosen)), counts)
+    sizes = dict(zip(ordered, counts.tolist(), strict=True))
+    return [sizes[child] for child in chosen]
+
+
 def children(names: Names, room: str, limit: int) -> tuple[list[ChildRoom], int]:
     """A room's first children, and the number of series in it and below."""
-    rows = names.under(room).nonzero()[0]
-    total, ends = len(rows), names.offsets[rows] + len(room.encode())
-    below = names.text[ends] != _SEPARATOR
-    rows, ends = rows[below], ends[below] + bool(room)
-    _to_segment_ends(names.text, ends)
-    firsts, counts, deeper = _first(names, rows, ends, limit)
-    spans = zip(names.offsets[firsts], ends[rows.searchsorted(firsts)], strict=True)
-    rooms = [names.text[start:end].tobytes().decode() for start, end in spans]
+    rows, ends, total = _child_spans(names, room)
+    rooms, counts, deeper = _first_rooms(names, rows, ends, limit)
     return [
         {"room": child, "series_count": count, "has_children": has_children}
         for child, count, has_children in zip(rooms, counts.tolist(), deeper.tolist(), strict=True)
@@ -58,10 +74,49 @@ def shared_depth(names: Names, rows: Ints, name: str) -> Ints:
     """How many leading room segments each shares with `name`; -1 if its event type differs."""
     shared = np.empty(len(rows), np.int64)
     own = name.encode()
-    _shared_depth(
+    name_kernels.shared_depth(
         names.text, names.offsets, rows, _bytes(own), len(own) - own.index(_SEPARATOR), shared
     )
     return shared
+
+
+def _having(names: Names, words: str, root: str) -> tuple[Ints, Ints]:
+    """The rows with every word in `room/event_type`, and the segment by which all have come."""
+    found, depths = names.under(root), np.zeros(len(names), np.int64)
+    if wanted := folded(words).split():
+        text, offsets = _folded_names(names)
+        for word in wanted:
+            name_kernels.narrow_to(text, offsets, _bytes(word.encode()), found, depths)
+    return found.nonzero()[0], depths[found]
+
+
+def _folded_names(names: Names) -> tuple[Bytes, Ints]:
+    """Folding changes the lengths of names that are not ASCII, so their ends are marked first."""
+    if (plain := names.text.tobytes()).isascii():
+        return _bytes(plain.lower().replace(SEPARATOR.encode(), b"/")), names.offsets
+    marked = np.insert(names.text, names.offsets[1:], _END_OF_NAME).tobytes()
+    whole = folded(marked.decode(errors="surrogateescape")).replace(SEPARATOR, "/")
+    text = _bytes(whole.encode(errors="surrogateescape"))
+    return text, np.concatenate([[0], (text == _END_OF_NAME).nonzero()[0] + 1])
+
+
+def _child_spans(names: Names, room: str) -> tuple[Ints, Ints, int]:
+    """The rows below a room, where the child's path ends in each, and the room's own total."""
+    rows = names.under(room).nonzero()[0]
+    ends = names.offsets[rows] + len(room.encode())
+    below = names.text[ends] != _SEPARATOR
+    return rows[below], _segment_ends(names, ends[below] + bool(room)), len(rows)
+
+
+def _segment_ends(names: Names, places: Ints) -> Ints:
+    name_kernels.to_segment_ends(names.text, places)
+    return places
+
+
+def _first_rooms(names: Names, rows: Ints, ends: Ints, limit: int) -> tuple[list[str], Ints, Mask]:
+    firsts, counts, deeper = _first(names, rows, ends, limit)
+    spans = zip(names.offsets[firsts], ends[rows.searchsorted(firsts)], strict=True)
+    return [names.text[start:end].tobytes().decode() for start, end in spans], counts, deeper
 
 
 def _bytes(text: bytes) -> Bytes:
@@ -72,79 +127,5 @@ def _first(names: Names, rows: Ints, ends: Ints, limit: int) -> tuple[Ints, Ints
     """The first distinct prefixes: a row of each, its count, and whether a slash follows."""
     best, counts = np.zeros((2, limit + 1), np.int64)
     deeper = np.zeros(limit + 1, np.bool_)
-    size = _keep_first(names.text, names.offsets[rows], ends, best, counts, deeper)
+    size = name_kernels.keep_first(names.text, names.offsets[rows], ends, best, counts, deeper)
     return rows[best[:size]], counts[:size], deeper[:size]
-
-
-@borrowing_kernel
-def _narrow_to(text: Bytes, offsets: Ints, word: Bytes, found: Mask) -> None:
-    for name in range(len(found)):
-        if not found[name]:
-            continue
-        found[name] = False
-        for start in range(offsets[name], offsets[name + 1] - len(word) + 1):
-            at = 0
-            while at < len(word) and text[start + at] == word[at]:
-                at += 1
-            if at == len(word):
-                found[name] = True
-                break
-
-
-@borrowing_kernel
-def _to_segment_ends(text: Bytes, places: Ints) -> None:
-    for at in range(len(places)):
-        while text[places[at]] != _SLASH and text[places[at]] != _SEPARATOR:
-            places[at] += 1
-
-
-@borrowing_kernel
-def _order(text: Bytes, starts: Ints, ends: Ints, one: int, other: int) -> int:
-    """Negative, zero or positive, as one span sorts before, with or after the other."""
-    length, other_length = ends[one] - starts[one], ends[other] - starts[other]
-    for at in range(min(length, other_length)):
-        if text[starts[one] + at] != text[starts[other] + at]:
-            return 1 if text[starts[one] + at] > text[starts[other] + at] else -1
-    return int(length - other_length)
-
-
-@borrowing_kernel
-def _keep_first(
-    text: Bytes, starts: Ints, ends: Ints, best: Ints, counts: Ints, deeper: Mask
-) -> int:
-    """An insertion sort that keeps only the first `len(best) - 1` distinct spans."""
-    size, limit = 0, len(best) - 1
-    for span in range(len(starts)):
-        if size == limit and _order(text, starts, ends, span, best[size - 1]) > 0:
-            continue
-        low, high = 0, size
-        while low < high:
-            middle = (low + high) // 2
-            if _order(text, starts, ends, span, best[middle]) > 0:
-                low = middle + 1
-            else:
-                high = middle
-        if low == size or _order(text, starts, ends, span, best[low]) != 0:
-            for at in range(size, low, -1):
-                best[at], counts[at], deeper[at] = best[at - 1], counts[at - 1], deeper[at - 1]
-            best[low], counts[low], deeper[low] = span, 0, False
-            size = min(size + 1, limit)
-        counts[low] += 1
-        deeper[low] |= ends[span] < len(text) and text[ends[span]] == _SLASH
-    return size
-
-
-@borrowing_kernel
-def _shared_depth(
-    text: Bytes, offsets: Ints, rows: Ints, name: Bytes, tail_bytes: int, shared: Ints
-) -> None:
-    for at in range(len(rows)):
-        start, end = offsets[rows[at]], offsets[rows[at] + 1]
-        same = 0
-        while same < min(tail_bytes, end - start) and text[end - 1 - same] == name[-1 - same]:
-            same += 1
-        shared[at] = 0 if same == tail_bytes else -1
-        for place in range(min(end - start, len(name)) if same == tail_bytes else 0):
-            if text[start + place] != name[place]:
-                break
-            shared[at] += name[place] == _SLASH

@@ -104,7 +104,7 @@ def page(learner: Learner, request: PageRequest) -> Job[tuple[Page, Records]]:
     found["series"] = np.arange(len(parts)).repeat([len(part) for part in parts])
     states = dict(published.BOOLEANS)
     for name in names:
-        states |= table.notes.get(name, {}).get("states", {}).get("texts", {})
+        states |= published.state_texts(table.notes.get(name, {}))
     return Page(series=series, ended=ended, states=states, is_whole=is_whole, next=following), found
 
 

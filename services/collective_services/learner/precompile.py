@@ -40,4 +40,5 @@ def run_kernels() -> None:
         job(readings, 12_000.0)
     offline.run(queries.history(learner, {"name": name, "points": 2}))
     offline.run(queries.search(learner, {"words": "value", "root": "room", "limit": 1}))
-    offline.run(queries.tree(learner, {"room": "", "limit": 1}))
+    offline.run(queries.tree(learner, {"room": "", "limit": 1, "chosen": ["room"]}))
+    offline.run(queries.search_rooms(learner, {"words": "room", "root": "", "limit": 1}))

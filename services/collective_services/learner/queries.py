@@ -3,44 +3,46 @@
 A request about one series goes to every partition; those that lack it raise LookupError.
 """
 
+from bisect import bisect_right
 from collections.abc import Callable
 from typing import Any, TypeAlias
 
 import numpy as np
 
-from collective_ai.runtime.arrays import Records
 from collective_ai.runtime.forecasting.status import nature_name, shown_cadence
 from collective_ai.runtime.names import split_name
 from collective_ai.runtime.state.units import unit_text
 from collective_ai.runtime.times import DAY_SECONDS
-from collective_services.learner import browse
+from collective_services.learner import browse, charts
 from collective_services.learner.core import Learner
 from collective_services.learner.history.points import downsampled, in_time_order, joined
-from collective_services.learner.history.published import TWIN, unjudged_numbers
 from collective_services.learner.jobs import Job, WorkDone
 
 Handler: TypeAlias = Callable[[Learner, Any], Job[Any]]
 
 # Unless told otherwise, a chart shows a day, or so many readings if they take longer.
 _CHART_READINGS = 500
+_STATE_CHARS_MAX = 80  # so that a chart's states fit in one reply
 
 
 def history(learner: Learner, request: dict[str, Any]) -> Job[dict[str, Any]]:
     row = learner.row_of(request["name"])
     facts, known = _series(learner, row), learner.stats[row]
+    last_ts, cadence = float(known["last_ts"]), float(known["cadence"])
+    state_ts: list[float] = []
+    texts: list[str] = []
+    if not facts["readings"]:
+        state_ts, texts = yield from charts.state_changes(learner, request["name"])
+        last_ts = max(state_ts, default=last_ts)
     since, until = request.get("since"), request.get("until")
-    last_ts = float(known["last_ts"]) if until is None else until
+    end, until = np.inf if until is None else until, last_ts if until is None else until
     if since is None:
-        seconds = max(DAY_SECONDS, _CHART_READINGS * float(known["cadence"]))
-        since = last_ts - (request.get("last_seconds") or seconds)
-    is_rate = known["is_rate"]
-    if is_rate and not known["has_modes"]:  # Before that are totals, which dwarf the rates.
-        since = max(since, float(known["comparable_ts"]))
-    found = yield from learner.history_of(request["name"], since, last_ts)
-    if request.get("while_off") and not is_rate:
-        end = np.inf if until is None else until
-        unjudged = yield from _unjudged(learner, request["name"], since, end)
+        since = until - (request.get("last_seconds") or max(DAY_SECONDS, _CHART_READINGS * cadence))
+    found = yield from charts.judged_points(learner, request["name"], since, until)
+    if request.get("while_off") and not facts["is_rate"]:
+        unjudged = yield from charts.unjudged_points(learner, request["name"], since, end)
         found = in_time_order(joined([found, unjudged]), since, end)
+        until = float(found["ts"].max(initial=until))
     points = downsampled(found, request["points"])
     predicted = points["value"] + points["error"]
     columns = {
@@ -51,7 +53,15 @@ def history(learner: Learner, request: dict[str, Any]) -> Job[dict[str, Any]]:
         "upper": predicted + points["above"],
     }
     lists = {name: column.tolist() for name, column in columns.items()}  # NaN is sent as null
-    return facts | {"points_in_range": len(found)} | lists
+    # With the state that held as the range began, and the change that ended the last one.
+    stop = bisect_right(state_ts, until) + 1
+    shown = slice(max(bisect_right(state_ts, since) - 1, stop - request["points"], 0), stop)
+    states = {"ts": state_ts[shown], "text": [text[:_STATE_CHARS_MAX] for text in texts[shown]]}
+    return facts | {"points_in_range": len(found), "until": until, "states": states} | lists
+
+
+def readings(learner: Learner, request: dict[str, Any]) -> Job[list[dict[str, Any]]]:
+    return charts.latest_readings(learner, **request)
 
 
 def search(learner: Learner, request: dict[str, Any]) -> Job[dict[str, Any]]:
@@ -62,8 +72,15 @@ def search(learner: Learner, request: dict[str, Any]) -> Job[dict[str, Any]]:
 
 def tree(learner: Learner, request: dict[str, Any]) -> Job[dict[str, Any]]:
     yield WorkDone(0)
-    children, total = browse.children(learner.table.names, **request)
-    return {"series_count": total, "children": children}
+    names, room = learner.table.names, request["room"]
+    children, total = browse.children(names, room, request["limit"])
+    counts = browse.child_sizes(names, room, request.get("chosen", []))
+    return {"series_count": total, "children": children, "chosen_counts": counts}
+
+
+def search_rooms(learner: Learner, request: dict[str, Any]) -> Job[list[str]]:
+    yield WorkDone(0)
+    return browse.search_rooms(learner.table.names, **request)
 
 
 def versions(learner: Learner, name: str) -> Job[dict[str, Any]]:
@@ -84,15 +101,9 @@ def sibling_shapes(learner: Learner, request: dict[str, Any]) -> Job[Any]:
 
 
 HANDLERS: dict[str, Handler] = {
-    answer.__name__: answer for answer in (history, search, tree, versions, sibling_shapes)
+    answer.__name__: answer
+    for answer in (history, readings, search, search_rooms, tree, versions, sibling_shapes)
 }
-
-
-def _unjudged(learner: Learner, name: str, since: float, until: float) -> Job[Records]:
-    row, names = learner.row_of(name), learner.table.names
-    twin = names.keys[row : row + 1] ^ TWIN
-    (twins,) = yield from learner.history.read(names.room_keys[row], twin, since, until)
-    return unjudged_numbers(twins)
 
 
 def _series(learner: Learner, row: int) -> dict[str, Any]:

@@ -41,6 +41,11 @@ def labels_of(room: str, label_text: str = "") -> dict[str, str]:
     return labels
 
 
+def written_labels(label_text: str) -> list[tuple[str, str]]:
+    """The labels whose values are in the text, and not in the room."""
+    return [(name, value) for name, value in _parsed(label_text) if isinstance(value, str)]
+
+
 def moved_under(label_text: str, prefix: str) -> str:
     """The text of the same labels, once `prefix`, such as `site/`, is in front of their room."""
     if not (label_text and (depth := prefix.count("/"))):

@@ -1,5 +1,6 @@
-"""How the dashboard's files are served. tests/external/test_dashboard.py has them in a browser."""
+"""How the dashboard's files are served. tests/external/dashboard has them in a browser."""
 
+import hashlib
 import posixpath
 import re
 
@@ -31,10 +32,12 @@ def test_every_file_that_the_page_needs_is_served(client):
     assert modules <= set(wanted)
 
 
-def test_the_chart_library_is_sent_once(client):
-    first = client.get("/assets/plotly.js")
-    assert "plotly.js v" in first.text[:100]
-    again = client.get("/assets/plotly.js", headers={"If-None-Match": first.headers["etag"]})
+def test_the_chart_library_is_uplots_own_release_and_is_sent_once(client):
+    first = client.get("/assets/uplot.js")
+    # That of dist/uPlot.iife.min.js in uPlot 1.6.31.
+    released = "2d27e8ad3d228164525ce213f9dc716f39b4e3aee0cc773fb3491c96cf4921a2"
+    assert hashlib.sha256(first.content).hexdigest() == released
+    again = client.get("/assets/uplot.js", headers={"If-None-Match": first.headers["etag"]})
     assert (again.status_code, again.content) == (304, b"")
 
 

@@ -7,7 +7,7 @@ from typing import Literal, TypeAlias
 import orjson
 
 from collective_ai.runtime.names import series_name
-from collective_services.focus.actions.window import SilenceWindow
+from collective_services.focus.actions.window import SilenceWindow, is_over
 from collective_services.focus.incidents.incident import (
     WINDOW_READINGS,
     Family,
@@ -21,6 +21,7 @@ Verb: TypeAlias = Literal[
 ]
 
 
+RETRY_SECONDS = 60.0
 EXPECTED_MARGIN = 2.0  # A repeat may be this many times as large, and as long, as what was marked.
 
 
@@ -96,6 +97,28 @@ class Action:
         if not self.is_rule:
             return []
         return list(self.shapes) or [series_name(self.room or "", self.event_type or "")]
+
+    def repeats(self, earlier: "Action") -> bool:
+        """Whether it asks for what an earlier action did, as a retry after a lost answer does."""
+        asked = ("action", "incident_id", "event_type", "match")
+        if any(getattr(self, name) != getattr(earlier, name) for name in asked):
+            return False
+        if earlier.refused or earlier.undone is not None or self.action in ("note", "verdict"):
+            return False
+        if self.action in ("acknowledge", "silence") and self._signature != earlier._signature:
+            return False  # Each person's own is kept, so that one's undo leaves the other's.
+        if not (self.window and earlier.window):
+            return True
+        # A silence from now has a later start each time that it is sent.
+        is_from_now = abs(self.window["starts"] - self.time) < 1
+        shift_seconds = abs(self.window["starts"] - earlier.window["starts"])
+        is_alike = {**self.window, "starts": 0} == {**earlier.window, "starts": 0}
+        is_as_early = shift_seconds <= RETRY_SECONDS * is_from_now
+        return is_alike and is_as_early and not is_over(earlier.window, self.time)
+
+    @property
+    def _signature(self) -> tuple[str | None, str | None]:
+        return self.by, self.comment
 
 
 def _sign(number: float) -> int:

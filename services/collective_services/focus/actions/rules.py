@@ -1,6 +1,6 @@
 """Stores operators' actions, and finds the silences, retirements and expectations in force."""
 
-from collections.abc import Iterator
+from collections.abc import Iterable, Iterator
 
 import orjson
 from pydantic import TypeAdapter
@@ -81,6 +81,18 @@ class OperatorRules:
         """Whether every series of an incident is under a silence, even those that are back."""
         members = incident.members.values()
         return all(self._silence(m.room, m.event_type, now, m.label_text) for m in members)
+
+    def silences_of(self, members: Iterable[IncidentMember], now: float) -> list[Action]:
+        """A silence for each of these series that is under one, without repeats."""
+        found = (self._silence(m.room, m.event_type, now, m.label_text) for m in members)
+        return list({each.action_id: each for each in found if each}.values())
+
+    def repeated_by(self, action: Action) -> Action | None:
+        """The action that still stands, and has done all that this one asks."""
+        among: Iterable[Action] = self.actions.values()
+        if not action.incident_id:
+            among = self._standing.get(series_name(action.room or "", action.event_type or ""), ())
+        return next((each for each in among if action.repeats(each)), None)
 
     def mutes(self, incident: Incident, arrival: float) -> bool:
         """Whether every series that is off in an incident is silenced."""

@@ -255,6 +255,12 @@ class Incident:
         return INCIDENT_ENDINGS[self.ending] if self.ending else None
 
     @property
+    def ended(self) -> float | None:
+        """When the fault did. A recovery closes the incident only once it is confirmed."""
+        is_back = self.ending == "recovered" and self.back_time is not None
+        return self.back_time if is_back else self.closed
+
+    @property
     def member_count(self) -> int:
         return len(self.members) + self.unfollowed
 

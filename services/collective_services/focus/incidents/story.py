@@ -39,6 +39,7 @@ def story_of(incident: Incident) -> str:
     sentences = [
         opening_of(incident),
         _other_members(incident),
+        _beginning(incident),
         incident.page_reason,
         "It would page, but its room is silenced." if incident.withheld else None,
         _backfill(incident),
@@ -81,6 +82,21 @@ def opening_of(incident: Incident) -> str:
     if lead.is_offline:
         return f"At {when}, {lead.room_name} went offline."
     return f"At {when}, {lead.name} in {lead.room_name} {_happened(lead)}."
+
+
+def words_of(member: IncidentMember) -> dict[str, str]:
+    """The numbers of a member's strongest gap as a story writes them, without their unit."""
+    fields = (
+        f for f in ("actual", "predicted", "lower", "upper") if getattr(member, f) is not None
+    )
+    return {field: _format(member, field, with_unit=False) for field in fields}
+
+
+def _beginning(incident: Incident) -> str | None:
+    """The opening tells of the strongest gap, but a page and an end are timed from the first."""
+    began = moment(incident.opened, incident.timezone)
+    worst = moment(incident.members[incident.lead].worst_time, incident.timezone)
+    return f"The incident had begun at {began}." if began != worst else None
 
 
 def _happened(member: IncidentMember) -> str:
@@ -130,7 +146,8 @@ def _limit(member: IncidentMember) -> str:
 
 def _format(member: IncidentMember, field: str, with_unit: bool = True) -> str:
     value = scaled(getattr(member, field), member.scale)
-    return amount(value, member.unit if with_unit else None, abs(member.swing) * member.scale)
+    unit, resolution = member.unit if with_unit else None, abs(member.swing) * member.scale
+    return amount(value, unit, resolution, is_reading=field == "actual")
 
 
 def _other_members(incident: Incident) -> str | None:

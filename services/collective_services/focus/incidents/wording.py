@@ -7,11 +7,17 @@ from zoneinfo import ZoneInfo
 from collective_ai.runtime.protocol.events import Value
 
 TEXT_MAX = 80
+PUBLISHED_DIGITS_MAX = 9  # A number with more was computed, as a rate is.
 _SPANS = (("day", 86400), ("hour", 3600), ("minute", 60))
 
 
-def amount(value: Value, unit: str | None = None, resolution: float = 0.0) -> str:
-    """A value with four digits, or as many as it takes to show a difference of `resolution`."""
+def amount(
+    value: Value, unit: str | None = None, resolution: float = 0.0, *, is_reading: bool = False
+) -> str:
+    """A value with four digits, or as many as it takes to show a difference of `resolution`.
+
+    A reading keeps the digits that its sender gave it.
+    """
     if isinstance(value, bool):
         return str(value).lower()
     if not isinstance(value, int | float):
@@ -19,6 +25,8 @@ def amount(value: Value, unit: str | None = None, resolution: float = 0.0) -> st
     digits = 4
     if 0 < resolution < abs(value):
         digits = min(max(digits, 2 + int(math.log10(abs(value)) - math.log10(resolution))), 15)
+    if is_reading and float(f"{value:.{PUBLISHED_DIGITS_MAX}g}") == value:
+        digits = max(digits, PUBLISHED_DIGITS_MAX)
     text = f"{value:,.0f}" if 10**digits <= abs(value) < 1e15 else f"{value:,.{digits}g}"
     return f"{text} {shortened(unit)}" if unit else text
 

@@ -55,7 +55,7 @@ class ActionHandler:
         self._announcer = announcer
 
     def act(self, event: ActionEvent) -> None:
-        """Every action is recorded, with the reason if it cannot be carried out."""
+        """All but a repeat is recorded, with the reason if it cannot be carried out."""
         if event["action_id"] in self._rules.actions:
             return
         action = Action(**{key: value for key, value in event.items() if key != "type"})  # type: ignore[arg-type]
@@ -63,6 +63,9 @@ class ActionHandler:
         if incident:
             action.room = incident.room
         targets = self._targets(action)
+        closes_more = action.action in INCIDENT_ENDINGS and any(each.is_open for each in targets)
+        if not closes_more and self._rules.repeated_by(action):
+            return
         if action.action == "expect":
             action.shapes = {
                 name: ExpectedShape.of(member, each.time_at(action.time))
@@ -84,13 +87,15 @@ class ActionHandler:
         action = self._rules.actions.get(event["action_id"])
         if not action or action.refused or action.undone is not None:
             return
-        action.undone_by = event.get("by")
+        action.undone_by, expected = event.get("by"), list(action.shapes)
         self._rules.undo(action, event["time"])
         if action.action == "retire":
             self._unretire(action, event["time"])
         self._verdicts.undo(action.action_id)
         for incident in self._targets(action):
             self._undo_on(incident, action, event["time"])
+        for name in expected:
+            self._tracker.no_longer_expected(name)
 
     def retire_newcomer(self, event: GapEvent) -> None:
         """The comparator retired only the series that it knew, so tell it of a later one."""
@@ -187,12 +192,12 @@ class ActionHandler:
         command = Retire(command="retire", issued_at=action.time)
         self._command(action.action_id, room, action.event_type, command)
         if action.event_type:
-            self._tracker.retired(series_name(room, action.event_type))
+            self._tracker.retired(series_name(room, action.event_type), action.time)
             return
         for incident in sorted(self._store.open.values(), key=by_age):
             for name, member in incident.members.items():
                 if in_subtree(member.room, room):
-                    self._tracker.retired(name)
+                    self._tracker.retired(name, action.time)
 
     def _unretire(self, action: Action, time: float) -> None:
         """The comparator has one mark for each series, so what other rules retire must keep it."""

@@ -72,7 +72,7 @@ class IncidentHandoff:
                 continue
             for name, member in incident.members.items():
                 if in_subtree(member.room, event["room"]):
-                    self._tracker.retired(name)
+                    self._tracker.retired(name, incident.last_arrival)
 
     def arrive(self, event: HandoffEvent) -> None:
         known = [*self._store.open.values(), *self._store.closed.values()]

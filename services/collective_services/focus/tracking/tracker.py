@@ -148,10 +148,20 @@ class IncidentTracker:
                 self._lifecycle.advance(incident, is_small_change=True)
                 return
 
-    def retired(self, name: str) -> None:
+    def retired(self, name: str, arrival: float) -> None:
+        """An incident that this ends has lasted until now, and not only until its last news."""
         for incident in self._store.following(name):
             if incident.move(incident.members[name], "retired"):
+                if incident.is_open and incident.natural_ending():
+                    members.note_news(incident, incident.time_at(arrival), arrival)
                 self._lifecycle.advance(incident, is_small_change=True)
+
+    def no_longer_expected(self, name: str) -> None:
+        """After an undo, weigh again what was held back as expected."""
+        for incident in self._store.following(name):
+            if incident.is_open and any(note.source == "expected" for note in incident.notes):
+                self._weigh(incident, name, incident.members[name].lasting_delta)
+                self._lifecycle.advance(incident)
 
     def review_expected(self, arrival: float) -> None:
         """Weigh the shifts that have outlasted what was marked as expected. They send no news."""

@@ -3,6 +3,7 @@
 import importlib
 import pkgutil
 from importlib.metadata import version
+from typing import Any
 
 from fastapi import Depends, FastAPI, Request
 from fastapi.exceptions import RequestValidationError
@@ -51,8 +52,13 @@ def create_app(runtime: Runtime) -> FastAPI:
 
 
 async def _bad_request(_: Request, error: RequestValidationError) -> Response:
-    faults = (f"{'.'.join(map(str, each['loc']))}: {each['msg']}" for each in error.errors())
-    return JSONResponse({"detail": "; ".join(faults)}, 422)
+    return JSONResponse({"detail": "; ".join(map(_fault, error.errors()))}, 422)
+
+
+def _fault(error: dict[str, Any]) -> str:
+    """The field and the cause. The first part of a location only says `body` or `query`."""
+    field, cause = ".".join(map(str, error["loc"][1:])), error["msg"].removeprefix("Value error, ")
+    return f"{field}: {cause}" if field else str(cause)
 
 
 async def _unavailable(_: Request, error: Exception) -> Response:

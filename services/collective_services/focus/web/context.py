@@ -6,6 +6,7 @@ from typing import Annotated
 
 from fastapi import Depends, HTTPException, Query, Request
 
+from collective_ai.runtime.settings.matchers import parse_matchers
 from collective_ai.runtime.shards.runtime import Runtime
 from collective_services.focus.core import Focus
 from collective_services.focus.io.worker import FocusWorker, active_worker
@@ -43,6 +44,19 @@ CoreDep = Annotated[Focus, Depends(_core)]
 
 Limit = Annotated[int, Query(ge=1, le=1000)]
 Offset = Annotated[int, Query(ge=0, le=1_000_000)]
+
+
+async def _match(
+    match: Annotated[str | None, Query(max_length=2000, description="Label matchers.")] = None,
+) -> str | None:
+    try:
+        parse_matchers(match or "")
+    except ValueError as error:
+        raise HTTPException(422, str(error)) from None
+    return match
+
+
+Match = Annotated[str | None, Depends(_match)]
 
 
 def epoch_of(moment: dt.datetime) -> float:

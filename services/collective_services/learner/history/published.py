@@ -69,3 +69,9 @@ def as_published(own: Records, twins: Records, since: float, until: float) -> Re
     points = joined([own, twins])
     points["error"][: len(own)] = 0
     return in_time_order(points, since, until)
+
+
+def state_texts(note: dict[str, Any]) -> dict[str, str]:
+    """The states that a series' note holds, by hash."""
+    texts: dict[str, str] = note.get("states", {}).get("texts", {})
+    return texts

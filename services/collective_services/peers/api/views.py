@@ -36,6 +36,8 @@ def overview(local: LocalPeer) -> Json:
             }
             for asked in list(reversed(state.vote_requests.values()))[:SHOWN_MAX]
         ],
+        "poll_count": len(state.polls),
+        "question_count": len(state.vote_requests),
         "refused": state.refused,
     }
 
@@ -48,7 +50,12 @@ def offers(local: LocalPeer, limit: int, offset: int) -> Json:
         _offer(local, digest, offer)
         | {
             "withdrawn": withdrawn.covers(offer),
-            "evidence": [_evidence(*each) for each in evidence if each[1].offer == digest],
+            "withdrawal_reason": withdrawn.reason_for(offer),
+            "evidence": [
+                _evidence(*each) | {"withdrawn": withdrawn.has(*each)}
+                for each in evidence
+                if each[1].offer == digest
+            ],
         }
         for digest, offer in newest_first[offset : offset + limit]
     ]

@@ -9,9 +9,12 @@ class WithdrawalIndex:
 
     def __init__(self, local: LocalPeer) -> None:
         self._versions: dict[tuple[str, str], int] = {}
+        self._reasons: dict[tuple[str, str], str] = {}
         for _, withdrawal in local.records_of(Withdrawal):
             target = withdrawal.issuer, withdrawal.target
             self._versions[target] = max(withdrawal.version, self._versions.get(target, 0))
+            if withdrawal.version == self._versions[target]:
+                self._reasons[target] = withdrawal.reason
 
     def has(self, digest: str, record: Record) -> bool:
         if isinstance(record, Offer):
@@ -20,3 +23,6 @@ class WithdrawalIndex:
 
     def covers(self, offer: Offer | Reference) -> bool:
         return offer.version <= self._versions.get((offer.issuer, offer.id), 0)
+
+    def reason_for(self, offer: Offer) -> str | None:
+        return self._reasons.get((offer.issuer, offer.id)) if self.covers(offer) else None

@@ -1,27 +1,38 @@
 // Shows the page that the address names.
 
 import { h, update } from "./lib/dom.js";
-import { TIME_ZONE } from "./lib/format.js";
 import { currentPlace, link } from "./lib/links.js";
-import { live } from "./lib/live.js";
+import { live, refresh } from "./lib/live.js";
+import { loadUser, user } from "./lib/session.js";
 import { startTheme } from "./lib/theme.js";
+import { resetZone } from "./lib/time.js";
 import { PAGES } from "./pages.js";
 import { pulse } from "./parts/pulse.js";
-import { empty } from "./parts/widgets.js";
+import { empty, notice } from "./parts/widgets.js";
 
 const NOT_FOUND = { title: "Not found", render: () => empty("There is no such page.") };
+const RETRY_MS = 2000;
+const main = document.querySelector("#page");
 const search = document.querySelector("#search input");
+let shown;
 
 function showPage() {
   const place = currentPlace();
   const page = PAGES.find(({ path }) => path === place.page) ?? NOT_FOUND;
-  const tabs = PAGES.filter(({ isTab }) => isTab).map(({ path, title }) =>
+  const subject = page.subject?.(place);
+  const isSame = subject && page === shown?.page && subject === shown.subject;
+  shown = { page, subject };
+  if (isSame) return refresh();
+  const tabs = PAGES.filter((each) => each.isTab && !(each.needsAllRooms && user.room)).map(({ path, title }) =>
     h("a", { href: link(path), "aria-current": path === page.path && "page" }, title),
   );
   document.querySelector("dialog")?.close();
   document.title = `${page.title} · Collective`;
+  resetZone((zone) => update(document.querySelector("#zone"), `Times are in ${zone}.`));
   update(document.querySelector("#pages"), tabs);
-  document.querySelector("#page").replaceChildren(h("div.stack", page.render(place)));
+  const hadFocus = main.contains(document.activeElement);
+  main.replaceChildren(h("div.stack", page.render(place)));
+  if (hadFocus) main.focus({ preventScroll: true });
   if (document.activeElement !== search) search.value = place.query.q ?? "";
 }
 
@@ -47,9 +58,21 @@ function startSearch() {
   });
 }
 
+/** Pages depend on the user's rights, so they wait until those are known. */
+async function start() {
+  try {
+    await loadUser();
+  } catch (error) {
+    main.replaceChildren(notice(error.message, "critical"));
+    return setTimeout(start, RETRY_MS);
+  }
+  update(document.querySelector("#user"), [user.name, user.name !== user.role && ` · ${user.role}`, user.room && ` in ${user.room}`]);
+  addEventListener("hashchange", showPage);
+  showPage();
+}
+
 startTheme(document.querySelector("#theme"));
 startSearch();
+document.querySelector("#skip").onclick = () => main.focus();
 document.querySelector("#pulse").append(live(pulse));
-document.querySelector("#zone").append(`Charts and tables show ${TIME_ZONE} time.`);
-addEventListener("hashchange", showPage);
-showPage();
+start();

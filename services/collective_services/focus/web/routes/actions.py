@@ -1,4 +1,7 @@
-"""What operators do. An action is answered once it is in the log and has taken effect."""
+"""What operators do. An action is answered once it is in the log and has taken effect.
+
+One that repeats an action which still stands changes nothing, and is answered with that one.
+"""
 
 import datetime as dt
 import secrets
@@ -16,10 +19,11 @@ from collective_services.focus.actions.action import Action, Verb
 from collective_services.focus.actions.notes import NoteRequest
 from collective_services.focus.actions.window import PERIOD_DAYS, SilenceWindow, is_over
 from collective_services.focus.incidents.incident import Verdict
+from collective_services.focus.incidents.wording import moment
 from collective_services.focus.io.agent_writes import add_note
 from collective_services.focus.io.worker import FocusWorker
 from collective_services.focus.log import UndoEvent
-from collective_services.focus.views import ActionView, NoteView, action_view
+from collective_services.focus.views import NoteView
 from collective_services.focus.web.context import (
     CoreDep,
     Limit,
@@ -29,6 +33,7 @@ from collective_services.focus.web.context import (
 )
 from collective_services.focus.web.rights import ApiCaller, Caller, Subtree
 from collective_services.focus.web.scopes import scope_warning
+from collective_services.focus.web.views import ActionRow, action_row
 
 router = APIRouter(tags=["actions"])
 
@@ -110,18 +115,18 @@ class SilenceRequest(SeriesScope):
 
 class ActionList(TypedDict):
     total: int
-    actions: list[ActionView]
+    actions: list[ActionRow]
 
 
 @router.post("/incidents/{incident_id}/verdict")
 async def judge(
     worker: WorkerDep, caller: Caller, incident_id: str, request: VerdictRequest
-) -> ActionView:
+) -> ActionRow:
     """Say whether an incident was real or noise. Repeating the verdict that stands returns it."""
     incident = caller.whole_incident(incident_id)
     standing = worker.core.rules.verdict_on(incident_id)
     if standing and standing.verdict == request.verdict:
-        return action_view(standing)
+        return action_row(worker.core, standing, caller.user.room)
     is_moot = incident.requested and request.verdict == "noise"
     warning = (
         "it failed a limit or prediction of yours, which no verdict mutes" if is_moot else None
@@ -148,7 +153,7 @@ async def act_on_incident(
     incident_id: str,
     action: Literal["acknowledge", "expect", "accept", "dismiss"],
     request: ActionRequest | None = None,
-) -> ActionView:
+) -> ActionRow:
     """Acknowledge an incident, mark it as expected, accept its new level, or dismiss it."""
     room = caller.whole_incident(incident_id).room
     return await _act(
@@ -159,10 +164,13 @@ async def act_on_incident(
 @router.post("/silences")
 async def silence(
     worker: WorkerDep, caller: Caller, runtime: RuntimeDep, request: SilenceRequest
-) -> ActionView:
+) -> ActionRow:
     """Hold back the pages of a subtree, a series or what matchers select, once or repeatedly."""
     room, match = caller.room(request.room or caller.user.room), request.selector
     window = request.window(worker.settings.rooms_for(room).timezone)
+    if is_over(window, time.time()):
+        ended = moment(window["starts"] + window["seconds"], window["timezone"])
+        raise HTTPException(422, f"this silence would already have ended, at {ended}")
     warning = await scope_warning(runtime, room, request.event_type, match, caller.user.room)
     more = {"window": window, "match": match, "warning": warning}
     return await _act(worker, caller, "silence", request, room, **more)
@@ -171,7 +179,7 @@ async def silence(
 @router.post("/retirements")
 async def retire(
     worker: WorkerDep, caller: Caller, runtime: RuntimeDep, request: RetirementRequest
-) -> ActionView:
+) -> ActionRow:
     """Stop judging a series or a subtree."""
     room = caller.room(request.room)
     warning = await scope_warning(runtime, room, request.event_type, None, caller.user.room)
@@ -181,6 +189,7 @@ async def retire(
 @router.get("/actions")
 async def actions(
     core: CoreDep,
+    caller: Caller,
     room: Subtree = "",
     action: Verb | None = None,
     standing: bool = False,
@@ -197,7 +206,10 @@ async def actions(
         and (not standing or _stands(each, now))
     ]
     page = found[offset : offset + limit]
-    return {"total": len(found), "actions": [action_view(each) for each in page]}
+    return {
+        "total": len(found),
+        "actions": [action_row(core, each, caller.user.room) for each in page],
+    }
 
 
 @router.delete("/actions/{action_id}")
@@ -206,7 +218,7 @@ async def undo(
     caller: Caller,
     action_id: str,
     by: Annotated[str | None, Query(max_length=100)] = None,
-) -> ActionView:
+) -> ActionRow:
     """Take an action back. Doing so twice is harmless."""
     action = worker.core.rules.actions.get(action_id)
     if not action or not caller.user.sees(action.room or ""):
@@ -218,7 +230,7 @@ async def undo(
         event["by"] = name
     if action.undone is None:
         await caller.record(f"undo {action.action}", action.room or "", event)
-    return action_view(action)
+    return action_row(worker.core, action, caller.user.room)
 
 
 def _stands(action: Action, now: float) -> bool:
@@ -232,13 +244,17 @@ async def _act(
     request: ActionRequest,
     room: str,
     **more: Any,
-) -> ActionView:
+) -> ActionRow:
     action_id = secrets.token_hex(6)
     given = request.model_dump(include={"comment", "event_type"})
     given |= more | {"room": room, "by": caller.name(request.by)}
-    event = {"type": "action", "action_id": action_id, "action": verb, "time": time.time()}
-    await caller.record(verb, room, event | {key: each for key, each in given.items() if each})
-    action = worker.core.rules.actions[action_id]
+    fields = {key: each for key, each in given.items() if each}
+    fields |= {"action_id": action_id, "action": verb, "time": time.time()}
+    await caller.record(verb, room, {"type": "action", **fields})
+    rules = worker.core.rules
+    action = rules.actions.get(action_id) or rules.repeated_by(Action(**fields))
+    if not action:
+        raise HTTPException(409, "this had been done already, and has just been undone")
     if action.refused:
         raise HTTPException(409, action.refused)
-    return action_view(action)
+    return action_row(worker.core, action, caller.user.room)

@@ -10,8 +10,11 @@ from typing_extensions import TypedDict
 from collective_ai.runtime.times import iso
 from collective_services.focus.actions.notes import PostRequest
 from collective_services.focus.core import Focus
+from collective_services.focus.council.diagnosis import diagnose
 from collective_services.focus.council.io.deliberation import QUESTION, Deliberation, deliberate
 from collective_services.focus.council.lounge import POSTS_MAX, Post
+from collective_services.focus.incidents.incident import Incident, Verdict
+from collective_services.focus.incidents.story import headline_of
 from collective_services.focus.io.agent_writes import add_post
 from collective_services.focus.log import PostsEvent
 from collective_services.focus.web.context import CoreDep, Limit, WorkerDep
@@ -32,9 +35,17 @@ class CouncilRequest(BaseModel):
     publish: bool = Field(False, description="Post the answers in the lounge.")
 
 
+class DiscussedIncident(TypedDict):
+    room: str
+    headline: str
+    diagnosis: str  # as it is now
+    verdict: Verdict | None
+
+
 class PostList(TypedDict):
     total: int
     posts: list[Post]
+    incidents: dict[str, DiscussedIncident]  # by id, but for those that are forgotten
 
 
 @router.post("/council")
@@ -60,7 +71,9 @@ async def council(worker: WorkerDep, caller: Caller, request: CouncilRequest) ->
 async def lounge(core: CoreDep, caller: Caller, limit: Limit = POSTS_MAX) -> PostList:
     """The newest posts, in the order in which they were made."""
     posts = [each for each in core.lounge.posts if caller.user.sees(_room_of(core, each))]
-    return {"total": len(posts), "posts": posts[-limit:]}
+    discussed = map(core.store.get, {each["incident_id"] or "" for each in posts[-limit:]})
+    incidents = {each.incident_id: _discussed(each) for each in discussed if each}
+    return {"total": len(posts), "posts": posts[-limit:], "incidents": incidents}
 
 
 @router.post("/lounge")
@@ -72,6 +85,15 @@ async def post(core: CoreDep, caller: Caller, request: PostRequest) -> Post:
         raise HTTPException(403, f"a post needs the incident_id of one in {caller.user.room}")
     request.by = caller.name(request.by)
     return await add_post(core, caller.record, request)
+
+
+def _discussed(incident: Incident) -> DiscussedIncident:
+    return {
+        "room": incident.room,
+        "headline": headline_of(incident),
+        "diagnosis": diagnose(incident)["summary"],
+        "verdict": incident.verdict,
+    }
 
 
 def _room_of(core: Focus, post: Post) -> str:

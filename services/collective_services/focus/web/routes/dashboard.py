@@ -1,9 +1,8 @@
-"""The dashboard: static files, and the chart library from Plotly's Python package."""
+"""The dashboard: static files, and the chart library uPlot from the package that ships it."""
 
 import base64
 import gzip
 import hashlib
-import re
 from functools import cache
 from importlib.metadata import distribution
 from pathlib import Path
@@ -17,7 +16,12 @@ MEDIA_TYPES = {
     ".js": "text/javascript",
     ".svg": "image/svg+xml",
 }
+LIBRARY = {"uplot.js": "uplot.iife.min.js", "uplot.css": "uplot.min.css"}
 HEADERS = {
+    "Content-Security-Policy": (
+        "default-src 'none'; script-src 'self'; style-src 'self'; img-src 'self'; "
+        "connect-src 'self'; base-uri 'none'; form-action 'none'; frame-ancestors 'none'"
+    ),
     "X-Content-Type-Options": "nosniff",
     "Referrer-Policy": "same-origin",
     "Cache-Control": "no-cache",
@@ -39,27 +43,12 @@ def asset(request: Request, name: str) -> Response:
     return _respond(request, _assets()[name])
 
 
-def plotly_path() -> Path:
-    return Path(str(distribution("plotly").locate_file("plotly/package_data/plotly.min.js")))
-
-
 @cache
 def _assets() -> dict[str, Path]:
     files = (path for path in FOLDER.rglob("*") if path.suffix in MEDIA_TYPES)
-    return {path.relative_to(FOLDER).as_posix(): path for path in files} | {
-        "plotly.js": plotly_path()
-    }
-
-
-@cache
-def _policy() -> str:
-    """Nothing inline is allowed but Plotly's style elements: an empty one, and that of its maps."""
-    styles = [b"", *re.findall(rb"textContent=`(\.maplibregl[^`]*)`", plotly_path().read_bytes())]
-    allowed = " ".join(f"'sha256-{_digest(style)}'" for style in styles)
-    return (
-        f"default-src 'none'; script-src 'self'; style-src 'self' {allowed}; img-src 'self'; "
-        "connect-src 'self'; base-uri 'none'; form-action 'none'; frame-ancestors 'none'"
-    )
+    vendor = Path(str(distribution("youplot").locate_file("youplot/vendor")))
+    library = {name: vendor / file for name, file in LIBRARY.items()}
+    return {path.relative_to(FOLDER).as_posix(): path for path in files} | library
 
 
 def _digest(content: bytes) -> str:
@@ -69,7 +58,7 @@ def _digest(content: bytes) -> str:
 def _respond(request: Request, path: Path) -> Response:
     """Browsers keep a file and ask each time whether it changed, so an upgrade shows at once."""
     content = path.read_bytes()
-    headers = HEADERS | {"Content-Security-Policy": _policy(), "ETag": f'W/"{_digest(content)}"'}
+    headers = HEADERS | {"ETag": f'W/"{_digest(content)}"'}
     if request.headers.get("if-none-match") == headers["ETag"]:
         return Response(status_code=304, headers=headers)
     if "gzip" in request.headers.get("accept-encoding", ""):

@@ -77,6 +77,8 @@ class MembershipSpanList(TypedDict):
 
 
 class Difference(TypedDict):
+    since: str
+    until: str | None
     joined_total: int
     left_total: int
     joined: list[MembershipView]
@@ -129,17 +131,22 @@ async def difference(
     room: Subtree = "",
     kind: Kind | None = None,
     limit: Limit = 100,
+    offset: Offset = 0,
 ) -> Difference:
-    """The memberships that hold at one of two times, and not at the other."""
+    """The memberships that began and that ended between two times, given in either order."""
+    if until and epoch_of(until) < epoch_of(since):
+        since, until = until, since
     reader = await archive.reader()
     before, after = await _groups_at(reader, since), await _groups_at(reader, until)
     joined = _matching(after.without(before), room, kind)
     left = _matching(before.without(after), room, kind)
     return {
+        "since": iso(epoch_of(since)),
+        "until": iso(epoch_of(until)) if until else None,
         "joined_total": len(joined),
         "left_total": len(left),
-        "joined": [_view(each) for each in joined[:limit]],
-        "left": [_view(each) for each in left[:limit]],
+        "joined": [_view(each) for each in joined[offset : offset + limit]],
+        "left": [_view(each) for each in left[offset : offset + limit]],
     }
 
 

@@ -3,16 +3,15 @@
 import time
 from typing import Annotated, Any
 
-from fastapi import APIRouter, Body, HTTPException, Query
+from fastapi import APIRouter, Body, Query
 from typing_extensions import TypedDict
 
 from collective_ai.runtime.labels import labels_of
-from collective_ai.runtime.settings.matchers import parse_matchers
 from collective_ai.runtime.settings.rooms import RuleKey, matching_rules
 from collective_services.focus.core import Focus
 from collective_services.focus.notify.routing import receivers_of
 from collective_services.focus.views import ActionView, action_view
-from collective_services.focus.web.context import CoreDep, RuntimeDep
+from collective_services.focus.web.context import CoreDep, Match, RuntimeDep
 from collective_services.focus.web.rights import Subtree
 
 router = APIRouter(tags=["rules"])
@@ -37,16 +36,12 @@ class SeriesRulesView(TypedDict):
 async def rules(
     runtime: RuntimeDep,
     core: CoreDep,
+    match: Match,
     room: Subtree = "",
     event_type: str | None = None,
-    match: Annotated[str | None, Query(max_length=2000, description="Label matchers.")] = None,
     limit: Annotated[int, Query(ge=1, le=100)] = 10,
 ) -> dict[str, list[SeriesRulesView]]:
     """The rules in force for some series: for one, those of a subtree, or those that match."""
-    try:
-        parse_matchers(match or "")
-    except ValueError as error:
-        raise HTTPException(422, str(error)) from None
     scope = {"room": room, "event_type": event_type, "match": match, "limit": limit}
     replies = await runtime.call_all("comparator", "find_series", scope)
     found = sorted((e["room"], e["event_type"], e["label_text"]) for each in replies for e in each)

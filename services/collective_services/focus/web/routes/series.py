@@ -30,14 +30,15 @@ async def search(
     limit: Limit = 100,
     offset: Annotated[int, Query(ge=0, le=OFFSET_MAX)] = 0,
 ) -> dict[str, Any]:
-    """Series by name, in the order of their names."""
+    """Series by name, in the order of their names. Case and accents are ignored."""
     request = {"words": q, "root": room, "direct": direct, "limit": offset + limit}
     replies = await runtime.call_all("learner", "search", request)
     found = [series for reply in replies for series in reply["series"]]
     found.sort(key=lambda series: series_name(series["room"], series["event_type"]))
     total = sum(reply["total"] for reply in replies)
     page = found[offset : offset + limit]
-    return {"total": total, "series": [_as_shown(runtime, series) for series in page]}
+    shown = [_as_shown(runtime, each) | {"incident_id": _off_in(runtime, each)} for each in page]
+    return {"total": total, "series": shown}
 
 
 @router.get("/series/tree")
@@ -91,7 +92,29 @@ async def history(
         "points": points,
         "while_off": _settings(runtime).rooms_for(room, event_type).alarms_while_off,
     }
-    return _as_shown(runtime, await call_series_owner(runtime, "learner", "history", request))
+    found = await call_series_owner(runtime, "learner", "history", request)
+    return _as_shown(runtime, found) | {"timezone": _settings(runtime).rooms_for(room).timezone}
+
+
+@router.get("/series/readings")
+async def readings(
+    runtime: RuntimeDep,
+    room: SeriesRoom,
+    event_type: str,
+    limit: Annotated[int, Query(ge=1, le=100)] = 10,
+) -> dict[str, Any]:
+    """The latest readings as they were published, the newest first. Times are epoch seconds."""
+    request = {"name": series_name(room, event_type), "limit": limit}
+    return {"readings": await call_series_owner(runtime, "learner", "readings", request)}
+
+
+def _off_in(runtime: Runtime, series: dict[str, Any]) -> str | None:
+    """The open incident in which a series is still off."""
+    worker, name = active_worker(runtime), series_name(series["room"], series["event_type"])
+    for incident in worker.core.store.following(name) if worker else ():
+        if incident.is_open and incident.members[name].state in ("departed", "shifted"):
+            return incident.incident_id
+    return None
 
 
 def _as_shown(runtime: Runtime, series: dict[str, Any]) -> dict[str, Any]:

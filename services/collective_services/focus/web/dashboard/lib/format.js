@@ -3,7 +3,7 @@ const DIGITS_MIN = 4;
 const DIGITS_MAX = 12;
 const SIGNIFICANT = Array.from({ length: DIGITS_MAX }, (_, index) => new Intl.NumberFormat("en", { maximumSignificantDigits: index + 1 }));
 const COMPACT = new Intl.NumberFormat("en", { notation: "compact", maximumSignificantDigits: 3 });
-export const TIME_ZONE = Intl.DateTimeFormat().resolvedOptions().timeZone;
+const PUBLISHED_DIGITS_MAX = 9; // A number with more was computed, as a rate is.
 const UNITS = [["d", 86400], ["h", 3600], ["min", 60], ["s", 1]];
 
 export const sum = (numbers) => numbers.reduce((total, each) => total + each, 0);
@@ -14,7 +14,7 @@ export const plural = (number, one, many = `${one}s`) => `${count(number)} ${num
 export const words = (name) => name.replaceAll("_", " ");
 export const unitOf = ({ unit, is_rate }) => `${unit ?? ""}${is_rate ? "/s" : ""}`;
 
-/** A reading or a prediction, of any type. A number has the digits to show a `difference` that small. */
+/** A computed value, or a state. A number has the digits to show a `difference` that small. */
 export function value(given, difference) {
   if (given == null) return NONE;
   if (typeof given !== "number") return typeof given === "string" ? given : JSON.stringify(given);
@@ -25,8 +25,26 @@ export function value(given, difference) {
   return size >= 10 ** digits ? count(given) : SIGNIFICANT[digits - 1].format(given);
 }
 
-/** Epoch seconds from those or from ISO 8601. */
-export const seconds = (moment) => (typeof moment === "number" ? moment : Date.parse(moment) / 1000);
+/** A reading with the digits that its sender gave it. */
+export function reading(given, difference) {
+  const isShort = typeof given === "number" && Number(given.toPrecision(PUBLISHED_DIGITS_MAX)) === given;
+  return isShort || Number.isSafeInteger(given) ? String(given) : value(given, difference);
+}
+
+/** Rounding keeps 612 × 0.1 from being 61.2000000001. A state stays as it is. */
+export const scaled = (given, scale = 1) => (typeof given === "number" && scale !== 1 ? Number((given * scale).toPrecision(15)) : given);
+
+/** "1 to 3", or one side of that. */
+export function rangeText(lower, upper) {
+  if (lower == null) return upper == null ? "" : `up to ${upper}`;
+  return upper == null ? `from ${lower}` : `${lower} to ${upper}`;
+}
+
+/** A length of time in full, such as "1 h 30 min". */
+export function exactDuration(totalSeconds) {
+  const parts = UNITS.map(([unit, size], at) => [Math.floor((totalSeconds % (UNITS[at - 1]?.[1] ?? Infinity)) / size), unit]);
+  return parts.filter(([number]) => number).flat().join(" ") || "0 s";
+}
 
 export function duration(totalSeconds) {
   const [unit, size] = UNITS.find(([, size]) => totalSeconds >= 2 * size) ?? UNITS.at(-1);
@@ -37,10 +55,4 @@ export function duration(totalSeconds) {
 export function natureOf({ nature, cadence_seconds: cadence }) {
   if (!cadence || nature === "on_change") return words(nature);
   return `${words(nature)}, every ${cadence < 1 ? `${cadence} s` : duration(cadence)}`;
-}
-
-/** "2026-03-01 08:00:00.000", in the browser's time zone. */
-export function localTime(moment) {
-  const date = new Date(seconds(moment) * 1000);
-  return new Date(date - date.getTimezoneOffset() * 60000).toISOString().replace("T", " ").slice(0, -1);
 }

@@ -22,4 +22,5 @@ export function linkWith(changes) {
   return link(id ? `${page}/${id}` : page, { ...query, ...changes });
 }
 
-export const offsetOf = (query) => Math.max(0, parseInt(query.offset) || 0);
+/** Corrects the address to what is shown, without a step in the browser's history. */
+export const correctAddress = (changes) => history.replaceState(null, "", linkWith(changes));

@@ -2,8 +2,9 @@
 
 import { get } from "../lib/api.js";
 import { h } from "../lib/dom.js";
-import { count, duration, percent, seconds, sum, words } from "../lib/format.js";
+import { count, duration, percent, sum, words } from "../lib/format.js";
 import { live } from "../lib/live.js";
+import { seconds } from "../lib/time.js";
 import { badge, bar, card, figures, heading, notice, table } from "../parts/widgets.js";
 
 const SERVICES = ["sensor", "predictor", "comparator", "focus", "learner"];

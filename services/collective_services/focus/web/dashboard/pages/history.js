@@ -1,16 +1,21 @@
-// What was grouped with what at a time, and what differs from another time.
+// What was grouped with what at a time, and what changed between two times.
 
 import { get } from "../lib/api.js";
 import { h } from "../lib/dom.js";
-import { count, localTime, seconds } from "../lib/format.js";
-import { linkWith, offsetOf } from "../lib/links.js";
+import { count } from "../lib/format.js";
 import { live } from "../lib/live.js";
+import { user } from "../lib/session.js";
+import { actionButton } from "../parts/dialog.js";
+import { filterForm } from "../parts/filters.js";
 import { groupName } from "../parts/groups.js";
-import { breadcrumbs, card, choices, empty, heading, pager, seriesName, table, timestamp } from "../parts/widgets.js";
+import { paged } from "../parts/paging.js";
+import { about, breadcrumbs, card, choices, empty, heading, leftOut, seriesName, table, timestamp } from "../parts/widgets.js";
 
-const GROUPS = 20;
+const GROUPS = 10;
+const ROWS = 100;
 const PERIOD_MS = 15000;
 const KINDS = { "": "All", coalition: "Coalitions", incident: "Incidents" };
+const ABOUT = "Series are grouped in a coalition while they move together, and in an incident while they are off together. Give a time to see the groups as they were, or two to see what changed.";
 const COLUMNS = [
   ["Series", (each) => seriesName(each)],
   ["Since", (each) => timestamp(each.since), "muted"],
@@ -19,43 +24,44 @@ const COLUMNS = [
 
 export function historyPage({ query }) {
   const { at, since, room, kind = "" } = query;
-  const offset = offsetOf(query);
 
   async function groups() {
-    const { groups, total } = await get("history/groups", { at, room, kind, offset, limit: GROUPS });
-    if (!total) return h("section.card", empty(at ? "Nothing was grouped at that time." : "Nothing is grouped now."));
+    const { groups, pager } = await paged("history/groups", { at, room, kind }, GROUPS);
+    if (!groups.length) return h("section.card", empty(at ? "Nothing was grouped at that time." : "Nothing is grouped now."));
     const group = (each) => {
-      const header = h("header.row.spread", h("h2", groupName(each)), tally(each.members, each.member_count));
-      return h("section.card", header, table(marked(each.members), COLUMNS));
+      const header = h("header.row.spread", h("h2", groupName(each)), tally(each.member_count));
+      return h("section.card", { key: each.group_id }, header, table(marked(each.members), COLUMNS), leftOut(each.members.length, each.member_count));
     };
-    return [groups.map(group), pager(offset, GROUPS, total)];
+    return [groups.map(group), pager];
   }
 
-  async function difference() {
-    const found = await get("history/difference", { since, until: at, room, kind });
-    const side = (title, rows, total) => card(title, table(marked(rows), [["Group", groupName], ...COLUMNS], "None."), tally(rows, total));
-    return [side("Joined", found.joined, found.joined_total), side("Left", found.left, found.left_total)];
+  async function side(title, name) {
+    const options = { key: `${name}_offset`, totalOf: (found) => found[`${name}_total`] };
+    const found = await paged("history/difference", { since, until: at, room, kind }, ROWS, options);
+    const period = h("span.muted", "From ", timestamp(found.since), " to ", found.until ? timestamp(found.until) : "now", ": ", tally(options.totalOf(found)));
+    return card(title, [table(marked(found[name]), [["Group", groupName], ...COLUMNS], "None."), found.pager], period);
   }
 
-  const controls = [timeForm(query), choices("kind", KINDS, kind)];
-  return [heading(room && breadcrumbs(room), "History", controls), h("div.stack", live(since ? difference : groups, PERIOD_MS))];
+  const difference = () => Promise.all([side("Joined", "joined"), side("Left", "left")]);
+  return [
+    heading(room && breadcrumbs(room), "History", [choices("kind", KINDS, kind), !user.room && verifyButton()]),
+    about(ABOUT),
+    filterForm(query, { room: "Room" }, { at: "At", since: "Compared with" }),
+    h("div.stack", live(since ? difference : groups, PERIOD_MS)),
+  ];
 }
 
-const tally = (rows, total) => h("span.muted", rows.length < total && `The first ${rows.length} of `, `${count(total)} series`);
+const tally = (total) => h("span.muted", `${count(total)} series`);
 
 /** Series that joined together have one cause, which is shown once. */
 const marked = (rows) =>
   rows.map((row, index) => ({ ...row, isAsAbove: ["group_id", "cause"].every((key) => row[key] === rows[index - 1]?.[key]) }));
 
-function timeForm(query) {
-  const shown = (name) => Number.isFinite(seconds(query[name])) && localTime(query[name]).slice(0, 19).replace(" ", "T");
-  const field = (name, label) => h("label.row", label, h("input", { type: "datetime-local", step: 1, name, value: shown(name) }));
-  // A field holds whole seconds, so one that was left alone keeps the address's finer time.
-  const moment = (name, local) => (+new Date(local) === +new Date(shown(name)) ? query[name] : new Date(local).toISOString());
-  const onsubmit = (event) => {
-    event.preventDefault();
-    const times = [...new FormData(event.target)].map(([name, local]) => [name, local && moment(name, local)]);
-    location.assign(linkWith({ ...Object.fromEntries(times), offset: null }));
-  };
-  return h("form.row", { onsubmit }, field("at", "At"), field("since", "Compared with"), h("button", "Show"));
-}
+const verifyButton = () =>
+  actionButton({
+    label: "Verify",
+    role: "read",
+    effect: "Checks that no stored record was altered, and that replaying them gives the present groups. It changes nothing.",
+    act: () => get("history/verify"),
+    result: ({ intact, last, fault }) => (intact ? `The history is intact, up to record ${count(last)}.` : `The history is damaged: ${fault.problem}`),
+  });

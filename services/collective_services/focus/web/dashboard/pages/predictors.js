@@ -2,10 +2,11 @@
 
 import { get } from "../lib/api.js";
 import { h } from "../lib/dom.js";
-import { count, percent, value } from "../lib/format.js";
-import { link, offsetOf } from "../lib/links.js";
+import { count, percent, reading, value } from "../lib/format.js";
+import { link } from "../lib/links.js";
 import { live } from "../lib/live.js";
-import { badge, bar, card, figures, heading, pager, seriesName, table, timestamp } from "../parts/widgets.js";
+import { paged } from "../parts/paging.js";
+import { badge, bar, card, figures, heading, seriesName, table, timestamp } from "../parts/widgets.js";
 
 const ROWS = 50;
 const TONES = { calibrated: "good", overconfident: "high", underconfident: "medium", unknown: "plain" };
@@ -28,11 +29,10 @@ export function predictorsPage({ query }) {
   const { predictor, room } = query;
   const within = room && h("span.muted", `In ${room}`);
   if (predictor) return [heading(within, predictor), h("div.stack", live(() => trackRecord(predictor, room)))];
-  const offset = offsetOf(query);
   const list = live(async () => {
-    const { predictors, total } = await get("predictors", { room, offset, limit: ROWS });
+    const { predictors, pager } = await paged("predictors", { room }, ROWS);
     const columns = [["Predictor", (each) => recordLink(each, each.predictor), "wide"], ...SCORES];
-    return [table(predictors, columns, "No prediction has had an outcome."), pager(offset, ROWS, total)];
+    return [table(predictors, columns, "No prediction has had an outcome."), pager];
   });
   return [heading(within, "Predictors"), h("section.card", list)];
 }
@@ -66,7 +66,7 @@ function missTable(misses) {
   return table(misses, [
     ["Time", (each) => timestamp(each.ts), "muted"],
     ["Series", (each) => seriesName(each), "wide"],
-    ["Actual", (each) => value(each.actual), "number strong"],
+    ["Actual", (each) => reading(each.actual), "number strong"],
     ["Predicted", (each) => value(each.predicted), "number"],
     ["Interval", ({ lower, upper }) => (lower ?? upper) !== null && `${value(lower)} to ${value(upper)}`, "number muted"],
     ["Stated chance", (each) => percent(each.probability ?? each.confidence), "number"],

@@ -1,60 +1,88 @@
-// One series: its chart, and its gaps, incidents and models.
+// One series: its chart and latest readings, and its gaps, incidents and models.
 
 import { get } from "../lib/api.js";
 import { h } from "../lib/dom.js";
 import { natureOf } from "../lib/format.js";
-import { currentPlace, linkWith } from "../lib/links.js";
+import { currentPlace } from "../lib/links.js";
 import { live } from "../lib/live.js";
-import { retireButton, silenceButton } from "../parts/actions.js";
-import { chart } from "../parts/chart.js";
+import { DAY_SECONDS, zoneSetter } from "../lib/time.js";
+import { chart, zoomOf } from "../chart/chart.js";
+import { retireButton } from "../parts/actions.js";
 import { forecasterTable } from "../parts/forecasters.js";
 import { stayTable } from "../parts/groups.js";
 import { modelTable } from "../parts/models.js";
+import { paged } from "../parts/paging.js";
+import { silenceButton } from "../parts/silence.js";
 import { gapTable, incidentTable } from "../parts/tables.js";
-import { breadcrumbs, card, choices, empty, heading } from "../parts/widgets.js";
+import { badge, breadcrumbs, card, choices, empty, heading, table, timestamp } from "../parts/widgets.js";
 
 const SPANS = { 900: "15 min", 3600: "1 h", 21600: "6 h", 86400: "1 d", 604800: "7 d", 2592000: "30 d", "": "Auto" };
+const READINGS_SHOWN = 600;
 const ROWS = 20;
-const MODELS_PERIOD_MS = 10000;
+const PERIOD_MS = 5000;
 const GROUPS_PERIOD_MS = 30000;
 
 export function seriesPage({ query: { room, event_type } }) {
   if (!room || !event_type) return empty("This address names no series.");
   const series = { room, event_type };
+  const setZone = zoneSetter();
+  let facts; // The first part asks, and the others use its answer.
 
-  async function spans() {
-    const { since, last } = range();
-    return choices("last", SPANS, since ? null : last, { since: null, until: null });
+  async function title() {
+    facts = get("series/history", { ...series, points: 2, last_seconds: 1 }).then((found) => (setZone(found.timezone), found));
+    const { name, ...more } = await facts;
+    const nature = h("span.muted", `Judged as: ${natureOf(more)}`);
+    return heading(breadcrumbs(room), name, [nature, silenceButton(series), retireButton(series)]);
   }
 
-  async function nature() {
-    const facts = await get("series/history", { ...series, last_seconds: 1, points: 2 });
-    return h("span.muted", `Judged as: ${natureOf(facts)}`);
+  const range = async () => rangeOf(await facts, currentPlace().query);
+  const inZone = (render) => () => facts.then(render);
+
+  async function spans() {
+    const { since, last = "" } = currentPlace().query;
+    return choices("last", SPANS, since ? null : last, { since: null, until: null, offset: null });
   }
 
   async function lists() {
-    const { since, until } = range();
-    const [{ gaps }, { incidents }] = await Promise.all([
-      get("gaps", { ...series, since, until, limit: ROWS }),
-      get("incidents", { ...series, limit: ROWS }),
+    const inView = await range();
+    const [gaps, incidents, { readings }, { is_rate }] = await Promise.all([
+      paged("gaps", { ...series, ...inView }, ROWS),
+      paged("incidents", series, ROWS, { key: "incident_offset" }),
+      get("series/readings", series),
+      facts,
     ]);
-    return [card("Gaps", gapTable(gaps, room)), card("Incidents", incidentTable(incidents, "No incidents."))];
+    return [
+      h(
+        "div.columns",
+        card("Gaps", [gapTable(gaps.gaps, room), gaps.pager], h("span.muted", `${gaps.total.toLocaleString("en")} in view`)),
+        card("Latest readings", readingTable(readings), h("span.muted", is_rate ? "Totals, as published" : "As published")),
+      ),
+      card("Incidents", [incidentTable(incidents.incidents, "No incidents."), incidents.pager]),
+    ];
   }
 
-  // The address follows the zoom without making the page anew.
-  const onZoom = (zoom) => history.replaceState(null, "", linkWith(zoom ?? { since: null, until: null }));
-  const hint = h("span.muted", "Drag to zoom, double-click to go back");
   return [
-    heading(breadcrumbs(room), event_type, [silenceButton(series), retireButton(series)]),
-    card("Readings", chart(() => ({ ...series, ...range() }), onZoom), h("div.row", live(nature, MODELS_PERIOD_MS), hint, live(spans))),
-    h("div.stack", live(lists)),
-    card("Models", live(() => modelTable(series), MODELS_PERIOD_MS)),
-    card("Forecasters", live(() => forecasterTable(series), MODELS_PERIOD_MS)),
-    card("Groups", live(() => stayTable(series, ROWS), GROUPS_PERIOD_MS)),
+    live(title, PERIOD_MS),
+    h(
+      "div.stack.dependent",
+      card("Readings", chart(async () => ({ series, ...(await range()) })), live(spans)),
+      live(lists, PERIOD_MS),
+      card("Models", live(inZone(() => modelTable(series)), PERIOD_MS)),
+      card("Forecasters", live(() => forecasterTable(series), PERIOD_MS)),
+      card("Groups", live(inZone(() => stayTable(series, ROWS)), GROUPS_PERIOD_MS)),
+    ),
   ];
 }
 
-function range() {
-  const { since, until, last = "" } = currentPlace().query;
-  return since ? { since: Number(since), until: until ? Number(until) : undefined } : { last };
+/** The zoom, else the chosen span up to the newest reading, else as many readings as a chart shows well. */
+function rangeOf({ until: newest, first_ts, readings, cadence_seconds }, query) {
+  const lifetime = readings > 1 ? newest - first_ts : (cadence_seconds ?? 0) * READINGS_SHOWN || DAY_SECONDS;
+  const fitting = readings > READINGS_SHOWN ? (lifetime * READINGS_SHOWN) / readings : lifetime;
+  return zoomOf(query) ?? { since: newest - (Number(query.last) || fitting) };
 }
+
+const readingTable = (readings) =>
+  table(readings, [
+    ["Time", (each) => timestamp(each.ts), "muted"],
+    ["Value", (each) => [each.is_invalid && [badge("invalid", "high"), " "], String(each.value ?? "–")], "number strong"],
+  ], "No readings.");

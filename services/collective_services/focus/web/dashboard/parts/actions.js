@@ -1,10 +1,10 @@
-// What an operator can do, and the record of what was done.
+// What an operator can do to an incident, and the record of what was done.
 
 import { post, remove } from "../lib/api.js";
 import { h } from "../lib/dom.js";
-import { duration, localTime, TIME_ZONE } from "../lib/format.js";
 import { incidentLink, roomLink } from "../lib/links.js";
-import { actionButton, field, select } from "./dialog.js";
+import { actionButton, nameField, signature } from "./dialog.js";
+import { scopeText, windowText } from "./silence.js";
 import { badge, seriesName, table, timestamp } from "./widgets.js";
 
 const INCIDENT_ACTIONS = {
@@ -27,19 +27,22 @@ const DONE = {
   retire: "Retired",
   note: "An agent's note on",
 };
-const DURATIONS = { 3600: "1 hour", 14400: "4 hours", 43200: "12 hours", 86400: "1 day", 604800: "1 week" };
-const REPEATS = { "": "Once", daily: "Daily", weekly: "Weekly" };
 
-export function incidentButtons({ incident_id, state, acknowledged, storm_id }) {
+const doneText = ({ action, verdict }) => [DONE[action], verdict].filter(Boolean).join(" ");
+const resultOf = (action) => `${doneText(action)}${action.warning ? `, but ${action.warning}` : ""}. It can be undone under Actions.`;
+
+export function incidentButtons(incident) {
+  const { incident_id, state, acknowledged, storm_id, has_level, actions } = incident;
   const leadsStorm = storm_id === incident_id;
-  const offered = state === "closed" && !leadsStorm ? ["expect"] : Object.keys(INCIDENT_ACTIONS);
-  return offered
-    .filter((action) => action !== "acknowledge" || !acknowledged)
-    .map((action) => {
-      const [label, own] = INCIDENT_ACTIONS[action];
+  const isOpen = state === "open" || leadsStorm;
+  const isExpected = actions.some((each) => each.action === "expect" && !each.undone && !each.refused);
+  const isOffered = { acknowledge: isOpen && !acknowledged, expect: isOpen || !isExpected, accept: isOpen && has_level, dismiss: isOpen };
+  return Object.entries(INCIDENT_ACTIONS)
+    .filter(([action]) => isOffered[action])
+    .map(([action, [label, own]]) => {
       const effect = leadsStorm ? `${own} This applies to every incident of the storm.` : own;
       const act = (answers) => post(`incidents/${incident_id}/${action}`, answers);
-      return actionButton({ label, effect, act, fields: signature, isPrimary: action === "acknowledge" });
+      return actionButton({ label, effect, act, fields: signature, result: resultOf, isPrimary: action === "acknowledge" });
     });
 }
 
@@ -49,72 +52,62 @@ export function verdictButtons({ incident_id, verdict: standing }) {
     .filter(([verdict]) => verdict !== standing)
     .map(([verdict, [label, effect]]) => {
       const act = (answers) => post(`incidents/${incident_id}/verdict`, { ...answers, verdict });
-      return actionButton({ label, effect, act, fields: signature });
+      return actionButton({ label, effect, act, fields: signature, result: resultOf });
     });
 }
 
 /** `scope` is a room, and an event type if only one series is meant. */
-export function silenceButton(scope) {
-  return actionButton({
-    label: "Silence",
-    effect: `Holds back pages for ${nameOf(scope)}. Gaps and incidents are still recorded.`,
-    fields: () => [
-      field("From (now, if empty)", h("input", { name: "starts", type: "datetime-local" })),
-      field("For", select("duration_seconds", DURATIONS)),
-      field("Repeat", select("repeat", REPEATS)),
-      signature(),
-    ],
-    act: (answers) => post("silences", { ...scope, ...answers, timezone: TIME_ZONE }),
-  });
-}
-
 export function retireButton(scope) {
   return actionButton({
     label: "Retire",
-    effect: `Stops judging ${nameOf(scope)}, until this is undone under Silences.`,
+    effect: `Stops judging ${scopeText(scope)}, until this is undone under Silences.`,
     fields: signature,
     act: (answers) => post("retirements", { ...scope, ...answers }),
+    result: ({ warning }) => `Retired ${scopeText(scope)}${warning ? `, but ${warning}` : ""}.`,
   });
 }
 
-/** Without `showsTarget`, the actions are taken to be those of the incident on the page. */
-export function actionTable(actions, whenEmpty, showsTarget = true) {
+/** `incidentId` is that of the page, which needs no naming. `more` adds a line to an action's row. */
+export function actionTable(actions, whenEmpty, { incidentId, more } = {}) {
   const what = (action) => [
-    h("span.strong", DONE[action.action], action.verdict && ` ${action.verdict}`),
-    showsTarget && [" ", target(action)],
+    h("span.strong", doneText(action)),
+    action.incident_id !== incidentId && [" ", target(action)],
     action.window && h("small", windowText(action.window)),
+    more?.(action),
     action.warning && h("small", `When it was made: ${action.warning}`),
     action.comment && h("small", action.comment),
+    action.refused && h("small", `Refused: ${action.refused}`),
+    action.undone && h("small", "Undone ", action.undone_by && `by ${action.undone_by} `, "at ", timestamp(action.undone)),
   ];
   return table(actions, [
     ["Time", (action) => timestamp(action.ts), "muted"],
     ["Action", what, "wide"],
+    ["State", stateOf],
     ["By", (action) => action.by],
-    ["", undoing, "number"],
+    ["", (action) => !action.refused && !action.undone && undoButton(action), "number"],
   ], whenEmpty);
 }
 
-function undoing({ action_id, refused, undone }) {
-  if (refused) return h("span", { title: refused }, badge("refused", "plain"));
-  if (undone) return badge("undone", "plain");
-  return actionButton({ label: "Undo", effect: "Takes this action back.", act: () => remove(`actions/${action_id}`) });
+function stateOf({ refused, undone, silence_state }) {
+  if (refused || undone) return badge(refused ? "refused" : "undone", "plain");
+  return silence_state && badge(silence_state, silence_state === "holding" ? "accent" : "plain");
+}
+
+function undoButton(action) {
+  const subject = action.incident_id ? action.headline ?? action.room : scopeText(action);
+  const what = `“${doneText(action)}: ${subject}”${action.by ? `, by ${action.by}` : ""}`;
+  return actionButton({
+    label: "Undo",
+    effect: `Takes back ${what}.`,
+    fields: nameField,
+    act: (answers) => remove(`actions/${action.action_id}`, answers),
+    result: `Took back ${what}.`,
+  });
 }
 
 function target(action) {
-  if (action.incident_id) return h("a.link", { href: incidentLink(action.incident_id) }, "an incident");
-  if (action.match) return [action.room, action.event_type, action.match].filter(Boolean).join(" ");
-  return action.event_type ? seriesName(action) : h("a.link", { href: roomLink(action.room) }, action.room);
-}
-
-const windowText = ({ starts, duration_seconds, repeat }) =>
-  `For ${duration(duration_seconds)} from ${localTime(starts).slice(0, 16)}${repeat ? `, ${repeat}` : ""}`;
-
-const nameOf = ({ room, event_type }) => (event_type ? `${event_type} in ${room}` : `${room} and all below it`);
-
-function signature() {
-  const remember = (event) => (localStorage.operator = event.target.value);
-  return [
-    field("Comment", h("input", { name: "comment", maxlength: 500, autocomplete: "off" })),
-    field("Your name", h("input", { name: "by", maxlength: 100, value: localStorage.operator, onchange: remember })),
-  ];
+  const { incident_id, room, headline } = action;
+  if (incident_id) return h("a.link", { href: incidentLink(incident_id) }, [room, headline ?? "a forgotten incident"].filter(Boolean).join(": "));
+  if (action.match) return scopeText(action);
+  return action.event_type ? seriesName(action) : h("a.link", { href: roomLink(room) }, room);
 }

@@ -7,7 +7,12 @@ import { badge, card, table, timestamp } from "./widgets.js";
 
 export function notesCard(notes) {
   const removal = ({ action_id }) =>
-    actionButton({ label: "Remove", effect: "Takes this note off the incident.", act: () => remove(`actions/${action_id}`) });
+    actionButton({
+      label: "Remove",
+      effect: "Takes this note off the incident.",
+      act: () => remove(`actions/${action_id}`),
+      result: "The note is removed.",
+    });
   const rows = table(notes, [
     ["Time", (note) => timestamp(note.ts), "muted"],
     ["From", (note) => [badge(note.source, "medium"), " ", note.by]],

@@ -1,13 +1,14 @@
 // The state of the whole system, in the top bar.
 
-import { get } from "../lib/api.js";
+import { get, SIGNED_OUT } from "../lib/api.js";
 import { h } from "../lib/dom.js";
 import { plural } from "../lib/format.js";
 import { link } from "../lib/links.js";
 import { badge } from "./widgets.js";
 
 export async function pulse() {
-  const status = await get("status").catch(() => null);
+  const status = await get("status").catch((error) => (error.status === SIGNED_OUT ? SIGNED_OUT : null));
+  if (status === SIGNED_OUT) return h("button.primary", { type: "button", onclick: () => location.reload() }, "Sign in again");
   return h("a", { href: link("health") }, badge(...verdict(status)));
 }
 

@@ -1,10 +1,11 @@
 // Incidents, gaps and series, as they are listed on any page.
 
-import { get } from "../lib/api.js";
 import { h } from "../lib/dom.js";
-import { count, natureOf, unitOf, value, words } from "../lib/format.js";
+import { count, natureOf, rangeText, reading, scaled, unitOf, value, words } from "../lib/format.js";
 import { incidentLink } from "../lib/links.js";
-import { ago, badge, bar, pager, seriesName, table, timestamp } from "./widgets.js";
+import { seconds } from "../lib/time.js";
+import { paged } from "./paging.js";
+import { ago, badge, bar, seriesName, table, timestamp } from "./widgets.js";
 
 const CONTEXT_SECONDS = 3600;
 const SERIES_OFFSET_MAX = 2000; // The API lists no further.
@@ -14,7 +15,7 @@ export function incidentBadges(incident) {
   return [
     incident.paged && badge("paged", isOpen ? "critical" : "plain"),
     isOpen && incident.acknowledged && badge("acknowledged", "accent"),
-    isOpen && incident.silenced && badge("silenced", "plain"),
+    isOpen && (incident.silenced || incident.is_muted) && badge("silenced", "plain"),
     incident.storm_id && badge("storm", "medium"),
     incident.verdict && badge(incident.verdict, incident.verdict === "real" ? "high" : "plain"),
     isOpen ? !incident.paged && badge("open", "accent") : outcomeBadge(incident.outcome),
@@ -43,37 +44,34 @@ export function incidentTable(incidents, whenEmpty) {
 
 /** Series are named as seen from the room `within`. */
 export function gapTable(gaps, within = "") {
-  const scaled = (gap, given) => (typeof given === "number" ? given * (gap.scale ?? 1) : given);
-  const shown = (gap, field) => value(scaled(gap, gap[field]), scaled(gap, gap.actual - gap.predicted));
-  const band = (gap) => (gap.lower === null && gap.upper === null ? "" : `${shown(gap, "lower")} to ${shown(gap, "upper")}`);
+  const shown = (gap, field, format = value) =>
+    gap[field] === null ? null : format(scaled(gap[field], gap.scale), scaled(gap.actual - gap.predicted, gap.scale));
   return table(gaps, [
     ["Time", (gap) => timestamp(gap.ts), "muted"],
     ["Series", (gap) => seriesName(gap, within, around(gap.ts)), "wide"],
     ["Kind", (gap) => gap.kind],
     ["Severity", (gap) => badge(gap.severity)],
-    ["Actual", (gap) => shown(gap, "actual"), "number strong"],
-    ["Predicted", (gap) => shown(gap, "predicted"), "number"],
-    ["Tolerated", band, "number muted"],
+    ["Actual", (gap) => shown(gap, "actual", reading), "number strong"],
+    ["Expected", (gap) => shown(gap, "predicted"), "number"],
+    ["Tolerated", (gap) => rangeText(shown(gap, "lower"), shown(gap, "upper")), "number muted"],
     ["", (gap) => gap.incident_id && h("a.link", { href: incidentLink(gap.incident_id) }, "Incident")],
   ], "No gaps.");
 }
 
 function around(ts) {
-  const moment = Math.round(Date.parse(ts) / 1000);
-  return { since: moment - CONTEXT_SECONDS, until: Math.min(moment + CONTEXT_SECONDS, Math.ceil(Date.now() / 1000)) };
+  const moment = Math.round(seconds(ts));
+  return { since: moment - CONTEXT_SECONDS, until: moment + CONTEXT_SECONDS };
 }
 
 /** A page of the series that match `filter`, which the API takes, and their total. */
-export async function seriesList(filter, offset, limit, whenEmpty) {
-  const { series, total } = await get("series", { ...filter, offset, limit });
-  return [[seriesTable(series, filter.room, whenEmpty), pager(offset, limit, total, SERIES_OFFSET_MAX)], total];
-}
-
-function seriesTable(series, within, whenEmpty) {
-  return table(series, [
-    ["Series", (each) => seriesName(each, within), "wide"],
+export async function seriesList(filter, size, whenEmpty) {
+  const { series, total, pager } = await paged("series", filter, size, { offsetMax: SERIES_OFFSET_MAX });
+  const rows = table(series, [
+    ["Series", (each) => seriesName(each, filter.room), "wide"],
+    ["State", (each) => each.incident_id && h("a", { href: incidentLink(each.incident_id) }, badge("in an incident", "high"))],
     ["Nature", natureOf, "muted"],
     ["Unit", unitOf, "muted"],
     ["Last reading", (each) => each.last_ts && ago(each.last_ts), "number muted"],
   ], whenEmpty);
+  return [[rows, pager], total];
 }

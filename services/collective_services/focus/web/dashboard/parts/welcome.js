@@ -27,7 +27,7 @@ export function welcome() {
     ),
     way("With the nats command", "nats --server $NATS_URL request readings.plant1.pump.temperature 61.2"),
     way("From Python", PYTHON),
-    way("From a CSV, JSON Lines or Parquet file", "collective publish pump.csv --room plant1/pump"),
-    way("Or a simulated fleet that develops faults", "collective simulate"),
+    way("From a CSV, JSON Lines or Parquet file", "collective publish --nats $NATS_URL pump.csv --room plant1/pump"),
+    way("Or a simulated fleet that develops faults", "collective simulate --nats $NATS_URL"),
   );
 }

@@ -1,8 +1,10 @@
 // The small pieces from which pages are made.
 
 import { h } from "../lib/dom.js";
-import { duration, localTime, seconds } from "../lib/format.js";
+import { duration } from "../lib/format.js";
 import { link, linkWith, roomLink, seriesLink } from "../lib/links.js";
+import { sees } from "../lib/session.js";
+import { localTime, now, seconds } from "../lib/time.js";
 
 const BAR_PIXELS = 56;
 
@@ -12,19 +14,26 @@ export const empty = (...text) => h("p.empty", ...text);
 export const notice = (text, tone = "medium") => h(`p.notice.${tone}`, text);
 
 export const card = (title, content, controls) =>
-  h("section.card", { "aria-label": title }, h("header.row.spread", h("h2", title), controls), content);
+  h("section.card", { key: title, "aria-label": title }, h("header.row.spread", h("h2", title), controls), content);
 
 /** Takes [label, figure, tone] for each; the tone is optional. */
 export const figures = (...items) =>
   h("dl.figures", items.map(([label, figure, tone]) => h("div", h("dt", label), h("dd", { class: tone }, figure))));
 
-/** A column is [heading, row => content, class]; the class is optional. */
+const keyOf = (row) => row.action_id ?? row.gap_id ?? row.digest ?? row.id ?? (row.event_type ? `${row.room} ${row.event_type}` : row.incident_id ?? row.name);
+
+/** A column is [heading, row => content, class]; the class is optional. On a phone, each cell shows its heading. */
 export function table(rows, columns, whenEmpty) {
   if (!rows.length) return empty(whenEmpty);
   const head = columns.map(([heading, , kind]) => h("th", { class: kind }, heading));
-  const cells = (row) => columns.map(([, cell, kind]) => h("td", { class: kind }, cell(row)));
-  return h("div.scrolls", h("table", h("thead", h("tr", head)), h("tbody", rows.map((row) => h("tr", cells(row))))));
+  const cells = (row) => columns.map(([heading, cell, kind]) => h("td", { class: kind, "data-heading": heading }, cell(row)));
+  const body = rows.map((row) => h("tr", { key: keyOf(row) }, cells(row)));
+  return h("div.scrolls", h("table", h("thead", h("tr", head)), h("tbody", body)));
 }
+
+/** Says what a list has left out, if anything, and where the rest is. */
+export const leftOut = (shown, total, href) =>
+  shown < total && h("footer.row.spread.muted", `${shown} of ${total.toLocaleString("en")}`, href && h("a.link", { href }, "See all"));
 
 export function bar(share, tone, label) {
   const width = Math.round(BAR_PIXELS * Math.min(share, 1));
@@ -36,36 +45,25 @@ export function bar(share, tone, label) {
 export function choices(key, options, chosen, alsoChanged = { offset: null }) {
   const choice = ([value, label]) =>
     h("a", { href: linkWith({ [key]: value, ...alsoChanged }), "aria-current": value === chosen && "true" }, label);
-  return h("nav.choices", Object.entries(options).map(choice));
-}
-
-/** Links to the rows before and after those shown, if there are any. */
-export function pager(offset, size, total, offsetMax = Infinity) {
-  if (!offset && total <= size) return null;
-  return h(
-    "footer.row.spread.muted",
-    `${offset + 1} to ${Math.min(offset + size, total)} of ${total.toLocaleString("en")}`,
-    h(
-      "span.row",
-      offset > 0 && h("a.link", { href: linkWith({ offset: Math.max(0, offset - size) }) }, "Previous"),
-      offset + size < Math.min(total, offsetMax) && h("a.link", { href: linkWith({ offset: offset + size }) }, "Next"),
-    ),
-  );
+  return h("nav.choices", { "aria-label": key }, Object.entries(options).map(choice));
 }
 
 export function timestamp(moment) {
-  return h("time", { title: new Date(seconds(moment) * 1000).toISOString() }, localTime(moment).slice(0, 19));
+  return h("time", { title: new Date(seconds(moment) * 1000).toISOString() }, localTime(moment));
 }
 
 export function ago(moment) {
-  const age = Date.now() / 1000 - seconds(moment);
-  return h("time", { title: localTime(moment).slice(0, 19) }, `${duration(age)} ago`);
+  const age = now() - seconds(moment);
+  return h("time", { title: localTime(moment) }, age < -1 ? `in ${duration(-age)}` : `${duration(age)} ago`);
 }
 
 export function breadcrumbs(room) {
   const segments = room ? room.split("/") : [];
-  const crumb = (name, index) => h("a", { href: roomLink(segments.slice(0, index + 1).join("/")) }, name);
-  return h("nav.crumbs", h("a", { href: link("rooms") }, "All rooms"), segments.map(crumb));
+  const crumb = (name, index) => {
+    const path = segments.slice(0, index + 1).join("/");
+    return h("a", { href: sees(path) && roomLink(path) }, name);
+  };
+  return h("nav.crumbs", { "aria-label": "Rooms above" }, h("a", { href: link("rooms") }, "All rooms"), segments.map(crumb));
 }
 
 /** A link to a series, named as seen from the room `within`. */
@@ -78,3 +76,6 @@ export function seriesName(series, within = "", range = {}) {
 /** The top of a page: a small line, the title under it, and controls at the side. */
 export const heading = (above, title, controls) =>
   h("header.row.spread", h("div", above, h("h1", title)), h("div.row", controls));
+
+/** What a page is for, under its heading. */
+export const about = (text) => h("p.story.muted", text);
