@@ -44,4 +44,4 @@ def test_events_arrive_by_every_way_and_a_users_stream_is_left_alone(nats_server
         assert texts(room="shop/v1.2/api") == ["fourth", "third", "first"]
         assert texts(since="2025-12-31T00:00Z", until="2026-01-02T00:00Z") == ["second"]
         assert "deploy" in run("events").output
-        assert "body.ts" in run("event", "fifth", "--at", "noon").output
+        assert "ts: Input should" in run("event", "fifth", "--at", "noon").output
