@@ -187,3 +187,15 @@ def test_no_verdict_or_expectation_mutes_a_hard_limit():
         driver.act("expect", at + 30)
     states = [each["incident"]["state"] for each in driver.notifications("webhook")]
     assert states == ["open", "closed"] * 10
+
+
+@pytest.mark.parametrize("verb", ["acknowledge", "expect", "accept", "dismiss"])
+def test_a_repeated_action_is_not_kept_so_one_undo_takes_it_back(verb):
+    driver = FocusDriver()
+    driver.feed(*fault())
+    done = driver.act(verb, START + 400)
+    driver.act(verb, START + 410)
+    assert len(driver.focus.rules.actions) == 1
+    driver.feed(undo(done))
+    assert driver.incidents[0]["state"] == "open" and not driver.incidents[0]["acknowledged"]
+    assert driver.focus.rules.count == 0
