@@ -21,8 +21,9 @@ from typing_extensions import is_typeddict
 
 from collective_ai.runtime.forecasting.forecast import FORECAST
 from collective_ai.runtime.frames.frame import COLUMNS, RowKind
+from collective_ai.runtime.frames.header import HEADER
 from collective_ai.runtime.nats.layout import state_kind
-from collective_ai.runtime.protocol import commands, frame_codec
+from collective_ai.runtime.protocol import commands
 from collective_ai.runtime.settings import Settings
 from collective_ai.runtime.state.migrations import STATE_FORMAT, migrate
 from collective_services.comparator.core import Comparator
@@ -150,7 +151,7 @@ def current_lines(folder):
     }.items():
         lines.update(f"{path}.{name}: {kind} at {at}" for name, (kind, at) in dtype.fields.items())
     lines.update(f"log/frame/row_kind.{kind.name}: {kind.value}" for kind in RowKind)
-    lines.add(f"log/frame/header: {frame_codec.HEADER.format}")
+    lines.add(f"log/frame/header: {HEADER.format}")
     lines.add(f"log/history/header: {history_codec._HEADER.format}")
     return lines
 

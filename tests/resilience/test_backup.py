@@ -15,6 +15,7 @@ def test_a_backup_under_load_carries_on_with_other_partitions(tmp_path):
     pending, readings = list(seeded.messages(ROUNDS, seed=5)), ROUNDS * seeded.SERIES
     half, may_finish = len(pending) // 2, threading.Event()
     with System(tmp_path / "first", "--no-refit") as first:
+        first.http.post("/tunings", json={"room": "later", "sensitivity": 0.01}).raise_for_status()
         seeded.publish_surely(first.nats_url, pending[:half])
 
         def may_send(number):
@@ -41,6 +42,11 @@ def test_a_backup_under_load_carries_on_with_other_partitions(tmp_path):
         second.wait_for_readings(readings)
         assert seeded.judged_gaps(second) == expected
         assert second.get("/status")["readings"] == readings
+
+        spiky = [{"value": n % 7 + 30 * (n == 300), "ts": 1.7e9 + 60 * n} for n in range(310)]
+        second.publish([(f"readings.{room}.heat", spiky) for room in ("later", "untuned")])
+        second.wait_for_readings(readings + 2 * len(spiky))
+        assert [bool(second.get("/gaps", room=r)["gaps"]) for r in ("later", "untuned")] == [0, 1]
 
 
 def test_a_backup_with_fewer_partitions_than_the_system_is_refused(shared_system, tmp_path):

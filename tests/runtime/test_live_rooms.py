@@ -27,14 +27,14 @@ def set_rooms(issued_at, rooms):
     return {"command": "set_rooms", "issued_at": issued_at, "rooms": encode_rooms(rules(**rooms))}
 
 
-def breaches(frame, cuts):
-    """The seconds of the limit gaps, with a restart from saved state at each cut."""
+def gap_seconds(frame, cuts, kind="limit"):
+    """The seconds of the gaps of a kind, with a restart from saved state at each cut."""
     predictor, comparator, events = Predictor(Settings()), Comparator(Settings()), []
     for start, end in zip([0, *cuts], [*cuts, len(frame)], strict=True):
         events += comparator.step(predictor.step(frame.select(slice(start, end))))
         predictor = Predictor(Settings(), predictor.save())
         comparator = Comparator(Settings(), comparator.save())
-    return [e["time"] - START for e in events if e["type"] == "gap" and e["gap"]["kind"] == "limit"]
+    return [e["time"] - START for e in events if e["type"] == "gap" and e["gap"]["kind"] == kind]
 
 
 def test_rules_and_labels_hold_from_their_place_in_the_log_however_it_is_cut():
@@ -48,11 +48,11 @@ def test_rules_and_labels_hold_from_their_place_in_the_log_however_it_is_cut():
         log.add(series_name("api", "load"), START + second, 10.0, label_text=label_text)
     frame, draw = log.build(), random.Random(1)
 
-    whole = breaches(frame, [])
+    whole = gap_seconds(frame, [])
 
     assert whole == [30, 80]
     for _ in range(5):
-        assert breaches(frame, sorted(draw.sample(range(1, len(frame)), 6))) == whole
+        assert gap_seconds(frame, sorted(draw.sample(range(1, len(frame)), 6))) == whole
 
 
 def test_a_file_that_was_read_later_wins_over_stored_rules(tmp_path):
@@ -87,3 +87,21 @@ def test_every_kind_of_value_survives_the_log():
 )
 def test_what_the_sensor_reads_needs_a_restart(rule, keys):
     assert keys_needing_restart(rules(a={"timezone": "Europe/Berlin"}), rules(a=rule)) == keys
+
+
+def test_a_tuning_holds_from_its_place_in_the_log_and_through_a_restart():
+    def gaps(sensitivity):
+        log, draw = FrameBuilder(), random.Random(1)
+        for second in range(1000):
+            if second == 700:
+                change = {"room": "api", "priority": None, "sensitivity": sensitivity}
+                log.add(
+                    series_name(""), START + second, {"command": "tune"} | change, RowKind.COMMAND
+                )
+            log.add(
+                series_name("api", "load"), START + second, draw.gauss(20 * (second % 200 == 0))
+            )
+        return gap_seconds(log.build(), [750], "deviation")
+
+    assert gaps(None)[-2:] == [600, 800]
+    assert gaps(0.05) == gaps(None)[:-1]

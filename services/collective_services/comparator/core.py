@@ -218,9 +218,12 @@ class Comparator:
         command: Command = frame.literal(0)
         if command["command"] == "set_rooms":
             if self._live_rooms.apply(command):
-                self._rules.reset()
-                self._rules.refresh()
+                self._relink_rules()
             return [_notice("", "", {"notice": "rooms", "set_rooms": command}, frame)]
+        if command["command"] == "tune":
+            if self._live_rooms.tune(command):
+                self._relink_rules()
+            return ()
         event_type, rows = split_name(frame.name(0))[1], addressed_rows(self.table, frame)
         if command["command"] == "explain":
             # A histogram's mean may be yet to come.
@@ -241,6 +244,10 @@ class Comparator:
         if command["command"] == "divide" and event_type and len(rows):
             return self._regrouping_events(self._relations.divide(int(rows[0]), command), frame)
         return ()
+
+    def _relink_rules(self) -> None:
+        self._rules.reset()
+        self._rules.refresh()
 
     def _forward_notice(self, frame: Frame) -> list[NoticeEvent]:
         name, notice = frame.name(0), frame.literal(0)

@@ -52,6 +52,7 @@ from collective_services.focus.tracking.grouping import Grouper
 from collective_services.focus.tracking.handoff import IncidentHandoff
 from collective_services.focus.tracking.lifecycle import Lifecycle
 from collective_services.focus.tracking.tracker import IncidentTracker
+from collective_services.focus.tracking.tunings import Tunings
 
 REVIEW_SECONDS = 5.0  # A review looks at every open incident, so not every tick gets one.
 DISPATCH_SECONDS = 0.5  # So does a look for storms, which is this frequent while an alert is held.
@@ -104,11 +105,13 @@ class Focus:
             announcer,
             self._changes,
         )
+        self.tunings = Tunings(self._live_rooms, self.rules, self.outbox)
         self._actions = ActionHandler(
             self.store,
             self.rules,
             self.outbox,
             self.pager.verdicts,
+            self.tunings,
             self._tracker,
             lifecycle,
             announcer,

@@ -8,6 +8,7 @@ from typing import Any, Literal, NotRequired, TypeAlias
 from typing_extensions import TypedDict  # the one that pydantic reads on Python 3.11
 
 from collective_ai.runtime.protocol.events import Event
+from collective_ai.runtime.settings.rooms import Priority
 from collective_services.focus.actions.action import Verb
 from collective_services.focus.actions.audit import AuditEvent
 from collective_services.focus.actions.window import SilenceWindow
@@ -17,7 +18,7 @@ from collective_services.focus.incidents.incident import Verdict
 
 
 class ActionEvent(TypedDict):
-    """An operator acts on an incident or, with `silence` and `retire`, on a subtree or series."""
+    """An operator acts on an incident or, with `silence`, `retire` and `tune`, on a room."""
 
     type: Literal["action"]
     action_id: str
@@ -32,6 +33,8 @@ class ActionEvent(TypedDict):
     warning: NotRequired[str]
     window: NotRequired[SilenceWindow]
     verdict: NotRequired[Verdict]
+    priority: NotRequired[Priority]
+    sensitivity: NotRequired[float]
 
 
 class UndoEvent(TypedDict):

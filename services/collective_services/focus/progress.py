@@ -12,6 +12,8 @@ from collective_ai.runtime.protocol.events import ProgressEvent
 class PartitionProgress:
     def __init__(self, state: bytes | None) -> None:
         self.partitions: dict[int, ProgressEvent] = dict(orjson.loads(state)) if state else {}
+        #: For the replay of one room: the others' series by priority, which share its budget.
+        self.series_elsewhere: Counter[str] = Counter()
         self._sum_up()
 
     def note(self, progress: ProgressEvent) -> None:
@@ -54,7 +56,7 @@ class PartitionProgress:
     def _sum_up(self) -> None:
         latest = self.partitions.values()
         self.series = sum(each["series"] for each in latest)
-        self.series_by_priority: Counter[str] = Counter()
+        self.series_by_priority = self.series_elsewhere.copy()
         for each in latest:
             self.series_by_priority.update(each.get("priorities", {"normal": each["series"]}))
         self.readings = sum(each["readings"] for each in latest)

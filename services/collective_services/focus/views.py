@@ -104,6 +104,8 @@ class ActionView(TypedDict):
     match: str | None
     window: WindowView | None
     verdict: Verdict | None
+    priority: Priority | None
+    sensitivity: float | None
     warning: str | None
     refused: str | None
     undone: str | None
@@ -171,6 +173,8 @@ def action_view(action: Action) -> ActionView:
         "match": action.match,
         "window": _window_view(action.window) if action.window else None,
         "verdict": action.verdict,
+        "priority": action.priority,
+        "sensitivity": action.sensitivity,
         "warning": action.warning,
         "refused": action.refused,
         "undone": None if action.undone is None else iso(action.undone),

@@ -56,7 +56,16 @@ def coverage(learner: Learner, selection: Selection) -> Coverage:
     }
     lacks = {cause: float(ts) for cause, ts in until.items() if ts and ts >= since}
     lacks |= _at_a_peer(learner, selection)
-    return {"series": len(rows), "progress": learner.progress, "lacks_until": lacks}
+    stats = learner.stats[rows]
+    seconds = np.maximum(stats["last_ts"] - stats["first_ts"], 1.0)
+    return {
+        "series": len(rows),
+        "readings": int(stats["readings"].sum()),
+        "readings_per_second": float((stats["readings"] / seconds).sum()),
+        "last_ts": float(stats["last_ts"].max(initial=0.0)),
+        "progress": learner.progress,
+        "lacks_until": lacks,
+    }
 
 
 def page(learner: Learner, request: PageRequest) -> Job[tuple[Page, Records]]:

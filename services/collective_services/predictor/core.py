@@ -226,6 +226,8 @@ class Predictor:
     def _apply_command(self, name: str, command: Command) -> ModelDecision | None:
         if command["command"] == "set_rooms" and self._live_rooms.apply(command):
             self._rules.reset()
+        if command["command"] == "tune" and self._live_rooms.tune(command):
+            self._rules.reset()
         row = self.table.row(name)
         if row >= 0 and command["command"] == "propose_model":
             self._rules.refresh()

@@ -40,6 +40,7 @@ ROOM_WRITES = {
     "POST /incidents/{incident_id}/{action}": lambda _: {},
     "POST /silences": lambda room: {"room": room, "duration_seconds": 60},
     "POST /retirements": lambda room: {"room": f"{room}/spare"},
+    "POST /tunings": lambda room: {"room": room, "priority": "low"},
     "DELETE /actions/{action_id}": lambda _: None,
     "POST /events": lambda room: {"room": room, "text": "a deploy"},
     "POST /models/rollback": lambda room: {"room": f"{room}/pump", "event_type": "heat"},
@@ -173,7 +174,7 @@ def test_a_change_needs_its_role_and_room_and_is_audited(site, user):
             is_refused = reply.status_code in ((403, 404) if body_for else (403,))
             assert is_refused != may, (method, path, room, reply.text)
             assert [each["user"] for each in entries] == [user] * reply.is_success, (method, path)
-            if reply.is_success and path.startswith("/incidents"):  # or the next would be a repeat
+            if reply.is_success and path.startswith(("/incidents", "/tunings")):  # or one repeats
                 site.http.delete(f"/actions/{reply.json()['action_id']}").raise_for_status()
 
 

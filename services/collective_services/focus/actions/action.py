@@ -7,6 +7,7 @@ from typing import Literal, TypeAlias
 import orjson
 
 from collective_ai.runtime.names import series_name
+from collective_ai.runtime.settings.rooms import Priority
 from collective_services.focus.actions.window import SilenceWindow, is_over
 from collective_services.focus.incidents.incident import (
     WINDOW_READINGS,
@@ -17,7 +18,7 @@ from collective_services.focus.incidents.incident import (
 )
 
 Verb: TypeAlias = Literal[
-    "acknowledge", "expect", "accept", "dismiss", "verdict", "silence", "retire", "note"
+    "acknowledge", "expect", "accept", "dismiss", "verdict", "silence", "retire", "note", "tune"
 ]
 
 
@@ -80,6 +81,8 @@ class Action:
     window: SilenceWindow | None = None
     shapes: dict[str, ExpectedShape] = field(default_factory=dict)  # by series name
     verdict: Verdict | None = None
+    priority: Priority | None = None  # this and the next, of a tuning
+    sensitivity: float | None = None
     warning: str | None = None  # why it may not cover what was meant
     refused: str | None = None  # why it had no effect
     undone: float | None = None
@@ -89,7 +92,7 @@ class Action:
     def is_rule(self) -> bool:
         """Whether it affects future pages."""
         is_void = self.refused or self.undone is not None
-        return not is_void and self.action in ("silence", "retire", "expect")
+        return not is_void and self.action in ("silence", "retire", "expect", "tune")
 
     @property
     def subjects(self) -> list[str]:

@@ -52,7 +52,8 @@ def import_rules(rules: OperatorRules, items: list[Any], room: str) -> None:
 
 
 def _was_rule(action: Action) -> bool:
-    return replace(action, undone=None).is_rule
+    """A tuning is a room's setting, and each peer has its own settings."""
+    return action.action != "tune" and replace(action, undone=None).is_rule
 
 
 def _part_within(action: Action, room: str, now: float) -> Action | None:

@@ -18,7 +18,7 @@ from collective_services.focus.incidents.incident import (
 )
 from collective_services.focus.rooms import lineage
 
-RULES_MAX = 100_000  # Silences, retirements and expected shapes together.
+RULES_MAX = 100_000  # Silences, retirements, tunings and expected shapes together.
 PAST_ACTIONS_MAX = 10_000
 _STORED = TypeAdapter(list[Action])
 
@@ -89,6 +89,8 @@ class OperatorRules:
 
     def repeated_by(self, action: Action) -> Action | None:
         """The action that still stands, and has done all that this one asks."""
+        if action.action == "tune":
+            return self._repeated_tuning(action)
         among: Iterable[Action] = self.actions.values()
         if not action.incident_id:
             among = self._standing.get(series_name(action.room or "", action.event_type or ""), ())
@@ -110,6 +112,10 @@ class OperatorRules:
     def retirements_under(self, room: str) -> list[Action]:
         retirements = (each for each in self.actions.values() if each.action == "retire")
         return [each for each in retirements if each.is_rule and in_subtree(each.room or "", room)]
+
+    def tunings_of(self, room: str) -> list[Action]:
+        """Those on this very room that have not been undone, the oldest first."""
+        return [each for each in self._standing.get(series_name(room), ()) if each.action == "tune"]
 
     def verdict_on(self, incident_id: str) -> Action | None:
         """The latest verdict on an incident that has not been undone."""
@@ -146,6 +152,16 @@ class OperatorRules:
         for name in action.subjects:
             self.count += 1
             self._standing.setdefault(name, []).append(action)
+
+    def _repeated_tuning(self, action: Action) -> Action | None:
+        """Of each key, only the latest value counts: going back to an earlier one is a change."""
+        earlier, setter = self.tunings_of(action.room or "")[::-1], None
+        for key in ("priority", "sensitivity"):
+            if wanted := getattr(action, key):
+                setter = next((each for each in earlier if getattr(each, key)), None)
+                if not setter or getattr(setter, key) != wanted:
+                    return None
+        return setter
 
     def _silence(
         self, room: str, event_type: str, arrival: float, label_text: str

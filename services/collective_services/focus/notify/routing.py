@@ -5,7 +5,7 @@ from collections.abc import Iterable, Iterator, Mapping
 from collective_ai.runtime.settings import Settings
 from collective_ai.runtime.settings.matchers import all_match
 from collective_ai.runtime.settings.receivers import ReceiverSettings
-from collective_ai.runtime.settings.rooms import Priority, covers
+from collective_ai.runtime.settings.rooms import Priority, covers, resolve, without_tunings
 from collective_services.focus.incidents.incident import IncidentMember
 
 # Labels that say whose a series is, and that routes are commonly written for.
@@ -45,10 +45,15 @@ def receivers_of(settings: Settings, room: str, event_type: str, label_text: str
 def _hears_of_member(
     receiver: ReceiverSettings, member: IncidentMember, settings: Settings
 ) -> bool:
-    # Only a limit or a prediction pages in a room whose priority is `never`.
-    priority = "low" if member.priority == "never" and member.requested else member.priority
     series = member.room, member.event_type, member.label_text
-    return _hears_of(receiver, priority, series, settings)
+    if not member.requested:
+        return _hears_of(receiver, member.priority, series, settings)
+    # A limit or a prediction pages even at `never`, and no tuning takes it from a receiver.
+    untuned = resolve(without_tunings(settings.rooms), *series).priority
+    return any(
+        _hears_of(receiver, "low" if priority == "never" else priority, series, settings)
+        for priority in {member.priority, untuned}
+    )
 
 
 def _hears_of(

@@ -23,6 +23,7 @@ from collective_services.focus.notify.outbox import COMPARATOR, Outbox
 from collective_services.focus.paging.verdicts import Verdicts
 from collective_services.focus.tracking.lifecycle import Lifecycle
 from collective_services.focus.tracking.tracker import IncidentTracker
+from collective_services.focus.tracking.tunings import Tunings
 
 _PAST_TENSE = {
     "acknowledge": "acknowledged it",
@@ -42,6 +43,7 @@ class ActionHandler:
         rules: OperatorRules,
         outbox: Outbox,
         verdicts: Verdicts,
+        tunings: Tunings,
         tracker: IncidentTracker,
         lifecycle: Lifecycle,
         announcer: Announcer,
@@ -50,6 +52,7 @@ class ActionHandler:
         self._rules = rules
         self._outbox = outbox
         self._verdicts = verdicts
+        self._tunings = tunings
         self._tracker = tracker
         self._lifecycle = lifecycle
         self._announcer = announcer
@@ -80,6 +83,8 @@ class ActionHandler:
             return
         if action.action == "retire":
             self._retire(action)
+        if action.action == "tune":
+            self._tunings.refresh(action.room or "", action.action_id)
         for target in targets:
             self._act_on(target, action)
 
@@ -91,6 +96,8 @@ class ActionHandler:
         self._rules.undo(action, event["time"])
         if action.action == "retire":
             self._unretire(action, event["time"])
+        if action.action == "tune":
+            self._tunings.refresh(action.room or "", f"{action.action_id}-undo")
         self._verdicts.undo(action.action_id)
         for incident in self._targets(action):
             self._undo_on(incident, action, event["time"])
@@ -141,6 +148,8 @@ class ActionHandler:
             return f"the incident is already closed as {targets[0].outcome}"
         if action.action == "accept" and targets[0].family != "value":
             return "silent or invalid series have no level to accept: dismiss or retire them"
+        if action.action == "tune" and (refusal := self._tunings.refusal(action)):
+            return refusal
         if not self._rules.free_capacity(len(action.subjects), action.time):
             return "there are too many silences, retirements and expected shapes: undo some"
         return None

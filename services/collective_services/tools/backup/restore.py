@@ -11,6 +11,7 @@ from typing import Any, cast
 import numpy as np
 
 from collective_ai.runtime.arrays import State
+from collective_ai.runtime.live_rooms import TUNINGS_KEY
 from collective_ai.runtime.nats.connection import Bus, JetStreamError
 from collective_ai.runtime.nats.layout import (
     FENCE,
@@ -116,14 +117,15 @@ def _states(
 def _repartitioned(states: Iterator[State], partitions: int) -> Iterator[State]:
     """Merge the old partitions' tables, and split the series by their new partitions."""
     first = next(states)
+    tunings = {key: part for key, part in first.items() if key == TUNINGS_KEY}  # alike in all
     merged = SeriesTable.like(first)
     merged.absorb(first)
     for state in states:
         merged.absorb(state)
     owners = merged.names.partitions(partitions)
-    yield merged.export(owners == 0, with_totals=True)
+    yield merged.export(owners == 0, with_totals=True) | tunings
     for partition in range(1, partitions):
-        yield merged.export(owners == partition)
+        yield merged.export(owners == partition) | tunings
 
 
 def _repartitioned_progress(saved: bytes, partitions: int) -> bytes:

@@ -19,7 +19,7 @@ PANELS = {
         "api.predictors",
         "api.council",
     ),
-    "Acting on incidents": ("api.actions", "api.events", "api.alerts"),
+    "Acting on incidents": ("api.actions", "api.tune", "api.events", "api.alerts"),
     "More": ("api.models", "api.history", "api.peers", "api.users", "run.backup", "run.agents"),
 }
 

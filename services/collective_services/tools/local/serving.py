@@ -11,6 +11,7 @@ from collective_ai.runtime.settings import Settings
 from collective_ai.runtime.shards.replica import Replica
 from collective_ai.runtime.shards.service import Service
 from collective_ai.runtime.telemetry.logs import configure_logs
+from collective_services.tools.preview.server import PreviewServer
 
 # Decoding makes tens of thousands of short-lived objects and no cycles, so frequent garbage
 # collection would be wasted.
@@ -38,4 +39,6 @@ def serve(name: str, settings: Settings) -> None:
         from collective_services.peers.service import attach
 
         attach(replica.service)
+    if name == "learner":
+        replica.runtime.topics |= PreviewServer(replica.runtime).topics
     uvloop.run(replica.run())

@@ -19,6 +19,7 @@ from collective_ai.runtime.nats.high_water import NOTHING_SEEN, HighWaterMarks
 from collective_ai.runtime.protocol.frame_codec import pack, unpack
 from collective_ai.runtime.protocol.messages import Messages
 from collective_ai.runtime.protocol.screen import Screen
+from collective_ai.runtime.protocol.screened_frames import screened
 
 # Ends each message, after the writer's name. NATS headers would cost more than a small frame.
 _TRAILER = struct.Struct("<IB")  # the writer's epoch, the length of its name
@@ -73,7 +74,7 @@ def in_steps(frames: Iterable[Frame], screen: Screen | None) -> Iterator[Frame]:
     """The same rows, less any that are set aside, in steps of a good size. None is empty."""
     if screen is None:
         return coalesced(frames)
-    return (step for frame in frames for step in screen.frames(frame))
+    return (step for frame in frames for step in screened(screen, frame))
 
 
 def coalesced(frames: Iterable[Frame]) -> Iterator[Frame]:

@@ -9,9 +9,12 @@ from typing import Annotated, Any, Literal, NotRequired, TypeAlias
 from annotated_types import Interval
 from typing_extensions import TypedDict  # pydantic cannot read typing's before Python 3.12
 
+from collective_ai.runtime.settings.rooms import Priority
+
 COMMAND_BYTES_MAX = 512 * 1024
 # The sensor validates commands against these types. This one fits an int64 or a float64 exactly.
 SafeInt: TypeAlias = Annotated[int, Interval(gt=-(2**53), lt=2**53)]
+Sensitivity: TypeAlias = Annotated[float, Interval(ge=0.01, le=100)]
 
 
 class ProposeModel(TypedDict):
@@ -165,6 +168,15 @@ class SetRooms(TypedDict):
     rooms: str  # see `runtime.live_rooms`
 
 
+class Tune(TypedDict):
+    """All that operators have set for a subtree, from now on. It is addressed to every room."""
+
+    command: Literal["tune"]
+    room: str
+    priority: Priority | None  # None leaves it to the other rules
+    sensitivity: Sensitivity | None
+
+
 Command: TypeAlias = (
     ProposeModel
     | RollBack
@@ -178,6 +190,7 @@ Command: TypeAlias = (
     | ReportOffline
     | ReportSibling
     | SetRooms
+    | Tune
 )
 
 

@@ -14,6 +14,8 @@ from collective_ai.runtime.arrays import Records
 #: In the answer to `GET /export`: what it may lack, as a JSON list of sentences.
 NOTES_HEADER = "Collective-Notes"
 
+FAR_SECONDS = 1e15  # An open end of a period: JSON has no infinity.
+
 # `series` indexes the page's list. A state's `value` is its hash, a key of the page's `states`.
 READING_ROW = np.dtype(
     [("series", "<i2"), ("ts", "<f8"), ("value", "<f8"), ("is_invalid", "?"), ("is_state", "?")]
@@ -37,6 +39,9 @@ class Selection(TypedDict):
 
 class Coverage(TypedDict):
     series: int
+    readings: int  # this and the next two are of the numbers that were judged, at any time
+    readings_per_second: float
+    last_ts: float
     progress: float  # history has every reading that arrived before this
     lacks_until: dict[str, float]  # by cause, the latest time of which something may be missing
 

@@ -6,6 +6,8 @@ the one with fewer wildcards, then the later one.
 
 A rule's key may also be a selector, such as `{namespace="shop"}`. Selectors win over patterns, and
 among them the one with more matchers.
+
+Operators' tunings are rules too, whose keys are `TUNED` and a room. They win over all others.
 """
 
 import datetime as dt
@@ -28,6 +30,7 @@ from pydantic import (
 )
 
 from collective_ai.runtime.labels import labels_of
+from collective_ai.runtime.names import in_subtree
 from collective_ai.runtime.settings.coalitions import Groups
 from collective_ai.runtime.settings.matchers import (
     LABEL_NAME,
@@ -40,6 +43,7 @@ from collective_ai.runtime.settings.matchers import (
 from collective_ai.runtime.settings.metric_defaults import METRIC_DEFAULTS, group_of
 
 VALUES_MAX = 16
+TUNED = "(tuned) "
 
 Priority = Literal["high", "normal", "low", "never"]
 PRIORITIES: tuple[Priority, ...] = get_args(Priority)
@@ -88,7 +92,17 @@ def _selector(key: str) -> tuple[Matcher, ...] | None:
     return parse_matchers(key) if is_selector(key) else None
 
 
+def is_tuned(key: str) -> bool:
+    return key.startswith(TUNED)
+
+
+def without_tunings(rooms: Mapping[str, "RoomSettings"]) -> dict[str, "RoomSettings"]:
+    return {key: rule for key, rule in rooms.items() if not is_tuned(key)}
+
+
 def _valid_key(key: str) -> str:
+    if is_tuned(key):
+        raise ValueError(f"bad room pattern {key!r}: {TUNED}is kept for operators' tunings")
     return _valid_pattern(key) if _selector(key) is None else key
 
 
@@ -254,7 +268,9 @@ def matching_rules(keys: Iterable[str], room: str, event_type: str, label_text: 
     path = [*room.split("/"), event_type] if event_type else room.split("/")
     matching, labels = [], None
     for key in keys:
-        if (matchers := _selector(key)) is None:
+        if is_tuned(key):
+            matching += [key] if in_subtree(room, key.removeprefix(TUNED)) else []
+        elif (matchers := _selector(key)) is None:
             matching += [key] if covers(key, path) else []
         elif event_type:
             labels = labels or matchable_labels(room, event_type, label_text)
@@ -282,15 +298,17 @@ def covers(pattern: str, path: list[str]) -> bool:
 
 
 def pattern_depth(key: str) -> int | None:
-    """How many tokens a rule's key has; None for a selector."""
-    return len(_tokens(key)) if _selector(key) is None else None
+    """How many tokens a rule's key has; None for a selector or a tuning."""
+    return None if is_tuned(key) or _selector(key) is not None else len(_tokens(key))
 
 
-def _specificity(key: str) -> tuple[bool, int, int]:
+def _specificity(key: str) -> tuple[int, int, int]:
+    if is_tuned(key):
+        return 2, key.count("/"), 0
     if (matchers := _selector(key)) is not None:
-        return True, len(matchers), 0
+        return 1, len(matchers), 0
     tokens = _tokens(key)
-    return False, len(tokens), -tokens.count(None)
+    return 0, len(tokens), -tokens.count(None)
 
 
 def _merged(layers: tuple[RoomSettings, ...]) -> RoomSettings:

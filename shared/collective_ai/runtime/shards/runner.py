@@ -204,6 +204,8 @@ class ShardRunner:
             return await self._runtime.hold_commands(request["seconds"])
         if topic == "pause":
             return self._pause(request["after"], request["seconds"])
+        if topic in self._runtime.topics:
+            return await self._runtime.topics[topic](request)
         return await self.worker.answer(topic, request)
 
     def _pause(self, after: int, seconds: float) -> int | None:

@@ -2,7 +2,7 @@
 
 import asyncio
 import time
-from collections.abc import Mapping
+from collections.abc import Awaitable, Callable, Mapping
 from typing import Any
 
 import orjson
@@ -32,6 +32,8 @@ class Runtime:
         self.tracer = Tracer(service_name)
         self.url = ""  # of this replica's HTTP port
         self.workers: dict[str, Worker] = {}  # this replica's, by shard name
+        # Calls that a package outside the service answers, for each shard of this replica.
+        self.topics: dict[str, Callable[[Any], Awaitable[Any]]] = {}
         # A checkpoint copies a shard's state, so one at a time keeps memory low.
         self.checkpoint_lock = asyncio.Lock()
         self._sensors_are_current = False

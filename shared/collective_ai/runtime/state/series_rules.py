@@ -26,7 +26,13 @@ from collective_ai.runtime.settings.metric_defaults import (
     is_outlier,
     workload_of,
 )
-from collective_ai.runtime.settings.rooms import DEFAULTS, VALUES_MAX, RoomSettings, matching_rules
+from collective_ai.runtime.settings.rooms import (
+    DEFAULTS,
+    VALUES_MAX,
+    RoomSettings,
+    matching_rules,
+    without_tunings,
+)
 from collective_ai.runtime.state.table import SeriesTable
 
 #: In place of a `Nature`, where the `type` setting leaves it to be inferred.
@@ -91,7 +97,7 @@ class SeriesRules:
         self.has_signals = False
         self._has_zones = any(room.timezone != "UTC" for room in settings.rooms.values())
         #: The rules that no series has matched, each with its place in the settings.
-        self.unmatched = {key: place for place, key in enumerate(settings.rooms)}
+        self.unmatched = {key: place for place, key in enumerate(without_tunings(settings.rooms))}
         self._awaited: defaultdict[str, list[tuple[int, str]]] = defaultdict(list)
         self._names, self._size, self._generation = table.names, 0, table.generation
 

@@ -48,7 +48,8 @@ class RecentRefusals:
 
     def note(self, reason: str, subject: str, detail: str, count: int, now: float) -> None:
         key = reason, subject[:TEXT_CHARS_MAX]
-        run = self._runs[key] = self._runs.pop(key, None) or _Run(now, now)
+        run = self._runs.setdefault(key, _Run(now, now))
+        self._runs.move_to_end(key)
         if now - run.batch_at > BATCH_SECONDS:
             run.turn_seconds, run.batch_at = now - run.last_at, now
         if now - run.last_at >= REMEMBERED_SECONDS:

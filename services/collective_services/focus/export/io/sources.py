@@ -1,7 +1,6 @@
 """Reads a subtree's readings, gaps and incidents of a period, a few at a time."""
 
 import asyncio
-import base64
 import time
 from collections.abc import AsyncIterator, Collection, Mapping
 from contextlib import aclosing
@@ -12,9 +11,9 @@ import orjson
 
 from collective_ai.runtime.arrays import Records
 from collective_ai.runtime.names import in_subtree
-from collective_ai.runtime.nats.rpc import Unavailable
 from collective_ai.runtime.nats.stored import stored_messages
-from collective_ai.runtime.protocol.export import Coverage, Page, Selection, unpack_page
+from collective_ai.runtime.protocol.export import Coverage, Page, Selection
+from collective_ai.runtime.shards.history_pages import history_pages
 from collective_ai.runtime.shards.runtime import Runtime
 from collective_services.focus.core import Focus
 from collective_services.focus.export.coverage import Shortfalls
@@ -26,8 +25,6 @@ from collective_services.focus.views import view_of
 CATCH_UP_SECONDS, POLL_SECONDS = 10.0, 0.1
 # A reading may be dated ahead of its arrival, so a stream is read from a little earlier.
 CLOCK_AHEAD_SECONDS = 3600.0
-# These outlast a restart of the learner, or a partition's move to another replica.
-PAGE_TRIES, PAGE_RETRY_SECONDS = 10, 3.0
 INCIDENTS_PER_STEP = 100  # Gaps must not wait for a long read.
 
 
@@ -52,15 +49,8 @@ class Sources:
                 return found
             await asyncio.sleep(POLL_SECONDS)
 
-    async def pages(self, forecasts: bool) -> AsyncIterator[tuple[Page, Records]]:
-        for partition in range(self._runtime.settings.partitions):
-            request = {**self._selection, "forecasts": forecasts, "cursor": None}
-            while True:
-                page, rows = unpack_page(await self._page(partition, request), forecasts)
-                yield page, rows
-                if not page["next"]:
-                    break
-                request["cursor"] = page["next"]
+    def pages(self, forecasts: bool) -> AsyncIterator[tuple[Page, Records]]:
+        return history_pages(self._runtime, self._selection, forecasts)
 
     async def gaps(self) -> AsyncIterator[dict[str, Any]]:
         """In the order in which they were found."""
@@ -121,20 +111,6 @@ class Sources:
 
     async def _stream_state(self, name: str) -> Any:
         return (await self._runtime.bus.api(f"STREAM.INFO.{self._subjects.stream(name)}"))["state"]
-
-    async def _page(self, partition: int, request: Mapping[str, Any]) -> bytes:
-        call = self._runtime.call
-        for _ in range(PAGE_TRIES):
-            try:
-                page_id, count = await call("learner", partition, "export_page", request)
-                pieces = [
-                    base64.b64decode(await call("learner", partition, "export_piece", [page_id, n]))
-                    for n in range(count)
-                ]
-                return b"".join(pieces)
-            except (Unavailable, LookupError):
-                await asyncio.sleep(PAGE_RETRY_SECONDS)
-        raise Unavailable(f"the learner of shard {partition} is not answering")
 
     async def _messages(self, name: str, subject: str) -> AsyncIterator[tuple[str, int, bytes]]:
         stream, since = self._subjects.stream(name), self._selection["since"] - CLOCK_AHEAD_SECONDS

@@ -14,7 +14,9 @@ from pydantic import AfterValidator, BaseModel, ConfigDict, Field, model_validat
 from typing_extensions import TypedDict
 
 from collective_ai.runtime.names import in_subtree
+from collective_ai.runtime.protocol.commands import Sensitivity
 from collective_ai.runtime.settings.matchers import Matchers, all_match
+from collective_ai.runtime.settings.rooms import Priority
 from collective_services.focus.actions.action import Action, Verb
 from collective_services.focus.actions.notes import NoteRequest
 from collective_services.focus.actions.window import PERIOD_DAYS, SilenceWindow, is_over
@@ -113,6 +115,18 @@ class SilenceRequest(SeriesScope):
         }
 
 
+class TuningRequest(ActionRequest):
+    room: Room
+    priority: Priority | None = None
+    sensitivity: Sensitivity | None = None
+
+    @model_validator(mode="after")
+    def _changes_something(self) -> Self:
+        if not (self.priority or self.sensitivity):
+            raise ValueError("give a priority or a sensitivity")
+        return self
+
+
 class ActionList(TypedDict):
     total: int
     actions: list[ActionRow]
@@ -184,6 +198,17 @@ async def retire(
     room = caller.room(request.room)
     warning = await scope_warning(runtime, room, request.event_type, None, caller.user.room)
     return await _act(worker, caller, "retire", request, room, warning=warning)
+
+
+@router.post("/tunings")
+async def tune(
+    worker: WorkerDep, caller: Caller, runtime: RuntimeDep, request: TuningRequest
+) -> ActionRow:
+    """Set a subtree's priority or sensitivity, over the rules of the settings file."""
+    room = caller.room(request.room)
+    change = request.model_dump(include={"priority", "sensitivity"})
+    warning = await scope_warning(runtime, room, None, None, caller.user.room)
+    return await _act(worker, caller, "tune", request, room, warning=warning, **change)
 
 
 @router.get("/actions")

@@ -11,7 +11,7 @@ from typing import Annotated, Literal
 from fastapi import APIRouter, Depends, HTTPException, Query
 from starlette.responses import StreamingResponse
 
-from collective_ai.runtime.protocol.export import NOTES_HEADER, Selection
+from collective_ai.runtime.protocol.export import FAR_SECONDS, NOTES_HEADER, Selection
 from collective_ai.runtime.settings import Settings
 from collective_ai.runtime.settings.display import display_of
 from collective_ai.runtime.settings.rooms import Timezone
@@ -26,7 +26,6 @@ from collective_services.focus.web.rights import Subtree
 router = APIRouter(tags=["export"])
 
 EXPORTS_AT_ONCE_MAX = 3
-FAR_SECONDS = 1e15  # JSON has no infinity.
 MEDIA_TYPES = {
     "csv": "text/csv",
     "parquet": "application/vnd.apache.parquet",

@@ -8,11 +8,13 @@ from typing_extensions import TypedDict
 
 from collective_ai.runtime.labels import labels_of
 from collective_ai.runtime.settings.rooms import RuleKey, matching_rules
+from collective_ai.runtime.settings.users import User
 from collective_services.focus.core import Focus
 from collective_services.focus.notify.routing import receivers_of
+from collective_services.focus.rooms import lineage
 from collective_services.focus.views import ActionView, action_view
 from collective_services.focus.web.context import CoreDep, Match, RuntimeDep
-from collective_services.focus.web.rights import Subtree
+from collective_services.focus.web.rights import Caller, Subtree
 
 router = APIRouter(tags=["rules"])
 
@@ -30,6 +32,7 @@ class SeriesRulesView(TypedDict):
     settings: dict[str, SettingView]  # all that are not left at their defaults
     receivers: list[str]
     muted_by: ActionView | None
+    tuned_by: list[ActionView]
 
 
 @router.get("/rules")
@@ -37,6 +40,7 @@ async def rules(
     runtime: RuntimeDep,
     core: CoreDep,
     match: Match,
+    caller: Caller,
     room: Subtree = "",
     event_type: str | None = None,
     limit: Annotated[int, Query(ge=1, le=100)] = 10,
@@ -45,7 +49,7 @@ async def rules(
     scope = {"room": room, "event_type": event_type, "match": match, "limit": limit}
     replies = await runtime.call_all("comparator", "find_series", scope)
     found = sorted((e["room"], e["event_type"], e["label_text"]) for each in replies for e in each)
-    return {"series": [_view(core, *series) for series in found[:limit]]}
+    return {"series": [_view(core, caller.user, *series) for series in found[:limit]]}
 
 
 @router.post("/rules/unmatched")
@@ -58,12 +62,13 @@ async def unmatched(
     return {"keys": [key for key in keys if key in nowhere]}
 
 
-def _view(core: Focus, room: str, event_type: str, label_text: str) -> SeriesRulesView:
+def _view(core: Focus, user: User, room: str, event_type: str, label_text: str) -> SeriesRulesView:
     settings, series = core.settings, (room, event_type, label_text)
     keys, merged = matching_rules(settings.rooms, *series), settings.rooms_for(*series)
     setters = {name: key for key in keys for name in settings.rooms[key].model_fields_set}
     values = merged.model_dump(mode="json")
     muting = core.rules.muting(room, event_type, time.time(), label_text)
+    tuned = [each for each in lineage(room) if user.sees(each)]
     return {
         "room": room,
         "event_type": event_type,
@@ -72,4 +77,7 @@ def _view(core: Focus, room: str, event_type: str, label_text: str) -> SeriesRul
         "settings": {n: {"value": value, "rule": setters.get(n)} for n, value in values.items()},
         "receivers": receivers_of(settings, *series),
         "muted_by": action_view(muting) if muting else None,
+        "tuned_by": [
+            action_view(action) for each in tuned for action in core.rules.tunings_of(each)
+        ],
     }

@@ -25,6 +25,7 @@ const DONE = {
   verdict: "Judged",
   silence: "Silenced",
   retire: "Retired",
+  tune: "Tuned",
   note: "An agent's note on",
 };
 
@@ -73,6 +74,7 @@ export function actionTable(actions, whenEmpty, { incidentId, more } = {}) {
     h("span.strong", doneText(action)),
     action.incident_id !== incidentId && [" ", target(action)],
     action.window && h("small", windowText(action.window)),
+    ["priority", "sensitivity"].map((key) => action[key] && h("small", `${key}: ${action[key]}`)),
     more?.(action),
     action.warning && h("small", `When it was made: ${action.warning}`),
     action.comment && h("small", action.comment),

@@ -32,7 +32,7 @@ def _add_incident_command(verb: str, summary: str) -> None:
         api: Api, incident: Incident, comment: Comment = None, by: By = None, as_json: Json = False
     ) -> None:
         path = f"/incidents/{quote(incident, safe='')}/{verb}"
-        _confirm(api.call("POST", path, {"by": by, "comment": comment}), as_json)
+        confirm(api.call("POST", path, {"by": by, "comment": comment}), as_json)
 
 
 for verb, summary in ON_AN_INCIDENT.items():
@@ -52,7 +52,7 @@ def verdict(
     """Judge an incident, paged or not: after `real` its series page sooner, after `noise` later."""
     path = f"/incidents/{quote(incident, safe='')}/verdict"
     body = {"verdict": verdict, "by": by, "comment": comment}
-    _confirm(api.call("POST", path, body), as_json)
+    confirm(api.call("POST", path, body), as_json)
 
 
 @app.command()
@@ -74,7 +74,7 @@ def silence(
     """Hold back the pages of a room or a series for a while, once or again and again."""
     body = scope_of(room, event_type) | {"by": by, "comment": comment}
     window = {"duration_seconds": _seconds(duration), "starts": starts, "repeat": repeat}
-    _confirm(api.call("POST", "/silences", body | window | {"timezone": timezone}), as_json)
+    confirm(api.call("POST", "/silences", body | window | {"timezone": timezone}), as_json)
 
 
 @app.command()
@@ -89,7 +89,7 @@ def retire(
 ) -> None:
     """Stop judging a series or a room: it gives no gap and never pages."""
     body = {"room": room, "event_type": event_type, "by": by, "comment": comment}
-    _confirm(api.call("POST", "/retirements", body), as_json)
+    confirm(api.call("POST", "/retirements", body), as_json)
 
 
 @app.command()
@@ -128,7 +128,7 @@ def undo(
         print_text(f"Undone: {undone['action']} in {undone['room'] or undone['match']}.")
 
 
-def _confirm(action: dict[str, Any], as_json: bool) -> None:
+def confirm(action: dict[str, Any], as_json: bool) -> None:
     if as_json:
         print_json(action)
     else:
@@ -141,6 +141,8 @@ def _details(action: dict[str, Any]) -> str:
     window = action["window"]
     details = (
         action["verdict"],
+        action["priority"] and f"priority {action['priority']}",
+        action["sensitivity"] and f"sensitivity {action['sensitivity']:g}",
         action["event_type"],
         action["match"],
         action["incident_id"] and f"incident {action['incident_id']}",

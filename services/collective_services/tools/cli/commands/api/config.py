@@ -97,6 +97,10 @@ def _heading(series: dict[str, Any]) -> str:
         "Rules, the weakest first": ", ".join(series["rules"]),
         "Receivers": ", ".join(series["receivers"]),
         "Muted by": muting and f"{muting['action']} {muting['action_id']}",
+        "Tuned by": ", ".join(
+            f"{each['by'] or 'an operator'} (action {each['action_id']})"
+            for each in series["tuned_by"]
+        ),
     }
     lines = (f"{name}: {fact}" for name, fact in facts.items() if fact)
     return "\n".join([f"{series['room']} {series['event_type']}", *lines])

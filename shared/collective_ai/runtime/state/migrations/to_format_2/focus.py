@@ -115,5 +115,7 @@ CHANGES: list[changes.Change] = [
     changes.add("rules.*.warning", None),
     changes.add("rules.*.undone_by", None),
     changes.add("audit", b"[]"),
+    changes.add("rules.*.priority", None),
+    changes.add("rules.*.sensitivity", None),
     changes.add("lessons", b'{"own":[],"borrowed":[]}'),
 ]
