@@ -34,7 +34,7 @@ def test_each_predictor_is_judged_and_named():
     assert named == [("a", "a", {"v": 50}), ("c", "c", {"v": 90})]
     first, second = (gap["gap_id"] for gap in timeline.gaps)
     assert [each["gap_id"] for each in timeline.outcomes] == [first, None, second]
-    assert timeline.pages
+    assert 'The prediction was made by "c".' in timeline.pages[0]["story"]
 
 
 def test_a_curve_is_settled_point_by_point_through_jitter_a_hole_and_a_restart():

@@ -48,7 +48,7 @@ class Held(TypedDict):
 
 
 def opened(statement: Statement, made_at: float, cadence_seconds: float = 0.0) -> OpenPrediction:
-    prediction: OpenPrediction = {"predictor": ANONYMOUS, "size": 1, **statement}
+    prediction: OpenPrediction = {"predictor": ANONYMOUS, "size": 1, **statement}  # type: ignore[typeddict-item]
     horizon_seconds = statement["horizon_seconds"]
     if (due := due_time(statement, made_at)) is None:
         prediction["until"] = made_at + horizon_seconds

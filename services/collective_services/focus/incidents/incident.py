@@ -83,6 +83,7 @@ class IncidentMember:
     lasting_delta: float = 0.0  # of the latest `ongoing` event
     swing: float = 0.0  # the largest actual - predicted, with its sign
     seconds_left: float | None = None  # of a `projected` gap
+    predictor: str | None = None  # whose prediction failed
     level: float | None = None  # where it settled
     readings_off: float = 0.0  # `readings` when it was last known to be off
     age_readings: int = 0  # of its series, at its latest gap

@@ -7,6 +7,7 @@ from collections.abc import Mapping
 from itertools import islice
 from typing import Any
 
+from collective_ai.core.statement import ANONYMOUS
 from collective_ai.runtime.protocol.events import GapKind
 from collective_ai.runtime.settings.display import scaled
 from collective_ai.runtime.settings.metric_defaults import UP
@@ -38,6 +39,7 @@ _ENDED = {
 def story_of(incident: Incident) -> str:
     sentences = [
         opening_of(incident),
+        _predictor(incident.members[incident.lead]),
         _other_members(incident),
         _beginning(incident),
         incident.page_reason,
@@ -148,6 +150,12 @@ def _format(member: IncidentMember, field: str, with_unit: bool = True) -> str:
     value = scaled(getattr(member, field), member.scale)
     unit, resolution = member.unit if with_unit else None, abs(member.swing) * member.scale
     return amount(value, unit, resolution, is_reading=field == "actual")
+
+
+def _predictor(lead: IncidentMember) -> str | None:
+    if lead.predictor in (None, ANONYMOUS):
+        return None
+    return f"The prediction was made by {amount(lead.predictor)}."
 
 
 def _other_members(incident: Incident) -> str | None:

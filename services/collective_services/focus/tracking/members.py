@@ -102,7 +102,7 @@ def apply_gap(incident: Incident, name: str, member: IncidentMember, event: GapE
         member.kind, member.delta, member.worst_time = gap["kind"], gap["delta"], event["time"]
         member.predicted, member.actual = gap["predicted"], gap["actual"]
         member.lower, member.upper = gap["lower"], gap["upper"]
-        member.seconds_left = gap.get("seconds_left")
+        member.seconds_left, member.predictor = gap.get("seconds_left"), gap.get("predictor")
         if member.rank > incident.members[incident.lead].rank:
             incident.lead = name
     note_swing(member, gap["actual"])

@@ -56,6 +56,7 @@ CHANGES: list[changes.Change] = [
     changes.rename("fleet", "progress"),
     changes.rename("trails", "neighbourhoods"),
     changes.add("incidents/*.*.members.*.seconds_left", None),
+    changes.add("incidents/*.*.members.*.predictor", None),
     changes.add(f"{_MEMBERS}.was_accepted", False),
     changes.add(f"{_MEMBERS}.given_name", None),
     changes.add(f"{_MEMBERS}.given_room_name", None),
