@@ -14,6 +14,7 @@ import { notesCard } from "../parts/notes.js";
 import { paged } from "../parts/paging.js";
 import { silenceButton } from "../parts/silence.js";
 import { incidentBadges, nearnessBar } from "../parts/tables.js";
+import { tuningCard } from "../parts/tuning.js";
 import { badge, breadcrumbs, card, heading, leftOut, timestamp } from "../parts/widgets.js";
 
 const MEMBERS = 25;
@@ -46,7 +47,7 @@ export function incidentPage({ id }) {
     ];
   }
 
-  return [live(summary), h("div.stack.dependent", memberChart(() => latest), live(details))];
+  return [live(summary), h("div.stack.dependent", memberChart(() => latest), live(details), tuningCard(() => latest))];
 }
 
 function story({ story, diagnosis }) {

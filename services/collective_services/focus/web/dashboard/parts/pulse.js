@@ -12,8 +12,10 @@ export async function pulse() {
   return h("a", { href: link("health") }, badge(...verdict(status)));
 }
 
-function verdict(status) {
+/** [text, tone] */
+export function verdict(status) {
   if (!status) return ["Offline", "critical"];
+  if (status.nats && status.nats !== "ok") return ["NATS is down", "critical"];
   if (!status.ready) return ["Not ready", "high"];
   if (status.warnings.length) return [plural(status.warnings.length, "warning"), "medium"];
   return ["Live", "good"];

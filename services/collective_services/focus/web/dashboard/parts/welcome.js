@@ -1,6 +1,8 @@
 // What is shown until the first reading has arrived.
 
 import { h } from "../lib/dom.js";
+import { refusalTable } from "./refusals.js";
+import { card, notice } from "./widgets.js";
 
 const PYTHON = `import asyncio, os, nats
 
@@ -10,11 +12,12 @@ async def main():
 
 asyncio.run(main())`;
 
-export function welcome() {
+export function welcome({ refusals }) {
   const way = (title, code) => h("div", h("p.muted", title), h("pre", code));
   return h(
     "section.card.stack.welcome",
     h("h1", "Waiting for a first reading"),
+    refusals.length > 0 && [notice("Input has arrived, but it was refused."), card("Refused input", refusalTable(refusals))],
     h(
       "p",
       "Publish a value with any NATS client. The subject names the room and the event type, and nothing needs registering. Set ",
