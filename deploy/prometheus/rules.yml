@@ -52,6 +52,7 @@ groups:
         annotations:
           summary: "No replica of {{ $labels.service }} answers"
           description: Its input waits in NATS meanwhile, until the stream is full.
+          runbook: docs/runbook.md#collectiveservicedown
 
       - alert: CollectiveServiceIdle
         expr: sum by (service) (collective_shards) == 0
@@ -60,6 +61,7 @@ groups:
         annotations:
           summary: "{{ $labels.service }} runs, but holds no share of the work"
           description: It cannot reach NATS or cannot take a lease. Its log says why.
+          runbook: docs/runbook.md#collectiveserviceidle
 
       - alert: CollectiveFallingBehind
         expr: service:collective_latency_seconds:p99_5m > 30
@@ -68,6 +70,7 @@ groups:
         annotations:
           summary: "{{ $labels.service }} is more than 30 seconds behind"
           description: Give it more replicas or more CPU.
+          runbook: docs/runbook.md#collectivefallingbehind
 
       - alert: CollectiveWritesRefused
         expr: sum by (service, reason) (rate(collective_write_retries_total[2m])) > 0
@@ -76,6 +79,7 @@ groups:
         annotations:
           summary: "NATS does not store what {{ $labels.service }} writes ({{ $labels.reason }})"
           description: A stream or a disk is full, or the cluster has no quorum.
+          runbook: docs/runbook.md#collectivewritesrefused
 
       - alert: CollectiveMessagesLost
         expr: |
@@ -87,6 +91,7 @@ groups:
         annotations:
           summary: "Messages left a log before {{ $labels.service }} read them"
           description: The service carries on without them. Its log gives the range.
+          runbook: docs/runbook.md#collectivemessageslost
 
       - alert: CollectiveMessagesSetAside
         expr: sum by (service) (increase(collective_set_aside_total[15m])) > 0
@@ -94,6 +99,7 @@ groups:
         annotations:
           summary: "{{ $labels.service }} failed on a message, and went on without it"
           description: "`collective set-aside` says what was left out, and why."
+          runbook: docs/runbook.md#collectivemessagessetaside
 
       - alert: CollectiveShardStuck
         expr: max by (service, shard) (collective_shard_stuck) > 0
@@ -102,6 +108,7 @@ groups:
         annotations:
           summary: "Shard {{ $labels.shard }} of {{ $labels.service }} keeps failing"
           description: Its input waits in NATS meanwhile. `collective status` has the error.
+          runbook: docs/runbook.md#collectiveshardstuck
 
       - alert: CollectiveRejectingInput
         expr: |
@@ -112,6 +119,7 @@ groups:
         annotations:
           summary: Input is refused more than once for every 20 readings
           description: Subscribe to rejects.> for the reasons.
+          runbook: docs/runbook.md#collectiverejectinginput
 
       - alert: CollectiveNoReadings
         expr: |
@@ -122,14 +130,17 @@ groups:
         annotations:
           summary: Readings have stopped
           description: None was judged for over 30 minutes, though some were in the last day.
+          runbook: docs/runbook.md#collectivenoreadings
 
+      # History is meant to fill its budget, and is thinned from then on.
       - alert: CollectiveNearLimit
-        expr: max by (limit) (collective_limit_used_ratio) > 0.9
+        expr: max by (limit) (collective_limit_used_ratio{limit!="history"}) > 0.9
         for: 10m
         labels: { severity: warning }
         annotations:
           summary: "{{ $labels.limit }} is {{ $value | humanizePercentage }} used"
           description: docs/limits.md says what happens at the limit, and which setting raises it.
+          runbook: docs/runbook.md#collectivenearlimit
 
       - alert: CollectiveAlertsUndelivered
         expr: sum by (receiver) (rate(collective_alerts_total{outcome!="sent"}[5m])) > 0
@@ -138,6 +149,7 @@ groups:
         annotations:
           summary: "Pages do not reach {{ $labels.receiver }}"
           description: Focus keeps trying. Check the receiver's address and token.
+          runbook: docs/runbook.md#collectivealertsundelivered
 
       - alert: CollectivePagesDropped
         expr: max by (receiver) (collective_pages_undelivered) > 0
@@ -145,3 +157,4 @@ groups:
         annotations:
           summary: "Pages for {{ $labels.receiver }} were dropped"
           description: "`collective status` names the incidents. Acknowledge them to end this."
+          runbook: docs/runbook.md#collectivepagesdropped

@@ -46,6 +46,7 @@ tests:
       - { series: 'collective_lost_messages_total{service="focus"}', values: _x110 7x10 }
       - { series: 'collective_set_aside_total{service="focus"}', values: 0x110 1x10 }
       - { series: 'collective_shard_stuck{service="focus",shard="0"}', values: 0x60 1x60 }
+      - { series: 'collective_limit_used_ratio{limit="history"}', values: 0.99x120 }
       - { series: 'collective_limit_used_ratio{limit="READINGS"}', values: 0.5x60 0.95x60 }
       - { series: 'collective_alerts_total{receiver="webhook",outcome="sent"}', values: 0+1x60 60x60 }
       - { series: 'collective_alerts_total{receiver="webhook",outcome="failed"}', values: 0x60 0+1x60 }
