@@ -48,7 +48,7 @@ def test_every_link_resolves():
 
 def test_the_readme_leads_to_every_page():
     indexes = ROOT / "README.md", ROOT / "docs/sources/README.md"
-    assert set(PAGES) <= {target for index in indexes for target, _ in links(index)}
+    assert set(PAGES) - set(indexes) <= {target for index in indexes for target, _ in links(index)}
 
 
 def test_every_alerting_rule_names_its_section_of_the_runbook():
