@@ -13,6 +13,7 @@ from tests.harness.focus.entries import (
     progress,
     together,
 )
+from tests.harness.timeline import Timeline
 
 DAY = 86_400
 HOSTS = [f"fleet/host{n}/load" for n in range(12)]
@@ -189,3 +190,24 @@ def test_a_slow_series_that_stops_for_good_pages_in_a_large_fleet(readings_seen)
         at = START + 5 * hour * (waits - 1)
         driver.feed(progress(at - 1, 10**6), news("ongoing", at=at, delta=1 - 1 / waits))
     assert len(driver.pages) == 1
+
+
+@pytest.mark.parametrize(
+    ("name", "moved", "paged"),
+    [
+        ("errors", [1 / 60] * 4, False),
+        ("errors", [1 / 300] * 20, False),
+        ("errors_total", [1] * 300, False),
+        ("errors", [1 / 300] * 200, True),
+        ("errors", [0.5] * 8, True),
+        ("errors_total", range(1, 300), True),
+        ("alarm", [1] * 300, True),
+    ],
+)
+def test_one_failed_request_after_a_quiet_hour_does_not_page(name, moved, paged):
+    timeline = Timeline(learner={"refit": False})
+    timeline.readings(
+        {f"shop/{name}": [0] * 260 + list(moved) + [0] * (300 - len(moved))}, every=15
+    )
+    assert timeline.incidents
+    assert bool(timeline.pages) == paged

@@ -16,6 +16,7 @@ Discount: TypeAlias = Literal[
     "youth",
     "explained",
     "brief",
+    "few_events",
     "space_left",
 ]
 

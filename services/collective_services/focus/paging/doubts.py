@@ -10,10 +10,11 @@ import orjson
 
 from collective_ai.runtime.times import DAY_SECONDS, WEEK_SECONDS
 from collective_services.focus.incidents.incident import Incident, Verdict
-from collective_services.focus.paging.evidence import is_large
 
 #: A page that never gets this far past the threshold says as much about chance as a near miss.
 NARROW_MARGIN = 1.0
+#: The lone spikes of healthy series stay under twice the threshold, which has learned from them.
+BLIP_DELTA_MAX = 0.5
 #: So many doubtful pages may come together, or a week's budget if that is more.
 BURST_PAGES = 3.0
 PAGES_MAX = 1000
@@ -29,7 +30,7 @@ def is_doubtful(incident: Incident, value: float) -> bool:
     if incident.family != "value" or evidence.is_lasting:
         return False
     is_alone = evidence.witnesses - evidence.best_witness + evidence.company < 1
-    is_blip = is_alone and evidence.off_until <= incident.opened and not is_large(incident.delta)
+    is_blip = is_alone and evidence.off_until <= incident.opened and incident.delta < BLIP_DELTA_MAX
     return is_blip or incident.members[incident.lead].age_seconds < DAY_SECONDS
 
 

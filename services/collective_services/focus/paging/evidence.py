@@ -83,7 +83,9 @@ def weigh(weights: Weights, seen: Observation) -> tuple[float, float, float]:
     rate *= weights.outage_duration if seen.is_outage else 1
     by_duration = 0.0 if seen.is_routine else math.expm1(min(rate * hold, EXPONENT_MAX))
 
-    witness = is_warm * seen.share * (1 if is_abrupt or seen.is_outage else weights.gradual_witness)
+    # The series of one room stand still together whenever it idles.
+    is_full = is_abrupt or seen.is_silent or (seen.is_outage and seen.is_remote)
+    witness = is_warm * seen.share * (1 if is_full else weights.gradual_witness)
     witness *= clearness if seen.is_remote and not seen.is_silent else 1
     is_lasting = seen.held_size > 0 and seen.readings >= LASTING_READINGS
     if seen.is_remote and seen.is_routine:

@@ -68,6 +68,8 @@ class Pager:
             _note_discount(incident, name, "explained")
         elif symptoms.is_brief_load(member):
             _note_discount(incident, name, "brief")
+        elif symptoms.is_few_events(member) and not symptoms.is_symptom(member):
+            _note_discount(incident, name, "few_events")
         elif symptoms.has_space_left(member):
             _note_discount(incident, name, "space_left")
         elif member.priority != "never" and symptoms.is_symptom(member):

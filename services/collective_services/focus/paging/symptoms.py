@@ -12,6 +12,8 @@ from collective_services.focus.incidents.incident import Incident, IncidentMembe
 
 #: A change of traffic must come to this many requests, which chance does not add or take away.
 TRAFFIC_REQUESTS_MIN = 30
+#: Fewer events are no fault. A rate shows each for as long as its window, which is seldom longer.
+EVENTS_MIN, RATE_WINDOW_SECONDS_MAX = 3, 960.0
 #: Free space pages by its projection, or by losing the first share without one, as in one step.
 SPACE_LOST_MIN, SPACE_BACK_LOST_MAX = 0.75, 0.1
 _FREE_SPACE = re.compile(
@@ -51,6 +53,19 @@ def is_brief_load(member: IncidentMember) -> bool:
     is_load = _HOST_LOAD.match(member.event_type) and not tells_of_failure(member.event_type)
     is_plain = not (member.requested or member.priority == "high" or member.kind == "silent")
     return bool(is_load) and is_plain and member.last_time - member.first_time < HOST_LOAD_SECONDS
+
+
+def is_few_events(member: IncidentMember) -> bool:
+    """Whether a series that had only been zero may have counted no more than one or two events.
+
+    Its unit is unknown, so it is taken for a rate per second or, by its name, for a total.
+    """
+    if member.old_band != [0, 0] or member.requested:
+        return False
+    if member.event_type.endswith("_total") and not member.is_rate:
+        return 0 < member.swing < EVENTS_MIN
+    seconds = member.readings * member.cadence_seconds
+    return 0 < member.swing * seconds < EVENTS_MIN and seconds < RATE_WINDOW_SECONDS_MAX
 
 
 def is_free_space(member: IncidentMember) -> bool:

@@ -24,6 +24,7 @@ _DISCOUNTS: dict[Discount, str] = {
     "youth": "the series is too young for its normal range to be known",
     "explained": "golden signals speak for it, or it is only new or unlike its siblings",
     "space_left": "most of the free space is still there",
+    "few_events": "it may be no more than one or two events",
     "brief": "it has not lasted long enough",
 }
 
@@ -57,7 +58,10 @@ def why(incident: Incident) -> str:
         return f"{opening}, because it is doubtful, and pages like it have used up the budget."
     if evidence.priority == "never":
         return f"{opening}, because its room's priority is never."
-    if evidence.discount in ("explained", "brief", "space_left") and not evidence.strength:
+    if (
+        evidence.discount in ("explained", "brief", "few_events", "space_left")
+        and not evidence.strength
+    ):
         return f"{opening}, because {_DISCOUNTS[evidence.discount]}."
     if evidence.discount == "lesson":
         return f"{opening}, because {_DISCOUNTS[evidence.discount]}."
