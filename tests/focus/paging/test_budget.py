@@ -62,7 +62,7 @@ def noisy_weeks(driver, weeks, per_day, seed=0):
     """Healthy machines on which several series blip at once, with a heavy tail of how many."""
     random = np.random.default_rng(seed)
     for at in START + np.sort(random.uniform(0, weeks * WEEK, round(7 * weeks * per_day))):
-        machine, breadth = random.integers(50), min(int(random.pareto(2.4) + 1), 40)
+        machine, breadth = random.integers(50), min(int(random.pareto(2.2) + 1), 40)
         names = (f"site{machine}/server/{n}" for n in random.choice(40, breadth, replace=False))
         driver.feed(*together(*(departure(n, float(at), random.uniform(0.1, 0.6)) for n in names)))
 
@@ -166,7 +166,7 @@ def test_doubtful_pages_keep_to_the_budget_and_clear_ones_are_outside_it(budget)
     driver = FocusDriver(focus={"false_pages_per_week": budget})
     driver.feed(progress(START))
     burst, weeks = max(3, budget), 100 * 5 * HOUR / WEEK
-    assert 0 < blips(driver, 100, delta=0.7) <= burst + budget * weeks
+    assert 0 < blips(driver, 100, delta=0.45) <= burst + budget * weeks
     assert any("used up the budget" in each["why"] for each in driver.incidents)
     assert blips(driver, 20, delta=0.7, readings=64) == 20
 
@@ -175,7 +175,7 @@ def test_a_doubtful_page_that_is_judged_real_is_not_charged():
     driver = FocusDriver()
     driver.feed(progress(START))
     for _ in range(10):
-        assert blips(driver, 1)
+        assert blips(driver, 1, delta=0.45)
         incident = driver.focus.store.get(driver.incidents[-1]["incident_id"])
         driver.focus.pager.verdicts.add(incident.incident_id, incident, "real")
 
@@ -183,5 +183,5 @@ def test_a_doubtful_page_that_is_judged_real_is_not_charged():
 def test_a_noisy_marked_series_does_not_use_up_the_budget_of_another():
     driver = FocusDriver(rooms={"plant": {"priority": "high"}})
     driver.feed(progress(START, 2, priorities={"high": 2}))
-    assert blips(driver, 10) == 3
-    assert blips(driver, 1, series="plant/fan/speed") == 1
+    assert blips(driver, 10, delta=0.45) == 3
+    assert blips(driver, 1, delta=0.45, series="plant/fan/speed") == 1
