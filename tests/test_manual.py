@@ -75,6 +75,26 @@ def test_every_python_block_compiles_and_those_that_need_no_server_run():
             exec(program, {})
 
 
+def names_in(command) -> Iterator[str]:
+    for name, each in getattr(command, "commands", {}).items():
+        yield name
+        yield from names_in(each)
+
+
+def test_every_setting_and_command_is_named():
+    schema = Settings.model_json_schema()
+    settings = {
+        key for model in [schema, *schema["$defs"].values()] for key in model.get("properties", ())
+    }
+    manual = " ".join(
+        text for page, text in PAGES.items() if "docs" in page.relative_to(ROOT).parts
+    )
+    code = " ".join(re.findall(r"```.*?```|`[^`]+`", manual, re.S))
+    names = {*settings, *names_in(typer.main.get_command(app))}
+    missing = sorted(names - set(re.findall(r"[\w-]+", code)))
+    assert not missing
+
+
 def parse(command, words):
     """Follows `words` down to a command, and raises if it does not know one of them."""
     context = command.context_class(command, **command.context_settings)
