@@ -1,5 +1,6 @@
 """Health names the cause of a trouble at once, and clears when it is over."""
 
+import re
 import signal
 
 import pytest
@@ -68,6 +69,7 @@ def pause_the_predictor(page, site):
         publish_all(site, {f"plant/{number}/heat": 2 for number in range(200)})
         expect(service(page, "predictor")).to_contain_text("down")
         expect(service(page, "predictor").get_by_role("cell").last).to_have_text("200 readings")
+        expect(page.locator("main .figures")).to_contain_text(re.compile(r"Backlog2\d\d"))
         assert "readings waiting: 200 " in f"{site.status_text()} "
     expect(service(page, "predictor")).to_contain_text("working")
     site.wait_for_readings(250)

@@ -26,7 +26,7 @@ function health(status) {
   return [
     figures(
       system,
-      ["Backlog", nats === "ok" ? count(sum(rowsOf(status).map((each) => each.backlog ?? 0))) : "–"],
+      ["Backlog", nats === "ok" ? totalBacklog(status) : "–"],
       ["Judged up to", judged_until ? `${duration(Math.max(now() - seconds(judged_until), 0))} ago` : "–"],
       ["Readings judged", count(judged)],
       ["Waiting to be delivered", count(sum(Object.values(undelivered)))],
@@ -46,6 +46,11 @@ const rowsOf = ({ services, stopped }) =>
     const replicas = services.filter((each) => each.name === name).map((each) => (idle && !each.ready ? { ...each, backlog: null } : each));
     return idle ? [...replicas, idle] : replicas;
   });
+
+function totalBacklog(status) {
+  const isCounted = status.stopped.every((each) => each.is_counted);
+  return `${isCounted ? "" : "At least "}${count(sum(rowsOf(status).map((each) => each.backlog ?? 0)))}`;
+}
 
 function serviceTable(status) {
   const isSeen = status.nats === "ok";
@@ -87,7 +92,7 @@ function limitTable(limits) {
 
 function totalTable(services, totals) {
   const refused = sum(services.flatMap((each) => Object.values(each.rejected)));
-  return table([["refused since the services started", refused], ...Object.entries(totals)], [
+  return table([["input refused since the services started", refused], ...Object.entries(totals)], [
     ["What", ([name]) => words(name), "wide"],
     ["Count", ([, number]) => count(number), "number"],
   ]);
