@@ -74,6 +74,11 @@ def test_birth_data_death_and_rebirth(tmp_path):
         ((request,),) = (each.payload.metrics for each in wait_for(lambda: commands, 30))
         assert (request.name, request.value) == ("Node Control/Rebirth", True)
 
+        # After a bridge's will, every node is asked whether it is still there.
+        client._client.publish("collective/bridge", "0")
+        wait_for(lambda: len(commands) > 1, 30)
+        send_by_alias(client, node, [metric(None, 50.0, alias=2)])
+
         # The connection breaks, so it is the server that sends the death.
         client._client.reconnect_delay_set(3, 3)
         client._client.socket().shutdown(socket.SHUT_RDWR)
