@@ -44,6 +44,13 @@ def test_a_token_that_no_longer_works_asks_to_sign_in_again(page, system):
     expect(page.locator("#pulse .badge")).to_be_visible()
 
 
+def test_the_browsers_own_sign_in_reaches_the_api(browser, system):
+    with browser.new_context(http_credentials={"username": "anyone", "password": ADMIN}) as context:
+        page = context.new_page()
+        page.goto(system.url)
+        expect(page.locator("#user")).to_have_text("admin")
+
+
 def test_a_standby_serves_it_and_its_loss_is_shown(page, system, tmp_path):
     with Replica("focus", system.nats_url, tmp_path, config=system.config) as standby:
         wait_for(lambda: len(system.get("/status")["services"]) == 6)

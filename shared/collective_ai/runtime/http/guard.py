@@ -23,6 +23,8 @@ PROBES = ("/healthz", "/readyz")
 # With the admin's token, this names the user for whom a replica passes a call on.
 _ON_BEHALF_OF = "collective-user"
 _CHALLENGE = {"WWW-Authenticate": 'Basic realm="Collective: the password is the token"'}
+# A browser would hold a script's call back behind its password prompt, until the call timed out.
+_SCRIPT_CHALLENGE = {"WWW-Authenticate": "Bearer"}
 
 
 def is_loopback(host: str) -> bool:
@@ -65,7 +67,8 @@ class Guard:
         if name := self._name_from_proxy(request):
             return self._named(name)
         if not (user := self._users.by_token(_token_of(request))):
-            raise HTTPException(401, "a valid token is needed", _CHALLENGE)
+            challenge = _SCRIPT_CHALLENGE if "x-requested-with" in request.headers else _CHALLENGE
+            raise HTTPException(401, "a valid token is needed", challenge)
         name = request.headers.get(_ON_BEHALF_OF)
         return self._named(unquote(name)) if name and user is ADMIN else user
 

@@ -45,6 +45,7 @@ export async function fetchFigure({ series, since, until, compare, account, othe
   return {
     since,
     until: end,
+    newest,
     own,
     forecast: forecastOf(history, account),
     ahead: aheadOf(ahead?.points ?? [], history.scale),

@@ -44,18 +44,25 @@ function gapMarks(place, { ts, kind, severity, actual, predicted, lower, upper }
 }
 
 /** The story's own numbers, in the story's own words. */
-function accountMarks(place, { account, since, until }) {
+function accountMarks(place, { account, since, until, newest }) {
   const { span, ts, actual, predicted, lower, upper, words } = account;
-  const off = [account.since, account.until];
-  const label = (text) => h("span", { class: ts > (since + until) / 2 ? "before" : "after" }, text);
+  const off = [account.since, account.until ?? newest];
   const range = rangeText(words.lower, words.upper);
   const expected = isNumber(predicted) ? `Expected ${words.predicted}${range && ` (${range})`}` : `Tolerated ${range}`;
-  const level = [predicted, upper, lower].find(isNumber);
+  // The two labels face away from each other.
+  const isHigh = actual > [predicted, upper, lower].find(isNumber);
+  const edge = (isHigh ? [lower, predicted, upper] : [upper, predicted, lower]).find(isNumber);
+  const label = (text, isAbove) => {
+    const element = h("span", { class: isAbove ? "above" : "below" }, text);
+    element.style.translate = `${(-100 * (ts - since)) / (until - since)}%`; // keeps it within the chart
+    return element;
+  };
+  const isInView = ts >= since && ts <= until;
   return [
-    place(h("div.span", { title: "The incident" }), span),
+    place(h("div.span"), [span[0], span[1] ?? newest]),
     (isNumber(lower) || isNumber(upper)) && place(h("div.tolerated"), off, [lower, upper]),
     isNumber(predicted) && place(h("div.expected"), off, [predicted, predicted]),
-    isNumber(level) && place(h("div.said", { class: actual > level ? "below" : "above" }, label(expected)), [ts, ts], [level, level]),
-    isNumber(actual) && place(h("div.dot.read.said", { class: actual < level ? "below" : "above" }, label(`Read ${words.actual}`)), [ts, ts], [actual, actual]),
+    isInView && isNumber(edge) && place(h("div.said", label(expected, !isHigh)), [ts, ts], [edge, edge]),
+    isInView && isNumber(actual) && place(h("div.dot.read.said", label(`Read ${words.actual}`, isHigh)), [ts, ts], [actual, actual]),
   ];
 }

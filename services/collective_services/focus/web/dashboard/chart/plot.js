@@ -94,7 +94,7 @@ function valueRange({ own, gaps, account }, low, high) {
   const numbers = [low, high, ...marked].filter(Number.isFinite);
   if (!numbers.length) return [0, 1];
   const [least, most] = [Math.min(...numbers), Math.max(...numbers)];
-  const margin = 0.1 * (most - least || Math.abs(most) || 1);
+  const margin = 0.12 * (most - least || Math.abs(most) || 1);
   return [least - margin, most + margin];
 }
 

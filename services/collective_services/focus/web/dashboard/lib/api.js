@@ -11,7 +11,7 @@ export const post = (path, body = {}) => request("POST", path, body);
 export const put = (path, body) => request("PUT", path, body);
 export const remove = (path, query = {}) => request("DELETE", path + queryString(query));
 
-// Each further call would make the browser ask for a password again.
+// Only a reload makes the browser ask for a password again.
 let isSignedOut = false;
 
 const failure = (message, status) => Object.assign(new Error(message), { status });
@@ -31,7 +31,7 @@ function send(method, path, body, timeoutMs) {
   const url = new URL(`api/v1/${path}`, location.origin + location.pathname);
   return fetch(url, {
     method,
-    headers: body ? { "Content-Type": "application/json" } : {},
+    headers: { "X-Requested-With": "fetch", ...(body && { "Content-Type": "application/json" }) },
     body: body && JSON.stringify(body),
     redirect: "manual",
     signal: AbortSignal.timeout(timeoutMs),

@@ -6,7 +6,8 @@ import { count, exactDuration } from "../lib/format.js";
 import { localTime } from "../lib/time.js";
 import { actionButton, field, input, select, signature } from "./dialog.js";
 
-const LENGTH_UNITS = { 3600: "hours", 60: "minutes", 86400: "days" };
+const LENGTH_UNITS = { hours: "hours", minutes: "minutes", days: "days" };
+const UNIT_SECONDS = { hours: 3600, minutes: 60, days: 86400 };
 const REPEATS = { "": "Once", daily: "Daily", weekly: "Weekly" };
 const EXAMPLES = 3;
 
@@ -43,7 +44,7 @@ export function silenceButton(scope) {
     effect: `Holds back pages${scope ? ` for ${scopeText(scope)}` : ""}. Gaps and incidents are still recorded.`,
     fields: () => [!scope && scopeFields(), windowFields(), signature()],
     preview,
-    act: ({ length, unit, ...answers }) => post("silences", { ...scope, ...answers, duration_seconds: length * unit }),
+    act: ({ length, unit, ...answers }) => post("silences", { ...scope, ...answers, duration_seconds: length * UNIT_SECONDS[unit] }),
     result: (silence) => `Silenced ${scopeText(silence)}. ${windowText(silence.window)}.${silence.warning ? ` But ${silence.warning}.` : ""}`,
   });
 }
