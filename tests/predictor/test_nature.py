@@ -35,6 +35,7 @@ SIGNALS = {
     "memory in bytes": ("gauge", lambda rng: (4e9 + 1e8 * smooth(rng)).round()),
     "subscribers": ("gauge", lambda rng: np.arange(COUNT) / 3 + rng.normal(900, 5, COUNT)),
     "latency": ("gauge", lambda rng: rng.lognormal(3, 0.8, COUNT).round(2)),
+    "heap": ("gauge", lambda rng: 300 + rng.gamma(4, 4, COUNT).cumsum() % 900),
     "odometer": ("counter", lambda rng: 81_000 + rng.gamma(2, 0.4, COUNT).cumsum()),
     "calls": ("count", lambda rng: rng.poisson(40, COUNT)),
     "rejects": ("count", lambda rng: rng.poisson(0.02, COUNT)),

@@ -85,10 +85,8 @@ def _excuse_fall(counter: Record, ts: float, value: float) -> bool:
     if counter.before_reset != 0:
         return False
     is_reset = counter.rises >= RISES_MIN and _is_reset(counter, value)
-    is_near_zero = value <= max(
-        RESTART_RISES * counter.mean_rise, RESTART_SHARE * counter.base_value
-    )
-    if _is_correction(counter, value) or (is_reset and is_near_zero):
+    near_zero = max(RESTART_RISES * counter.mean_rise, RESTART_SHARE * counter.base_value)
+    if _is_correction(counter, value) or (is_reset and value <= near_zero):
         return True
     if not counter.is_counter or (counter.rises_since_fall < RISES_MIN and not is_reset):
         return False

@@ -196,7 +196,7 @@ def _allow_for_calendar(state: Record, out: Record, local_ts: float) -> None:
         step = _trust(state) * seasons.nearest_step(state.seasons, local_ts)
         tolerance = STEP_MULTIPLE * step if abs(step) > STEP_BANDS * width else 0.0
     if seasons.is_first_weekend(state.seasons):
-        tolerance, out.profile = state.origin + state.experts.plain.slow - out.usual, NO_PROFILE
+        tolerance = state.origin + state.experts.plain.slow - out.usual
     out.excused = min(max(out.observed - out.usual, min(tolerance, 0.0)), max(tolerance, 0.0))
 
 

@@ -126,20 +126,41 @@ def gather_sizes(
         if out.sizes[at] > 0 and not is_mostly_flat(baseline):
             white_peak = GAUSSIAN_PEAK * np.sqrt(gain / (2 - gain)) * baseline.noise
             out.tails[at] = max(_log_ratio(typical_peak(baseline, forecast, at), white_peak), 0.0)
-    error, offset = baseline.samples[ERROR], np.float64(baseline.samples[OFFSET]) + TINY
+    error = baseline.samples[ERROR]
     is_missing = forecast.missing and _is_wanted(rule, error)
     missing_threshold = max(MISSING_BANDS * half_band(forecast), MISSING_PEAKS * hour_peak, TINY)
     out.missing = abs(error) / missing_threshold if is_missing else 0.0
-    out.is_gradual = baseline.jump < GRADUAL_JUMP_SHARE * abs(offset)
+    _gather_onset(baseline, hour_peak, out)
+    _gather_precedent(baseline, forecast, local_ts, out)
+    _gather_contexts(baseline, forecast, ts, local_ts, out)
+
+
+@borrowing_kernel
+def _gather_onset(baseline: Record, hour_peak: float, out: Record) -> None:
+    offset = np.float64(baseline.samples[OFFSET]) + TINY
+    largest_error = baseline.envelopes[ERROR].peaks[RISE if offset > 0 else FALL]
+    jump = max(baseline.jump, largest_error, abs(offset - baseline.envelopes[OFFSET].value))
+    out.is_gradual = jump < GRADUAL_JUMP_SHARE * abs(offset)
     ordinary = max(hour_peak, HOUR_PEAK * baseline.noise)
     abrupt = max(ABRUPT_SHARE * abs(baseline.samples[LEVEL]), ABRUPT_PEAKS * ordinary)
     out.is_abrupt = abs(offset) > abrupt and not out.is_gradual
+
+
+@borrowing_kernel
+def _gather_precedent(baseline: Record, forecast: Record, local_ts: float, out: Record) -> None:
+    offset = np.float64(baseline.samples[OFFSET]) + TINY
     out.over_habit = out.held_over_habit = 0.0
     if not precedent.is_scheduled(baseline.precedent, local_ts, offset):
         when = (baseline.precedent, local_ts, forecast.cadence, np.sign(offset))
         out.over_habit = abs(offset) / (precedent.habit(*when, False) + TINY)
         out.held_over_habit = abs(baseline.samples[HELD]) / (precedent.habit(*when, True) + TINY)
 
+
+@borrowing_kernel
+def _gather_contexts(
+    baseline: Record, forecast: Record, ts: float, local_ts: float, out: Record
+) -> None:
+    offset = np.float64(baseline.samples[OFFSET]) + TINY
     block_readings = blocks.BLOCK_SECONDS / (forecast.cadence + TINY)
     ordinary_error = typical_peak(baseline, forecast, ERROR)
     contexts = (

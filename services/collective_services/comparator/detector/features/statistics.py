@@ -176,13 +176,15 @@ def _off_season(
     """The distance from the hour's usual range, as far as the forecaster agrees."""
     outside = usual.outside_range(hours, local_ts, position)
     outside = _lesser(outside, outside - forecast.excused)
-    if hours.weight == 0:
-        agreed, beyond = _lesser(outside, offset), usual.outside_weekdays(hours, position)
-        return agreed if abs(agreed) >= abs(beyond) else beyond
-    if forecast.profile == NO_PROFILE:
-        return outside
     # The profile knows each day of the week and any learned cycle, but soon learns a creep too.
-    return _lesser(outside, PROFILE_MULTIPLE * (offset - forecast.profile))
+    off_profile = np.inf
+    if forecast.profile != NO_PROFILE:
+        off_profile = PROFILE_MULTIPLE * (offset - forecast.profile)
+    if hours.weight > 0:
+        return _lesser(outside, off_profile)
+    agreed = _lesser(outside, offset)
+    beyond = _lesser(usual.outside_weekdays(hours, position), off_profile)
+    return agreed if abs(agreed) >= abs(beyond) else beyond
 
 
 @borrowing_kernel
