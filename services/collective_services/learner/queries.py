@@ -33,7 +33,7 @@ def history(learner: Learner, request: dict[str, Any]) -> Job[dict[str, Any]]:
     texts: list[str] = []
     if not facts["readings"]:
         state_ts, texts = yield from charts.state_changes(learner, request["name"])
-        last_ts = max(state_ts, default=last_ts)
+        last_ts, facts["first_ts"] = max(state_ts, default=last_ts), min(state_ts, default=None)
     since, until = request.get("since"), request.get("until")
     end, until = np.inf if until is None else until, last_ts if until is None else until
     if since is None:

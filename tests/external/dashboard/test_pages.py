@@ -145,3 +145,4 @@ def test_the_chosen_theme_outlasts_a_reload(page):
     page.get_by_role("button", name="light and dark").click()
     page.reload()
     expect(page.locator("body")).to_have_css("background-color", "rgb(15, 18, 23)")
+    page.evaluate("localStorage.clear()")  # Other tests share the browser's storage.

@@ -59,7 +59,7 @@ const offerTable = (offers, ownName) =>
     ["Offer", (each) => `${each.holds} of ${modelOf(each)}`],
     ["Decision", decisionOf],
     ["Reasons", (each) => reasonsOf(each, ownName), "wide story"],
-    ["Borrowed by", borrowersOf],
+    ["Used here by", borrowersOf],
     ["Issued", (each) => ago(each.issued), "muted"],
     ["", (each) => each.own && !each.withdrawn && h("span.links", lessonButton(each), withdrawButton(each, `the offer of ${modelOf(each)}`))],
   ], "No model has been offered. A series needs to show a cycle twice first.");

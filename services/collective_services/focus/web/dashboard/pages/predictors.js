@@ -50,7 +50,7 @@ async function trackRecord(predictor, room) {
   );
   const calibration = table(record.by_confidence, [
     ["It said", (each) => bar(each.confidence, "accent", percent(each.confidence))],
-    ["It hit", (each) => bar(each.hit_rate, "accent", percent(each.hit_rate)), "wide"],
+    ["It hit", (each) => bar(each.hit_rate, "accent", percent(each.hit_rate))],
     ["Settled", (each) => count(each.settled), "number"],
   ], "Nothing has settled.");
   const rooms = [["Room", (each) => recordLink(each, each.room), "wide"], ...SCORES];

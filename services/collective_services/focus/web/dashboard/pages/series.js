@@ -75,8 +75,8 @@ export function seriesPage({ query: { room, event_type } }) {
 }
 
 /** The zoom, else the chosen span up to the newest reading, else as many readings as a chart shows well. */
-function rangeOf({ until: newest, first_ts, readings, cadence_seconds }, query) {
-  const lifetime = readings > 1 ? newest - first_ts : (cadence_seconds ?? 0) * READINGS_SHOWN || DAY_SECONDS;
+function rangeOf({ until: newest, first_ts, readings }, query) {
+  const lifetime = newest - (first_ts ?? newest) || DAY_SECONDS;
   const fitting = readings > READINGS_SHOWN ? (lifetime * READINGS_SHOWN) / readings : lifetime;
   return zoomOf(query) ?? { since: newest - (Number(query.last) || fitting) };
 }
