@@ -18,7 +18,7 @@ from collective_ai.runtime.arrays import Ints, Records, State
 from collective_ai.runtime.forecasting.status import FORESEEN, RowStatus
 from collective_ai.runtime.kernels import borrowing_kernel
 from collective_ai.runtime.names import split_name
-from collective_ai.runtime.protocol.events import STANDSTILL_KINDS, CompanyEvent, Event, GapEvent
+from collective_ai.runtime.protocol.events import STANDSTILL_KINDS, CompanyEvent, Event
 from collective_services.comparator.checks.base import Run
 
 #: A reading strays if it is this many half-bands off. About 1 in 600 does on real servers.
@@ -82,10 +82,9 @@ class Company:
         for _, each in heapq.merge(by_position, placed, key=itemgetter(0)):
             if isinstance(each, int):
                 yield from self._after_stray(run, each)
-                continue
-            yield each
-            if each["type"] == "gap" and each["gap"]["kind"] in _VALUE_KINDS:
-                yield from self._after_gap(each)
+            else:
+                yield each
+                yield from self._after_event(each)
 
     def save(self) -> State:
         return {STATE_KEY: orjson.dumps(list(self._rooms.items()))} if self._rooms else {}
@@ -98,8 +97,8 @@ class Company:
         if room.gap_event_type and 0 <= room.time - room.gap_time <= window_seconds:
             yield from _news(name, room, int(run.frame.position[at]), float(run.frame.arrival[at]))
 
-    def _after_gap(self, event: GapEvent) -> Iterator[CompanyEvent]:
-        if event.get("late"):
+    def _after_event(self, event: Event) -> Iterator[CompanyEvent]:
+        if event["type"] != "gap" or event["gap"]["kind"] not in _VALUE_KINDS or event.get("late"):
             return
         name, time = event["gap"]["room"], event["time"]
         room = self._room_at(name, time, _window_seconds(event["cadence_seconds"]))
@@ -107,7 +106,8 @@ class Company:
         yield from _news(name, room, event["position"], event["arrival"])
 
     def _room_at(self, name: str, time: float, window_seconds: float) -> RoomStrays:
-        room = self._rooms[name] = self._rooms.pop(name, None) or RoomStrays(time)
+        room = self._rooms[name] = self._rooms.get(name) or RoomStrays(time)
+        self._rooms.move_to_end(name)
         if len(self._rooms) > ROOMS_MAX:
             self._rooms.popitem(last=False)
         room.advance(time, window_seconds)
