@@ -70,7 +70,7 @@ class Company:
     """Past `ROOMS_MAX`, the room that has been calm for longest is forgotten."""
 
     def __init__(self, state: State | None) -> None:
-        stored = orjson.loads((state or {}).get(STATE_KEY, b"[]"))
+        stored = orjson.loads(bytes((state or {}).get(STATE_KEY, b"[]")))
         self._rooms = OrderedDict((name, RoomStrays(**fields)) for name, fields in stored)
 
     def add_to(self, events: list[Event], run: Run) -> Iterator[Event]:
