@@ -46,6 +46,10 @@ def test_every_link_resolves():
     assert not broken
 
 
+def test_no_page_holds_a_merge_conflict():
+    assert not [page.name for page, text in PAGES.items() if "\n<<<<<<< " in text]
+
+
 def test_the_readme_leads_to_every_page():
     indexes = ROOT / "README.md", ROOT / "docs/sources/README.md"
     assert set(PAGES) - set(indexes) <= {target for index in indexes for target, _ in links(index)}
