@@ -82,7 +82,7 @@ class Focus:
         self._grouper = Grouper(state.get("neighbourhoods"))
         self.pager = Pager(settings, self.progress, state)
         self.dispatcher = AlertDispatcher(
-            self.store, self.progress, self.rules, announcer, state.get("held_alerts")
+            self.store, self.progress, self.rules, announcer, self.pager, state.get("held_alerts")
         )
         self._lifecycle = lifecycle = Lifecycle(
             settings.focus,

@@ -73,10 +73,8 @@ def test_a_storm_takes_no_later_incident_of_another_namespace():
     driver = FocusDriver(focus=ALERTMANAGER)
     driver.feed(progress(START - 1, 100))
     for namespace, hosts in (("shop", range(30)), ("shop", [30]), ("pay", [31])):
-        names = [f"job{n}/host{n}/namespace={namespace}/load" for n in hosts]
-        sure = {"label_text": PLACED, "readings_seen": 100_000}
-        driver.feed(*(gap(name, START, 0.999, **sure) for name in names))
-        driver.feed(*(news("ongoing", name, START + 40) | {"delta": 0.999} for name in names))
+        rooms = (f"job{n}/host{n}/namespace={namespace}" for n in hosts)
+        driver.feed(*(gap(f"{room}/load", START, 0.99, label_text=PLACED) for room in rooms))
         driver.feed({"type": "flush_alerts"})
     assert [each["namespace"] for each in posted_labels(driver)] == ["shop", "pay"]
 

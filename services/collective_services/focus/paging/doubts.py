@@ -23,7 +23,7 @@ PAGES_MAX = 1000
 def is_doubtful(incident: Incident, value: float) -> bool:
     """Whether an incident with evidence of this `value` is of a kind that healthy series have."""
     evidence = incident.evidence
-    if incident.requested or evidence.ground in ("harm", "storm"):
+    if incident.requested or incident.storm_id or evidence.ground in ("harm", "storm"):
         return False
     if value < evidence.threshold + NARROW_MARGIN:
         return True

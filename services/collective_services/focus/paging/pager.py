@@ -89,13 +89,13 @@ class Pager:
         evidence.best_witness = max(evidence.best_witness, witness)
         evidence.is_lasting |= seen.held_size > 0 and seen.readings >= measure.LASTING_READINGS
         _note_discount(incident, name, self._discount(name, member, seen))
-        self._review_doubt(incident)
+        self.review_doubt(incident)
 
     def add_company(self, incident: Incident, name: str, series: float) -> None:
         """Strays count as far as the member that they went with is a witness itself."""
         company = series * incident.members[name].witness
         incident.evidence.company = max(incident.evidence.company, company)
-        self._review_doubt(incident)
+        self.review_doubt(incident)
 
     def deserves_page(self, incident: Incident, time: float) -> bool:
         """Decide, and record the decision in `incident.evidence`."""
@@ -122,6 +122,11 @@ class Pager:
     def paged(self, incident: Incident, time: float) -> None:
         if is_doubtful(incident, self._value(incident.evidence)):
             self._doubtful.add(incident, time)
+
+    def review_doubt(self, incident: Incident) -> None:
+        """A page that has turned out to be beyond doubt gives its part of the budget back."""
+        if incident.paged is not None and not is_doubtful(incident, self._value(incident.evidence)):
+            self._doubtful.clear(incident)
 
     def deserve_page_together(self, incidents: Sequence[Incident]) -> bool:
         """Whether incidents with one cause would page if they were one, across their rooms."""
@@ -191,10 +196,6 @@ class Pager:
     def _value(self, evidence: PageEvidence) -> float:
         others = evidence.witnesses - evidence.best_witness
         return measure.evidence_of(self.weights, evidence.strength, others, evidence.company)
-
-    def _review_doubt(self, incident: Incident) -> None:
-        if incident.paged is not None and not is_doubtful(incident, self._value(incident.evidence)):
-            self._doubtful.clear(incident)
 
     def _ground(self, incident: Incident) -> Ground | None:
         evidence = incident.evidence

@@ -19,6 +19,7 @@ from collective_services.focus.notify.alerts import (
     first_storm_alert,
 )
 from collective_services.focus.notify.announcer import Announcer
+from collective_services.focus.paging.pager import Pager
 from collective_services.focus.progress import PartitionProgress
 from collective_services.focus.tracking.bursts import (
     STORM_SERIES_MIN,
@@ -45,10 +46,11 @@ class AlertDispatcher:
         progress: PartitionProgress,
         rules: OperatorRules,
         announcer: Announcer,
+        pager: Pager,
         state: bytes | None,
     ) -> None:
         self._store, self._progress, self._announcer = store, progress, announcer
-        self._rules = rules
+        self._rules, self._pager = rules, pager
         self.held: dict[str, float] = orjson.loads(state or b"{}")  # incident id -> since when
 
     def has_taken(self, incident: Incident) -> bool:
@@ -197,6 +199,7 @@ class AlertDispatcher:
         else:
             _note_closing(storm, incident)
         incident.storm_id, incident.delivery = storm.storm_id, dict(storm.delivery)
+        self._pager.review_doubt(incident)
         self._announcer.incident(incident)
 
     def _resolve(self, storm: Storm) -> None:
