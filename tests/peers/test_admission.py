@@ -16,8 +16,8 @@ from collective_services.peers.protocol.records import (
 )
 from collective_services.peers.sharing.policy import default_policy
 from tests.harness.peers.fleets import DAY, WEEK, times_between
+from tests.harness.peers.offers import FLOW, PASS, SCOPE, fleet, good_model, offer, ruling
 from tests.harness.peers.world import key_of, payload_of, settings_of
-from tests.peers.offers import FLOW, PASS, SCOPE, fleet, good_model, offer, ruling
 
 
 def vouch(peer, digest, finding=PASS):

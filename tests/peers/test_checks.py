@@ -3,8 +3,8 @@
 from collective_services.peers.protocol.messages import CheckInquiry, CheckRequest
 from collective_services.peers.sharing import checks
 from tests.harness.peers.fleets import WEEK
+from tests.harness.peers.offers import PASS, fleet, good_model, offer, ruling
 from tests.harness.peers.world import payload_of
-from tests.peers.offers import PASS, fleet, good_model, offer, ruling
 
 ID = "a" * 16
 

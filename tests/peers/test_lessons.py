@@ -7,8 +7,8 @@ import pytest
 from collective_services.peers.sharing import lessons
 from tests.harness.focus.entries import START, FocusDriver, action, departure, news, undo
 from tests.harness.peers.fleets import DAY
+from tests.harness.peers.offers import FLOW, fleet, offer, ruling
 from tests.harness.peers.world import payload_of, settings_of
-from tests.peers.offers import FLOW, fleet, offer, ruling
 
 HOLD = {"plant": {"lessons": "hold"}}
 NOTE = "it is the flush cycle"

@@ -5,7 +5,7 @@ import pytest
 from collective_services.learner import export
 from collective_services.peers.sharing.planning import next_task
 from tests.harness.peers.fleets import DAY, WEEK, times_between
-from tests.peers.offers import FLOW, fleet, good_model, offer
+from tests.harness.peers.offers import FLOW, fleet, good_model, offer
 
 
 def hand_off(sender, receiver):

@@ -5,7 +5,7 @@ from playwright.sync_api import expect
 from collective_ai.runtime.times import DAY_SECONDS, WEEK_SECONDS
 from collective_services.peers.api import views
 from tests.external.dashboard.driving import act, card
-from tests.peers.offers import fleet
+from tests.harness.peers.offers import fleet
 
 
 def serve(page, peer):
