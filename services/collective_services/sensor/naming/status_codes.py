@@ -4,10 +4,13 @@ import re
 from collections.abc import Mapping
 from functools import lru_cache
 
-_HTTP_LABELS = """code status status_code statusCode http_code http_status http_status_code
-    response_code http_response_status_code http.response.status_code http.status_code""".split()  # noqa: SIM905
 _GRPC_LABELS = """grpc_code grpc_status grpc.status grpc_response_status rpc_grpc_status_code
     rpc.grpc.status_code rpc.response.status_code""".split()  # noqa: SIM905
+# Such as `code`, `status_class`, `httpStatus` or `http.response.status_code`; not `country_code`.
+_HTTP_LABEL = re.compile(
+    r"((http|response|resp|upstream|envoy|status)[._]?)*(status|code)([._]?(class|group|family))?",
+    re.IGNORECASE,
+)
 _HTTP_CODE = re.compile(r"[1-5](\d\d|xx)")
 # In the order of their numbers.
 _GRPC_CODES = """OK Canceled Unknown InvalidArgument DeadlineExceeded NotFound AlreadyExists
@@ -29,7 +32,9 @@ def status_code(labels: Mapping[str, str]) -> str:
         text = labels.get(label, "").replace("_", "").lower()
         grpc = grpc or _GRPC_BY_NAME.get(text, "")
         grpc = grpc or (_GRPC_BY_NUMBER.get(text, "") if label != "code" else "")
-    values = (labels.get(label, "").lower() for label in _HTTP_LABELS)
+    # The shortest name first: a proxy's `status` wins over its `upstream_status`.
+    names = sorted(filter(_HTTP_LABEL.fullmatch, labels), key=lambda name: (len(name), name))
+    values = (labels[name].lower() for name in names)
     http = next(filter(_HTTP_CODE.fullmatch, values), "")
     return grpc if grpc and (grpc != "OK" or not http) else http
 
