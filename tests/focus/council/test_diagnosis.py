@@ -1,5 +1,6 @@
 import pytest
 
+from collective_services.focus.council.diagnosis import diagnose
 from collective_services.focus.council.lounge import POSTS_MAX
 from collective_services.focus.notify.receivers import AlertmanagerReceiver
 from tests.harness.focus.entries import PUMP, START, FocusDriver, fault, gap, news, progress
@@ -29,6 +30,18 @@ def test_the_council_names_a_cause_and_its_figures(entries, cause, figure):
     diagnosis = driver.pages[-1]["diagnosis"]
     assert (diagnosis["cause"], diagnosis["outcome"]) == (cause, "ACCEPTED")
     assert figure in diagnosis["summary"]
+
+
+@pytest.mark.parametrize(
+    "other", ["requests/code=503/error_ratio", "latency/pod=a/latency_p50", "latency/traffic"]
+)
+def test_signals_of_one_workload_show_neither_a_fleet_nor_an_upstream_cause(other):
+    driver = FocusDriver()
+    for name in ("requests/error_ratio", other):
+        driver.feed(gap(f"shop/workload=cart/{name}", delta=1.0, kind="deviation"))
+    [incident] = driver.incidents
+    diagnosis = diagnose(driver.focus.store.open[incident["incident_id"]])
+    assert incident["member_count"] == 2 and not diagnosis["conclusive"]
 
 
 def test_a_level_that_doubles_is_suspected_until_it_settles():

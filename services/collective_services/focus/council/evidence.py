@@ -5,6 +5,7 @@ from dataclasses import dataclass
 from itertools import islice
 from typing import Self
 
+from collective_ai.runtime.settings.metric_defaults import workload_of
 from collective_services.focus.incidents.incident import Incident, IncidentMember
 
 MEMBERS_READ_MAX = 200  # The first to join: a diagnosis costs the same however wide the incident.
@@ -45,6 +46,12 @@ class IncidentEvidence:
     @property
     def is_alone(self) -> bool:
         return len(self.members) == 1
+
+    @property
+    def is_one_workload(self) -> bool:
+        """Golden signals measure the same requests, so their moving together is no clue."""
+        workloads = {workload_of(each.room, each.event_type) for each in self.members}
+        return len(workloads) == 1 and None not in workloads
 
     @property
     def relative_jump(self) -> float:

@@ -135,6 +135,8 @@ def _upstream_cause(evidence: IncidentEvidence) -> PersonaFinding:
         return PersonaFinding(DOUBTFUL, "The same quantity moved in many rooms at once.", figures)
     if evidence.is_alone:
         return PersonaFinding(RULED_OUT, "No other series departed before or after it.", figures)
+    if evidence.is_one_workload:
+        return PersonaFinding(RULED_OUT, "All are signals of one workload.", figures)
     if incident.family == "absence":
         text = f"{counted(evidence.rooms, 'room')} under {incident.room} went silent together"
         confidence = STRONG if evidence.rooms > 1 else POSSIBLE
@@ -157,6 +159,8 @@ def _fleet_wide(evidence: IncidentEvidence) -> PersonaFinding:
         return PersonaFinding(TELLING, "The peers voted that they see it too.", figures)
     if incident.storm_id and not incident.lacks_data:
         return PersonaFinding(TELLING, "Many other rooms departed in the same way.", figures)
+    if evidence.is_one_workload:
+        return PersonaFinding(RULED_OUT, "All are signals of one workload.", figures)
     if rooms == 1:
         return PersonaFinding(RULED_OUT, "No other room shows it in the same quantity.", figures)
     text = f"{shortened(evidence.commonest_type)} departed in {rooms:,} rooms of {incident.room}."
