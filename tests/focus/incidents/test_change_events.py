@@ -3,7 +3,8 @@
 import pytest
 
 from collective_services.focus.incidents.change_events import CHANGE_EVENTS_MAX
-from tests.harness.focus.entries import START, FocusDriver, fault
+from collective_services.focus.notify.text import message_of
+from tests.harness.focus.entries import START, FocusDriver, fault, progress
 
 
 def change(room, at, text="v2"):
@@ -47,3 +48,16 @@ def test_the_first_to_arrive_make_room():
     driver.feed(*(change("plant", START - n) for n in range(CHANGE_EVENTS_MAX + 1)))
     kept = driver.focus.change_events.between(0, START)
     assert (len(kept), kept[0]["time"]) == (CHANGE_EVENTS_MAX, START - 1)
+
+
+def test_a_page_tells_of_the_change_even_if_its_story_is_cut():
+    room = "kubernetes-pods/namespace=shop/workload=checkout"
+    metric = f"{room}/http_server_request_duration_seconds"
+    driver = FocusDriver(focus={"webhook_url": "http://127.0.0.1/hook"})
+    driver.feed(progress(START, series=50), change(room, START - 240))
+    faults = zip(fault(f"{metric}/latency_p50"), fault(f"{metric}/latency_p99"), strict=True)
+    driver.feed(*(entry for pair in faults for entry in pair))
+    driver.feed(progress(START + 400, series=50))
+    [alert] = driver.notifications("webhook")
+    told = message_of(alert, "").lines[0]
+    assert '"v2"' in told and len(told) < len(alert["incident"]["story"])

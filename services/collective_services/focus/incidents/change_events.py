@@ -83,12 +83,16 @@ def follows(incident: Incident, change: ChangeEvent) -> bool:
 def note_on(incident: Incident, change: ChangeEvent) -> StoryNote | None:
     """None if the story has this change already, or enough of them."""
     source = _SOURCE + change["event_id"]
-    told = [note.source for note in incident.notes if note.source.startswith(_SOURCE)]
+    told = [note.source for note in incident.notes if is_change(note)]
     if source in told or len(told) >= IN_A_STORY_MAX:
         return None
     what = f"{change['kind']} in {change['room']}" if change["room"] else change["kind"]
     lag = span(incident.opened - change["time"])
     return StoryNote(source, f'It began {lag} after a change ({what}): "{change["text"]}".')
+
+
+def is_change(note: StoryNote) -> bool:
+    return note.source.startswith(_SOURCE)
 
 
 def _follow_seconds(member: IncidentMember) -> float:

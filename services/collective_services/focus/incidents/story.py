@@ -11,6 +11,7 @@ from collective_ai.core.statement import ANONYMOUS
 from collective_ai.runtime.protocol.events import GapKind
 from collective_ai.runtime.settings.display import scaled
 from collective_ai.runtime.settings.metric_defaults import UP
+from collective_services.focus.incidents.change_events import is_change
 from collective_services.focus.incidents.incident import Incident, IncidentMember
 from collective_services.focus.incidents.wording import amount, listed, moment, span
 
@@ -40,6 +41,8 @@ def story_of(incident: Incident) -> str:
     sentences = [
         opening_of(incident),
         _predictor(incident.members[incident.lead]),
+        # These come early, since a message to a receiver has room for only a story's start.
+        *(note.text for note in incident.notes if is_change(note)),
         _other_members(incident),
         _beginning(incident),
         incident.page_reason,
@@ -47,7 +50,7 @@ def story_of(incident: Incident) -> str:
         _backfill(incident),
         _storm(incident),
         _shift(incident),
-        *(note.text for note in incident.notes),
+        *(note.text for note in incident.notes if not is_change(note)),
         _current_state(incident),
     ]
     return " ".join(filter(None, sentences))
