@@ -137,3 +137,26 @@ def test_unrelated_services_in_one_job_are_no_siblings():
     for pod, speed in zip(service.pods, (0.2, 0.5, 1, 2, 4), strict=True):
         pod.speed = speed
     assert pages_for(service, 60.0) == []
+
+
+def pages_without_buckets(service, seconds=2400.0):
+    scraped = scrape(service, seconds, 15.0, service.rng)
+    return pages_of([each for each in scraped if "le" not in each.labels])
+
+
+@pytest.mark.parametrize("seed", [10, 11])
+def test_a_slow_pod_pages_by_its_mean_if_latency_has_no_buckets(seed):
+    service = five_pods(seed)
+    pod = service.pods[2]
+    service.events.append(Event("latency_blip", FAULT_AT, FAULT_AT + FAULT_SECONDS, pod.name))
+    [page] = pages_without_buckets(service)
+    assert pod.address in page.text and "_mean" in page.text
+    assert 0 < page.time - FAULT_AT <= 300 and page.closed
+
+
+@pytest.mark.parametrize("seed", [12, 13])
+def test_a_rollout_pages_nobody_if_latency_has_no_buckets(seed):
+    service = five_pods(seed)
+    service.roll_out(1800.0)
+    service.scale_to(10, 4000.0)
+    assert pages_without_buckets(service, 5400.0) == []

@@ -30,6 +30,7 @@ class Page(NamedTuple):
     time: float
     text: str  # the incident's room and headline when it paged
     closed: float | None
+    severity: str = ""  # when it paged
 
 
 def scrape(service, seconds, interval, rng):
@@ -96,7 +97,8 @@ def pages_in(frames, settings):
             if stream == "INCIDENTS" and (message := orjson.loads(payload))["paged"]:
                 incident = loop.focus.store.get(message["incident_id"])
                 text = f"{message['room']}: {message['headline']}"
-                first = pages.get(incident.incident_id, Page(incident.paged - START, text, None))
+                page = Page(incident.paged - START, text, None, message["severity"])
+                first = pages.get(incident.incident_id, page)
                 closed = incident.closed and incident.closed - START
                 pages[incident.incident_id] = first._replace(closed=closed)
     return sorted(pages.values(), key=lambda page: page.time)

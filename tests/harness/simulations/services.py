@@ -127,7 +127,7 @@ class Service:
         median *= np.where(abs(times % DAY - 7200) < 1200, self.nightly_slowdown, 1)
         median *= np.where(times < pod.start + STARTUP_SECONDS + COLD_SECONDS, 2, 1)
         median *= np.where(self.during("slow_pod", times, pod), 2, 1)
-        median *= np.where(self.during("latency_blip", times), 3, 1)
+        median *= np.where(self.during("latency_blip", times, pod), 3, 1)
         mean = median * math.exp(self.spread**2 / 2)
         # One request in fifty takes three times the old p99, and the rest make up for it.
         slow, slow_share = (

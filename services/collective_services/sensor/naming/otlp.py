@@ -4,10 +4,11 @@ from dataclasses import dataclass, field, replace
 from typing import NamedTuple
 
 from collective_ai.runtime.frames.frame import RowKind
+from collective_ai.runtime.settings.metric_defaults import times_requests
 from collective_services.sensor.naming.labels import RoomNamer
 from collective_services.sensor.naming.rooms import checked_name
 from collective_services.sensor.naming.samples import Feed, Sample
-from collective_services.sensor.naming.workloads import counts_requests, feed_of, times_requests
+from collective_services.sensor.naming.workloads import counts_requests, feed_of
 
 BOUNDS_CACHED = 1024
 

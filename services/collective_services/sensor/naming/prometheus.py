@@ -7,18 +7,13 @@ from typing import Literal, NamedTuple
 from collective_ai.runtime.frames.frame import RowKind
 from collective_ai.runtime.labels import moved_under
 from collective_ai.runtime.names import room_segment, series_name, split_name
-from collective_ai.runtime.settings.metric_defaults import UP
+from collective_ai.runtime.settings.metric_defaults import UP, times_requests
 from collective_ai.runtime.settings.sources import NamingSettings
 from collective_services.sensor.naming.histograms import finite_bound
 from collective_services.sensor.naming.labels import RoomNamer
 from collective_services.sensor.naming.rooms import checked_name
 from collective_services.sensor.naming.samples import Feed, Sample, origin_of
-from collective_services.sensor.naming.workloads import (
-    counts_requests,
-    feed_of,
-    times_requests,
-    unit_of,
-)
+from collective_services.sensor.naming.workloads import counts_requests, feed_of, unit_of
 
 ROOM = "{job}/{instance}"
 FOLDED_ROOM = "{job}/{namespace}"

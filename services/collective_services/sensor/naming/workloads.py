@@ -1,21 +1,20 @@
-"""Which metrics count or time a server's requests, and which workload a target belongs to."""
+"""Which metrics count a server's requests, and which workload a target belongs to."""
 
 import re
 from collections.abc import Mapping
-from functools import lru_cache
 
 from collective_ai.runtime.labels import label_text_of
 from collective_ai.runtime.names import room_segment, series_name
-from collective_ai.runtime.settings.metric_defaults import WORKLOAD_LABEL, is_housekeeping
+from collective_ai.runtime.settings.metric_defaults import (
+    NOT_SERVED,
+    WORKLOAD_LABEL,
+    is_housekeeping,
+)
 from collective_services.sensor.naming.labels import GENERATED, POD_LABELS, RoomNamer, label_pair
 from collective_services.sensor.naming.samples import Feed, origin_of
 from collective_services.sensor.naming.status_codes import status_code
 
-# Calls that a process makes would page a second time for the fault of the server that it calls.
-_NOT_SERVED = re.compile(r"client|outgoing|outbound|error|fail|size|bytes|active|in_?flight")
 _REQUESTS = re.compile(r"(requests?|responses?|handled|calls)([._]count)?(_total)?\Z")
-_DURATION = re.compile(r"duration|latency|[._]time|seconds")
-_SERVED = re.compile(r"request|response|http|rpc|handl|server|latency")
 _UNITS = {"_seconds": "s", "_milliseconds": "ms", "_ms": "ms", "_microseconds": "µs"}
 
 # A Deployment's pod has a template's hash before its own suffix, and a CronJob's has a time.
@@ -37,14 +36,8 @@ WORKLOAD_LABELS = frozenset(
 )
 
 
-@lru_cache(maxsize=4096)
-def times_requests(histogram: str) -> bool:
-    is_served = _SERVED.search(histogram) and not _NOT_SERVED.search(histogram)
-    return bool(is_served and _DURATION.search(histogram)) and not is_housekeeping(histogram)
-
-
 def counts_requests(metric: str, labels: Mapping[str, str], is_counter: bool) -> bool:
-    if not _REQUESTS.search(metric) or _NOT_SERVED.search(metric) or is_housekeeping(metric):
+    if not _REQUESTS.search(metric) or NOT_SERVED.search(metric) or is_housekeeping(metric):
         return False
     return is_counter or bool(status_code(labels))
 

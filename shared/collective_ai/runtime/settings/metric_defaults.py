@@ -5,6 +5,7 @@ The housekeeping of scrapes, runtimes and kernels tells of causes at best, and n
 """
 
 import re
+from functools import lru_cache
 from typing import Any, Literal, TypeAlias, get_args
 
 from collective_ai.runtime.names import SEPARATOR
@@ -41,6 +42,10 @@ CANDIDATES = re.compile(
 _IS_HOUSEKEEPING = re.compile(_HOUSEKEEPING, re.VERBOSE)
 # After the workload's name comes the metric and, for one instance or status code, its label.
 _SIGNAL_ROOM = re.compile(rf"(?:^|/){WORKLOAD_LABEL}=[^/]*(?=/[^/]+(/[^/]+)?\Z)")
+# Calls that a process makes would page a second time for the fault of the server that it calls.
+NOT_SERVED = re.compile(r"client|outgoing|outbound|error|fail|size|bytes|active|in_?flight")
+_DURATION = re.compile(r"duration|latency|[._]time|seconds")
+_SERVED = re.compile(r"request|response|http|rpc|handl|server|latency")
 _OF_LOAD = re.compile(r"_(total|count|mean)\Z|in_?(flight|progress)|active|concurrent|connections")
 _OF_FAILURES = re.compile(r"err|fail|restart|timeout|drop|reject|exception|panic|oom")
 
@@ -63,8 +68,19 @@ def is_housekeeping(metric: str) -> bool:
     return bool(_IS_HOUSEKEEPING.match(metric))
 
 
+@lru_cache(maxsize=4096)
+def times_requests(histogram: str) -> bool:
+    is_served = _SERVED.search(histogram) and not NOT_SERVED.search(histogram)
+    return bool(is_served and _DURATION.search(histogram)) and not is_housekeeping(histogram)
+
+
 def follows_load(event_type: str, is_rate: bool) -> bool:
-    """Whether an instance's series moves with its requests, and tells of no failure of its own."""
+    """Whether an instance's series moves with its requests, and tells of no failure of its own.
+
+    The mean time of its requests is left out: only buckets give a signal that speaks for that.
+    """
+    if event_type.endswith("_mean") and times_requests(event_type.removesuffix("_mean")):
+        return False
     return bool(is_rate or _OF_LOAD.search(event_type)) and not tells_of_failure(event_type)
 
 
