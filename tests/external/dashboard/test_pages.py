@@ -4,6 +4,7 @@ import os
 import re
 import subprocess
 import time
+from datetime import datetime
 from urllib.parse import urlencode
 
 from playwright.sync_api import expect
@@ -34,7 +35,8 @@ def test_history_tells_joined_from_left_and_a_retirement_is_not_backdated(page, 
     page.goto("/#/series?room=dryer&event_type=heat")
     act(page, "Retire")
     expect(card(page, "Groups")).to_contain_text("It closed: retired")
-    assert system.get(f"/incidents/{incident}")["closed"] > last_news
+    closed = system.get(f"/incidents/{incident}")["closed"]
+    assert datetime.fromisoformat(closed) > datetime.fromisoformat(last_news)
     card(page, "Groups").locator("a time").click()
     expect(page.locator("main h2")).to_have_text(f"incident {incident}")
 
