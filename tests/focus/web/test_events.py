@@ -39,7 +39,8 @@ def test_events_arrive_by_every_way_and_a_users_stream_is_left_alone(nats_server
         assert send("events.pay", {"text": "second", "ts": "2026-01-01T00:00"}) == "RESULTS"
         wait_for(lambda: texts() == ["second", "first"], 20)
 
-        assert "Noted for shop" in run("event", "shop", "third", "--kind", "deploy").output
+        noted = run("event", "shop", "third", "--kind", "deploy").output
+        assert "Noted for shop" in noted and "Warning:" in noted and "series matches shop" in noted
         assert "Noted for every room" in run("event", "fourth").output
         assert texts(room="shop/v1.2/api") == ["fourth", "third", "first"]
         assert texts(since="2025-12-31T00:00Z", until="2026-01-02T00:00Z") == ["second"]

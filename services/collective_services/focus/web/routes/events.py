@@ -15,10 +15,12 @@ from collective_services.focus.web.context import (
     CoreDep,
     Limit,
     Offset,
+    RuntimeDep,
     epoch_of,
 )
 from collective_services.focus.web.rights import Caller, Subtree
 from collective_services.focus.web.routes.actions import Room
+from collective_services.focus.web.scopes import scope_warning
 
 router = APIRouter(tags=["events"])
 
@@ -37,17 +39,23 @@ class ChangeView(TypedDict):
     ts: str
 
 
+class NotedChange(ChangeView):
+    warning: str | None  # if its room holds no series
+
+
 class ChangeList(TypedDict):
     total: int
     events: list[ChangeView]
 
 
 @router.post("/events")
-async def add_event(caller: Caller, request: ChangeRequest) -> ChangeView:
+async def add_event(runtime: RuntimeDep, caller: Caller, request: ChangeRequest) -> NotedChange:
     """Note a deploy or maintenance, for charts and for the stories of incidents that follow it."""
     change = request.entry(caller.room(request.room or caller.user.room))
-    await caller.record("event", change["room"], change)
-    return _view(change)
+    room = change["room"]
+    await caller.record("event", room, change)
+    warning = await scope_warning(runtime, room, None, None, caller.user.room) if room else None
+    return {**_view(change), "warning": warning}
 
 
 @router.get("/events")

@@ -33,6 +33,8 @@ def event(
         print_json(noted)
     else:
         print_text(f"Noted for {noted['room'] or 'every room'} at {noted['ts']}.")
+        if noted.get("warning"):
+            print_text(f"Warning: {noted['warning']}")
 
 
 @app.command()
