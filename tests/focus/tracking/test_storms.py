@@ -4,6 +4,7 @@ import random
 
 import pytest
 
+from collective_services.focus.incidents.storm import Storm
 from collective_services.focus.notify import outbox
 from collective_services.focus.notify.alerts import alert_of, to_repeat
 from tests.harness.focus.entries import START, FocusDriver, action, gap, news, progress, undo
@@ -226,3 +227,8 @@ def test_a_large_fleet_that_stops_returns_and_jumps_is_two_alerts(monkeypatch):
     system.play(jumps, seconds=20)
     assert system.alerts == [(state, len(HOSTS)) for state in ("open", "closed", "open")]
     assert not system.focus.outbox.dropped
+
+
+def test_a_storm_whose_incidents_share_one_room_does_not_count_rooms():
+    storm = Storm("a", "", "stopped reporting", *[0.0] * 5, {"a": 500, "b": 14}, {}, {"pods": True})
+    assert storm.headline == "514 series in pods stopped reporting at about the same time"

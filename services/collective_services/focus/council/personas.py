@@ -129,10 +129,10 @@ def _upstream_cause(evidence: IncidentEvidence) -> PersonaFinding:
         "head_start_seconds": evidence.head_start_seconds,
     }
     if incident.storm_id and incident.lacks_data:
-        text = "Many rooms failed together, as when a collector, link or supply does."
+        text = "Many series failed together, as when a collector, link or supply does."
         return PersonaFinding(TELLING, text, figures)
     if incident.storm_id:
-        return PersonaFinding(DOUBTFUL, "The same quantity moved in many rooms at once.", figures)
+        return PersonaFinding(DOUBTFUL, "The same quantity moved in many series at once.", figures)
     if evidence.is_alone:
         return PersonaFinding(RULED_OUT, "No other series departed before or after it.", figures)
     if evidence.is_one_workload:

@@ -38,5 +38,7 @@ class Storm:
 
     @property
     def headline(self) -> str:
-        where = counted(len(self.rooms), "room")
-        return f"{self.member_count:,} series in {where} {self.what} at about the same time"
+        # An incident's room is above those of its series, so "1 room" would understate it.
+        rooms = counted(len(self.rooms), "room") if len(self.rooms) > 1 else "".join(self.rooms)
+        where = f" in {rooms}" if rooms else ""
+        return f"{self.member_count:,} series{where} {self.what} at about the same time"
