@@ -160,3 +160,11 @@ def test_a_rollout_pages_nobody_if_latency_has_no_buckets(seed):
     service.roll_out(1800.0)
     service.scale_to(10, 4000.0)
     assert pages_without_buckets(service, 5400.0) == []
+
+
+@pytest.mark.parametrize(
+    ("kind", "severity"), [("traffic_gone", "critical"), ("down", "high"), ("new_code", "high")]
+)
+def test_severity_follows_what_users_lose(kind, severity):
+    [page] = pages_for(with_fault(kind, seed=15)[0], seconds=1600.0)
+    assert page.severity == severity
