@@ -5,9 +5,12 @@ from collections import Counter
 import numpy as np
 import pytest
 
+from collective_ai.runtime.names import split_name
 from collective_ai.runtime.protocol.messages import BACKFILL_HEADER
 from collective_ai.runtime.settings import Settings
+from collective_ai.runtime.settings.metric_defaults import is_outlier
 from collective_services.sensor.rows import Decoded
+from collective_services.tools.replay.derivation import with_derived_readings
 from collective_services.tools.replay.loop import Loop
 from tests.harness.sensor.wire import HttpPath
 from tests.harness.simulations.scraping import START, frames_of, pages_of, scrape
@@ -168,3 +171,20 @@ def test_a_rollout_pages_nobody_if_latency_has_no_buckets(seed):
 def test_severity_follows_what_users_lose(kind, severity):
     [page] = pages_for(with_fault(kind, seed=15)[0], seconds=1600.0)
     assert page.severity == severity
+
+
+@pytest.mark.parametrize("seed", range(6))
+def test_errors_on_all_pods_name_no_pod(seed):
+    service = five_pods(seed)
+    service.events.append(Event("error_blip", 400, 900))
+    frames = frames_of(scrape(service, 900, 15.0, service.rng), Settings())
+    names = {name for frame in with_derived_readings(frames) for name in frame.names}
+    rooms = {split_name(name)[0] for name in names if is_outlier(*split_name(name))}
+    assert [room.rpartition("/")[2] for room in rooms] == ["code=500"]
+
+
+def test_errors_on_one_pod_name_it():
+    service = five_pods(0)
+    service.events.append(Event("error_blip", 400, 900, service.pods[1].name))
+    [page] = pages_for(service, seconds=900.0)
+    assert service.pods[1].name in page.text and page.time - 400 <= 180

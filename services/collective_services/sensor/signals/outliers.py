@@ -59,10 +59,13 @@ class Outliers:
         self, room: str, ts: float, tallies: dict[str, Tally], unit: str, out: Output
     ) -> None:
         """`tallies` are one round's, by instance label."""
+        before = {
+            label: each.latest.get("error_ratio", 0.0) for label, each in self.standings.items()
+        }
         blocks = {label: block for label in tallies if (block := self._add(label, tallies[label]))}
         for signal, shown_unit, found in (
             ("latency_p50", unit, self._latencies(blocks)),
-            ("error_ratio", "", self._error_ratios(blocks)),
+            ("error_ratio", "", self._error_ratios(blocks, before)),
         ):
             for label, values in found:
                 name = series_name(f"{room}/{label}", signal)
@@ -101,13 +104,19 @@ class Outliers:
                 actual = standing.latest.get("latency_p50", usual)
                 yield label, (actual, usual, LATENCY_RISE * usual)
 
-    def _error_ratios(self, blocks: dict[str, Tally]) -> Iterator[tuple[str, _Values]]:
+    def _error_ratios(
+        self, blocks: dict[str, Tally], before: dict[str, float]
+    ) -> Iterator[tuple[str, _Values]]:
+        """It takes two blocks in a row: errors that all share reach one instance's block first."""
         values = self._latest("error_ratio")
         usual = median_low(values or [0.0])
         margin = (ERRORS_FACTOR - 1) * usual + ERRORS_MARGIN
         for label, block in blocks.items() if len(values) > 1 else ():
             actual = self.standings[label].latest.get("error_ratio", usual)
-            yield label, (actual, usual, max(margin, (ERRORS_MIN - 1) / block.requests))
+            needed = max(margin, (ERRORS_MIN - 1) / block.requests)
+            is_first = before.get(label, 0.0) - usual <= RETURN_SHARE * needed < actual - usual
+            if not is_first:
+                yield label, (actual, usual, needed)
 
     def _latest(self, signal: Signal) -> list[float]:
         return [each.latest[signal] for each in self.standings.values() if signal in each.latest]
