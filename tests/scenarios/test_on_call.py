@@ -157,6 +157,12 @@ def test_a_slow_pod_pages_by_its_mean_if_latency_has_no_buckets(seed):
     assert 0 < page.time - FAULT_AT <= 300 and page.closed
 
 
+def test_a_blip_pages_nobody_if_latency_has_no_buckets():
+    service = five_pods(0)
+    service.events.append(Event("latency_blip", 1800, 1840))
+    assert pages_without_buckets(service) == []
+
+
 @pytest.mark.parametrize("seed", [12, 13])
 def test_a_rollout_pages_nobody_if_latency_has_no_buckets(seed):
     service = five_pods(seed)

@@ -6,7 +6,13 @@ The series that they speak for are causes at best, and do not page beside them.
 import re
 
 from collective_ai.runtime.protocol.events import GapEvent
-from collective_ai.runtime.settings.metric_defaults import UP, tells_of_failure, workload_of
+from collective_ai.runtime.settings.metric_defaults import (
+    SIGNAL_WAIT_SECONDS,
+    UP,
+    is_mean_latency,
+    tells_of_failure,
+    workload_of,
+)
 from collective_ai.runtime.settings.rooms import RoomSettings
 from collective_services.focus.incidents.incident import Incident, IncidentMember
 
@@ -49,10 +55,13 @@ def has_lasted(member: IncidentMember, room: RoomSettings) -> bool:
 
 
 def is_brief_load(member: IncidentMember) -> bool:
-    """Whether it is a node's use of CPU, disk or network, and has not been off for long."""
+    """Whether it is a node's use of CPU, disk or network, or a mean latency, and only just off."""
     is_load = _HOST_LOAD.match(member.event_type) and not tells_of_failure(member.event_type)
     is_plain = not (member.requested or member.priority == "high" or member.kind == "silent")
-    return bool(is_load) and is_plain and member.last_time - member.first_time < HOST_LOAD_SECONDS
+    if not is_plain or not (is_load or is_mean_latency(member.event_type)):
+        return False
+    wait_seconds = HOST_LOAD_SECONDS if is_load else SIGNAL_WAIT_SECONDS
+    return member.last_time - member.first_time < wait_seconds
 
 
 def is_few_events(member: IncidentMember) -> bool:

@@ -74,12 +74,16 @@ def times_requests(histogram: str) -> bool:
     return bool(is_served and _DURATION.search(histogram)) and not is_housekeeping(histogram)
 
 
+def is_mean_latency(event_type: str) -> bool:
+    return event_type.endswith("_mean") and times_requests(event_type.removesuffix("_mean"))
+
+
 def follows_load(event_type: str, is_rate: bool) -> bool:
     """Whether an instance's series moves with its requests, and tells of no failure of its own.
 
     The mean time of its requests is left out: only buckets give a signal that speaks for that.
     """
-    if event_type.endswith("_mean") and times_requests(event_type.removesuffix("_mean")):
+    if is_mean_latency(event_type):
         return False
     return bool(is_rate or _OF_LOAD.search(event_type)) and not tells_of_failure(event_type)
 
