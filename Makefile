@@ -12,13 +12,17 @@ FLOOR_TESTS := tests/client tests/runtime/settings tests/runtime/telemetry tests
 	tests/focus/web/test_history_council_mcp.py tests/peers/test_setup.py \
 	tests/tools/cli/test_up.py tests/tools/replay/files
 
+# These kill, starve or back up a running system, and would take `make test` past five minutes.
+SLOW_TESTS := tests/resilience/test_faults.py tests/resilience/test_backup.py \
+	tests/resilience/test_overload.py tests/focus/notify/test_storm_live.py
+
 .PHONY: demo test test-floors test-external lint bench lock clean nats-server
 
 demo: .venv/compiled nats-server
 	$(BIN)/collective demo
 
 test: .venv/compiled nats-server .venv/extra-dev
-	$(BIN)/pytest -q -n 2 --dist loadfile
+	$(BIN)/pytest -q -n 2 --dist loadfile $(addprefix --ignore=,$(SLOW_TESTS))
 
 # The package is built and installed, not linked, so this also tests what a wheel holds.
 # The second install adds the test tools, and is not allowed to raise what the first one chose.
@@ -34,7 +38,7 @@ test-floors: .venv/bin/uv nats-server
 
 test-external: .venv/compiled nats-server .venv/extra-dev .venv/extra-examples
 	scripts/external-tools.sh
-	$(BIN)/pytest -q tests/external
+	$(BIN)/pytest -q -n 2 --dist loadfile tests/external $(SLOW_TESTS)
 
 lint: .venv/extra-dev
 	$(BIN)/ruff check .
