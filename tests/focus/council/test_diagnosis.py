@@ -129,3 +129,14 @@ def test_a_mere_suspicion_of_a_sensor_is_not_stated_as_the_cause(entries, conclu
     diagnosis = driver.pages[0]["diagnosis"]
     assert (diagnosis["cause"], diagnosis["conclusive"]) == ("sensor_fault", conclusive)
     assert ("sensor fault" in diagnosis["summary"]) == conclusive
+
+
+def test_a_target_that_is_down_is_a_failure_at_the_source():
+    driver = FocusDriver()
+    down = gap("api/host:80/up", START, 1.0, "invalid")
+    down["gap"]["actual"] = 0.0
+    driver.feed(down)
+    [incident] = driver.focus.store.open.values()
+    summary = diagnose(incident)["summary"]
+    assert summary.startswith("Probably a failure at the source")
+    assert "its target is down" in summary

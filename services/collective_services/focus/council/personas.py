@@ -60,6 +60,8 @@ def _symptom(evidence: IncidentEvidence) -> tuple[float, str]:
         "silent": (STRONG, "stopped reporting"),
         "relation": (STRONG, "contradicts the series that it moves with"),
     }
+    if lead.is_down_target:
+        return TELLING, "says that its target is down"
     if lead.actual == 0 and lead.kind != "relation" and not evidence.relative_jump:
         return DOUBTFUL, "read zero, as it would if what it counts had stopped"
     if lead.actual == 0 and lead.kind != "relation":

@@ -11,7 +11,7 @@ from typing import Any, Literal, TypeAlias
 from typing_extensions import TypedDict  # the one that pydantic reads on Python 3.11
 
 from collective_ai.runtime.protocol.events import STANDSTILL_KINDS, EventTimeliness, GapKind, Value
-from collective_ai.runtime.settings.metric_defaults import is_outlier, workload_of
+from collective_ai.runtime.settings.metric_defaults import UP, is_outlier, workload_of
 from collective_ai.runtime.settings.rooms import Priority
 from collective_services.focus.incidents.evidence import PageEvidence
 
@@ -137,6 +137,10 @@ class IncidentMember:
         """Orders members: the highest leads. Among golden signals, an outlier says most."""
         is_signal = self.state == "departed" and workload_of(self.room, self.event_type) is not None
         return is_signal + (is_signal and is_outlier(self.room, self.event_type)), *self.strength
+
+    @property
+    def is_down_target(self) -> bool:
+        return self.kind == "invalid" and self.event_type == UP and self.actual == 0
 
     @property
     def is_off_alone(self) -> bool:

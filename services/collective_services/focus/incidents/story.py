@@ -10,7 +10,6 @@ from typing import Any
 from collective_ai.core.statement import ANONYMOUS
 from collective_ai.runtime.protocol.events import GapKind
 from collective_ai.runtime.settings.display import scaled
-from collective_ai.runtime.settings.metric_defaults import UP
 from collective_services.focus.incidents.change_events import is_change
 from collective_services.focus.incidents.incident import Incident, IncidentMember
 from collective_services.focus.incidents.wording import amount, listed, moment, span
@@ -109,7 +108,7 @@ def _happened(member: IncidentMember) -> str:
         if member.requested and (expected := _expected(member)):
             return f"sent no reading by the deadline of the prediction {expected}"
         return f"had stopped reporting; it usually does every {span(member.cadence_seconds)}"
-    if member.kind == "invalid" and member.event_type == UP and member.actual == 0:
+    if member.is_down_target:
         return "read 0: the target is down"
     if member.kind == "invalid" or member.actual is None:
         return "sent a reading that is not valid"

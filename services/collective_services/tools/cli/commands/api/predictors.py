@@ -37,6 +37,7 @@ def predictors(
 
 
 def _print_record(record: dict[str, Any]) -> None:
+    print_text(f"{record['predictor']}\n")
     rows = [record | {"room": record["room"] or "(all)"}, *record["subtrees"]]
     print_table(rows, ("room", *SCORES), len(rows), "")
     print_text("\nWorst gaps:")
