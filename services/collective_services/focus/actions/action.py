@@ -89,10 +89,14 @@ class Action:
     undone_by: str | None = None
 
     @property
+    def is_void(self) -> bool:
+        """Whether it was refused, or has been undone."""
+        return bool(self.refused) or self.undone is not None
+
+    @property
     def is_rule(self) -> bool:
         """Whether it affects future pages."""
-        is_void = self.refused or self.undone is not None
-        return not is_void and self.action in ("silence", "retire", "expect", "tune")
+        return not self.is_void and self.action in ("silence", "retire", "expect", "tune")
 
     @property
     def subjects(self) -> list[str]:
@@ -106,7 +110,7 @@ class Action:
         asked = ("action", "incident_id", "event_type", "match")
         if any(getattr(self, name) != getattr(earlier, name) for name in asked):
             return False
-        if earlier.refused or earlier.undone is not None or self.action in ("note", "verdict"):
+        if earlier.is_void or self.action in ("note", "verdict"):
             return False
         if self.action in ("acknowledge", "silence") and self._signature != earlier._signature:
             return False  # Each person's own is kept, so that one's undo leaves the other's.

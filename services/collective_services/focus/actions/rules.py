@@ -120,16 +120,14 @@ class OperatorRules:
     def verdict_on(self, incident_id: str) -> Action | None:
         """The latest verdict on an incident that has not been undone."""
         for action in reversed(self.actions.values()):
-            is_void = action.refused or action.undone is not None
-            if action.verdict and action.incident_id == incident_id and not is_void:
+            if action.verdict and action.incident_id == incident_id and not action.is_void:
                 return action
         return None
 
     def notes_on(self, incident_id: str) -> list[Action]:
         """Agents' notes that have not been removed, the oldest first."""
         notes = (each for each in self.actions.values() if each.action == "note")
-        standing = (each for each in notes if not each.refused and each.undone is None)
-        return [each for each in standing if each.incident_id == incident_id]
+        return [each for each in notes if each.incident_id == incident_id and not each.is_void]
 
     def expected_readings(self, name: str, member: IncidentMember) -> float:
         """For how many readings what a member does is expected; 0 if it is not."""

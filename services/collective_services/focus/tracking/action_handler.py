@@ -90,7 +90,7 @@ class ActionHandler:
 
     def undo(self, event: UndoEvent) -> None:
         action = self._rules.actions.get(event["action_id"])
-        if not action or action.refused or action.undone is not None:
+        if not action or action.is_void:
             return
         action.undone_by, expected = event.get("by"), list(action.shapes)
         self._rules.undo(action, event["time"])
