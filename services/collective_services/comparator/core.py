@@ -270,12 +270,18 @@ class Comparator:
         conditions, retired = self.table.columns["conditions"], command["command"] == "retire"
         rows = rows[conditions["retirement_issued_at"][rows] < command["issued_at"]]
         conditions["retirement_issued_at"][rows] = command["issued_at"]
-        if not retired:  # A breach that began meanwhile is a gap at its next reading.
-            self.table.columns["limit_streaks"][rows[conditions["retired"][rows]]] = 0
+        if not retired:
+            self._report_anew(rows[conditions["retired"][rows]], float(frame.arrival[0]))
         conditions["retired"][rows] = retired
         abnormal = rows[_is_abnormal(conditions[rows])].tolist() if retired else []
         updates = [(row, lambda report: self._retire(report, "operator")) for row in abnormal]
         return self._events_by_name(updates, frame)
+
+    def _report_anew(self, rows: Ints, now: float) -> None:
+        """A fault that began during a retirement is a gap now, and not at its next reminder."""
+        self.table.columns["limit_streaks"][rows] = 0
+        self.table.columns["late"]["length"][rows] = 0
+        self._absence.remind(rows, now)
 
     def _retire(self, report: SeriesReport, by: Retirer) -> None:
         self.table.columns["limit_streaks"][report.row] = 0  # A later bad reading is a new gap.

@@ -298,3 +298,63 @@ def test_a_series_that_comes_back_with_a_breach_resolves_its_outage(outage):
     site.send(BREACH)
     assert [each["incident_id"] for each in site.alerts("closed")] == [page["incident_id"]]
     assert len(site.breaches) == 1
+
+
+def test_a_silence_that_is_sent_again_lasts_from_then_and_has_one_undo():
+    site = Site()
+    first = site.silence(60)
+    site.near(60, 50)
+    site.silence(60)
+    site.restart()
+    site.near(500, 50)
+    assert not site.alerts()
+    site.undo(first)
+    site.near(500, 6)
+    assert len(site.breaches) == 1
+
+
+def test_a_silence_from_now_is_no_repeat_of_one_that_is_about_to_begin():
+    site = Site()
+    site.tell_focus(silence("plant", site.now + 50, 600) | {"time": site.now})
+    site.silence(600)
+    site.send(BREACH)
+    assert not site.alerts()
+
+
+def test_a_breach_whose_held_alert_was_retired_alerts_if_it_outlasts_the_retirement():
+    site = Site()
+    for index in range(5):
+        site.reading(1.0, series=f"elsewhere{index}/x")
+    site.near(60, 10)
+    for _ in range(2):
+        site.reading(500.0)
+        retirement = site.act("retire", room="plant")
+        site.send(BREACH)
+        site.undo(retirement)
+    assert site.pages and not site.alerts()
+    site.send(BREACH)
+    assert len(site.breaches) == 1
+
+
+def test_a_series_that_stopped_while_retired_alerts_soon_after_the_undo():
+    site = Site()
+    retirement = site.act("retire", room="plant")
+    site.wait(86_400)
+    site.undo(retirement)
+    site.wait(300)
+    assert [each["members"][0]["kind"] for each in site.alerts()] == ["silent"]
+
+
+def test_a_late_breach_that_began_while_retired_alerts_at_once_after_the_undo():
+    site = Site()
+
+    def send_late_breaches(count):
+        for _ in range(count):
+            site.near(60, 1)
+            site.reading(500.0, ts=site.now - 3.5)
+
+    retirement = site.act("retire", room="plant")
+    send_late_breaches(40)
+    site.undo(retirement)
+    send_late_breaches(2)
+    assert len(site.breaches) == 1

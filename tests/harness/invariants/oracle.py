@@ -60,13 +60,15 @@ class Oracle:
     def refused(self, rejects):
         self._refusals_owed -= len(rejects)
 
-    def operated(self, entry):
+    def operated(self, entry, answered_id):
+        """A repeat is answered with the id of the first action, whose undo then takes back both."""
         if entry["type"] == "undo":
             # What an operator had closed was not owed then, even if the receiver was down.
             self._owed = [each for each in self._owed if not self._was_told(each)]
-            del self.standing[entry["action_id"]]
+            standing = self.standing.items()
+            self.standing = {at: each for at, each in standing if each["action_id"] != answered_id}
             return
-        self.standing[entry["action_id"]] = entry
+        self.standing[entry["action_id"]] = entry | {"action_id": answered_id}
         targets = self._targets[entry["action_id"]] = self._sharing(entry.get("incident_id"))
         if entry["action"] == "accept":
             self._accepted_rooms |= self._rooms_of(targets)
@@ -104,6 +106,14 @@ class Oracle:
         for owed in self._owed:
             if now - owed.arrival > ALERT_SECONDS:
                 raise Violation("breach", f"no alert by {now} for {owed}")
+
+    def excuse_held_breaches(self, now):
+        """While the receiver is down, only an alert that may not be queued yet is let off."""
+        self._owed = [
+            each
+            for each in self._owed
+            if now - each.arrival > ALERT_SECONDS or not self._is_muted(each.room, now)
+        ]
 
     def check_resolved(self):
         """Call this when all series are back. After `accept`, the old level may be a fault."""

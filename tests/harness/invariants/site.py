@@ -6,6 +6,7 @@ import json
 import numpy as np
 
 from collective_ai.runtime.protocol.messages import BACKFILL_HEADER, Messages
+from collective_services.focus.actions.action import Action
 from collective_services.sensor.core import Sensor
 from tests.harness.invariants.machines import LIMIT
 from tests.harness.timeline import Timeline
@@ -37,7 +38,7 @@ class Site(Timeline):
     def operate(self, entry):
         self.settle()
         self.tell_focus(entry)
-        self.oracle.operated(entry)
+        self.oracle.operated(entry, self._answered_id(entry))
         self.settle()
 
     def settle(self):
@@ -51,10 +52,20 @@ class Site(Timeline):
         self.oracle.check_counts(progress.readings, progress.totals)
         if self.is_receiver_up:
             self.oracle.check_breaches(self.now)
+        else:
+            self.oracle.excuse_held_breaches(self.now)
 
     def restart(self):
         super().restart()
         self.sensor = Sensor(self.loop.settings)
+
+    def _answered_id(self, entry):
+        """The id with which the API answers."""
+        rules = self.loop.focus.rules
+        if entry["action_id"] in rules.actions:
+            return entry["action_id"]
+        asked = {key: each for key, each in entry.items() if key != "type"}
+        return rules.repeated_by(Action(**asked)).action_id
 
     def _decode(self):
         (messages, arrivals), self._arrived = zip(*self._arrived, strict=True), []

@@ -82,6 +82,11 @@ class AbsenceCheck:
         timing["due"] = timing["wait"] = np.inf
         timing["silent"] = False
 
+    def remind(self, rows: Ints, now: float) -> None:
+        """Report those of these series that are missing at the next tick."""
+        timings = self._table.columns["timing"]
+        timings["due"][rows[timings["silent"][rows]]] = now
+
     def expect_offline(self, rows: Ints, now: float, within_seconds: float) -> None:
         """Unless they report in time, these series are missing, however rarely they report."""
         for row in rows.tolist():

@@ -117,10 +117,10 @@ class Action:
         if not (self.window and earlier.window):
             return True
         # A silence from now has a later start each time that it is sent.
-        is_from_now = abs(self.window["starts"] - self.time) < 1
-        shift_seconds = abs(self.window["starts"] - earlier.window["starts"])
+        is_from_now = self.window["starts"] <= self.time
+        shift_seconds = self.window["starts"] - earlier.window["starts"]
         is_alike = {**self.window, "starts": 0} == {**earlier.window, "starts": 0}
-        is_as_early = shift_seconds <= RETRY_SECONDS * is_from_now
+        is_as_early = 0 <= shift_seconds <= RETRY_SECONDS * is_from_now
         return is_alike and is_as_early and not is_over(earlier.window, self.time)
 
     @property

@@ -96,6 +96,12 @@ class OperatorRules:
             among = self._standing.get(series_name(action.room or "", action.event_type or ""), ())
         return next((each for each in among if action.repeats(each)), None)
 
+    def renew(self, standing: Action, repeat: Action) -> None:
+        """A silence that is sent again must last for as long as its repeat asks."""
+        if repeat.window != standing.window:
+            standing.window, standing.time = repeat.window, repeat.time
+            self._encoded = None
+
     def mutes(self, incident: Incident, arrival: float) -> bool:
         """Whether every series that is off in an incident is silenced."""
         if not self._standing:

@@ -67,7 +67,8 @@ class ActionHandler:
             action.room = incident.room
         targets = self._targets(action)
         closes_more = action.action in INCIDENT_ENDINGS and any(each.is_open for each in targets)
-        if not closes_more and self._rules.repeated_by(action):
+        if not closes_more and (standing := self._rules.repeated_by(action)):
+            self._rules.renew(standing, action)
             return
         if action.action == "expect":
             action.shapes = {

@@ -1,6 +1,6 @@
 """What operators do. An action is answered once it is in the log and has taken effect.
 
-One that repeats an action which still stands changes nothing, and is answered with that one.
+One that repeats an action which still stands is answered with that one, and adds no other.
 """
 
 import datetime as dt
