@@ -358,3 +358,17 @@ def test_a_late_breach_that_began_while_retired_alerts_at_once_after_the_undo():
     site.undo(retirement)
     send_late_breaches(2)
     assert len(site.breaches) == 1
+
+
+@pytest.mark.parametrize(
+    ("breaches", "level", "readings", "pause"),
+    [(12, 500, 2, 120), (6, 5000, 1, 30)],
+    ids=["are no cycle", "do not make the usual noise a standstill"],
+)
+def test_no_page_stays_open_after_repeated_breaches(breaches, level, readings, pause):
+    site = Site()
+    for _ in range(breaches):
+        site.near(level, readings)
+        site.near(60, pause)
+    site.near(60, 1000)
+    assert len(site.alerts("closed")) == len(site.alerts()) == breaches

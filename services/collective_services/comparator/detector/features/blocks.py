@@ -9,7 +9,13 @@ from collective_ai.runtime.forecasting.forecast import TINY, Record
 from collective_ai.runtime.forecasting.smoothing import clipped
 from collective_ai.runtime.kernels import borrowing_kernel
 from collective_ai.runtime.times import DAY_SECONDS
-from collective_services.comparator.detector.features import cycles, envelope, precedent, usual
+from collective_services.comparator.detector.features import (
+    cycles,
+    envelope,
+    precedent,
+    stillness,
+    usual,
+)
 from collective_services.comparator.detector.features.envelope import FALL, RISE
 from collective_services.comparator.detector.features.statistics import (
     COUNT,
@@ -67,12 +73,13 @@ def close(baseline: Record, ts: float, local_ts: float, cadence: float) -> None:
         is_trusted = age < DAY_SECONDS and not baseline.block_departed
         is_trusted |= _is_habitual_burst(baseline, local_ts, cadence)
         may_creep = _may_creep(baseline, age)
-        is_flat = is_warm and is_mostly_flat(baseline)
+        is_flat, swing = is_warm and is_mostly_flat(baseline), baseline.envelopes[VALUE].typical
         for at in range(COUNT):
             if not baseline.envelopes[at].latched_blocks:
                 is_slow = at == LEVEL and may_creep
                 rise_share = np.inf if is_trusted else DRIFT_RISE_SHARE if is_slow else 1.0
                 envelope.learn(baseline.envelopes[at], floor, is_flat, rise_share)
+        stillness.note_swing(baseline.stillness, swing, baseline.envelopes[VALUE].typical)
         _learn_long_run(baseline, is_trusted)
     for at in range(COUNT):
         each = baseline.envelopes[at]

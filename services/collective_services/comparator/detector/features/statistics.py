@@ -9,7 +9,7 @@ import numpy as np
 
 from collective_ai.runtime.forecasting.forecast import NO_PROFILE, TINY, Record
 from collective_ai.runtime.forecasting.smoothing import clipped
-from collective_ai.runtime.forecasting.status import AT_BOUND, Nature
+from collective_ai.runtime.forecasting.status import AT_BOUND, DECLARED, RATE, Nature
 from collective_ai.runtime.kernels import borrowing_kernel
 from collective_services.comparator.detector.features import (
     cycles,
@@ -97,7 +97,8 @@ def observe(baseline: Record, forecast: Record, rule: Record, local_ts: float) -
     is_warm = baseline.envelopes[VALUE].units[RISE] > 0
     _sample(baseline, forecast, local_ts, is_warm)
     distance = forecast.observed - baseline.usual.table.centre
-    cycles.observe(baseline.cycles, distance, rule.nature == Nature.CYCLE)
+    if not _is_past_limit(forecast, rule):  # Or the end of a run of breaches would be a `dwell`.
+        cycles.observe(baseline.cycles, distance, rule.nature == Nature.CYCLE)
     swing = 0.0 if forecast["flags"] & AT_BOUND else baseline.envelopes[VALUE].typical
     stillness.observe(baseline.stillness, distance, swing)
     peak, is_any_past = error_peak(baseline), False
@@ -215,3 +216,10 @@ def smoothed(mean: float, sample: float, rate: float, reach: float) -> float:
 def half_band(forecast: Record) -> float:
     """Half the forecast's band, on the side that a template's slack has not widened."""
     return float(min(forecast.upper - forecast.predicted, forecast.predicted - forecast.lower))
+
+
+@borrowing_kernel
+def _is_past_limit(forecast: Record, rule: Record) -> bool:
+    """Limits do not apply to the rate of a counter that is only guessed."""
+    is_past = forecast.observed < rule.lower_limit or forecast.observed > rule.upper_limit
+    return bool(is_past and forecast["flags"] & (RATE | DECLARED) != RATE)

@@ -15,6 +15,8 @@ SPELL_MARGIN, SPELL_READINGS_MIN = 2.5, 48.0
 #: The longest spell says enough only in a series that has lived so many times as long. That rules
 #: out one that mostly rests, and one that rests at night and has yet to show a weekend.
 LIVES_MIN = 200.0
+#: Spells say nothing of a swing that has grown by this factor: its range may hold all the noise.
+WIDENING_MAX = 2.0
 
 STILLNESS = np.dtype(
     [
@@ -30,11 +32,18 @@ STILLNESS = np.dtype(
 def observe(stillness: Record, distance: float, swing: float) -> None:
     """Take in a reading at `distance` from the centre."""
     if abs(distance - stillness.anchor) >= SWING_SHARE * swing:
-        # A spell that was far too long is learned only in part, so it is found next time too.
-        stillness.longest = max(stillness.longest, min(stillness.run, _threshold(stillness)))
+        # A spell that was found too long is learned only in part, so it is found next time too.
+        learned = _threshold(stillness) if ratio(stillness) > 1 else stillness.run
+        stillness.longest = max(stillness.longest, learned)
         stillness.readings += stillness.run
         stillness.anchor, stillness.run = distance, 0.0
     stillness.run += 1
+
+
+@borrowing_kernel
+def note_swing(stillness: Record, before: float, after: float) -> None:
+    if after > WIDENING_MAX * before:
+        stillness.readings = 0.0
 
 
 @borrowing_kernel
