@@ -32,8 +32,8 @@ def create_app(runtime: Runtime) -> FastAPI:
     )
     app.state.runtime = runtime
     checks = [Depends(authorize), Depends(refuse_unknown_parameters)]
-    for found in pkgutil.iter_modules(routes.__path__):
-        module = importlib.import_module(f"{routes.__name__}.{found.name}")
+    for found in pkgutil.walk_packages(routes.__path__, f"{routes.__name__}."):
+        module = importlib.import_module(found.name)
         if router := getattr(module, "router", None):
             app.include_router(router, prefix=API, dependencies=checks)
         if site := getattr(module, "site", None):

@@ -19,7 +19,7 @@ from collective_services.focus.web.context import (
     epoch_of,
 )
 from collective_services.focus.web.rights import Caller, Subtree
-from collective_services.focus.web.routes.actions import Room
+from collective_services.focus.web.routes.operating.actions import Room
 from collective_services.focus.web.scopes import scope_warning
 
 router = APIRouter(tags=["events"])

@@ -18,7 +18,7 @@ from collective_services.focus.report.io.builder import build_report
 from collective_services.focus.report.io.scheduler import send_report
 from collective_services.focus.web.context import CoreDep, RuntimeDep, epoch_of
 from collective_services.focus.web.rights import AdminCaller, Subtree
-from collective_services.focus.web.routes.export import take_turn
+from collective_services.focus.web.routes.browsing.export import take_turn
 
 router = APIRouter(tags=["report"])
 

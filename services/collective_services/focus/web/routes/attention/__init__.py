@@ -1,0 +1,1 @@
+"""What deserves attention, and why: incidents, their gaps, the council and history."""

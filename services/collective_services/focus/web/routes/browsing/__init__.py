@@ -1,0 +1,1 @@
+"""Finding rooms and series, and reading their past."""

@@ -1,0 +1,1 @@
+"""The deployment itself: its health, receivers, peers and users."""

@@ -1,0 +1,1 @@
+"""What operators change, and the rules that then hold."""
