@@ -75,9 +75,7 @@ nats-server: .venv/installed
 	$(INSTALL) --editable '.[$*]'
 	touch $@
 
-# Numba notices a change only in a kernel's own file, so any change clears its cache.
 .venv/compiled: .venv/installed $(SOURCES)
-	find shared services -name '*.nb[ic]' -delete
 	$(BIN)/python -m compileall -q shared services
 	$(BIN)/collective compile
 	touch $@

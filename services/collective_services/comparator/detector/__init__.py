@@ -6,9 +6,6 @@ It has three parts, which `loop` runs in turn for each reading:
 2. `scorer` turns the evidence into a score, with fitted `weights`. Above 1 is a gap.
 3. `lifecycle` is the table of what then happens. `departure` says which of its triggers a reading
    is, and `recovery` whether a series is back.
-
-Numba's cache notices an edit only in a kernel's own file: after changing any of these, delete the
-`*.nbi` files here.
 """
 
 from collective_services.comparator.detector.features.statistics import Kind

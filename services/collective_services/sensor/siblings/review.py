@@ -13,6 +13,7 @@ from collective_ai.runtime.arrays import Ints, Mask, Records
 from collective_ai.runtime.forecasting.forecast import Record
 from collective_ai.runtime.kernels import borrowing_kernel, kernel
 from collective_ai.runtime.margins import RETURN_SHARE
+from collective_services.sensor.siblings.median import median_in_place
 
 REVIEW_SECONDS = 60.0
 #: Of two, nobody can say which is the odd one.
@@ -71,7 +72,7 @@ def review(members: Records, rows: Ints, is_live: Mask, found: Records) -> int:
 
 @kernel
 def _review_group(members: Records, rows: Ints, is_live: Mask, found: Records) -> int:
-    eldest, warm, count, is_changing = rows[0], np.empty_like(rows), 0, False
+    eldest, warm, count, is_changing = rows[0], np.empty(len(rows), np.int64), 0, False
     for row in rows:
         member = members[row]
         eldest = row if member.habits.reviews > members[eldest].habits.reviews else eldest
@@ -93,18 +94,22 @@ def _compare(
     members: Records, rows: Ints, habits: Record, is_changing: bool, found: Records
 ) -> int:
     """Only amounts have ratios, and a rare event on one instance is for its own past to judge."""
-    levels = np.array([members[row].level for row in rows])
-    median = np.median(levels) if len(rows) >= SIBLINGS_MIN and levels.min() >= 0 else 0.0
-    distances, margin, count = np.zeros(len(rows)), 0.0, 0
+    scratch, are_amounts = np.empty(len(rows)), True
+    for at, row in enumerate(rows):
+        scratch[at] = members[row].level
+        are_amounts &= scratch[at] >= 0
+    median = median_in_place(scratch) if len(rows) >= SIBLINGS_MIN and are_amounts else 0.0
+    margin, count = 0.0, 0
     if median > 0:
-        distances = np.clip(np.log(levels / median), -DISTANCE_MAX, DISTANCE_MAX)
-        margin = _learn_spread(habits, np.median(np.abs(distances)))
+        for at, row in enumerate(rows):
+            scratch[at] = abs(_distance(members[row], median))
+        margin = _learn_spread(habits, median_in_place(scratch))
     above = max(margin, habits.highest + BEYOND_HABITS)
     below = max(margin, BEYOND_HABITS - habits.lowest)
     resolution = _resolution(members, rows)
-    for at, row in enumerate(rows):
+    for row in rows:
         member, step = members[row], Step.NONE.value
-        distance = 0.0 if _may_be_chance(member, median, resolution) else distances[at]
+        distance = 0.0 if _may_be_chance(member, median, resolution) else _distance(member, median)
         margins = distance / above if distance > 0 else -distance / below
         if not margin and member.state == State.UNLIKE.value:
             step = _enter(member, State.DIFFERENT.value, Step.SETTLED.value)
@@ -115,6 +120,13 @@ def _compare(
             finding, count = found[count], count + 1
             finding.row, finding.step, finding.margins, finding.median = row, step, margins, median
     return count
+
+
+@borrowing_kernel
+def _distance(member: Record, median: float) -> float:
+    if median <= 0:
+        return 0.0
+    return float(min(max(np.log(member.level / median), -DISTANCE_MAX), DISTANCE_MAX))
 
 
 @borrowing_kernel
