@@ -97,3 +97,14 @@ def test_a_name_is_not_inherited_and_a_scale_is():
     shown = display_of(rooms, "plant/pump/motor", "speed")
     assert shown == ("speed", "plant/Feed pump/motor", None, 0.1)
     assert [shown.scaled(each) for each in (612.0, True, "ON", None)] == [61.2, True, "ON", None]
+
+
+def test_a_member_of_together_that_no_room_has_is_reported():
+    rooms = {"plant": [["temperature", "flw", "l%2Fs"]], "mill": [["a", "b"]]}
+    timeline = Timeline(rooms={key: {"together": groups} for key, groups in rooms.items()})
+    timeline.readings({SERIES: [50], "plant/pump/flow": [3], "elsewhere/flw": [1]})
+    timeline.wait(1)
+    focus = timeline.loop.focus
+    assert focus.progress.unmatched_rules(focus.settings.rooms) == ["mill"]
+    absent = focus.progress.absent_members(focus.settings.rooms)
+    assert absent == [("plant", "flw"), ("plant", "l/s")]

@@ -67,8 +67,8 @@ class PartitionStats:
         priorities = self._rules.series_by_priority()
         if priorities.keys() - {"normal"}:
             event["priorities"] = priorities
-        if unmatched := self._rules.unmatched:
-            event["unmatched_rules"] = f"{sum(1 << place for place in unmatched.values()):x}"
+        if places := [*self._rules.unmatched.values(), *self._rules.absent_members.values()]:
+            event["unmatched_rules"] = f"{sum(1 << place for place in places):x}"
         return event
 
     def _flooding_room(self) -> str | None:

@@ -1,12 +1,13 @@
 """How far each of the comparator's partitions has got, from their progress events."""
 
 from collections import Counter
-from collections.abc import Iterable
+from collections.abc import Mapping
 from typing import Any
 
 import orjson
 
 from collective_ai.runtime.protocol.events import ProgressEvent
+from collective_ai.runtime.settings.rooms import RoomSettings, declared_members, without_tunings
 
 
 class PartitionProgress:
@@ -43,15 +44,25 @@ class PartitionProgress:
             {room for each in self.partitions.values() if (room := each["flooding_room"])}
         )
 
-    def unmatched_rules(self, keys: Iterable[str]) -> list[str]:
+    def unmatched_rules(self, rooms: Mapping[str, RoomSettings]) -> list[str]:
         """Of the keys of `rooms`, those that no series matches. None until there are series."""
-        unmatched = -1 if self.series else 0
-        for each in self.partitions.values():
-            unmatched &= int(each.get("unmatched_rules", "0"), 16)
-        return [key for place, key in enumerate(keys) if unmatched >> place & 1]
+        bits = self._unmatched_bits()
+        return [key for place, key in enumerate(without_tunings(rooms)) if bits >> place & 1]
+
+    def absent_members(self, rooms: Mapping[str, RoomSettings]) -> list[tuple[str, str]]:
+        """Each rule that has series, with each member of its `together` that is none of them."""
+        bits, unmatched = self._unmatched_bits(), self.unmatched_rules(rooms)
+        members = enumerate(declared_members(rooms), len(without_tunings(rooms)))
+        return [each for place, each in members if bits >> place & 1 and each[0] not in unmatched]
 
     def save(self) -> bytes:
         return orjson.dumps(sorted(self.partitions.items()))
+
+    def _unmatched_bits(self) -> int:
+        bits = -1 if self.series else 0
+        for each in self.partitions.values():
+            bits &= int(each.get("unmatched_rules", "0"), 16)
+        return bits
 
     def _sum_up(self) -> None:
         latest = self.partitions.values()

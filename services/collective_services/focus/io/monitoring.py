@@ -77,15 +77,22 @@ class FocusMonitor:
             *nearly_full,
             *(f"new series are flooding in from {room}" for room in rooms),
             *map(_missed_warning, missed_pages(self._core)),
-            *map(unmatched_warning, self._unmatched_rules()[:UNMATCHED_SHOWN_MAX]),
+            *self._unmatched_warnings()[:UNMATCHED_SHOWN_MAX],
         ]
 
-    def _unmatched_rules(self) -> list[str]:
+    def _unmatched_warnings(self) -> list[str]:
         if not self._core.progress.series:
             self._without_series_at = time.monotonic()
         if time.monotonic() - self._without_series_at < UNMATCHED_AFTER_SECONDS:
             return []
-        return self._core.progress.unmatched_rules(self._settings.rooms)
+        progress, rooms = self._core.progress, self._settings.rooms
+        return [
+            *map(unmatched_warning, progress.unmatched_rules(rooms)),
+            *(
+                f"the rule [rooms.{key!r}] has {member!r} in `together`, but no room of it has that"
+                for key, member in progress.absent_members(rooms)
+            ),
+        ]
 
     def _count_incident(self, payload: bytes) -> None:
         message = orjson.loads(payload)

@@ -168,7 +168,8 @@ class ProgressEvent(TypedDict):
     readings: int  # late, repeated and invalid ones included; refused ones not
     series: int
     priorities: NotRequired[dict[str, int]]  # the series by `priority`, unless all are `normal`
-    unmatched_rules: NotRequired[str]  # in hex: bit n is set if rule n of `rooms` has no series
+    # In hex: a bit for each rule of `rooms`, then each declared member, set if it has no series.
+    unmatched_rules: NotRequired[str]
     totals: dict[str, int]  # "late", "repeated", "invalid", "refused", "evicted", "gaps", ...
     flooding_room: str | None  # where new series come from, while the table is nearly full
 

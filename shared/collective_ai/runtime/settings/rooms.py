@@ -13,6 +13,7 @@ Operators' tunings are rules too, whose keys are `TUNED` and a room. They win ov
 import datetime as dt
 from collections.abc import Iterable, Mapping
 from functools import lru_cache
+from itertools import chain
 from typing import Annotated, Any, Literal, Self, get_args
 from urllib.parse import unquote
 from zoneinfo import ZoneInfo, ZoneInfoNotFoundError
@@ -288,6 +289,12 @@ def unmatched_warning(key: str) -> str:
     lacks_braces = looks_like_matchers(key) and not is_selector(key)
     hint = f": to select by labels, write [rooms.'{{{key}}}']" if lacks_braces else ""
     return f"the rule [rooms.{key!r}] matches no series{hint}"
+
+
+def declared_members(rooms: Mapping[str, RoomSettings]) -> list[tuple[str, str]]:
+    """The key of each rule that has `together`, with each event type that it names."""
+    named = ((key, each) for key, rule in rooms.items() for each in chain(*rule.together))
+    return list(dict.fromkeys((key, each.replace("%2F", "/")) for key, each in named))
 
 
 def covers(pattern: str, path: list[str]) -> bool:

@@ -30,6 +30,7 @@ from collective_ai.runtime.settings.rooms import (
     DEFAULTS,
     VALUES_MAX,
     RoomSettings,
+    declared_members,
     matching_rules,
     without_tunings,
 )
@@ -98,6 +99,9 @@ class SeriesRules:
         self._has_zones = any(room.timezone != "UTC" for room in settings.rooms.values())
         #: The rules that no series has matched, each with its place in the settings.
         self.unmatched = {key: place for place, key in enumerate(without_tunings(settings.rooms))}
+        #: The same for the members of their `together`, whose places follow.
+        members = enumerate(declared_members(settings.rooms), len(self.unmatched))
+        self.absent_members = {member: place for place, member in members}
         self._awaited: defaultdict[str, list[tuple[int, str]]] = defaultdict(list)
         self._names, self._size, self._generation = table.names, 0, table.generation
 
@@ -163,6 +167,9 @@ class SeriesRules:
         found = self._all_settings.rooms_for(room, event_type, label_text)
         for key in matching_rules(self.unmatched, room, event_type, label_text):
             del self.unmatched[key]
+        if keys := [key for key, member in self.absent_members if member == event_type]:
+            for key in matching_rules(keys, room, "", ""):
+                del self.absent_members[key, event_type]
         number = self._numbers.setdefault(found, len(self.settings))
         if number == len(self.settings):
             self.settings.append(found)
