@@ -194,3 +194,44 @@ def test_errors_on_one_pod_name_it():
     service.events.append(Event("error_blip", 400, 900, service.pods[1].name))
     [page] = pages_for(service, seconds=900.0)
     assert service.pods[1].name in page.text and page.time - 400 <= 180
+
+
+def relabelled(scraped, label, ok, failed):
+    """With another label in place of `code`."""
+    for each in scraped:
+        labels = dict(each.labels)
+        if code := labels.pop("code", None):
+            labels |= {label: failed if code.startswith("5") else ok, "route": f"r{code[1:]}"}
+        if code != "404":
+            yield each._replace(labels=labels)
+
+
+@pytest.mark.parametrize(
+    ("label", "ok", "failed", "named"),
+    [
+        ("result", "hit", "failure", "error_ratio"),
+        ("success", "true", "false", "error_ratio"),
+        ("reply", "200", "500", "reply=500"),
+        ("cause", "", "timeout", "cause=timeout"),
+    ],
+)
+def test_errors_page_under_any_label(label, ok, failed, named):
+    service = five_pods(14)
+    service.error_ratio = 0.005
+    service.events.append(Event("error_blip", FAULT_AT, FAULT_AT + FAULT_SECONDS))
+    scraped = scrape(service, 1800.0, 15.0, service.rng)
+    scraped = [each for each in scraped if "duration" not in each.labels["__name__"]]
+    [page] = pages_of(relabelled(scraped, label, ok, failed))
+    assert named in page.text and 0 < page.time - FAULT_AT <= 300
+
+
+@pytest.mark.parametrize(("metric", "pages"), [("export_job", 1), ("http_client", 0)])
+def test_a_mean_that_no_signal_speaks_for_pages_unless_it_is_of_calls_to_others(metric, pages):
+    service = five_pods(15)
+    scraped = scrape(service, 1800.0, 15.0, service.rng)
+    for up in [each for each in scraped if each.labels["__name__"] == "up"]:
+        seconds = service.rng.normal(2, 0.05, len(up.times)) * np.where(up.times < FAULT_AT, 1, 5)
+        for end, each in (("sum", seconds), ("count", np.ones_like(seconds))):
+            labels = up.labels | {"__name__": f"{metric}_duration_seconds_{end}"}
+            scraped.append(up._replace(labels=labels, values=each.cumsum()))
+    assert [f"{metric}_duration" in each.text for each in pages_of(scraped)] == [True] * pages

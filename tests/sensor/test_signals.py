@@ -8,7 +8,7 @@ import pytest
 
 from collective_ai.runtime.frames.frame import RowKind
 from collective_ai.runtime.settings import Settings
-from collective_services.sensor.naming.status_codes import is_error, status_code
+from collective_services.sensor.naming.status_codes import is_error, outcome, status_code
 from collective_services.sensor.signals.tally import Tally
 from tests.harness.sensor import wire
 from tests.harness.sensor.wire import NOW, STALE, HttpPath, field, series
@@ -243,6 +243,23 @@ def test_a_recording_rule_named_like_a_sum_is_a_series_in_a_room_of_rules():
 )
 def test_status_codes(labels, code, fails):
     assert (status_code(labels), is_error(code)) == (code, fails)
+
+
+@pytest.mark.parametrize(
+    ("labels", "said"),
+    [
+        ({"outcome": "SERVER_ERROR"}, "error"),
+        ({"outcome": "CLIENT_ERROR"}, "client_error"),
+        ({"rcode": "SERVFAIL"}, "error"),
+        ({"rcode": "NOERROR"}, "OK"),
+        ({"cache_status": "hit", "result": "503"}, "error"),
+        ({"result": "done", "route": "/error", "pod": "failover-0"}, "OK"),
+        ({"result": "done", "error": "true"}, ""),
+        ({"route": "cart"}, ""),
+    ],
+)
+def test_outcomes(labels, said):
+    assert outcome(labels) == said
 
 
 @pytest.mark.parametrize(

@@ -16,6 +16,7 @@ from collective_ai.core.statement import Statement
 from collective_ai.runtime.arrays import Records
 from collective_ai.runtime.forecasting.forecast import Record
 from collective_ai.runtime.forecasting.status import Timeliness
+from collective_ai.runtime.labels import labels_of
 from collective_ai.runtime.names import split_name
 from collective_ai.runtime.protocol.events import (
     DepartureEvent,
@@ -151,7 +152,9 @@ class SeriesReport:
             "returning": details.returning or self._is_relief(details),
         }
         is_by_load = self.conditions["in_workload"] and follows_load(
-            event["gap"]["event_type"], details.is_rate
+            event["gap"]["event_type"],
+            labels_of(event["gap"]["room"], self.label_text),
+            details.is_rate,
         )
         if details.is_explained or is_by_load or time < self.conditions["explained_until"]:
             event["explained"] = True

@@ -96,8 +96,6 @@ def name_distribution(
 
 
 def _feed(namer: RoomNamer, point: Point, explains: str, is_delta: bool) -> Feed | None:
-    feed = feed_of(namer, point.metric, point.labels, point.template)
     explains = explains if namer.wants(explains) else ""
-    return feed and replace(
-        feed, instance_room=point.target_room, is_delta=is_delta, explains=explains
-    )
+    feed = feed_of(namer, point.metric, point.labels, point.template, explains)
+    return feed and replace(feed, instance_room=point.target_room, is_delta=is_delta)

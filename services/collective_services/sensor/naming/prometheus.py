@@ -155,8 +155,8 @@ class PrometheusSeries:
         return identity._replace(is_up=True, folded_up=folded, folded_label_text=text)
 
     def _feed(self, metric: str, labels: dict[str, str], explains: str) -> Feed | None:
-        feed = feed_of(self._namer, metric, labels, _template(labels, self._namer.folds(labels)))
-        return feed and replace(feed, explains=explains)
+        template = _template(labels, self._namer.folds(labels))
+        return feed_of(self._namer, metric, labels, template, explains)
 
     def _row_kind(self, metric: str, name: str) -> RowKind:
         family, _, suffix = metric.rpartition("_")

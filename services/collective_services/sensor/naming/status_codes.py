@@ -1,8 +1,10 @@
-"""The status of a request, as HTTP or gRPC gives it, and whose fault a failure is."""
+"""The status of a request, as HTTP, gRPC or a word gives it, and whose fault a failure is."""
 
 import re
 from collections.abc import Mapping
 from functools import lru_cache
+
+from collective_ai.runtime.settings.metric_defaults import is_failed_value, labels_tell_of_failure
 
 _GRPC_LABELS = """grpc_code grpc_status grpc.status grpc_response_status rpc_grpc_status_code
     rpc.grpc.status_code rpc.response.status_code""".split()  # noqa: SIM905
@@ -12,6 +14,8 @@ _HTTP_LABEL = re.compile(
     re.IGNORECASE,
 )
 _HTTP_CODE = re.compile(r"[1-5](\d\d|xx)")
+_OUTCOME_LABEL = re.compile(r"([\w.]+[._])?(status|result|outcome|rcode|success(ful)?)")
+_OF_CLIENT = re.compile(r"client|user|valid")
 # In the order of their numbers.
 _GRPC_CODES = """OK Canceled Unknown InvalidArgument DeadlineExceeded NotFound AlreadyExists
     PermissionDenied ResourceExhausted FailedPrecondition Aborted OutOfRange Unimplemented Internal
@@ -21,7 +25,7 @@ _GRPC_BY_NUMBER = {str(number): name for number, name in enumerate(_GRPC_CODES)}
 # A server that sheds load (429, ResourceExhausted) has failed its user too.
 _ERRORS = frozenset(
     """429 Unknown DeadlineExceeded ResourceExhausted Unimplemented Internal Unavailable
-    DataLoss""".split()  # noqa: SIM905
+    DataLoss error""".split()  # noqa: SIM905
 )
 
 
@@ -39,6 +43,15 @@ def status_code(labels: Mapping[str, str]) -> str:
     return grpc if grpc and (grpc != "OK" or not http) else http
 
 
+def outcome(labels: Mapping[str, str]) -> str:
+    """For requests with no status code: `OK`, `error` or `client_error`; empty if unknown."""
+    said = {key: text.lower() for key, text in labels.items() if _OUTCOME_LABEL.fullmatch(key)}
+    for key, text in sorted(said.items()):
+        if is_failed_value(text) or ("success" in key and text == "false"):
+            return "client_error" if _OF_CLIENT.search(text) else "error"
+    return "OK" if said and not labels_tell_of_failure(labels) else ""
+
+
 @lru_cache(maxsize=1024)
 def is_error(code: str) -> bool:
     return code.startswith("5") or code in _ERRORS
@@ -46,4 +59,4 @@ def is_error(code: str) -> bool:
 
 @lru_cache(maxsize=1024)
 def is_client_error(code: str) -> bool:
-    return not is_error(code) and (code.startswith("4") or code in _GRPC_CODES[1:])
+    return not is_error(code) and (code.startswith(("4", "client")) or code in _GRPC_CODES[1:])

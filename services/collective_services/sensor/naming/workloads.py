@@ -9,10 +9,11 @@ from collective_ai.runtime.settings.metric_defaults import (
     NOT_SERVED,
     WORKLOAD_LABEL,
     is_housekeeping,
+    labels_tell_of_failure,
 )
 from collective_services.sensor.naming.labels import GENERATED, POD_LABELS, RoomNamer, label_pair
 from collective_services.sensor.naming.samples import Feed, origin_of
-from collective_services.sensor.naming.status_codes import status_code
+from collective_services.sensor.naming.status_codes import outcome, status_code
 
 _REQUESTS = re.compile(r"(requests?|responses?|handled|calls)([._]count)?(_total)?\Z")
 _UNITS = {"_seconds": "s", "_milliseconds": "ms", "_ms": "ms", "_microseconds": "µs"}
@@ -46,10 +47,13 @@ def unit_of(histogram: str) -> str:
     return next((unit for suffix, unit in _UNITS.items() if histogram.endswith(suffix)), "")
 
 
-def feed_of(namer: RoomNamer, metric: str, labels: Mapping[str, str], template: str) -> Feed | None:
+def feed_of(
+    namer: RoomNamer, metric: str, labels: Mapping[str, str], template: str, explains: str
+) -> Feed | None:
     """Where a series' requests count. None if the settings exclude those signals.
 
-    `template` is the format's default for the target's own series.
+    `template` is the format's default for the target's own series. `explains` is the series that
+    the signals speak for, which they cannot if it counts failures that they do not.
     """
     shared, naming = namer.workload_room(labels, template, WORKLOAD_LABELS)
     name = _workload_name(labels)
@@ -63,8 +67,10 @@ def feed_of(namer: RoomNamer, metric: str, labels: Mapping[str, str], template: 
     text = label_text_of(
         f"{workload}/{segment}", naming | {WORKLOAD_LABEL: name, "metric": segment}
     )
-    code = status_code(labels)
-    return Feed(workload, segment, origin_of(own), label, room, code=code, label_text=text)
+    code = status_code(labels) or outcome(labels)
+    explains = explains if code or not labels_tell_of_failure(labels) else ""
+    where = workload, segment, origin_of(own), label, room
+    return Feed(*where, code=code, explains=explains, label_text=text)
 
 
 def _workload_name(labels: Mapping[str, str]) -> str:

@@ -5,6 +5,7 @@ The housekeeping of scrapes, runtimes and kernels tells of causes at best, and n
 """
 
 import re
+from collections.abc import Mapping
 from functools import lru_cache
 from typing import Any, Literal, TypeAlias, get_args
 
@@ -46,8 +47,14 @@ _SIGNAL_ROOM = re.compile(rf"(?:^|/){WORKLOAD_LABEL}=[^/]*(?=/[^/]+(/[^/]+)?\Z)"
 NOT_SERVED = re.compile(r"client|outgoing|outbound|error|fail|size|bytes|active|in_?flight")
 _DURATION = re.compile(r"duration|latency|[._]time|seconds")
 _SERVED = re.compile(r"request|response|http|rpc|handl|server|latency")
-_OF_LOAD = re.compile(r"_(total|count|mean)\Z|in_?(flight|progress)|active|concurrent|connections")
+_OF_LOAD = re.compile(r"_(total|count)\Z|in_?(flight|progress)|active|concurrent|connections")
 _OF_FAILURES = re.compile(r"err|fail|restart|timeout|drop|reject|exception|panic|oom")
+# The whole of a label's value, so that a route `/error` or a pod `failover-0` is none.
+_FAILED_VALUE = re.compile(
+    r"""5(\d\d|xx) | (?!no_?err)[\w .]*
+    (err(or(s|ed)?)?|fail(ed|ure)?|timed?_?out|exception|panic|unavailable|exceeded)(_\w+)?""",
+    re.IGNORECASE | re.VERBOSE,
+)
 
 Group: TypeAlias = Signal | Literal["up", "housekeeping"]
 _SIGNAL = {"type": "gauge", "priority": "high", "page_after_seconds": SIGNAL_WAIT_SECONDS}
@@ -75,21 +82,35 @@ def times_requests(histogram: str) -> bool:
 
 
 def is_mean_latency(event_type: str) -> bool:
-    return event_type.endswith("_mean") and times_requests(event_type.removesuffix("_mean"))
+    is_own = event_type.endswith("_mean") and not NOT_SERVED.search(event_type)
+    return is_own and bool(_DURATION.search(event_type))
 
 
-def follows_load(event_type: str, is_rate: bool) -> bool:
+def follows_load(event_type: str, labels: Mapping[str, str], is_rate: bool) -> bool:
     """Whether an instance's series moves with its requests, and tells of no failure of its own.
 
-    The mean time of its requests is left out: only buckets give a signal that speaks for that.
+    Of means and of counts by outcome, only sizes and calls to others do.
     """
-    if is_mean_latency(event_type):
+    if tells_of_failure(event_type):
         return False
-    return bool(is_rate or _OF_LOAD.search(event_type)) and not tells_of_failure(event_type)
+    if event_type.endswith("_mean"):
+        return bool(NOT_SERVED.search(event_type))
+    if labels_tell_of_failure(labels) and not NOT_SERVED.search(event_type):
+        return False
+    return bool(is_rate or _OF_LOAD.search(event_type))
 
 
 def tells_of_failure(event_type: str) -> bool:
     return bool(_OF_FAILURES.search(event_type))
+
+
+def is_failed_value(text: str) -> bool:
+    return bool(_FAILED_VALUE.fullmatch(text))
+
+
+def labels_tell_of_failure(labels: Mapping[str, str]) -> bool:
+    """As `cause="timeout"`, `reply="503"` and `error="true"` do."""
+    return any(is_failed_value(key if text == "true" else text) for key, text in labels.items())
 
 
 def workload_of(room: str, event_type: str) -> str | None:
