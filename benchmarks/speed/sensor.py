@@ -37,8 +37,8 @@ def chunks(items, size):
     return [items[start : start + size] for start in range(0, len(items), size)]
 
 
-def batched(items):
-    return [("readings.plant", json.dumps(batch)) for batch in chunks(items, BATCH)]
+def batched(items, **options):
+    return [("readings.plant", json.dumps(batch, **options)) for batch in chunks(items, BATCH)]
 
 
 def singly(items, payload):
@@ -115,9 +115,55 @@ def as_protobuf(request):
     return json_format.ParseDict(request, ExportMetricsServiceRequest()).SerializeToString()
 
 
+def machines(items, rng):
+    """A message for each machine, as a gateway might send it: nested, and only what has changed."""
+
+    def part(group):
+        changed = [each for each in group if rng.random() < 0.7] or group
+        return {each["event_type"]: each["value"] for each in changed}
+
+    def message(group):
+        iso = datetime.fromtimestamp(NOW - rng.random(), UTC).isoformat(timespec="milliseconds")
+        status = {"mode": str(rng.choice(["auto", "hand"])), "running": bool(rng.random() < 0.9)}
+        return {"time": iso, "drive": part(group[:6]), "oil": part(group[6:]), "status": status}
+
+    return [
+        (f"readings.plant.{group[0]['room'].replace('/', '.')}", json.dumps(message(group)))
+        for group in chunks(items, 10)
+    ]
+
+
+def harder_forms(short):
+    rng = np.random.default_rng(0)
+    units, alarms = ["°C", "bar", "m³/h", "kWh", "%"], [[], [], [], ["E17"], ["E17", "W4"], [1, 0]]
+    tags = [
+        {"ts": NOW, "room": group[0]["room"]}
+        | {e["event_type"]: {"value": e["value"], "unit": "bar", "quality": 192} for e in group}
+        for group in chunks(short, 10)
+    ]
+    foreign = [
+        each | {"room": f"Köln/{each['room']}", "event_type": f"温度{each['event_type']}"}
+        for each in short
+    ]
+    moments = (datetime.fromtimestamp(NOW - rng.random(), UTC).isoformat() for _ in short)
+    return {
+        "JSON batches, each its ISO time": batched([e | {"ts": next(moments)} for e in short]),
+        "JSON batches, with units": batched(
+            [each | {"unit": units[n % 5]} for n, each in enumerate(short)], ensure_ascii=False
+        ),
+        "names beyond ASCII": batched(foreign, ensure_ascii=False),
+        "the same as escapes": batched(foreign),
+        "lists as values": batched([e | {"value": alarms[rng.integers(6)]} for e in short]),
+        "nested, by exception": machines(short, rng),
+        "nested, unit and quality": [("readings.plant", json.dumps(each)) for each in tags],
+        "singles, a unit as an escape": singly(
+            short, lambda each: json.dumps({"value": each["value"], "unit": "°C", "ts": NOW})
+        ),
+    }
+
+
 def native_forms(precise):
     short = [each | {"value": round(each["value"], 3)} for each in precise]
-    iso = datetime.fromtimestamp(NOW, UTC).isoformat()
     wide = [
         {"room": group[0]["room"], "ts": NOW}
         | {each["event_type"]: each["value"] for each in group}
@@ -126,12 +172,10 @@ def native_forms(precise):
     return {
         "JSON batches, 3 decimals": batched(short),
         "JSON batches, 17 digits": batched(precise),
-        "JSON batches, ISO times": batched([each | {"ts": iso} for each in short]),
-        "JSON batches, with a unit": batched([each | {"unit": "bar"} for each in short]),
         "JSON objects of 10 fields": [("readings.plant", json.dumps(each)) for each in wide],
         "bare values": singly(short, lambda each: str(each["value"])),
         "value and ts": singly(short, lambda each: json.dumps({"value": each["value"], "ts": NOW})),
-    }
+    } | harder_forms(short)
 
 
 def as_messages(pairs):
@@ -145,9 +189,10 @@ def report(label, series, run):
     seconds = []
     for _ in range(6):
         started = time.process_time()
-        assert run() == series
+        count = run()
+        assert count >= 0.7 * series
         seconds.append(time.process_time() - started)
-    print(f"{label:32} {np.median(seconds[1:]) / series * 1e6:6.2f} µs a reading")
+    print(f"{label:32} {np.median(seconds[1:]) / count * 1e6:6.2f} µs a reading")
 
 
 def report_messages(label, series, sensor, pairs):

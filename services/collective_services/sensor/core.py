@@ -1,10 +1,9 @@
 """The sensor's core: messages in, one frame out. `signals`, `siblings` and Sparkplug have state."""
 
-import re
+from collections import Counter
+from dataclasses import replace
 
-import numpy as np
-
-from collective_ai.runtime.arrays import Mask, State
+from collective_ai.runtime.arrays import State
 from collective_ai.runtime.frames.frame import Frame
 from collective_ai.runtime.frames.header import ROW_BITS
 from collective_ai.runtime.protocol.messages import Messages
@@ -15,7 +14,8 @@ from collective_services.sensor.formats.native.commands import read_command
 from collective_services.sensor.formats.native.packed import read_packed
 from collective_services.sensor.formats.native.predictions import read_predictions
 from collective_services.sensor.formats.native.readings import read_readings
-from collective_services.sensor.formats.scanner import Scratch, scan_plain
+from collective_services.sensor.formats.scanner.core import Scanner
+from collective_services.sensor.formats.scanner.subjects import SubjectRooms
 from collective_services.sensor.formats.sparkplug.sessions import Sessions
 from collective_services.sensor.formats.values import parse_number
 from collective_services.sensor.limits import MESSAGE_BYTES_MAX
@@ -44,27 +44,26 @@ class Sensor:
         """What the stream stored before `history_until` is backfill."""
         self._settings, self.history_until = settings, history_until
         self._subjects = settings.subjects
-        self._scratch = Scratch()
         self._deriver, self._siblings = Deriver(state), Siblings(state)
         sessions = self._sessions = Sessions(state)
         self._stream_source = Source(source, sessions) if source else None
         self._relayed = {each.key: Source(each, sessions) for each in relayed_sources(settings)}
         self.rebirth_requests: list[RebirthRequest] = []  # from the latest call of `decode`
-        rooms = settings.rooms.values()
-        self._local_is_utc = all(room.timezone == "UTC" for room in rooms)
-        keys = {key for room in rooms for key in (room.time_key, *room.control_fields) if key}
-        quoted = b"|".join(re.escape(f'"{key}"'.encode()) for key in keys)
-        self._configured_keys = re.compile(quoted, re.IGNORECASE) if keys else None
+        root = self._subjects.readings + "." if not source else None
+        root = "" if self._stream_source and self._stream_source.is_unmapped else root
+        self._scanner = Scanner(settings, SubjectRooms(root, self._native_path))
 
     def decode(self, messages: Messages) -> Decoded:
         """A row's position is its message's sequence, then its place in time in that message."""
         messages, self.rebirth_requests = with_mqtt_dots(messages), []
-        plain = self._may_be_plain(messages)
-        root = "" if self._stream_source else self._subjects.readings + "."
-        decoded = scan_plain(messages, root, plain, self._local_is_utc, self._scratch)
-        if not plain.all():
-            frame, rejects, skipped = self._read_all(messages.select((~plain).nonzero()[0]))
-            decoded = Decoded(_merged([decoded.frame, frame]), rejects, decoded.skipped + skipped)
+        # What waited in the relay has two times of arrival, and the scanner knows one.
+        waited = [index for index, each in messages.headers.items() if RECEIVED_HEADER in each]
+        parts, is_plain = self._scanner.scan(_without_subjects(messages, waited))
+        if not is_plain.all() or not parts:
+            rest = messages.select((~is_plain).nonzero()[0]) if is_plain.any() else messages
+            parts.append(self._read_all(rest))
+        skipped = sum((part.skipped for part in parts), Counter[str]())
+        decoded = Decoded(_merged([part.frame for part in parts]), parts[-1].rejects, skipped)
         for index, headers in messages.headers.items():
             if trace := headers.get("traceparent"):
                 decoded.frame.traces[int(messages.sequences[index]) << ROW_BITS] = trace[:128]
@@ -113,13 +112,17 @@ class Sensor:
         decoded, self.rebirth_requests = rows.decoded(), rows.rebirth_requests
         return decoded._replace(frame=_merged([decoded.frame, *packed]))
 
-    def _may_be_plain(self, messages: Messages) -> Mask:
-        """The scanner knows no settings, so it skips messages with a key that they name."""
-        if self._stream_source and not self._stream_source.is_native:
-            return np.zeros(len(messages), np.bool_)
-        if keys := self._configured_keys:
-            return np.array([not keys.search(payload) for payload in messages.payloads], np.bool_)
-        return np.ones(len(messages), np.bool_)
+    def _native_path(self, subject: str) -> SubjectPath | None:
+        """None unless the subject's messages are readings in the native format."""
+        source, subject = self._source_of(subject)
+        if source:
+            return source.path(subject) if source.is_native else None
+        root, tokens = self._root_and_tokens(subject)
+        return SubjectPath.of(tokens) if root == self._subjects.readings else None
+
+    def _root_and_tokens(self, subject: str) -> tuple[str, list[str]]:
+        root, *tokens = subject.removeprefix(self._subjects.prefix).split(".")
+        return self._subjects.prefix + root, tokens
 
     def _source_of(self, subject: str) -> tuple[Source | None, str]:
         """The source that a message came from, if any, and the subject that its sender used."""
@@ -129,8 +132,7 @@ class Sensor:
         return (self._relayed[key], original) if key in self._relayed else (None, subject)
 
     def _read(self, rows: RowCollector, subject: str, payload: bytes) -> None:
-        root, *tokens = subject.removeprefix(self._subjects.prefix).split(".")
-        root = self._subjects.prefix + root
+        root, tokens = self._root_and_tokens(subject)
         if root == self._subjects.readings:
             read_readings(rows, SubjectPath.of(tokens), payload)
         elif root == self._subjects.predictions:
@@ -139,6 +141,13 @@ class Sensor:
             read_command(rows, payload)
         else:
             raise Refusal("unknown_subject", "no source in the settings watches this subject")
+
+
+def _without_subjects(messages: Messages, indexes: list[int]) -> Messages:
+    subjects = messages.subjects.copy() if indexes else messages.subjects
+    for index in indexes:
+        subjects[index] = ""
+    return replace(messages, subjects=subjects)
 
 
 def _received(messages: Messages) -> dict[int, float]:

@@ -50,7 +50,7 @@ class RowCollector:
         self.label_text, self.origin = "", Origin.ORDINARY  # of the rows that are added from now on
         self.rebirth_requests: list[RebirthRequest] = []
         self.skipped: Counter[str] = Counter()
-        self._rejects: list[Reject] = []
+        self.rejects: list[Reject] = []
         self._rows: list[_Row] = []
         self._positions: list[int] = []
         self._arrivals: list[float] = []
@@ -75,7 +75,8 @@ class RowCollector:
                 return
             if row_kind is RowKind.NUMBER and namer.is_counter(name):
                 row_kind = RowKind.COUNTER
-        _check_time(ts, self.arrival)
+        if not is_timely(ts, self.arrival):
+            raise _untimely(ts, self.arrival)
         if len(self._pending) == ROWS_MAX:
             raise Refusal("too_large", f"a message holds at most {ROWS_MAX} readings")
         if type(value) is not float:
@@ -93,7 +94,7 @@ class RowCollector:
         detail = ": ".join(filter(None, [item, where, str(refusal)]))
         reject = Reject(refusal.reason, detail, subject, sequence, payload[:PAYLOAD_START_BYTES])
         self._refused[refusal.reason] = reject
-        self._rejects.append(reject)
+        self.rejects.append(reject)
 
     def end(self) -> None:
         first, count = self._message[1] << ROW_BITS, len(self._pending)
@@ -119,7 +120,7 @@ class RowCollector:
         frame.set_labels(label_texts)
         if any(origins):
             frame.origin = np.array(origins, np.uint8)
-        return Decoded(frame, self._rejects, +self.skipped)
+        return Decoded(frame, self.rejects, +self.skipped)
 
     def _controls_first(self) -> list[_Row]:
         """A machine's mode must be known before the readings that were taken with it.
@@ -137,14 +138,17 @@ class RowCollector:
         return sorted(self._pending, key=order)
 
 
-def _check_time(ts: float, arrival: float) -> None:
-    if EARLIEST_TS <= ts <= arrival + AHEAD_SECONDS_MAX:
-        return
+def is_timely(ts: Any, arrival: Any) -> Any:
+    """Of one reading, or of arrays."""
+    return (ts >= EARLIEST_TS) & (ts <= arrival + AHEAD_SECONDS_MAX)
+
+
+def _untimely(ts: float, arrival: float) -> Refusal:
     if ts > arrival:
-        raise Refusal(
+        return Refusal(
             "future",
             f"the time {ts:.6g} is over a year in the future: check the clock, and the unit",
         )
     if ts < EARLIEST_TS:
-        raise Refusal("too_old", f"the time {ts:.6g} is before 1971: is the sender's clock set?")
-    raise Refusal("bad_time", "the time is not a number")
+        return Refusal("too_old", f"the time {ts:.6g} is before 1971: is the sender's clock set?")
+    return Refusal("bad_time", "the time is not a number")

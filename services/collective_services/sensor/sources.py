@@ -45,25 +45,30 @@ class Source:
         self._pattern = (settings.subject or ">").split(".")
         self._lines = LineReader(Measurements(self._namer))
         self._tokens = lru_cache(maxsize=4096)(self._split)
-        self._path = lru_cache(maxsize=4096)(self._mapped_path)
+        self.path = lru_cache(maxsize=4096)(self._mapped_path)
 
     @property
     def is_native(self) -> bool:
-        """Whether its messages mean just what they would under `readings.`."""
-        mapped = self.settings.room or self.settings.fields or self._namer.has_patterns
-        return self.settings.format == "json" and not mapped
+        """Whether its messages mean just what they would if they were published to `path`."""
+        is_changed = self.settings.fields or self._namer.has_patterns
+        return self.settings.format == "json" and not is_changed
+
+    @property
+    def is_unmapped(self) -> bool:
+        """Whether it is native, and its subjects spell their own rooms."""
+        return self.is_native and not self.settings.room
 
     def read(self, rows: RowCollector, subject: str, payload: bytes) -> None:
         rows.namer = self._namer if self._namer.has_patterns else None
         match self.settings.format:
             case "json" if not self.settings.fields:
-                read_readings(rows, self._path(subject), payload)
+                read_readings(rows, self.path(subject), payload)
             case "json" | "kepware" | "opcua" | "ignition" | "node_red":
-                self._gateway.read(rows, self._path(subject), payload)
+                self._gateway.read(rows, self.path(subject), payload)
             case "sparkplug":
                 self._sparkplug.read(rows, subject, payload)
             case "senml":
-                read_senml(rows, self._path(subject).room, payload)
+                read_senml(rows, self.path(subject).room, payload)
             case "line":
                 self._lines.read(rows, self._tokens(subject), payload)
             case "telegraf_json":

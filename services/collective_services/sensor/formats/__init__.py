@@ -1,6 +1,6 @@
 """A reader for each wire format. Each adds what it reads to a `RowCollector`.
 
-- `native`: Collective's own JSON and internal messages; `scanner` is the fast path for its readings
+- `native`: Collective's own JSON and internal messages; `scanner` reads its readings in bulk
 - `line`, `telegraf`, `senml`, `sparkplug`, `gateways`: chosen by a source's `format`
 - `prometheus`, `otlp`: formats over HTTP
 - `batches`, `times`, `values`, `quality`, `protobuf`: parsing that the readers share

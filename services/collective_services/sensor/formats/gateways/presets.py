@@ -24,6 +24,7 @@ def _is_ua_metadata(last: str, document: dict[str, Any]) -> bool:
 
 
 VQT = FieldPaths(items="values", id="id", value="v", time="t", quality="q")
+VQT_KEYS = frozenset("vqt")
 PRESETS: dict[Format, Shape] = {
     "json": Shape(FieldPaths(time="ts|time|timestamp", quality="quality", unit="unit")),
     "kepware": Shape(
@@ -58,7 +59,7 @@ PRESETS: dict[Format, Shape] = {
 
 def is_vqt(item: object) -> bool:
     """Value, quality and time. Three fields of those names, with a `t` that is no time, are not."""
-    if not isinstance(item, dict) or item.keys() - {"id"} != {"v", "q", "t"}:
+    if not isinstance(item, dict) or "q" not in item or item.keys() - {"id"} != VQT_KEYS:
         return False
     time = item["t"]
     if isinstance(time, str) and (time := parse_number(time)) is None:
