@@ -17,7 +17,7 @@ def confined(decoded: Decoded, root: str, subject: str) -> Decoded:
     if not root:
         return decoded
     frame = decoded.frame
-    rooms = [_rooms_of(name) for name in frame.names]
+    rooms = [rooms_of(name) for name in frame.names]
     strays = [next((r for r in each if not in_subtree(r, root)), None) for each in rooms]
     is_stray = np.array([each is not None for each in strays], bool)[frame.series]
     has_room = np.array([bool(each) for each in rooms], bool)[frame.series]
@@ -29,7 +29,7 @@ def confined(decoded: Decoded, root: str, subject: str) -> Decoded:
 
 
 @lru_cache(_NAMES_CACHED)
-def _rooms_of(name: str) -> tuple[str, ...]:
+def rooms_of(name: str) -> tuple[str, ...]:
     """Those of every series that a row of this name can change."""
     if SEPARATOR in name:
         return (split_name(name)[0],)

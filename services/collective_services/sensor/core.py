@@ -102,7 +102,7 @@ class Sensor:
                     raise Refusal("too_large", f"a message is at most {MESSAGE_BYTES_MAX} bytes")
                 if source:
                     source.read(rows, subject, payload)
-                elif subject == self._subjects.packed:
+                elif subject.startswith(self._subjects.packed):
                     packed.append(read_packed(payload, sequence, arrival))
                 else:
                     self._read(rows, subject, payload)

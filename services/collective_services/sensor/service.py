@@ -2,7 +2,6 @@
 
 import asyncio
 import time
-import zlib
 from typing import cast
 
 import numpy as np
@@ -13,6 +12,7 @@ from collective_ai.runtime.arrays import State
 from collective_ai.runtime.forecasting.status import LIVE_SECONDS
 from collective_ai.runtime.frames.frame import Frame
 from collective_ai.runtime.frames.header import ROW_BITS
+from collective_ai.runtime.lanes import Lanes
 from collective_ai.runtime.nats.frame_log import write_frame
 from collective_ai.runtime.nats.reader import Position
 from collective_ai.runtime.protocol.frame_codec import pack
@@ -84,6 +84,7 @@ class LaneWorker(Worker):
         self._runtime, self._bus = runtime, runtime.bus
         self._shard, self._reader = runner.shard, runner.reader
         self._core, self._retained = core, retained
+        self._lanes = Lanes(runtime.settings)
         self._ticked_at = self._progress = self._probed_at = 0.0
         self._reconnects = self._bus.reconnects
         self._overrun = OverrunProbe(self._bus)
@@ -122,15 +123,11 @@ class LaneWorker(Worker):
             await request_rebirths(self._bus, self._core.probes(self._progress))
 
     def _own_messages(self, messages: Messages) -> Messages:
-        """Every lane reads the whole stream, and keeps the first room segments that hash to it."""
-        lanes = self._runtime.settings.sensor.lanes
-        if lanes == 1 or self._shard.foreign:
+        """A lane's reader has no filter where one would cost the server more than it saves."""
+        if self._lanes.count == 1 or self._shard.foreign:
             return messages
-        skipped = self._bus.subjects.prefix.count(".") + 1
-        firsts = [subject.split(".", skipped + 1)[skipped] for subject in messages.subjects]
-        lane = int(self._shard.name)
-        own = {first for first in set(firsts) if zlib.crc32(first.encode()) % lanes == lane}
-        return messages.select(np.flatnonzero([first in own for first in firsts]))
+        owners = np.array(self._lanes.of_subjects(messages.subjects))
+        return messages.select(np.flatnonzero(owners == int(self._shard.name)))
 
     def _tick(self) -> Frame:
         progress = max(self._progress, self._reader.caught_up_to)

@@ -25,7 +25,7 @@ class Subjects:
         # Appended to the input stream, in order with readings.
         self.input = f"{internal}.input"
         self.commands = f"{self.input}.commands"
-        self.packed = f"{self.input}.packed"
+        self.packed = f"{self.input}.packed"  # and, where there are several lanes, .<lane>
         # The sensor's probes, and padding that release 0.1 wrote. Any that is stored is skipped.
         self.filler = f"{self.input}.filler"
         self.relayed = f"{self.input}.relayed"  # .<source>.<original subject>

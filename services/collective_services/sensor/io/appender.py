@@ -7,11 +7,16 @@ make a larger group.
 import asyncio
 from collections import deque
 from collections.abc import Callable
+from contextlib import suppress
 from typing import NamedTuple
+
+from nats.errors import Error as NatsError
 
 from collective_ai.runtime.frames.frame import Frame
 from collective_ai.runtime.nats.connection import Bus
 from collective_ai.runtime.protocol.frame_codec import pack
+from collective_ai.runtime.shards.checkpoints import require_current_sensors
+from collective_services.sensor.lanes import LaneSplitter
 from collective_services.sensor.rows import Decoded
 
 # With names of a usual length, a group then still fits in one message.
@@ -26,6 +31,7 @@ class _PendingBody(NamedTuple):
 class Appender:
     def __init__(self, bus: Bus) -> None:
         self._bus = bus
+        self._splitter, self._is_splitting = LaneSplitter(bus.settings), False
         self._waiting: deque[_PendingBody] = deque()
         self._task: asyncio.Task[None] | None = None
 
@@ -42,11 +48,15 @@ class Appender:
 
     async def _drain(self) -> None:
         while self._waiting:
+            if self._splitter.is_on and not self._is_splitting:
+                with suppress(NatsError):  # An older release would refuse a lane's subject.
+                    await require_current_sensors(self._bus)
+                    self._is_splitting = True
             outcomes: list[tuple[_PendingBody, Decoded | Exception]] = []
             failure = None
             try:
-                for message in await asyncio.to_thread(self._pack_group, outcomes):
-                    await self._bus.store(self._bus.subjects.packed, message)
+                for subject, message in await asyncio.to_thread(self._pack_group, outcomes):
+                    await self._bus.store(subject, message)
             except Exception as error:
                 failure = error
             for job, outcome in outcomes:
@@ -57,7 +67,9 @@ class Appender:
                 else:
                     job.stored.set_result(outcome)
 
-    def _pack_group(self, outcomes: list[tuple[_PendingBody, Decoded | Exception]]) -> list[bytes]:
+    def _pack_group(
+        self, outcomes: list[tuple[_PendingBody, Decoded | Exception]]
+    ) -> list[tuple[str, bytes]]:
         frames: list[Frame] = []
         for _ in range(len(self._waiting)):
             job = self._waiting.popleft()
@@ -69,4 +81,8 @@ class Appender:
             frames.append(decoded.frame)
             if sum(map(len, frames)) >= GROUP_ROWS:
                 break
-        return pack(Frame.concat(frames)) if frames else []
+        if not frames:
+            return []
+        frame, whole = Frame.concat(frames), self._bus.subjects.packed
+        parts = self._splitter.split(frame) if self._is_splitting else [(whole, frame)]
+        return [(subject, message) for subject, part in parts for message in pack(part)]

@@ -72,6 +72,7 @@ class Reader:
         self.position = position
         self.caught_up_to = 0.0  # all that the stream stored before this time has been read
         self.backlog = 0
+        self.skipped_bytes = 0  # about what a filter has passed over; the caller resets it
         self.lost = 0  # messages that were deleted from the stream unread
         self.rewinds = 0  # times that the stream lost messages which had been read
         self.is_missing = False
@@ -109,7 +110,13 @@ class Reader:
         received, self._received = self._received, _Received()
         if await self._pull():
             await asyncio.sleep(0)  # flush the request, so that the server works while we do
-        return self._as_messages(received)
+        messages = self._as_messages(received)
+        if not messages or not await self._is_complete(messages):
+            return None
+        last, arrival = int(messages.sequences[-1]), float(messages.arrivals[-1])
+        self.position = Position(last, arrival, self.position.epoch)
+        self.caught_up_to = max(self.caught_up_to, arrival)
+        return messages
 
     def interrupt(self) -> None:
         self._wake.set()
@@ -143,8 +150,8 @@ class Reader:
             "mem_storage": True,
             "num_replicas": 1,
             "inactive_threshold": CONSUMER_IDLE_SECONDS * 10**9,
-            "filter_subject": shard.subject or "",
             **await self._starting_point(),
+            "filter_subjects": await self._subjects_to_read(),
         }
         request = {"stream_name": shard.stream, "config": config}
         await self._bus.api(f"CONSUMER.CREATE.{shard.stream}.{name}", request)
@@ -153,6 +160,19 @@ class Reader:
             f"{self._inbox}.*", self._on_message, on_run=self._on_run
         )
         self._consumer = name
+
+    async def _subjects_to_read(self) -> list[str]:
+        """A new consumer's filter. Empty for all subjects."""
+        return [self._shard.subject] if self._shard.subject else []
+
+    async def _is_complete(self, messages: Messages) -> bool:
+        """Whether these may follow the position: nothing that can still be read lies between."""
+        if self.position.sequence and not self._shard.foreign:
+            self._count_lost(int(messages.sequences[-1]) - self.position.sequence - len(messages))
+        return True
+
+    def _on_caught_up(self, until: float) -> None:
+        self.caught_up_to, self.backlog = until, 0
 
     async def _starting_point(self) -> dict[str, Any]:
         """Where a new consumer starts: after the last sequence read, if the log still has it.
@@ -218,7 +238,7 @@ class Reader:
         delivered, pulled_microseconds = map(int, subject.rpartition(b".")[2].split(b"_"))
         if b" 408" in status:
             if delivered == self._returned == self._delivered:
-                self.caught_up_to, self.backlog = pulled_microseconds / 1e6 + PULL_SECONDS, 0
+                self._on_caught_up(pulled_microseconds / 1e6 + PULL_SECONDS)
         elif b"MaxBytes" in status:
             self._is_next_oversized = delivered == self._delivered
         elif b"Batch Completed" not in status:
@@ -239,17 +259,12 @@ class Reader:
             self._consumer = ""
             return None
         self._returned += len(received)
-        arrivals, last = nanoseconds / 1e9, int(sequences[-1])
-        if self.position.sequence and not self._shard.foreign:
-            self._count_lost(last - self.position.sequence - len(received))
-        self.position = Position(last, float(arrivals[-1]), self.position.epoch)
-        self.caught_up_to = max(self.caught_up_to, self.position.arrival)
         self.backlog = int(pending[-1])
         return Messages(
             b" ".join(received.subjects).decode(errors="replace").split(" "),
             received.payloads,
             sequences.copy(),
-            arrivals,
+            nanoseconds / 1e9,
             {index: parse_headers(block) for index, block in received.headers.items()},
         )
 

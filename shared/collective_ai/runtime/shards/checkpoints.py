@@ -162,7 +162,7 @@ class Checkpoints:
 async def require_current_sensors(bus: Bus) -> None:
     """Raises a NATS error while an older release was the last to own a lane of the input.
 
-    It would refuse or misread a newer command, so the sender must try again later.
+    It would refuse or misread a newer kind of message.
     """
     for lane in range(bus.settings.sensor.lanes):
         subject = f"{bus.subjects.leases}.sensor.{lane}"

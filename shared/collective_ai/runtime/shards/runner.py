@@ -12,6 +12,7 @@ from typing import Any
 from nats.errors import Error as NatsError
 
 from collective_ai.runtime.arrays import State
+from collective_ai.runtime.nats.lane_reader import reader_for
 from collective_ai.runtime.nats.layout import Shard
 from collective_ai.runtime.nats.reader import Position, Reader
 from collective_ai.runtime.nats.rpc import serve_calls
@@ -186,7 +187,7 @@ class ShardRunner:
 
     async def _open(self, open_worker: OpenWorker) -> Worker:
         state, position = await self._checkpoints.load()
-        self.reader, self._stepping = Reader(self._bus, self.shard, position), asyncio.Lock()
+        self.reader, self._stepping = reader_for(self._bus, self.shard, position), asyncio.Lock()
         worker = self._runtime.workers[self.shard.name] = await open_worker(state)
         self._handled = self.reader.position
         if position == Position():
@@ -240,9 +241,9 @@ class ShardRunner:
                 if await self._poison.step(worker, self.reader, messages):
                     self._checkpoint_due.set()  # so that a next failure has less to read again
                 latency.observe(time.time() - messages.arrivals[0])
-                self._count_unsaved(sum(map(len, messages.payloads)), len(messages))
             else:
                 await worker.idle()
+            self._count_unsaved(messages.payloads if messages else [])
             self._handled = self.reader.position
             self._stepping.release()
             if time.monotonic() < self._paused_until:
@@ -257,8 +258,10 @@ class ShardRunner:
         for _ in range(2):
             await retry_forever(self.checkpoint)
 
-    def _count_unsaved(self, payload_bytes: int, count: int) -> None:
-        self._unsaved_bytes += payload_bytes + count * MESSAGE_OVERHEAD_BYTES
+    def _count_unsaved(self, payloads: list[bytes]) -> None:
+        skipped_bytes, self.reader.skipped_bytes = self.reader.skipped_bytes, 0
+        read_bytes = sum(map(len, payloads)) + len(payloads) * MESSAGE_OVERHEAD_BYTES
+        self._unsaved_bytes += read_bytes + skipped_bytes
         due = max(CHECKPOINT_LOG_BYTES, LOG_BYTES_PER_STATE_BYTE * self._state_bytes)
         if self._trimmer.capacity_bytes > 0:
             due = min(due, self._trimmer.capacity_bytes // CHECKPOINTS_PER_LOG)
