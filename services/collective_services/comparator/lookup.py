@@ -60,12 +60,12 @@ class SeriesSnapshot:
 
     def unmatched(self, keys: list[str]) -> list[str]:
         """Of these keys of room rules, those that no series matches."""
+        unmatched = set(keys)
         for series in self._series():
-            if matched := matching_rules(keys, *series):
-                keys = [key for key in keys if key not in matched]
-            if not keys:
+            unmatched.difference_update(matching_rules(keys, *series))
+            if not unmatched:
                 break
-        return keys
+        return [key for key in keys if key in unmatched]
 
     def _series(self) -> Iterator[tuple[str, str, str]]:
         for name, code in zip(self._names, self._codes.tolist(), strict=True):

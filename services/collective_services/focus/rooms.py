@@ -1,6 +1,6 @@
 """Paths in the room tree, such as `plant/line1/pump`."""
 
-from collections.abc import Iterator
+from functools import lru_cache
 
 
 def common_room(first: str, second: str) -> str:
@@ -14,8 +14,11 @@ def parent_of(room: str) -> str:
     return room.rpartition("/")[0]
 
 
-def lineage(room: str) -> Iterator[str]:
+@lru_cache(maxsize=1024)
+def lineage(room: str) -> tuple[str, ...]:
     """A room, then each of its ancestors."""
+    rooms = []
     while room:
-        yield room
+        rooms.append(room)
         room = parent_of(room)
+    return tuple(rooms)

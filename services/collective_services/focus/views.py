@@ -22,7 +22,7 @@ from collective_services.focus.incidents.incident import (
     Verdict,
 )
 from collective_services.focus.incidents.severity import incident_severity
-from collective_services.focus.incidents.story import headline_of, story_of
+from collective_services.focus.incidents.story import headline_and_story
 from collective_services.focus.paging.why import nearness, why
 
 Change: TypeAlias = Literal["opened", "paged", "updated", "moved", "closed", "crowded_out"]
@@ -121,6 +121,7 @@ class NoteView(TypedDict):
 
 
 def summary_of(incident: Incident) -> IncidentSummary:
+    headline, story = headline_and_story(incident)
     return {
         "incident_id": incident.incident_id,
         "room": incident.room,
@@ -131,8 +132,8 @@ def summary_of(incident: Incident) -> IncidentSummary:
         "paged": None if incident.paged is None else iso(incident.paged),
         "severity": incident_severity(incident).value,
         "focus_score": incident.focus_score,
-        "headline": headline_of(incident),
-        "story": story_of(incident),
+        "headline": headline,
+        "story": story,
         "member_count": incident.member_count,
         "gap_count": incident.gaps,
         "acknowledged": bool(incident.acknowledged_by),

@@ -56,8 +56,8 @@ def room_of(tokens: list[str]) -> str:
 
 def subject_of(room: str, last: str = "") -> str:
     """The tokens that spell a room, followed by an event type or an id if there is one."""
-    tokens = [to_token(segment) for segment in room.split("/")]
-    return ".".join([*tokens, to_token(last)] if last else tokens)
+    tokens = to_token(room).replace("/", ".")
+    return f"{tokens}.{to_token(last)}" if last else tokens
 
 
 def fits_subject(room: str, last: str = "") -> bool:

@@ -11,6 +11,7 @@ from collective_ai.runtime.settings import Settings
 from collective_ai.runtime.settings.matchers import all_match, parse_matchers
 from collective_ai.runtime.state.strict import load_json
 from collective_services.focus.actions.action import Action
+from collective_services.focus.actions.muted import MutedMembers
 from collective_services.focus.actions.window import is_over, is_within
 from collective_services.focus.incidents.incident import (
     Incident,
@@ -27,7 +28,7 @@ class OperatorRules:
     """Every action that is a rule in force, and the latest of the others."""
 
     def __init__(self, settings: Settings, state: bytes | None) -> None:
-        self._settings = settings
+        self._settings, self._muted = settings, MutedMembers(settings)
         self.actions: dict[str, Action] = {}
         self.count = 0
         self._standing: dict[str, list[Action]] = {}
@@ -108,11 +109,8 @@ class OperatorRules:
             return False
         if self.muting(incident.room, "", arrival):
             return True
-        members = incident.members.values()
-        off = (each for each in members if each.state in ("departed", "shifted"))
-        among = off if incident.is_open else members
-        return all(
-            self.muting(each.room, each.event_type, arrival, each.label_text) for each in among
+        return self._muted.are_all(
+            incident, lambda each: self.muting(each.room, each.event_type, arrival, each.label_text)
         )
 
     def retirements_under(self, room: str) -> list[Action]:

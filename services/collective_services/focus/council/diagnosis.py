@@ -1,10 +1,11 @@
 """The personas' vote. It only reads the incident, so it can neither change nor cause a page."""
 
+from functools import lru_cache
 from typing import Literal
 
 from typing_extensions import TypedDict  # the one that pydantic reads on Python 3.11
 
-from collective_ai.consensus import Outcome, Vote, decide
+from collective_ai.consensus import Consensus, Outcome, Vote, decide
 from collective_services.focus.council.evidence import IncidentEvidence
 from collective_services.focus.council.personas import LIKELY, PERSONAS, POSSIBLE
 from collective_services.focus.incidents.incident import Incident
@@ -33,7 +34,7 @@ class Diagnosis(TypedDict):
 def diagnose(incident: Incident) -> Diagnosis:
     evidence = IncidentEvidence.of(incident)
     findings = {persona.name: persona.read(evidence) for persona in PERSONAS}
-    result = decide(Vote(name, name, each.confidence) for name, each in findings.items())
+    result = _vote(*(each.confidence for each in findings.values()))
     assert result.leader, "every persona votes"
     cause, leading = result.leader, findings[result.leader]
     is_accepted = result.outcome is Outcome.ACCEPTED
@@ -62,6 +63,13 @@ def diagnose(incident: Incident) -> Diagnosis:
             for name, each in findings.items()
         ],
     }
+
+
+@lru_cache(maxsize=1024)
+def _vote(*confidences: float) -> Consensus:
+    """Most incidents, and all of a storm's, come to one of a few sets of confidences."""
+    votes = zip(PERSONAS, confidences, strict=True)
+    return decide(Vote(persona.name, persona.name, confidence) for persona, confidence in votes)
 
 
 def _explanation(persona: str, incident: Incident) -> str:

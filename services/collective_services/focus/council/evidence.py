@@ -3,6 +3,7 @@
 from collections import Counter
 from dataclasses import dataclass
 from itertools import islice
+from operator import attrgetter
 from typing import Self
 
 from collective_ai.runtime.settings.metric_defaults import workload_of
@@ -14,7 +15,7 @@ CONSTANT_BAND_SHARE = 1e-5  # With less noise than this it is computed, and no p
 JUMP_MAX = 1000.0
 
 
-@dataclass(frozen=True)
+@dataclass(slots=True)
 class IncidentEvidence:
     incident: Incident
     members: list[IncidentMember]  # as they departed
@@ -29,7 +30,7 @@ class IncidentEvidence:
     @classmethod
     def of(cls, incident: Incident) -> Self:
         members = list(islice(incident.members.values(), MEMBERS_READ_MAX))
-        members.sort(key=lambda member: member.first_time)
+        members.sort(key=attrgetter("first_time"))
         types = Counter(member.event_type for member in members)
         head_start = members[1].first_time - members[0].first_time if members[1:] else 0.0
         return cls(

@@ -53,9 +53,11 @@ class Groups:
             return self._end([group_id])
         if entry["change"] == "leave":
             return self._remove(group_id, entry["series"])
-        ended = self._end(entry["absorbed"])
+        ended = self._end(entry["absorbed"]) if entry["absorbed"] else []
         kind, time, cause = entry["kind"], entry["time"], entry["cause"]
-        self.add((kind, group_id, *series, time, cause) for series in entry["series"])
+        for room, event_type in entry["series"]:
+            membership = Membership(kind, group_id, room, event_type, time, cause)
+            self.members.setdefault(group_id, {})[room, event_type] = membership
         return ended
 
     def add(self, rows: Iterable[Row]) -> None:

@@ -1,6 +1,7 @@
 """Writes the chain, and holds the groups as they are now."""
 
 from collections.abc import Iterable, Mapping
+from operator import attrgetter
 from typing import Any
 from zlib import crc32
 
@@ -9,6 +10,7 @@ import orjson
 from collective_ai.runtime.names import split_name
 from collective_ai.runtime.protocol.events import NoticeEvent
 from collective_ai.runtime.settings import Settings
+from collective_ai.runtime.state.json_parts import dump_list
 from collective_services.focus.history.groups import Groups, Membership
 from collective_services.focus.history.records import (
     GENESIS,
@@ -25,6 +27,7 @@ SERIES_PER_RECORD = 200
 MESSAGE_BYTES = 64_000  # Records wait for the next tick, or until there is this much.
 MESSAGE_OVERHEAD_BYTES = 256  # More than the server stores beside a payload.
 _KEY = "segments/"
+_SERIES = attrgetter("room", "event_type")
 
 
 class Ledger:
@@ -44,19 +47,18 @@ class Ledger:
         self._published_bytes: int = stored.get("published_bytes", 0)
 
     def incident_changed(self, change: GroupingChange) -> None:
-        series = [split_name(name) for name in change.series]
-        for start in range(0, len(series) or 1, SERIES_PER_RECORD):
-            self._record(
-                ChangeRecord(
-                    change="join" if start else change.change,
-                    kind="incident",
-                    group_id=change.incident_id,
-                    series=series[start : start + SERIES_PER_RECORD],
-                    absorbed=[],
-                    time=change.time,
-                    cause=change.cause,
-                )
-            )
+        step, incident_id, names, time, cause = change
+        for start in range(0, len(names) or 1, SERIES_PER_RECORD):
+            record: ChangeRecord = {
+                "change": "join" if start else step,
+                "kind": "incident",
+                "group_id": incident_id,
+                "series": list(map(split_name, names[start : start + SERIES_PER_RECORD])),
+                "absorbed": [],
+                "time": time,
+                "cause": cause,
+            }
+            self._record(record)
 
     def coalition_changed(self, event: NoticeEvent) -> None:
         notice = event["notice"]
@@ -80,14 +82,13 @@ class Ledger:
         segment, payload = self.segments[-1], bytes(self.unpublished)
         self._announcer.publish("GROUPINGS", f"{self._subject}.{segment.first}", payload)
         self.unpublished.clear()
-        self._encoded.pop(_key(segment), None)
         segment.stored_bytes += len(payload)
         self._published_bytes += len(payload) + MESSAGE_OVERHEAD_BYTES
         self.has_filled |= self._published_bytes > self._stream_bytes
 
     def save(self) -> dict[str, bytes]:
         for segment in self.segments:
-            if _key(segment) not in self._encoded:
+            if segment is self.segments[-1] or _key(segment) not in self._encoded:
                 self._encoded[_key(segment)] = segment.save()
         stored = {
             "number": self.number,
@@ -100,7 +101,7 @@ class Ledger:
 
     def _memberships(self) -> bytes:
         self._encoded_groups = {
-            key: self._encoded_groups.get(key) or orjson.dumps(_rows(members.values()))[1:-1]
+            key: self._encoded_groups.get(key) or dump_list(_rows(members.values()))[1:-1]
             for key, members in self.groups.members.items()
         }
         return b"[%b]" % b",".join(self._encoded_groups.values())
@@ -109,14 +110,15 @@ class Ledger:
         if not self.segments or self.segments[-1].changes_left <= 0:
             self._begin_segment()
         segment, ended = self.segments[-1], self.groups.apply(change)
-        segment.note(change["time"], [(each.room, each.event_type) for each in ended])
-        self._encoded.pop(_key(segment), None)
+        segment.note(change["time"], map(_SERIES, ended))
         self._encoded_groups.pop(change["group_id"], None)
         self._append(change)
 
     def _begin_segment(self) -> None:
         """A segment has no fewer changes than its snapshot has rows, which bounds the cost."""
         self.flush()
+        if self.segments:  # Only the last one changes, and each save encodes that anew.
+            self._encoded.pop(_key(self.segments[-1]), None)
         kept_bytes = sum(each.stored_bytes for each in self.segments)
         while kept_bytes > self._stream_bytes:
             dropped = self.segments.pop(0)

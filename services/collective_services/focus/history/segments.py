@@ -4,7 +4,7 @@ Focus keeps a small summary of each, by which a query finds the few that it must
 """
 
 import math
-from collections.abc import Iterator, Sequence
+from collections.abc import Iterable, Iterator, Sequence
 from dataclasses import dataclass
 from hashlib import blake2b
 from typing import Self
@@ -39,9 +39,12 @@ class Segment:
     def save(self) -> bytes:
         return orjson.dumps(self, default=bytearray.hex)
 
-    def note(self, time: float, leavers: list[Series]) -> None:
+    def note(self, time: float, leavers: Iterable[Series]) -> None:
         self.changes_left -= 1
-        self.earliest, self.latest = min(self.earliest, time), max(self.latest, time)
+        if time < self.earliest:
+            self.earliest = time
+        if time > self.latest:
+            self.latest = time
         for series in leavers:
             for byte, bit in self._bits(series):
                 self.leavers[byte] |= 1 << bit

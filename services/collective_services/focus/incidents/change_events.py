@@ -4,7 +4,6 @@ They never change what is detected, or what pages.
 """
 
 from bisect import bisect_left, bisect_right, insort
-from collections.abc import Iterator
 from operator import itemgetter
 from typing import Literal
 
@@ -63,10 +62,12 @@ class ChangeEvents:
         start = bisect_left(self._in_order, since, key=_TIME)
         return self._in_order[start : bisect_right(self._in_order, until, key=_TIME)][::-1]
 
-    def before(self, incident: Incident, member: IncidentMember) -> Iterator[ChangeEvent]:
+    def before(self, incident: Incident, member: IncidentMember) -> list[ChangeEvent]:
         """Those in a member's room or above, which the incident follows."""
+        if not self._in_order:
+            return []
         recent = self.between(incident.opened - _follow_seconds(member), incident.opened)
-        return (each for each in recent[:CANDIDATES_MAX] if in_subtree(member.room, each["room"]))
+        return [each for each in recent[:CANDIDATES_MAX] if in_subtree(member.room, each["room"])]
 
     def save(self) -> bytes:
         return orjson.dumps(list(self._by_id.values()))

@@ -12,6 +12,7 @@ WIDE_SERIES = 20
 #: Traffic can fall by only two of its margins, so its delta understates an outage.
 OUTAGE_TRAFFIC_SHARE = 0.1
 _MILDEST_FIRST = list(GapSeverity)
+_LOW, _MEDIUM, _HIGH, _CRITICAL = range(len(_MILDEST_FIRST))
 
 
 def incident_severity(incident: Incident) -> GapSeverity:
@@ -21,15 +22,15 @@ def incident_severity(incident: Incident) -> GapSeverity:
     lead = incident.members[incident.lead]
     if deserves_page and _is_outage(lead):
         return GapSeverity.CRITICAL
-    lowest = GapSeverity.MEDIUM if deserves_page else GapSeverity.LOW
+    lowest = _MEDIUM if deserves_page else _LOW
     if deserves_page and incident.member_count >= WIDE_SERIES:
-        lowest = GapSeverity.HIGH
+        lowest = _HIGH
     # A page and a second reading each allow one level above `medium`.
-    highest = _MILDEST_FIRST[1 + deserves_page + incident.confirmed]
-    if incident.member_count == 1 and lead.event_type == UP and highest == GapSeverity.CRITICAL:
-        highest = GapSeverity.HIGH  # Other targets may be serving in its place.
-    measured = severity_of(max(incident.delta, incident.peak_delta))
-    return sorted((lowest, measured, highest), key=_MILDEST_FIRST.index)[1]
+    highest = _MEDIUM + deserves_page + incident.confirmed
+    if highest == _CRITICAL and lead.event_type == UP and incident.member_count == 1:
+        highest = _HIGH  # Other targets may be serving in its place.
+    measured = _MILDEST_FIRST.index(severity_of(max(incident.delta, incident.peak_delta)))
+    return _MILDEST_FIRST[min(max(measured, lowest), highest)]
 
 
 def _is_outage(member: IncidentMember) -> bool:

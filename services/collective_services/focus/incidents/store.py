@@ -10,6 +10,7 @@ from operator import attrgetter
 import orjson
 from pydantic import TypeAdapter
 
+from collective_ai.runtime.state.json_parts import ITEMS_PER_PART, dump_dict
 from collective_ai.runtime.state.strict import load_json
 from collective_services.focus.incidents.incident import Incident
 from collective_services.focus.incidents.storm import Storm
@@ -116,7 +117,7 @@ class IncidentStore:
 
     def save(self) -> dict[str, bytes]:
         for number in self._blocks.keys() - self._encoded.keys():
-            self._encoded[number] = orjson.dumps(sorted(self._blocks[number].values(), key=by_age))
+            self._encoded[number] = _encode(sorted(self._blocks[number].values(), key=by_age))
         blocks = {f"{_KEY}{number}": data for number, data in self._encoded.items()}
         return {
             "next_serial": orjson.dumps(self.next_serial),
@@ -141,6 +142,15 @@ class IncidentStore:
             others = [each for each in self._by_series.pop(series) if each is not incident]
             if others:
                 self._by_series[series] = others
+
+
+def _encode(incidents: list[Incident]) -> bytes:
+    """Wide incidents are encoded in parts, so that the API is answered meanwhile."""
+    if sum(len(each.members) for each in incidents) <= ITEMS_PER_PART:
+        return orjson.dumps(incidents)
+    return orjson.dumps(
+        [vars(each) | {"members": orjson.Fragment(dump_dict(each.members))} for each in incidents]
+    )
 
 
 def _digest(text: str) -> str:

@@ -25,7 +25,6 @@ _HAPPENED: dict[GapKind, str] = {
     "relation": "read {actual}, where the series that it moves with implied {expected}",
     "sibling": "read {actual}, where its siblings read {expected}",
     "mismatch": "read {actual}, against a prediction of {expected}",
-    "limit": "read {actual}, past {limit}",
 }
 _ENDED = {
     "recovered": "It was back to normal after {span}.",
@@ -37,32 +36,30 @@ _ENDED = {
 
 
 def story_of(incident: Incident) -> str:
-    sentences = [
-        opening_of(incident),
-        _predictor(incident.members[incident.lead]),
-        # These come early, since a message to a receiver has room for only a story's start.
-        *(note.text for note in incident.notes if is_change(note)),
-        _other_members(incident),
-        _beginning(incident),
-        incident.page_reason,
-        "It would page, but its room is silenced." if incident.withheld else None,
-        _backfill(incident),
-        _storm(incident),
-        _shift(incident),
-        *(note.text for note in incident.notes if not is_change(note)),
-        _current_state(incident),
-    ]
-    return " ".join(filter(None, sentences))
+    return _story(incident, _happened(incident.members[incident.lead]))
 
 
 def headline_of(incident: Incident) -> str:
     """One line, for a table or the title of an alert."""
-    lead = incident.members[incident.lead]
-    others = f" (and {incident.member_count - 1:,} more)" if incident.member_count > 1 else ""
-    if lead.is_offline:
-        return f"{lead.room_name} went offline{others}"
-    offline = " while offline" if incident.timeliness == "buffered" else ""
-    return f"{_label(lead, incident.room)} {_happened(lead)}{offline}{others}"
+    return _headline(incident, _happened(incident.members[incident.lead]))
+
+
+def headline_and_story(incident: Incident) -> tuple[str, str]:
+    """Both, for little more than the cost of one: wording the numbers is most of it."""
+    happened = _happened(incident.members[incident.lead])
+    return _headline(incident, happened), _story(incident, happened)
+
+
+def opening_of(incident: Incident) -> str:
+    return _opening(incident, _happened(incident.members[incident.lead]))
+
+
+def words_of(member: IncidentMember) -> dict[str, str]:
+    """The numbers of a member's strongest gap as a story writes them, without their unit."""
+    fields = (
+        f for f in ("actual", "predicted", "lower", "upper") if getattr(member, f) is not None
+    )
+    return {field: _format(member, field, with_unit=False) for field in fields}
 
 
 def model_sentence(event_type: str, decision: Mapping[str, Any]) -> str | None:
@@ -80,20 +77,40 @@ def model_sentence(event_type: str, decision: Mapping[str, Any]) -> str | None:
     )
 
 
-def opening_of(incident: Incident) -> str:
+def _story(incident: Incident, happened: str) -> str:
+    sentences = [
+        _opening(incident, happened),
+        _predictor(incident.members[incident.lead]),
+        # These come early, since a message to a receiver has room for only a story's start.
+        *(note.text for note in incident.notes if is_change(note)),
+        _other_members(incident),
+        _beginning(incident),
+        incident.page_reason,
+        "It would page, but its room is silenced." if incident.withheld else None,
+        _backfill(incident),
+        _storm(incident),
+        _shift(incident),
+        *(note.text for note in incident.notes if not is_change(note)),
+        _current_state(incident),
+    ]
+    return " ".join(filter(None, sentences))
+
+
+def _headline(incident: Incident, happened: str) -> str:
+    lead = incident.members[incident.lead]
+    others = f" (and {incident.member_count - 1:,} more)" if incident.member_count > 1 else ""
+    if lead.is_offline:
+        return f"{lead.room_name} went offline{others}"
+    offline = " while offline" if incident.timeliness == "buffered" else ""
+    return f"{_label(lead, incident.room)} {happened}{offline}{others}"
+
+
+def _opening(incident: Incident, happened: str) -> str:
     lead = incident.members[incident.lead]
     when = moment(lead.worst_time, incident.timezone)
     if lead.is_offline:
         return f"At {when}, {lead.room_name} went offline."
-    return f"At {when}, {lead.name} in {lead.room_name} {_happened(lead)}."
-
-
-def words_of(member: IncidentMember) -> dict[str, str]:
-    """The numbers of a member's strongest gap as a story writes them, without their unit."""
-    fields = (
-        f for f in ("actual", "predicted", "lower", "upper") if getattr(member, f) is not None
-    )
-    return {field: _format(member, field, with_unit=False) for field in fields}
+    return f"At {when}, {lead.name} in {lead.room_name} {happened}."
 
 
 def _beginning(incident: Incident) -> str | None:
@@ -120,12 +137,12 @@ def _happened(member: IncidentMember) -> str:
         return f"read {actual}, and at that trend would reach {limit} in {left}"
     if member.returning:
         return f"went back to {_format(member, 'actual')}, about its level before it shifted"
+    if member.kind == "limit":
+        return f"read {_format(member, 'actual')}, past {_limit(member)}"
     expected = _expected(member) or "something else"
     if member.lower is not None and member.upper is not None and member.lower < member.upper:
         expected += f" ({_format(member, 'lower', with_unit=False)} to {_format(member, 'upper')})"
-    return _HAPPENED[member.kind].format(
-        actual=_format(member, "actual"), expected=expected, limit=_limit(member)
-    )
+    return _HAPPENED[member.kind].format(actual=_format(member, "actual"), expected=expected)
 
 
 def _expected(member: IncidentMember) -> str | None:
@@ -161,10 +178,10 @@ def _predictor(lead: IncidentMember) -> str | None:
 
 
 def _other_members(incident: Incident) -> str | None:
+    if len(incident.members) == 1:
+        return None
     others = (each for name, each in incident.members.items() if name != incident.lead)
     names = [_label(member, incident.room) for member in islice(others, NAMED_MEMBERS)]
-    if not names:
-        return None
     unnamed = incident.member_count - 1 - len(names)
     verb = {
         "value": "departed",

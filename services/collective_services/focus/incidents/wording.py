@@ -2,12 +2,14 @@
 
 import datetime as dt
 import math
+from functools import lru_cache
 from zoneinfo import ZoneInfo
 
 from collective_ai.runtime.protocol.events import Value
 
 TEXT_MAX = 80
 PUBLISHED_DIGITS_MAX = 9  # A number with more was computed, as a rate is.
+_AS_PUBLISHED = f".{PUBLISHED_DIGITS_MAX}g"
 _SPANS = (("day", 86400), ("hour", 3600), ("minute", 60))
 
 
@@ -20,14 +22,14 @@ def amount(
     """
     if isinstance(value, bool):
         return str(value).lower()
-    if not isinstance(value, int | float):
+    if not isinstance(value, (float, int)):
         return f'"{shortened(str(value))}"'
-    digits = 4
-    if 0 < resolution < abs(value):
-        digits = min(max(digits, 2 + int(math.log10(abs(value)) - math.log10(resolution))), 15)
-    if is_reading and float(f"{value:.{PUBLISHED_DIGITS_MAX}g}") == value:
+    digits, size = 4, abs(value)
+    if 0 < resolution < size / 100:
+        digits = min(max(digits, 2 + int(math.log10(size) - math.log10(resolution))), 15)
+    if is_reading and float(format(value, _AS_PUBLISHED)) == value:
         digits = max(digits, PUBLISHED_DIGITS_MAX)
-    text = f"{value:,.0f}" if 10**digits <= abs(value) < 1e15 else f"{value:,.{digits}g}"
+    text = f"{value:,.0f}" if 10**digits <= size < 1e15 else f"{value:,.{digits}g}"
     return f"{text} {shortened(unit)}" if unit else text
 
 
@@ -38,6 +40,7 @@ def span(seconds: float) -> str:
     return counted(round(seconds), "second")
 
 
+@lru_cache(maxsize=1024)
 def moment(time: float, timezone: str) -> str:
     return dt.datetime.fromtimestamp(time, ZoneInfo(timezone)).strftime("%Y-%m-%d %H:%M:%S %Z")
 

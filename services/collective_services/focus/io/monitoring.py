@@ -1,6 +1,8 @@
 """Focus' metrics, and the warnings that it adds to `status`."""
 
+import re
 import time
+from collections import Counter
 from collections.abc import Sequence
 from typing import TypedDict
 
@@ -22,6 +24,8 @@ from collective_services.focus.predictors.records import PREDICTORS_MAX
 # Series take a scrape interval to appear, so until then a rule without any is no mistake.
 UNMATCHED_AFTER_SECONDS = 60.0
 UNMATCHED_SHOWN_MAX = 10
+# Searching a message is much faster than parsing it.
+_COUNTED_CHANGES = re.compile(rb'"change":"(paged|crowded_out)"')
 
 
 class FocusMonitor:
@@ -35,16 +39,18 @@ class FocusMonitor:
     def count(self, stored: Sequence[Publication], events: Sequence[Entry]) -> None:
         """Only what was newly stored counts, so a log that is read again adds nothing."""
         self._predictors.count(each.payload for each in stored if each.stream == "OUTCOMES")
+        gaps: Counter[tuple[str, str, str]] = Counter()
         for publication in stored:
             event = events[publication.cause]
             if publication.stream == "INCIDENTS":
                 self._count_incident(publication.payload)
             elif publication.stream == "GAPS":
                 gap = event["gap"] if event["type"] == "gap" else orjson.loads(publication.payload)
-                room = self._rooms.label(gap["room"])
-                metrics.GAPS.labels(room, gap["kind"], gap["severity"]).inc()
+                gaps[self._rooms.label(gap["room"]), gap["kind"], gap["severity"]] += 1
             elif publication.stream == "MODELS" and event["type"] == "notice":
                 metrics.MODELS.labels(event["notice"]["decision"]).inc()
+        for labels, count in gaps.items():
+            metrics.GAPS.labels(*labels).inc(count)
 
     def measure(self) -> None:
         self._predictors.measure()
@@ -95,6 +101,8 @@ class FocusMonitor:
         ]
 
     def _count_incident(self, payload: bytes) -> None:
+        if not _COUNTED_CHANGES.search(payload):
+            return
         message = orjson.loads(payload)
         if message["change"] == "paged":
             metrics.PAGES.labels(self._rooms.label(message["room"])).inc()

@@ -108,7 +108,8 @@ class FocusWorker(Worker):
         await self.record(*filter(None, (entry, audit)))
 
     async def save(self) -> State:
-        return self.core.save() | self._marks.save()
+        """In a thread, so that the API, which only reads the core, is answered meanwhile."""
+        return await asyncio.to_thread(self.core.save) | self._marks.save()
 
     async def run(self) -> None:
         # The log after the checkpoint may record deliveries, so read all of it before sending.

@@ -50,7 +50,8 @@ class Pager:
         self.precedents.add(name, member)
         if len(incident.members) == 1:
             evidence.priority, evidence.wait_seconds = room.priority, room.page_after_seconds
-        evidence.priority = min(evidence.priority, room.priority, key=PRIORITIES.index)
+        if room.priority != evidence.priority:
+            evidence.priority = min(evidence.priority, room.priority, key=PRIORITIES.index)
         evidence.wait_seconds = min(evidence.wait_seconds, room.page_after_seconds)
 
     def weigh(
@@ -88,7 +89,8 @@ class Pager:
         member.witness = max(witness, member.witness)
         evidence.best_witness = max(evidence.best_witness, witness)
         evidence.is_lasting |= seen.held_size > 0 and seen.readings >= measure.LASTING_READINGS
-        _note_discount(incident, name, self._discount(name, member, seen))
+        if name == incident.lead:
+            evidence.discount = self._discount(name, member, seen)
         self.review_doubt(incident)
 
     def add_company(self, incident: Incident, name: str, series: float) -> None:
@@ -214,7 +216,8 @@ class Pager:
 
     def _observe(self, incident: Incident, name: str, delta_now: float) -> Observation:
         member = incident.members[name]
-        shift, real = self.verdicts.shift(name, member), self.verdicts.count_real(name, member)
+        shift, precedents = self.verdicts.shift(name, member), self.precedents.count(name, member)
+        real = self.verdicts.count_real(name, member) if precedents else 0
         size, held_size, held_readings = _sizes(member, delta_now)
         if (
             member.kind == "relation"
@@ -242,8 +245,8 @@ class Pager:
             share=member.share * is_witness,
             age_readings=member.age_readings,
             age_seconds=member.age_seconds,
-            precedents=max(self.precedents.count(name, member) - real, 0),
-            is_routine=real < 1 / 2 and self.precedents.is_routine(name, member),
+            precedents=max(precedents - real, 0),
+            is_routine=precedents > 0 and real < 1 / 2 and self.precedents.is_routine(name, member),
             favour=math.exp(FAVOUR_EVIDENCE * max(-shift, 0)),
         )
 

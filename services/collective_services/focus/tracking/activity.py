@@ -3,6 +3,7 @@
 import heapq
 import math
 from collections.abc import Iterator, Mapping
+from itertools import pairwise
 from typing import NamedTuple
 
 import orjson
@@ -41,10 +42,10 @@ class RecentGaps:
         if len(self._blocks[number]) == GAPS_PER_BLOCK:
             number += 1
             self._blocks[number] = []
-        while len(self._blocks) > self._blocks_max:
-            oldest = next(iter(self._blocks))
-            del self._blocks[oldest]
-            self._encoded.pop(oldest, None)
+            while len(self._blocks) > self._blocks_max:
+                oldest = next(iter(self._blocks))
+                del self._blocks[oldest]
+                self._encoded.pop(oldest, None)
         self._blocks[number].append(recent)
         self._encoded.pop(number, None)
 
@@ -72,11 +73,15 @@ class RoomRates:
 
     def add(self, room: str, time: float) -> None:
         log_rate = time / RATE_SECONDS
-        for each in lineage(room):
-            siblings = self._log_rates.setdefault(parent_of(each), {})
-            before = siblings.get(each, -math.inf)
-            self._count += before == -math.inf
-            siblings[each] = max(before, log_rate) + math.log1p(math.exp(-abs(before - log_rate)))
+        for each, parent in pairwise((*lineage(room), "")):
+            siblings = self._log_rates.setdefault(parent, {})
+            if (before := siblings.get(each)) is None:
+                self._count += 1
+                siblings[each] = log_rate
+            elif before > log_rate:
+                siblings[each] = before + math.log1p(math.exp(log_rate - before))
+            else:
+                siblings[each] = log_rate + math.log1p(math.exp(before - log_rate))
         if self._count > ROOMS_MAX:
             self._forget_quietest()
 

@@ -9,7 +9,7 @@ import math
 from collections import defaultdict
 from collections.abc import Iterable, Iterator
 from dataclasses import dataclass
-from operator import itemgetter
+from functools import cached_property
 
 from collective_ai.runtime.names import SEPARATOR
 from collective_ai.runtime.protocol.events import GapEvent
@@ -40,11 +40,11 @@ class Burst:
     pattern: str
     incidents: list[Incident]  # by onset
 
-    @property
+    @cached_property
     def onsets(self) -> list[Onset]:
         return [each.onsets[self.pattern] for each in self.incidents]
 
-    @property
+    @cached_property
     def series(self) -> int:
         return sum(each.series for each in self.onsets)
 
@@ -66,7 +66,7 @@ def pattern_of(event: GapEvent, *, is_muted: bool) -> str:
     """A key that like departures share. Its last part says in words what they did."""
     gap = event["gap"]
     actual, predicted, name = gap["actual"], gap["predicted"], shortened(gap["event_type"])
-    origin = _BREACH if event["requested"] and gap["kind"] != "silent" else "learned"
+    origin = _BREACH if is_breach_gap(event) else "learned"
     if gap["kind"] == "silent":
         what = "stopped reporting"
     elif gap["kind"] == "projected":
@@ -90,23 +90,27 @@ def is_breach(pattern: str) -> bool:
     return pattern.startswith(_BREACH)
 
 
+def is_breach_gap(event: GapEvent) -> bool:
+    return event["requested"] and event["gap"]["kind"] != "silent"
+
+
 def note_onset(incident: Incident, pattern: str, event: GapEvent, cadence_seconds: float) -> None:
     """Count one more series of an incident that departed in this way.
 
     Once it has a breach, that is its only kind of pattern, so no storm of another kind hides it.
     """
-    has_breach = any(map(is_breach, incident.onsets))
-    if is_breach(pattern) and not has_breach:
-        incident.onsets = {}
-    elif has_breach and not is_breach(pattern):
-        return
-    if pattern not in incident.onsets and len(incident.onsets) < PATTERNS_MAX:
+    if pattern not in incident.onsets:
+        has_breach = any(map(is_breach, incident.onsets))
+        if is_breach(pattern) and not has_breach:
+            incident.onsets = {}
+        if (has_breach and not is_breach(pattern)) or len(incident.onsets) >= PATTERNS_MAX:
+            return
         was_awaited = event["gap"]["kind"] == "silent" and not event["requested"]
         time = event["time"] - was_awaited * ABSENCE_READINGS * cadence_seconds
         incident.onsets[pattern] = Onset(time, cadence_seconds, event["arrival"], event["arrival"])
-    if onset := incident.onsets.get(pattern):
-        onset.series += 1
-        onset.last_arrival = max(onset.last_arrival, event["arrival"])
+    onset = incident.onsets[pattern]
+    onset.series += 1
+    onset.last_arrival = max(onset.last_arrival, event["arrival"])
 
 
 def find_bursts(incidents: Iterable[Incident]) -> list[Burst]:
@@ -118,7 +122,7 @@ def find_bursts(incidents: Iterable[Incident]) -> list[Burst]:
     bursts = [
         burst
         for pattern, entries in sorted(by_pattern.items())
-        for burst in _split(pattern, (each[2] for each in sorted(entries, key=itemgetter(0, 1))))
+        for burst in _split(pattern, (each[2] for each in sorted(entries)))
     ]
     return sorted(bursts, key=lambda burst: -len(burst.incidents))
 

@@ -115,11 +115,7 @@ class AlertDispatcher:
             return
         for over in [each for each in self._store.storms.values() if _is_over(each, now)]:
             self._dissolve(over)
-        firing = [storm for storm in self._store.storms.values() if storm.is_firing]
-        for incident in self._unalerted() if firing else ():
-            if storm := next((each for each in firing if self._takes(each, incident)), None):
-                self._add(storm, incident)
-                self._announcer.deliveries.widen(storm, incident.members.values())
+        self._add_to_firing_storms()
         if self.held:
             self._send_held(now, flush)
 
@@ -130,9 +126,23 @@ class AlertDispatcher:
         """The wall clock, as far as the log tells it."""
         return max(incident.last_arrival, self._progress.judged_until)
 
-    def _takes(self, storm: Storm, incident: Incident) -> bool:
+    def _add_to_firing_storms(self) -> None:
+        """An incident that turned up after a storm's alert joins the oldest that it began with."""
+        by_pattern: dict[str, list[tuple[int, Storm]]] = {}
+        for age, storm in enumerate(self._store.storms.values()):
+            if storm.is_firing:
+                by_pattern.setdefault(storm.pattern, []).append((age, storm))
+        for incident in self._unalerted() if by_pattern else ():
+            alike = [each for pattern in incident.onsets for each in by_pattern.get(pattern, ())]
+            for _, storm in sorted(alike):
+                if belongs_to(storm, incident) and self._all_fit(storm, incident):
+                    self._add(storm, incident)
+                    self._announcer.deliveries.widen(storm, incident.members.values())
+                    break
+
+    def _all_fit(self, storm: Storm, incident: Incident) -> bool:
         members = ((m.room, m.event_type, m.label_text) for m in incident.members.values())
-        return belongs_to(storm, incident) and all(self._fits_storm(storm, m) for m in members)
+        return all(self._fits_storm(storm, each) for each in members)
 
     def _fits_storm(self, storm: Storm, series: tuple[str, str, str]) -> bool:
         labels, severity = storm.alert["incident"]["labels"], storm.alert["severity"]
@@ -147,7 +157,12 @@ class AlertDispatcher:
 
     def _send_held(self, now: float, flush: bool) -> None:
         incidents, waiting = self._unalerted(), set[str]()
-        for found in find_bursts(incidents):
+        patterns = {
+            key for each in incidents if each.incident_id in self.held for key in each.onsets
+        }
+        for found in find_bursts(
+            each for each in incidents if not patterns.isdisjoint(each.onsets)
+        ):
             burst = Burst(found.pattern, [each for each in found.incidents if not each.storm_id])
             held = [each for each in burst.incidents if each.incident_id in self.held]
             if not held:

@@ -19,6 +19,7 @@ import orjson
 
 from collective_ai.runtime.names import SEPARATOR
 from collective_ai.runtime.settings.metric_defaults import workload_of
+from collective_ai.runtime.state.json_parts import dump_list
 from collective_ai.runtime.state.strict import from_row
 from collective_services.focus.incidents.incident import WINDOW_READINGS, Family, Incident
 from collective_services.focus.rooms import lineage, parent_of
@@ -51,6 +52,8 @@ class Neighbourhood:
 
     def fade(self, time: float, window_seconds: float) -> bool:
         """Move to `time`, and say whether the latest departure is within a window of it."""
+        if time == self.time:
+            return True
         windows = abs(time - self.time) / window_seconds
         self.time = time
         self.recent *= math.exp(-windows)
@@ -101,7 +104,10 @@ class Grouper:
         neighbourhoods = []
         placement = None
         for key, surprise in _neighbourhood_keys(departure):
-            neighbourhood = self._use(key)
+            if neighbourhood := self._neighbourhoods.get(key):
+                self._neighbourhoods.move_to_end(key)
+            else:
+                neighbourhood = self._add(key)
             neighbourhoods.append(neighbourhood)
             if neighbourhood.fade(departure.time, window_seconds) and not placement:
                 incident = find_open(neighbourhood.incident_id)
@@ -109,27 +115,21 @@ class Grouper:
                 span_seconds = SPAN_WINDOWS * window_seconds
                 if incident and share > 0 and departure.time - incident.opened <= span_seconds:
                     placement = Placement(incident, share, _JOIN_REASONS[key.partition(" ")[0]])
-        opens = placement is None
+        opened = 0.0 if placement else 1.0
         placement = placement or Placement(open_new(), 1.0)
         for neighbourhood in neighbourhoods:
             neighbourhood.incident_id = placement.incident.incident_id
-            neighbourhood.recent += 1
-            neighbourhood.incidents += opens
+            neighbourhood.recent += 1.0
+            neighbourhood.incidents += opened
         return placement
 
     def save(self) -> bytes:
-        return orjson.dumps(
-            [
-                (key, each.time, each.incident_id, each.recent, each.incidents)
-                for key, each in self._neighbourhoods.items()
-            ]
+        return dump_list(
+            (key, each.time, each.incident_id, each.recent, each.incidents)
+            for key, each in self._neighbourhoods.items()
         )
 
-    def _use(self, key: str) -> Neighbourhood:
-        neighbourhood = self._neighbourhoods.get(key)
-        if neighbourhood:
-            self._neighbourhoods.move_to_end(key)
-            return neighbourhood
+    def _add(self, key: str) -> Neighbourhood:
         if len(self._neighbourhoods) >= NEIGHBOURHOODS_MAX:
             self._neighbourhoods.popitem(last=False)
         neighbourhood = self._neighbourhoods[key] = Neighbourhood()

@@ -98,7 +98,8 @@ class Lifecycle:
 
     def note(self, incident: Incident, source: str, text: str | None) -> None:
         """Put a sentence into the story in place of any from the same source."""
-        incident.notes = [note for note in incident.notes if note.source != source]
+        if incident.notes:
+            incident.notes = [note for note in incident.notes if note.source != source]
         if text:
             incident.notes = [*incident.notes, StoryNote(source, text)][-NOTES_MAX:]
 

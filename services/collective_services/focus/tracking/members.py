@@ -109,7 +109,7 @@ def apply_gap(incident: Incident, name: str, member: IncidentMember, event: GapE
 
 
 def note_swing(member: IncidentMember, actual: Value) -> None:
-    if isinstance(actual, int | float) and isinstance(member.predicted, int | float):
+    if isinstance(actual, (float, int)) and isinstance(member.predicted, (float, int)):
         swing = min(max(actual - member.predicted, -SWING_MAX), SWING_MAX)
         member.swing = max(member.swing, float(swing), key=abs)
 

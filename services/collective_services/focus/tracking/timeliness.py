@@ -14,14 +14,16 @@ _BY_URGENCY: tuple[EventTimeliness, ...] = ("backfill", "buffered", "live")
 
 def timeliness_of(event: GapEvent | DepartureEvent, cadence_seconds: float) -> EventTimeliness:
     """The predictor's word or, for an event that no reading caused, by how soon it came."""
-    is_prompt = event["arrival"] - event["time"] <= max(
-        LIVE_SECONDS, LIVE_CADENCES * cadence_seconds
-    )
-    return event.get("timeliness", "live" if is_prompt else "backfill")
+    if "timeliness" in event:
+        return event["timeliness"]
+    delay_seconds = event["arrival"] - event["time"]
+    is_prompt = delay_seconds <= LIVE_SECONDS or delay_seconds <= LIVE_CADENCES * cadence_seconds
+    return "live" if is_prompt else "backfill"
 
 
 def note_timeliness(incident: Incident, timeliness: EventTimeliness) -> None:
-    incident.timeliness = max(incident.timeliness, timeliness, key=_BY_URGENCY.index)
+    if timeliness != incident.timeliness:
+        incident.timeliness = max(incident.timeliness, timeliness, key=_BY_URGENCY.index)
 
 
 def is_about(event: GapEvent | DepartureEvent, incident: Incident) -> bool:

@@ -1,6 +1,7 @@
 """Puts each gap into exactly one incident, and follows what its series does afterwards."""
 
 import math
+from typing import Literal
 
 from collective_ai.runtime.labels import labels_of, shared_labels
 from collective_ai.runtime.names import series_name
@@ -26,7 +27,7 @@ from collective_services.focus.paging import symptoms
 from collective_services.focus.paging.pager import Pager
 from collective_services.focus.rooms import common_room
 from collective_services.focus.tracking import members
-from collective_services.focus.tracking.bursts import is_breach, note_onset, pattern_of
+from collective_services.focus.tracking.bursts import is_breach_gap, note_onset, pattern_of
 from collective_services.focus.tracking.changes import ChangeNotes
 from collective_services.focus.tracking.grouping import DepartingSeries, Grouper
 from collective_services.focus.tracking.lifecycle import Lifecycle
@@ -64,23 +65,25 @@ class IncidentTracker:
         self._changes = changes
 
     def gap(self, event: GapEvent) -> Incident:
-        gap = event["gap"]
+        gap, cadence = event["gap"], members.cadence_of(event)
         name = series_name(gap["room"], gap["event_type"])
         muting = self._rules.muting_gap(event)
-        self._end_outages(name, event)
-        shifted_in = self._shifted_in(name, event)
-        incident = shifted_in or self._still_departed_in(name, event)
+        incident = shifted_in = None
+        if self._store.following(name):
+            self._end_outages(name, event)
+            shifted_in = self._shifted_in(name, event)
+            incident = shifted_in or self._still_departed_in(name, event)
         incident = incident or self._join(name, event, muting.action_id if muting else None)
         severity = incident_severity(incident)
         members.count_gap(incident, event)
-        timeliness = timeliness_of(event, members.cadence_of(event))
+        timeliness = timeliness_of(event, cadence)
         note_timeliness(incident, timeliness)
         if timeliness == "buffered" and incident.family != "absence" and incident.paged is None:
             self._lifecycle.note(incident, "offline", offline_sentence(event))
         member = incident.members.get(name)
         if members.is_onset(member, event):
             pattern = pattern_of(event, is_muted=muting is not None)
-            note_onset(incident, pattern, event, members.cadence_of(event))
+            note_onset(incident, pattern, event, cadence)
         if member:
             member.gap_ids = [*member.gap_ids, gap["gap_id"]][-MEMBER_GAP_IDS_MAX:]
         if member and not shifted_in:
@@ -261,8 +264,8 @@ class IncidentTracker:
         unit = f"{unit or ''} per second".lstrip() if event["is_rate"] else unit
         holds = settings.on_shift == "hold"
         cause = f"It had the {gap['kind']} gap {gap['gap_id']}, {reason}."
-        change = GroupingChange("join", incident.incident_id, [name], time, cause)
-        self._announcer.grouping(change if incident.members else change._replace(change="form"))
+        step: Literal["join", "form"] = "join" if incident.members else "form"
+        self._announcer.grouping(GroupingChange(step, incident.incident_id, [name], time, cause))
         where = (room, event_type, gap["kind"], time, time)
         member = IncidentMember(*where, cadence, unit, holds, share, label_text=label_text)
         member.in_coalition, member.is_rate = coalition_id is not None, event["is_rate"]
@@ -298,7 +301,7 @@ class IncidentTracker:
         """Give an incident the labels that its members share, and its lead's room's and runbook."""
         lead = incident.members[incident.lead]
         room = self._settings.rooms_for(lead.room, lead.event_type, lead.label_text)
-        own = sorted(exported(incident.series_labels).items())
+        own = sorted(exported(incident.series_labels).items()) if incident.series_labels else ()
         # The room's come first, since a short message may show only the first few.
         incident.labels = {**room.labels, **dict(own), **room.labels}
         incident.runbook_url = str(room.runbook_url) if room.runbook_url else None
@@ -327,7 +330,7 @@ class IncidentTracker:
         is_death = gap["kind"] == "silent" and gap["actual"] is False
         if is_death and has_alerted and incident.room.startswith(f"{gap['room']}/"):
             return True  # The page for one device says nothing of its whole node.
-        if not is_breach(pattern_of(event, is_muted=False)):
+        if not is_breach_gap(event):
             return False
         is_muted = self._rules.muting_gap(event)
         if is_muted and not self._rules.mutes(incident, arrival):

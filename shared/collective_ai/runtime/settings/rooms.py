@@ -13,8 +13,8 @@ Operators' tunings are rules too, whose keys are `TUNED` and a room. They win ov
 import datetime as dt
 from collections.abc import Iterable, Mapping
 from functools import lru_cache
-from itertools import chain
-from typing import Annotated, Any, Literal, Self, get_args
+from itertools import chain, compress
+from typing import Annotated, Any, Literal, NamedTuple, Self, get_args
 from urllib.parse import unquote
 from zoneinfo import ZoneInfo, ZoneInfoNotFoundError
 
@@ -267,16 +267,45 @@ def resolve(
 def matching_rules(keys: Iterable[str], room: str, event_type: str, label_text: str) -> list[str]:
     """The keys of the rules that hold, the weakest first. No selector holds for a whole room."""
     path = [*room.split("/"), event_type] if event_type else room.split("/")
-    matching, labels = [], None
-    for key in keys:
+    index = _index(tuple(keys))
+    matching = [
+        key
+        for is_literal, by_tokens in index.patterns.items()
+        if len(is_literal) <= len(path)
+        for key in by_tokens.get(tuple(compress(path, is_literal)), ())
+    ]
+    if index.tunings:
+        matching += [key for key in index.tunings if in_subtree(room, key.removeprefix(TUNED))]
+    if index.selectors and event_type:
+        labels = matchable_labels(room, event_type, label_text)
+        matching += [key for key, each in index.selectors.items() if all_match(each, labels)]
+    return sorted(matching, key=index.ranks.__getitem__)
+
+
+class _RuleIndex(NamedTuple):
+    """A plant may have a rule for each of thousands of tags, so patterns are looked up."""
+
+    # By which of their tokens are not `*`, and then by those tokens.
+    patterns: dict[tuple[bool, ...], dict[tuple[str | None, ...], list[str]]]
+    selectors: dict[str, tuple[Matcher, ...]]
+    tunings: list[str]
+    ranks: dict[str, int]  # from the weakest
+
+
+@lru_cache(maxsize=16)
+def _index(keys: tuple[str, ...]) -> _RuleIndex:
+    index = _RuleIndex({}, {}, [], {})
+    for rank, key in enumerate(sorted(keys, key=_specificity)):
+        index.ranks[key] = rank
         if is_tuned(key):
-            matching += [key] if in_subtree(room, key.removeprefix(TUNED)) else []
-        elif (matchers := _selector(key)) is None:
-            matching += [key] if covers(key, path) else []
-        elif event_type:
-            labels = labels or matchable_labels(room, event_type, label_text)
-            matching += [key] if all_match(matchers, labels) else []
-    return sorted(matching, key=_specificity)
+            index.tunings.append(key)
+        elif (matchers := _selector(key)) is not None:
+            index.selectors[key] = matchers
+        else:
+            is_literal = tuple(token is not None for token in _tokens(key))
+            by_tokens = index.patterns.setdefault(is_literal, {})
+            by_tokens.setdefault(tuple(compress(_tokens(key), is_literal)), []).append(key)
+    return index
 
 
 def matchable_labels(room: str, event_type: str, label_text: str) -> dict[str, str]:

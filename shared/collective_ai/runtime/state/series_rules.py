@@ -165,8 +165,9 @@ class SeriesRules:
         room, event_type = split_name(name)
         label_text = self._table.label_text(row)
         found = self._all_settings.rooms_for(room, event_type, label_text)
-        for key in matching_rules(self.unmatched, room, event_type, label_text):
-            del self.unmatched[key]
+        if self.unmatched:
+            for key in matching_rules(self._all_settings.rooms, room, event_type, label_text):
+                self.unmatched.pop(key, None)
         if keys := [key for key, member in self.absent_members if member == event_type]:
             for key in matching_rules(keys, room, "", ""):
                 del self.absent_members[key, event_type]
