@@ -39,6 +39,7 @@ def test_noise_in_one_room_holds_back_its_like_in_a_young_room_beside_it_until_u
     held = next_incident(driver)
     assert not held["paged"]
     assert "judged to be noise in other rooms" in json.dumps(held)
+    assert f'Its like in plant/old was judged to be noise: "{NOTE}".' in held["story"]
     driver.feed(undo(verdict))
     assert next_incident(driver, "plant/newer/flow", START + 0.8 * DAY)["paged"]
 
@@ -63,6 +64,13 @@ def test_what_a_lesson_does_not_hold_back(rooms, incident):
     driver = FocusDriver(rooms=rooms)
     judged(driver, "plant/old", "noise")
     assert next_incident(driver, **incident)["paged"]
+
+
+def test_it_reaches_the_same_part_of_another_machine():
+    driver = FocusDriver(rooms=HOLD)
+    judged(driver, "plant/old/inlet", "noise")
+    assert not next_incident(driver, "plant/new/inlet/flow")["paged"]
+    assert next_incident(driver, "plant/newer/outlet/flow", START + 0.8 * DAY)["paged"]
 
 
 def test_a_change_that_stays_pages_when_it_settles():
@@ -130,7 +138,8 @@ def test_a_lesson_travels_holds_no_limit_and_is_withdrawn_with_its_verdict():
     north, south = world = pumps()
     verdict = judge_at(north, "noise")
     [lesson] = lessons_of(south)
-    assert lesson["decision"]["tier"] == "ACCEPT"
+    reason = "at south, 0 verdicts on like incidents agree and 0 disagree"
+    assert (lesson["says"], ruling(south, lesson["digest"])) == ("noise: +flow", ("ACCEPT", reason))
     assert south.local.trust_in("north", "offers") == 0.5  # Nothing here has borne it out.
     south.crash()
     assert not blip_at(south, "plant/a/flow", readings=8)["paged"]
@@ -182,5 +191,5 @@ def test_a_malformed_lesson_is_rejected_and_costs_trust(monkeypatch):
     north, south = world = pumps()
     digest = offer(north, {"lesson": {"verdict": "noise", "pattern": {"moves": []}}})
     world.turns(6)
-    assert ruling(south, digest) == ("REJECT", "failed a backtest at south")
+    assert ruling(south, digest) == ("REJECT", "at south, the lesson is malformed")
     assert south.local.trust_in("north", "offers") == pytest.approx(0.3)

@@ -10,11 +10,13 @@ import numpy as np
 
 from collective_ai.runtime.arrays import State
 from collective_ai.runtime.frames.frame import LAST_READING_KIND, Frame
+from collective_ai.runtime.names import series_name
 from collective_ai.runtime.protocol.commands import Command
 from collective_ai.runtime.settings import Settings
 from collective_services.learner.core import Learner
 from collective_services.learner.history.memory import MemoryStore
 from collective_services.learner.jobs import GetSiblingShapes, Job, JobRun, Result, WorkDone
+from collective_services.learner.natures import SiblingNatures, count_votes
 from collective_services.learner.refit import schedule
 
 HISTORY_BYTES_MAX = 512 * 2**20
@@ -32,6 +34,7 @@ _ROUND_READINGS_PER_SERIES = 16
 _REFITS_PER_ROUND_MAX = 64
 # Coalitions have a budget of their own, so neither they nor refits can starve the other.
 _REVIEW_WORK_AT_START, _REVIEW_WORK_PER_READING = 150_000.0, 0.05
+_NATURES_SECONDS = 6 * 3600  # of event time
 
 
 class OfflineLearner:
@@ -40,6 +43,7 @@ class OfflineLearner:
         self._store = MemoryStore()
         self._credit, self._earned = _WORK_AT_START, 0.0
         self._review_work = 0.0
+        self._natures, self._natures_due_ts = SiblingNatures(), 0.0
         self._open(None)
         self._readings = self._changed_at = self._series_seen = self._late_series = 0
         self._next_round = _ROUND_READINGS_MIN
@@ -68,7 +72,7 @@ class OfflineLearner:
                 if command := self._spend_on(self.core.refit(name)):
                     commands.append((name, command))
         self._plan_round()
-        return commands + self._review_coalitions()
+        return commands + self._review_coalitions() + self._review_natures()
 
     def run(self, job: Job[Result]) -> Result:
         """Run one of the core's jobs, outside the budget."""
@@ -94,6 +98,14 @@ class OfflineLearner:
             self._review_work += credit - self._credit
             self._credit = credit
         return commands
+
+    def _review_natures(self) -> list[tuple[str, Command]]:
+        newest_ts = self.core.stats["last_ts"].max(initial=0.0)
+        if newest_ts < self._natures_due_ts or not self._settings.learner.warm_start:
+            return []
+        self._natures_due_ts = newest_ts + _NATURES_SECONDS
+        command = self._natures.review([count_votes(self.core.table)])
+        return [(series_name(""), command)] if command else []
 
     def _open(self, state: State | None) -> None:
         self.core = Learner(self._settings, state)

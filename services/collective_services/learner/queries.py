@@ -17,6 +17,7 @@ from collective_services.learner import browse, charts
 from collective_services.learner.core import Learner
 from collective_services.learner.history.points import downsampled, in_time_order, joined
 from collective_services.learner.jobs import Job, WorkDone
+from collective_services.learner.natures import count_votes
 
 Handler: TypeAlias = Callable[[Learner, Any], Job[Any]]
 
@@ -100,9 +101,23 @@ def sibling_shapes(learner: Learner, request: dict[str, Any]) -> Job[Any]:
     return learner.warm_start.sibling_shapes(**request)
 
 
+def nature_votes(learner: Learner, _: Any) -> Job[Any]:
+    yield WorkDone(0)
+    return count_votes(learner.table)
+
+
 HANDLERS: dict[str, Handler] = {
     answer.__name__: answer
-    for answer in (history, readings, search, search_rooms, tree, versions, sibling_shapes)
+    for answer in (
+        history,
+        readings,
+        search,
+        search_rooms,
+        tree,
+        versions,
+        sibling_shapes,
+        nature_votes,
+    )
 }
 
 

@@ -4,7 +4,7 @@ import numpy as np
 
 from collective_ai.runtime.arrays import Bytes, Floats, Ints, Keys, Records, Rows
 from collective_ai.runtime.forecasting.forecast import TINY, Record
-from collective_ai.runtime.forecasting.status import FRESH, LATE_INVALID, RATE, RowStatus
+from collective_ai.runtime.forecasting.status import DECLARED, FRESH, LATE_INVALID, RATE, RowStatus
 from collective_ai.runtime.frames.frame import RowKind
 from collective_ai.runtime.kernels import borrowing_kernel
 from collective_ai.runtime.state.units import UNIT_TEXT
@@ -33,6 +33,7 @@ SERIES_STATS = np.dtype(
         ("refit_backoff", "u1"),  # refits in a row after a surprise that found no better model
         ("nature", "u1"),
         ("is_rate", "?"),
+        ("is_declared", "?"),  # to be a counter
         ("has_modes", "?"),
     ],
     align=True,
@@ -97,6 +98,7 @@ def record_readings(
             outside = max(lower - value, value - upper) > _SURPRISE * (upper - lower)
             _note_error(series, abs(predicted - value), outside)
             series["is_rate"] = forecast["flags"] & RATE != 0
+            series["is_declared"] = forecast["flags"] & DECLARED != 0
             series["has_modes"] |= forecast["mode"] > 0
     return count
 

@@ -30,7 +30,14 @@ from collective_services.peers.protocol.messages import (
     VoteReply,
     VoteRequest,
 )
-from collective_services.peers.sharing import admission, check_requests, checks, claims, offering
+from collective_services.peers.sharing import (
+    admission,
+    check_requests,
+    checks,
+    claims,
+    natures,
+    offering,
+)
 from collective_services.peers.sharing.policy import AdmissionPolicy, default_policy
 from collective_services.peers.sharing.tasks import PartitionReport
 from collective_services.peers.state.agent import AgentState
@@ -116,6 +123,7 @@ class PeerAgent:
         local.state.survey = merged([report.survey for report in reports], local.state.chosen)
         shapes = {series: shape for report in reports for series, shape in report.shapes.items()}
         offering.offer_shapes(local, shapes)
+        natures.exchange(local)
         return [command for report in reports for command in report.commands]
 
     def take_outbox(self, now: float) -> list[tuple[str, bytes]]:

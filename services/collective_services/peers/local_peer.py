@@ -1,6 +1,6 @@
 """This deployment as a peer: its identity, state, clock and outbox, shared by all the logic."""
 
-from collections.abc import Iterator
+from collections.abc import Iterator, Mapping
 from typing import Any, Literal, TypeVar
 
 from cryptography.hazmat.primitives.asymmetric.ed25519 import Ed25519PrivateKey
@@ -61,6 +61,8 @@ class LocalPeer:
         self.partitions = partitions
         self.now = 0.0
         self.outbox: list[tuple[str, bytes]] = []
+        # Not stored, so the predictor is told again at each start.
+        self.lent_natures: Mapping[str, str] | None = None
         self._key = key
         self._pinned = {name: peer.public_key for name, peer in settings.known.items()}
         self._drop_records_of_old_keys()

@@ -17,7 +17,7 @@ RANGE_MARGIN = 0.001
 #: The short way round, a wrap is at most this many mean steps, and a quarter of a turn.
 WRAP_STEPS_MAX, WRAP_SHARE_MAX, STEPS_MIN = 6.0, 0.25, 8
 #: A spike can pass for a wrap, so it takes three. One is enough if it is this share of a turn or
-#: less, or if the series is named like an angle.
+#: less, or if the series has the hint of an angle.
 WRAPS_MIN, WRAPS_MAX, SURE_WRAP_SHARE = 3, 9, 0.04
 #: The centre follows about this many readings. A value stays on its branch until it is this share
 #: of a turn from the centre, which is over a half so that noise does not flip it to and fro.
@@ -41,7 +41,7 @@ def is_named_like_angle(name: str) -> bool:
 
 
 @borrowing_kernel
-def guess(angle: Record, traits: Record, value: float, is_named: bool) -> bool:
+def guess(angle: Record, traits: Record, value: float, is_hinted: bool) -> bool:
     """Take in a reading before `traits` does. Return whether earlier wraps were taken for jumps."""
     if angle.turn:
         if not is_in_range(angle, value):
@@ -58,7 +58,7 @@ def guess(angle: Record, traits: Record, value: float, is_named: bool) -> bool:
         # Until there is a mean step, nothing can be said of this one.
         angle.wraps = 1 if traits.readings < STEPS_MIN else max(angle.wraps - 1, 0)
         return False
-    angle.wraps += WRAPS_MIN if is_named or short_way <= SURE_WRAP_SHARE * turn else 1
+    angle.wraps += WRAPS_MIN if is_hinted or short_way <= SURE_WRAP_SHARE * turn else 1
     if angle.wraps < WRAPS_MIN:
         return False
     angle.turn, angle.unwrapped = turn, traits.latest

@@ -37,11 +37,11 @@ from collective_ai.runtime.settings.rooms import RoomSettings
 from collective_ai.runtime.state.baselines import Baselines, per_mode
 from collective_ai.runtime.state.eviction import runs_with_eviction
 from collective_ai.runtime.state.label_texts import LABELS
-from collective_ai.runtime.state.name_hints import NAME_HINT, NameHints
+from collective_ai.runtime.state.name_hints import NAME_HINT
 from collective_ai.runtime.state.series_rules import SeriesRules
 from collective_ai.runtime.state.table import SeriesTable
-from collective_services.predictor.angles import is_named_like_angle
 from collective_services.predictor.machines import MACHINE, MODES, apply_machine_state
+from collective_services.predictor.nature_hints import NatureHints
 from collective_services.predictor.outside.selection import OutsideForecasters
 from collective_services.predictor.preprocessing import PREPROCESSOR, describe_series, preprocess
 from collective_services.predictor.public_forecast import (
@@ -77,6 +77,7 @@ class Predictor:
     def __init__(self, settings: Settings, state: State | None = None) -> None:
         self._live_rooms = LiveRooms(settings, state)
         self.settings = self._live_rooms.settings
+        self._hints = NatureHints()
         self.load(state)
 
     def load(self, state: State | None) -> None:
@@ -85,7 +86,7 @@ class Predictor:
         series_max = settings.limits.series_per_partition
         self.table = SeriesTable(COLUMNS, SPARSE_COLUMNS, series_max, state)
         self._rules = SeriesRules(settings, self.table)
-        self._name_hints = NameHints(self.table, is_named_like_angle)
+        self._hints.load(self.table, state)
         self._forecasters = Baselines(self.table, "forecaster", also_flagged=HINDCAST)
         self._versions = ActiveModels(self.table)
         self._outside = OutsideForecasters(self.table, self._rules)
@@ -112,7 +113,7 @@ class Predictor:
         return _with_notices(replace(frame, forecasts=forecasts, origin=None), decisions)
 
     def save(self) -> State:
-        return self.table.save() | self._live_rooms.save()
+        return self.table.save() | self._live_rooms.save() | self._hints.save()
 
     def forecast(
         self, name: str, horizon_seconds: float, points: int | None = None
@@ -134,10 +135,7 @@ class Predictor:
     def natures(self) -> Records:
         """A `FORECAST` for each row of the table, with only what describes the series."""
         self._rules.refresh()
-        size, rules = self.table.size, self._rules
-        return describe_series(
-            self.table.columns["preprocessor"][:size], rules.records, rules.links[:size]
-        )
+        return self._describe(slice(self.table.size))
 
     def forecasts_to_publish(self, stepped: Frame) -> list[PublicForecast]:
         """Of a frame that `step` has just returned, the rows for `forecasts.>`."""
@@ -168,7 +166,7 @@ class Predictor:
         observed = np.empty(len(run))
         origins = np.zeros(len(run), np.uint8) if run.origin is None else run.origin
         readings = run.row_kind, run.ts, run.value, run.arrival, origins
-        states, hints = table.columns["preprocessor"], self._name_hints.refreshed()
+        states, hints = table.columns["preprocessor"], self._hints.refreshed()
         preprocess(states, rules.records, rules.links, hints, rows, readings, forecasts, observed)
         local_ts = rules.local_times(rows, run.ts)
         if rules.has_modes or rules.can_be_off:
@@ -213,21 +211,27 @@ class Predictor:
 
     def _ahead(self, row: int, ts: Floats) -> Records:
         self._rules.refresh()
-        states, models = self.table.columns["preprocessor"], self.table.sparse["model"]
+        models = self.table.sparse["model"]
         mode, slot = self.table.columns["machine"]["mode"][row], models.slots[row]
         return forecast_ahead(
             self._forecasters.of(row)[mode],
             models.records[slot : slot + 1] if slot and not mode else models.records[:0],
             ts,
             local_times(ts, self._rules.of(row).timezone),
-            describe_series(states[row : row + 1], self._rules.records, self._rules.links[row:]),
+            self._describe(slice(row, row + 1)),
         )
+
+    def _describe(self, rows: slice) -> Records:
+        states, hints = self.table.columns["preprocessor"][rows], self._hints.refreshed()[rows]
+        return describe_series(states, self._rules.records, self._rules.links[rows], hints)
 
     def _apply_command(self, name: str, command: Command) -> ModelDecision | None:
         if command["command"] == "set_rooms" and self._live_rooms.apply(command):
             self._rules.reset()
         if command["command"] == "tune" and self._live_rooms.tune(command):
             self._rules.reset()
+        if command["command"] == "lend_natures":
+            self._hints.lend(command)
         row = self.table.row(name)
         if row >= 0 and command["command"] == "propose_model":
             self._rules.refresh()

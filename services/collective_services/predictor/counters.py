@@ -1,8 +1,8 @@
 """Tells counters from gauges, and turns a counter's readings into rises.
 
-A series that nobody declared is taken for a counter once it has only risen for most of its life.
-It may then fall now and again: to a reset, by a small correction, or once by a real drop. Any other
-fall withdraws the guess.
+A series that nobody declared is taken for a counter once it has only risen for most of its life,
+or from the start if it has the hint of one. It may then fall now and again: to a reset, by a small
+correction, or once by a real drop. Any other fall withdraws the guess, and the hint for good.
 """
 
 import numpy as np
@@ -14,7 +14,7 @@ from collective_ai.runtime.kernels import borrowing_kernel
 #: Noise rises this often in a row about once in 10**25 tries.
 RISES_MIN = 24
 #: Fewer will do if the series has done nothing else, and then starts again from zero.
-WRAP_AFTER_RISES = 6
+WRAP_AFTER_RISES, HINTED_WRAP_AFTER_RISES = 6, 2
 #: Levels and temperatures also climb for a while. Counts are whole, and others must prove more.
 FRACTIONAL_RISE_SECONDS_MIN = 3 * 3600
 #: The rise must be this many times as long as all that came before it.
@@ -50,10 +50,11 @@ COUNTER = np.dtype(
 
 
 @borrowing_kernel
-def looks_like_counter(counter: Record, ts: float, value: float) -> bool:
+def looks_like_counter(counter: Record, ts: float, value: float, is_hinted: bool) -> bool:
     """Take in a reading of an undeclared series, and guess."""
     counter.fractional |= value != np.floor(value)
-    has_only_risen = counter.readings_before_rise == 0 and counter.rises >= WRAP_AFTER_RISES
+    rises_needed = HINTED_WRAP_AFTER_RISES if is_hinted else WRAP_AFTER_RISES
+    has_only_risen = counter.readings_before_rise == 0 and counter.rises >= rises_needed
     if has_only_risen and _has_wrapped(counter, value):
         counter.rises = max(counter.rises, RISES_MIN)
     fell = value < counter.base_value and not _excuse_fall(counter, ts, value)
@@ -61,6 +62,8 @@ def looks_like_counter(counter: Record, ts: float, value: float) -> bool:
         counter.rises, counter.readings_before_rise, counter.rising_since = 0, counter.readings, ts
     elif value > counter.base_value:
         counter.rises += 1
+    if is_hinted and counter.readings_before_rise == 0 and value >= 0:
+        return True
     return bool(
         counter.rises >= RISES_MIN
         and counter.readings >= (1.0 + RISE_TO_PAST_MIN) * counter.readings_before_rise

@@ -1,7 +1,8 @@
 """Decides what kind of quantity a series is, and so which number is forecast for a reading.
 
-The room's `type` beats the type that the source declares, and that beats a guess. The evidence is
-kept by `counters`, `angles`, `traits` and `cadence`; the result goes into the forecast record.
+The room's `type` beats the type that the source declares, and that beats a guess, which starts from
+a `hint` (see `nature_hints`). The evidence is kept by `counters`, `angles`, `traits` and `cadence`;
+the result goes into the forecast record.
 """
 
 from collective_ai.runtime.forecasting.forecast import VALUE_MAX, Record
@@ -25,13 +26,11 @@ from collective_services.predictor import angles, cadence, counters, traits
 
 
 @borrowing_kernel
-def take_number(
-    state: Record, rule: Record, row_kind: int, is_named_angle: bool, out: Record
-) -> None:
+def take_number(state: Record, rule: Record, row_kind: int, hint: int, out: Record) -> None:
     """Learn from the reading in `state`, and set its `status` and `observed` in `out`."""
     counter, value = state.counter, state.value
     was_counter = counter.is_counter
-    _decide_counter(counter, rule, row_kind, state.ts, value)
+    _decide_counter(state, rule, row_kind, hint == Nature.COUNTER)
     is_fresh = counter.is_counter != was_counter and counter.readings > 0
     if is_fresh:
         state.traits.readings = state.angle.turn = state.angle.wraps = 0
@@ -43,19 +42,19 @@ def take_number(
         traits.learn(state.traits, rise, abs(rise - state.traits.latest))
         out.status, state.amount_scale = RowStatus.JUDGED, 1 / seconds
     else:
-        is_fresh |= _take_gauge(state, rule, is_named_angle, out)
+        is_fresh |= _take_gauge(state, rule, hint == Nature.ANGLE, out)
         out.status, state.amount_scale = RowStatus.JUDGED, 1.0
     out["flags"] |= FRESH * is_fresh
 
 
 @borrowing_kernel
-def describe(state: Record, rule: Record, out: Record) -> None:
+def describe(state: Record, rule: Record, hint: int, out: Record) -> None:
     """Write the series' `nature`, `cadence`, `floor` and lasting `flags` into `out`."""
     out.cadence = rule.cadence_seconds or state.cadence.seconds
     flags = IRREGULAR if state.is_by_exception else cadence.timing_flags(state.cadence)
     flags = STEADY if rule.cadence_seconds else flags
     is_guessed = rule.nature == AUTO
-    if rule.nature == Nature.ON_CHANGE or (is_guessed and _is_sent_on_change(state, flags)):
+    if rule.nature == Nature.ON_CHANGE or (is_guessed and _is_sent_on_change(state, flags, hint)):
         flags = ON_CHANGE | IRREGULAR
     if state.is_state:
         out.nature = Nature.STATE
@@ -68,21 +67,22 @@ def describe(state: Record, rule: Record, out: Record) -> None:
 
 
 @borrowing_kernel
-def _decide_counter(counter: Record, rule: Record, row_kind: int, ts: float, value: float) -> None:
+def _decide_counter(state: Record, rule: Record, row_kind: int, is_hinted: bool) -> None:
+    counter = state.counter
     if rule.nature != AUTO:
         counter.is_counter, counter.declared = rule.nature == Nature.COUNTER, True
     elif row_kind != RowKind.NUMBER:
         counter.is_counter, counter.declared = row_kind == RowKind.COUNTER, True
     elif not counter.declared:
-        counter.is_counter = counters.looks_like_counter(counter, ts, value)
+        counter.is_counter = counters.looks_like_counter(counter, state.ts, state.value, is_hinted)
 
 
 @borrowing_kernel
-def _take_gauge(state: Record, rule: Record, is_named_angle: bool, out: Record) -> bool:
+def _take_gauge(state: Record, rule: Record, is_hinted_angle: bool, out: Record) -> bool:
     """Return whether the baseline must start again."""
     angle, value, is_spoiled = state.angle, state.value, False
-    if rule.nature == AUTO and (state.nature != Nature.CYCLE or is_named_angle):
-        is_spoiled = angles.guess(angle, state.traits, value, is_named_angle)
+    if rule.nature == AUTO and (state.nature != Nature.CYCLE or is_hinted_angle):
+        is_spoiled = angles.guess(angle, state.traits, value, is_hinted_angle)
     elif rule.nature == Nature.ANGLE:
         angles.declare(angle, state.traits, value)
     else:
@@ -95,9 +95,13 @@ def _take_gauge(state: Record, rule: Record, is_named_angle: bool, out: Record) 
 
 
 @borrowing_kernel
-def _is_sent_on_change(state: Record, timing_flags: int) -> bool:
-    if not timing_flags & IRREGULAR or state.cadence.has_repeated or state.counter.is_counter:
+def _is_sent_on_change(state: Record, timing_flags: int, hint: int) -> bool:
+    """A hint stands for irregular timing. The values must still bear it out, once they can."""
+    may_be = timing_flags & IRREGULAR or hint == Nature.ON_CHANGE
+    if not may_be or state.cadence.has_repeated or state.counter.is_counter:
         return False
+    if state.cadence.steps < cadence.STEADY_STEPS_MIN and hint == Nature.ON_CHANGE:
+        return True
     return cadence.only_flips(state.cadence) or traits.has_deadband(state.traits)
 
 

@@ -77,6 +77,7 @@ def preprocess(
             forecast.status = RowStatus.REFUSED
             continue
         state, rule = states[rows[at]], rules[links[rows[at]].rule]
+        hint = name_hints[rows[at]].hint
         is_valid = row_kind != RowKind.INVALID and abs(value) <= VALUE_MAX
         is_valid = is_valid and not is_listed(rule.invalid_codes, value)
         is_state = row_kind == RowKind.STATE or rule.nature == Nature.STATE
@@ -106,23 +107,25 @@ def preprocess(
             elif is_state:
                 forecast.status = RowStatus.STATE
             else:
-                nature.take_number(state, rule, row_kind, name_hints[rows[at]].hint > 0, forecast)
+                nature.take_number(state, rule, row_kind, hint, forecast)
         observed[at] = forecast.observed
         forecast["flags"] |= HEARD_LIVE * (state.history.until_ts > 0)
-        nature.describe(state, rule, forecast)
+        nature.describe(state, rule, hint, forecast)
 
 
-def describe_series(states: Records, rules: Records, links: Records) -> Records:
+def describe_series(states: Records, rules: Records, links: Records, hints: Records) -> Records:
     """For each series as it stands, a `FORECAST` with its nature, cadence, floor and flags."""
     described = np.zeros(len(states), FORECAST)
-    _describe_series(states.copy(), rules, links, described)
+    _describe_series(states.copy(), rules, links, hints, described)
     return described
 
 
 @borrowing_kernel
-def _describe_series(states: Records, rules: Records, links: Records, described: Records) -> None:
+def _describe_series(
+    states: Records, rules: Records, links: Records, hints: Records, described: Records
+) -> None:
     for row in range(len(states)):
-        nature.describe(states[row], rules[links[row].rule], described[row])
+        nature.describe(states[row], rules[links[row].rule], hints[row].hint, described[row])
 
 
 @borrowing_kernel

@@ -6,6 +6,7 @@ only if its `lessons` setting says so.
 """
 
 import math
+import operator
 from collections.abc import Iterator, Sequence
 from typing import Annotated, Any, Literal, Self, TypeAlias
 
@@ -16,7 +17,6 @@ from collective_ai.runtime.settings import Settings
 from collective_ai.runtime.state.strict import load_json
 from collective_ai.runtime.times import WEEK_SECONDS
 from collective_services.focus.incidents.incident import Incident
-from collective_services.focus.rooms import parent_of
 
 OWN_LESSONS_MAX = 1000  # Past this, the oldest is forgotten.
 #: With the next two, this keeps a list of lessons within one message.
@@ -77,6 +77,9 @@ class Judged(BaseModel):
     @property
     def is_real(self) -> bool:
         return self.verdict == "real"
+
+    def excuses(self, pattern: Pattern, cadence_seconds: float) -> bool:
+        return not self.is_real and self.pattern.covers(pattern, cadence_seconds)
 
 
 class Lesson(Judged):
@@ -148,19 +151,27 @@ class Lessons:
         if any(each.is_real and each.pattern.is_like(pattern) for each in here):
             return False
         alike = list(self._alike(incident, pattern))
-        noise = sum(not each.is_real and each.pattern.covers(pattern, cadence) for each in alike)
+        noise = sum(each.excuses(pattern, cadence) for each in alike)
         return noise > sum(each.is_real for each in alike)
 
     def note_for(self, incident: Incident) -> str | None:
-        """A sentence for its story: what an operator wrote of its like elsewhere."""
+        """A sentence for its story: the lesson that holds it back, or else one with a comment."""
         if not (self._has_lessons() and _is_learned(incident) and self._takes_part(incident.room)):
             return None
-        noted = [each for each in self._alike(incident, Pattern.of(incident)) if each.note]
-        if not noted:
+        pattern, is_held = Pattern.of(incident), incident.paged is None
+        cadence, alike = (
+            incident.members[incident.lead].cadence_seconds,
+            self._alike(incident, pattern),
+        )
+        told = [
+            each for each in alike if (each.excuses(pattern, cadence) if is_held else each.note)
+        ]
+        if not told:
             return None
-        lesson = max(reversed(noted), key=lambda each: each.is_real)
+        lesson = max(reversed(told), key=lambda each: (each.is_real, bool(each.note)))
         where = lesson.room + (f" at the peer {lesson.peer}" if lesson.peer else "")
-        return f'Its like in {where} was judged to be {lesson.verdict}: "{lesson.note}".'
+        comment = f': "{lesson.note}"' if lesson.note else ""
+        return f"Its like in {where} was judged to be {lesson.verdict}{comment}."
 
     def listing(self) -> dict[str, Any]:
         """For the peer agent: the newest own lessons, the ids of all, and what it has lent."""
@@ -188,19 +199,24 @@ class Lessons:
         return self._settings.rooms_for(room).lessons != "off"
 
     def _alike(self, incident: Incident, pattern: Pattern) -> Iterator[Lesson]:
-        """Of peers that are still allowed, and then of the rooms beside it; the oldest first."""
+        """Of peers that are still allowed, and then of its sibling rooms; the oldest first."""
         peers, room = self._settings.peers, incident.room
-        tags, parent = peers.tags_of(room), parent_of(room)
+        tags = peers.tags_of(room)
         for each in (*self._borrowed, *self._standing()):
             if each.tags != tags or not each.pattern.is_like(pattern):
                 continue
             if each.peer:
                 is_allowed = each.peer in peers.known and peers.known[each.peer].take_models
             else:
-                is_beside = each.room != room and parent_of(each.room) == parent
-                is_allowed = is_beside and self._takes_part(each.room)
+                is_allowed = _are_siblings(each.room, room) and self._takes_part(each.room)
             if is_allowed:
                 yield each
+
+
+def _are_siblings(room: str, other: str) -> bool:
+    """Their paths differ in one part, as those of the same disk on two hosts do."""
+    ours, theirs = room.split("/"), other.split("/")
+    return len(ours) == len(theirs) and sum(map(operator.ne, ours, theirs)) == 1
 
 
 def _direction(swing: float) -> str:

@@ -139,6 +139,8 @@ class Lifecycle:
         if incident.paged is not None:
             return False
         if not (self._pager.deserves_page(incident, time) or incident.withheld):
+            if incident.evidence.discount == "lesson":
+                self.note(incident, "lesson", self._pager.lessons.note_for(incident))
             return False
         incident.withheld = self._dispatcher.is_silenced(incident)
         if not incident.withheld:

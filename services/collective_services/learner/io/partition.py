@@ -3,6 +3,7 @@
 import asyncio
 import logging
 from collections import Counter
+from functools import partial
 from typing import Any
 
 from nats.errors import Error as NatsError
@@ -12,6 +13,7 @@ from collective_ai.runtime.names import split_name
 from collective_ai.runtime.nats.frame_log import predicted_frames
 from collective_ai.runtime.nats.high_water import HighWaterMarks
 from collective_ai.runtime.nats.rpc import Unavailable
+from collective_ai.runtime.nats.tasks import retry_forever, until_one_ends
 from collective_ai.runtime.protocol.commands import Command
 from collective_ai.runtime.protocol.export import pack_page
 from collective_ai.runtime.protocol.messages import Messages
@@ -26,11 +28,12 @@ from collective_services.learner.io.budget import WorkBudget
 from collective_services.learner.io.pages import HeldPages
 from collective_services.learner.io.store import StreamStore
 from collective_services.learner.jobs import GetSiblingShapes, Job, JobRun, Result, WorkDone
+from collective_services.learner.natures import SiblingNatures
 from collective_services.learner.queries import HANDLERS
 
 log = logging.getLogger(__name__)
 
-_POLL_SECONDS = 0.5
+_POLL_SECONDS, _NATURES_SECONDS = 0.5, 60.0
 _REFITS_PER_POLL, _REVIEWS_PER_POLL = 32, 4
 _WORK_PER_REQUEST = 300.0
 # With more messages than this unread, keeping history comes first.
@@ -85,6 +88,25 @@ class LearnerPartition(Worker):
         return await self.perform(HANDLERS[topic](self.core, request))
 
     async def run(self) -> None:
+        settings = self.core.settings.learner
+        if self._runner.shard.name == "0" and settings.refit and settings.warm_start:
+            await until_one_ends(self._refit_forever(), self._lend_natures_forever())
+        else:
+            await self._refit_forever()
+
+    async def _lend_natures_forever(self) -> None:
+        """Siblings lie in different partitions, so the first one counts for all."""
+        natures = SiblingNatures()
+        while True:
+            await asyncio.sleep(_NATURES_SECONDS)
+            try:
+                votes = await self._runtime.call_all("learner", "nature_votes", {})
+            except Unavailable:
+                continue
+            if command := natures.review(votes):
+                await retry_forever(partial(self._runtime.send_command, "", "", command))
+
+    async def _refit_forever(self) -> None:
         while True:
             await self._changed.wait()
             self._measure()

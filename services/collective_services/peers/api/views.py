@@ -6,6 +6,7 @@ from typing import Any
 from collective_ai.runtime.times import iso
 from collective_services.peers.local_peer import LocalPeer
 from collective_services.peers.protocol.records import Offer, OfferEvidence, OperatorContext
+from collective_services.peers.sharing import lessons, natures
 from collective_services.peers.sharing.offering import context_of
 from collective_services.peers.state.handoff import Handoff
 from collective_services.peers.state.sharing import AdmissionDecision
@@ -105,7 +106,8 @@ def _offer(local: LocalPeer, digest: str, offer: Offer) -> Json:
         "reference": str(offer.reference),
         "issuer": offer.issuer,
         "own": offer.issuer == local.name,
-        "holds": "lesson" if offer.is_lesson else "shape",
+        "holds": offer.holds,
+        "says": _says(offer),
         "room": offer.room,
         "scope": offer.scope.model_dump(),
         "depends": [str(need) for need in offer.depends],
@@ -117,6 +119,12 @@ def _offer(local: LocalPeer, digest: str, offer: Offer) -> Json:
         "used_by": borrowers.count if borrowers else 0,
         "users": [name.replace("\x1f", " ") for name in borrowers.examples] if borrowers else [],
     }
+
+
+def _says(offer: Offer) -> str | None:
+    if offer.holds == "lesson" and (judged := lessons.parsed(offer)):
+        return f"{judged.verdict}: {' '.join(judged.pattern.moves)}"
+    return natures.parsed(offer) if offer.holds == "nature" else None
 
 
 def _decision(decision: AdmissionDecision) -> Json:

@@ -20,6 +20,7 @@ Label = Annotated[str, Field(max_length=1024)]
 Text = Annotated[str, Field(max_length=TEXT_CHARACTERS_MAX)]
 Fraction = Annotated[float, Field(ge=0, le=1)]
 BacktestOutcome: TypeAlias = Literal["PASS", "FAIL", "UNKNOWN"]
+Holds: TypeAlias = Literal["shape", "lesson", "nature"]
 
 
 class FrozenModel(BaseModel):
@@ -89,9 +90,10 @@ class Offer(Signed):
         return Reference(issuer=self.issuer, id=self.id, version=self.version, sha256=self.sha256)
 
     @property
-    def is_lesson(self) -> bool:
-        """Otherwise it is a seasonal shape."""
-        return self.model.startswith('{"lesson":')
+    def holds(self) -> Holds:
+        if self.model.startswith('{"lesson":'):
+            return "lesson"
+        return "nature" if self.model.startswith('{"nature":') else "shape"
 
     @model_validator(mode="after")
     def _is_consistent(self) -> Self:

@@ -32,6 +32,22 @@ def nearest_scope(
     return min(scopes, key=lambda local_scope: len(scope.differences(local_scope)), default=None)
 
 
+def local_scope_for(local: LocalPeer, offer: Offer) -> ModelScope | None:
+    """A nature holds at any cadence, and changes a counter's unit, so neither counts for one."""
+    scope, groups = offer.scope, local.state.survey.groups
+    if offer.holds != "nature":
+        return nearest_scope(scope, groups)
+    tags = [each.scope.tags for each in groups if each.scope.event_type == scope.event_type]
+    scopes = (scope.model_copy(update={"tags": each}) for each in tags)
+    return min(scopes, key=lambda each: len(scope.differences(each)), default=None)
+
+
+def is_usable(local: LocalPeer, digest: str, offer: Offer, is_in_use: bool) -> bool:
+    """A lost link takes nothing back, until the offer expires."""
+    tier = tier_of(local, digest)
+    return tier == "ACCEPT" or (tier == "UNKNOWN" and is_in_use and offer.expires > local.now)
+
+
 def tier_of(local: LocalPeer, digest: str) -> Tier | None:
     admission = local.state.admissions.get(digest)
     return admission.decisions[-1].result.tier if admission and admission.decisions else None
@@ -90,9 +106,10 @@ class AdmissionReview:
 
     def _facts(self, digest: str, needs: list[dict[str, str]]) -> dict[str, Any]:
         local, offer = self._local, self._offers[digest]
-        local_scope = nearest_scope(offer.scope, local.state.survey.groups)
+        local_scope = local_scope_for(local, offer)
         return {
             "offer": {
+                "holds": offer.holds,
                 "room": offer.room,
                 "scope": offer.scope.model_dump(),
                 "withdrawn": self._withdrawn.has(digest, offer),
@@ -126,6 +143,7 @@ class AdmissionReview:
             "own": evidence.issuer == local.name,
             "trust": local.trust_in(evidence.issuer, "evidence"),
             "verdict": evidence.finding.verdict,
+            "reason": evidence.finding.reason,
             "figures": evidence.finding.figures,
             "in_scope": not evidence.scope.differences(scope),
             "fresh": local.now < _fresh_until(local, evidence),

@@ -32,7 +32,9 @@ def queue_own_checks(local: LocalPeer) -> None:
     young = [group for group in state.survey.groups if group.young]
     for digest, admission in state.admissions.items():
         offer = local.record(digest, Offer)
-        if not offer or offer.is_lesson or admission.check_due > local.now or digest in state.jobs:
+        if not offer or offer.holds != "shape":
+            continue
+        if admission.check_due > local.now or digest in state.jobs:
             continue
         if offer.expires <= local.now or withdrawn.covers(offer) or not local.is_pinned(digest):
             continue
@@ -51,7 +53,7 @@ def on_request(local: LocalPeer, request: CheckRequest) -> None:
     offer = local.record(request.offer, Offer)
     shared = [group for group in local.state.survey.groups if peer in group.audience]
     scope = offer and _matching(offer, nearest_scope(offer.scope, shared))
-    if offer is None or scope is None or offer.issuer == local.name or offer.is_lesson:
+    if offer is None or scope is None or offer.issuer == local.name or offer.holds != "shape":
         return _reply(local, request, "cannot_check")
     sync_state, today = local.sync_state(peer), int(local.now // DAY_SECONDS)
     if sync_state.allowance_day != today:

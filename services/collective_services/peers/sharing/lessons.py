@@ -1,11 +1,11 @@
 """Lessons as offers: this peer's go out, and those that it admits go to focus.
 
-A lesson has no forecast to backtest. Its evidence is this peer's own verdicts on like incidents,
-which is never sent, and never asked of another peer.
+A lesson's evidence is this peer's own verdicts on like incidents.
 """
 
 from collections import Counter
 from collections.abc import Mapping
+from functools import partial
 from typing import Any
 
 from pydantic import BaseModel, ValidationError
@@ -18,24 +18,27 @@ from collective_services.focus.paging.lessons import (
     Lesson,
 )
 from collective_services.peers.local_peer import LocalPeer, lesson_audience_of
-from collective_services.peers.protocol.envelope import digest_of
 from collective_services.peers.protocol.records import (
     EXCUSED,
     BacktestResult,
     ModelScope,
     Offer,
-    OfferEvidence,
     OperatorContext,
     Withdrawal,
 )
-from collective_services.peers.sharing.admission import nearest_scope, tier_of
-from collective_services.peers.sharing.checks import RECHECK_AT
-from collective_services.peers.sharing.offering import annotate, context_of, withdraw
+from collective_services.peers.sharing.admission import is_usable, nearest_scope
+from collective_services.peers.sharing.findings import offers_of, renew_evidence
+from collective_services.peers.sharing.offering import (
+    annotate,
+    context_of,
+    is_current,
+    issue_offer,
+    withdraw,
+)
 from collective_services.peers.state.agent import PendingEntry
 
-#: A lesson is renewed before it expires, so it can have two offers. Models need the other places.
-OFFERED_LESSONS_MAX = 128
-RENEW_AT = 0.75  # of an offer's life
+#: A lesson is renewed before it expires, so it can have two offers. Others need the other places.
+OFFERED_LESSONS_MAX = 96
 ENTRY_BYTES_MAX = 512 * 1024
 
 
@@ -49,14 +52,14 @@ def exchange(local: LocalPeer, listing: Mapping[str, Any]) -> None:
     """Bring offers, evidence and focus in line with one another, given `Lessons.listing`."""
     own = LESSON_LIST.validate_python(listing["newest"])
     _offer_own(local, own[-OFFERED_LESSONS_MAX:], listing["standing"])
-    foreign = {d: o for d, o in local.records_of(Offer) if o.is_lesson and o.issuer != local.name}
-    _check(local, foreign, own)
+    foreign = offers_of(local, "lesson", are_own=False)
+    renew_evidence(local, foreign, "verdicts", partial(_finding, own))
     _lend(local, foreign, listing["borrowed"])
 
 
 def _offer_own(local: LocalPeer, lessons: list[Lesson], standing: list[str]) -> None:
-    offers = [(d, o) for d, o in local.records_of(Offer) if o.is_lesson and o.issuer == local.name]
-    latest = {offer.id: (digest, offer) for digest, offer in offers}
+    offers = offers_of(local, "lesson", are_own=True)
+    latest = {offer.id: (digest, offer) for digest, offer in offers.items()}
     withdrawn = {w.target for _, w in local.records_of(Withdrawal) if w.issuer == local.name}
     ids = {_offer_id(local, each) for each in standing} if latest else set()
     for undone in sorted(latest.keys() - ids - withdrawn):
@@ -67,11 +70,15 @@ def _offer_own(local: LocalPeer, lessons: list[Lesson], standing: list[str]) -> 
         if not audience or (offer_id := _offer_id(local, lesson.id)) in withdrawn:
             continue
         digest, offer = latest.get(offer_id, ("", None))
-        if offer and local.now - offer.issued < RENEW_AT * local.settings.offer_seconds:
+        if offer and is_current(local, offer):
             local.state.records[digest].audience.update(audience)
         elif free > 0 and (scope := _scope_of(local, lesson)):
             free -= 1
-            _offer(local, lesson, offer_id, scope, audience)
+            judged = Judged(verdict=lesson.verdict, pattern=lesson.pattern)
+            model = OfferedLesson(lesson=judged).model_dump_json()
+            digest = issue_offer(local, offer_id, lesson.room, scope, model, audience)
+            if lesson.note:
+                annotate(local, digest, OperatorContext(lesson=lesson.note))
 
 
 def _offer_id(local: LocalPeer, lesson_id: str) -> str:
@@ -89,58 +96,21 @@ def _scope_of(local: LocalPeer, lesson: Lesson) -> ModelScope | None:
     return scope if scope and set(scope.differences(wanted)) <= {"unit"} else None
 
 
-def _offer(
-    local: LocalPeer, lesson: Lesson, offer_id: str, scope: ModelScope, audience: tuple[str, ...]
-) -> None:
-    judged = Judged(verdict=lesson.verdict, pattern=lesson.pattern)
-    model = OfferedLesson(lesson=judged).model_dump_json()
-    offer = local.make(
-        Offer,
-        id=offer_id,
-        version=int(local.now),
-        room=lesson.room,
-        model=model,
-        sha256=digest_of(model.encode()),
-        scope=scope,
-        expires=local.now + local.settings.offer_seconds,
-    )
-    digest = local.issue(offer, audience)
-    if lesson.note:
-        annotate(local, digest, OperatorContext(lesson=lesson.note))
-
-
-def _check(local: LocalPeer, offers: dict[str, Offer], own: list[Lesson]) -> None:
-    """Renew this peer's evidence on each offer, where its finding has changed or is growing old."""
-    known = {e.offer: (d, e) for d, e in local.records_of(OfferEvidence) if e.issuer == local.name}
-    life_seconds = local.settings.evidence_seconds
-    for digest, offer in offers.items():
-        if (scope := nearest_scope(offer.scope, local.state.survey.groups)) is None:
-            continue
-        finding = _finding(offer, own)
-        earlier_digest, earlier = known.get(digest, ("", None))
-        is_current = earlier and (earlier.finding, earlier.scope) == (finding, scope)
-        if earlier and is_current and local.now - earlier.issued < RECHECK_AT * life_seconds:
-            continue
-        local.state.records.pop(earlier_digest, None)
-        fields = {"offer": digest, "scope": scope, "method": "verdicts", "finding": finding}
-        local.issue(local.make(OfferEvidence, expires=local.now + life_seconds, **fields), ())
-
-
-def _finding(offer: Offer, own: list[Lesson]) -> BacktestResult:
+def _finding(own: list[Lesson], offer: Offer) -> BacktestResult:
     """Only a lesson that verdicts here bear out earns trust, and only a malformed one costs it."""
-    if (judged := _parsed(offer)) is None:
+    if (judged := parsed(offer)) is None:
         return BacktestResult(verdict="FAIL", reason="the lesson is malformed")
     alike = (e for e in own if e.tags == offer.scope.tags and e.pattern.is_like(judged.pattern))
     votes = Counter(each.is_real == judged.is_real for each in alike)
     agree, disagree = votes[True], votes[False]
     return BacktestResult(
         verdict="FAIL" if disagree > agree else "PASS",
-        reason=f"of the verdicts here on like incidents, {agree} agree and {disagree} disagree",
+        reason=f"{agree} verdicts on like incidents agree and {disagree} disagree",
         figures={} if agree > disagree else EXCUSED,
     )
 
 
-def _parsed(offer: Offer) -> Judged | None:
+def parsed(offer: Offer) -> Judged | None:
     try:
         judged = OfferedLesson.model_validate_json(offer.model).lesson
     except ValidationError:
@@ -149,12 +119,9 @@ def _parsed(offer: Offer) -> Judged | None:
 
 
 def _lend(local: LocalPeer, offers: dict[str, Offer], lent: Mapping[str, bool]) -> None:
-    """A lost link takes nothing back, until the offers expire."""
     lessons = []
     for digest, offer in offers.items():
-        tier = tier_of(local, digest)
-        is_kept = tier == "UNKNOWN" and digest in lent and offer.expires > local.now
-        if (tier == "ACCEPT" or is_kept) and (judged := _parsed(offer)):
+        if is_usable(local, digest, offer, digest in lent) and (judged := parsed(offer)):
             context = context_of(local, digest)
             lesson = Lesson(
                 **dict(judged),

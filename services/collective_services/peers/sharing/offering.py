@@ -4,6 +4,7 @@ from collective_ai.runtime.names import split_name
 from collective_services.peers.local_peer import LocalPeer, audience_of
 from collective_services.peers.protocol.envelope import digest_of
 from collective_services.peers.protocol.records import (
+    ModelScope,
     Offer,
     OfferEvidence,
     OfferNote,
@@ -18,6 +19,7 @@ from collective_services.peers.sync.withdrawals import WithdrawalIndex
 OFFERED_SERIES_MAX = 256
 # A series has at most this many unexpired offers, which keeps the total within a peer's limit.
 VERSIONS_PER_LIFETIME = 3
+RENEW_AT = 0.75  # of the life of an offer that is no shape
 
 
 def due_offers(local: LocalPeer) -> dict[str, tuple[OfferCandidate, SeriesGroup]]:
@@ -75,18 +77,9 @@ def _offer(
     # Versions follow the clock, so that they still rise after this peer has lost its state.
     latest = local.state.offered.get(candidate.series)
     version = max(int(local.now), latest.version + 1 if latest else 1)
-    offer = local.make(
-        Offer,
-        id=local.opaque_id(candidate.series),
-        version=version,
-        room=split_name(candidate.series)[0],
-        model=shape.model,
-        sha256=digest_of(shape.model.encode()),
-        scope=group.scope,
-        depends=(source.reference,) if source else (),
-        expires=local.now + local.settings.offer_seconds,
-    )
-    digest = local.issue(offer, group.audience)
+    offer_id, room = local.opaque_id(candidate.series), split_name(candidate.series)[0]
+    more = {"version": version, "depends": (source.reference,) if source else ()}
+    digest = issue_offer(local, offer_id, room, group.scope, shape.model, group.audience, **more)
     local.state.offered[candidate.series] = LatestOffer(
         version=version,
         model_version=candidate.model_version,
@@ -97,6 +90,26 @@ def _offer(
         earlier = context_of(local, shape.derived_from or "")
         path = earlier.path if earlier and earlier.path else (source.issuer,)
         annotate(local, digest, OperatorContext(path=tuple(dict.fromkeys((*path, local.name)))))
+
+
+def issue_offer(
+    local: LocalPeer,
+    offer_id: str,
+    room: str,
+    scope: ModelScope,
+    model: str,
+    audience: tuple[str, ...],
+    **more: object,
+) -> str:
+    """Returns its digest."""
+    fields = {"id": offer_id, "version": int(local.now), "room": room, "scope": scope} | more
+    expires, sha256 = local.now + local.settings.offer_seconds, digest_of(model.encode())
+    offer = local.make(Offer, model=model, sha256=sha256, expires=expires, **fields)
+    return local.issue(offer, audience)
+
+
+def is_current(local: LocalPeer, offer: Offer) -> bool:
+    return local.now - offer.issued < RENEW_AT * local.settings.offer_seconds
 
 
 def withdraw(local: LocalPeer, digest: str, reason: str) -> None:

@@ -3,10 +3,12 @@
 from collections import Counter, defaultdict
 from typing import Any, NamedTuple
 
+from collective_ai.runtime.forecasting.status import nature_name
 from collective_ai.runtime.names import in_subtree, split_name
 from collective_ai.runtime.protocol.commands import ProposeModel, RollBack
 from collective_services.learner.core import Learner
 from collective_services.learner.jobs import Job, WorkDone
+from collective_services.learner.natures import voters
 from collective_services.learner.refit.refitter import READINGS_MIN
 from collective_services.learner.refit.warm_start import YOUNG_SECONDS
 from collective_services.peers.handoff.owners import RoomOwner, remote_owner
@@ -46,6 +48,7 @@ class GroupMembers(NamedTuple):
     audience: tuple[str, ...]
     young: list[str]
     old: list[str]
+    natures: Counter[str]
 
 
 class PartitionAgent:
@@ -97,13 +100,14 @@ class PartitionAgent:
         self, owners: tuple[RoomOwner, ...]
     ) -> Job[tuple[list[GroupMembers], dict[str, int]]]:
         names, stats = self._learner.table.names, self._learner.stats.copy()
-        columns = ["cadence", "first_ts", "last_ts", "unit", "is_rate"]
+        columns = ["cadence", "first_ts", "last_ts", "unit", "is_rate", "nature"]
+        may_vote = voters(self._learner.table)
         groups: dict[tuple[Any, ...], GroupMembers] = {}
         rooms: dict[str, tuple[Any, ...]] = {}
         sizes: Counter[str] = Counter()
         for start in range(0, len(stats), SERIES_PER_STEP):
             rows = enumerate(stats[start : start + SERIES_PER_STEP][columns].tolist(), start)
-            for row, (interval, first_ts, last_ts, unit, is_rate) in rows:
+            for row, (interval, first_ts, last_ts, unit, is_rate, nature) in rows:
                 room, event_type = split_name(name := names[row])
                 if owners and remote_owner(room, owners):  # Only its history is still here.
                     continue
@@ -115,6 +119,8 @@ class PartitionAgent:
                     key: tuple[Any, ...] = (event_type, unit, is_rate, cadence, *rooms[room])
                     group = groups.get(key) or groups.setdefault(key, _group(*key))
                     (group.young if last_ts - first_ts < YOUNG_SECONDS else group.old).append(name)
+                    if may_vote[row]:
+                        group.natures[nature_name(nature)] += 1
             yield WorkDone(3 * SERIES_PER_STEP)
         roots = {root for peer in self._settings.known.values() for root in peer.share}
         shared = {r: sum(n for room, n in sizes.items() if in_subtree(room, r)) for r in roots}
@@ -146,6 +152,7 @@ class PartitionAgent:
             series=len(group.young) + len(group.old),
             young=len(group.young),
             candidates=tuple(candidates),
+            natures=group.natures,
         )
 
     def _may_offer(self, name: str) -> bool:
@@ -244,4 +251,4 @@ def _group(
         cadence_seconds=cadence_seconds,
         tags=dict(tags),
     )
-    return GroupMembers(scope, audience, [], [])
+    return GroupMembers(scope, audience, [], [], Counter())

@@ -22,7 +22,7 @@ def next_task(local: LocalPeer) -> PartitionTask:
         )
         for digest, offer in local.records_of(Offer)
         if tier_of(local, digest) == "ACCEPT"
-        and not offer.is_lesson
+        and offer.holds == "shape"
         and any(not offer.scope.differences(scope) for scope in young)
     ]
     while sum(len(loan.model) for loan in loans) > LOANS_BYTES_MAX:

@@ -25,11 +25,16 @@ failures := [e | some e in input.evidence; e.verdict == "FAIL"; counts(e)]
 
 passes := [e | some e in input.evidence; e.verdict == "PASS"; e.checker != input.issuer.name; counts(e)]
 
+# Only a shape has a backtest. Other evidence gives its own reason.
+told(outcome, e) := concat("", [outcome, " a backtest at ", e.checker]) if {
+	input.offer.holds == "shape"
+} else := concat("", ["at ", e.checker, ", ", e.reason])
+
 reject contains "withdrawn by its issuer" if input.offer.withdrawn
 
 reject contains "its issuer is not permitted to offer models" if not input.issuer.permitted
 
-reject contains concat("", ["failed a backtest at ", e.checker]) if some e in failures
+reject contains told("failed", e) if some e in failures
 
 reject contains concat("", ["depends on a rejected offer: ", d.name]) if {
 	some d in input.dependencies
@@ -53,7 +58,7 @@ requalify contains "a newer version replaces it" if input.offer.superseded
 
 requalify contains "no fresh PASS in scope from anyone but its producer" if count(passes) == 0
 
-accept contains concat("", ["passed a backtest at ", e.checker]) if some e in passes
+accept contains told("passed", e) if some e in passes
 
 decision := {"tier": "REJECT", "reasons": reject, "evidence": [e.digest | some e in failures]} if {
 	count(reject) > 0

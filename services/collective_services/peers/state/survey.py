@@ -23,6 +23,7 @@ class SeriesGroup(FrozenModel):
     series: int
     young: int  # how many of them are new enough to borrow a model
     candidates: tuple[OfferCandidate, ...] = ()
+    natures: dict[str, int] = Field(default={})  # see `learner.natures`
 
 
 class Borrowers(FrozenModel):
@@ -68,4 +69,5 @@ def _joined(groups: list[SeriesGroup], chosen: set[str]) -> SeriesGroup:
         series=sum(group.series for group in groups),
         young=sum(group.young for group in groups),
         candidates=tuple(candidates[:count]),
+        natures=sum((Counter(group.natures) for group in groups), Counter()),
     )

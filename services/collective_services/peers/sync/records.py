@@ -134,7 +134,7 @@ class RecordSync:
         local = self._local
         match record:
             case Offer():
-                audience = lesson_audience_of if record.is_lesson else audience_of
+                audience = lesson_audience_of if record.holds == "lesson" else audience_of
                 return record.expires > local.now and peer in audience(record.room, local.settings)
             case OfferEvidence():
                 return record.expires > local.now

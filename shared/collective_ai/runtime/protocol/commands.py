@@ -177,6 +177,17 @@ class Tune(TypedDict):
     sensitivity: Sensitivity | None
 
 
+LentNature: TypeAlias = Literal["counter", "angle", "on_change"]
+
+
+class LendNatures(TypedDict):
+    """What new series start as, in place of this source's last word. Addressed to every room."""
+
+    command: Literal["lend_natures"]
+    source: Literal["siblings", "peers"]
+    natures: dict[str, LentNature]  # by event type
+
+
 Command: TypeAlias = (
     ProposeModel
     | RollBack
@@ -191,6 +202,7 @@ Command: TypeAlias = (
     | ReportSibling
     | SetRooms
     | Tune
+    | LendNatures
 )
 
 

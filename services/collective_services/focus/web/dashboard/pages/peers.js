@@ -56,10 +56,10 @@ const peerTable = (peers) =>
 const offerTable = (offers, ownName) =>
   table(offers, [
     ["From", (each) => [h("span.strong", each.issuer), h("small", each.digest.slice(0, DIGEST_CHARS))]],
-    ["Offer", (each) => `${each.holds} of ${modelOf(each)}`],
+    ["Offer", (each) => [`${each.holds} of ${modelOf(each)}`, each.says && h("small", each.says)]],
     ["Decision", decisionOf],
     ["Reasons", (each) => reasonsOf(each, ownName), "wide story"],
-    ["Used here by", borrowersOf],
+    ["Used here by", (each) => each.holds === "shape" && borrowersOf(each)],
     ["Issued", (each) => ago(each.issued), "muted"],
     ["", (each) => each.own && !each.withdrawn && h("span.links", lessonButton(each), withdrawButton(each, `the offer of ${modelOf(each)}`))],
   ], "No model has been offered. A series needs to show a cycle twice first.");

@@ -61,13 +61,17 @@ def pair(
     public_key: str,
     share: Annotated[list[str] | None, typer.Option(help="A room to share with it.")] = None,
     take_room: Annotated[list[str] | None, typer.Option(help="One that it may hand over.")] = None,
+    share_lessons: Annotated[
+        bool, typer.Option("--share-lessons", help="Send it verdicts and their comments too.")
+    ] = False,
     config: File = DEFAULT_FILE,
 ) -> None:
     """Pin another deployment's key. Nothing is shared with it but the rooms named here."""
     fields = {"public_key": public_key, "share": share or [], "take_rooms": take_room or []}
+    lessons = {"share_lessons": True} if share_lessons else {}
     with editing(config) as document:
-        document.setdefault("peers", {}).setdefault("known", {}).add(name, fields)
-    typer.echo(f"Added {name} to {config}. It takes effect when the services start again.")
+        document.setdefault("peers", {}).setdefault("known", {}).add(name, fields | lessons)
+    typer.echo(f"Added {name} to {config}. Start the services again, with --config {config}.")
 
 
 @peers.command()
@@ -85,6 +89,8 @@ def list_peers(api: Api, as_json: Json = False) -> None:
     found = api.call("GET", "/peers")
     if as_json:
         return print_json(found)
+    if not found["peers"]:
+        return typer.echo("It has no peers. Was it started with the --config that names them?")
     _print_table(
         ("Peer", "Link", "Trust", "Shared", "Trust last moved because"),
         [
@@ -118,8 +124,10 @@ def offers(
     for offer in found["offers"]:
         own = "withdrawn" if offer["withdrawn"] else "offered"
         decision = offer["decision"] or {"tier": own, "reasons": []}
-        series = f"{offer['room']} {offer['scope']['event_type']} ({offer['holds']})"
-        about = offer["digest"][:SHORT_DIGEST], offer["issuer"], series, str(offer["used_by"])
+        holds = ", ".join(filter(None, (offer["holds"], offer["says"])))
+        series = f"{offer['room']} {offer['scope']['event_type']} ({holds})"
+        users = str(offer["used_by"]) if offer["holds"] == "shape" else "-"
+        about = offer["digest"][:SHORT_DIGEST], offer["issuer"], series, users
         rows.append((*about, decision["tier"], "; ".join(decision["reasons"])))
     return _print_table(("Offer", "From", "Of", "Users", "Decision", "Reasons"), rows)
 

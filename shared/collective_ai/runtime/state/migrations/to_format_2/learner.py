@@ -11,6 +11,7 @@ CHANGES: list[changes.Change] = [
     changes.rename("column/stats.fruitless", "refit_backoff"),
     changes.rename("column/stats.interval", "cadence"),
     changes.add("column/stats.nature", lambda stats: stats["is_rate"].astype("u1")),
+    changes.add("column/stats.is_declared", np.False_),
     changes.convert("column/stats.unit", lambda units: units.astype("S128")),
     changes.drop("column/stats.unit_is_fresh"),
     changes.add("column/stats.unit_code", np.uint32(0)),

@@ -10,6 +10,7 @@ CHANGES: list[changes.Change] = [
     changes.rename("agent.admissions.*.decisions.*.ruling", "result"),
     changes.rename("agent.survey.stocks", "groups"),
     changes.rename("agent.survey.groups.*.exemplars", "candidates"),
+    changes.add("agent.survey.groups.*.natures", {}),
     changes.rename("agent.requests", "check_requests"),
     changes.rename("agent.polls.*.trouble", "summary"),
     changes.rename("agent.asked", "vote_requests"),
