@@ -6,10 +6,12 @@ import psutil
 def cpu_seconds(system):
     """By service, and for nats-server. It asks no service, since one may be held."""
     children = psutil.Process(system.process.pid).children()
-    return {
-        child.cmdline()[-1] if "serve" in child.cmdline() else "nats": sum(child.cpu_times()[:2])
-        for child in children
-    }
+    return {name_of(child): sum(child.cpu_times()[:2]) for child in children}
+
+
+def name_of(child):
+    """Of a child of `collective up`."""
+    return " ".join(child.cmdline()).partition(" serve ")[2].strip() or "nats"
 
 
 def costs(before, after, readings):

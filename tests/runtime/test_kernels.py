@@ -8,7 +8,7 @@ import numpy as np
 import pytest
 from numba.core import event
 
-from collective_ai.runtime.kernels import borrowing_kernel, kernel
+from collective_ai.runtime.kernels import before_compiling, borrowing_kernel, kernel
 
 SCALE, TABLE = 2, np.array([10])
 
@@ -77,10 +77,7 @@ def test_other_processes_wait_while_a_kernel_is_compiled(tmp_path):
             os.close(descriptor)
         return False
 
-    class Watcher(event.RecordingListener):
-        def on_start(self, _):
-            self.buffer.append(is_locked())
-
-    with event.install_listener("numba:compile", Watcher()) as watcher:
+    during = []
+    with before_compiling(lambda: during.append(is_locked())):
         kernel(negated)(1)
-    assert (watcher.buffer[0], is_locked()) == (True, False)
+    assert (during[0], is_locked()) == (True, False)

@@ -13,6 +13,7 @@ from collective_ai.runtime.nats.frame_log import predicted_frames, sample_frame
 from collective_ai.runtime.nats.high_water import HighWaterMarks
 from collective_ai.runtime.nats.results_log import write_events
 from collective_ai.runtime.protocol.messages import Messages
+from collective_ai.runtime.settings import Settings
 from collective_ai.runtime.shards.runner import ShardRunner
 from collective_ai.runtime.shards.runtime import Runtime
 from collective_ai.runtime.shards.service import Service
@@ -42,8 +43,9 @@ class ComparatorService(Service):
         super().__init__(runtime)
         self._labels = metrics.RoomLabels(self.settings.limits.room_labels)
 
-    def warm_up(self) -> None:
-        core = Comparator(self.settings, Comparator(self.settings).save())
+    @staticmethod
+    def warm_up(settings: Settings) -> None:
+        core = Comparator(settings, Comparator(settings).save())
         frame = sample_frame(FORECAST)
         if frame.forecasts is not None:
             frame.forecasts["status"] = RowStatus.STATE  # which takes every kernel to judge

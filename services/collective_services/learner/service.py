@@ -3,6 +3,7 @@
 from collections.abc import Callable
 
 from collective_ai.runtime.arrays import State
+from collective_ai.runtime.settings import Settings
 from collective_ai.runtime.shards.runner import ShardRunner
 from collective_ai.runtime.shards.runtime import Runtime
 from collective_ai.runtime.shards.service import Service
@@ -25,7 +26,8 @@ class LearnerService(Service):
         # Workers of other packages that run in this process, by the name of their shard.
         self.other_shards: dict[str, Callable[[Runtime, ShardRunner, State | None], Worker]] = {}
 
-    def warm_up(self) -> None:
+    @staticmethod
+    def warm_up(settings: Settings) -> None:
         precompile.run_kernels()
 
     async def start(self) -> None:

@@ -23,6 +23,7 @@ from collective_ai.runtime.nats.layout import shards
 from collective_ai.runtime.protocol.forecast_requests import require_points
 from collective_ai.runtime.protocol.messages import Messages
 from collective_ai.runtime.protocol.warnings import CountedWarning
+from collective_ai.runtime.settings import Settings
 from collective_ai.runtime.shards.runner import ShardRunner
 from collective_ai.runtime.shards.runtime import Runtime
 from collective_ai.runtime.shards.service import Service
@@ -42,8 +43,9 @@ class PredictorService(Service):
     name = "predictor"
     hook: PredictorHookFactory | None = None
 
-    def warm_up(self) -> None:
-        core, frame = Predictor(self.settings, Predictor(self.settings).save()), sample_frame()
+    @staticmethod
+    def warm_up(settings: Settings) -> None:
+        core, frame = Predictor(settings, Predictor(settings).save()), sample_frame()
         core.step(frame)
         core.forecast(frame.name(0), 60.0)
 

@@ -17,6 +17,7 @@ from collective_ai.runtime.nats.frame_log import write_frame
 from collective_ai.runtime.nats.reader import Position
 from collective_ai.runtime.protocol.frame_codec import pack
 from collective_ai.runtime.protocol.messages import Messages
+from collective_ai.runtime.settings import Settings
 from collective_ai.runtime.shards.runner import ShardRunner
 from collective_ai.runtime.shards.runtime import Runtime
 from collective_ai.runtime.shards.service import Service
@@ -47,10 +48,11 @@ class SensorService(Service):
         super().__init__(runtime)
         self._retained = RetainedFilter()
 
-    def warm_up(self) -> None:
-        subject = f"{self.runtime.subjects.readings}.room.value"
+    @staticmethod
+    def warm_up(settings: Settings) -> None:
+        subject = f"{settings.subjects.readings}.room.value"
         messages = Messages([subject], [b"1"], np.ones(1, np.int64), np.array([time.time()]))
-        pack(frame := Sensor(self.settings).decode(messages).frame)
+        pack(frame := Sensor(settings).decode(messages).frame)
         frame.set_labels(['{"instance":0}'])
         Siblings().step(frame)
 

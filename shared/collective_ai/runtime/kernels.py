@@ -8,7 +8,7 @@ import fcntl
 import hashlib
 import os
 from collections.abc import Callable, Iterator
-from contextlib import contextmanager
+from contextlib import AbstractContextManager, contextmanager
 from enum import EnumType
 from functools import cached_property
 from types import CodeType, ModuleType
@@ -16,6 +16,7 @@ from typing import Any, TypeVar, cast
 
 import numpy as np
 from numba import types
+from numba.core import event
 from numba.core.caching import FunctionCache
 from numba.core.registry import CPUDispatcher
 
@@ -37,6 +38,19 @@ def borrowing_kernel(function: Function) -> Function:
     """
     options = _OPTIONS | {"_nrt": False, "forceinline": True}
     return cast(Function, _Kernel(function, targetoptions=options))
+
+
+def before_compiling(callback: Callable[[], None]) -> AbstractContextManager[object]:
+    """Within this, `callback` is called whenever something is not in the cache. It may raise."""
+
+    class Listener(event.Listener):  # type: ignore[misc]
+        def on_start(self, _: object) -> None:
+            callback()
+
+        def on_end(self, _: object) -> None:
+            pass
+
+    return cast(AbstractContextManager[object], event.install_listener("numba:compile", Listener()))
 
 
 class _Kernel(CPUDispatcher):  # type: ignore[misc]

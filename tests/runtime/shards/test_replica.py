@@ -258,7 +258,7 @@ async def test_of_a_frame_only_the_readings_of_the_series_at_fault_are_lost(
         assert 666 not in run.value
 
     monkeypatch.setattr(Predictor, "_predict", fail_on_666)
-    monkeypatch.setattr(PredictorService, "warm_up", lambda _: None)
+    monkeypatch.setattr(PredictorService, "warm_up", lambda *_: None)
     Predictor(bus.settings).step(sample_frame())
     names = [f"r{number}\x1fx" for number in range(300)]
     names[200] = "bad\x1fx"

@@ -29,6 +29,7 @@ def test_up_restarts_the_dead_keeps_its_data_and_leaves_nothing(tmp_path):
         system.publish([("readings.a.b", 1)])
         system.wait_for_readings(11)
         assert pids(system)["comparator"] != killed
+        assert "serve comparator" in " ".join(psutil.Process(pids(system)["comparator"]).cmdline())
 
         children = psutil.Process(system.process.pid).children()
         assert (len(children), system.stop(signal.SIGINT)) == (6, 0)

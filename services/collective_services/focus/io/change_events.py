@@ -33,7 +33,9 @@ class ChangeNote(BaseModel):
     model_config = ConfigDict(str_strip_whitespace=True)
 
     text: str = Field(min_length=1, max_length=500)
-    kind: str = Field("change", pattern=r"^[\w .-]{1,40}$", description="Such as `deploy`.")
+    kind: str = Field(
+        "change", max_length=40, pattern=r"^[\w .-]+$", description="Such as `deploy`."
+    )
     ts: dt.datetime | None = Field(None, description="Now, if not given. UTC without an offset.")
 
     @field_validator("ts")

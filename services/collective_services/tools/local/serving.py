@@ -3,18 +3,23 @@
 import faulthandler
 import gc
 import importlib
+import os
+import sys
+from collections.abc import Callable
 
 import nats.aio.client
 import uvloop
+from setproctitle import setproctitle
 
-from collective_ai.runtime.settings import Settings
+from collective_ai.runtime.settings import Settings, SettingsError
 from collective_ai.runtime.shards.replica import Replica
 from collective_ai.runtime.shards.service import Service
+from collective_ai.runtime.state.migrations import Incompatible
 from collective_ai.runtime.telemetry.logs import configure_logs
 from collective_services.tools.preview.server import PreviewServer
 
 # Decoding makes tens of thousands of short-lived objects and no cycles, so frequent garbage
-# collection would be wasted.
+# collection would be wasted. It would slow compiling too.
 ALLOCATIONS_PER_COLLECTION = 200_000
 # By default nats-py reads 32 KiB at a time and pauses its socket at 64 KiB, which is slow for
 # frames of up to 1 MiB.
@@ -28,10 +33,29 @@ def service_class(name: str) -> type[Service]:
     return service
 
 
-def serve(name: str, settings: Settings) -> None:
+def tune_garbage_collection() -> None:
+    gc.set_threshold(ALLOCATIONS_PER_COLLECTION)
+
+
+def serve(name: str, load_settings: Callable[[], Settings]) -> None:
+    try:
+        _run(name, load_settings())
+    except (SettingsError, Incompatible, ConnectionError) as error:
+        sys.exit(f"error: {name}: {error}")
+
+
+def serve_in_fork(name: str, variables: dict[str, str]) -> None:
+    """What `collective serve` does with these variables, in a process group of its own."""
+    os.setsid()
+    setproctitle(f"collective serve {name}")  # It finds the title by the unchanged environment.
+    os.environ.update(variables)
+    serve(name, Settings.load)
+
+
+def _run(name: str, settings: Settings) -> None:
     configure_logs(name, settings.log_level)
     faulthandler.enable()  # a crash in a kernel would otherwise say nothing
-    gc.set_threshold(ALLOCATIONS_PER_COLLECTION)
+    tune_garbage_collection()
     nats.aio.client.DEFAULT_BUFFER_SIZE = SOCKET_READ_BYTES
     replica = Replica(settings, service_class(name))
     if settings.peers.enabled and name in PEERED_SERVICES:

@@ -8,11 +8,11 @@ import os
 import shutil
 import signal
 import socket
-import sys
 import threading
 import time
 from collections.abc import Callable, Iterator
 from contextlib import ExitStack, contextmanager, suppress
+from functools import partial
 from pathlib import Path
 from typing import Any, Self
 from urllib.request import ProxyHandler, Request, build_opener
@@ -20,9 +20,18 @@ from urllib.request import ProxyHandler, Request, build_opener
 from collective_ai.runtime.nats.connection import Bus
 from collective_ai.runtime.settings import Settings, SettingsError
 from collective_ai.runtime.settings.deployment import bearer
+from collective_services.tools.local.compiling import load_kernels
+from collective_services.tools.local.forks import STOP_SIGNALS, Fork, can_fork
 from collective_services.tools.local.nats_config import GO_VARIABLES, nats_configuration
 from collective_services.tools.local.nats_server import find_nats_server
-from collective_services.tools.local.supervisor import Child, stop_children
+from collective_services.tools.local.serving import serve_in_fork
+from collective_services.tools.local.supervisor import (
+    COLLECTIVE,
+    Child,
+    Process,
+    run_program,
+    stop_children,
+)
 
 log = logging.getLogger(__name__)
 
@@ -39,7 +48,7 @@ def default_data_folder() -> Path:
 
 
 class LocalSystem:
-    """Starts on entry and stops on exit. `config` is the file that `settings` came from."""
+    """Starts its server on entry, and stops all on exit. `settings` came from the file `config`."""
 
     def __init__(
         self, settings: Settings, config: Path | None, data: Path, more_nats_config: str = ""
@@ -68,7 +77,6 @@ class LocalSystem:
             self._check_ports()
             if self.runs_nats:
                 self._start([self._nats_server()])
-            self._start([self._service(name) for name in self.services])
             self._cleanup = cleanup.pop_all()
         return self
 
@@ -82,9 +90,17 @@ class LocalSystem:
         else:
             asyncio.run(_refuse_old_server(self.settings))
 
+    def start_services(self, interrupted: threading.Event) -> None:
+        """Most of a service's memory is libraries that all of them use, so forks share those."""
+        if can_fork():
+            load_kernels(self.settings, interrupted)
+        if not interrupted.is_set():
+            self._start([Child(name, partial(self._serve, name)) for name in self.services])
+
     def add(self, name: str, arguments: list[str]) -> None:
         """Keep one more `collective` command running against this system."""
-        self._start([self._command(name, arguments, self.settings.http.port)])
+        variables = self._variables(self.settings.http.port)
+        self._start([Child(name, partial(run_program, [*COLLECTIVE, *arguments], variables))])
 
     def restart_dead_children(self) -> None:
         for child in self._children:
@@ -165,13 +181,16 @@ class LocalSystem:
         text = nats_configuration(self.settings, self.data, self.nats_port)
         path.write_text(text + self._more_nats_config)
         output = self._cleanup.enter_context((self.data / "nats.log").open("wb"))
-        variables = GO_VARIABLES | os.environ
-        return Child("nats-server", [program, "--config", str(path)], variables, output)
+        command, variables = [program, "--config", str(path)], GO_VARIABLES | os.environ
+        return Child("nats-server", partial(run_program, command, variables, output), output.name)
 
-    def _service(self, name: str) -> Child:
-        return self._command(name, ["serve", name], self.settings.http.port + SERVICES.index(name))
+    def _serve(self, name: str) -> Process:
+        variables = self._variables(self.settings.http.port + SERVICES.index(name))
+        if can_fork():
+            return Fork(partial(serve_in_fork, name, variables))
+        return run_program([*COLLECTIVE, "serve", name], variables)
 
-    def _command(self, name: str, arguments: list[str], port: int) -> Child:
+    def _variables(self, port: int) -> dict[str, str]:
         variables = os.environ | {
             "COLLECTIVE_NATS__URL": self.nats_url,
             "COLLECTIVE_HTTP__HOST": "127.0.0.1",
@@ -182,9 +201,7 @@ class LocalSystem:
             variables["COLLECTIVE_LOG_LEVEL"] = "warning"
         if self._config:
             variables["COLLECTIVE_CONFIG"] = str(self._config)
-        return Child(
-            name, [sys.executable, "-P", "-m", "collective_services", *arguments], variables
-        )
+        return variables
 
 
 async def _refuse_old_server(settings: Settings) -> None:
@@ -209,12 +226,11 @@ def server_alone(settings: Settings, data: Path) -> LocalSystem:
 def until_interrupted() -> Iterator[threading.Event]:
     """An event that Ctrl-C, SIGTERM or a closed terminal sets."""
     interrupted = threading.Event()
-    numbers = (signal.SIGINT, signal.SIGTERM, signal.SIGHUP)
-    before = [signal.signal(number, lambda *_: interrupted.set()) for number in numbers]
+    before = [signal.signal(number, lambda *_: interrupted.set()) for number in STOP_SIGNALS]
     try:
         yield interrupted
     finally:
-        for number, handler in zip(numbers, before, strict=True):
+        for number, handler in zip(STOP_SIGNALS, before, strict=True):
             signal.signal(number, handler)
 
 
@@ -225,6 +241,8 @@ def run_systems(systems: list[LocalSystem], when_ready: Callable[[], None]) -> N
     with until_interrupted() as interrupted, ExitStack() as running:
         for system in systems:
             running.enter_context(system)
+        for system in systems:
+            system.start_services(interrupted)
         ready = False
         while not interrupted.wait(0.5 if ready else 0.1):
             for system in systems:

@@ -152,13 +152,14 @@ def _defaults() -> dict[str, Any]:
         raise SettingsError(f"COLLECTIVE_DEFAULTS is not TOML: {error}") from None
 
 
-def _variables() -> dict[str, Any]:
-    class FromEnvironment(BaseSettings, Settings):  # type: ignore[misc]
-        pass
+class _FromEnvironment(BaseSettings, Settings):  # type: ignore[misc]
+    pass
 
+
+def _variables() -> dict[str, Any]:
     try:
         return EnvSettingsSource(
-            FromEnvironment, env_prefix="COLLECTIVE_", env_nested_delimiter="__"
+            _FromEnvironment, env_prefix="COLLECTIVE_", env_nested_delimiter="__"
         )()
     except ValueError as error:
         raise SettingsError(

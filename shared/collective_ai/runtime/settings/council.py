@@ -9,7 +9,7 @@ from collective_ai.runtime.settings.deployment import Section
 PERSONAS_MAX = 10
 DEADLINE_SECONDS_MAX = 120.0
 
-PersonaName = Annotated[str, Field(pattern=r"^[\w-]{1,40}$")]
+PersonaName = Annotated[str, Field(max_length=40, pattern=r"^[\w-]+$")]
 Brief = Annotated[str, Field(min_length=1, max_length=2000)]
 
 

@@ -21,7 +21,8 @@ def _and_higher(priority: object) -> object:
 
 
 class ReceiverSettings(Section):
-    name: str = Field(pattern=r"^\w[\w .-]{0,63}$")
+    # A length in the pattern would take megabytes, as `\w` is all of Unicode's letters.
+    name: str = Field(max_length=64, pattern=r"^\w[\w .-]*$")
 
     url: SecretStr | None = None
     """In Apprise's form. It holds a password or a key, so it can also come from elsewhere:"""

@@ -69,7 +69,7 @@ class Replica:
         await ensure_streams(self.bus, streams(self.settings, self.service.name))
 
     async def _serve(self) -> None:
-        await asyncio.to_thread(self.service.warm_up)
+        await asyncio.to_thread(self.service.warm_up, self.settings)
         await self.bus.connect(self.service.name)
         await self.members.listen(to_all_services=self.service.name == "focus")
         await retry_forever(self._create_streams)

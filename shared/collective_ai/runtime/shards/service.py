@@ -4,6 +4,7 @@ from starlette.types import ASGIApp
 
 from collective_ai.runtime.arrays import State
 from collective_ai.runtime.nats.tasks import forever
+from collective_ai.runtime.settings import Settings
 from collective_ai.runtime.shards.runner import ShardRunner
 from collective_ai.runtime.shards.runtime import Runtime
 from collective_ai.runtime.shards.worker import Worker
@@ -16,7 +17,8 @@ class Service:
         self.runtime = runtime
         self.settings = runtime.settings
 
-    def warm_up(self) -> None:
+    @staticmethod
+    def warm_up(settings: Settings) -> None:
         """Call every kernel once, so that none is compiled while a lease is held. No I/O."""
 
     def app(self) -> ASGIApp | None:

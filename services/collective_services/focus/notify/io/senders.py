@@ -3,16 +3,20 @@
 import asyncio
 import time
 import uuid
+from typing import TYPE_CHECKING
 
 from typing_extensions import TypedDict  # the one that pydantic reads on Python 3.11
 
 from collective_ai.runtime.settings import Settings, SettingsError
+from collective_ai.runtime.settings.receivers import ReceiverSettings
 from collective_services.focus.notify.alerts import trial_alert
-from collective_services.focus.notify.io.apprise_sender import AppriseSender
 from collective_services.focus.notify.io.http_sender import HttpSender
 from collective_services.focus.notify.io.sender import DeliveryFailed, Sender
 from collective_services.focus.notify.outbox import Notification
 from collective_services.focus.notify.receivers import configured_receivers
+
+if TYPE_CHECKING:
+    from collective_services.focus.notify.io.apprise_sender import AppriseSender
 
 
 class TrialResult(TypedDict):
@@ -26,17 +30,24 @@ def open_senders(settings: Settings) -> list[Sender]:
         open_report_sender(settings, report.receiver)
     return [
         *map(HttpSender, configured_receivers(settings.focus)),
-        *(AppriseSender(each, dashboard_url_of(settings)) for each in settings.receivers),
+        *(_open_apprise(each, settings) for each in settings.receivers),
     ]
 
 
-def open_report_sender(settings: Settings, name: str) -> AppriseSender:
+def open_report_sender(settings: Settings, name: str) -> "AppriseSender":
     """One of its own, so that a report holds up no alert."""
     if not (found := [each for each in settings.receivers if each.name == name]):
         raise SettingsError(f"no [[receivers]] entry is named {name!r}")
-    if (sender := AppriseSender(found[0], dashboard_url_of(settings))).is_pager:
+    if (sender := _open_apprise(found[0], settings)).is_pager:
         raise SettingsError(f"the receiver {name} is a pager, so a report would wake someone")
     return sender
+
+
+def _open_apprise(receiver: ReceiverSettings, settings: Settings) -> "AppriseSender":
+    # Imported only now, to save its memory where no receiver needs it.
+    from collective_services.focus.notify.io.apprise_sender import AppriseSender
+
+    return AppriseSender(receiver, dashboard_url_of(settings))
 
 
 def dashboard_url_of(settings: Settings) -> str:

@@ -51,6 +51,7 @@ def replay(
     Each file is the room replay/<file stem>, and starts from fresh state.
     """
     from collective_ai.runtime.names import room_segment
+    from collective_services.tools.local.compiling import compiling_ahead
     from collective_services.tools.replay.backtest import (
         Backtest,
         Outputs,
@@ -78,7 +79,8 @@ def replay(
         backtest = Backtest(settings, recording, outputs, own_labels, bool(report), verdicts)
         results.append(backtest.run())
 
-    with ExitStack() as stack:
+    # The predictor's kernels are needed first, so this process compiles those.
+    with ExitStack() as stack, compiling_ahead("comparator", "learner"):
         protected = [*(files or []), labels, config]
         *streams, page = _open_outputs(stack, [gaps, incidents, report], protected)
         outputs = Outputs(*streams)

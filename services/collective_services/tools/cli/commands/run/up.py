@@ -61,23 +61,33 @@ def serve(
     no_refit: NoRefit = False,
 ) -> None:
     """Run one replica of one service: what a container runs."""
-    from collective_ai.runtime.settings import SettingsError
-    from collective_ai.runtime.state.migrations import Incompatible
     from collective_services.tools.local import serving
 
-    settings = load_settings(config, no_refit, nats__url=nats, http__port=port)
-    try:
-        serving.serve(service, settings)
-    except (SettingsError, Incompatible, ConnectionError) as error:
-        fail(f"{service}: {error}")
+    serving.serve(service, lambda: load_settings(config, no_refit, nats__url=nats, http__port=port))
 
 
 @app.command("compile")
-def compile_kernels() -> None:
+def compile_kernels(
+    services: Annotated[
+        list[ServiceName] | None, typer.Argument(help="Only those of these services.")
+    ] = None,
+) -> None:
     """Compile the numeric kernels now, so that the first start is as quick as later ones."""
-    from collective_services.tools.local.compiling import compile_all
+    from collective_ai.runtime.settings import Settings
+    from collective_services.tools.local import compiling
+    from collective_services.tools.local.supervisor import ChildFailed
+    from collective_services.tools.local.system import until_interrupted
 
-    compile_all()
+    names = services or compiling.SERVICES_WITH_KERNELS
+    try:
+        with until_interrupted() as interrupted:
+            compiling.compile_services(names, Settings(), interrupted)
+    except ChildFailed as error:
+        fail(str(error))
+    if interrupted.is_set():
+        raise typer.Abort
+    if not services:
+        compiling.compile_replay()
 
 
 @app.command("nats-server")
