@@ -48,6 +48,7 @@ from collective_services.focus.tracking.action_handler import ActionHandler
 from collective_services.focus.tracking.activity import RecentGap, RecentGaps, RoomRates
 from collective_services.focus.tracking.changes import ChangeNotes
 from collective_services.focus.tracking.dispatch import AlertDispatcher
+from collective_services.focus.tracking.experience import Experience
 from collective_services.focus.tracking.grouping import Grouper
 from collective_services.focus.tracking.handoff import IncidentHandoff
 from collective_services.focus.tracking.lifecycle import Lifecycle
@@ -116,7 +117,10 @@ class Focus:
             lifecycle,
             announcer,
         )
-        self._handoff = IncidentHandoff(self.store, self.rules, self._tracker, lifecycle, announcer)
+        experience = Experience(self.pager, self.track_records, self.rules)
+        self.handoff = IncidentHandoff(
+            self.store, self.rules, experience, self._tracker, lifecycle, announcer
+        )
 
     def step(self, events: Sequence[Entry]) -> list[Publication]:
         """Entries of a type that focus does not know are meant for others, and are skipped."""
@@ -189,9 +193,9 @@ class Focus:
         elif event["type"] == "fact":
             self._on_fact(event)
         elif event["type"] == "incidents_out":
-            self._handoff.leave(event)
+            self.handoff.leave(event)
         elif event["type"] == "incidents_in":
-            self._handoff.arrive(event)
+            self.handoff.arrive(event, self.progress.judged_until)
         elif event["type"] == "posts":
             self.lounge.add(event["posts"])
         elif event["type"] == "report_sent":

@@ -102,6 +102,7 @@ class HandoffEvent(TypedDict):
     peer: str
     incidents: NotRequired[list[Any]]
     rules: NotRequired[list[Any]]
+    experience: NotRequired[list[Any]]
 
 
 class LessonsEvent(TypedDict):

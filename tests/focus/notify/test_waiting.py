@@ -8,7 +8,6 @@ import pytest
 from collective_ai.runtime.times import iso
 from collective_services.focus.notify import alerts
 from collective_services.focus.notify.io import notifier
-from collective_services.focus.tracking.handoff import export_room
 from tests.harness.focus.entries import PUMP, FocusDriver, gap, news, progress, silence, undo
 from tests.harness.focus.notifying import notifying
 from tests.harness.receiver import Receiver
@@ -81,7 +80,7 @@ def test_a_page_that_is_handed_to_a_peer_alerts_there(is_silenced):
     sender, peer = (FocusDriver(focus={"webhook_url": "http://127.0.0.1/hook"}) for _ in range(2))
     sender.feed(breach(), *[silence("plant", time.time(), 60)] * is_silenced)
     handoff = {"id": "1", "room": "plant", "peer": "south"}
-    parcel = export_room(sender.focus.store, sender.focus.rules, "plant", time.time())
+    parcel = sender.focus.handoff.export_room("plant", time.time())
     sender.feed({"type": "incidents_out", **handoff})
     peer.feed({"type": "incidents_in", **handoff, **parcel}, progress(time.time()))
 

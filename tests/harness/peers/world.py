@@ -15,7 +15,6 @@ from collective_ai.runtime.names import series_name
 from collective_ai.runtime.settings import Settings
 from collective_services.comparator.core import Comparator
 from collective_services.focus.core import Focus
-from collective_services.focus.tracking.handoff import export_room
 from collective_services.learner.offline import OfflineLearner
 from collective_services.peers.api import commands, views
 from collective_services.peers.core import PeerAgent
@@ -58,6 +57,10 @@ def names_on_the_link(envelopes):
                 names |= {n for each in unpacked_items(parcel["data"]) for n in each["members"]}
             elif parcel["holds"] == "rules":
                 names |= {n for each in unpacked_items(parcel["data"]) for n in each["shapes"]}
+            elif parcel["holds"] == "experience":
+                for each in unpacked_items(parcel["data"]):
+                    names |= {each["series"]} if "series" in each else set()
+                    names |= set(each.get("judgement", {}).get("departures", ()))
             elif parcel["holds"] == "learner":
                 names |= {name for name, _ in unpacked_items(parcel["data"])}
             else:
@@ -121,7 +124,7 @@ class Peer:
         for handoff in agent.local.state.handoffs.values():
             if handoff.cut_at is not None:
                 room = handoff.terms.room
-                from_focus = export_room(self.focus.store, self.focus.rules, room, now)
+                from_focus = self.focus.handoff.export_room(room, now)
                 sender.finish_preparing(self.local, handoff, from_focus, self._versions(room))
         self._review()
         outbox = agent.take_outbox(now)

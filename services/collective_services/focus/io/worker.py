@@ -32,7 +32,6 @@ from collective_services.focus.notify.io.command_sender import CommandSender
 from collective_services.focus.notify.io.notifier import Notifier
 from collective_services.focus.notify.io.sender import Sender
 from collective_services.focus.report.io.scheduler import ReportScheduler
-from collective_services.focus.tracking.handoff import export_room
 
 SHARD = "0"
 EVENTS_PER_STEP = 500  # The API is answered between steps.
@@ -134,7 +133,7 @@ class FocusWorker(Worker):
             async with self.stepped:
                 await self.stepped.wait_for(lambda: self._applied >= question["after"])
             core = self.core
-            return export_room(core.store, core.rules, question["room"], core.progress.judged_until)
+            return core.handoff.export_room(question["room"], core.progress.judged_until)
         if topic == "lessons":
             return self.core.pager.lessons.listing()
         if topic in ("note", "post"):

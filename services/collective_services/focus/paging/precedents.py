@@ -2,7 +2,7 @@
 
 import math
 from collections import OrderedDict
-from collections.abc import Iterator
+from collections.abc import Iterator, Mapping
 from dataclasses import dataclass
 
 import orjson
@@ -59,10 +59,17 @@ class Precedents:
         """How many series have departed."""
         return len(self._by_series)
 
+    @property
+    def by_series(self) -> Mapping[str, list[Precedent]]:
+        return self._by_series
+
     def add(self, name: str, member: IncidentMember) -> None:
-        earlier = self._by_series.pop(name, [])
         latest = Precedent(member.first_time, family_of(member.kind))
-        self._by_series[name] = [*earlier, latest][-DEPARTURES_PER_SERIES:]
+        self.put(name, [*self._by_series.get(name, ()), latest])
+
+    def put(self, name: str, precedents: list[Precedent]) -> None:
+        self._by_series.pop(name, None)
+        self._by_series[name] = precedents[-DEPARTURES_PER_SERIES:]
         if len(self._by_series) > SERIES_MAX:
             self._by_series.popitem(last=False)
         self._encoded = None

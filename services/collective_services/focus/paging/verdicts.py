@@ -93,7 +93,11 @@ class Verdicts:
             for name, member in strongest
         }
         shortfall = 0.0 if incident.paged is not None else incident.evidence.shortfall
-        self._index(Judgement(action_id, incident.incident_id, verdict, departures, shortfall))
+        self.put(Judgement(action_id, incident.incident_id, verdict, departures, shortfall))
+
+    def put(self, judgement: Judgement) -> None:
+        self.undo(judgement.action_id)
+        self._index(judgement)
         if len(self._by_action) > VERDICTS_MAX:
             self.undo(next(iter(self._by_action)))
         self._encoded = None
@@ -105,6 +109,10 @@ class Verdicts:
                 if not self._by_key[key]:
                     del self._by_key[key]
             self._encoded = None
+
+    def latest(self) -> list[Judgement]:
+        """On each incident."""
+        return list({each.incident_id: each for each in self._by_action.values()}.values())
 
     def of(self, incident_id: str) -> Verdict | None:
         judgements = self._by_key.get(f"incident {incident_id}")

@@ -55,6 +55,16 @@ class TrackRecords:
             if outcome["hit"] is False:
                 _keep_if_worst(record.worst, outcome)
 
+    def put(self, predictor: str, room: str, tally: Tally, now: float) -> None:
+        """Take over a tally that was kept elsewhere, if there is a place for it."""
+        if (record := self.by_predictor.pop(predictor, None) or self._new(now)) is None:
+            return
+        self._saved, self.by_predictor[predictor], record.updated = None, record, now
+        is_new = room not in record.rooms
+        if not is_new or (len(record.rooms) < ROOMS_MAX and self._room_count < ALL_ROOMS_MAX):
+            record.rooms[room] = tally
+            self._room_count += is_new
+
     def save(self) -> bytes:
         self._saved = self._saved or orjson.dumps(
             [

@@ -57,6 +57,17 @@ class Tally:
         ]
         return cls(*sums)
 
+    @property
+    def is_consistent(self) -> bool:
+        """Whether scores can be computed from it, as from any that `add` has made."""
+        ranges = self.settled, self.hits, self.confidence
+        return (
+            all(len(each) == len(CONFIDENCE_EDGES) + 1 and min(each) >= 0 for each in ranges)
+            and all(each % 1 == 0 for each in self.settled)
+            and min(self.probabilities, self.recent_count) >= 0
+            and self.recent_count <= sum(self.settled)
+        )
+
     def add(self, outcome: Outcome, band_width: float) -> None:
         if (is_hit := outcome["hit"]) is None:
             self.unanswered += 1

@@ -1,7 +1,7 @@
-"""Open incidents and operators' rules that leave for a peer with their room, or come from one.
+"""Open incidents, operators' rules and `experience` that go with their room from peer to peer.
 
-The peer agent fetches them with `export_room`, and checks what arrives with `parse_incidents` and
-`parse_rules` before it commits. It then puts them into the log for `IncidentHandoff` to apply.
+The peer agent fetches them with `export_room`, and checks what arrives with each one's `parse_`
+function before it commits. It then puts them into the log for `IncidentHandoff` to apply.
 """
 
 from typing import Any
@@ -15,22 +15,12 @@ from collective_services.focus.incidents.incident import Incident
 from collective_services.focus.incidents.store import IncidentStore, by_age
 from collective_services.focus.log import HandoffEvent
 from collective_services.focus.notify.announcer import Announcer, GroupingChange
+from collective_services.focus.tracking.experience import Experience
 from collective_services.focus.tracking.lifecycle import Lifecycle
 from collective_services.focus.tracking.tracker import IncidentTracker
 from collective_services.focus.views import view_of
 
 _INCIDENTS = TypeAdapter(list[Incident])
-
-
-def export_room(
-    store: IncidentStore, rules: OperatorRules, room: str, now: float
-) -> dict[str, list[Any]]:
-    """An incident that reaches beyond the room stays, and loses the members that leave."""
-    within = [each for each in store.open.values() if in_subtree(each.room, room)]
-    return {
-        "incidents": _INCIDENTS.dump_python(sorted(within, key=by_age), mode="json"),
-        "rules": export_rules(rules, room, now),
-    }
 
 
 def parse_incidents(items: list[Any], room: str) -> list[Incident]:
@@ -53,15 +43,26 @@ class IncidentHandoff:
         self,
         store: IncidentStore,
         rules: OperatorRules,
+        experience: Experience,
         tracker: IncidentTracker,
         lifecycle: Lifecycle,
         announcer: Announcer,
     ) -> None:
         self._store = store
         self._rules = rules
+        self._experience = experience
         self._tracker = tracker
         self._lifecycle = lifecycle
         self._announcer = announcer
+
+    def export_room(self, room: str, now: float) -> dict[str, list[Any]]:
+        """An incident that reaches beyond the room stays, and loses the members that leave."""
+        within = [each for each in self._store.open.values() if in_subtree(each.room, room)]
+        return {
+            "incidents": _INCIDENTS.dump_python(sorted(within, key=by_age), mode="json"),
+            "rules": export_rules(self._rules, room, now),
+            "experience": self._experience.export(room),
+        }
 
     def leave(self, event: HandoffEvent) -> None:
         for incident in sorted(self._store.open.values(), key=by_age):
@@ -74,11 +75,12 @@ class IncidentHandoff:
                 if in_subtree(member.room, event["room"]):
                     self._tracker.retired(name, incident.last_arrival)
 
-    def arrive(self, event: HandoffEvent) -> None:
+    def arrive(self, event: HandoffEvent, now: float) -> None:
         known = [*self._store.open.values(), *self._store.closed.values()]
         brought = [each.facts["handoff"] for each in known if "handoff" in each.facts]
         # Rules come first, so that a silenced incident never pages here.
         import_rules(self._rules, event.get("rules", []), event["room"])
+        self._experience.adopt(event.get("experience", []), event["room"], now)
         for incident in parse_incidents(event.get("incidents", []), event["room"]):
             source = {"id": event["id"], "peer": event["peer"], "was": incident.incident_id}
             if source not in brought:

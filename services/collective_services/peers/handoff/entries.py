@@ -9,7 +9,7 @@ from collective_services.peers.state.agent import PendingEntry
 from collective_services.peers.state.handoff import Handoff
 
 # The parcels that go to focus, and the key of their items in its log entry.
-FOCUS_KEYS = {"rules": "rules", "focus": "incidents"}
+FOCUS_KEYS = {"rules": "rules", "experience": "experience", "focus": "incidents"}
 
 
 def append_step(local: LocalPeer, handoff: Handoff, step: str, **more: Any) -> None:

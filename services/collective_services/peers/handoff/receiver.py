@@ -4,6 +4,7 @@ from typing import Any
 
 from collective_ai.runtime.names import in_subtree
 from collective_services.focus.actions.handoff import parse_rules
+from collective_services.focus.tracking.experience import parse_experience
 from collective_services.focus.tracking.handoff import parse_incidents
 from collective_services.peers.handoff import model_versions
 from collective_services.peers.handoff.entries import (
@@ -129,6 +130,8 @@ def _check(parcel: Parcel, handoff: Handoff) -> None:
         parse_incidents(unpacked_items(parcel.data, "focus"), handoff.terms.room)
     elif parcel.holds == "rules":
         parse_rules(unpacked_items(parcel.data, "rules"), handoff.terms.room)
+    elif parcel.holds == "experience":
+        parse_experience(unpacked_items(parcel.data, "experience"), handoff.terms.room)
     elif parcel.holds == "learner":
         model_versions.parse_versions(parcel.data, handoff.terms.room)
     else:

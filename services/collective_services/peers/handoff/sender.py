@@ -113,7 +113,7 @@ def on_reports_lost(handoff: Handoff, sequence: int) -> None:
 def finish_preparing(
     local: LocalPeer, handoff: Handoff, from_focus: dict[str, list[Any]], versions: list[Any]
 ) -> None:
-    """Add the room's rules and open incidents as of the cut, and its series' model versions."""
+    """Add what focus holds of the room as of the cut, and its series' model versions."""
     if advance(local, handoff, "cut"):
         items = {holds: from_focus.get(key, []) for holds, key in FOCUS_KEYS.items()}
         for holds, listed in (items | {"learner": versions}).items():

@@ -115,7 +115,7 @@ class Parcel(FrozenModel):
     `focus` holds open incidents, and `rules` holds silences, retirements and expectations.
     """
 
-    holds: Literal["predictor", "comparator", "learner", "focus", "rules", "readings"]
+    holds: Literal["predictor", "comparator", "learner", "focus", "rules", "experience", "readings"]
     data: str
 
 
