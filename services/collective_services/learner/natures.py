@@ -25,8 +25,9 @@ Votes: TypeAlias = Mapping[str, int]  # series, by the name of their nature
 def voters(table: SeriesTable) -> Mask:
     """Declared counters are left out: they come in thousands, and their like are declared too."""
     stats = table.columns["stats"][: table.size]
-    is_old: Mask = stats["last_ts"] - stats["first_ts"] >= VOTING_AGE_SECONDS
-    return is_old & ~stats["is_declared"]
+    is_old = stats["last_ts"] - stats["first_ts"] >= VOTING_AGE_SECONDS
+    may_vote: Mask = is_old & ~stats["is_declared"]
+    return may_vote
 
 
 def count_votes(table: SeriesTable) -> dict[str, Counter[str]]:
