@@ -21,7 +21,7 @@ Discount: TypeAlias = Literal[
 ]
 
 
-@dataclass
+@dataclass(slots=True)
 class PageEvidence:
     """`paging.evidence` explains the terms."""
 

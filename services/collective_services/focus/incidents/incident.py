@@ -59,7 +59,7 @@ def family_of(kind: GapKind) -> Family:
     return _FAMILIES.get(kind, "value")
 
 
-@dataclass
+@dataclass(slots=True)
 class IncidentMember:
     """One series in one incident. What it expected and saw is from its strongest gap."""
 
@@ -172,7 +172,7 @@ class Delivery(TypedDict):
     error: str | None
 
 
-@dataclass
+@dataclass(slots=True)
 class Onset:
     """When some series of an incident began to depart in one way."""
 
@@ -183,7 +183,7 @@ class Onset:
     series: int = 0
 
 
-@dataclass
+@dataclass(slots=True, weakref_slot=True)
 class Incident:
     """Gaps that belong together."""
 

@@ -5,6 +5,7 @@ import heapq
 from bisect import insort
 from collections import OrderedDict
 from collections.abc import Iterable, Mapping
+from dataclasses import replace
 from operator import attrgetter
 
 import orjson
@@ -149,7 +150,7 @@ def _encode(incidents: list[Incident]) -> bytes:
     if sum(len(each.members) for each in incidents) <= ITEMS_PER_PART:
         return orjson.dumps(incidents)
     return orjson.dumps(
-        [vars(each) | {"members": orjson.Fragment(dump_dict(each.members))} for each in incidents]
+        [replace(each, members=orjson.Fragment(dump_dict(each.members))) for each in incidents]  # type: ignore[arg-type]
     )
 
 
