@@ -13,6 +13,7 @@ from typing import Any
 DEFAULT_TOLERANCE = 0.1
 DEFAULT_HORIZON_SECONDS = 60.0
 SCALE_MIN = 1e-8  # Keeps zero against zero from dividing by zero.
+_PLAIN_NUMBERS = (float, int)
 
 
 class GapSeverity(Enum):
@@ -57,7 +58,7 @@ def delta_between(predicted: Any, actual: Any) -> float:
     Numbers differ relative to the larger, and lists by the mean over their elements. Any other
     pair, lists of two lengths, and a number that is not finite, are either equal or 1 apart.
     """
-    if type(predicted) in (float, int) and type(actual) in (float, int):
+    if type(predicted) in _PLAIN_NUMBERS and type(actual) in _PLAIN_NUMBERS:
         return _relative_difference(predicted, actual)
     predicted, actual = plain(predicted), plain(actual)
     if is_number(predicted) and is_number(actual):
@@ -70,8 +71,10 @@ def delta_between(predicted: Any, actual: Any) -> float:
 
 
 def _relative_difference(predicted: Any, actual: Any) -> float:
+    first, second = abs(predicted), abs(actual)
+    larger = first if first > second else second  # `max` would double the cost.
     try:
-        delta: float = abs(predicted - actual) / max(abs(predicted), abs(actual), SCALE_MIN)
+        delta: float = abs(predicted - actual) / (larger if larger > SCALE_MIN else SCALE_MIN)
     except OverflowError:
         delta = math.inf
     return delta if delta < math.inf else _extreme_difference(predicted, actual)

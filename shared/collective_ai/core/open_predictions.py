@@ -115,6 +115,22 @@ class OpenPredictions:
             held["size"] += growth
             held["sizes"][new["predictor"]] = held["sizes"].get(new["predictor"], 0) + growth
 
+    def put(self, new: OpenPrediction) -> int:
+        """Add it in place of those that it replaces. Returns how many they were."""
+        older = None if "due" in new else self.held["untimed"].get(new["predictor"])
+        made_at = new["until"] - new["horizon_seconds"]
+        # The usual case needs no search, and changes no count.
+        if (
+            older
+            and len(older) == 1
+            and older[0]["until"] >= made_at
+            and older[0]["size"] == new["size"]
+        ):
+            older[0] = new
+            return 1
+        self.add(new, replaced := self.replaced_by(new))
+        return len(replaced)
+
     def withdraw(self, withdrawal: Statement, made_at: float) -> list[OpenPrediction]:
         wanted = {
             "predictor": withdrawal.get("predictor", ANONYMOUS),
@@ -157,7 +173,8 @@ class OpenPredictions:
             elif older and settles:
                 answered.append(older.pop(0))
                 self._uncount(answered[-1:])
-            has_emptied |= not older
+            if not older:
+                has_emptied = True
         if has_emptied:
             held["untimed"] = {name: older for name, older in held["untimed"].items() if older}
         if held["timed"] and settles:

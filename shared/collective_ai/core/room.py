@@ -21,7 +21,7 @@ from collective_ai.core.gap import GapSignal, gap_of
 from collective_ai.core.open_predictions import OpenPrediction, OpenPredictions, opened
 from collective_ai.core.outcome import Outcome, judge, outcome_of
 from collective_ai.core.prediction import TMinusEvent
-from collective_ai.core.statement import Statement, new_prediction_id, statement_of
+from collective_ai.core.statement import new_prediction_id, statement_of
 
 OBSERVATIONS_MAX = 10_000
 PREDICTIONS_MAX = 20_000
@@ -41,13 +41,15 @@ class PredictionOptions(TypedDict, total=False):
     page: bool  # a room pages nobody, but the same call must suit the client
 
 
-def _checked(given: dict[str, Any], more: PredictionOptions) -> tuple[Statement, dict[str, Any]]:
-    """The statement, and what it has beyond the fields of a `TMinusEvent`."""
+def _with_options(
+    bare: OpenPrediction, more: PredictionOptions, now: float
+) -> tuple[OpenPrediction, dict[str, Any]]:
+    """The prediction, checked, and what it has beyond the fields of a `TMinusEvent`."""
     if unknown := more.keys() - PredictionOptions.__annotations__:
         raise TypeError(f"predict() takes no argument {min(unknown)!r}")
     stated = {key: each for key, each in more.items() if each is not None}
-    statement = statement_of(given | {"prediction_id": new_prediction_id()} | stated)
-    return statement, {key: each for key, each in statement.items() if key not in given}
+    statement = statement_of({**bare, "prediction_id": new_prediction_id(), **stated})
+    return opened(statement, now), {key: each for key, each in statement.items() if key not in bare}
 
 
 class SimulationRoom:
@@ -115,21 +117,25 @@ class SimulationRoom:
             horizon_seconds = require_number("horizon_seconds", horizon_seconds)
         if not 0 < horizon_seconds < math.inf:
             raise ValueError(f"horizon_seconds must be positive and finite, not {horizon_seconds}")
-        given: Any = {
-            "predicted_value": predicted_value,
-            "confidence": confidence,
-            "horizon_seconds": horizon_seconds,
+        now, options = time.time(), None
+        new: OpenPrediction = {
             "predictor": self._name,
+            "predicted_value": predicted_value,
+            "confidence": confidence,  # type: ignore[typeddict-item]
+            "horizon_seconds": horizon_seconds,
+            "until": (event_time := now + horizon_seconds),
+            "size": 1,
         }
-        statement, options = _checked(given, more) if more else (given, None)
-        new = opened(statement, now := time.time())
+        if more:
+            new, options = _with_options(new, more, now)
+            event_time = new.get("due", new["until"])
         event = new["event"] = TMinusEvent(
             new["predictor"],
             event_type,
             new["predicted_value"],
             new["confidence"],
             now,
-            new.get("due", new["until"]),
+            event_time,
             context,
             options,
         )
@@ -140,8 +146,7 @@ class SimulationRoom:
             self.lamport += 1
             if (predictions := self._by_type.get(event_type)) is None:
                 predictions = self._by_type[event_type] = OpenPredictions()
-            predictions.add(new, replaced := predictions.replaced_by(new))
-            self._prediction_count += 1 - len(replaced)
+            self._prediction_count += 1 - predictions.put(new)
         return event
 
     def withdraw(
@@ -170,14 +175,21 @@ class SimulationRoom:
         """Judge each predictor's prediction by a value; queue the gaps, and return the worst."""
         require_text("event_type", event_type)
         at = time.time() if timestamp is None else require_number("timestamp", timestamp)
-        compared: tuple[Any, ...] = (False,)
+        note: tuple[Any, ...] = (event_type, actual_value, at, False)
         worst = None
         with self._lock:
             for prediction in self._answered(event_type, at):
-                gap, delta = self._settle(prediction, actual_value, at)
+                is_hit, delta = judge(prediction, actual_value, self.tolerance)
+                gap = None if is_hit else self._queue_gap(prediction, actual_value, delta)
+                prediction["is_answered"], kind = True, "hit" if is_hit else "miss"
+                gap_id = gap and gap.gap_id
+                self._outcomes.append(
+                    (prediction, event_type, at, kind, actual_value, delta, gap_id)
+                )
                 if worst is None or (gap and gap.focus_score > worst.focus_score):
-                    worst, compared = gap, (True, prediction["predicted_value"], delta)
-            self._observed.append((event_type, actual_value, at, *compared))
+                    predicted = prediction["predicted_value"]
+                    worst, note = gap, (event_type, actual_value, at, True, predicted, delta)
+            self._observed.append(note)
         return worst
 
     def add_child(self, name: str, kind: RoomKind = RoomKind.PREDICTOR) -> SimulationRoom:
@@ -230,18 +242,9 @@ class SimulationRoom:
             self._recount(event_type, predictions, size)
         return answered
 
-    def _settle(
-        self, prediction: OpenPrediction, actual: Any, at: float
-    ) -> tuple[GapSignal | None, float]:
-        """Record the outcome, and queue any gap. Returns that gap and the delta."""
-        event, (is_hit, delta) = prediction["event"], judge(prediction, actual, self.tolerance)
-        prediction["is_answered"] = True
-        if is_hit:
-            self._outcomes.append((prediction, event.event_type, at, "hit", actual, delta, None))
-            return None, delta
-        self.gaps.add(gap := gap_of(self._name, event, actual, delta))
-        self._outcomes.append((prediction, event.event_type, at, "miss", actual, delta, gap.gap_id))
-        return gap, delta
+    def _queue_gap(self, prediction: OpenPrediction, actual: Any, delta: float) -> GapSignal:
+        self.gaps.add(gap := gap_of(self._name, prediction["event"], actual, delta))
+        return gap
 
     def _recount(self, event_type: str, predictions: OpenPredictions, size_before: int) -> None:
         self._prediction_count += predictions.held["size"] - size_before
