@@ -29,7 +29,8 @@ ROOMS = {
 def written(body):
     request = WriteRequest(bytes(cramjam.snappy.decompress_raw(body)))
     values = request.samples["bits"].view(np.float64).tolist()
-    columns = map(labels, request.label_bytes()), request.samples["ts_ms"].tolist(), values
+    encoded, series = request.label_bytes()
+    columns = (labels(encoded[at]) for at in series), request.samples["ts_ms"].tolist(), values
     return list(zip(*columns, strict=True))
 
 

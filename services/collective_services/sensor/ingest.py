@@ -26,18 +26,13 @@ class Ingest:
 
     def remote_write(self, body: bytes, arrival: float) -> Decoded:
         rows = self._rows(REMOTE_WRITE_SUBJECT, arrival)
-        known = self._remote_write.read(rows, body)
-        rows.end()
-        others = rows.decoded()
-        frames = [others.frame, *known] if len(others.frame) or not known else known
-        return others._replace(frame=Frame.concat(frames))
+        return _joined(rows, self._remote_write.read(rows, body))
 
     def remote_write_2(self, body: bytes, arrival: float, reply_headers: dict[str, str]) -> Decoded:
         """Fills in the headers that tell the sender what was written."""
         rows = self._rows(REMOTE_WRITE_SUBJECT, arrival)
-        samples, histograms = self._remote_write.read_version_2(rows, body)
-        rows.end()
-        decoded = rows.decoded()
+        known, (samples, histograms) = self._remote_write.read_version_2(rows, body)
+        decoded = _joined(rows, known)
         samples = max(samples - sum(reject.count for reject in decoded.rejects), 0)
         for what, count in {"Samples": samples, "Histograms": histograms, "Exemplars": 0}.items():
             reply_headers[f"X-Prometheus-Remote-Write-{what}-Written"] = str(count)
@@ -67,6 +62,13 @@ class Ingest:
         from collective_services.sensor.formats.otlp.reader import OtlpReader
 
         return OtlpReader(self._settings.sensor.otlp)
+
+
+def _joined(rows: RowCollector, known: list[Frame]) -> Decoded:
+    rows.end()
+    others = rows.decoded()
+    frames = [others.frame, *known] if len(others.frame) or not known else known
+    return others._replace(frame=Frame.concat(frames))
 
 
 def _gunzipped(body: bytes) -> bytes:

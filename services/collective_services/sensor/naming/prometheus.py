@@ -18,7 +18,7 @@ from collective_services.sensor.naming.workloads import counts_requests, feed_of
 ROOM = "{job}/{instance}"
 FOLDED_ROOM = "{job}/{namespace}"
 RULES_ROOM = "rules"  # A recording rule may have summed away both `job` and `instance`.
-FAMILIES_MAX = 100_000
+FAMILIES_MAX, HISTOGRAMS_CACHED = 100_000, 8192
 #: Marks a `_bucket` series that stands for one bucket of a native histogram.
 NATIVE_LABEL = "__native__"
 
@@ -67,6 +67,7 @@ class PrometheusSeries:
         self._pod_namer = RoomNamer(settings.model_copy(update={"fold_pods": False}))
         self._folds_pods = settings.fold_pods
         self._types: dict[int, FamilyType] = {}  # by the hash of a name, which may be long
+        self._histogram_feeds: dict[str, Feed | None] = {}  # by origin
 
     def declare(self, family: str, kind: FamilyType) -> bool:
         """Record a metric's type, and return whether it was not yet known."""
@@ -135,11 +136,21 @@ class PrometheusSeries:
             return None
         if not times_requests(family):
             return None
-        if not (feed := self._feed(family, labels, self._name(labels, f"{family}_mean"))):
+        origin = origin_of(family, labels)
+        if not (feed := self._histogram_feed(origin, family, labels)):
             return None
         counts: Literal["bucket", "cumulative"] = "bucket" if is_native else "cumulative"
         feed = replace(feed, counts=counts, bound=finite_bound(bound), code="", label_text="")
-        return Sample("feed", origin_of(family, labels), unit=unit_of(family), feed=feed)
+        return Sample("feed", origin, unit=unit_of(family), feed=feed)
+
+    def _histogram_feed(self, origin: str, family: str, labels: dict[str, str]) -> Feed | None:
+        """A histogram's buckets share it, and come close together."""
+        feeds = self._histogram_feeds
+        if origin not in feeds:
+            if len(feeds) >= HISTOGRAMS_CACHED:
+                feeds.clear()
+            feeds[origin] = self._feed(family, labels, self._name(labels, f"{family}_mean"))
+        return feeds[origin]
 
     def _up(self, labels: dict[str, str], prefix: str) -> SeriesIdentity:
         """One pod that is down must not be lost among those that are up, so it is never folded."""

@@ -2,8 +2,9 @@
 
 import math
 from collections import Counter
+from collections.abc import Iterable
 from dataclasses import dataclass, field
-from itertools import pairwise
+from itertools import islice
 from typing import cast
 
 import numpy as np
@@ -15,9 +16,10 @@ from collective_ai.runtime.frames.header import ROW_BITS
 from collective_ai.runtime.state.strict import load_json
 from collective_ai.runtime.times import DAY_SECONDS, ZONE_SECONDS
 from collective_services.sensor.limits import DRIFT_SECONDS_MAX
-from collective_services.sensor.naming.samples import Feed, Sample, decode_sample
+from collective_services.sensor.naming.samples import Feed, Sample
 from collective_services.sensor.signals.family import Family
 from collective_services.sensor.signals.increments import Increments
+from collective_services.sensor.signals.meanings import Meaning, Meanings
 from collective_services.sensor.signals.output import Output
 from collective_services.sensor.signals.scrapes import Instance
 
@@ -30,6 +32,8 @@ IDLE_SECONDS, SWEEP_SECONDS = DAY_SECONDS, 600.0
 DOWN_SECONDS = 300.0
 #: A sample this far behind its workload is history, which must not count in the present round.
 HISTORY_SECONDS = 600.0
+#: A message of history holds many scrapes. Past so many they are closed before its end.
+OPEN_MAX = 2
 _ROW_MASK = (1 << ROW_BITS) - 1
 
 
@@ -56,7 +60,8 @@ class Deriver:
     def __init__(self, state: State | None = None) -> None:
         stored = cast(bytes | None, (state or {}).get(STATE_KEY))
         self._state = load_json(_STATE, stored, STATE_KEY) if stored else DeriverState()
-        self._samples: dict[str, tuple[Sample | None, str]] = {}  # a cache, by the rows' name
+        self._meanings = Meanings(FEEDS_MAX)
+        self._found: dict[str, Instance] = {}  # by place, until a round or an instance's end
         self._touched: dict[int, tuple[Family, Instance]] = {}  # by this message
         self._skipped: Counter[str] = Counter()
 
@@ -77,69 +82,67 @@ class Deriver:
 
     def _derive(self, frame: Frame, samples: Frame) -> Frame:
         samples = samples.select(np.lexsort((samples.ts, samples.position >> ROW_BITS)))
-        names, series = samples.names.picked(samples.series)
-        known = [self._samples.get(name) or self._decode(name) for name in names]
-        is_stale = samples.row_kind == RowKind.STALE_SAMPLE
-        columns = (series, _on_server_clock(samples), samples.value, is_stale)
-        rows = list(zip(*(column.tolist() for column in columns), strict=True))
+        values: list[float | None] = samples.value.tolist()
+        for row in (samples.row_kind == RowKind.STALE_SAMPLE).nonzero()[0].tolist():
+            values[row] = None
+        meanings = self._meanings.of(samples.names, samples.series)
+        rows = zip(meanings, _on_server_clock(samples).tolist(), values, strict=True)
         starts = np.flatnonzero(np.diff(samples.position >> ROW_BITS, prepend=-1))
         lasts = np.searchsorted(frame.position, samples.position[starts] | _ROW_MASK, "right") - 1
         messages = zip(frame.arrival[lasts].tolist(), frame.position[lasts].tolist(), strict=True)
         out = Output()
-        for start, end in pairwise([*starts.tolist(), len(rows)]):
+        for count in np.diff(starts, append=len(samples)).tolist():
             out.begin(*next(messages))
             self._sweep(out.arrival)
-            for index, ts, value, stale in rows[start:end]:
-                sample, key = known[index]
-                self._take(sample, key, ts, None if stale else value, out)
+            self._take_all(islice(rows, count), out)
             self._finish_message(out)
         return out.rows.build()
 
-    def _decode(self, name: str) -> tuple[Sample | None, str]:
-        """The sample, and its key among its instance's running totals."""
-        if len(self._samples) >= FEEDS_MAX:
-            self._samples.clear()
-        sample = decode_sample(name)
-        feed = sample.feed if sample else None
-        key = f"{sample.origin} {feed.counts[0]}{feed.bound:g}" if sample and feed else ""
-        self._samples[name] = sample, key
-        return sample, key
+    def _take_all(self, rows: Iterable[tuple[Meaning, float, float | None]], out: Output) -> None:
+        """One message's samples, in time order. Most are one more bucket of a known instance."""
+        found, arrival = self._found, out.arrival
+        for (sample, feed, key, place, is_only_feed), ts, value in rows:
+            if not is_only_feed:
+                self._take(sample, ts, value, out)
+            if not (sample and feed):
+                continue
+            if value is None:
+                self._end_feed(feed, key, ts, out)
+            elif 0 <= value < math.inf:
+                instance = found.get(place)
+                if not instance or key not in instance.totals or len(instance.open) > OPEN_MAX:
+                    instance = self._instance_for(sample, feed, key, place, ts, out)
+                if instance:
+                    instance.add(key, feed, ts, value, arrival)
 
-    def _take(
-        self, sample: Sample | None, key: str, ts: float, value: float | None, out: Output
-    ) -> None:
+    def _take(self, sample: Sample | None, ts: float, value: float | None, out: Output) -> None:
+        """All but what a sample adds to golden signals."""
         increments = self._state.increments
         if sample is None:
             self._skipped["bad_sample"] += 1
-            return
-        if sample.role == "counter_type":
+        elif sample.role == "counter_type":
             increments.declare_counter(sample.origin)
-        elif sample.role not in ("feed", "down"):
+        elif sample.role != "down":
             out.label_text = sample.label_text
             if value is None:
                 increments.end(sample, ts, out)
             elif not increments.add(sample, ts, value, out):
                 self._skipped["signals_full"] += 1
-        if (feed := sample.feed) is None:
-            return
-        if sample.role == "down":
-            self._note_down(feed, ts, out)
-        elif value is None:
-            self._end_feed(feed, key, ts, out)
-        elif 0 <= value < math.inf:
-            self._feed(sample, feed, key, ts, value, out)
+        elif sample.feed:
+            self._note_down(sample.feed, ts, out)
 
-    def _feed(
-        self, sample: Sample, feed: Feed, key: str, ts: float, value: float, out: Output
-    ) -> None:
+    def _instance_for(
+        self, sample: Sample, feed: Feed, key: str, place: str, ts: float, out: Output
+    ) -> Instance | None:
+        """Makes it ready for the sample. None if the sample is history, or there is no room."""
         family = self._family(feed)
         if family and ts < family.golden.ts - HISTORY_SECONDS:
-            return
+            return None
         instance = family.instances.get(feed.instance) if family else None
         if not family or not instance or key not in instance.totals:
             if self._state.feeds >= FEEDS_MAX:
                 self._skipped["signals_full"] += 1
-                return
+                return None
             self._state.feeds += 1
             family = family or self._new_family(feed)
             family.unit = family.unit or sample.unit
@@ -147,12 +150,12 @@ class Deriver:
             instance = instance or family.join(feed, ts, out)
             if feed.explains:
                 out.explain_series(feed.explains, ts)
-        if len(instance.open) > 2:  # A message of history holds many scrapes.
-            instance.close_scrapes(out.arrival)
-            family.take_rounds(out)
-        instance.add(key, feed, ts, value, out.arrival)
-        family.arrival = out.arrival
+        family.arrival, self._found[place] = out.arrival, instance
         self._touched[id(instance)] = family, instance
+        if len(instance.open) > OPEN_MAX and instance.close_scrapes(out.arrival):
+            family.take_rounds(out)
+            self._found.clear()
+        return instance
 
     def _end_feed(self, feed: Feed, key: str, ts: float, out: Output) -> None:
         family = self._family(feed)
@@ -160,6 +163,7 @@ class Deriver:
         if family and instance:
             if instance.end(key):
                 family.leave(feed.instance, ts, out)
+                self._found.clear()
                 self._retire_if_down(self._state.workloads[feed.workload], ts, out)
             self._touched[id(instance)] = family, instance
 
@@ -182,6 +186,7 @@ class Deriver:
         for family in families.values():
             family.take_rounds(out)
         self._touched.clear()
+        self._found.clear()
 
     def _family(self, feed: Feed) -> Family | None:
         workload = self._state.workloads.get(feed.workload)

@@ -85,25 +85,34 @@ class Instance:
         self.known_since = None
         return not any(total.is_awaited for total in self.totals.values())
 
-    def close_scrapes(self, arrival: float) -> None:
-        awaited = [total for total in self.totals.values() if total.is_awaited]
-        reached = min([total.ts for total in awaited], default=float("inf"))
+    def close_scrapes(self, arrival: float) -> bool:
+        """Returns whether it closed any."""
+        before = len(self.open)
         while self.open:
             scrape = self.open[0]
-            if reached < scrape.ts - SAME_SCRAPE_SECONDS:
+            earliest = scrape.ts - SAME_SCRAPE_SECONDS
+            if self._awaits(earliest):
                 if not is_overdue(len(self.open), scrape.arrival, arrival):
-                    return
-                for total in awaited:
-                    total.is_awaited = total.ts >= scrape.ts - SAME_SCRAPE_SECONDS
+                    break
+                for total in self.totals.values():
+                    total.is_awaited &= total.ts >= earliest
                 # It may have ended or be late, so nothing is known to be whole.
                 self._spoil(0.0, self.open[-1].ts)
-                self.close_scrapes(arrival)
-                return
             self._close(self.open.pop(0))
+        return len(self.open) < before
 
     def forget_idle(self, seconds: float) -> None:
         oldest = self.closed_ts - seconds
         self.totals = {key: total for key, total in self.totals.items() if total.ts >= oldest}
+
+    def _awaits(self, ts: float) -> bool:
+        """Whether a series has not got so far. That one is looked at first the next time."""
+        totals = self.totals
+        for key, total in reversed(totals.items()):
+            if total.ts < ts and total.is_awaited:
+                totals[key] = totals.pop(key)
+                return True
+        return False
 
     def _start(self, feed: Feed, ts: float, value: float) -> RunningTotal:
         if self.known_since is None:

@@ -158,13 +158,26 @@ class NameIndex:
 
 @borrowing_kernel
 def _hash(text: Bytes, offsets: Ints, keys: Keys, room_keys: Keys) -> None:
-    for name in range(len(keys)):
-        running = at_room_end = _FNV_BASIS
-        for at in range(offsets[name], offsets[name + 1]):
-            if text[at] == _SEPARATOR_BYTE:
-                at_room_end = running
-            running = (running ^ np.uint64(text[at])) * _FNV_PRIME
-        keys[name], room_keys[name] = _mixed(running), _mixed(at_room_end)
+    """Three names at a time, since each byte of one must wait for the byte before."""
+    last = len(keys) - 1
+    for first in range(0, last + 1, 3):
+        names = first, min(first + 1, last), min(first + 2, last)
+        a, b, c = offsets[first], offsets[names[1]], offsets[names[2]]
+        shared = min(offsets[first + 1] - a, offsets[names[1] + 1] - b, offsets[names[2] + 1] - c)
+        x = y = z = (_FNV_BASIS, _FNV_BASIS)
+        for at in range(shared):
+            x, y, z = _fed(x, text, a + at), _fed(y, text, b + at), _fed(z, text, c + at)
+        for name in names:
+            for at in range(offsets[name] + shared, offsets[name + 1]):
+                x = _fed(x, text, at)
+            keys[name], room_keys[name], x, y = _mixed(x[0]), _mixed(x[1]), y, z
+
+
+@borrowing_kernel
+def _fed(hashes: tuple[np.uint64, np.uint64], text: Bytes, at: int) -> tuple[np.uint64, np.uint64]:
+    """The running hash and that of the room, after one more byte."""
+    code = np.uint64(text[np.uint64(at)])
+    return (hashes[0] ^ code) * _FNV_PRIME, hashes[0] if code == _SEPARATOR_BYTE else hashes[1]
 
 
 @borrowing_kernel

@@ -1,26 +1,22 @@
 """Prometheus remote write, 1.0 and 2.0."""
 
 import struct
-from collections.abc import Callable, Hashable, Iterable
-from functools import partial
-from itertools import compress
-from typing import Any, NamedTuple
+from collections.abc import Callable, Hashable, Iterable, Sequence
+from contextlib import suppress
+from itertools import chain
+from typing import Any, NamedTuple, TypeVar
 
 import cramjam
 import numpy as np
 
-from collective_ai.runtime.arrays import Floats, Mask
+from collective_ai.runtime.arrays import Floats, Ints
 from collective_ai.runtime.frames.frame import Frame, RowKind
-from collective_ai.runtime.frames.name_table import Names
+from collective_ai.runtime.names import room_segment
 from collective_ai.runtime.settings.sources import NamingSettings
+from collective_services.sensor.formats.prometheus.known_series import EXCLUDED, KnownSeries
 from collective_services.sensor.formats.prometheus.messages import buckets_of, malformed, parse
 from collective_services.sensor.formats.prometheus.write_request import WriteRequest, labels
-from collective_services.sensor.limits import (
-    AHEAD_SECONDS_MAX,
-    EARLIEST_TS,
-    ROWS_MAX,
-    SERIES_CACHED,
-)
+from collective_services.sensor.limits import ROWS_MAX, SERIES_CACHED
 from collective_services.sensor.naming.prometheus import (
     UNWANTED,
     FamilyType,
@@ -29,10 +25,18 @@ from collective_services.sensor.naming.prometheus import (
     native_series,
 )
 from collective_services.sensor.refusals import Refusal, check_inflated
-from collective_services.sensor.rows import RowCollector
+from collective_services.sensor.rows import RowCollector, is_timely
 
 _STALE_BITS = 0x7FF0000000000002
 _TYPES: dict[int, FamilyType] = {1: "counter", 2: "gauge", 3: "distribution", 5: "distribution"}
+
+Series = TypeVar("Series", bound=Hashable)  # its labels, in any form
+
+
+class _Samples(NamedTuple):
+    series: Ints  # an index among the request's series
+    ts_ms: Ints
+    value: Floats
 
 
 class Written(NamedTuple):
@@ -47,9 +51,7 @@ class RemoteWriteReader:
 
     def __init__(self, settings: NamingSettings) -> None:
         self._series = PrometheusSeries(settings)
-        # By the hash of a series' labels. Most series take a fast path, once they are known.
-        self._fast: dict[int, SeriesIdentity] = {}
-        self._others: dict[int, SeriesIdentity | Refusal] = {}
+        self._known = KnownSeries()
 
     def read(self, rows: RowCollector, body: bytes) -> list[Frame]:
         """1.0. Returns the samples of known series as frames, and adds the rest to `rows`."""
@@ -58,40 +60,53 @@ class RemoteWriteReader:
         for series in request.native_histograms():
             given = {label.name: label.value for label in series.labels}
             self._add_histograms(rows, given, series.histograms)
-        encoded, samples = request.label_bytes(), request.samples
-        ts, value = samples["ts_ms"] / 1e3, samples["bits"].view(np.float64)
-        stale = samples["bits"] == _STALE_BITS
-        known = list(map(self._fast.get, map(hash, encoded)))
-        fast = np.fromiter(map(bool, known), np.bool_, len(known))
-        fast &= (ts >= EARLIEST_TS) & (ts <= rows.arrival + AHEAD_SECONDS_MAX)
-        columns = (column[~fast].tolist() for column in (ts, value, stale))
-        for series, at, number, is_stale in zip(compress(encoded, ~fast), *columns, strict=True):
-            identity = self._identify(series, partial(labels, series))
-            _add(rows, identity, at, None if is_stale else number)
-        chosen = [each for each in compress(known, fast.tolist()) if each]
-        return _frames(chosen, ts[fast], value[fast], stale[fast])
+        samples = request.samples
+        encoded, series = request.label_bytes()
+        columns = series, samples["ts_ms"], samples["bits"].view(np.float64)
+        return self._add_samples(rows, encoded, labels, _Samples(*columns))
 
-    def read_version_2(self, rows: RowCollector, body: bytes) -> Written:
+    def read_version_2(self, rows: RowCollector, body: bytes) -> tuple[list[Frame], Written]:
         request = parse("Request2", _inflated(body))
-        symbols = list(request.symbols)
+        symbols, all_series = list(request.symbols), list(request.series)
+        samples = [series.samples[:] for series in all_series]
         written = Written(
-            sum(len(series.samples) for series in request.series),
-            sum(len(series.histograms) for series in request.series),
+            sum(map(len, samples)), sum([len(series.histograms) for series in all_series])
         )
         if sum(written) > ROWS_MAX:
             raise Refusal("too_large", f"a request holds at most {ROWS_MAX} samples")
-        for series in request.series:
-            if len(series.labels) % 2 or max(series.labels, default=-1) >= len(symbols):
-                raise malformed("2.0")
-            texts = tuple(map(symbols.__getitem__, series.labels))
-            given = dict(zip(texts[::2], texts[1::2], strict=True))
-            if kind := series.metadata.type:
-                self._declare(rows, [(_family(given.get("__name__", ""), kind), kind)])
-            self._add_histograms(rows, given, series.histograms)
-            identity = self._identify(texts, given.copy) if series.samples else UNWANTED
-            for sample in series.samples:
-                _add(rows, identity, sample.ts_ms / 1e3, _unless_stale(sample.value))
-        return written
+        texts = [_texts(series.labels[:], symbols) for series in all_series]
+        typed = zip(map(_metric, texts), [each.metadata.type for each in all_series], strict=True)
+        self._declare(rows, [(_family(*each), each[1]) for each in dict.fromkeys(typed) if each[1]])
+        for series, own in zip(all_series, texts, strict=True) if written.histograms else ():
+            self._add_histograms(rows, _paired(own), series.histograms)
+        flat = [*chain.from_iterable(samples)]
+        columns = _Samples(
+            np.arange(len(samples)).repeat([*map(len, samples)]),
+            np.array([sample.ts_ms for sample in flat], np.int64),
+            np.array([sample.value for sample in flat], np.float64),
+        )
+        return self._add_samples(rows, texts, _paired, columns), written
+
+    def _add_samples(
+        self,
+        rows: RowCollector,
+        series: Sequence[Series],
+        read_labels: Callable[[Series], dict[str, str]],
+        samples: _Samples,
+    ) -> list[Frame]:
+        ts, value = samples.ts_ms / 1e3, samples.value
+        is_stale = value.view(np.int64) == _STALE_BITS
+        numbers = self._known.numbers([*map(hash, series)])[samples.series]
+        is_known = (numbers >= 0) & is_timely(ts, rows.arrival)
+        rows.skipped["excluded"] += int((numbers == EXCLUDED).sum())
+        is_left = ~is_known & (numbers != EXCLUDED)
+        columns = numbers[is_known], ts[is_known], value[is_known], is_stale[is_known]
+        frames = [self._known.frame(*columns)] if is_known.any() else []
+        rest = (column[is_left].tolist() for column in (samples.series, ts, value, is_stale))
+        for index, at, number, has_ended in zip(*rest, strict=True):
+            identity = self._identify(series[index], read_labels)
+            _add(rows, identity, at, None if has_ended else number)
+        return frames
 
     def _add_histograms(
         self, rows: RowCollector, given: dict[str, str], histograms: Iterable[Any]
@@ -101,38 +116,34 @@ class RemoteWriteReader:
             for series, value in native_series(
                 given, count, _unless_stale(total), buckets_of(histogram)
             ):
-                identity = self._identify(tuple(series.items()), series.copy)
+                identity = self._identify(tuple(series.items()), dict)
                 _add(rows, identity, histogram.ts_ms / 1e3, value)
 
     def _identify(
-        self, series: Hashable, read_labels: Callable[[], dict[str, str]]
+        self, series: Series, read_labels: Callable[[Series], dict[str, str]]
     ) -> SeriesIdentity | Refusal:
         key = hash(series)
-        if found := self._fast.get(key) or self._others.get(key):
+        if found := self._known.get(key):
             return found
-        if len(self._fast) + len(self._others) >= SERIES_CACHED:
-            self._clear_caches()
+        if self._known.size >= SERIES_CACHED:
+            self._known = KnownSeries()
+        given: dict[str, str] = {}
         try:
-            found = self._series.identify(read_labels())
+            given = read_labels(series)
+            found = self._series.identify(given)
         except Refusal as refusal:
             found = Refusal(refusal.reason, str(refusal))  # a copy: the traceback holds the body
-        if isinstance(found, Refusal) or found is UNWANTED or found.is_up:
-            self._others[key] = found
-        else:
-            self._fast[key] = found
+        self._known.add(key, room_segment(given.get("__name__", "")), found)
         return found
 
     def _declare(self, rows: RowCollector, metadata: list[tuple[str, int]]) -> None:
         for family, number in metadata:
             kind = _TYPES.get(number, "unknown")
             if self._series.declare(family, kind):
-                self._clear_caches()
+                self._known.forget(family)
+                self._known.forget(f"{family}_count")
             if name := self._series.declaration(family, kind):
                 rows.add(name, rows.arrival, 0.0, RowKind.SAMPLE)
-
-    def _clear_caches(self) -> None:
-        self._fast.clear()
-        self._others.clear()
 
 
 def _add(
@@ -151,25 +162,21 @@ def _add(
             rows.refuse(refusal)
 
 
-def _frames(series: list[SeriesIdentity], ts: Floats, value: Floats, stale: Mask) -> list[Frame]:
-    """The readings, and the SAMPLE rows. Each sample gives either, or both."""
-    if not series:
-        return []
-    readings, row_kinds, samples, label_texts, *_ = zip(*series, strict=True)
-    frames = []
-    for names, kinds, stale_kind in (
-        (readings, row_kinds, RowKind.STALE),
-        (samples, RowKind.SAMPLE, RowKind.STALE_SAMPLE),
-    ):
-        if any(names):
-            has_row = np.fromiter(map(bool, names), np.bool_, len(names))
-            distinct, indexes = Names.of(list(filter(None, names))).distinct()
-            row_kind = np.where(stale, stale_kind, kinds)[has_row]
-            frame = Frame.of(distinct, indexes, ts[has_row], value[has_row], row_kind=row_kind)
-            if names is readings:
-                frame.set_labels(label_texts, has_row.nonzero()[0])
-            frames.append(frame)
-    return frames
+def _texts(references: list[int], symbols: list[str]) -> tuple[str, ...]:
+    """A 2.0 series' labels: a name, its value, and so on."""
+    with suppress(IndexError):
+        if len(references) % 2 == 0:
+            return tuple([symbols[each] for each in references])
+    raise malformed("2.0")
+
+
+def _paired(texts: tuple[str, ...]) -> dict[str, str]:
+    return dict(zip(texts[::2], texts[1::2], strict=True))
+
+
+def _metric(texts: tuple[str, ...]) -> str:
+    """Labels are sorted, so the name mostly comes first."""
+    return texts[1] if texts[:1] == ("__name__",) else _paired(texts).get("__name__", "")
 
 
 def _family(metric: str, kind: int) -> str:

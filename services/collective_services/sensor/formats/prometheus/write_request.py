@@ -8,10 +8,9 @@ from typing import Any
 
 import numpy as np
 
-from collective_ai.runtime.arrays import Bytes, Records
+from collective_ai.runtime.arrays import Bytes, Ints, Records
 from collective_ai.runtime.kernels import borrowing_kernel
 from collective_services.sensor.formats.prometheus.messages import malformed, parse
-from collective_services.sensor.formats.scanner.tokens import int64
 from collective_services.sensor.limits import ROWS_MAX
 from collective_services.sensor.refusals import Refusal
 
@@ -36,13 +35,12 @@ class WriteRequest:
             raise Refusal("too_large", f"a request holds at most {ROWS_MAX} samples")
         self.samples = samples[:count]
 
-    def label_bytes(self) -> list[bytes]:
-        """For each sample; `labels` reads them. A series' samples share one copy."""
-        starts, ends = self.samples["labels_start"], self.samples["labels_end"]
+    def label_bytes(self) -> tuple[list[bytes], Ints]:
+        """For each series, in a form that `labels` reads; and which is each sample's."""
+        starts, ends, body = self.samples["labels_start"], self.samples["labels_end"], self._body
         is_first = np.diff(starts, prepend=-1) != 0
-        spans = map(slice, starts[is_first].tolist(), ends[is_first].tolist())
-        by_series = list(map(self._body.__getitem__, spans))
-        return list(map(by_series.__getitem__, (is_first.cumsum() - 1).tolist()))
+        spans = zip(starts[is_first].tolist(), ends[is_first].tolist(), strict=True)
+        return [body[start:end] for start, end in spans], is_first.cumsum() - 1
 
     def native_histograms(self) -> list[Any]:
         """The series that have any, with their labels."""
@@ -95,7 +93,7 @@ def _read_sample(body: Bytes, at: int, end: int, sample: Any) -> bool:
         if tag == _VALUE:
             bits = 0
             for index in range(8):
-                bits |= int64(body[start + index]) << (8 * index)
+                bits |= (body[start + index] & 0xFF) << (8 * index)
             sample["bits"] = bits
         elif tag == _TIMESTAMP:
             sample["ts_ms"] = _varint(body, start, at)[0]
@@ -127,7 +125,7 @@ def _read_series(body: Bytes, at: int, end: int, samples: Records, count: int) -
 
 @borrowing_kernel
 def _walk(body: Bytes, samples: Records) -> tuple[int, int, bool]:
-    at = count = histograms = int64(0)
+    at = count = histograms = 0
     has_metadata = False
     while at < len(body) and count >= 0:
         tag, start, at = _field(body, at, len(body))

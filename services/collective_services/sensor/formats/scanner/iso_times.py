@@ -13,7 +13,6 @@ from collective_services.sensor.formats.scanner.tokens import (
     SPACE,
     ZERO,
     byte,
-    int64,
 )
 
 UPPER_T, UPPER_Z = b"TZ"
@@ -30,7 +29,7 @@ def read_iso_times(
     """Fills in each time that is NaN. One in any other form stays so."""
     for row in range(len(ts)):
         if np.isnan(ts[row]):
-            ts[row] = _seconds(text, int64(slots[rows[row].time].start), local_is_utc)
+            ts[row] = _seconds(text, slots[rows[row].time].start, local_is_utc)
 
 
 @borrowing_kernel

@@ -26,7 +26,6 @@ from collective_services.sensor.formats.scanner.tokens import (
     STOPS_STRING,
     byte,
     byte_set,
-    int64,
     read_value,
     skip_space,
 )
@@ -71,11 +70,11 @@ def split(
     The first three arguments are a `Text`.
     """
     items, slots, shapes, offsets = out
-    item = slot = shape = offsets[0] = int64(0)
+    item = slot = shape = offsets[0] = 0
     for message in range(len(ends)):
         subject = slot
         room, slot = _read_room(text, room, slots, slot), slot + SUBJECT_SLOTS
-        at = skip_space(text, ends[message - 1] + 1 if message else int64(0))
+        at = skip_space(text, ends[message - 1] + 1 if message else 0)
         inside = skip_space(text, at + (byte(text, at) == OPEN_ARRAY))
         is_batch = inside > at and _BEGINS_BATCH[byte(text, inside)]
         at = inside if is_batch else at

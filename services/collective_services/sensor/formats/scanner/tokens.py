@@ -4,8 +4,7 @@ Each takes the offset at which to start, and gives the offset after what it read
 None checks a length: the text ends in a NUL, which no token holds.
 """
 
-from collections.abc import Callable
-from typing import Any, cast
+from typing import Any
 
 import numpy as np
 from numba import types
@@ -17,8 +16,6 @@ from collective_ai.runtime.kernels import borrowing_kernel
 SLOT = np.dtype([("start", "i4"), ("end", "i4"), ("number", "f8"), ("is_text", "?")], align=True)
 
 FAILED = -1
-# Numba compiles a kernel anew for each constant that is passed to it, unless it goes through this.
-int64 = cast(Callable[[int], int], np.int64)
 
 SPACE, QUOTE, BACKSLASH, SLASH, COMMA, COLON = b' "\\/,:'
 OPEN_OBJECT, CLOSE_OBJECT, OPEN_ARRAY, CLOSE_ARRAY = b"{}[]"
@@ -103,7 +100,7 @@ def _read_scalar(text: Bytes, at: int) -> tuple[int, float]:
 def _read_number(text: Bytes, start: int) -> tuple[int, float]:
     negative = byte(text, start) == MINUS
     first = start + negative
-    at, whole = _digits(text, first, int64(0))
+    at, whole = _digits(text, first, 0)
     digits, decimals = at - first, 0
     valid = digits == 1 or (digits > 1 and byte(text, first) != ZERO)
     if byte(text, at) == DOT:
