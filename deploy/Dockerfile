@@ -18,12 +18,16 @@ RUN python3 -m venv /opt/collective \
  && pip install --no-cache-dir --constraint /source/requirements.lock \
       "/source${EXTRAS:+[$EXTRAS]}" \
  && pip uninstall --yes pip setuptools
-# Nothing needs the libraries' own tests, or the debugging symbols that three of them ship.
+# Nothing needs the libraries' tests, build tools, type stubs or debugging symbols, nor the
+# bytecode of the parts that are never imported.
 RUN cd /opt/collective/lib/python3*/site-packages \
- && rm -rf numba/tests numba/cuda/tests numpy/tests numpy/*/tests \
+ && rm -rf numba/tests numba/cuda/tests numpy/tests numpy/*/tests numpy/distutils numpy/f2py \
       /opt/collective/share \
- && find llvmlite uvloop cryptography -name '*.so' -exec strip --strip-unneeded {} + \
- && python3 -c "import uvloop, cryptography.x509"
+ && find numba/cuda pygments/lexers -name '*.pyc' -delete \
+ && find . -name '*.pyi' -delete \
+ && find llvmlite uvloop cryptography nacl yaml xxhash -name '*.so' \
+      -exec strip --strip-unneeded {} + \
+ && python3 -c "import uvloop, cryptography.x509, nacl.signing, yaml._yaml, xxhash"
 ENV NUMBA_CACHE_DIR=/opt/kernels
 RUN collective compile && chmod -R a+rX /opt/kernels
 

@@ -12,6 +12,7 @@ from pathlib import Path
 
 import psutil
 
+from benchmarks.speed.cpu import proportional_mib
 from collective_ai.runtime.nats.layout import SERVICES
 from tests.harness import load
 from tests.harness.deployment import Deployment
@@ -161,7 +162,7 @@ def soak(folder, minutes=30):
 
 
 def idle(folder):
-    """Seconds until `up` is ready, and its share of a core with nothing to do."""
+    """Seconds until `up` is ready, and its share of a core and its memory with nothing to do."""
     began = time.perf_counter()
     with System(folder) as system:
         print(f"ready in {time.perf_counter() - began:.1f} s")
@@ -173,7 +174,8 @@ def idle(folder):
         used = [
             sum(each.cpu_times()[:2]) - was for each, was in zip(everything, before, strict=True)
         ]
-        print(f"idle: {sum(used) / 40:.1%} of a core;", memory_mib(services(system)))
+        memory = proportional_mib(system)
+        print(f"idle: {sum(used) / 40:.1%} of a core, {sum(memory.values()):.0f} MiB;", memory)
 
 
 if __name__ == "__main__":

@@ -1,4 +1,4 @@
-"""What a running system's processes spend on each reading."""
+"""What a running system's processes spend: CPU on each reading, and memory."""
 
 import psutil
 
@@ -12,6 +12,13 @@ def cpu_seconds(system):
 def name_of(child):
     """Of a child of `collective up`."""
     return " ".join(child.cmdline()).partition(" serve ")[2].strip() or "nats"
+
+
+def proportional_mib(system):
+    """Proportional set size, by process: a shared page is split between those that have it."""
+    parent = psutil.Process(system.process.pid)
+    processes = {"up": parent} | {name_of(child): child for child in parent.children()}
+    return {name: round(each.memory_full_info().pss / 2**20, 1) for name, each in processes.items()}
 
 
 def costs(before, after, readings):

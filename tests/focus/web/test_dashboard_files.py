@@ -37,6 +37,8 @@ def test_the_chart_library_is_uplots_own_release_and_is_sent_once(client):
     # That of dist/uPlot.iife.min.js in uPlot 1.6.31.
     released = "2d27e8ad3d228164525ce213f9dc716f39b4e3aee0cc773fb3491c96cf4921a2"
     assert hashlib.sha256(first.content).hexdigest() == released
+    styles = "df630c6a8d6f8eeaff264b50f73ce5b114f646ffd9a0bb74f049b0a00135fa04"  # uPlot.min.css
+    assert hashlib.sha256(client.get("/assets/uplot.css").content).hexdigest() == styles
     again = client.get("/assets/uplot.js", headers={"If-None-Match": first.headers["etag"]})
     assert (again.status_code, again.content) == (304, b"")
 
