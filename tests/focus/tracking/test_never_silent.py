@@ -5,6 +5,7 @@ from itertools import permutations
 import numpy as np
 import pytest
 
+from collective_ai.runtime.times import iso
 from tests.harness.focus.entries import START, FocusDriver, action, fault, gap, news, silence, undo
 from tests.harness.timeline import SERIES, Timeline
 
@@ -342,7 +343,8 @@ def test_a_series_that_stopped_while_retired_alerts_soon_after_the_undo():
     site.wait(86_400)
     site.undo(retirement)
     site.wait(300)
-    assert [each["members"][0]["kind"] for each in site.alerts()] == ["silent"]
+    [page] = site.alerts()
+    assert "stopped reporting" in page["headline"] and page["opened"] < iso(retirement["time"] + 60)
 
 
 def test_a_late_breach_that_began_while_retired_alerts_at_once_after_the_undo():

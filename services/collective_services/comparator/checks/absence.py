@@ -83,9 +83,10 @@ class AbsenceCheck:
         timing["silent"] = False
 
     def remind(self, rows: Ints, now: float) -> None:
-        """Report those of these series that are missing at the next tick."""
+        """At the next tick, report those that are missing as if for the first time."""
         timings = self._table.columns["timing"]
-        timings["due"][rows[timings["silent"][rows]]] = now
+        missing = rows[timings["silent"][rows]]
+        timings["due"][missing], timings["silent"][missing] = now, False
 
     def expect_offline(self, rows: Ints, now: float, within_seconds: float) -> None:
         """Unless they report in time, these series are missing, however rarely they report."""
