@@ -31,6 +31,8 @@ CARD = "/.well-known/agent-card.json"
 CONFIG = f"""
 [http]
 token = "{TOKEN}"
+user_header = "X-User"
+trusted_proxies = ["127.0.0.1"]
 [rooms.mill]
 forecasts = true
 """ + "".join(
@@ -70,7 +72,7 @@ def a2a_url(site, programs):
 
 
 @asynccontextmanager
-async def skills(url, token=TOKEN):
+async def skills(url, token=TOKEN, headers=None):
     """A function that runs a skill or, given none, sends `raw` as text."""
 
     async def call(skill=None, raw=None, **arguments):
@@ -79,7 +81,7 @@ async def skills(url, token=TOKEN):
         (reply,) = [each async for each in client.send_message(SendMessageRequest(message=message))]
         return get_data_parts(reply.message.parts)[0]
 
-    async with httpx.AsyncClient(headers=bearer(token), timeout=60) as http:
+    async with httpx.AsyncClient(headers=headers or bearer(token), timeout=60) as http:
         client = await create_client(url, ClientConfig(httpx_client=http))
         yield call
 
@@ -139,6 +141,12 @@ async def test_each_caller_has_the_rights_of_its_own_token(a2a_url):
     assert await asyncio.gather(*writes) == [False, False, True, False]
     async with httpx.AsyncClient(base_url=a2a_url, headers=bearer("a guess")) as http:
         assert (await http.get(CARD)).status_code == (await http.post("/")).status_code == 401
+
+
+async def test_a_user_whom_the_proxy_signed_in_has_their_own_rights_too(a2a_url):
+    async with skills(a2a_url, headers={"X-User": "read"}) as call:
+        assert "error" not in await call("list_gaps", room="plant/fan")
+        assert "read has rights in plant" in (await call("list_gaps", room="yard"))["error"]
 
 
 async def test_by_default_it_only_reads_and_stays_on_loopback(site, programs):

@@ -1,10 +1,8 @@
-"""Watches the settings file, and puts its room rules into the logs when they change."""
+"""Puts the settings file's room rules into the logs when they change."""
 
 import asyncio
 import logging
 import time
-from contextlib import suppress
-from pathlib import Path
 from typing import Any
 
 from nats.errors import Error as NatsError
@@ -15,15 +13,14 @@ from collective_ai.runtime.live_rooms import (
     rooms_digest,
 )
 from collective_ai.runtime.nats.rpc import Unavailable
-from collective_ai.runtime.nats.tasks import forever
 from collective_ai.runtime.protocol.commands import SetRooms
-from collective_ai.runtime.settings import Settings, SettingsError
+from collective_ai.runtime.settings import Settings
 from collective_ai.runtime.shards.runtime import Runtime
 from collective_ai.runtime.state.migrations import Incompatible
 
 log = logging.getLogger(__name__)
 
-POLL_SECONDS = 1.0
+RETRY_SECONDS = 1.0
 
 
 class SettingsWatcher:
@@ -34,30 +31,26 @@ class SettingsWatcher:
         self._warning: str | None = None
 
     async def run(self) -> None:
-        """A file that is being written may be empty, so it must read the same twice."""
-        if not (file := self._runtime.settings.origin.file) or not file.is_file():
-            return await forever()
-        last, handled = object(), object()
+        handled = 0
         while True:
-            content = _content(file)
-            if content == last and content != handled:
-                with suppress(NatsError, Unavailable, LookupError):  # It is tried again.
-                    self._warning, handled = await self._apply(file), content
-                    if self._warning:
-                        log.warning(self._warning)
-            last = content
-            await asyncio.sleep(POLL_SECONDS)
+            version = await self._runtime.settings_file.newer_than(handled)
+            try:
+                self._warning, handled = await self._apply(), version
+            except (NatsError, Unavailable, LookupError):
+                await asyncio.sleep(RETRY_SECONDS)
+                continue
+            if self._warning:
+                log.warning(self._warning)
 
     def warnings(self) -> list[str]:
         return [self._warning] if self._warning else []
 
-    async def _apply(self, file: Path) -> str | None:
+    async def _apply(self) -> str | None:
         """Returns what the operator must be told."""
-        started = self._runtime.settings
-        try:
-            edited = Settings.load(file)
-        except SettingsError as error:
-            return f"the settings file is not applied, and a restart would fail: {error}"
+        file = self._runtime.settings_file
+        if file.error:
+            return f"the settings file is not applied, and a restart would fail: {file.error}"
+        started, edited = file.started, file.latest
         if keys := keys_needing_restart(started.rooms, edited.rooms):
             return f"the settings file is not applied: a change of {keys[0]} needs a restart"
         try:
@@ -87,10 +80,3 @@ def _needs_restart(section: str, old: Any, new: Any) -> bool:
     if section == "http":
         old, new = ({**(each or {}), "token": None, "token_file": None} for each in (old, new))
     return section not in ("rooms", "users") and old != new
-
-
-def _content(file: Path) -> bytes | None:
-    try:
-        return file.read_bytes()
-    except OSError:
-        return None

@@ -38,7 +38,6 @@ class Forwarding:
         return httpx.AsyncClient(timeout=timeout, trust_env=False)
 
     async def _forward(self, request: Request, url: str) -> Response:
-        """The caller has passed this replica's guard, which vouches for it."""
         headers = [header for header in request.headers.raw if header[0] == b"content-type"]
         headers += request.auth.items()
         path, query = request.scope["raw_path"], request.scope["query_string"]

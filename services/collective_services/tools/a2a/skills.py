@@ -31,9 +31,8 @@ class SkillExecutor(AgentExecutor):
         return [_skill(skill_id, tool) for skill_id, tool in self._tools.items()]
 
     async def execute(self, context: RequestContext, event_queue: EventQueue) -> None:
-        # The API sees the caller's own token, so no caller can borrow this server's rights.
-        given = context.call_context.state["headers"].get("authorization")
-        caller_headers.set({b"authorization": given.encode("latin-1")} if given else None)
+        # The API sees who is calling, so no caller can borrow this server's rights.
+        caller_headers.set(context.call_context.state["auth"])
         try:
             answer = await self._run(_request_in(context.message or Message()))
         except ToolError as error:

@@ -3,22 +3,19 @@ and revoked with no restart."""
 
 import hmac
 import logging
-import time
 
+from collective_ai.runtime.http.settings_file import SettingsFile
 from collective_ai.runtime.settings import Settings, SettingsError
 from collective_ai.runtime.settings.users import ADMIN, ANYONE, User, token_digest
 
 log = logging.getLogger(__name__)
 
-POLL_SECONDS = 1.0
-
 
 class UserDirectory:
-    def __init__(self, settings: Settings) -> None:
+    def __init__(self, file: SettingsFile) -> None:
         self.admin_token: str | None = None
-        self._file, self._content = settings.origin.file, b""
-        self._next_poll = 0.0
-        self._adopt(settings)
+        self._file, self._version = file, 0
+        self._adopt(file.started)
 
     def by_token(self, token: bytes) -> User | None:
         if self.admin_token and hmac.compare_digest(token, self.admin_token.encode()):
@@ -34,13 +31,11 @@ class UserDirectory:
 
     def refresh(self) -> None:
         """A file that cannot be used leaves the users as they are. Focus says so in `status`."""
-        if not self._file or time.monotonic() < self._next_poll:
+        if self._version == self._file.version:
             return
-        self._next_poll = time.monotonic() + POLL_SECONDS
+        self._version = self._file.version
         try:
-            if self._file.is_file() and (content := self._file.read_bytes()) != self._content:
-                self._content = content
-                self._adopt(Settings.load(self._file))
+            self._adopt(self._file.latest)
         except (OSError, SettingsError) as error:
             log.warning("the users stay as they are: %s", error)
 

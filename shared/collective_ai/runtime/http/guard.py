@@ -1,4 +1,5 @@
 """Who is calling an HTTP port. The routes find the `User` in `request.user`, and check its rights.
+`request.auth` has the headers with which another port takes a call as this same user's.
 
 With a token, callers must show one, or come through the trusted proxy. Without one the port is on
 loopback, where the danger is a web page in the operator's browser: one from another origin, or one
@@ -15,7 +16,7 @@ from starlette.responses import JSONResponse
 from starlette.types import ASGIApp, Receive, Scope, Send
 
 from collective_ai.runtime.http.directory import UserDirectory
-from collective_ai.runtime.settings import Settings
+from collective_ai.runtime.http.settings_file import SettingsFile
 from collective_ai.runtime.settings.deployment import bearer
 from collective_ai.runtime.settings.users import ADMIN, User
 
@@ -35,16 +36,16 @@ def is_loopback(host: str) -> bool:
 
 
 class Guard:
-    def __init__(self, app: ASGIApp, settings: Settings) -> None:
-        self._app, self._settings = app, settings.http
-        self._users = UserDirectory(settings)
+    def __init__(self, app: ASGIApp, file: SettingsFile) -> None:
+        self._app, self._settings = app, file.started.http
+        self._users = UserDirectory(file)
 
     async def __call__(self, scope: Scope, receive: Receive, send: Send) -> None:
         app = self._app
         if scope["path"] not in PROBES:
             try:
-                scope["user"] = user = self._admit(Request(scope))
-                scope["auth"] = self._credentials_for(user)
+                request = Request(scope)
+                scope["user"], scope["auth"] = self._admit(request), self._credentials_of(request)
             except HTTPException as error:
                 app = JSONResponse({"detail": error.detail}, error.status_code, error.headers)
             except ValueError:
@@ -69,8 +70,11 @@ class Guard:
         if not (user := self._users.by_token(_token_of(request))):
             challenge = _SCRIPT_CHALLENGE if "x-requested-with" in request.headers else _CHALLENGE
             raise HTTPException(401, "a valid token is needed", challenge)
-        name = request.headers.get(_ON_BEHALF_OF)
-        return self._named(unquote(name)) if name and user is ADMIN else user
+        if not (name := request.headers.get(_ON_BEHALF_OF)):
+            return user
+        if user is not ADMIN:
+            raise HTTPException(403, "only the admin's token can call on behalf of a user")
+        return self._named(unquote(name))
 
     def _name_from_proxy(self, request: Request) -> str | None:
         names = request.headers.getlist(self._settings.user_header or "")
@@ -87,10 +91,12 @@ class Guard:
             return user
         raise HTTPException(403, f"{name} is signed in, but is not among the [[users]]")
 
-    def _credentials_for(self, user: User) -> dict[bytes, bytes]:
-        """The headers with which another replica takes a call as this user's."""
-        behalf = {} if user is ADMIN else {_ON_BEHALF_OF.encode(): quote(user.name).encode()}
-        return bearer(self._users.admin_token) | behalf
+    def _credentials_of(self, request: Request) -> dict[bytes, bytes]:
+        """The caller's own. One whom the proxy signed in has none, so this port vouches."""
+        if name := self._name_from_proxy(request):
+            return bearer(self._users.admin_token) | {_ON_BEHALF_OF.encode(): quote(name).encode()}
+        own = (b"authorization", _ON_BEHALF_OF.encode())
+        return {name: value for name, value in request.headers.raw if name in own}
 
 
 def _token_of(request: Request) -> bytes:

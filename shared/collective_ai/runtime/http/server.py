@@ -13,8 +13,9 @@ from starlette.routing import Mount, Route, Router
 from starlette.types import ASGIApp
 
 from collective_ai.runtime.http.guard import Guard, is_loopback
-from collective_ai.runtime.nats.tasks import forever
-from collective_ai.runtime.settings import Settings, SettingsError
+from collective_ai.runtime.http.settings_file import SettingsFile
+from collective_ai.runtime.nats.tasks import forever, until_one_ends
+from collective_ai.runtime.settings import SettingsError
 
 
 def listening_socket(host: str, port: int, port_option: str = "--port") -> socket.socket:
@@ -31,9 +32,9 @@ def listening_socket(host: str, port: int, port_option: str = "--port") -> socke
 
 
 class HttpServer:
-    def __init__(self, settings: Settings, port_option: str = "--port") -> None:
-        self._settings, http = settings, settings.http
-        is_shared = settings.users or http.user_header
+    def __init__(self, file: SettingsFile, port_option: str = "--port") -> None:
+        self._file, http = file, file.started.http
+        is_shared = file.started.users or http.user_header
         if not http.secret_token() and (is_shared or not is_loopback(http.host)):
             what = "having users" if is_shared else f"listening on {http.host}"
             raise SettingsError(f"{what} needs a token: set http.token or http.token_file")
@@ -63,7 +64,7 @@ class HttpServer:
         if app:
             routes.append(Mount("", app))
         config = uvicorn.Config(
-            Guard(Router(routes), self._settings),
+            Guard(Router(routes), self._file),
             log_config=None,
             log_level="warning",
             access_log=False,
@@ -74,7 +75,7 @@ class HttpServer:
             proxy_headers=False,
             limit_concurrency=1000,
         )
-        await _EmbeddedServer(config).serve([self._socket])
+        await until_one_ends(_EmbeddedServer(config).serve([self._socket]), self._file.follow())
 
 
 async def _metrics(request: Request) -> Response:

@@ -52,7 +52,7 @@ class Replica:
         """Until SIGTERM or SIGINT. An error ends the process, for its supervisor to restart."""
         for number in (signal.SIGTERM, signal.SIGINT):
             asyncio.get_running_loop().add_signal_handler(number, self._leave)
-        with HttpServer(self.settings) as http:
+        with HttpServer(self.runtime.settings_file) as http:
             self.runtime.url = http.url
             try:
                 serving = http.serve(self.service.app(), self.is_ready)

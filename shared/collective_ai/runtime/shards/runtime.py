@@ -7,6 +7,7 @@ from typing import Any
 
 import orjson
 
+from collective_ai.runtime.http.settings_file import SettingsFile
 from collective_ai.runtime.nats import rpc
 from collective_ai.runtime.nats.connection import Bus
 from collective_ai.runtime.nats.layout import Shard
@@ -25,6 +26,7 @@ from collective_ai.runtime.telemetry.tracing import Tracer
 class Runtime:
     def __init__(self, settings: Settings, service_name: str) -> None:
         self.settings = settings
+        self.settings_file = SettingsFile(settings)
         self.service_name = service_name
         self.bus = Bus(settings)
         self.subjects = self.bus.subjects

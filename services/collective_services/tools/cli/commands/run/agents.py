@@ -47,13 +47,14 @@ def a2a(
     """Serve a running system to other agents, over the Agent2Agent protocol."""
     tools = _tools("a2a", allow_writes, url, port, nats, config)
     from collective_ai.runtime.http.server import HttpServer
+    from collective_ai.runtime.http.settings_file import SettingsFile
     from collective_ai.runtime.settings import SettingsError
     from collective_services.tools.a2a.server import serve
 
     settings = load_settings(config, http__host=host, http__port=listen)
     settings.http.advertise_url = public_url
     try:
-        http = HttpServer(settings, port_option="--listen")
+        http = HttpServer(SettingsFile(settings), port_option="--listen")
     except SettingsError as error:
         fail(str(error))
     with http:
