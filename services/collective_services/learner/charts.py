@@ -22,8 +22,16 @@ def judged_points(learner: Learner, name: str, since: float, until: float) -> Jo
     if since >= rates_since:
         return points
     before = min(until, float(np.nextafter(rates_since, -np.inf)))
-    totals = yield from _published_points(learner, name, since, before)
-    return joined([_rates_of(picked(totals, totals["error"] % published.REPLACES == 0)), points])
+    totals = yield from total_points(learner, name, since, before)
+    return joined([_rates_of(totals), points])
+
+
+def total_points(learner: Learner, name: str, since: float, until: float) -> Job[Records]:
+    """A counter's totals as they were sent. Only its rates have a forecast."""
+    sent = yield from _published_points(learner, name, since, until)
+    totals = picked(sent, sent["error"] % published.REPLACES == 0)
+    totals["error"] = totals["below"] = totals["above"] = np.nan
+    return totals
 
 
 def unjudged_points(learner: Learner, name: str, since: float, until: float) -> Job[Records]:
@@ -74,7 +82,6 @@ def _rates_of(totals: Records) -> Records:
     rates, rise, seconds = totals[1:].copy(), np.diff(totals["value"]), np.diff(totals["ts"])
     is_known = (rise >= 0) & (seconds > 0)
     rates["value"] = rise / np.where(is_known, seconds, 1)
-    rates["error"] = rates["below"] = rates["above"] = np.nan
     return picked(rates, is_known)
 
 

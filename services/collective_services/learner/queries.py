@@ -39,8 +39,11 @@ def history(learner: Learner, request: dict[str, Any]) -> Job[dict[str, Any]]:
     end, until = np.inf if until is None else until, last_ts if until is None else until
     if since is None:
         since = until - (request.get("last_seconds") or max(DAY_SECONDS, _CHART_READINGS * cadence))
-    found = yield from charts.judged_points(learner, request["name"], since, until)
-    if request.get("while_off") and not facts["is_rate"]:
+    facts["is_total"] = bool(request.get("totals")) and facts["is_rate"]
+    facts["is_rate"] &= not facts["is_total"]
+    points_of = charts.total_points if facts["is_total"] else charts.judged_points
+    found = yield from points_of(learner, request["name"], since, until)
+    if request.get("while_off") and not (facts["is_rate"] or facts["is_total"]):
         unjudged = yield from charts.unjudged_points(learner, request["name"], since, end)
         found = in_time_order(joined([found, unjudged]), since, end)
         until = float(found["ts"].max(initial=until))

@@ -21,6 +21,12 @@ def cadence_of(event: GapEvent) -> float:
     return max(event["cadence_seconds"] or UNKNOWN_CADENCE_SECONDS, CADENCE_SECONDS_MIN)
 
 
+def unit_of(unit: str | None, is_rate: bool) -> str | None:
+    """The unit of a counter's rates, or else of its totals, given either."""
+    total = (unit or "").removesuffix("per second").rstrip()
+    return f"{total} per second".lstrip() if is_rate else total or None
+
+
 def is_onset(member: IncidentMember | None, event: GapEvent) -> bool:
     """Whether this is a series' first gap in its incident, or its first breach there."""
     if not member or not member.kinds:
@@ -103,6 +109,8 @@ def apply_gap(incident: Incident, name: str, member: IncidentMember, event: GapE
         member.predicted, member.actual = gap["predicted"], gap["actual"]
         member.lower, member.upper = gap["lower"], gap["upper"]
         member.seconds_left, member.predictor = gap.get("seconds_left"), gap.get("predictor")
+        if member.is_rate != event["is_rate"]:  # A limit or prediction judges a counter's total.
+            member.is_rate, member.unit = event["is_rate"], unit_of(member.unit, event["is_rate"])
         if member.rank > incident.members[incident.lead].rank:
             incident.lead = name
     note_swing(member, gap["actual"])

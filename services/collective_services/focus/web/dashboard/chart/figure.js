@@ -12,31 +12,34 @@ const AHEAD_SHARE = 0.15;
 const AHEAD_POINTS = 30;
 const AHEAD_TIMEOUT_MS = 1500; // The readings do not wait long for a predictor that is down.
 const MISSED_READINGS = 5; // After so many, the line has a hole.
+// These may judge a counter's total. All other kinds judge its rate.
+export const KINDS_AS_SENT = ["limit", "projected", "mismatch"];
 
 /**
  * `series` from `since`, and without `until` up to its newest reading and a forecast beyond.
  * `account` is what an incident's story says of it, and `others` are series to overlay.
+ * With `totals`, a counter is drawn as it was sent, and not as rates.
  */
-export async function fetchFigure({ series, since, until, compare, account, others = [] }) {
+export async function fetchFigure({ series, since, until, compare, account, totals, others = [] }) {
   const lacks = [];
   const optional = (what, call) =>
     call.catch((error) => {
       if (error.status !== 404) lacks.push(`${what} is missing: ${error.message}`);
     });
-  const historyOf = ({ room, event_type }, range) => get("series/history", { room, event_type, ...range, points: POINTS });
+  const historyOf = ({ room, event_type }, range) => get("series/history", { room, event_type, ...range, totals, points: POINTS });
   const [history, { gaps, total }, { events }, ...overlaid] = await Promise.all([
     historyOf(series, { since, until }),
     get("gaps", { ...series, since, until, limit: GAPS_MAX }),
     get("events", { room: series.room, since, until, limit: EVENTS_MAX }),
     ...others.map((each) => optional(each.event_type, historyOf(each, { since, until }))),
   ]);
-  const newest = Math.max(since + 1, history.until, ...gaps.map((gap) => seconds(gap.ts)));
+  const newest = Math.max(since + 1, history.until, account?.lastTs ?? 0, ...gaps.map((gap) => seconds(gap.ts)));
   const aheadSeconds = AHEAD_SHARE * (newest - since);
   const end = until ?? newest + aheadSeconds;
   const [label, shift] = COMPARISONS[compare] ?? [];
   const horizon = { ...series, horizon_seconds: end - (history.last_ts ?? end), points: AHEAD_POINTS };
   const [ahead, earlier] = await Promise.all([
-    horizon.horizon_seconds > 0 && optional("The forecast ahead", get("forecast", horizon, AHEAD_TIMEOUT_MS)),
+    horizon.horizon_seconds > 0 && !history.is_total && optional("The forecast ahead", get("forecast", horizon, AHEAD_TIMEOUT_MS)),
     shift && optional(label, historyOf(series, { since: since - shift, until: end - shift })),
   ]);
   const own = lineOf(history);
@@ -51,7 +54,7 @@ export async function fetchFigure({ series, since, until, compare, account, othe
     ahead: aheadOf(ahead?.points ?? [], history.scale),
     earlier: earlier && !own.states ? { ...lineOf(earlier, shift), name: label } : null,
     others: overlaid.filter(Boolean).map((each) => ({ ...lineOf(each), name: `${each.room_name}/${each.name}` })),
-    gaps: gaps.map((gap) => gapOf(gap, history.scale)),
+    gaps: gaps.map((gap) => gapOf(gap, history)),
     gapTotal: total,
     // A change in a room below this one is not about this series.
     changes: events.filter((event) => event.room.length <= series.room.length).map((event) => ({ ...event, ts: seconds(event.ts) })),
@@ -96,7 +99,9 @@ function aheadOf(points, scale) {
   return { ts: points.map((point) => seconds(point.ts)), predicted: column("predicted"), lower: column("lower"), upper: column("upper") };
 }
 
-function gapOf(gap, scale) {
-  const numbers = ["actual", "predicted", "lower", "upper"].map((field) => [field, scaled(gap[field], scale)]);
+/** A counter's totals and rates never share an axis, so a gap that may be in the other has only its time. */
+function gapOf(gap, { scale, is_rate, is_total }) {
+  const isOnAxis = !(KINDS_AS_SENT.includes(gap.kind) ? is_rate : is_total);
+  const numbers = ["actual", "predicted", "lower", "upper"].map((field) => [field, isOnAxis ? scaled(gap[field], scale) : null]);
   return { kind: gap.kind, severity: gap.severity, ts: seconds(gap.ts), ...Object.fromEntries(numbers) };
 }

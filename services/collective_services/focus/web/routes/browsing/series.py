@@ -76,6 +76,7 @@ async def history(
         float | None, Query(gt=0, allow_inf_nan=False, description="In place of `since`.")
     ] = None,
     points: Annotated[int, Query(ge=2, le=POINTS_MAX)] = 1000,
+    totals: Annotated[bool, Query(description="A counter as it was sent, not its rates.")] = False,
 ) -> dict[str, Any]:
     """Readings with their forecast and band, as columns. Times are epoch seconds.
 
@@ -90,6 +91,7 @@ async def history(
         "until": until and epoch_of(until),
         "last_seconds": last_seconds,
         "points": points,
+        "totals": totals,
         "while_off": _settings(runtime).rooms_for(room, event_type).alarms_while_off,
     }
     found = await call_series_owner(runtime, "learner", "history", request)
