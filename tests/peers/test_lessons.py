@@ -4,6 +4,8 @@ import json
 
 import pytest
 
+from collective_services.focus.incidents.excerpt import excerpt_of
+from collective_services.focus.incidents.story import story_of
 from collective_services.peers.sharing import lessons
 from tests.harness.focus.entries import START, FocusDriver, action, departure, news, undo
 from tests.harness.peers.fleets import DAY
@@ -103,6 +105,15 @@ def test_a_page_quotes_what_was_written_of_its_like(setting, is_told):
     judged(driver, "plant/old", "real")
     sentence = f'Its like in plant/old was judged to be real: "{NOTE}".'
     assert (sentence in next_incident(driver)["story"]) == is_told
+
+
+def test_a_reader_of_one_subtree_is_not_told_what_was_written_in_another():
+    driver = FocusDriver(rooms={"plant": {"lessons": "notes"}})
+    judged(driver, "plant/old", "real")
+    incident_id = next_incident(driver)["incident_id"]
+    whole = driver.focus.store.get(incident_id)
+    assert "plant/old" in story_of(excerpt_of(whole, ""))
+    assert "plant/old" not in story_of(excerpt_of(whole, whole.room))
 
 
 def pumps(share_lessons=True):

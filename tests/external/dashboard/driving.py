@@ -27,6 +27,8 @@ timezone = "Asia/Tokyo"
 labels = {{ team = "Öfen" }}
 [rooms.invalid]
 invalid_values = [500]
+[rooms.meter]
+upper_limit = 9000
 [rooms.mute]
 silent_after_seconds = 1
 """ + "".join(

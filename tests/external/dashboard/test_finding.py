@@ -7,10 +7,12 @@ from playwright.sync_api import expect
 from tests.external.dashboard.driving import (
     break_down,
     card,
+    charted,
     incident_in,
     minutes,
     publish,
     publish_all,
+    signed_in,
 )
 from tests.harness.system import wait_for
 
@@ -80,8 +82,56 @@ def test_search_ignores_case_and_accents_and_finds_rooms_and_labels(page, system
     for word in ("zürich", "ZÜRICH", "zurich"):
         page.keyboard.press("/")
         page.get_by_role("searchbox").fill(word)
-        expect(page.locator("h1")).to_have_text(f"1 series with “{word}”")
+        expect(page.locator("h1")).to_have_text(f"Results for “{word}”")
+        expect(card(page, "Series").locator("tbody tr")).to_have_count(1)
         expect(card(page, "Rooms").get_by_role("link")).to_have_text(["swiss/Zürich"])
     page.get_by_role("searchbox").fill("ofen")
     card(page, "Labels").get_by_role("link", name='team="Öfen"').click()
     expect(card(page, "Series")).to_contain_text("tokyo/oven/speed")
+
+
+def test_a_senders_own_label_is_found_but_not_by_a_reader_of_another_subtree(page, system):
+    # A long value shortens the room's name, which then does not spell the zone.
+    labels = {"service.name": "till", "zone": "Genève", "about": "x" * 900}
+    attributes = [{"key": key, "value": {"stringValue": text}} for key, text in labels.items()]
+    gauge = {"dataPoints": [{"timeUnixNano": time.time_ns(), "asDouble": 1}]}
+    scopes = [{"metrics": [{"name": "queue", "gauge": gauge}]}]
+    sent = {"resourceMetrics": [{"resource": {"attributes": attributes}, "scopeMetrics": scopes}]}
+    system.post(f"{system.sensor_url}/v1/metrics", **sent)
+    wait_for(lambda: system.get("/search", q="geneve")["labels"], 30)
+    page.goto("/#/search?q=service_name=till")
+    card(page, "Labels").get_by_role("link").click()
+    expect(page.locator("h1")).to_have_text('1 series with service_name="till"')
+    page.goto("/#/search?q=GENEVE")
+    card(page, "Labels").get_by_role("link", name='zone="Genève"').click()
+    expect(card(page, "Series")).to_contain_text("queue")
+    page.set_extra_http_headers(signed_in("rita"))
+    page.reload()
+    expect(page.locator("h1")).to_contain_text("0 series")
+    page.goto("/#/search?q=GENEVE")
+    expect(page.locator("h1")).to_contain_text("Results")
+    expect(card(page, "Labels")).to_have_count(0)
+
+
+def test_a_room_counts_an_incident_that_it_shares_with_its_neighbour(page, system):
+    end = time.time()
+    publish_all(system, {f"invalid/shed/{name}": minutes([500], end=end) for name in "ab"})
+    wait_for(lambda: system.get("/gaps", room="invalid/shed")["total"] == 2)
+    assert [each["room"] for each in system.get("/queue", room="invalid/shed/a")["incidents"]] != [
+        "invalid/shed/a"
+    ]
+    page.goto("/#/rooms?room=invalid/shed")
+    expect(page.locator(".tile")).to_contain_text(["1 open", "1 open"])
+
+
+def test_a_workload_is_named_by_its_labels_values_and_its_errors_are_in_per_cent(page, system):
+    room = "pods/namespace=store/workload=cart/http_requests"
+    publish(system, room, minutes([0.002] * 30 + [0.25] * 5, "error_ratio"))
+    incident_in(system, room)
+    wait_for(lambda: system.get("/series", room=room)["total"])
+    page.goto('/#/search?q=workload="cart"')
+    card(page, "Series").get_by_role("link").click()
+    expect(card(page, "Gaps")).to_contain_text("25 %")
+    assert max(charted(page, "error_ratio").values()) == 25
+    expect(card(page, "Incidents").locator("a .strong")).to_have_text("store · cart")
+    expect(card(page, "Incidents")).to_contain_text("read 25 %")

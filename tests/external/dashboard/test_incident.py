@@ -20,6 +20,7 @@ from tests.external.dashboard.driving import (
     minutes,
     publish,
 )
+from tests.harness.system import wait_for
 
 NUMBERS = re.compile(r"read ([\d.]+).*? where ([\d.]+).*? \(([\d.]+) to ([\d.]+)")
 
@@ -81,6 +82,22 @@ def test_its_times_are_the_faults_in_the_rooms_zone(page, system):
     expect(page.locator(".u-legend")).to_contain_text(f"{shown:%Y-%m-%d %H:%M:%S}")
 
 
+def test_a_limit_on_a_counters_total_is_told_and_drawn_in_totals(page, system):
+    totals = [10 * row + row * 7 % 10 for row in range(300)]
+    readings = minutes([*totals, 5000, 7000, 9500], "used", unit="kWh")
+    publish(system, "meter", readings)
+    wait_for(lambda: system.get("/gaps", room="meter", kind="limit")["total"])
+    [breach] = system.get("/gaps", room="meter", kind="limit")["gaps"]
+    page.goto(f"/#/incidents/{breach['incident_id']}")
+    expect(card(page, "Story")).to_contain_text(
+        "read 9,500 kWh, past its upper limit of 9,000 kWh."
+    )
+    assert charted(page, "used")[readings[-1]["ts"]] == 9500
+    page.get_by_role("link", name="Open series").click()
+    page.get_by_role("link", name="Rates").click()
+    page.wait_for_function("() => document.querySelector('.chart').plot?.scales.y.max < 100")
+
+
 def test_a_silence_leaves_a_mark_and_an_undone_expectation_leaves_none(page, system):
     page.goto(f"/#/incidents/{break_down(system, 'marks')}")
     act(page, "Mark as expected")
@@ -102,6 +119,8 @@ def test_a_silent_series_has_no_level_to_accept(page, system):
     page.goto(f"/#/incidents/{incident_in(system, 'mute')}")
     expect(page.get_by_role("button", name="Dismiss")).to_be_visible()
     expect(page.get_by_role("button", name="Accept")).to_have_count(0)
+    expect(card(page, "Story")).to_contain_text("It has lasted")
+    page.wait_for_function("() => document.querySelector('.marks .span')?.clientWidth > 0")
 
 
 def test_it_is_acted_on_and_judged_and_an_action_is_undone(page, system):

@@ -87,6 +87,32 @@ def test_an_incident_fits_a_phone_and_its_chart_follows_the_keyboard(page, syste
     expect(page).not_to_have_url(re.compile("since="))
 
 
+def test_the_top_bar_is_one_line_on_a_laptop_even_with_a_long_name(page):
+    me = {"name": "night.shift@plant.example.com", "role": "operate", "room": ""}
+    page.route("**/api/v1/me", lambda route: route.fulfill(json=me))
+    page.set_viewport_size({"width": 1200, "height": 700})
+    page.goto("/")
+    expect(page.locator("#pulse .badge")).to_be_visible()
+    expect(page.locator("#pages a")).to_have_count(11)
+    assert page.locator(".top").bounding_box()["height"] < 60
+    assert page.evaluate("document.documentElement.scrollWidth") == 1200
+
+
+def test_the_keyboard_keeps_its_place_through_a_filter_and_goes_from_search_to_results(
+    page, system
+):
+    break_down(system, "keyed")
+    page.goto("/#/incidents")
+    page.get_by_role("link", name="Closed").press("Enter")
+    expect(page.get_by_role("link", name="Closed")).to_have_attribute("aria-current", "true")
+    expect(page.get_by_role("link", name="Closed")).to_be_focused()
+    page.keyboard.press("/")
+    page.keyboard.type("keyed\n")
+    expect(card(page, "Rooms")).to_contain_text("keyed")
+    page.keyboard.press("Tab")
+    expect(card(page, "Rooms").get_by_role("link")).to_be_focused()
+
+
 def test_what_agents_write_is_labelled_and_stays_text(page, system):
     incident_id, written = break_down(system, "plant9/mixer"), {"text": MARKUP, "by": "<b>bot"}
     system.http.post(f"/incidents/{incident_id}/notes", json=written).raise_for_status()

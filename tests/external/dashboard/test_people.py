@@ -2,7 +2,7 @@
 
 from playwright.sync_api import expect
 
-from tests.external.dashboard.driving import ADMIN, act, break_down, card, signed_in
+from tests.external.dashboard.driving import ADMIN, act, break_down, card, publish_all, signed_in
 from tests.harness.system import Replica, wait_for
 
 
@@ -22,6 +22,20 @@ def test_a_reader_of_one_subtree_has_working_pages_and_no_actions(page, system):
     expect(page.get_by_role("link", name="Peers")).to_have_count(0)
 
 
+def test_a_reader_of_one_subtree_is_told_of_its_refusals_and_of_a_wider_silence(page, system):
+    incident = break_down(system, "own/fan")
+    wider = system.post("/silences", match='room=~"own/fan|secret"', duration_seconds=600)
+    publish_all(system, {"own/typo": b"{oops", "secret/typo": b"{oops"})
+    page.set_extra_http_headers(signed_in("rita"))
+    page.goto("/#/health")
+    expect(card(page, "Being refused").locator("tbody tr")).to_contain_text(["readings.own.typo"])
+    expect(page.locator("main")).not_to_contain_text("secret")
+    page.goto(f"/#/incidents/{incident}")
+    expect(card(page, "Actions")).to_contain_text("Silenced these rooms, among others")
+    expect(page.locator("main")).not_to_contain_text("secret")
+    system.http.delete(f"/actions/{wider['action_id']}")
+
+
 def test_the_audit_names_who_acted_and_who_undid(page, system):
     page.set_extra_http_headers(signed_in("omar"))
     page.goto(f"/#/incidents/{break_down(system, 'audited')}")
@@ -29,7 +43,9 @@ def test_the_audit_names_who_acted_and_who_undid(page, system):
     act(page, "Undo")
     expect(card(page, "Actions")).to_contain_text("Undone by omar")
     page.goto("/#/audit?room=audited")
-    expect(page.locator("tbody tr")).to_contain_text(["omarundo acknowledge", "omaracknowledge"])
+    expect(page.locator("tbody tr")).to_contain_text(
+        ["omarTook back: Acknowledged audited: heat read 90", "omarAcknowledged audited"]
+    )
 
 
 def test_a_token_that_no_longer_works_asks_to_sign_in_again(page, system):

@@ -3,6 +3,7 @@
 import time
 from typing import Literal
 
+from collective_ai.runtime.names import in_subtree
 from collective_ai.runtime.settings.display import scaled
 from collective_ai.runtime.times import iso
 from collective_services.focus.actions.action import Action
@@ -27,13 +28,17 @@ class MemberAccount(MemberView):
     upper: float | None
     words: dict[str, str]  # that gap's numbers, as a story writes them
     cadence_seconds: float
+    is_rate: bool  # the numbers are a counter's rates, and not as it sent them
 
 
 def action_row(core: Focus, action: Action, subtree: str) -> ActionRow:
+    """Of an action that reaches beyond the subtree, only what was done, when and by whom."""
     whole = core.store.get(action.incident_id or "")
     incident = excerpt_of(whole, subtree) if whole else None
     headline = headline_of(incident) if incident else None
     row: ActionRow = {**action_view(action), "headline": headline, "silence_state": None}
+    if not in_subtree(action.room or "", subtree):
+        row |= {"room": None, "event_type": None, "match": None, "comment": None, "warning": None}
     if action.window and action.is_rule:
         now = time.time()
         between: Literal["over", "waiting"] = "over" if is_over(action.window, now) else "waiting"
@@ -49,4 +54,5 @@ def member_account(member: IncidentMember) -> MemberAccount:
         "upper": scaled(member.upper, member.scale),
         "words": words_of(member),
         "cadence_seconds": member.cadence_seconds,
+        "is_rate": member.is_rate,
     }

@@ -20,7 +20,7 @@ WAIT_SECONDS_MAX = 15.0  # Within that limit, which is on any use of the client.
 
 Value = bool | float | str
 PredictorName = Annotated[
-    str | None, Field(description="Your own name, for your track record; by default, your user's.")
+    str | None, Field(description="For your track record: your user's name, or that and `/model`.")
 ]
 AgentName = Annotated[str | None, Field(description="Your own name, to sign it with.")]
 
@@ -55,8 +55,8 @@ class WriteTools:
         interval is a gap, and so is no reading at all. That pages a person, unless `page` is false
         or the confidence is under 0.5.
         """
-        async with self._client(room) as (client, caller):
-            predictor = predictor or caller
+        async with self._client(room) as (client, user):
+            predictor = self._signature(user, predictor)
             prediction_id = await client.predict(
                 room,
                 event_type,
@@ -84,8 +84,9 @@ class WriteTools:
         predictor: PredictorName = None,
     ) -> str:
         """Take back an open prediction of yours or, without an id, all of yours on the series."""
-        async with self._client(room) as (client, caller):
-            await client.withdraw(room, event_type, prediction_id, predictor=predictor or caller)
+        async with self._client(room) as (client, user):
+            predictor = self._signature(user, predictor)
+            await client.withdraw(room, event_type, prediction_id, predictor=predictor)
         return "The withdrawal is stored."
 
     async def await_outcome(
@@ -164,15 +165,22 @@ class WriteTools:
             "/lounge", text=text, incident_id=incident_id, by=name or self._actor
         )
 
+    def _signature(self, user: User, predictor: str | None) -> str:
+        if predictor and not user.may_sign(predictor):
+            raise ToolError(f"{user.name} can predict only as {user.name} or {user.name}/MODEL.")
+        return predictor or (self._actor if user.name == ADMIN.name else user.name)
+
     @asynccontextmanager
-    async def _client(self, room: str, role: Role = "operate") -> AsyncIterator[tuple[Client, str]]:
-        """A client, and the caller's name. NATS knows no tokens, so rights are checked here."""
+    async def _client(
+        self, room: str, role: Role = "operate"
+    ) -> AsyncIterator[tuple[Client, User]]:
+        """A client, and the caller. NATS knows no tokens, so rights are checked here."""
         user = User(**await self._api.get("/me"))
         if not user.has(role) or not user.sees(room):
             raise ToolError(f"This needs the role {role} in {room}, which {user.name} lacks.")
         try:
             async with asyncio.timeout(STORE_SECONDS), connect(settings=self._settings) as client:
-                yield client, self._actor if user.name == ADMIN.name else user.name
+                yield client, user
         except (ValueError, ConnectionError) as error:
             raise ToolError(str(error)) from None
         except TimeoutError:

@@ -7,6 +7,7 @@ import math
 from collections.abc import Mapping
 from typing import Any, NamedTuple
 
+from collective_ai.runtime.settings.metric_defaults import workload_of
 from collective_ai.runtime.settings.rooms import RoomSettings, matching_rules, pattern_depth
 
 
@@ -23,7 +24,10 @@ class Display(NamedTuple):
 def display_of(
     rooms: Mapping[str, RoomSettings], room: str, event_type: str = "", label_text: str = ""
 ) -> Display:
-    """A unit and a scale are inherited. A name is only for what its rule's key ends at."""
+    """A unit and a scale are inherited. A name is only for what its rule's key ends at.
+
+    A golden signal that is a share is shown in per cent, unless a rule says otherwise.
+    """
     names, unit, scale = [*room.split("/"), event_type], None, 1.0
     for key in matching_rules(rooms, room, event_type, label_text):
         rule, depth = rooms[key], pattern_depth(key)
@@ -31,6 +35,12 @@ def display_of(
             names[depth - 1 if depth else -1] = rule.name
         unit = rule.unit or unit
         scale = rule.scale if "scale" in rule.model_fields_set else scale
+    if (
+        (unit, scale) == (None, 1)
+        and event_type.endswith("_ratio")
+        and workload_of(room, event_type)
+    ):
+        unit, scale = "%", 100.0
     return Display(names[-1], "/".join(names[:-1]), unit, scale)
 
 

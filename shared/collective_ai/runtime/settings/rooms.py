@@ -333,9 +333,14 @@ def covers(pattern: str, path: list[str]) -> bool:
     )
 
 
+def pattern_path(key: str) -> tuple[str | None, ...] | None:
+    """The tokens of a rule's key, with None for `*`; None for a selector or a tuning."""
+    return None if is_tuned(key) or _selector(key) is not None else _tokens(key)
+
+
 def pattern_depth(key: str) -> int | None:
     """How many tokens a rule's key has; None for a selector or a tuning."""
-    return None if is_tuned(key) or _selector(key) is not None else len(_tokens(key))
+    return None if (path := pattern_path(key)) is None else len(path)
 
 
 def _specificity(key: str) -> tuple[int, int, int]:

@@ -40,6 +40,10 @@ class User(Section):
     def sees(self, room: str) -> bool:
         return in_subtree(room, self.room)
 
+    def may_sign(self, predictor: str) -> bool:
+        """A track record is its owner's. The single token is shared, so it takes any name."""
+        return self.name == ADMIN.name or in_subtree(predictor, self.name)
+
 
 #: Whoever has `http.token`, or with no token, whoever is on this machine.
 ADMIN = User(name="admin", role="admin")

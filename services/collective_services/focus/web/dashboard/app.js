@@ -30,10 +30,16 @@ function showPage() {
   document.title = `${page.title} · Collective`;
   resetZone((zone) => update(document.querySelector("#zone"), `Times are in ${zone}.`));
   update(document.querySelector("#pages"), tabs);
-  const hadFocus = main.contains(document.activeElement);
+  const focused = main.contains(document.activeElement) && document.activeElement;
   main.replaceChildren(h("div.stack", page.render(place)));
-  if (hadFocus) main.focus({ preventScroll: true });
+  if (focused) (twinOf(focused) ?? main).focus({ preventScroll: true });
   if (document.activeElement !== search) search.value = place.query.q ?? "";
+}
+
+/** A filter is made anew with its page. Whoever used it by keyboard goes on from the new one. */
+function twinOf(control) {
+  const identity = (each) => [each.tagName, each.name, each.parentNode.ariaLabel, each.textContent].join();
+  return [...main.querySelectorAll(".choices a, .filters :is(input, button)")].find((each) => identity(each) === identity(control));
 }
 
 function startSearch() {
@@ -49,7 +55,9 @@ function startSearch() {
   };
   search.form.onsubmit = (event) => {
     event.preventDefault();
-    search.oninput();
+    clearTimeout(typing);
+    go();
+    main.focus();
   };
   addEventListener("keydown", (event) => {
     if (event.key !== "/" || event.target.matches("input, select")) return;
@@ -66,7 +74,8 @@ async function start() {
     main.replaceChildren(notice(error.message, "critical"));
     return setTimeout(start, RETRY_MS);
   }
-  update(document.querySelector("#user"), [user.name, user.name !== user.role && ` · ${user.role}`, user.room && ` in ${user.room}`]);
+  const who = [user.name, user.name !== user.role && ` · ${user.role}`, user.room && ` in ${user.room}`].filter(Boolean).join("");
+  Object.assign(document.querySelector("#user"), { textContent: who, title: who });
   addEventListener("hashchange", showPage);
   showPage();
 }

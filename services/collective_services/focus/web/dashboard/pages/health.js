@@ -21,8 +21,9 @@ function health(status) {
   const { nats, warnings, judged, judged_until, totals = {}, undelivered = {}, limits = {}, missed_pages = [] } = status;
   const system = ["System", ...verdict(status)];
   const notices = h("div.live", warnings.map((warning) => notice(warning, nats === "ok" ? "medium" : "critical")));
-  if (!nats) return [figures(system), notices, about("The details concern every room, so they need rights in all of them.")];
   const refused = status.refusals.filter((each) => each.is_ongoing);
+  const refusals = refused.length > 0 && card("Being refused", refusalTable(refused));
+  if (!nats) return [figures(system), notices, refusals, about("Other details concern every room, so they need rights in all of them.")];
   return [
     figures(
       system,
@@ -33,7 +34,7 @@ function health(status) {
     ),
     notices,
     missed_pages.length > 0 && card("Pages that never arrived", missedTable(missed_pages)),
-    refused.length > 0 && card("Being refused", refusalTable(refused)),
+    refusals,
     h("div.columns", h("div.stack", card("Services", serviceTable(status)), card("Limits", limitTable(limits))), card("Totals", totalTable(status.services, totals))),
   ];
 }

@@ -29,7 +29,7 @@ export function historyPage({ query }) {
     const { groups, pager } = await paged("history/groups", { at, room, kind }, GROUPS);
     if (!groups.length) return h("section.card", empty(at ? "Nothing was grouped at that time." : "Nothing is grouped now."));
     const group = (each) => {
-      const header = h("header.row.spread", h("h2", groupName(each)), tally(each.member_count));
+      const header = h("header.row.spread", h("h2", groupName(each), each.kind === "coalition" && ` in ${each.members[0].room}`), tally(each.member_count));
       return h("section.card", { key: each.group_id }, header, table(marked(each.members), COLUMNS), leftOut(each.members.length, each.member_count));
     };
     return [groups.map(group), pager];

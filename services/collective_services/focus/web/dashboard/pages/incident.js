@@ -74,7 +74,7 @@ function facts(incident) {
     ["State", h("span.badges", badge(incident.severity), incidentBadges(incident))],
     ["Score", `${incident.focus_score.toFixed(2)}, from ${plural(incident.gap_count, "gap")} in ${count(incident.member_count)} series`],
     ["Priority", incident.priority],
-    ["To a page", nearnessBar(incident)],
+    !paged && ["To a page", nearnessBar(incident)],
     ["Began", timestamp(opened)],
     paged && ["Paged", timestamp(paged)],
     ...Object.entries(incident.delivery).map(([receiver, { state, error }]) => [`To ${receiver}`, error ? h("strong", `${state}: ${error}`) : state]),

@@ -6,9 +6,10 @@ import { count, percent, reading, value } from "../lib/format.js";
 import { link } from "../lib/links.js";
 import { live } from "../lib/live.js";
 import { paged } from "../parts/paging.js";
-import { badge, bar, card, figures, heading, seriesName, table, timestamp } from "../parts/widgets.js";
+import { about, badge, bar, card, figures, heading, seriesName, table, timestamp } from "../parts/widgets.js";
 
 const ROWS = 50;
+const ABOUT = "People and agents who say what a series will read earn a track record. Brier is better when lower, and a skill above 0 beats the built-in forecast.";
 const TONES = { calibrated: "good", overconfident: "high", underconfident: "medium", unknown: "plain" };
 
 const share = (number) => (number === null ? value(null) : percent(number));
@@ -34,7 +35,7 @@ export function predictorsPage({ query }) {
     const columns = [["Predictor", (each) => recordLink(each, each.predictor), "wide"], ...SCORES];
     return [table(predictors, columns, "No prediction has had an outcome."), pager];
   });
-  return [heading(within, "Predictors"), h("section.card", list)];
+  return [heading(within, "Predictors"), about(ABOUT), h("section.card", list)];
 }
 
 async function trackRecord(predictor, room) {

@@ -13,6 +13,7 @@ const MATCHES = 100;
 const PERIOD_MS = 60000;
 // A room may be named `cpu=0`, so only a quoted value makes a matcher.
 const MATCHER = /(=|=~|!~)\s*"/;
+const LABEL = /^([a-z_]\w*)=(\S+)$/i;
 
 export function searchPage({ query: { q = "" } }) {
   return live(() => (MATCHER.test(q) ? byMatchers(q) : byWords(q)), PERIOD_MS);
@@ -20,7 +21,7 @@ export function searchPage({ query: { q = "" } }) {
 
 async function byMatchers(match) {
   const { series, total } = await get("series/matching", { match, limit: MATCHES });
-  const rows = table(series, [["Series", (each) => seriesName(each), "wide"]], "No series has those labels.");
+  const rows = table(series, [["Series", (each) => seriesName(each), "wide"]], "No series has those labels. Unlike words, a matcher's value must be exact.");
   return [heading(null, `${count(total)} series with ${match}`), card("Series", [rows, leftOut(series.length, total)])];
 }
 
@@ -29,11 +30,14 @@ async function byWords(q) {
     seriesList({ q }, ROWS, "No room or event type holds that text."),
     q && get("search", { q }).catch((error) => error),
   ]);
-  const others = found instanceof Error ? notice(`Rooms and labels cannot be searched: ${found.message}`) : found && roomsAndLabels(found);
-  return [heading(null, q ? `${count(total)} series with “${q}”` : `${count(total)} series`), others, card("Series", list)];
+  const others = found instanceof Error ? notice(`Rooms and labels cannot be searched: ${found.message}`) : found && roomsAndLabels(found, q);
+  return [heading(null, q ? `Results for “${q}”` : "Every series"), others, card("Series", list, h("span.muted", count(total)))];
 }
 
-function roomsAndLabels({ rooms, more_rooms, labels, more_labels }) {
+/** A room's name holds most labels' values, but not their names: words cannot find `job=node`. */
+function roomsAndLabels({ rooms, more_rooms, labels: found, more_labels }, q) {
+  const typed = q.match(LABEL)?.slice(1);
+  const labels = typed && !found.length ? [typed] : found;
   const room = (each) => h("a.link", { href: roomLink(each.room) }, each.room, each.room_name !== each.room && ` (${each.room_name})`);
   const label = ([name, value]) => `${name}=${JSON.stringify(value)}`;
   const section = (title, links, hasMore) =>

@@ -39,8 +39,9 @@ export function seriesPage({ query: { room, event_type } }) {
   const inZone = (render) => () => facts.then(render);
 
   async function spans() {
-    const { since, last = "" } = currentPlace().query;
-    return choices("last", SPANS, since ? null : last, { since: null, until: null, offset: null });
+    const { since, last = "", totals = "" } = currentPlace().query;
+    const forms = (await facts).is_rate && choices("totals", { "": "Rates", true: "Totals" }, totals, {});
+    return h("span.row", forms, choices("last", SPANS, since ? null : last, { since: null, until: null, offset: null }));
   }
 
   async function lists() {
@@ -65,7 +66,7 @@ export function seriesPage({ query: { room, event_type } }) {
     live(title, PERIOD_MS),
     h(
       "div.stack.dependent",
-      card("Readings", chart(async () => ({ series, ...(await range()) })), live(spans)),
+      card("Readings", chart(async () => ({ series, totals: currentPlace().query.totals, ...(await range()) })), live(spans)),
       live(lists, PERIOD_MS),
       card("Models", live(inZone(() => modelTable(series)), PERIOD_MS)),
       card("Forecasters", live(() => forecasterTable(series), PERIOD_MS)),

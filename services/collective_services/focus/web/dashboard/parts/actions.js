@@ -3,14 +3,15 @@
 import { post, remove } from "../lib/api.js";
 import { h } from "../lib/dom.js";
 import { incidentLink, roomLink } from "../lib/links.js";
+import { sees } from "../lib/session.js";
 import { actionButton, nameField, signature } from "./dialog.js";
 import { scopeText, windowText } from "./silence.js";
 import { badge, seriesName, table, timestamp } from "./widgets.js";
 
 const INCIDENT_ACTIONS = {
   acknowledge: ["Acknowledge", "Tells others that someone is on it. The incident stays open."],
-  expect: ["Mark as expected", "Closes the incident. The same pattern in these series will not page again."],
-  accept: ["Accept new level", "Closes the incident, and takes the present level as normal."],
+  expect: ["Mark as expected", "Closes the incident. A repeat in these series pages only if it is over twice as large or long. Limits that you set still page."],
+  accept: ["Accept new level", "Closes the incident, and takes the present level as normal. Limits that you set still hold."],
   dismiss: ["Dismiss", "Closes the incident, and changes nothing else."],
 };
 const VERDICTS = {
@@ -68,16 +69,21 @@ export function retireButton(scope) {
   });
 }
 
-/** `incidentId` is that of the page, which needs no naming. `more` adds a line to an action's row. */
+/** What an action was. `incidentId` is that of the page, which needs no naming. */
+export const actionText = (action, incidentId) => [
+  h("span.strong", doneText(action)),
+  action.incident_id !== incidentId && [" ", target(action)],
+  action.window && h("small", windowText(action.window)),
+  ["priority", "sensitivity"].map((key) => action[key] && h("small", `${key}: ${action[key]}`)),
+  action.comment && h("small", action.comment),
+];
+
+/** `more` adds a line to an action's row. */
 export function actionTable(actions, whenEmpty, { incidentId, more } = {}) {
   const what = (action) => [
-    h("span.strong", doneText(action)),
-    action.incident_id !== incidentId && [" ", target(action)],
-    action.window && h("small", windowText(action.window)),
-    ["priority", "sensitivity"].map((key) => action[key] && h("small", `${key}: ${action[key]}`)),
+    actionText(action, incidentId),
     more?.(action),
     action.warning && h("small", `When it was made: ${action.warning}`),
-    action.comment && h("small", action.comment),
     action.refused && h("small", `Refused: ${action.refused}`),
     action.undone && h("small", "Undone ", action.undone_by && `by ${action.undone_by} `, "at ", timestamp(action.undone)),
   ];
@@ -86,7 +92,7 @@ export function actionTable(actions, whenEmpty, { incidentId, more } = {}) {
     ["Action", what, "wide"],
     ["State", stateOf],
     ["By", (action) => action.by],
-    ["", (action) => !action.refused && !action.undone && undoButton(action), "number"],
+    ["", (action) => !action.refused && !action.undone && sees(action.room ?? "") && undoButton(action), "number"],
   ], whenEmpty);
 }
 
@@ -111,5 +117,6 @@ function target(action) {
   const { incident_id, room, headline } = action;
   if (incident_id) return h("a.link", { href: incidentLink(incident_id) }, [room, headline ?? "a forgotten incident"].filter(Boolean).join(": "));
   if (action.match) return scopeText(action);
+  if (!room) return "these rooms, among others";
   return action.event_type ? seriesName(action) : h("a.link", { href: roomLink(room) }, room);
 }

@@ -6,6 +6,7 @@ import { currentPlace, linkWith, seriesLink } from "../lib/links.js";
 import { live } from "../lib/live.js";
 import { seconds } from "../lib/time.js";
 import { chart, zoomOf } from "../chart/chart.js";
+import { KINDS_AS_SENT } from "../chart/figure.js";
 import { OVERLAY_COLOURS } from "../chart/plot.js";
 import { badge, seriesName, table, timestamp } from "./widgets.js";
 
@@ -14,6 +15,7 @@ const MEMBER_TONES = { departed: "high", shifted: "medium", recovered: "good", r
 
 const isSame = (one, other) => one.room === other.room && one.event_type === other.event_type;
 const nameOf = ({ room, event_type }) => ({ room, event_type });
+const judgedAsSent = ({ kind, is_rate }) => (KINDS_AS_SENT.includes(kind) && !is_rate) || null;
 
 /** The member that the address names, else the one that the headline does. */
 function charted({ lead, members }) {
@@ -37,7 +39,7 @@ export function memberChart(latest) {
     const member = charted(incident);
     const others = overlaid().filter((each) => !isSame(each, member));
     const range = zoomOf(currentPlace().query) ?? rangeOf(incident);
-    return { series: nameOf(member), ...range, account: accountOf(incident, member), others };
+    return { series: nameOf(member), ...range, totals: judgedAsSent(member), account: accountOf(incident, member), others };
   }
 
   async function caption() {
@@ -45,9 +47,10 @@ export function memberChart(latest) {
     const member = charted(incident);
     const others = incident.members.filter((each) => !isSame(each, member)).slice(0, OVERLAY_COLOURS.length);
     const overlay = overlaid().length ? ["Remove overlays", []] : others.length > 0 && [`Overlay ${others.length} more`, others];
+    const range = zoomOf(currentPlace().query) ?? rangeOf(incident);
     const links = [
       overlay && h("a.link", { href: overlayLink(overlay[1]) }, overlay[0]),
-      h("a.link", { key: "series", href: seriesLink(member, zoomOf(currentPlace().query) ?? rangeOf(incident)) }, "Open series"),
+      h("a.link", { key: "series", href: seriesLink(member, { ...range, totals: judgedAsSent(member) }) }, "Open series"),
     ];
     return h("header.row.spread", h("h2", seriesName(member)), h("span.row.links", links));
   }
@@ -72,7 +75,7 @@ function accountOf({ opened, ended }, member) {
   // The API's times are rounded, and the first gap's own reading must count as off.
   const since = seconds(member.first_ts) - 0.001;
   const hasRange = [predicted, lower, upper].some(Number.isFinite);
-  return { span, since, until, ts: seconds(member.worst_ts), actual, predicted, lower, upper, words, hasRange };
+  return { span, since, until, lastTs: seconds(member.last_ts), ts: seconds(member.worst_ts), actual, predicted, lower, upper, words, hasRange };
 }
 
 export function memberTable(incident) {

@@ -5,7 +5,7 @@ import { count, natureOf, rangeText, reading, scaled, unitOf, value, words } fro
 import { incidentLink } from "../lib/links.js";
 import { seconds } from "../lib/time.js";
 import { paged } from "./paging.js";
-import { ago, badge, bar, seriesName, table, timestamp } from "./widgets.js";
+import { ago, badge, bar, roomTitle, seriesName, table, timestamp } from "./widgets.js";
 
 const CONTEXT_SECONDS = 3600;
 const SERIES_OFFSET_MAX = 2000; // The API lists no further.
@@ -22,15 +22,15 @@ export function incidentBadges(incident) {
   ];
 }
 
-/** How near an incident came to a page. */
-export const nearnessBar = ({ nearness, why }) =>
-  h("span", { title: why }, bar(nearness, nearness < 1 ? "accent" : "critical", `${Math.floor(100 * nearness)}%`));
+/** How near an incident came to a page, unless it got there. */
+export const nearnessBar = ({ paged, nearness, why }) =>
+  !paged && h("span", { title: why }, bar(nearness, nearness < 1 ? "accent" : "critical", `${Math.floor(100 * nearness)}%`));
 
 const outcomeBadge = (outcome) => badge(words(outcome), outcome === "recovered" ? "good" : "plain");
 
 export function incidentTable(incidents, whenEmpty) {
-  const title = ({ incident_id, room, headline }) =>
-    h("a", { href: incidentLink(incident_id) }, h("span.strong", room), h("small", headline));
+  const title = ({ incident_id, room_name, headline }) =>
+    h("a", { href: incidentLink(incident_id) }, roomTitle(room_name), h("small", headline));
   return table(incidents, [
     ["Score", (each) => bar(each.focus_score, each.severity, each.focus_score.toFixed(2))],
     ["Incident", title, "wide"],
@@ -51,7 +51,7 @@ export function gapTable(gaps, within = "") {
     ["Series", (gap) => seriesName(gap, within, around(gap.ts)), "wide"],
     ["Kind", (gap) => gap.kind],
     ["Severity", (gap) => badge(gap.severity)],
-    ["Actual", (gap) => shown(gap, "actual", reading), "number strong"],
+    ["Actual", (gap) => [shown(gap, "actual", reading), typeof gap.actual === "number" && gap.scaled_unit && ` ${gap.scaled_unit}`], "number strong"],
     ["Expected", (gap) => shown(gap, "predicted"), "number"],
     ["Tolerated", (gap) => rangeText(shown(gap, "lower"), shown(gap, "upper")), "number muted"],
     ["", (gap) => gap.incident_id && h("a.link", { href: incidentLink(gap.incident_id) }, "Incident")],

@@ -66,6 +66,15 @@ export function breadcrumbs(room) {
   return h("nav.crumbs", { "aria-label": "Rooms above" }, h("a", { href: link("rooms") }, "All rooms"), segments.map(crumb));
 }
 
+/** People know `pods/namespace=shop/workload=cart/http_requests` as "shop cart", so that leads. */
+export function roomTitle(room) {
+  const segments = room.split("/");
+  const values = segments.filter((each) => each.indexOf("=") > 0).map((each) => each.slice(each.indexOf("=") + 1));
+  if (!values.length) return h("span.strong", room);
+  const others = segments.filter((each) => each.indexOf("=") <= 0);
+  return h("span", { title: room }, h("span.strong", values.join(" · ")), " ", h("span.muted", others.join(" ")));
+}
+
 /** A link to a series, named as seen from the room `within`. */
 export function seriesName(series, within = "", range = {}) {
   const path = within ? series.room.slice(within.length + 1) : series.room;

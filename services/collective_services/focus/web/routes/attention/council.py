@@ -53,7 +53,8 @@ async def council(worker: WorkerDep, caller: Caller, request: CouncilRequest) ->
     """The diagnosis of an incident, with each persona's answer."""
     store, wanted = worker.core.store, request.incident_id
     own = [each for each in store.open.values() if caller.user.sees(each.room)]
-    incident = caller.incident(wanted) if wanted else next(iter(store.queue(1, own)), None)
+    wanted = wanted or next((each.incident_id for each in store.queue(1, own)), None)
+    incident = caller.incident(wanted) if wanted else None
     if _sessions.locked():
         raise HTTPException(429, f"the council is in {SESSIONS_MAX} sessions already")
     async with _sessions:

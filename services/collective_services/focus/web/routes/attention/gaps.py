@@ -48,6 +48,7 @@ async def gaps(
     page = found[offset : offset + limit]
     listed: list[dict[str, Any]] = [{**each.gap, "incident_id": each.incident_id} for each in page]
     for gap in listed:
-        if (scale := display_of(core.settings.rooms, gap["room"], gap["event_type"]).scale) != 1:
-            gap["scale"] = scale
+        display = display_of(core.settings.rooms, gap["room"], gap["event_type"])
+        if display.scale != 1:
+            gap |= {"scale": display.scale, "scaled_unit": display.unit}
     return {"total": len(found), "gaps": listed}

@@ -11,6 +11,7 @@ from fastapi import APIRouter, Query
 from typing_extensions import TypedDict
 
 from collective_ai.runtime.names import in_subtree, series_name
+from collective_ai.runtime.settings.display import display_of
 from collective_ai.runtime.times import iso
 from collective_services.focus.core import Focus
 from collective_services.focus.council.diagnosis import Diagnosis
@@ -34,6 +35,7 @@ Paged = Annotated[bool | None, Query(description="Only those that paged, or only
 
 class IncidentRow(IncidentSummary):
     is_muted: bool  # all that is off in it is silenced now, even if it paged before
+    room_name: str
 
 
 class IncidentList(TypedDict):
@@ -108,9 +110,7 @@ async def incident(
     actions = [
         action_row(core, each, caller.user.room)
         for each in core.rules.actions.values()
-        if each.incident_id == incident_id
-        and each.action != "note"
-        and caller.user.sees(each.room or "")
+        if each.incident_id == incident_id and each.action != "note"
     ]
     notes = core.rules.notes_on(incident_id)
     shown = [note_view(each) for each in notes if caller.user.sees(each.room or "")]
@@ -127,18 +127,15 @@ async def incident(
         "timezone": found.timezone,
         "has_level": found.family == "value",
         "actions": actions,
-        "silences": [
-            action_row(core, each, caller.user.room)
-            for each in silences
-            if caller.user.sees(each.room or "")
-        ],
+        "silences": [action_row(core, each, caller.user.room) for each in silences],
         "notes": shown,
     }
 
 
 def _row(core: Focus, incident: Incident) -> IncidentRow:
     is_muted = incident.is_open and core.rules.mutes(incident, time.time())
-    return {**summary_of(incident), "is_muted": is_muted}
+    room_name = display_of(core.settings.rooms, incident.room).room_name
+    return {**summary_of(incident), "is_muted": is_muted, "room_name": room_name}
 
 
 def _visible(among: Iterable[Incident], caller: ApiCaller) -> Iterable[Incident]:

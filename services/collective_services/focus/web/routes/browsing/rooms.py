@@ -108,9 +108,11 @@ async def _sizes(runtime: Runtime, room: str, chosen: list[str], limit: int) -> 
 def _node_maker(core: Focus, room: str) -> Callable[[str], RoomNode]:
     """For a room and its children."""
     now = time.time()
-    within = [each for each in core.store.open.values() if in_subtree(each.room, room)]
-    opened = _count_by_child(within, room)
-    paged = _count_by_child([each for each in within if each.paged is not None], room)
+    opened, paged = Counter[str](), Counter[str]()
+    for incident in core.store.open.values():
+        if reached := _rooms_reached(incident, room):
+            opened.update(reached)
+            paged.update(() if incident.paged is None else reached)
 
     def node(each: str) -> RoomNode:
         return {
@@ -124,10 +126,10 @@ def _node_maker(core: Focus, room: str) -> Callable[[str], RoomNode]:
     return node
 
 
-def _count_by_child(incidents: list[Incident], room: str) -> Counter[str]:
-    start = len(room) + 1
-    counts = Counter(
-        each.room[: f"{each.room}/".find("/", start)] for each in incidents if each.room != room
-    )
-    counts[room] = len(incidents)
-    return counts
+def _rooms_reached(incident: Incident, room: str) -> set[str]:
+    """Of a room and its children, those in which the incident has a series."""
+    is_wider = in_subtree(room, incident.room)
+    places = {each.room for each in incident.members.values()} if is_wider else {incident.room}
+    inside = [each for each in places if in_subtree(each, room)]
+    children = {each[: f"{each}/".find("/", len(room) + 1)] for each in inside if each != room}
+    return children | {room} if inside else set()

@@ -1,6 +1,7 @@
 """Finding rooms and labels by words, and series by matchers."""
 
 import asyncio
+from collections.abc import Iterable
 from typing import Annotated
 
 from fastapi import APIRouter, Query
@@ -9,6 +10,8 @@ from typing_extensions import TypedDict
 from collective_ai.runtime.folding import has_words
 from collective_ai.runtime.names import in_subtree
 from collective_ai.runtime.settings.display import display_of
+from collective_ai.runtime.settings.rooms import pattern_path
+from collective_ai.runtime.shards.runtime import Runtime
 from collective_services.focus.web.context import CoreDep, Match, RuntimeDep
 from collective_services.focus.web.rights import Subtree
 
@@ -48,11 +51,10 @@ async def search(
         runtime.call_all("learner", "search_rooms", request),
         runtime.call_all("comparator", "search_labels", request),
     )
-    rules = {key: rule for key, rule in core.settings.rooms.items() if in_subtree(key, room)}
-    # A pattern is no room to go to.
-    named = (key for key, rule in rules.items() if rule.name and not {*key} & {*"*>{"})
+    rules = {key: rule for key, rule in core.settings.rooms.items() if _concerns(key, room)}
+    named = (key for key, rule in rules.items() if rule.name and has_words(rule.name, q))
     rooms = {each for reply in room_replies for each in reply}
-    rooms |= {key for key in named if has_words(rules[key].name or "", q)}
+    rooms |= await _rooms_among(runtime, named, room)
     labels = {(name, value) for reply in label_replies for name, value in reply}
     added = (label for rule in rules.values() for label in rule.labels.items())
     labels |= {label for label in added if has_words("=".join(label), q)}
@@ -85,3 +87,22 @@ async def matching(
         "series": [{"room": each, "event_type": name} for each, name in found[:limit]],
         "timezone": core.settings.rooms_for(room).timezone,
     }
+
+
+def _concerns(key: str, room: str) -> bool:
+    """Whether a rule is on, above or below a room. Where a selector holds is not known here."""
+    if not room or (path := pattern_path(key)) is None:
+        return not room
+    return all(token in (None, name) for token, name in zip(path, room.split("/"), strict=False))
+
+
+async def _rooms_among(runtime: Runtime, keys: Iterable[str], root: str) -> set[str]:
+    """A rule's key may also have a wildcard, or name a series or nothing. Those are no rooms."""
+    paths = (path for path in map(pattern_path, keys) if path and None not in path)
+    rooms = ("/".join(map(str, path)) for path in paths)
+    found = set()
+    for room in sorted(each for each in rooms if in_subtree(each, root))[: FOUND_MAX + 1]:
+        replies = await runtime.call_all("learner", "tree", {"room": room, "limit": 1})
+        if any(reply["series_count"] for reply in replies):
+            found.add(room)
+    return found

@@ -15,6 +15,7 @@ router = APIRouter(prefix="/peers", tags=["peers"])
 
 Json = dict[str, Any]
 Text = Annotated[str, Field(max_length=2000)]
+_AUDITED = ("peer", "event_type", "digest", "handoff_id")  # what a change is about
 
 
 class StrictBody(BaseModel):
@@ -66,7 +67,9 @@ async def call_peer_agent(runtime: Runtime, topic: str, **request: Any) -> Json:
 
 async def _change(runtime: Runtime, caller: ApiCaller, topic: str, **request: Any) -> Json:
     reply = await call_peer_agent(runtime, topic, **request)
-    await caller.record(f"peers {topic.replace('_', ' ')}", request.get("room", ""))
+    named = (request[key] for key in _AUDITED if key in request)
+    what = " ".join(("peers", topic.replace("_", " "), *named))
+    await caller.record(what, request.get("room", ""))
     return reply
 
 

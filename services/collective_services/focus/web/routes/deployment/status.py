@@ -6,7 +6,9 @@ from typing import Annotated, Any
 
 from fastapi import APIRouter, Query
 
+from collective_ai.runtime.names import subject_of
 from collective_ai.runtime.shards.runtime import Runtime
+from collective_ai.runtime.telemetry.refusals import RefusedSubject
 from collective_ai.runtime.times import iso
 from collective_services.focus.io.monitoring import limits_of, missed_pages
 from collective_services.focus.io.worker import active_worker
@@ -27,7 +29,14 @@ async def status(runtime: RuntimeDep, caller: Caller) -> dict[str, Any]:
     return {key: found[key] for key in ("ready", "storing")} | {
         "services": [],
         "warnings": warnings,
+        "refusals": _refusals_in(runtime, caller.user.room, found["refusals"]),
     }
+
+
+def _refusals_in(runtime: Runtime, room: str, among: list[RefusedSubject]) -> list[RefusedSubject]:
+    roots = runtime.subjects.readings, runtime.subjects.predictions, runtime.subjects.events
+    starts = tuple(f"{root}.{subject_of(room)}." for root in roots)
+    return [each for each in among if f"{each['subject']}.".startswith(starts)]
 
 
 def _status(runtime: Runtime) -> dict[str, Any]:

@@ -11,6 +11,7 @@ from collective_services.focus.core import Focus
 from collective_services.focus.web.context import CoreDep, Limit, Offset
 from collective_services.focus.web.forwarding import API
 from collective_services.focus.web.rights import Caller, Subtree
+from collective_services.focus.web.views import ActionRow, action_row
 
 router = APIRouter(tags=["users"])
 site = APIRouter(prefix=API, tags=["users"])  # Needs no role, so that any user can ask.
@@ -31,6 +32,7 @@ class AuditView(TypedDict):
     action_id: str | None
     incident_id: str | None
     refused: str | None
+    action: ActionRow | None  # the one that was taken or undone, while it is remembered
 
 
 class AuditPage(TypedDict):
@@ -46,7 +48,12 @@ async def me(caller: Caller) -> UserView:
 
 @router.get("/audit")
 async def audit(
-    core: CoreDep, room: Subtree, user: str | None = None, limit: Limit = 100, offset: Offset = 0
+    core: CoreDep,
+    caller: Caller,
+    room: Subtree,
+    user: str | None = None,
+    limit: Limit = 100,
+    offset: Offset = 0,
 ) -> AuditPage:
     """Every change made through the API, the newest first, with who made it."""
     found = [
@@ -55,10 +62,10 @@ async def audit(
         if in_subtree(each["room"], room) and user in (None, each["user"])
     ]
     page = found[offset : offset + limit]
-    return {"total": len(found), "entries": [_view(core, each) for each in page]}
+    return {"total": len(found), "entries": [_view(core, each, caller.user.room) for each in page]}
 
 
-def _view(core: Focus, event: AuditEvent) -> AuditView:
+def _view(core: Focus, event: AuditEvent, subtree: str) -> AuditView:
     action = core.rules.actions.get(event["action_id"] or "")
     is_taken = action is not None and action.action == event["what"]
     return {
@@ -70,4 +77,5 @@ def _view(core: Focus, event: AuditEvent) -> AuditView:
         "action_id": event["action_id"],
         "incident_id": action.incident_id if action else None,
         "refused": action.refused if action else None,
+        "action": action_row(core, action, subtree) if action else None,
     }

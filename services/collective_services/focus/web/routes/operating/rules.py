@@ -15,6 +15,7 @@ from collective_services.focus.rooms import lineage
 from collective_services.focus.views import ActionView, action_view
 from collective_services.focus.web.context import CoreDep, Match, RuntimeDep
 from collective_services.focus.web.rights import Caller, Subtree
+from collective_services.focus.web.views import ActionRow, action_row
 
 router = APIRouter(tags=["rules"])
 
@@ -31,7 +32,7 @@ class SeriesRulesView(TypedDict):
     rules: list[str]  # the weakest first
     settings: dict[str, SettingView]  # all that are not left at their defaults
     receivers: list[str]
-    muted_by: ActionView | None
+    muted_by: ActionRow | None
     tuned_by: list[ActionView]
 
 
@@ -76,7 +77,7 @@ def _view(core: Focus, user: User, room: str, event_type: str, label_text: str) 
         "rules": keys,
         "settings": {n: {"value": value, "rule": setters.get(n)} for n, value in values.items()},
         "receivers": receivers_of(settings, *series),
-        "muted_by": action_view(muting) if muting else None,
+        "muted_by": action_row(core, muting, user.room) if muting else None,
         "tuned_by": [
             action_view(action) for each in tuned for action in core.rules.tunings_of(each)
         ],
