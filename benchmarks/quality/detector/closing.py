@@ -2,10 +2,11 @@
 
 python -m benchmarks.quality.detector.closing FOLDER...
 
-Folders are as for `benchmarks.quality.accuracy`, with one series in each file. The return is found
-without the detector. It is the first reading, after the incident's worst gap and any labelled
-period around it, from which nine tenths of the next fifty are usual: within the unlabelled readings
-that came at the same hour, give or take one, in the two weeks before the incident.
+Folders are as for `benchmarks.quality.accuracy`. An incident is back when all its series are, and
+that is found without the detector. A series' return is the first reading, after the incident's
+worst gap and any labelled period around it, from which nine tenths of the next fifty are usual:
+within the unlabelled readings that came at the same hour, give or take one, in the two weeks before
+the incident.
 """
 
 import argparse
@@ -46,18 +47,21 @@ def delays(path: Path, labels: LabelledRows, reader: FileReader) -> list[float]:
     loop = Loop(Settings())
     for frame in reader.read(path, "replay/file").frames:
         list(loop.feed(frame))
-    values = np.genfromtxt(path, delimiter=",", skip_header=1, usecols=1)
+    values = np.genfromtxt(path, delimiter=",", names=True, deletechars="")
     found = []
     for incident in (*loop.focus.store.closed.values(), *loop.focus.store.open.values()):
         if incident.paged is None or incident.family != "value":
             continue
         worst_gap = max(member.worst_time for member in incident.members.values())
-        back = return_row(labels, values, incident.opened, max(worst_gap, incident.paged))
-        if back is not None:
+        span = incident.opened, max(worst_gap, incident.paged)
+        backs = [
+            return_row(labels, values[each.event_type], *span) for each in incident.members.values()
+        ]
+        if None not in backs:
             closed = (
                 np.inf if incident.closed is None else labels.times.searchsorted(incident.closed)
             )
-            found.append(float(closed - back))
+            found.append(float(closed - max(backs)))
     return found
 
 

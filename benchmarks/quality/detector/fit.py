@@ -95,7 +95,7 @@ def _scores(evidence: Records, weights: Records) -> Floats:
         scorer.score_timing(each, 1.0, out)
         if each.over_habit > 0:
             scorer.score_sizes(each, weights, 1.0, out)
-        scores[at] = max(out.total, out.stuck, out.cycle_rate)
+        scores[at] = max(out.total, out.stuck, out.overstay, out.cycle_rate)
     return scores
 
 

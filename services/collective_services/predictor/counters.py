@@ -15,6 +15,8 @@ from collective_ai.runtime.kernels import borrowing_kernel
 RISES_MIN = 24
 #: Fewer will do if the series has done nothing else, and then starts again from zero.
 WRAP_AFTER_RISES, HINTED_WRAP_AFTER_RISES = 6, 2
+#: One will do if it falls from this many times that rise.
+WRAP_FROM_RISES = 1000.0
 #: Levels and temperatures also climb for a while. Counts are whole, and others must prove more.
 FRACTIONAL_RISE_SECONDS_MIN = 3 * 3600
 #: The rise must be this many times as long as all that came before it.
@@ -54,6 +56,8 @@ def looks_like_counter(counter: Record, ts: float, value: float, is_hinted: bool
     """Take in a reading of an undeclared series, and guess."""
     counter.fractional |= value != np.floor(value)
     rises_needed = HINTED_WRAP_AFTER_RISES if is_hinted else WRAP_AFTER_RISES
+    if counter.base_value > WRAP_FROM_RISES * counter.mean_rise:
+        rises_needed = 1
     has_only_risen = counter.readings_before_rise == 0 and counter.rises >= rises_needed
     if has_only_risen and _has_wrapped(counter, value):
         counter.rises = max(counter.rises, RISES_MIN)

@@ -49,3 +49,63 @@ def test_a_sudden_outage_is_a_deviation_with_no_negative_band(first_error, rng):
     calm = np.r_[[0] * 200, first_error, [0] * 200]
     gap = after(np.r_[calm, rng.poisson(40, 30)], 15).gaps[0]
     assert (gap["kind"], gap["lower"]) == ("deviation", 0)
+
+
+@pytest.mark.parametrize(
+    "is_due",
+    [
+        pytest.param(lambda days: days % 14 == 4, id="every other Friday"),
+        pytest.param(lambda days: np.isin(days, [28, 56, 91, 119, 147, 182]), id="first Monday"),
+    ],
+)
+def test_a_run_is_learned_by_its_calendar_and_one_out_of_turn_is_a_gap(is_due, rng):
+    days, hours = divmod(np.arange(200 * 24), 24)
+    runs = (is_due(days) | (days == 192)) & (abs(hours - 7) <= 1)
+    found = gap_days(after(rng.uniform(47, 53, len(days)) + 250 * runs, HOUR))
+    assert [int(day) for day in found if day > 110] == [192]
+
+
+def test_a_nightly_backup_may_vary_in_length_but_not_be_skipped_or_last_thrice_as_long(rng):
+    days, minutes = divmod(np.arange(0, 26 * 1440, 5), 1440)
+    lengths = rng.uniform(40, 70, 26)
+    lengths[20], lengths[25] = 0, 180
+    is_on = (minutes >= 60) & (minutes < 60 + lengths[days])
+    found = gap_days(after(rng.normal(6, 1, len(days)) + is_on * 420, 300))
+    assert {int(day) for day in found if day > 8} == {20, 25}
+
+
+def test_a_freezer_that_stays_as_warm_as_at_a_defrost_pages(rng):
+    hours, is_cooling, values = np.arange(8 * 1440) / 60, False, [-20.0]
+    for hour in hours[1:]:
+        is_cooling = values[-1] > -18 or (is_cooling and values[-1] > -22)
+        step = -0.3 if is_cooling else rng.uniform(0.08, 0.16)
+        step = 0.03 * (-2 - values[-1]) if 179 <= hour < 182 else step
+        values.append(values[-1] + (0.7 if 2 <= hour % 8 < 2.35 else step))
+    timeline = after(rng.normal(values, 0.08), 60)
+    assert 179 < 24 * min(day for day in gap_days(timeline) if day > 2) < 182
+    assert "had stayed near" in timeline.pages[-1]["headline"]
+
+
+def test_a_count_of_a_few_pages_after_a_run_of_zeros_by_day_and_not_by_night(rng):
+    t = np.arange(0, 12 * DAY, 600)
+    usual = 0.3 + 9 * np.exp(-(((t % DAY / HOUR - 14) / 4.5) ** 2))
+    timeline = after(rng.poisson(usual * (abs(t - 10 * DAY - 14 * HOUR) > 3 * HOUR)), 600)
+    assert 11 < 24 * (min(day for day in gap_days(timeline) if day > 2) - 10) < 12.5
+    assert len(timeline.pages) == 1
+
+
+def test_events_that_are_rare_and_random_are_no_cycle_at_the_wrong_rate(rng):
+    events = (rng.random(6 * 1440) < 0.003) * rng.choice([1, 1, 1, 2, 3], 6 * 1440)
+    assert "volatility" not in after(events, 60).kinds
+
+
+def test_an_office_s_second_morning_is_no_gap(rng):
+    t = np.arange(0, 4 * DAY, 300)
+    is_open = abs(t % DAY / HOUR - 13) < 5
+    assert max(gap_days(after(rng.normal(20 + 60 * is_open, 2), 300))) < 1
+
+
+@pytest.mark.parametrize("readings", [2, 3, 5])
+def test_a_counter_may_wrap_in_its_first_readings(readings, rng):
+    risen = 10 * np.arange(3000) + rng.uniform(0, 1, 3000)
+    assert not after((risen - 10 * readings) % 2**20, 10).gaps

@@ -88,12 +88,7 @@ def test_a_nightly_job_is_learned_and_then_missed(readings, rng):
     assert {seconds(gap) // DAY for gap in late} == {7}
 
 
-STILL_GIVES_GAPS = pytest.mark.xfail(reason="the template misses some runs", strict=True)
-
-
-@pytest.mark.parametrize(
-    ("period", "wander"), [(60, 3), pytest.param(282, 6, marks=STILL_GIVES_GAPS), (1440, 30)]
-)
+@pytest.mark.parametrize(("period", "wander"), [(60, 3), (282, 6), (1440, 30)])
 def test_a_job_of_one_reading_is_learned_though_its_start_wanders(period, wander, rng):
     timeline = Timeline()
     timeline.readings(job(rng, period, 24, wander), every=60)

@@ -63,7 +63,7 @@ DEPARTURE = np.dtype(
 
 @borrowing_kernel
 def is_breach(score: Record) -> bool:
-    return bool(max(score.total, score.stuck, score.cycle_rate) > 1)
+    return bool(max(score.total, score.stuck, score.overstay, score.cycle_rate) > 1)
 
 
 @borrowing_kernel
@@ -130,7 +130,7 @@ def advance(
 def _count(departure: Record, baseline: Record, score: Record, ts: float) -> None:
     origin = departure.origin
     # The statistics lag behind a series that has come back, so a high score there is ignored.
-    is_hot = score.total > 1 and not recovery.is_near(origin)
+    is_hot = max(score.total, score.overstay) > 1 and not recovery.is_near(origin)
     if departure.leader >= LEVEL:  # A slow one hovers at its threshold as a change begins.
         gate = STATISTICS[departure.leader].gate
         is_hot |= exceeds(baseline.envelopes[departure.leader], HOVER_SHARE * gate)
@@ -151,6 +151,8 @@ def _count(departure: Record, baseline: Record, score: Record, ts: float) -> Non
 def _is_worse(departure: Record, score: Record, is_missing: bool) -> bool:
     if score.stuck > 1:  # While it stays stuck, only what was expected of it can move.
         return not departure.is_stuck
+    if score.overstay > 1 and departure.origin.kind == Kind.DRIFT.value:
+        return bool(score.kind != Kind.DRIFT.value)
     distance = departure.origin.distance
     if score.total <= 1 or abs(distance) <= departure.origin.tolerance:
         return False  # The way back is no departure.

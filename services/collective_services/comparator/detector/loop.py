@@ -78,7 +78,7 @@ def _detect(
             continue
         is_past_gate = _observe(state, forecast, rule, ts, local_times[i])
         gathered = trace[min(i, len(trace) - 1)]
-        evidence.gather_timing(state.baseline, forecast, gathered)
+        evidence.gather_timing(state.baseline, forecast, rule, gathered)
         scorer.score_timing(gathered, rule.sensitivity, score)
         if is_past_gate and not forecast["flags"] & FORESEEN:
             evidence.gather_sizes(state.baseline, forecast, rule, ts, local_times[i], gathered)

@@ -35,6 +35,7 @@ SCORE = np.dtype(
         ("total", "f8"),
         ("sudden", "f8"),  # of this reading's error alone
         ("stuck", "f8"),  # on one value, or near one level
+        ("overstay", "f8"),
         ("cycle_rate", "f8"),
         ("leader", "i4"),  # the statistic that explains it best
         ("kind", "i4"),
@@ -48,8 +49,9 @@ def score_timing(evidence: Record, sensitivity: float, out: Record) -> None:
     out.total = out.sudden = out.leader = 0
     out.stuck = sensitivity * max(evidence.stuck, evidence.dwell)
     out.cycle_rate = sensitivity * evidence.cycle_rate
+    out.overstay = sensitivity * evidence.overstay
     out.kind = Kind.VOLATILITY.value
-    if out.stuck > 1:
+    if max(out.stuck, out.overstay) > 1:
         out.kind = Kind.STUCK.value if sensitivity * evidence.stuck > 1 else Kind.DWELL.value
 
 
@@ -65,7 +67,7 @@ def score_sizes(evidence: Record, weights: Records, sensitivity: float, out: Rec
         if at == SCALED_ERROR:
             out.sudden = powers ** (1 / NORM_ORDER)
     out.total = powers ** (1 / NORM_ORDER)
-    if out.sudden > 1 or (out.total > 1 and out.stuck <= 1):
+    if out.sudden > 1 or (out.total > 1 and max(out.stuck, out.overstay) <= 1):
         out.kind = _kind(evidence, out.leader)
 
 

@@ -20,6 +20,8 @@ _LAGS = 3
 # Detail in a template smaller than this is taken for noise.
 _DETAIL_SIGMAS = 3.5
 _JOB_SIGMAS = 6.0
+# A job that has run in fewer of its cycles may have a longer period, such as a fortnight.
+_RELIABLE_SHARE = 0.8
 # The slack is half as much again as the lateness seen, and must fit in `SLACK_BINS_MAX`.
 _LATE_BINS_MAX = 2 * SLACK_BINS_MAX // 3
 # A template is sent as JSON, so it is rounded to this many digits of its range.
@@ -99,7 +101,9 @@ def _aligned_job(folded: _Folded) -> tuple[Model | None, int]:
     aligned = np.array([np.roll(cycles[at], -late[at]) for at in on_time.nonzero()[0]])
     # The worst lateness seen is seldom the worst there will be.
     slack_bins = min(slack + slack // 2 + 1, SLACK_BINS_MAX)
-    return _model(folded, level + _common_shape(aligned)) | {"slack_bins": slack_bins}, lateness
+    model = _model(folded, level + _common_shape(aligned)) | {"slack_bins": slack_bins}
+    skips_runs = ran[ran.argmax() :].mean() < _RELIABLE_SHARE
+    return model | ({"skips_runs": True} if skips_runs else {}), lateness
 
 
 def _fold(

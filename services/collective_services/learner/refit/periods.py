@@ -18,6 +18,8 @@ from collective_services.learner.robust import median, nth_largest, spread
 _CALENDAR_SHARE = 0.01
 # Schedules are written in round numbers, and a period that is a little off drifts for ever.
 _ROUND_SECONDS = (DAY_SECONDS, 3600.0, 300.0, 60.0, 10.0, 1.0)
+# A round number is near by chance, unless its unit is this many times the uncertainty.
+_ROUND_UNCERTAINTIES = 4
 # Two occurrences are always some time apart; a third on time is evidence.
 OCCURRENCES_MIN = 3
 PERIOD_READINGS_MIN = 3
@@ -46,7 +48,11 @@ def _rounded(period: float, uncertainty: float, cadence: float) -> float:
         if abs(period - calendar) <= 2 * uncertainty + _CALENDAR_SHARE * calendar:
             return calendar
     for unit in sorted((*_ROUND_SECONDS, cadence), reverse=True):
-        if abs((nearest := round(period / unit) * unit) - period) <= uncertainty and nearest:
+        nearest, is_telling = (
+            round(period / unit) * unit,
+            unit >= _ROUND_UNCERTAINTIES * uncertainty,
+        )
+        if nearest and abs(nearest - period) <= uncertainty and (is_telling or unit <= cadence):
             return nearest
     return period
 

@@ -6,17 +6,21 @@ A `shape` is a reading as the template would hold it, net of the centre and the 
 import numpy as np
 
 from collective_ai.runtime.forecasting.forecast import Record
-from collective_ai.runtime.forecasting.learned import REST_HEIGHT_SHARE, SLACK_BINS_MAX
+from collective_ai.runtime.forecasting.learned import (
+    PROBATION_RUNS,
+    RECENT_BINS,
+    REST_HEIGHT_SHARE,
+    SLACK_BINS_MAX,
+)
 from collective_ai.runtime.forecasting.smoothing import clipped
 from collective_ai.runtime.kernels import borrowing_kernel
 
-#: A run may be larger or smaller than the template by this share, so half or double is a gap.
+#: A run may be larger or smaller than the template, or end sooner or later, by this share. So half
+#: or double is a gap.
 SIZE_SHARE = 0.4
 EXCESS_RATE = 0.2
 #: A run has come if this share of it was seen, beyond the band: real jobs vary much in size.
 SEEN_SHARE_MIN = 0.15
-#: After a missing run, this many must come before another is missed.
-PROBATION_RUNS = 8
 PROBATION_RUNS_MAX = 16 * PROBATION_RUNS
 
 
@@ -33,6 +37,38 @@ def follow_size(model: Record, residual: float, tolerance: float, width: float) 
     is_step, before = abs(residual) > width, np.float64(model.excess)
     model.excess = clipped(before + (1.0 if is_step else EXCESS_RATE) * residual, tolerance)
     return float(model.excess - before) if is_step else 0.0
+
+
+@borrowing_kernel
+def excuse_length(model: Record, at: int, shape: float, width: float) -> float:
+    """The part of a reading that a run explains by ending early or late."""
+    if size_tolerance(model, at) == 0:
+        return _excuse_late_end(model, at, shape)
+    usual, done = np.float64(model.template[at % model.bins]), _bins_alike(model, at - 1, -1, False)
+    may_end = done >= (1 - SIZE_SHARE) * (done + _bins_alike(model, at, 1, False))
+    has_ended = abs(shape) < max(SEEN_SHARE_MIN * abs(usual), width) and not model.is_skipping
+    return float(shape - usual - model.excess) if may_end and has_ended else 0.0
+
+
+@borrowing_kernel
+def _excuse_late_end(model: Record, at: int, shape: float) -> float:
+    late = 1 + _bins_alike(model, at - 1, -1, True)
+    length = _bins_alike(model, at - late, -1, False)
+    height = np.float64(model.template[(at - late - length // 2) % model.bins])
+    latest = (model.highs if height > 0 else model.lows)[model.bin % RECENT_BINS]
+    is_running = min(shape / height, latest / height) > SEEN_SHARE_MIN
+    if not is_running or (1 - SIZE_SHARE) * (length + late) > length:
+        return 0.0
+    return float(clipped(shape, (1 + SIZE_SHARE) * abs(height)) - model.template[at % model.bins])
+
+
+@borrowing_kernel
+def _bins_alike(model: Record, first: int, step: int, is_resting: bool) -> int:
+    """For how many bins from the `first` the job rests, or runs."""
+    count = 0
+    while count < model.bins and (size_tolerance(model, first + step * count) == 0) == is_resting:
+        count += 1
+    return count
 
 
 @borrowing_kernel

@@ -30,6 +30,8 @@ LEVEL_RATE = 0.01
 #: A template is a job's if it rests, within this share of its height, for this share of its cycle.
 REST_HEIGHT_SHARE = 0.1
 REST_SHARE_MIN = 0.75
+#: After a missing run, this many must come before another is missed.
+PROBATION_RUNS = 8
 
 LEARNED = np.dtype(
     [
@@ -71,6 +73,7 @@ def learned_model(
     origin: float = 0.0,
     on_local_time: bool = False,
     slack_bins: int = 0,
+    skips_runs: bool = False,
     weights: Sequence[float] | NDArray[np.float64] = (),
 ) -> NDArray[np.void]:
     """Check a model's parts and pack them as an array of one `LEARNED` record."""
@@ -88,6 +91,7 @@ def learned_model(
     model = np.zeros(1, LEARNED)
     model["period_seconds"], model["origin"] = period_seconds, origin
     model["on_local_time"], model["slack_bins"] = on_local_time, slack_bins
+    model["probation"] = PROBATION_RUNS * bool(skips_runs)
     model["bins"], model["center"] = len(cycle), np.median(cycle)
     model["template"][0, : len(cycle)] = cycle - model["center"]
     model["height"] = np.abs(model["template"]).max()

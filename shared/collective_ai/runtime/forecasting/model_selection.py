@@ -40,14 +40,15 @@ def combine_forecasts(model: Record, out: Record, ts: float, local_ts: float, li
     usual = model.center + model.level + model.template[at % model.bins] + model.excess
     predicted, penalty = usual + _autoregression(model), _penalty(model, out, usual)
     _apply_model(model, out, at, predicted, usual)
+    if is_job and tolerance == 0 and out.excused == 0 and abs(shape) > FEATURE_BANDS * width:
+        job_runs.widen_slack(model, at, shape)
+    if is_job and not out.missing and abs(value - usual - out.excused) > width:
+        out.excused = job_runs.excuse_length(model, at, shape, width) or out.excused
     is_overdue = tolerance > width and out.excused == 0
     is_skipped_run = job_runs.is_skipped_run(model, at, shape, is_overdue)
     is_in_slack = out.excused != 0 and abs(value - usual - out.excused) <= width
-    if is_job and not is_in_slack and not is_skipped_run:
-        if tolerance > 0:
-            out.excused = job_runs.follow_size(model, value - usual, tolerance, width)
-        elif out.excused == 0 and abs(shape) > FEATURE_BANDS * width:
-            job_runs.widen_slack(model, at, shape)
+    if tolerance > 0 and not is_in_slack and not is_skipped_run:
+        out.excused = job_runs.follow_size(model, value - usual, tolerance, width)
     if out.excused == 0 and not is_skipped_run:
         model.penalty = min(max(model.penalty + penalty, 0), PENALTY_MAX)
     model.readings += model.readings < 1 << 30

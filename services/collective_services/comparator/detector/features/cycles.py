@@ -43,13 +43,13 @@ SIDE = np.dtype(
         ("length", "f4"),  # the mean logarithm of its spells' readings
         ("recent_length", "f4"),
         ("longest", "f4"),  # in readings
+        ("irregularity", "f4"),  # the mean distance of a spell's logarithm from `length`
     ]
 )
 CYCLES = np.dtype(
     [
         ("sides", SIDE, 2),
         ("scatter", "f4"),  # the mean distance of readings from their level
-        ("irregularity", "f4"),  # the mean distance of a spell's logarithm from its side's mean
         ("run", "f4"),  # readings in the present spell
         ("dwell_threshold", "f4"),
         ("rate_ratio", "f4"),  # how far recent spells are from their usual length, over a threshold
@@ -128,7 +128,7 @@ def _end_spell(cycles: Record, is_declared: bool) -> None:
     if cycles.rate_ratio <= 1:
         rate = max(SPELL_RATE, 1 / max(cycles.spells // 2, 1))
         rate *= DOUBTFUL_RATE_SHARE if cycles.rate_ratio > DOUBTFUL_RATIO else 1.0
-        cycles.irregularity += rate * (abs(length - side.length) - cycles.irregularity)
+        side.irregularity += rate * (abs(length - side.length) - side.irregularity)
         side.length += rate * (length - side.length)
     cycles.spells = min(cycles.spells + 1, 1000)
     _set_thresholds(cycles, is_declared)
@@ -139,7 +139,8 @@ def _set_thresholds(cycles: Record, is_declared: bool) -> None:
     low, high = cycles.sides[LOW], cycles.sides[HIGH]
     cycles.is_cycling = False
     cycles.rate_ratio = 0.0
-    is_cycle = is_declared or _is_two_level(cycles) or cycles.irregularity < IRREGULARITY_MAX
+    irregularity = (low.irregularity + high.irregularity) / 2
+    is_cycle = is_declared or _is_two_level(cycles) or irregularity < IRREGULARITY_MAX
     if not is_cycle or cycles.spells < (DECLARED_SPELLS_MIN if is_declared else SPELLS_MIN):
         return
     period = np.exp(low.length) + np.exp(high.length)
@@ -147,11 +148,10 @@ def _set_thresholds(cycles: Record, is_declared: bool) -> None:
         return
     cycles.is_cycling = True
     longest = max(cycles.sides[cycles.side].longest, CYCLE_READINGS_MIN)
-    cycles.dwell_threshold = DWELL_MARGIN * (1 + cycles.irregularity) * longest
-    threshold = np.hypot(np.log(RATE_FACTOR), RATE_IRREGULARITIES * cycles.irregularity)
+    cycles.dwell_threshold = DWELL_MARGIN * (1 + irregularity) * longest
     # A change of one spell alone, at the same period, may only be the levels moving.
     of_period = abs(np.log((np.exp(low.recent_length) + np.exp(high.recent_length)) / period))
-    cycles.rate_ratio = min(max(_change(low), _change(high)), 2 * of_period) / threshold
+    cycles.rate_ratio = max(_rate_ratio(low, 2 * of_period), _rate_ratio(high, 2 * of_period))
 
 
 @borrowing_kernel
@@ -161,6 +161,8 @@ def _is_two_level(cycles: Record) -> bool:
 
 
 @borrowing_kernel
-def _change(side: Record) -> float:
-    """The logarithm of the factor by which recent spells differ. One reading is only rounding."""
-    return float(abs(np.log((np.exp(side.recent_length) + 1) / (np.exp(side.length) + 1))))
+def _rate_ratio(side: Record, change_max: float) -> float:
+    """How much recent spells differ, over the threshold. One reading is only rounding."""
+    change = abs(np.log((np.exp(side.recent_length) + 1) / (np.exp(side.length) + 1)))
+    threshold = np.hypot(np.log(RATE_FACTOR), RATE_IRREGULARITIES * side.irregularity)
+    return float(min(change, change_max) / threshold)

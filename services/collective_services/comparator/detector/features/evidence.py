@@ -10,10 +10,12 @@ from collective_ai.runtime.forecasting.smoothing import clipped
 from collective_ai.runtime.forecasting.status import AT_BOUND, ON_CHANGE
 from collective_ai.runtime.forecasting.status import COUNT as IS_COUNT
 from collective_ai.runtime.kernels import borrowing_kernel
-from collective_ai.runtime.times import DAY_SECONDS
+from collective_ai.runtime.times import DAY_SECONDS, WEEK_SECONDS
 from collective_services.comparator.detector.features import (
     blocks,
     cycles,
+    missed_events,
+    overstay,
     precedent,
     repeats,
     stillness,
@@ -23,6 +25,7 @@ from collective_services.comparator.detector.features.statistics import (
     COUNT,
     ERROR,
     HELD,
+    HELD_READINGS,
     LEVEL,
     OFFSET,
     ROUGHNESS,
@@ -70,7 +73,7 @@ GRADUAL_JUMP_SHARE = 1 / 3
 ABRUPT_SHARE, ABRUPT_PEAKS = 0.5, 4.0
 #: A value that repeats has missed a movement when the usual range is this many spreads away.
 MOVEMENT_SPREADS = 8.0
-#: A held offset, or a distance from the centre, counts for at most this many times the distance
+#: An offset, or a distance from the centre, counts for at most this many times the distance
 #: from the hour's usual range.
 SEASON_MULTIPLE_MAX = 4.0
 #: An envelope that began late is used after this many blocks.
@@ -85,10 +88,11 @@ EVIDENCE = np.dtype(
         ("held_over_habit", "f8"),  # the same of the held offset
         ("is_gradual", "?"),  # the offset has built up with no error of its size
         ("is_abrupt", "?"),  # the series has jumped, and the forecast has not followed it yet
-        # These four are over their thresholds already.
+        # These five are over their thresholds already.
         ("missing", "f8"),  # the size of a peak that has failed to come
         ("stuck", "f8"),  # how long the series has stayed on one value
-        ("dwell", "f8"),  # or near one level
+        ("dwell", "f8"),  # or near one level, or at zero while events were due
+        ("overstay", "f8"),  # or away from its usual range
         ("cycle_rate", "f8"),  # how much faster or slower than usual it cycles
     ],
     align=True,
@@ -96,15 +100,22 @@ EVIDENCE = np.dtype(
 
 
 @borrowing_kernel
-def gather_timing(baseline: Record, forecast: Record, out: Record) -> None:
-    out.stuck = out.dwell = out.cycle_rate = 0.0
+def gather_timing(baseline: Record, forecast: Record, rule: Record, out: Record) -> None:
+    out.stuck = out.dwell = out.overstay = out.cycle_rate = 0.0
     if forecast["flags"] & ON_CHANGE:  # Its readings do not measure time.
         return
+    if baseline.overstay.run != 0:
+        outside = baseline.samples[SEASON] / (baseline.usual.weight or 1.0)
+        is_far = abs(outside) > overstay.FAR_SWINGS * baseline.envelopes[VALUE].typical
+        out.overstay = overstay.ratio(baseline.overstay) * (is_far and _is_wanted(rule, outside))
     if baseline.cycles.is_cycling:
         distance = forecast.observed - baseline.usual.table.centre
         out.dwell, out.cycle_rate = cycles.ratios(baseline.cycles, distance)
     if baseline.repeats.run < baseline.stillness.run:  # An exact repeat is judged as one.
         out.dwell = max(out.dwell, stillness.ratio(baseline.stillness))
+    if baseline.missed_events.events > 0 and baseline.repeats.run >= HELD_READINGS:
+        is_wanted = _is_wanted(rule, -forecast.usual)
+        out.dwell = max(out.dwell, is_wanted * missed_events.ratio(baseline.missed_events))
     if baseline.repeats.run > 1 and not forecast["flags"] & AT_BOUND:
         spread = max(baseline.usual.mean_spread, forecast.floor)
         movement = abs(baseline.samples[SEASON]) / (MOVEMENT_SPREADS * spread + TINY)
@@ -150,10 +161,21 @@ def _gather_onset(baseline: Record, hour_peak: float, out: Record) -> None:
 def _gather_precedent(baseline: Record, forecast: Record, local_ts: float, out: Record) -> None:
     offset = np.float64(baseline.samples[OFFSET]) + TINY
     out.over_habit = out.held_over_habit = 0.0
-    if not precedent.is_scheduled(baseline.precedent, local_ts, offset):
+    if not _is_scheduled(baseline, local_ts, offset):
         when = (baseline.precedent, local_ts, forecast.cadence, np.sign(offset))
         out.over_habit = abs(offset) / (precedent.habit(*when, False) + TINY)
         out.held_over_habit = abs(baseline.samples[HELD]) / (precedent.habit(*when, True) + TINY)
+
+
+@borrowing_kernel
+def _is_scheduled(baseline: Record, local_ts: float, offset: float) -> bool:
+    """In its first week, a series may have had only one working day to go by."""
+    past, distance = baseline.precedent, np.float64(baseline.samples[VALUE]) + TINY
+    away = offset if abs(offset) > abs(distance) else distance
+    is_young = local_ts - baseline.first_ts < WEEK_SECONDS
+    if is_young and precedent.came_yesterday(past, local_ts, away):
+        return True
+    return precedent.is_scheduled(past, local_ts, offset)
 
 
 @borrowing_kernel
@@ -211,12 +233,13 @@ def _size(baseline: Record, rule: Record, at: int) -> float:
         return 0.0  # It is younger than its series, so no context allows for that.
     if at >= ROUGHNESS and envelope.value < 0:  # Calm has no direction, and perfect calm is stuck.
         is_wanted = rule.direction == 0 and -envelope.value >= rule.min_deviation
-        return float(-envelope.value) if is_wanted and baseline.repeats.run == 1 else 0.0
+        is_moving = baseline.repeats.run == 1 and not is_mostly_flat(baseline)
+        return float(-envelope.value) if is_wanted and is_moving else 0.0
     away = sample if OFFSET <= at < ROUGHNESS else baseline.samples[ERROR]
     if sample * np.sign(envelope.value) <= 0 or not _is_wanted(rule, away):
         return 0.0
     size = min(abs(envelope.value), SAMPLE_MULTIPLE_MAX * abs(sample))
-    if at in (HELD, VALUE):
+    if at in (OFFSET, HELD, VALUE):
         size = min(size, SEASON_MULTIPLE_MAX * abs(baseline.samples[SEASON]))
     elif at == LEVEL:
         size = min(size, SEASON_MULTIPLE_MAX * abs(baseline.envelopes[SEASON].value))

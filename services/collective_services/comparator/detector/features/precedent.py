@@ -17,11 +17,23 @@ HALF_SIZE_DAYS = 30.0
 #: As a precedent it counts for half after this many readings, within one to so many days,
 #: and for half if it had this share of the size.
 RECENT_READINGS, RECENT_DAYS_MAX, LIKE_SHARE = 1500.0, 10.0, 0.8
-#: Schedules: a period in days, and the days by which a run may be off. Months differ in length.
-SCHEDULES = ((1.0, 0.0), (7.0, 0.0), (30.44, 2.6))
+#: Schedules, in days: the period, how far a run may be off, and of what its age is a multiple.
+SCHEDULES = (
+    (1.0, 0.0, 1),
+    (7.0, 0.0, 1),
+    (14.0, 0.0, 1),
+    (28.0, 0.0, 1),
+    (30.44, 2.6, 1),  # a day of the month
+    (30.44, 6.5, 7),  # such as its first Monday
+    (91.31, 2.6, 1),
+)
 #: An excursion is scheduled if it came at this time of day in three of the last five periods, at
 #: no less than this share of its size.
 PERIODS, RUNS_MIN, RUN_SHARE_MIN = 5, 3, 0.65
+#: Those must be this share of all such in that time, or a weekly job would fit any day of a month.
+EXPLAINED_SHARE_MIN = 1 / 3
+#: An excursion that lasts this long may be a working day.
+WORKING_MINUTES_MIN = 120
 SLACK_MINUTES = 40
 DAY_MINUTES = 1440
 MINUTES_MAX = SHARE_UNITS = 0xFFFF
@@ -87,22 +99,39 @@ def habit(precedent: Record, local_ts: float, cadence: float, sign: float, is_he
 
 @borrowing_kernel
 def is_scheduled(precedent: Record, local_ts: float, offset: float) -> bool:
-    """Whether the series makes such an excursion at this time of every day, week or month."""
-    for period_days, slack_days in SCHEDULES:
-        periods_seen = runs = 0
+    """Whether the series makes such an excursion at this time by one of the `SCHEDULES`."""
+    for period_days, slack_days, multiple_days in SCHEDULES:
+        periods_seen = runs = alike = 0
         for at in range(EXCURSIONS_MAX):
-            past = precedent.past[at]
-            if not past["size"] / offset >= RUN_SHARE_MIN:
-                continue
-            days, minutes = divmod(int(local_ts // 60) - past.start + SLACK_MINUTES, DAY_MINUTES)
+            days = _days_ago(precedent.past[at], local_ts, offset)
             periods = round(days / period_days)
-            is_due = 1 <= periods <= PERIODS and abs(days - periods * period_days) <= slack_days
-            if is_due and minutes <= past.minutes + 2 * SLACK_MINUTES:
-                runs += not periods_seen >> periods & 1
-                periods_seen |= 1 << periods
-        if runs >= RUNS_MIN:
+            if 1 <= periods <= PERIODS:
+                alike += 1
+                if abs(days - periods * period_days) <= slack_days and days % multiple_days == 0:
+                    runs += not periods_seen >> periods & 1
+                    periods_seen |= 1 << periods
+        if runs >= RUNS_MIN and (slack_days == 0 or runs >= EXPLAINED_SHARE_MIN * alike):
             return True
     return False
+
+
+@borrowing_kernel
+def came_yesterday(precedent: Record, local_ts: float, offset: float) -> bool:
+    """Whether it made such an excursion, hours long, at this time a day ago."""
+    for at in range(EXCURSIONS_MAX):
+        past = precedent.past[at]
+        if past.minutes >= WORKING_MINUTES_MIN and _days_ago(past, local_ts, offset) == 1:
+            return True
+    return False
+
+
+@borrowing_kernel
+def _days_ago(past: Record, local_ts: float, offset: float) -> int:
+    """The age of an excursion that went about as far at this time of day; else 0."""
+    if not past["size"] / offset >= RUN_SHARE_MIN:
+        return 0
+    days, minutes = divmod(int(local_ts // 60) - past.start + SLACK_MINUTES, DAY_MINUTES)
+    return int(days) if minutes <= past.minutes + 2 * SLACK_MINUTES else 0
 
 
 @borrowing_kernel

@@ -10,9 +10,12 @@ import numpy as np
 from collective_ai.runtime.forecasting.forecast import NO_PROFILE, TINY, Record
 from collective_ai.runtime.forecasting.smoothing import clipped
 from collective_ai.runtime.forecasting.status import AT_BOUND, DECLARED, RATE, Nature
+from collective_ai.runtime.forecasting.status import COUNT as IS_COUNT
 from collective_ai.runtime.kernels import borrowing_kernel
 from collective_services.comparator.detector.features import (
     cycles,
+    missed_events,
+    overstay,
     precedent,
     repeats,
     stillness,
@@ -82,6 +85,8 @@ BASELINE = np.dtype(
         ("offsets", "f4", HELD_READINGS - 1),  # of the readings before it, newest first
         ("jump", "f4"),  # the largest recent step of the offset
         ("stillness", stillness.STILLNESS),
+        ("overstay", overstay.OVERSTAY),
+        ("missed_events", missed_events.MISSED_EVENTS),
         ("envelopes", ENVELOPE, COUNT),
         ("cycles", cycles.CYCLES),
         ("repeats", repeats.REPEATS),
@@ -101,6 +106,9 @@ def observe(baseline: Record, forecast: Record, rule: Record, local_ts: float) -
         cycles.observe(baseline.cycles, distance, rule.nature == Nature.CYCLE)
     swing = 0.0 if forecast["flags"] & AT_BOUND else baseline.envelopes[VALUE].typical
     stillness.observe(baseline.stillness, distance, swing)
+    if forecast["flags"] & IS_COUNT or baseline.missed_events.events > 0:
+        usual_events = _usual_events(baseline.usual, forecast)
+        missed_events.observe(baseline.missed_events, forecast.observed == 0, usual_events)
     peak, is_any_past = error_peak(baseline), False
     for at in range(COUNT):
         envelope, sample = baseline.envelopes[at], np.float64(baseline.samples[at])
@@ -137,6 +145,9 @@ def _sample(baseline: Record, forecast: Record, local_ts: float, is_warm: bool) 
     error, offset = _lesser(error, off_shift), _lesser(offset, off_shift)
     outside = _lesser(outside, off_shift)
     usual.learn(baseline.usual, position, max(abs(outside), abs(error)))
+    swing = baseline.envelopes[VALUE].typical
+    is_known = baseline.usual.weight > 0
+    overstay.observe(baseline.overstay, is_known * outside, swing)
     outside *= baseline.usual.weight or 1.0  # It is enlarged in steady hours.
     step = repeats.observe(baseline.repeats, forecast.observed)
     roughness = min(step, max(error_peak(baseline), NOISE_PEAK * baseline.roughness) or width)
@@ -151,12 +162,20 @@ def _sample(baseline: Record, forecast: Record, local_ts: float, is_warm: bool) 
 
     if abs(offset) > baseline.envelopes[ERROR].typical:
         precedent.note(baseline.precedent, baseline.readings, local_ts, offset, held)
-    reach = CENTRE_PEAKS_MAX * baseline.envelopes[VALUE].typical
+    reach = CENTRE_PEAKS_MAX * swing
     baseline.block_distance += clipped(distance, reach) if reach > 0 else distance
     baseline.block_noise += min(abs(error), width)
     baseline.block_roughness += roughness
     baseline.block_readings += 1
     baseline.block_changes += step > 0
+
+
+@borrowing_kernel
+def _usual_events(hours: Record, forecast: Record) -> float:
+    """The fewest that a count is expected to have. Its floor is their Poisson noise."""
+    least = min(forecast.usual + min(forecast.excused, 0.0), hours.table.centre + hours.low)
+    is_known = hours.weight > 0 and least > 0
+    return float(least * forecast.usual / (forecast.floor**2 + TINY)) if is_known else 0.0
 
 
 @borrowing_kernel

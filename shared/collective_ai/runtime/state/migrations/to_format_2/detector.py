@@ -36,8 +36,8 @@ _ENVELOPE = [
     *_fields("u2", "blocks latched_blocks"),
 ]
 _CYCLES = [
-    ("sides", _fields("f4", "level length recent_length longest"), 2),
-    *_fields("f4", "scatter irregularity run dwell_threshold rate_ratio"),
+    ("sides", _fields("f4", "level length recent_length longest irregularity"), 2),
+    *_fields("f4", "scatter run dwell_threshold rate_ratio"),
     *[("spells", "u2"), ("side", "u1"), ("is_cycling", "?")],
 ]
 _REPEATS = [
@@ -55,6 +55,8 @@ _BASELINE = [
     *_fields("u2", "block_readings block_changes"),
     ("block_departed", "u4"),
     *[("samples", "f4", 9), ("envelopes", _ENVELOPE, 9), ("offsets", "f4", 3), ("jump", "f4")],
+    ("overstay", [("run", "f4"), *_fields("f4", "longest like_stays", 2)]),
+    ("missed_events", _fields("f4", "events most runs")),
     ("stillness", _fields("f4", "anchor run longest readings")),
     *[("cycles", _CYCLES), ("repeats", _REPEATS), ("usual", _USUAL)],
     ("precedent", [("last_reading", "f8"), ("current", _EXCURSION), ("past", _EXCURSION, 20)]),
