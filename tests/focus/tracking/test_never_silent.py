@@ -54,6 +54,15 @@ class Site(Timeline):
         return [each for each in self.alerts() if "upper limit" in each["headline"]]
 
 
+def site_that_holds_alerts():
+    """From five series up, an alert waits a moment for a storm."""
+    site = Site()
+    for index in range(5):
+        site.reading(1.0, series=f"elsewhere{index}/x")
+    site.near(60, 10)
+    return site
+
+
 @pytest.mark.parametrize("marked", [30, 500], ids=["a dip", "a breach"])
 def test_a_breach_alerts_after_expect(marked):
     site = Site()
@@ -204,10 +213,7 @@ def test_a_silence_holds_back_what_arrived_just_before_it():
 
 
 def test_a_silence_stops_an_alert_that_is_held_for_a_storm():
-    site = Site()
-    for index in range(5):
-        site.reading(1.0, series=f"elsewhere{index}/x")
-    site.near(60, 10)
+    site = site_that_holds_alerts()
     site.reading(500.0)
     quiet = site.silence(600)
     site.now += 1
@@ -323,10 +329,7 @@ def test_a_silence_from_now_is_no_repeat_of_one_that_is_about_to_begin():
 
 
 def test_a_breach_whose_held_alert_was_retired_alerts_if_it_outlasts_the_retirement():
-    site = Site()
-    for index in range(5):
-        site.reading(1.0, series=f"elsewhere{index}/x")
-    site.near(60, 10)
+    site = site_that_holds_alerts()
     for _ in range(2):
         site.reading(500.0)
         retirement = site.act("retire", room="plant")
