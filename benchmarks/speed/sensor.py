@@ -7,11 +7,14 @@ import json
 import sys
 import time
 from datetime import UTC, datetime
+from functools import partial
+from itertools import chain
 
 import numpy as np
 from google.protobuf import json_format
 from opentelemetry.proto.collector.metrics.v1.metrics_service_pb2 import ExportMetricsServiceRequest
 
+from benchmarks.speed import fleet
 from collective_ai.runtime.protocol.frame_codec import pack
 from collective_ai.runtime.protocol.messages import Messages
 from collective_ai.runtime.settings import Settings
@@ -100,6 +103,15 @@ def remote_write(items):
     return [wire.write_request(*map(series, batch)) for batch in chunks(items, BATCH)]
 
 
+def remote_write_2(items):
+    def series(each):
+        labels = {"__name__": each["event_type"], "job": "node", "instance": each["room"]}
+        labels |= {"cluster": "eu-1", "namespace": "shop", "mode": "idle"}
+        return labels, wire.sample_field(each["ts"], each["value"])
+
+    return [wire.write_request_2(*map(series, batch)) for batch in chunks(items, BATCH)]
+
+
 def otlp(items):
     def point(each):
         labels = wire.attributes(machine=each["room"], probe=each["event_type"])
@@ -184,31 +196,64 @@ def as_messages(pairs):
     return Messages(subjects, payloads, np.arange(len(pairs)), np.full(len(pairs), float(NOW)))
 
 
-def report(label, series, run):
-    """`run` gives the number of readings that it decoded. Its first pass warms caches."""
-    seconds = []
-    for _ in range(6):
+def report(label, run, passes=6):
+    """`run` takes a pass's number, and gives how many it decoded. The first pass warms caches."""
+    costs = []
+    for number in range(passes):
         started = time.process_time()
-        count = run()
-        assert count >= 0.7 * series
-        seconds.append(time.process_time() - started)
-    print(f"{label:32} {np.median(seconds[1:]) / count * 1e6:6.2f} µs a reading")
+        count = run(number)
+        costs.append((time.process_time() - started) / count)
+    print(f"{label:40} {np.median(costs[1:]) * 1e6:6.2f} µs each", flush=True)
 
 
 def report_messages(label, series, sensor, pairs):
     per_step = max(1, len(pairs) * READINGS_PER_STEP // series)
     steps = [as_messages(step) for step in chunks(pairs, per_step)]
-    report(label, series, lambda: sum(len(sensor.decode(step).frame) for step in steps))
+
+    def run(_):
+        results = [sensor.decode(step) for step in steps]
+        assert not any(each.rejects for each in results)
+        return sum(len(each.frame) for each in results)
+
+    report(label, run)
 
 
-def report_bodies(label, series, decode, bodies, **options):
+def report_bodies(label, decode, bodies, **options):
     """Packing is included, since HTTP ingest stores a frame that the sensor then reads."""
 
-    def run():
+    def run(_):
         frames = [decode(body, NOW, **options).frame for body in bodies]
         return sum(len(frame) for frame in frames if pack(frame))
 
-    report(label, series, run)
+    report(label, run)
+
+
+def report_cluster(workloads):
+    """From a request to its readings, golden signals included, for each sample or point."""
+    scraped = list(fleet.scrapes(fleet.targets(workloads), 6, NOW - 90))
+    written = [*map(fleet.remote_writer(4, 2000), scraped)]
+    exports = [[fleet.otlp_export(*each) for each in targets] for targets in scraped]
+    points, path = sum(len(values) for *_, values in scraped[0]), wire.HttpPath()
+
+    def write(number):
+        shards, samples = written[number]
+        assert not any(path.remote_write(body).rejects for body in chain(*shards))
+        return samples
+
+    def export(bodies, is_json, number):
+        for body in bodies[number]:
+            assert not path.store(path.ingest.otlp(body, NOW, is_json, False)).rejects
+        return points
+
+    report("a cluster, remote write", write)
+    gathered = [[*map(_gathered, chunks(each, 6))] for each in exports]
+    for label, encode in {"protobuf": as_protobuf, "JSON": wire.encoded}.items():
+        bodies, path = [[*map(encode, each)] for each in gathered], wire.HttpPath()
+        report(f"a cluster, OTLP as {label}", partial(export, bodies, label == "JSON"))
+
+
+def _gathered(exports):
+    return {"resourceMetrics": [each["resourceMetrics"][0] for each in exports]}
 
 
 def main(series=10_000):
@@ -227,10 +272,14 @@ def main(series=10_000):
         data = sparkplug_messages(items, size, is_birth=False)
         report_messages(f"Sparkplug, {size} a message", series, sensor, data)
     ingest, requests = Ingest(Settings()), otlp(items)
-    report_bodies("remote write", series, ingest.remote_write, remote_write(items))
+    report_bodies("remote write", ingest.remote_write, remote_write(items))
+    report_bodies(
+        "remote write 2.0", ingest.remote_write_2, remote_write_2(items), reply_headers={}
+    )
     for label, encode in {"protobuf": as_protobuf, "JSON": wire.encoded}.items():
         options = {"is_json": label == "JSON", "is_gzipped": False}
-        report_bodies(f"OTLP, {label}", series, ingest.otlp, [*map(encode, requests)], **options)
+        report_bodies(f"OTLP, {label}", ingest.otlp, [*map(encode, requests)], **options)
+    report_cluster(max(1, series // 1500))
 
 
 if __name__ == "__main__":

@@ -39,10 +39,16 @@ class Ingest:
         return decoded
 
     def otlp(self, body: bytes, arrival: float, is_json: bool, is_gzipped: bool) -> Decoded:
-        from collective_services.sensor.formats.otlp.wire import parse_request
+        from collective_services.sensor.formats.otlp.wire import (
+            MalformedRequestError,
+            parse_request,
+        )
 
         rows = self._rows(OTLP_SUBJECT, arrival)
-        self._otlp.read(rows, parse_request(_gunzipped(body) if is_gzipped else body, is_json))
+        try:
+            self._otlp.read(rows, parse_request(_gunzipped(body) if is_gzipped else body, is_json))
+        except MalformedRequestError as error:
+            raise Refusal("malformed", str(error)) from None
         rows.end()
         return rows.decoded()
 

@@ -1,12 +1,16 @@
 """Prometheus remote write and OTLP, as far as their frames."""
 
 import gzip
+import re
 
 import pytest
+from google.protobuf import json_format
+from opentelemetry.proto.collector.metrics.v1.metrics_service_pb2 import ExportMetricsServiceRequest
 
 from collective_ai.runtime.settings import Settings
 from collective_services.sensor.ingest import Ingest
 from collective_services.sensor.limits import INFLATED_BYTES_MAX, ROWS_MAX
+from collective_services.sensor.naming.prometheus import PrometheusSeries
 from collective_services.sensor.refusals import Refusal
 from tests.harness.sensor import wire
 from tests.harness.sensor.wire import (
@@ -173,3 +177,47 @@ def test_a_small_body_that_holds_too_much_is_refused(decode):
     with pytest.raises(Refusal) as refused:
         decode(Ingest(Settings()), bytes(INFLATED_BYTES_MAX + 1))
     assert refused.value.reason == "too_large"
+
+
+def _sums(spell=lambda name: name, temporality=1):
+    point = {spell("asInt"): "50", spell("startTimeUnixNano"): str(int((NOW - 10) * 1e9))}
+    point["attributes"] = [{"key": "n", "value": {spell("intValue"): "4"}}]
+    return otlp_request(
+        otlp_metric("hits", "sum", (NOW, point), aggregationTemporality=temporality)
+    )
+
+
+@pytest.mark.parametrize(
+    "request_",
+    [
+        _sums(),
+        _sums(spell=lambda name: re.sub("[A-Z]", lambda at: f"_{at[0].lower()}", name)),
+        _sums(temporality="AGGREGATION_TEMPORALITY_DELTA"),
+        _sums() | {"fieldOfALaterVersion": 1},
+    ],
+)
+def test_each_spelling_of_otlp_json_gives_what_protobuf_does(request_):
+    message = json_format.ParseDict(request_, ExportMetricsServiceRequest(), True)
+    ingest = Ingest(Settings())
+    for body, is_json in [(wire.encoded(request_), True), (message.SerializeToString(), False)] * 2:
+        assert rows(ingest.otlp(body, NOW, is_json, False)) == [("shop/n=4", "hits", 5)]
+
+
+def test_a_damaged_attribute_refuses_its_whole_request():
+    point = {"asDouble": 1, "attributes": [{"key": 5}]}
+    with pytest.raises(Refusal, match="not an OTLP metrics request"):
+        exporter()(otlp_request(otlp_metric("g", "gauge", (NOW, {"asDouble": 1}), (NOW, point))))
+
+
+def test_a_new_type_has_only_its_own_series_named_again(monkeypatch):
+    write, named, identify = writer(), [], PrometheusSeries.identify
+    samples = [series(name, [(NOW, 1)]) for name in ("load", "wait_count", "sent")]
+    write(*samples)
+
+    def noted(self, labels):
+        named.append(labels["__name__"])
+        return identify(self, labels)
+
+    monkeypatch.setattr(PrometheusSeries, "identify", noted)
+    decoded = write(wire.metadata("wait", "histogram"), *samples)
+    assert (named, sorted(row_kinds(decoded))) == (["wait_count"], ["COUNTER", "NUMBER", "NUMBER"])
