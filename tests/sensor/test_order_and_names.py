@@ -10,6 +10,7 @@ from collective_ai.runtime.protocol.messages import BACKFILL_HEADER
 from collective_ai.runtime.settings import Settings
 from collective_ai.runtime.subjects import Subjects
 from collective_services.sensor.core import Sensor
+from collective_services.sensor.naming.cache import NameCache
 from tests.harness.sensor import wire
 from tests.harness.sensor.wire import NOW
 
@@ -84,3 +85,18 @@ def test_units_and_origins_stay_with_their_readings():
     frame = unpack(pack(Sensor(Settings(), history_until=NOW - 5).decode(messages).frame)[0])
     assert [frame.unit(row) for row in range(3)] == [None, "C", "°F"]
     assert frame.origin.tolist() == [Origin.STREAM_HISTORY, Origin.BACKFILL, Origin.ORDINARY]
+
+
+def test_a_cache_that_is_too_small_still_hits_and_follows_new_series():
+    computed = []
+    cache = NameCache(computed.append, size_max=90)
+
+    def misses(series):
+        computed.clear()
+        for key in series:
+            cache[key]
+        return len(computed)
+
+    assert [misses(range(100)) for _ in range(3)] == [100, 10, 10]
+    assert [misses(range(100, 150)) for _ in range(25)][-1] == 0
+    assert len(cache) <= 90

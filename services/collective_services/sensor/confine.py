@@ -1,15 +1,12 @@
 """Keeps an HTTP request's rows inside the subtree to which its token is limited."""
 
-from functools import lru_cache
-
 import numpy as np
 
 from collective_ai.runtime.names import SEPARATOR, in_subtree, split_name
+from collective_services.sensor.naming.cache import cached_names
 from collective_services.sensor.naming.samples import decode_sample
 from collective_services.sensor.refusals import Reject
 from collective_services.sensor.rows import Decoded
-
-_NAMES_CACHED = 200_000
 
 
 def confined(decoded: Decoded, root: str, subject: str) -> Decoded:
@@ -28,7 +25,7 @@ def confined(decoded: Decoded, root: str, subject: str) -> Decoded:
     return decoded._replace(frame=frame.select(has_room & ~is_stray), rejects=rejects)
 
 
-@lru_cache(_NAMES_CACHED)
+@cached_names
 def rooms_of(name: str) -> tuple[str, ...]:
     """Those of every series that a row of this name can change."""
     if SEPARATOR in name:

@@ -58,7 +58,7 @@ class Sensor:
         messages, self.rebirth_requests = with_mqtt_dots(messages), []
         # What waited in the relay has two times of arrival, and the scanner knows one.
         waited = [index for index, each in messages.headers.items() if RECEIVED_HEADER in each]
-        parts, is_plain = self._scanner.scan(_without_subjects(messages, waited))
+        parts, is_plain = self._scanner.scan(_without_payloads(messages, waited))
         if not is_plain.all() or not parts:
             rest = messages.select((~is_plain).nonzero()[0]) if is_plain.any() else messages
             parts.append(self._read_all(rest))
@@ -143,11 +143,11 @@ class Sensor:
             raise Refusal("unknown_subject", "no source in the settings watches this subject")
 
 
-def _without_subjects(messages: Messages, indexes: list[int]) -> Messages:
-    subjects = messages.subjects.copy() if indexes else messages.subjects
+def _without_payloads(messages: Messages, indexes: list[int]) -> Messages:
+    payloads = messages.payloads.copy() if indexes else messages.payloads
     for index in indexes:
-        subjects[index] = ""
-    return replace(messages, subjects=subjects)
+        payloads[index] = b""
+    return replace(messages, payloads=payloads)
 
 
 def _received(messages: Messages) -> dict[int, float]:

@@ -1,7 +1,6 @@
 """Which lane gets which rows of an HTTP request."""
 
 from collections.abc import Iterator
-from functools import lru_cache
 from string import Formatter
 
 import numpy as np
@@ -13,10 +12,10 @@ from collective_ai.runtime.names import to_token
 from collective_ai.runtime.settings import Settings
 from collective_ai.runtime.settings.sources import NamingSettings
 from collective_services.sensor.confine import rooms_of
+from collective_services.sensor.naming.cache import cached_names
 from collective_services.sensor.naming.labels import OF_ONE_POD, POD_LABELS
 
 _EVERY_LANE = -1
-_NAMES_CACHED = 200_000
 # Every label that a default template can put in a room's first segment.
 _DEFAULT_FIRST = "{job}{service.namespace}{service.name}"
 
@@ -31,7 +30,7 @@ class LaneSplitter:
     def __init__(self, settings: Settings) -> None:
         self._lanes, namings = Lanes(settings), (settings.sensor.prometheus, settings.sensor.otlp)
         self.is_on = self._lanes.count > 1 and not any(map(_may_begin_with_instance, namings))
-        self._lane_of = lru_cache(_NAMES_CACHED)(self._find_lane)
+        self._lane_of = cached_names(self._find_lane)
 
     def split(self, frame: Frame) -> Iterator[tuple[str, Frame]]:
         """Each part, and the subject on which to store it."""

@@ -1,11 +1,12 @@
 """What the readers of formats write to: a message's rows, and what was refused of it."""
 
 from collections import Counter
-from operator import itemgetter
+from itertools import chain
 from typing import Any, NamedTuple
 
 import numpy as np
 
+from collective_ai.runtime.arrays import Ints
 from collective_ai.runtime.frames.frame import UNIT_CHARS_MAX, Frame, Origin, RowKind, literal_code
 from collective_ai.runtime.frames.header import ROW_BITS
 from collective_ai.runtime.frames.name_table import Names
@@ -21,6 +22,8 @@ from collective_services.sensor.refusals import PAYLOAD_START_BYTES, Reason, Ref
 
 # name, ts, value, kind, unit, labels, origin
 _Row = tuple[str, float, float, RowKind, str | None, str, Origin]
+_ENDED = np.dtype([("sequence", "i8"), ("rows", "i8"), ("arrival", "f8")])
+_ORDINARY = Origin.ORDINARY  # Looking up an enum's member is slow.
 
 
 class RebirthRequest(NamedTuple):
@@ -52,8 +55,7 @@ class RowCollector:
         self.skipped: Counter[str] = Counter()
         self.rejects: list[Reject] = []
         self._rows: list[_Row] = []
-        self._positions: list[int] = []
-        self._arrivals: list[float] = []
+        self._ended: list[tuple[int, int, float]] = []  # an `_ENDED` for each message
         self._literals: dict[float, Any] = {}
         self._has_control_fields = any(room.control_fields for room in settings.rooms.values())
         self._message = ("", 0, b"")
@@ -65,7 +67,7 @@ class RowCollector:
         self._message = subject, sequence, payload
         self.arrival = self._stored_at = arrival
         self.item = self.namer = None
-        self.label_text, self.origin = "", Origin.ORDINARY
+        self.label_text, self.origin = "", _ORDINARY
 
     def add(self, name: str, ts: float, value: Any, row_kind: RowKind, unit: object = None) -> None:
         """`name` has been checked. `value` is a float, or the literal of a kind that has one."""
@@ -97,29 +99,30 @@ class RowCollector:
         self.rejects.append(reject)
 
     def end(self) -> None:
-        first, count = self._message[1] << ROW_BITS, len(self._pending)
         self._rows += self._controls_first() if self._has_control_fields else self._pending
-        self._positions += range(first, first + count)
-        self._arrivals += [self._stored_at] * count
+        self._ended.append((self._message[1], len(self._pending), self._stored_at))
         self._pending.clear()
         self._refused.clear()
 
     def decoded(self) -> Decoded:
-        columns = ([*map(itemgetter(at), self._rows)] for at in range(7))
-        named, ts, value, row_kind, units, label_texts, origins = columns
+        cells: list[Any] = [*chain.from_iterable(self._rows)]
+        named, ts, value, row_kind, units, label_texts, origins = (cells[at::7] for at in range(7))
+        ended = np.array(self._ended, _ENDED)
         frame = Frame.of(
             *Names.of(named).distinct(),
-            ts,
-            value,
+            np.fromiter(ts, np.float64, len(ts)),
+            np.fromiter(value, np.float64, len(ts)),
             row_kind=np.frombuffer(bytes(row_kind), np.uint8),
-            arrival=self._arrivals,
-            position=self._positions,
+            arrival=ended["arrival"].repeat(ended["rows"]),
+            position=positions_of(ended["sequence"], ended["rows"]),
         )
         frame.literals = self._literals
-        frame.set_units(units)
-        frame.set_labels(label_texts)
+        if any(units):
+            frame.set_units(units)
+        if any(label_texts):
+            frame.set_labels(label_texts)
         if any(origins):
-            frame.origin = np.array(origins, np.uint8)
+            frame.origin = np.frombuffer(bytearray(origins), np.uint8)
         return Decoded(frame, self.rejects, +self.skipped)
 
     def _controls_first(self) -> list[_Row]:
@@ -136,6 +139,13 @@ class RowCollector:
             return ts, seen[name, ts], is_ordinary
 
         return sorted(self._pending, key=order)
+
+
+def positions_of(sequences: Ints, counts: Ints) -> Ints:
+    """Of the rows of these messages, which have so many each."""
+    firsts = (sequences << ROW_BITS) - (counts.cumsum() - counts)
+    positions: Ints = firsts.repeat(counts) + np.arange(counts.sum())
+    return positions
 
 
 def is_timely(ts: Any, arrival: Any) -> Any:

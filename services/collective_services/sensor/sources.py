@@ -1,6 +1,6 @@
 """A source: someone else's subjects, read in the format that the settings name."""
 
-from functools import cached_property, lru_cache
+from functools import cached_property
 from typing import TYPE_CHECKING, assert_never
 
 from collective_ai.runtime.names import from_token
@@ -17,6 +17,7 @@ from collective_services.sensor.formats.telegraf import (
     SubjectTokens,
     read_telegraf_json,
 )
+from collective_services.sensor.naming.cache import cached_names
 from collective_services.sensor.naming.labels import RoomNamer
 from collective_services.sensor.naming.rooms import SubjectPath
 from collective_services.sensor.rows import RebirthRequest, RowCollector
@@ -44,8 +45,8 @@ class Source:
         self._namer = RoomNamer(settings)
         self._pattern = (settings.subject or ">").split(".")
         self._lines = LineReader(Measurements(self._namer))
-        self._tokens = lru_cache(maxsize=4096)(self._split)
-        self.path = lru_cache(maxsize=4096)(self._mapped_path)
+        self._tokens = cached_names(self._split)
+        self.path = cached_names(self._mapped_path)
 
     @property
     def is_native(self) -> bool:

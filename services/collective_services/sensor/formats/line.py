@@ -1,19 +1,19 @@
 """InfluxDB line protocol: `measurement,tag=value field=1.5,other="text" 1760000000000000000`."""
 
 import re
-from functools import lru_cache, partial
+from functools import partial
 from typing import Any
 
 from collective_services.sensor.formats.telegraf import (
     CACHED_CHARS_MAX,
     QUALITY_FIELD,
-    ROOMS_CACHED,
     Measurements,
     SubjectTokens,
     add_fields,
 )
 from collective_services.sensor.formats.times import epoch_seconds
 from collective_services.sensor.formats.values import typed_value
+from collective_services.sensor.naming.cache import cached_names
 from collective_services.sensor.naming.rooms import checked_name
 from collective_services.sensor.refusals import Refusal, short_repr
 from collective_services.sensor.rows import RowCollector
@@ -44,8 +44,8 @@ _BOOLEANS |= dict.fromkeys(["f", "F", "false", "False", "FALSE"], False)
 class LineReader:
     def __init__(self, measurements: Measurements) -> None:
         self.measurements = measurements
-        self._cached_room = lru_cache(maxsize=ROOMS_CACHED)(self._room)
-        self._cached_name = lru_cache(maxsize=ROOMS_CACHED)(self._name)
+        self._cached_room = cached_names(self._room)
+        self._cached_name = cached_names(self._name)
 
     def read(self, rows: RowCollector, tokens: SubjectTokens, payload: bytes) -> None:
         text = payload.decode(errors="replace")
@@ -58,20 +58,20 @@ class LineReader:
                 ts = epoch_seconds(float(time)) if time else rows.arrival
                 short = len(series) < CACHED_CHARS_MAX
                 if short and not more and key != QUALITY_FIELD:
-                    rows.add(
-                        self._cached_name(tokens, series, key), ts, *typed_value(_value(value))
-                    )
+                    name = self._cached_name((tokens, series, key))
+                    rows.add(name, ts, *typed_value(_value(value)))
                 else:
-                    room = (self._cached_room if short else self._room)(tokens, series)
+                    room = (self._cached_room if short else self._room)((tokens, series))
                     add_fields(rows, room, ts, _fields(key, value, more))
             except Refusal as refusal:
                 rows.refuse(refusal, f"line {short_repr(other or series)}")
 
-    def _name(self, tokens: SubjectTokens, series: str, key: str) -> str:
+    def _name(self, field: tuple[SubjectTokens, str, str]) -> str:
         """The whole name is cached for a line of one field, where naming is most of the cost."""
-        return checked_name(self._room(tokens, series), _unescape_key(key))
+        return checked_name(self._room(field[:2]), _unescape_key(field[2]))
 
-    def _room(self, tokens: SubjectTokens, series: str) -> str:
+    def _room(self, tokens_and_series: tuple[SubjectTokens, str]) -> str:
+        tokens, series = tokens_and_series
         parts = _SERIES.fullmatch(series)
         if parts is None:
             raise Refusal("malformed", "a tag is written as key=value")

@@ -1,6 +1,6 @@
 """Telegraf's metrics: how they are named, and their JSON format. `line` reads line protocol."""
 
-from functools import lru_cache
+from collections.abc import Callable
 from itertools import chain
 from typing import Any, NamedTuple
 
@@ -8,12 +8,12 @@ from collective_services.sensor.formats.batches import Fields, read_batch
 from collective_services.sensor.formats.quality import is_good
 from collective_services.sensor.formats.times import parse_time
 from collective_services.sensor.formats.values import invalid_value, load_json, typed_value
+from collective_services.sensor.naming.cache import cached_names
 from collective_services.sensor.naming.labels import RoomNamer
 from collective_services.sensor.naming.rooms import checked_name
 from collective_services.sensor.refusals import Refusal, short_repr
 from collective_services.sensor.rows import RowCollector
 
-ROOMS_CACHED = 100_000
 CACHED_CHARS_MAX = 1024  # a longer measurement and tags are not cached
 # When a read fails, Telegraf's OPC UA input repeats the last good value with a bad quality.
 QUALITY_FIELD = "Quality"
@@ -33,11 +33,13 @@ class Measurements:
 
     def __init__(self, namer: RoomNamer) -> None:
         self._namer = namer
-        self._cached_room = lru_cache(maxsize=ROOMS_CACHED)(self.room)
+        self._cached_room: Callable[[tuple[SubjectTokens, str, Pairs]], str]
+        self._cached_room = cached_names(lambda key: self.room(*key))
 
     def cached_room(self, tokens: SubjectTokens, measurement: str, tags: Pairs) -> str:
         short = len(measurement) + sum(map(len, chain(*tags))) + len(tags) < CACHED_CHARS_MAX
-        return (self._cached_room if short else self.room)(tokens, measurement, tags)
+        key = tokens, measurement, tags
+        return self._cached_room(key) if short else self.room(*key)
 
     def room(self, tokens: SubjectTokens, measurement: str, tags: Pairs) -> str:
         if not measurement:

@@ -1,15 +1,13 @@
 """A plant's tags as series. A tag's folders are rooms, and its last part is the event type."""
 
 import re
-from functools import lru_cache
 from itertools import pairwise
 
 from collective_ai.runtime.names import room_segment
 from collective_services.sensor.limits import ROOM_DEPTH_MAX
+from collective_services.sensor.naming.cache import cached_names
 from collective_services.sensor.naming.rooms import checked_name
 from collective_services.sensor.refusals import Refusal
-
-NAMES_CACHED = 200_000
 
 # An OPC UA node id is a namespace, by index or URI, and then an identifier of some type.
 _NODE_ID = re.compile(r"(ns=\d+|nsu=[^;]+|\w+:[^#]+)[;#](?:s=|(?=[igb]=))(.+)")
@@ -17,17 +15,19 @@ _BRACKETED = r"\([^()]*\)|\[[^\[\]]*\]"
 _SEPARATOR = re.compile(f"{_BRACKETED}|[./]")
 
 
-@lru_cache(maxsize=NAMES_CACHED)
-def tag_name(room: str, tag: str) -> str:
+@cached_names
+def tag_name(room_and_tag: tuple[str, str]) -> str:
     """For a gateway's id, such as `Channel1.Pump.Speed` or `ns=2;s=Pump.Speed`."""
+    room, tag = room_and_tag
     if node := _NODE_ID.fullmatch(tag):
         return _name(room, [node[1], *_split(node[2], "./")])
     return _name(room, _split(tag, "./"))
 
 
-@lru_cache(maxsize=NAMES_CACHED)
-def metric_name(room: str, metric: str) -> str:
+@cached_names
+def metric_name(room_and_metric: tuple[str, str]) -> str:
     """For a Sparkplug metric, whose folders only a slash separates."""
+    room, metric = room_and_metric
     return _name(room, _split(metric, "/"))
 
 

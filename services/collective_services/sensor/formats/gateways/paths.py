@@ -29,7 +29,10 @@ def find(paths: tuple[Keys, ...], node: Any, default: Any = None) -> Any:
 
 
 def find_nearest(paths: tuple[Keys, ...], parents: Parents) -> Any:
-    return next((found for each in parents if (found := find(paths, each)) is not None), None)
+    for each in parents:
+        if (found := find(paths, each)) is not None:
+            return found
+    return None
 
 
 def groups(

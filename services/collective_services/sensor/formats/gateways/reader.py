@@ -27,10 +27,10 @@ from collective_services.sensor.rows import RowCollector
 class _Shared(NamedTuple):
     """What the objects around some items say of them all."""
 
-    id: Any
-    time: Any
-    quality: Any
-    unit: Any
+    id: Any = None
+    time: Any = None
+    quality: Any = None
+    unit: Any = None
 
 
 class GatewayReader:
@@ -68,10 +68,10 @@ class GatewayReader:
         names: Keys,
         items: list[tuple[str | None, Any]],
     ) -> None:
-        inherited = (self._id, self._time, self._quality, self._unit)
         devices = [find_nearest(paths, parents) for paths in self._devices]
         below = _below(path, [*devices, *names])
-        shared = _Shared(*(find_nearest(paths, parents) for paths in inherited))
+        inherited = (self._id, self._time, self._quality, self._unit) if parents else ()
+        shared = _Shared(*[find_nearest(paths, parents) for paths in inherited])
         for index, (key, item) in enumerate(items):
             try:
                 own = [*map(find, self._devices, repeat(item), devices)] if devices else devices
@@ -112,7 +112,7 @@ def _below(path: SubjectPath, devices: list[Any]) -> SubjectPath:
 def _name(path: SubjectPath, tag: Any) -> str:
     if tag is None or tag == "" or (tag == path.last and path.parent):
         return checked_name(path.parent, path.last)
-    return tag_name(path.room, _text(tag))
+    return tag_name((path.room, _text(tag)))
 
 
 def _text(name: Any) -> str:

@@ -6,7 +6,7 @@ keys of caches, and `wire` decodes only those that are new.
 
 from typing import Annotated, Generic, TypeAlias, TypeVar
 
-from msgspec import Meta, Raw, Struct
+from msgspec import Meta, Raw, Struct, field
 
 from collective_services.sensor.formats.protobuf import message_classes
 
@@ -67,7 +67,7 @@ class _NumberPoint(_Point):
             raise ValueError("a point has one value")
 
 
-class _Buckets(_Message, frozen=True):
+class _Buckets(_Message):
     offset: _Int = 0
     bucket_counts: tuple[_Count, ...] = ()
 
@@ -81,7 +81,7 @@ class _DistributionPoint(_Point):
     explicit_bounds: tuple[float, ...] = ()
     scale: _Int = 0
     zero_count: _Count = 0
-    positive: _Buckets = _Buckets()
+    positive: _Buckets = field(default_factory=_Buckets)
     negative: Raw = _UNREAD
     zero_threshold: Raw = _UNREAD
     quantile_values: Raw = _UNREAD

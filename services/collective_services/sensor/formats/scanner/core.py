@@ -3,15 +3,13 @@
 from collections import Counter
 from contextlib import suppress
 from dataclasses import replace
-from typing import Any
 
 import numpy as np
 import orjson
 from numpy.typing import DTypeLike
 
-from collective_ai.runtime.arrays import Bytes, Ints, Mask, Records
+from collective_ai.runtime.arrays import Bytes, Floats, Ints, Mask, Records
 from collective_ai.runtime.frames.frame import Frame
-from collective_ai.runtime.frames.header import ROW_BITS
 from collective_ai.runtime.frames.name_table import Names
 from collective_ai.runtime.protocol.messages import Messages
 from collective_ai.runtime.settings import Settings
@@ -38,7 +36,7 @@ from collective_services.sensor.formats.scanner.words import NULL, REFUSED, Word
 from collective_services.sensor.formats.values import load_json_or_word
 from collective_services.sensor.limits import MESSAGE_BYTES_MAX, ROWS_MAX
 from collective_services.sensor.refusals import Refusal
-from collective_services.sensor.rows import Decoded, is_timely
+from collective_services.sensor.rows import Decoded, is_timely, positions_of
 
 _KEYS_IN_SHAPES = key_filter(RESERVED_KEYS)
 _ITEM_BYTES_MIN, _SLOT_BYTES_MIN = len('{"":1},'), 2
@@ -125,15 +123,16 @@ class Scanner:
         if not is_plain.all() or frame.row_kind.max() == NULL:
             is_kept = is_plain[message_of_row] & (frame.row_kind != NULL)
             frame, message_of_row = frame.select(is_kept), message_of_row[is_kept]
-        names, frame.series = frame.names.distinct(frame.series)
-        frame.names, frame.position = names, _positions(messages.sequences, message_of_row)
+        frame.names, frame.series = frame.names.distinct(frame.series)
+        counts = np.bincount(message_of_row, minlength=len(messages))
+        frame.position = positions_of(messages.sequences, counts)
         skipped: Counter[str] = Counter()
         if plans["ignored_keys"].any():
             ignored = plans["ignored_keys"].take(items["shape"])[is_plain[message_of_item]]
             skipped["ignored_key"] = int(ignored.sum())
         return Decoded(frame, [], +skipped)
 
-    def _frame(self, text: Bytes, slots: Records, out: Readings, arrivals: Any) -> Frame:
+    def _frame(self, text: Bytes, slots: Records, out: Readings, arrivals: Floats) -> Frame:
         """Every reading, under a name of its own and with no position yet."""
         rows, count = out.rows, len(out.rows)
         if np.isnan(out.ts).any():
@@ -174,10 +173,3 @@ def _rewritten(payload: bytes) -> bytes:
         if len(payload) <= MESSAGE_BYTES_MAX:
             return orjson.dumps(load_json_or_word(payload))
     return b""
-
-
-def _positions(sequences: Ints, message_of_row: Any) -> Ints:
-    counts = np.bincount(message_of_row, minlength=len(sequences))
-    firsts = (sequences << ROW_BITS) - (counts.cumsum() - counts)
-    positions: Ints = firsts.repeat(counts) + np.arange(len(message_of_row))
-    return positions

@@ -1,12 +1,10 @@
 """Many messages' subjects as the rooms that they spell."""
 
 from collections.abc import Callable
-from functools import lru_cache
 
+from collective_services.sensor.naming.cache import cached_names
 from collective_services.sensor.naming.rooms import SubjectPath, checked_name
 from collective_services.sensor.refusals import Refusal
-
-SUBJECTS_CACHED = 100_000
 
 # Tokens become segments, and whatever needs more thought becomes a backslash.
 _UNUSUAL = b"/%*>\x7f" + bytes(range(1, 32))
@@ -17,7 +15,7 @@ class SubjectRooms:
     def __init__(self, root: str | None, path_of: Callable[[str], SubjectPath | None]) -> None:
         """`path_of` gives None for a subject of another format. `root` spares most subjects it."""
         self._root, self._path_of = root, path_of
-        self._cached_room = lru_cache(maxsize=SUBJECTS_CACHED)(self._room)
+        self._cached_room = cached_names(self._room)
 
     def joined(self, subjects: list[str]) -> tuple[bytes, list[bool] | None]:
         """Each room with a NUL after it, and which subjects have one unless all have."""

@@ -5,7 +5,6 @@ The node itself can be: see `presence`.
 """
 
 from collections.abc import Iterable, Iterator
-from functools import lru_cache
 from typing import Any, NamedTuple
 
 from collective_ai.runtime.frames.frame import UNIT_CHARS_MAX, Origin
@@ -17,6 +16,7 @@ from collective_services.sensor.formats.sparkplug.presence import Presence
 from collective_services.sensor.formats.sparkplug.sessions import BRIDGE, Birth, Node, Sessions
 from collective_services.sensor.formats.times import epoch_seconds
 from collective_services.sensor.formats.values import invalid_value, typed_value
+from collective_services.sensor.naming.cache import cached_names
 from collective_services.sensor.naming.labels import RoomNamer
 from collective_services.sensor.naming.mqtt import respell_dots
 from collective_services.sensor.naming.tags import metric_name
@@ -51,7 +51,7 @@ class SparkplugReader:
     def __init__(self, source: SourceSettings, namer: RoomNamer, sessions: Sessions) -> None:
         self._namer, self._sessions, self._key = namer, sessions, source.key
         self._asks = source.request_rebirth and not source.stream
-        self._topic = lru_cache(maxsize=65_536)(self._parse_topic)
+        self._topic = cached_names(self._parse_topic)
         self._presence = Presence(namer)
         self._needs_birth = False  # found in the message that is being read
 
@@ -184,7 +184,7 @@ class SparkplugReader:
         if name is None:
             raise Refusal("no_birth", "no birth that was heard gives this alias a name")
         birth, field = message.birth, metric.WhichOneof("value")
-        series = metric_name(message.room, name)
+        series = metric_name((message.room, name))
         has_properties = metric.HasField("properties")
         unit, quality = payloads.unit_and_quality(metric) if has_properties else (None, None)
         if message.is_birth:
