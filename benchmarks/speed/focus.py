@@ -1,29 +1,30 @@
-"""CPU time of focus' core, and the latency of its API, with 10,000 incidents in a large fleet.
+"""Focus' checkpoints and the latency of its API, with 10,000 incidents in a large fleet.
 
 python -m benchmarks.speed.focus
 """
 
+import gc
 import statistics
 import tempfile
 import time
 from collections.abc import Callable
+from concurrent.futures import ThreadPoolExecutor
+from itertools import pairwise
 from pathlib import Path
 
 import psutil
 
+from benchmarks.speed.gaps import name
 from collective_ai.runtime.settings import Settings
 from collective_ai.runtime.times import iso
 from collective_services.focus.core import Focus
+from collective_services.tools.local.serving import ALLOCATIONS_PER_COLLECTION
 from tests.harness.focus.entries import gap, news, progress
 from tests.harness.focus.live import LiveFocus
 from tests.harness.system import NatsServer
 
 SERIES, INCIDENTS, REQUESTS = 100_000, 10_000, 10
 NOW = time.time()
-
-
-def name(number: int, site: str = "plant") -> str:
-    return f"{site}/line{number // 1000}/machine{number // 10}/sensor{number % 10}"
 
 
 def apart(first: int) -> list[tuple[str, float]]:
@@ -34,9 +35,9 @@ def apart(first: int) -> list[tuple[str, float]]:
 def workloads() -> dict[str, list[dict]]:
     passing = [(gap(s, at), news("recovered", s, at + 10)) for s, at in apart(INCIDENTS)]
     return {
-        "a gap that opens an incident, and its recovery": [e for pair in passing for e in pair],
-        "a gap that opens an incident": [gap(s, at, arrival=NOW) for s, at in apart(0)],
-        "one of 100,000 series that go silent at once": [
+        "10,000 closed incidents": [e for pair in passing for e in pair],
+        "and 10,000 open ones": [gap(s, at, arrival=NOW) for s, at in apart(0)],
+        "and one of 100,000 series": [
             gap(name(n, "depot"), NOW, kind="silent") for n in range(SERIES)
         ],
     }
@@ -48,16 +49,24 @@ def cpu_seconds(work: Callable[[], object]) -> float:
     return time.process_time() - started
 
 
-def measure_core() -> None:
+def checkpoint(focus: Focus) -> str:
+    """It is saved in a thread. The pause is the most CPU time for which that shut this one out."""
+    with ThreadPoolExecutor(1) as pool:
+        times, saving = [time.process_time()], pool.submit(focus.save)
+        while not saving.done():
+            time.sleep(0.001)
+            times.append(time.process_time())
+    pause = max((after - before for before, after in pairwise(times)), default=0)
+    return f"{(times[-1] - times[0]) * 1e3:.0f} ms, with a longest pause of {pause * 1e3:.0f} ms"
+
+
+def measure_checkpoints() -> None:
     focus = Focus(Settings())
     for label, entries in workloads().items():
-        seconds = cpu_seconds(lambda: focus.step(entries))  # noqa: B023
-        gaps = sum(entry["type"] == "gap" for entry in entries)
-        print(f"{label}: {seconds / gaps * 1e6:.0f} us")
-        first = cpu_seconds(focus.save)
+        focus.step(entries)
+        print(f"{label}: a checkpoint takes {checkpoint(focus)}")
         focus.step([gap("other/series", NOW)])
-        second = cpu_seconds(focus.save)
-        print(f"  save: {first * 1e3:.0f} ms, and after one more gap {second * 1e3:.0f} ms")
+        print(f"  after one more gap, {checkpoint(focus)}")
     state = focus.save()
     print(f"state: {sum(map(len, state.values())) / 1e6:.0f} MB")
     print(f"load: {cpu_seconds(lambda: Focus(Settings(), state)):.1f} s")
@@ -98,6 +107,7 @@ def measure_api(folder: Path) -> None:
 
 
 if __name__ == "__main__":
-    measure_core()
+    gc.set_threshold(ALLOCATIONS_PER_COLLECTION)
+    measure_checkpoints()
     with tempfile.TemporaryDirectory() as folder:
         measure_api(Path(folder))

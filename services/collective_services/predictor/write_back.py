@@ -16,6 +16,7 @@ from collective_ai.runtime.names import split_name
 from collective_ai.runtime.settings.write_back import WRITTEN_FIELDS, written_name
 
 SERIES_CACHED = 20_000
+_NAME = "__name__"
 # Protobuf's keys for a sample's value, a double, and for its time, a varint.
 _VALUE_KEY, _TIME_KEY = b"\x09", b"\x10"
 
@@ -68,16 +69,29 @@ def _encoded_labels(name: str, label_text: str) -> tuple[bytes, ...]:
     """For each of the written fields. A series that came without labels is told by its room."""
     room, event_type = split_name(name)
     labels = labels_of(room, label_text) | ({} if label_text else {"room": room})
-    named = (labels | {"__name__": written_name(event_type, field)} for field in WRITTEN_FIELDS)
-    return tuple(b"".join(map(_label, sorted(each.items()))) for each in named)
+    pairs = sorted(labels.items())
+    before = b"".join(_label(*pair) for pair in pairs if pair[0] < _NAME)
+    after = b"".join(_label(*pair) for pair in pairs if pair[0] > _NAME)
+    return tuple(before + name + after for name in _name_labels(event_type))
 
 
-def _label(pair: tuple[str, str]) -> bytes:
-    return _field(1, _field(1, pair[0].encode()) + _field(2, pair[1].encode()))
+@lru_cache(maxsize=SERIES_CACHED)
+def _name_labels(event_type: str) -> tuple[bytes, ...]:
+    return tuple(_label(_NAME, written_name(event_type, field)) for field in WRITTEN_FIELDS)
+
+
+@lru_cache(maxsize=SERIES_CACHED)
+def _label(name: str, value: str) -> bytes:
+    return _field(1, _field(1, name.encode()) + _field(2, value.encode()))
 
 
 def _field(number: int, content: bytes) -> bytes:
-    return bytes([number << 3 | 2]) + _varint(len(content)) + content
+    return _header(number, len(content)) + content
+
+
+@lru_cache(maxsize=4096)
+def _header(number: int, length: int) -> bytes:
+    return bytes([number << 3 | 2]) + _varint(length)
 
 
 def _varint(number: int) -> bytes:

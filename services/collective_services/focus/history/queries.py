@@ -11,6 +11,7 @@ from collective_services.focus.history.records import (
     Series,
     SnapshotRecord,
     dissolve_pattern,
+    entries_of,
     find_line,
     is_intact,
     series_pattern,
@@ -57,13 +58,10 @@ class HistoryReader:
         groups = Groups()
         for segment in needed:
             async for message in self._checked(segment):
-                for line in message.splitlines():
-                    entry = _entry_of(line, segment)
-                    if entry["change"] != "snapshot":
-                        if entry["time"] <= time:
-                            groups.apply(entry)
-                    elif segment is needed[0]:
-                        groups.add(row for row in entry["memberships"] if row[4] <= time)
+                try:
+                    _replay(message, groups, time, with_snapshot=segment is needed[0])
+                except (ValueError, LookupError, TypeError, AttributeError):
+                    raise HistoryCorrupt(segment) from None  # Its checksum would fail too.
         return groups
 
     async def spans_of(self, series: Series, limit: int) -> list[MembershipSpan]:
@@ -102,6 +100,15 @@ class HistoryReader:
             yield message
         if checksum != segment.checksum:
             raise HistoryCorrupt(segment)
+
+
+def _replay(message: bytes, groups: Groups, time: float, *, with_snapshot: bool) -> None:
+    for entry in entries_of(message):
+        if entry["change"] != "snapshot":
+            if entry["time"] <= time:
+                groups.apply(entry)
+        elif with_snapshot:
+            groups.add(row for row in entry["memberships"] if row[4] <= time)
 
 
 def _entry_of(line: bytes, segment: Segment) -> ChangeRecord | SnapshotRecord:

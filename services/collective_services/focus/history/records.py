@@ -5,8 +5,9 @@ the rest of the line, which holds the hash of the record before. So it covers th
 checking it needs no canonical form.
 """
 
+from collections.abc import Iterator
 from hashlib import sha256
-from typing import Literal, TypeAlias, TypedDict, cast
+from typing import Any, Literal, TypeAlias, TypedDict
 
 import orjson
 
@@ -18,7 +19,8 @@ Series: TypeAlias = tuple[str, str]  # room and event type
 Row: TypeAlias = tuple[Kind, str, str, str, float, str]  # kind, group, series, since, cause
 
 GENESIS = "0" * 64
-_FORMAT = {"format": format_of("groupings")} if format_of("groupings") > 1 else {}
+_CURRENT = format_of("groupings")
+_FORMAT = {"format": _CURRENT} if _CURRENT > 1 else {}
 _OPENING = b'{"hash":"%s",'
 _BODY_START = len(_OPENING % GENESIS.encode())
 
@@ -59,10 +61,13 @@ def is_intact(line: bytes) -> bool:
 
 
 def unseal(line: bytes) -> tuple[ChainLink, ChangeRecord | SnapshotRecord]:
-    record = orjson.loads(line)
-    # The hash covers the stored bytes, so an old record is converted each time it is read.
-    record = migrate("groupings", record, record.pop("format", 1))
-    return cast(ChainLink, record), cast(ChangeRecord | SnapshotRecord, record)
+    record = _in_current_format(orjson.loads(line))
+    return record, record
+
+
+def entries_of(message: bytes) -> Iterator[ChangeRecord | SnapshotRecord]:
+    """A message's records, parsed in one call. Their hashes are not checked."""
+    return map(_in_current_format, orjson.loads(b"[%b]" % message[:-1].replace(b"\n", b",")))
 
 
 def series_pattern(series: Series) -> bytes:
@@ -83,3 +88,9 @@ def find_line(patterns: list[bytes], message: bytes, start: int) -> tuple[bytes,
     first = message.rfind(b"\n", 0, min(places)) + 1
     line = message[first:].partition(b"\n")[0]
     return line, first + len(line)
+
+
+def _in_current_format(record: dict[str, Any]) -> Any:
+    """The hash covers the stored bytes, so an old record is converted each time it is read."""
+    stored = record.pop("format", 1)
+    return record if stored == _CURRENT else migrate("groupings", record, stored)

@@ -45,14 +45,15 @@ class Dropouts:
         times = np.ascontiguousarray(rows["ts"])
         self._newest = times.max(initial=self._newest)
         edges = rows["series"].searchsorted(np.arange(len(page["series"]) + 1)).tolist()
+        ended = set(page["ended"])
         for index, (start, stop) in enumerate(pairwise(edges)):
             room, event_type, *_ = page["series"][index]
             own = times[start:stop]
-            if not (wait := self._wait_seconds(room, event_type, steps := np.diff(own))):
+            if not (wait := self._wait_seconds(room, event_type, steps := own[1:] - own[:-1])):
                 continue
             series = _Series(room, event_type, wait)
             self._found += [(series, own[n], own[n + 1]) for n in (steps > wait).nonzero()[0]]
-            if index not in page["ended"]:
+            if index not in ended:
                 self._last_times[room, event_type] = series, own[-1]
 
     def outages(self, until: float) -> Iterator[Outage]:
@@ -80,8 +81,10 @@ class Dropouts:
         """None if the series may pause as it likes."""
         if len(steps) < READINGS_MIN:
             return None
-        usual = float(np.median(steps))
-        if np.mean(np.abs(steps - usual) < usual / 2) < STEADY_SHARE:
+        # `np.median` and `np.mean` are slow to call, and this runs for each series.
+        in_order, count = np.sort(steps), len(steps)
+        usual = float(in_order[(count - 1) // 2] + in_order[count // 2]) / 2
+        if np.count_nonzero(np.abs(steps - usual) < usual / 2) / count < STEADY_SHARE:
             return None
         rules = self._settings.rooms_for(room, event_type)
         if rules.off_when or rules.silent_after_seconds == "never":

@@ -32,8 +32,8 @@ class Matcher:
         """A missing label is an empty one, and a regular expression must match the whole value."""
         actual = labels.get(self.label, "")
         is_pattern = self.operator.endswith("~")
-        is_same = _compiled(self.value).fullmatch(actual) if is_pattern else actual == self.value
-        return bool(is_same) != self.operator.startswith("!")
+        is_same = _is_match(self.value, actual) if is_pattern else actual == self.value
+        return is_same != self.operator.startswith("!")
 
     def __str__(self) -> str:
         escaped = self.value.replace("\\", "\\\\").replace('"', '\\"')
@@ -65,6 +65,12 @@ def looks_like_matchers(text: str) -> bool:
 
 def all_match(matchers: Iterable[Matcher], labels: Mapping[str, str]) -> bool:
     return all(matcher.matches(labels) for matcher in matchers)
+
+
+@lru_cache(maxsize=4096)
+def _is_match(pattern: str, value: str) -> bool:
+    """Many series share a label's value, and a call of RE2 takes microseconds."""
+    return bool(_compiled(pattern).fullmatch(value))
 
 
 @lru_cache(maxsize=1024)
