@@ -157,12 +157,10 @@ class AlertDispatcher:
 
     def _send_held(self, now: float, flush: bool) -> None:
         incidents, waiting = self._unalerted(), set[str]()
-        patterns = {
-            key for each in incidents if each.incident_id in self.held for key in each.onsets
-        }
-        for found in find_bursts(
-            each for each in incidents if not patterns.isdisjoint(each.onsets)
-        ):
+        among_held = (each for each in incidents if each.incident_id in self.held)
+        patterns = {pattern for each in among_held for pattern in each.onsets}
+        alike = (each for each in incidents if not patterns.isdisjoint(each.onsets))
+        for found in find_bursts(alike):
             burst = Burst(found.pattern, [each for each in found.incidents if not each.storm_id])
             held = [each for each in burst.incidents if each.incident_id in self.held]
             if not held:
