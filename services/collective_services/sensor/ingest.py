@@ -73,8 +73,7 @@ class Ingest:
 def _joined(rows: RowCollector, known: list[Frame]) -> Decoded:
     rows.end()
     others = rows.decoded()
-    frames = [others.frame, *known] if len(others.frame) or not known else known
-    return others._replace(frame=Frame.concat(frames))
+    return others._replace(frame=Frame.concat([others.frame, *known]))
 
 
 def _gunzipped(body: bytes) -> bytes:

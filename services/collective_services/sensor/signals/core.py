@@ -73,6 +73,7 @@ class Deriver:
         derived, others = self._derive(frame, frame.select(is_sample)), frame.select(~is_sample)
         if frame.origin is not None:
             derived.origin = frame.origin[np.searchsorted(frame.position, derived.position) - 1]
+        others.names, others.series = others.names.picked(others.series)  # Samples' names are long.
         merged = Frame.concat([others, derived])
         skipped, self._skipped = self._skipped, Counter()
         return merged.select(merged.position.argsort(kind="stable")), skipped

@@ -66,7 +66,10 @@ class KnownSeries:
         return np.fromiter(map(self._numbers.get, keys, repeat(UNKNOWN)), np.int64, len(keys))
 
     def frame(self, numbers: Ints, ts: Floats, value: Floats, is_stale: Mask) -> Frame:
-        """The readings of these samples, and then their SAMPLE rows."""
+        """The readings of these samples, and then their SAMPLE rows.
+
+        Names may repeat in it, until `Frame.concat` joins it to another.
+        """
         self._tabulate()
         places = np.concatenate([2 * numbers, 2 * numbers + 1])
         filled = self._rows["bytes"].take(places).nonzero()[0]
@@ -77,7 +80,9 @@ class KnownSeries:
         names = Names(text, offsets, rows["key"].copy(), rows["room_key"].copy())
         stale_kind = np.where(places % 2, RowKind.STALE_SAMPLE, RowKind.STALE)
         row_kind = np.where(is_stale[samples], stale_kind, rows["kind"])
-        frame = Frame.of(*names.distinct(), ts[samples], value[samples], row_kind=row_kind)
+        frame = Frame.of(
+            names, np.arange(len(places)), ts[samples], value[samples], row_kind=row_kind
+        )
         if codes := set(rows["label_code"].tolist()) - {0}:
             frame.label_code = rows["label_code"].copy()
             frame.label_texts = {code: self._label_texts[code] for code in codes}
