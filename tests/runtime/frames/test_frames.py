@@ -3,6 +3,7 @@ import pytest
 from hypothesis import given, settings
 from hypothesis import strategies as st
 
+from collective_ai.runtime.forecasting.forecast import FORECAST
 from collective_ai.runtime.frames.frame import COLUMNS, Frame, FrameBuilder, RowKind
 from collective_ai.runtime.frames.name_table import NameIndex, Names
 from collective_ai.runtime.names import (
@@ -14,8 +15,7 @@ from collective_ai.runtime.names import (
     to_token,
 )
 from collective_ai.runtime.protocol.frame_codec import FRAME_BYTES_MAX, pack, unpack
-
-FORECAST = np.dtype([("predicted", "f8"), ("status", "u1")], align=True)
+from collective_ai.runtime.protocol.packed_forecasts import pack_forecasts, unpack_forecasts
 
 
 def rows_of(frame):
@@ -52,15 +52,36 @@ def test_a_frame_of_any_size_survives_packing(count):
 
 
 def test_forecasts_come_back_bit_for_bit_and_what_rows_share_takes_no_room():
-    rng, wide = np.random.default_rng(0), np.dtype([("observed", "f8"), ("rest", "u4", 18)])
+    rng, words = np.random.default_rng(0), FORECAST.itemsize // 4 - 10
+    wide = np.dtype([("levels", "f8", 5), ("rest", "u4", words)])
     frame = Frame.of(["a\x1fb"], 0, 1e9, rng.normal(size=2000))
     frame.forecasts = np.zeros(2000, wide)
-    frame.forecasts["observed"] = frame.value
+    frame.forecasts["levels"] = frame.value[:, None]
     assert len(pack(frame)[0]) < 17 * len(frame)  # its value, its series and its mask
-    frame.forecasts["observed"][::7] = np.nan
-    frame.forecasts["rest"] = rng.choice([0, 1, 2**32 - 1], (2000, 18))
+    # Differences of every length, and those just short of a power of two, which a float rounds up.
+    differences = np.uint64(2**64 - 1) >> rng.integers(0, 64, (2000, 5), np.uint64)
+    frame.forecasts["levels"].view(np.uint64)[:] ^= differences
+    frame.forecasts["levels"][::7] = rng.choice([np.nan, np.inf, -0.0, -1.0], (286, 5))
+    frame.forecasts["rest"] = rng.choice([0, 1, 2**32 - 1], (2000, words))
     (message,) = pack(frame)
     assert unpack(message, wide).forecasts.tobytes() == frame.forecasts.tobytes()
+
+
+def test_a_usual_forecast_takes_about_a_third_of_its_size():
+    rng = np.random.default_rng(0)
+    frame = Frame.of(["a\x1fb"], 0, 1e9, rng.uniform(20, 200, 2000))
+    frame.forecasts = forecasts = np.zeros(2000, FORECAST)
+    forecasts["observed"], forecasts["noise"] = frame.value, rng.random(2000)
+    forecasts["predicted"], forecasts["usual"] = frame.value + rng.normal(size=(2, 2000))
+    forecasts["lower"] = forecasts["predicted"] - 3.2 * forecasts["noise"]
+    forecasts["upper"] = forecasts["predicted"] + 3.2 * forecasts["noise"]
+    assert len(pack_forecasts(forecasts, frame.value)) < 29 * len(frame)
+
+
+@pytest.mark.parametrize("packed", [b"", b"\xff" * 400, bytes(401)])
+def test_forecasts_that_do_not_add_up_are_refused(packed):
+    with pytest.raises(ValueError, match=r"add up|smaller than"):
+        unpack_forecasts(np.frombuffer(bytearray(packed), np.uint8), np.zeros(100), FORECAST)
 
 
 def test_columns_that_go_in_runs_take_little_room_and_come_back_exactly():

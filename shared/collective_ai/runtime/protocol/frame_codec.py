@@ -1,6 +1,5 @@
 """Frames as bytes: a header, each column whole or as runs, then JSON for the rest."""
 
-import math
 from dataclasses import replace
 from typing import Any
 
@@ -35,8 +34,9 @@ _PACKED_FORMAT = 2  # Before it, forecasts were stored whole.
 # nats-server's default `max_payload` is 1 MiB, headers included.
 FRAME_BYTES_MAX = 1000 * 1024
 
-# About what is left of a forecast once it is packed. A frame that turns out larger is split then.
-_PACKED_SHARE = 0.6
+# Every reader pays for each message and each name in it, so messages are filled. The first one's
+# rows are a guess at what fits, and later ones go by the size of the one before.
+_FIRST_ROWS, _FIRST_FORECAST_ROWS, _FILLED_SHARE = 30_000, 15_000, 0.9
 
 _TEXT_BYTES_MAX = 64 * 2**20  # once decompressed
 # Within a batch these columns mostly rise by a fixed step, so run-length encoding shrinks them.
@@ -44,28 +44,23 @@ _STEPS = {"ts": 0, "arrival": 0, "position": 1, "series": 1, "row_kind": 0}
 _ROWS_FOR_RUNS_MIN, _RUN_BYTES = 256, 16
 _UNITS_UNTRIMMED_MAX = 16  # So few cost less to send than to look for.
 _NO_RUNS = np.zeros(0, np.int64)
-_ROW_BYTES = sum(np.dtype(code).itemsize for code in COLUMNS.values())
 _DTYPES = {name: np.dtype(code) for name, code in COLUMNS.items()}
 
 
 def pack(frame: Frame, trailer: bytes = b"") -> list[bytes]:
     """The frame's rows in order, in as many messages as they need; each ends with `trailer`."""
-    if not len(frame):
-        return []
-    forecast_bytes = 0 if frame.forecasts is None else frame.forecasts.itemsize
-    size = len(frame) * (_ROW_BYTES + int(_PACKED_SHARE * forecast_bytes))
-    if size <= FRAME_BYTES_MAX:
-        frame = _trimmed(frame)
-        encoded = _encode(frame, trailer)
-        size = len(encoded)
-        if size <= FRAME_BYTES_MAX:
-            return [encoded]
-        if len(frame) == 1:
+    messages: list[bytes] = []
+    start, step = 0, _FIRST_ROWS if frame.forecasts is None else _FIRST_FORECAST_ROWS
+    while start < len(frame):
+        piece = frame.select(slice(start, start + step))
+        encoded = _encode(_trimmed(piece), trailer)
+        if (size := len(encoded)) <= FRAME_BYTES_MAX:
+            messages.append(encoded)
+            start += len(piece)
+        elif len(piece) == 1:
             raise ValueError(f"one row of {size} bytes is over the limit of {FRAME_BYTES_MAX}")
-    # A quarter more pieces than the size asks for, since each repeats some names.
-    step = math.ceil(len(frame) / math.ceil(1.25 * size / FRAME_BYTES_MAX))
-    pieces = (frame.select(slice(start, start + step)) for start in range(0, len(frame), step))
-    return [message for piece in pieces for message in pack(piece, trailer)]
+        step = max(1, int(_FILLED_SHARE * len(piece) * FRAME_BYTES_MAX / size))
+    return messages
 
 
 def unpack(message: bytes, forecast: np.dtype[Any] | None = None) -> Frame:
@@ -112,7 +107,7 @@ def _decode(message: bytes, forecast: np.dtype[Any] | None) -> Frame:
 
     forecasts = packed = None
     if forecast and stored_format >= _PACKED_FORMAT:
-        packed = take("u4", int(take("u4", 1)[0]))
+        packed = take("u1", int(take("u4", 1)[0]))
     elif forecast:
         forecasts = take(forecast, rows)
     at += -at % 8
@@ -135,9 +130,11 @@ def _decode(message: bytes, forecast: np.dtype[Any] | None) -> Frame:
 
 def _encode(frame: Frame, trailer: bytes) -> bytes:
     names, extras = frame.names, encode_extras(frame)
-    forecasts, forecast_bytes = memoryview(b""), 0
+    forecasts: list[bytes | memoryview] = []
+    forecast_bytes = 0
     if frame.forecasts is not None:
-        forecasts = pack_forecasts(frame.forecasts, frame.value).view("u1").data
+        packed = pack_forecasts(frame.forecasts, frame.value)
+        forecasts = [len(packed).to_bytes(4, "little"), packed.data, bytes((4 - len(packed)) % 8)]
         forecast_bytes = frame.forecasts.itemsize
     # Where each series has one row, names are most of a frame, and they compress well.
     text = cramjam.snappy.compress_raw(names.text.data)
@@ -150,8 +147,7 @@ def _encode(frame: Frame, trailer: bytes) -> bytes:
     return b"".join(
         [
             HEADER.pack(MAGIC, stored_format, *sizes, *run_counts, readings),
-            forecasts,
-            bytes(-len(forecasts) % 8),
+            *forecasts,
             *(each.data for each in runs.values()),
             *(getattr(frame, name).data for name in COLUMNS if not len(runs.get(name, ()))),
             (names.offsets[1:] - names.offsets[:-1]).astype("u4").data,
