@@ -37,6 +37,10 @@ TICK_SECONDS = 0.1
 # An idle sensor's progress moves every second. A longer jump may hide an outage of the server.
 OUTAGE_SECONDS = 5.0
 PROBE_INTERVAL_SECONDS = 2.0
+# A step costs the services some milliseconds however small it is, and under load that starves the
+# server. So input gathers for about as long as the last step's took to store, which is under a
+# millisecond until the load is high.
+GATHER_SECONDS_PER_MESSAGE, GATHER_SECONDS_PER_BYTE, GATHER_SECONDS_MAX = 6e-6, 8e-9, 0.05
 TRACED_ROWS_MAX = 10_000
 HISTORY_KEY = "history_until"
 
@@ -92,6 +96,7 @@ class LaneWorker(Worker):
         self._overrun = OverrunProbe(self._bus)
 
     async def handle(self, messages: Messages) -> None:
+        self.gather_seconds = _gather_seconds(messages, self._reader.backlog)
         messages = self._own_messages(messages)
         self._retained.mark_doubtful(messages)
         frame, rejects, skipped = self._core.decode(messages)
@@ -160,3 +165,10 @@ class LaneWorker(Worker):
             firsts = frame.position >> ROW_BITS << ROW_BITS
             rows = np.isin(firsts, list(spans)).nonzero()[0][:TRACED_ROWS_MAX]
             frame.traces = {int(frame.position[row]): spans[firsts[row]] for row in rows}
+
+
+def _gather_seconds(messages: Messages, backlog: int) -> float:
+    """None while a step's worth of input waits already."""
+    size = sum(map(len, messages.payloads))
+    seconds = GATHER_SECONDS_PER_MESSAGE * len(messages) + GATHER_SECONDS_PER_BYTE * size
+    return min(seconds, GATHER_SECONDS_MAX) if backlog < len(messages) and seconds > 1e-3 else 0.0

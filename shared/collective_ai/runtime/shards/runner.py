@@ -246,6 +246,8 @@ class ShardRunner:
             self._count_unsaved(messages.payloads if messages else [])
             self._handled = self.reader.position
             self._stepping.release()
+            if messages and worker.gather_seconds:
+                await asyncio.sleep(worker.gather_seconds)
             if time.monotonic() < self._paused_until:
                 await self._save_and_wait(worker)
         await retry_forever(self.checkpoint)

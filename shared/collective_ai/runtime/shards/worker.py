@@ -13,6 +13,8 @@ class Worker:
 
     # How long the log may be silent before `idle` is called, if less than the usual second.
     idle_seconds: float | None = None
+    # How long input is left to gather after a step, so that the next one is larger.
+    gather_seconds = 0.0
 
     async def handle(self, messages: Messages) -> None:
         """Return only once everything that these messages cause is stored."""
