@@ -2,6 +2,7 @@
 
 import asyncio
 import logging
+import time
 from collections import Counter
 from functools import partial
 from typing import Any
@@ -36,8 +37,8 @@ log = logging.getLogger(__name__)
 _POLL_SECONDS, _NATURES_SECONDS = 0.5, 60.0
 _REFITS_PER_POLL, _REVIEWS_PER_POLL = 32, 4
 _WORK_PER_REQUEST = 300.0
-# With more messages than this unread, keeping history comes first.
-_BEHIND_MESSAGES = 16
+# With more messages than this unread, or a latest tick this old, readings come before refits.
+_BEHIND_MESSAGES, _BEHIND_SECONDS = 16, 2.0
 
 
 class LearnerPartition(Worker):
@@ -115,9 +116,7 @@ class LearnerPartition(Worker):
             queue = self._budget.queue
             for name in names:
                 self._changed.set()
-                async with self._budget.turn(
-                    behind=self._runner.backlog > _BEHIND_MESSAGES
-                ) as spent:
+                async with self._budget.turn(self._is_behind()) as spent:
                     outcome = await self._propose(name, self.core.refit(name), spent)
                     metrics.REFITS.labels(outcome).inc()
                 if self._budget.queue != queue:
@@ -125,7 +124,7 @@ class LearnerPartition(Worker):
             rooms = self.core.coalitions.due(_REVIEWS_PER_POLL)
             for name in rooms:
                 self._changed.set()
-                async with self._budget.turn(self._runner.backlog > _BEHIND_MESSAGES) as spent:
+                async with self._budget.turn(self._is_behind()) as spent:
                     await self._propose(name, self.core.coalitions.review(name), spent)
             if len(names) < _REFITS_PER_POLL and len(rooms) < _REVIEWS_PER_POLL:
                 await asyncio.sleep(_POLL_SECONDS)
@@ -143,6 +142,11 @@ class LearnerPartition(Worker):
             else:
                 job_run.reply = await self._store.answer(request)
         return job_run.result
+
+    def _is_behind(self) -> bool:
+        """An old tick means a backlog here, or at any service before this one."""
+        is_tick_old = self.core.progress < time.time() - _BEHIND_SECONDS
+        return is_tick_old or self._runner.backlog > _BEHIND_MESSAGES
 
     async def _propose(self, name: str, job: Job[Command | None], spent: list[float]) -> str:
         """Returns the outcome. One series' trouble must not stop history for all."""
