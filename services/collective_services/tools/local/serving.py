@@ -7,10 +7,10 @@ import os
 import sys
 from collections.abc import Callable
 
-import nats.aio.client
 import uvloop
 from setproctitle import setproctitle
 
+from collective_ai.runtime.nats.raw_client import use_large_reads
 from collective_ai.runtime.settings import Settings, SettingsError
 from collective_ai.runtime.shards.replica import Replica
 from collective_ai.runtime.shards.service import Service
@@ -21,9 +21,6 @@ from collective_services.tools.preview.server import PreviewServer
 # Decoding makes tens of thousands of short-lived objects and no cycles, so frequent garbage
 # collection would be wasted. It would slow compiling too.
 ALLOCATIONS_PER_COLLECTION = 200_000
-# By default nats-py reads 32 KiB at a time and pauses its socket at 64 KiB, which is slow for
-# frames of up to 1 MiB.
-SOCKET_READ_BYTES = 2**18
 PEERED_SERVICES = ("predictor", "comparator", "learner")
 
 
@@ -56,7 +53,7 @@ def _run(name: str, settings: Settings) -> None:
     configure_logs(name, settings.log_level)
     faulthandler.enable()  # a crash in a kernel would otherwise say nothing
     tune_garbage_collection()
-    nats.aio.client.DEFAULT_BUFFER_SIZE = SOCKET_READ_BYTES
+    use_large_reads()
     replica = Replica(settings, service_class(name))
     if settings.peers.enabled and name in PEERED_SERVICES:
         # Imported only now, so that a deployment without peers needs none of their dependencies.

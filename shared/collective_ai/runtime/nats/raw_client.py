@@ -2,11 +2,14 @@
 
 Its own path costs several times as much, and stops reading for good on a subject that is not UTF-8
 or a header named `Status`. Any publisher could leave such a message in a stream.
+
+No other file may use what nats-py does not document. `test_private_parts.py` checks each such part.
 """
 
 from collections.abc import Callable
 from typing import Any
 
+import nats.aio.client
 from nats.aio.client import Client
 from nats.errors import Error as NatsError
 from nats.protocol.parser import AWAITING_CONTROL_LINE, Parser
@@ -20,6 +23,14 @@ CHUNK_BYTES = 32 * 1024
 _END = b"\r\n"
 # The server allows 4,096 bytes for a protocol line, which also has a reply subject and sizes.
 SUBJECT_BYTES_MAX = 3800
+# By default nats-py reads 32 KiB at a time and pauses its socket at 64 KiB, which is slow for
+# frames of up to 1 MiB.
+SOCKET_READ_BYTES = 2**18
+
+
+def use_large_reads() -> None:
+    """For every connection of this process, so a library must not call it."""
+    nats.aio.client.DEFAULT_BUFFER_SIZE = SOCKET_READ_BYTES
 
 
 class Unpublishable(NatsError):
