@@ -4,6 +4,7 @@
 
 Both get the same messages from the same kind of server, in turn. Draining: the stream is filled
 while the reader is held. Live: a publisher sends as fast as the stream acknowledges each 256 KiB.
+It takes about four minutes, on a machine that does nothing else.
 """
 
 import argparse
@@ -25,7 +26,19 @@ from tests.harness.system import NatsServer, System
 
 SERIES = 10_000
 # The messages, the rounds of every series, and the alternative's best pull size.
-CASES = {"batches": (load.batches, 500, 20), "singles": (load.singles, 150, 2000)}
+CASES = {"batches": (load.batches, 500, 20), "singles": (load.singles, 100, 2000)}
+# By case, and whether it is live. The figures that vary most get the most runs.
+RUNS = {("batches", False): 3, ("singles", False): 1, ("batches", True): 1, ("singles", True): 2}
+POLL_SECONDS_MIN, POLL_SECONDS_MAX = 0.02, 0.5
+
+
+def wait_until_judged(system, readings, began):
+    """Asks seldom until the end is near, since each answer takes CPU from what is measured."""
+    while (judged := system.get("/status")["readings"]) < readings:
+        seconds = time.perf_counter() - began
+        assert seconds < 600, f"only {judged} were judged"
+        seconds_left = seconds * (readings - judged) / max(judged, 1)
+        time.sleep(min(max(seconds_left / 3, POLL_SECONDS_MIN), POLL_SECONDS_MAX))
 
 
 def time_collective(folder, prepared, readings, live):
@@ -41,7 +54,7 @@ def time_collective(folder, prepared, readings, live):
             publisher.send_all(prepared)
         else:
             sensor.resume()
-        system.wait_for_readings(readings, 600)
+        wait_until_judged(system, readings, began)
         seconds, after = time.perf_counter() - began, cpu_seconds(system)
         assert system.get("/status")["readings"] == readings
     print("   ", costs(before, after, readings), file=sys.stderr)
@@ -83,10 +96,12 @@ def measure(case, runs, live):
             folder = Path(scratch)
             ours.append(readings / time_collective(folder / "ours", prepared, readings, live))
             theirs.append(readings / time_alternative(folder, prepared, readings, live, pull_size))
+    ratios = ", ".join(f"{one / other:.1f}" for one, other in zip(ours, theirs, strict=True))
     ours, theirs = statistics.median(ours), statistics.median(theirs)
     print(
         f"{case:<8} {'live' if live else 'draining':<9} {readings:>10,} readings   "
-        f"Collective {ours:>10,.0f}/s   alternative {theirs:>8,.0f}/s   {ours / theirs:.1f} ×",
+        f"Collective {ours:>10,.0f}/s   alternative {theirs:>8,.0f}/s   "
+        f"{ours / theirs:.1f} × (by run: {ratios})",
         flush=True,
     )
 
@@ -103,7 +118,7 @@ def sweep(case):
 
 if __name__ == "__main__":
     parser = argparse.ArgumentParser(description=__doc__)
-    parser.add_argument("--runs", type=int, default=3)
+    parser.add_argument("--runs", type=int, help="of each case")
     parser.add_argument("--only", choices=CASES)
     parser.add_argument("--no-live", action="store_true")
     parser.add_argument("--sweep", action="store_true", help="try other pull sizes first")
@@ -112,4 +127,4 @@ if __name__ == "__main__":
         sweep(case)
     for live in [False] if options.no_live else [False, True]:
         for case in [options.only] if options.only else CASES:
-            measure(case, options.runs, live)
+            measure(case, options.runs or RUNS[case, live], live)
