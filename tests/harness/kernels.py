@@ -72,7 +72,9 @@ class Series:
 
 def rules(**fields):
     records = np.zeros(1, RULE)
-    for name, value in ({"sensitivity": 1} | fields).items():
+    for name, value in (
+        {"sensitivity": 1, "lower_limit": -np.inf, "upper_limit": np.inf} | fields
+    ).items():
         records[name] = value
     return records
 

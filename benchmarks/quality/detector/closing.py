@@ -6,7 +6,7 @@ Folders are as for `benchmarks.quality.accuracy`. An incident is back when all i
 that is found without the detector. A series' return is the first reading, after the incident's
 worst gap and any labelled period around it, from which nine tenths of the next fifty are usual:
 within the unlabelled readings that came at the same hour, give or take one, in the two weeks before
-the incident.
+the incident. One that was stuck must also have moved again.
 """
 
 import argparse
@@ -26,7 +26,9 @@ from collective_services.tools.replay.options import FileOptions
 READINGS, USUAL_SHARE = 50, 0.9
 
 
-def return_row(labels: LabelledRows, values: Floats, opened: float, worst_gap: float) -> int | None:
+def return_row(
+    labels: LabelledRows, values: Floats, opened: float, worst_gap: float, was_stuck: bool
+) -> int | None:
     times, rows = labels.times, np.arange(len(values))
     hours = (times // 3600 % 24).astype(int)
     is_before = (times < opened) & (times > opened - 2 * WEEK_SECONDS) & (labels.fault_at(rows) < 0)
@@ -37,6 +39,8 @@ def return_row(labels: LabelledRows, values: Floats, opened: float, worst_gap: f
             is_usual |= (hours == hour) & (values >= known.min()) & (values <= known.max())
     first = int(times.searchsorted(worst_gap)) + 1
     first = max([first, *(end + 1 for start, end in labels.periods if start <= first <= end)])
+    if was_stuck:
+        first += int(np.argmax(np.r_[values[first:] != values[first - 1], True]))
     shares = np.convolve(is_usual, np.ones(READINGS), "valid") / READINGS
     found = np.flatnonzero(is_usual[first : len(shares)] & (shares[first:] >= USUAL_SHARE))
     return first + int(found[0]) if len(found) else None
@@ -55,7 +59,8 @@ def delays(path: Path, labels: LabelledRows, reader: FileReader) -> list[float]:
         worst_gap = max(member.worst_time for member in incident.members.values())
         span = incident.opened, max(worst_gap, incident.paged)
         backs = [
-            return_row(labels, values[each.event_type], *span) for each in incident.members.values()
+            return_row(labels, values[each.event_type], *span, "stuck" in each.kinds)
+            for each in incident.members.values()
         ]
         if None not in backs:
             closed = (

@@ -109,3 +109,11 @@ def test_an_office_s_second_morning_is_no_gap(rng):
 def test_a_counter_may_wrap_in_its_first_readings(readings, rng):
     risen = 10 * np.arange(3000) + rng.uniform(0, 1, 3000)
     assert not after((risen - 10 * readings) % 2**20, 10).gaps
+
+
+@pytest.mark.parametrize(("left", "recovers"), [(1.2, True), (5.0, False)])
+def test_a_series_is_back_if_what_is_left_would_be_no_gap(left, recovers, rng):
+    wandering = np.convolve(rng.normal(0, 0.1, 6129), np.ones(30), "valid")
+    timeline = after(rng.normal(50 + wandering + np.r_[[0] * 6000, [12] * 3, [left] * 97]), 60)
+    assert timeline.gaps
+    assert any(each.get("status") == "recovered" for each in timeline.events[-4:]) == recovers

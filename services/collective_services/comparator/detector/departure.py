@@ -12,6 +12,7 @@ from collective_services.comparator.detector.features.statistics import (
     HELD,
     LEVEL,
     OFFSET,
+    ROUGHNESS,
     SEASON,
     STATISTICS,
     VALUE,
@@ -131,7 +132,8 @@ def _count(departure: Record, baseline: Record, score: Record, ts: float) -> Non
     origin = departure.origin
     # The statistics lag behind a series that has come back, so a high score there is ignored.
     is_hot = max(score.total, score.overstay) > 1 and not recovery.is_near(origin)
-    if departure.leader >= LEVEL:  # A slow one hovers at its threshold as a change begins.
+    # A slow one hovers at its threshold as a change begins.
+    if departure.leader >= (ROUGHNESS if recovery.has_subsided(origin) else LEVEL):
         gate = STATISTICS[departure.leader].gate
         is_hot |= exceeds(baseline.envelopes[departure.leader], HOVER_SHARE * gate)
     is_hot |= max(score.stuck, score.cycle_rate) > 1

@@ -121,7 +121,7 @@ def _trigger(state: Record, forecast: Record, rule: Record, score: Record, ts: f
     baseline, was_departed = state.baseline, is_departed(state)
     if state.phase >= Phase.SHIFTED:
         state.table_before_shift.centre += forecast.trend
-        recovery.follow(state.shift, state.table_before_shift, baseline, forecast, ts)
+        recovery.follow(state.shift, state.table_before_shift, baseline, forecast, ts, False)
         if recovery.is_back(state.shift) and score.stuck <= 1:
             return Trigger.RETURNED.value
         if state.shift.near_readings and _is_returning(state, ts):  # Arriving there is no gap.
@@ -130,7 +130,7 @@ def _trigger(state: Record, forecast: Record, rule: Record, score: Record, ts: f
         if not departure.is_breach(score):
             return Trigger.NOTHING.value
         departure.begin(state.departure, baseline, forecast, score, ts)
-    recovery.follow(state.departure.origin, baseline.usual.table, baseline, forecast, ts)
+    recovery.follow(state.departure.origin, baseline.usual.table, baseline, forecast, ts, True)
     if not was_departed:
         return Trigger.BREACH.value
     return departure.advance(state.departure, baseline, forecast, rule, score, ts)

@@ -12,7 +12,14 @@ from collective_ai.runtime.forecasting.smoothing import clipped
 from collective_ai.runtime.kernels import borrowing_kernel
 from collective_ai.runtime.times import DAY_SECONDS
 from collective_services.comparator.detector.features import evidence, statistics, usual
-from collective_services.comparator.detector.features.statistics import ERROR, SEASON
+from collective_services.comparator.detector.features.envelope import exceeds
+from collective_services.comparator.detector.features.statistics import (
+    ERROR,
+    LEVEL,
+    ROUGHNESS,
+    SEASON,
+    STATISTICS,
+)
 
 #: So many readings in a row must be near the usual range, and their mean within the tolerance.
 #: The mean is over more of them as they come, so that noise does not hide a small shift.
@@ -20,10 +27,11 @@ NEAR_READINGS_MIN, NEAR_READINGS_MAX = 16, 64
 #: The tolerance is this many typical peaks of the distance from that range, but at most this many
 #: of the hour's spreads, since the peaks of a series with jobs or bursts say little of its level.
 TOLERANCE_PEAKS, TOLERANCE_SPREADS = 2.5, 4.0
-#: A series is also back when only this share of how far it went is left, if that is
-#: no more than two ordinary errors.
-LEFT_SHARE_MAX = 0.2
-#: A series that left by its noise is back when that is within this factor of what it was.
+#: A series is also back when only this share of how far it went is left, if that is no more than
+#: two ordinary errors. It may be the second share if what is left would be no gap by itself.
+LEFT_SHARE_MAX, UNREMARKABLE_SHARE_MAX = 0.2, 0.5
+#: A series that left by its noise is back when that is within this factor of what it was,
+#: or when its steps are ordinary again, which shows sooner.
 NOISE_FACTOR_MAX = 1.5
 MEAN_READINGS = 16
 
@@ -53,8 +61,13 @@ def begin(origin: Record, ts: float, level: float) -> None:
 
 
 @borrowing_kernel
-def follow(origin: Record, table: Record, baseline: Record, forecast: Record, ts: float) -> None:
-    """Measure a reading against what was usual, by `table`, before the series left `origin`."""
+def follow(
+    origin: Record, table: Record, baseline: Record, forecast: Record, ts: float, is_open: bool
+) -> None:
+    """Measure a reading against what was usual, by `table`, before the series left `origin`.
+
+    While a departure `is_open`, the statistics still measure from there too.
+    """
     origin.level += forecast.season_step
     low, high = usual.range_at(table, baseline.usual.hour)
     if ts - origin.since < DAY_SECONDS:
@@ -67,10 +80,12 @@ def follow(origin: Record, table: Record, baseline: Record, forecast: Record, ts
     origin.mean_readings = min(origin.mean_readings + 1, MEAN_READINGS)
     lag = (origin.mean_distance - distance) * (1 - 1 / origin.mean_readings)
     origin.mean_distance = distance + clipped(lag, 2 * reach)
-    left_max = min(LEFT_SHARE_MAX * abs(origin.shift), 2 * reach)
+    is_unremarkable = is_open and _is_within_gates(baseline, LEVEL)
+    left_share = UNREMARKABLE_SHARE_MAX if is_unremarkable else LEFT_SHARE_MAX
+    left_max = min(left_share * abs(origin.shift), 2 * reach)
     origin.tolerance = max(_tolerance(baseline, forecast), left_max)
     is_close = abs(distance) <= origin.tolerance + reach
-    if origin.noise > 0:
+    if origin.noise > 0 and not (is_open and _is_within_gates(baseline, ROUGHNESS)):
         is_close &= 1 / NOISE_FACTOR_MAX <= forecast.noise / origin.noise <= NOISE_FACTOR_MAX
     origin.near_readings = min(origin.near_readings + 1, NEAR_READINGS_MAX) if is_close else 0
     origin.near_distance += (distance - origin.near_distance) / max(origin.near_readings, 1)
@@ -85,6 +100,22 @@ def is_back(origin: Record) -> bool:
 def is_near(origin: Record) -> bool:
     """Whether the series would be back, if it had only been so for long enough."""
     return bool(origin.near_readings > 0 and abs(origin.near_distance) <= origin.tolerance)
+
+
+@borrowing_kernel
+def has_subsided(origin: Record) -> bool:
+    """Whether next to nothing is left of how far the series went."""
+    return bool(is_near(origin) and abs(origin.near_distance) < LEFT_SHARE_MAX * abs(origin.shift))
+
+
+@borrowing_kernel
+def _is_within_gates(baseline: Record, like: int) -> bool:
+    """Whether all statistics are, that give the same kind of gap as this one."""
+    for at in range(len(STATISTICS)):
+        each = STATISTICS[at]
+        if each.kind == STATISTICS[like].kind and exceeds(baseline.envelopes[at], each.gate):
+            return False
+    return True
 
 
 @borrowing_kernel
