@@ -128,7 +128,7 @@ def adopt_noise(baseline: Record, noise: float) -> None:
 @borrowing_kernel
 def latch(baseline: Record) -> None:
     """Ignore each statistic that is past its gate, until it is next within half of that."""
-    overstay.end(baseline.overstay)
+    overstay.end(baseline.overstay, True)
     for at in range(COUNT):
         each = baseline.envelopes[at]
         if each.blocks and envelope.exceeds(each, STATISTICS[at].gate):

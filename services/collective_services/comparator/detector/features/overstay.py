@@ -34,23 +34,25 @@ OVERSTAY = np.dtype(
 
 
 @borrowing_kernel
-def observe(overstay: Record, outside: float, swing: float) -> None:
+def observe(overstay: Record, outside: float, swing: float, is_departed: bool) -> None:
     """Take in a reading that lies `outside` its range."""
     if overstay.run != 0 and outside * np.sign(overstay.run) <= END_SWINGS * swing:
-        end(overstay)
+        end(overstay, is_departed)
     if overstay.run != 0 or abs(outside) > BEGIN_SWINGS * swing > 0:
         overstay.run += np.sign(outside)
 
 
 @borrowing_kernel
-def end(overstay: Record) -> None:
+def end(overstay: Record, is_departed: bool) -> None:
+    """During a departure no stay is a usual one: a creep makes many as it crosses the line."""
     side, run = RISE if overstay.run > 0 else FALL, np.float64(abs(overstay.run))
     longest = overstay.longest[side]
     if ratio(overstay) > 1:
         run = LONGEST_RISE_MAX * longest
     elif LIKE_SHARE * run > longest:
         overstay.like_stays[side] = 0
-    stays = overstay.like_stays[side] + (1.0 if run >= LIKE_SHARE * longest else -UNLIKE_COST)
+    is_like = run >= LIKE_SHARE * longest and not is_departed
+    stays = overstay.like_stays[side] + (1.0 if is_like else -UNLIKE_COST)
     overstay.like_stays[side] = min(max(stays, 0.0), 2 * LIKE_STAYS_MIN)
     overstay.longest[side], overstay.run = max(LONGEST_KEPT * longest, run), 0.0
 

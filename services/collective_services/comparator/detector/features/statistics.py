@@ -147,7 +147,7 @@ def _sample(baseline: Record, forecast: Record, local_ts: float, is_warm: bool) 
     usual.learn(baseline.usual, position, max(abs(outside), abs(error)))
     swing = baseline.envelopes[VALUE].typical
     is_known = baseline.usual.weight > 0
-    overstay.observe(baseline.overstay, is_known * outside, swing)
+    overstay.observe(baseline.overstay, is_known * outside, swing, baseline.block_departed > 0)
     outside *= baseline.usual.weight or 1.0  # It is enlarged in steady hours.
     step = repeats.observe(baseline.repeats, forecast.observed)
     roughness = min(step, max(error_peak(baseline), NOISE_PEAK * baseline.roughness) or width)
