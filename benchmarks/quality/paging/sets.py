@@ -5,15 +5,17 @@ whole loop once, and other weights are tried on focus alone.
 """
 
 from collections import Counter
-from collections.abc import Iterator
-from dataclasses import dataclass
+from collections.abc import Iterable, Iterator
+from dataclasses import dataclass, replace
 from pathlib import Path
 
 import numpy as np
 
 from benchmarks.quality.labelled import EARLY_ROWS, LabelledRows, labelled_rows
+from collective_ai.runtime.frames.frame import Frame
 from collective_ai.runtime.names import room_segment
 from collective_ai.runtime.settings import Settings
+from collective_ai.runtime.times import DAY_SECONDS
 from collective_services.focus.core import Focus
 from collective_services.focus.log import Entry
 from collective_services.focus.paging.weights import Weights
@@ -21,6 +23,8 @@ from collective_services.tools.replay.files.reader import FileReader
 from collective_services.tools.replay.labels import read_labels
 from collective_services.tools.replay.loop import Loop
 from collective_services.tools.replay.options import FileOptions
+
+COLD_SECONDS = 3 * DAY_SECONDS
 
 
 @dataclass
@@ -42,13 +46,33 @@ class Score:
 
 
 def record(folder: Path) -> Iterator[RecordedFile]:
-    settings = Settings()
-    with FileReader(settings, FileOptions()) as reader:
+    return (RecordedFile(labels, _events_of(frames)) for labels, frames in _files(folder))
+
+
+def record_cold(folder: Path, starts: Iterable[int]) -> Iterator[RecordedFile]:
+    """Each file as a new deployment, for `COLD_SECONDS`. Start 0 is where its labels begin."""
+    for labels, frames in _files(folder):
+        whole = Frame.concat(list(frames))
+        for start in (labels.times[labels.first] + each * COLD_SECONDS for each in starts):
+            first, end = labels.times.searchsorted([start, start + COLD_SECONDS])
+            faults = [each for each in labels.faults if each[0] < end and each[1] >= first]
+            part = whole.select((start <= whole.ts) & (whole.ts < start + COLD_SECONDS))
+            yield RecordedFile(replace(labels, first=first, faults=faults), _events_of([part]))
+
+
+def _files(folder: Path) -> Iterator[tuple[LabelledRows, Iterable[Frame]]]:
+    with FileReader(Settings(), FileOptions()) as reader:
         for stem, labels in sorted(read_labels(folder / "labels.json", "UTC").items()):
-            path, loop = folder / f"{stem}.csv", Loop(settings)
-            frames = reader.read(path, f"replay/{room_segment(stem)}").frames
-            events = [each for frame in frames for step in loop.feed(frame) for each in step.events]
-            yield RecordedFile(labelled_rows(path, labels), events)
+            path = folder / f"{stem}.csv"
+            yield (
+                labelled_rows(path, labels),
+                reader.read(path, f"replay/{room_segment(stem)}").frames,
+            )
+
+
+def _events_of(frames: Iterable[Frame]) -> list[Entry]:
+    loop = Loop(Settings())
+    return [each for frame in frames for step in loop.feed(frame) for each in step.events]
 
 
 def new_focus(weights: Weights) -> Focus:

@@ -1,7 +1,8 @@
-"""How many other series of a room stray from their forecasts around one series' gap.
+"""How far the other series of a room stray from their forecasts around one series' gap.
 
 A fault of a whole machine moves many series, and most of them too little for a gap. Focus counts
-them as witnesses. Strays are never reported by themselves.
+them as witnesses, each by its reach: see `detector.features.span`. Strays are never reported by
+themselves.
 """
 
 import heapq
@@ -11,24 +12,20 @@ from collections.abc import Iterator
 from dataclasses import dataclass, field
 from operator import itemgetter
 
-import numpy as np
 import orjson
 
-from collective_ai.runtime.arrays import Ints, Records, State
-from collective_ai.runtime.forecasting.status import FORESEEN, RowStatus
-from collective_ai.runtime.kernels import borrowing_kernel
+from collective_ai.runtime.arrays import State
 from collective_ai.runtime.names import split_name
 from collective_ai.runtime.protocol.events import STANDSTILL_KINDS, CompanyEvent, Event
 from collective_services.comparator.checks.base import Run
 
-#: A reading strays if it is this many half-bands off. About 1 in 600 does on real servers.
-STRAY_HALF_BANDS = 2.0
-CONFIDENCE_MIN = 0.5  # A younger band says nothing.
 WINDOW_READINGS = 8  # Strays count for this long before a gap, and after it.
 MEMORY_WINDOWS = 500  # How far back a room's usual number of strays looks.
 GROWTH_MIN = 1.2  # Focus hears again when the company is this many times as large.
 ROOMS_MAX = 20_000
+COMPANY_MIN = 0.01
 STATE_KEY = "company"
+_NO_STRAY = 0.0, 0.0
 _VALUE_KINDS = frozenset({"deviation", "drift", "volatility", *STANDSTILL_KINDS})
 
 
@@ -37,9 +34,11 @@ class RoomStrays:
     """Times are event time."""
 
     time: float  # of its latest stray or gap
-    strays: dict[str, float] = field(default_factory=dict)  # by event type, oldest first
-    begun: float = 0.0  # a fading count of series that began to stray
-    windows: float = 1.0  # the time over which they did, fading likewise
+    # By event type, oldest first: when it last strayed, and its greatest reach.
+    strays: dict[str, tuple[float, float]] = field(default_factory=dict)
+    reach: float = 0.0  # the sum of those
+    begun: float = 0.0  # a fading sum of the reaches of all strays
+    windows: float = 1.0  # the time over which they came, fading likewise
     gap_event_type: str = ""  # of its latest gap
     gap_time: float = 0.0
     reported: float = 0.0  # the company of that gap so far
@@ -49,20 +48,23 @@ class RoomStrays:
         self.time, self.begun = time, kept * self.begun
         self.windows += (1 - kept) * (MEMORY_WINDOWS - self.windows)
         while self.strays:
-            event_type, strayed = next(iter(self.strays.items()))
+            event_type, (strayed, reach) = next(iter(self.strays.items()))
             if abs(time - strayed) < window_seconds:
                 break
             del self.strays[event_type]
+            self.reach = self.reach - reach if self.strays else 0.0
 
-    def add(self, event_type: str) -> None:
-        self.begun += self.strays.pop(event_type, None) is None
-        self.strays[event_type] = self.time
+    def add(self, event_type: str, reach: float) -> None:
+        _, before = self.strays.pop(event_type, _NO_STRAY)
+        self.strays[event_type] = self.time, max(reach, before)
+        self.reach += max(reach - before, 0)
+        self.begun += max(reach - before, 0)
 
     @property
     def company(self) -> float:
         """A large or restless room always has strays, so only those beyond the usual count."""
-        others = len(self.strays) - (self.gap_event_type in self.strays)
-        usual = max(self.begun - len(self.strays), 0) / self.windows
+        others = self.reach - self.strays.get(self.gap_event_type, _NO_STRAY)[1]
+        usual = max(self.begun - self.reach, 0) / self.windows
         return (others - usual) / (1 + usual)
 
 
@@ -75,8 +77,7 @@ class Company:
 
     def add_to(self, events: list[Event], run: Run) -> Iterator[Event]:
         """The events of a run, with news of their company in its place among them."""
-        found = np.empty(len(run.rows), np.int64)
-        strays = found[: _find_strays(run.forecasts, found)]
+        strays = (run.reaches > 0).nonzero()[0]
         by_position = zip(run.frame.position[strays].tolist(), strays.tolist(), strict=True)
         placed = ((event["position"], event) for event in events)
         for _, each in heapq.merge(by_position, placed, key=itemgetter(0)):
@@ -93,7 +94,7 @@ class Company:
         name, event_type = split_name(run.frame.name(at))
         window_seconds = _window_seconds(float(run.forecasts["cadence"][at]))
         room = self._room_at(name, float(run.frame.ts[at]), window_seconds)
-        room.add(event_type)
+        room.add(event_type, float(run.reaches[at]))
         if room.gap_event_type and 0 <= room.time - room.gap_time <= window_seconds:
             yield from _news(name, room, int(run.frame.position[at]), float(run.frame.arrival[at]))
 
@@ -119,7 +120,7 @@ def _window_seconds(cadence_seconds: float | None) -> float:
 
 
 def _news(name: str, room: RoomStrays, position: int, arrival: float) -> Iterator[CompanyEvent]:
-    if room.company > GROWTH_MIN * room.reported:
+    if room.company > max(GROWTH_MIN * room.reported, COMPANY_MIN):
         room.reported = room.company
         yield {
             "type": "company",
@@ -130,20 +131,3 @@ def _news(name: str, room: RoomStrays, position: int, arrival: float) -> Iterato
             "arrival": arrival,
             "series": room.company,
         }
-
-
-@borrowing_kernel
-def _find_strays(forecasts: Records, found: Ints) -> int:
-    count = 0
-    for at in range(len(forecasts)):
-        forecast = forecasts[at]
-        half_band = (forecast.upper - forecast.lower) / 2
-        if (
-            abs(forecast.observed - forecast.predicted) > STRAY_HALF_BANDS * half_band
-            and forecast.status == RowStatus.JUDGED
-            and forecast.confidence >= CONFIDENCE_MIN
-            and not forecast["flags"] & FORESEEN
-        ):
-            found[count] = at
-            count += 1
-    return count

@@ -165,7 +165,8 @@ class Comparator:
             raise ValueError("the comparator needs a frame that the predictor has seen")
         rows = self.table.rows_for(frame)
         self._rules.refresh()
-        run = Run(frame, rows, forecasts, self._stats.count(frame, rows, forecasts))
+        status_counts = self._stats.count(frame, rows, forecasts)
+        run = Run(frame, rows, forecasts, status_counts, np.zeros(len(rows)))
         if run.status_counts[RowStatus.REFUSED]:
             rows[forecasts["status"] == RowStatus.REFUSED] = -1
         # Even keys are updates of the reading's own series. The odd key after each is for the

@@ -99,6 +99,7 @@ class GapDetails(NamedTuple):
     requested: bool = False
     returning: bool = False
     readings_seen: int | None = None  # if not the series' own
+    span: float | None = None
     seconds_left: float | None = None
     prediction: Statement | None = None  # the one that failed
     is_explained: bool = False
@@ -158,6 +159,8 @@ class SeriesReport:
         )
         if details.is_explained or is_by_load or time < self.conditions["explained_until"]:
             event["explained"] = True
+        if span := finite(details.span):
+            event["span"] = span
         if self.coalition_id:
             event["coalition_id"] = self.coalition_id
         if self.label_text:

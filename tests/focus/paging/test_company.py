@@ -8,7 +8,7 @@ from tests.harness.timeline import Timeline
 READINGS, SPIKE = 1500, 1400
 
 
-def paged(others, place="server", *, first=True, restless=False, restart=False):
+def paged(others, place="server", *, first=True, restless=False, restart=False, swing=0):
     """One series spikes. Twelve others move with it by `others` standard deviations."""
     random = np.random.default_rng(1)
     timeline = Timeline(
@@ -17,6 +17,7 @@ def paged(others, place="server", *, first=True, restless=False, restart=False):
     columns = {f"{place}/s{n}": random.normal(60, 1, READINGS) for n in range(12)}
     for values in columns.values():
         values[SPIKE] = 60 + others
+        values += swing * np.sin(np.arange(READINGS) * 2 * np.pi / 1440)
     if restless:
         columns |= {f"server/r{n}": 60 + random.standard_t(2, READINGS) for n in range(300)}
     spiking = {"server/load": random.normal(60, 1, READINGS)}
@@ -34,6 +35,10 @@ def paged(others, place="server", *, first=True, restless=False, restart=False):
 @pytest.mark.parametrize("how", [{"first": True}, {"first": False}, {"restart": True}])
 def test_a_spike_pages_if_its_room_strays_with_it(how):
     assert [paged(others, **how) for others in (0, 6.5)] == [False, True]
+
+
+def test_strays_that_are_small_beside_their_daily_swing_count_for_little():
+    assert not paged(6.5, swing=30)
 
 
 def test_strays_of_another_room_are_no_company():

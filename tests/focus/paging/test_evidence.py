@@ -106,6 +106,28 @@ def test_a_young_series_pages_only_for_a_gross_abrupt_and_lasting_change(more, p
     assert paged or "too young" in incident["why"]
 
 
+@pytest.mark.parametrize(
+    ("age_hours", "hours", "paged"),
+    [(0.5, 0.4, True), (12, 6, False), (12, 24, True), (30, 6, True)],
+)
+def test_a_drift_on_a_first_day_waits_until_it_cannot_be_the_daily_swing(age_hours, hours, paged):
+    driver, age, readings = fleet(series=1), round(360 * age_hours), round(360 * hours)
+    driver.feed(*departure(kind="drift", delta=0.7, readings=readings, readings_seen=age))
+    [incident] = driver.incidents
+    assert bool(incident["paged"]) == paged
+    assert paged or "may be its daily swing" in incident["why"]
+
+
+def test_a_marginal_gap_pages_in_an_hourly_series_and_not_in_a_fast_one():
+    marginal = (gap(delta=0.12, cadence_seconds=seconds) for seconds in (10, 3600))
+    assert [pages([each], series=1) for each in marginal] == [0, 1]
+
+
+def test_a_young_series_in_a_calm_fleet_needs_more_evidence():
+    threshold = fleet().focus.pager.threshold
+    assert threshold("normal", START, 200) > threshold("normal", START, 20_000) + 1
+
+
 def test_the_way_back_from_a_shift_does_not_page():
     assert not pages(departure(delta=0.95, readings=64, returning=True), series=1)
 

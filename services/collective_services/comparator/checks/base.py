@@ -3,7 +3,7 @@
 from collections.abc import Callable, Iterable
 from typing import NamedTuple, Protocol, TypeAlias
 
-from collective_ai.runtime.arrays import Records, Rows
+from collective_ai.runtime.arrays import Floats, Records, Rows
 from collective_ai.runtime.frames.frame import Frame, RowKind
 from collective_ai.runtime.protocol.events import (
     Value,
@@ -18,6 +18,7 @@ class Run(NamedTuple):
     rows: Rows
     forecasts: Records
     status_counts: list[int]  # how many readings have each `RowStatus`
+    reaches: Floats  # zeros, until the detector has put in those of strays
 
     def value(self, at: int) -> Value:
         """A reading as it was sent."""

@@ -46,7 +46,7 @@ class DepartureCheck:
         findings: list[Record] = []
         for states, indexes, _ in self._detectors.batches(run.rows, run.forecasts):
             readings = Readings(indexes, rule_rows, run.frame.ts, local_ts, run.forecasts)
-            findings.extend(detect(states, self._rules.records, readings))
+            findings.extend(detect(states, self._rules.records, readings, reaches=run.reaches))
             batches += 1
         if batches > 1:  # A detector that starts again will never end what it had found.
             for at in (run.forecasts["flags"] & FRESH).nonzero()[0].tolist():
@@ -108,4 +108,5 @@ def _evidence(finding: Record, forecast: Record) -> GapDetails:
         is_rate=bool(forecast["flags"] & RATE),
         returning=bool(finding["is_returning"]),
         readings_seen=int(finding["age"]),
+        span=float(finding["span"]),
     )

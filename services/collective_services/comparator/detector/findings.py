@@ -26,6 +26,7 @@ FINDING = np.dtype(
         ("predicted", "f8"),  # what was expected of this reading, and the threshold around that
         ("lower", "f8"),
         ("upper", "f8"),
+        ("span", "f8"),  # see `features.span`
         ("readings", "u4"),  # in the departure so far
         ("age", "u4"),  # the readings on which the judgement rests
         ("stage", "u1"),

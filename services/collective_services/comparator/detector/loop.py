@@ -11,7 +11,13 @@ from collective_ai.runtime.forecasting.status import FORESEEN
 from collective_ai.runtime.kernels import borrowing_kernel
 from collective_ai.runtime.times import WEEK_SECONDS
 from collective_services.comparator.detector import departure, recovery, scorer
-from collective_services.comparator.detector.features import blocks, evidence, repeats, statistics
+from collective_services.comparator.detector.features import (
+    blocks,
+    evidence,
+    repeats,
+    span,
+    statistics,
+)
 from collective_services.comparator.detector.findings import FINDING, Stage
 from collective_services.comparator.detector.lifecycle import (
     NEXT_PHASES,
@@ -48,14 +54,16 @@ def detect(
     readings: Readings,
     weights: Records = FITTED,
     trace: Records | None = None,
+    reaches: Floats | None = None,
 ) -> Records:
     """Judge the readings by their rooms' `RULE` records, and return `FINDING` records in order.
 
-    For fitting, `trace` takes each reading's `EVIDENCE`.
+    `reaches` takes the reach of each stray. For fitting, `trace` takes each reading's `EVIDENCE`.
     """
     findings = np.empty(len(readings.rows), FINDING)
     trace = np.zeros(1, evidence.EVIDENCE) if trace is None else trace
-    scratch, arrays = (np.zeros(1, scorer.SCORE), trace), readings[:]
+    reaches = np.empty(len(readings.rows)) if reaches is None else reaches
+    scratch, arrays = (np.zeros(1, scorer.SCORE), trace, reaches), readings[:]
     return findings[: _detect(states, rules, arrays, weights, scratch, findings)].copy()
 
 
@@ -65,10 +73,10 @@ def _detect(
     rules: Records,
     readings: tuple[Ints, Ints, Floats, Floats, Records],
     weights: Records,
-    scratch: tuple[Records, Records],
+    scratch: tuple[Records, Records, Floats],
     findings: Records,
 ) -> int:
-    (rows, rule_rows, times, local_times, forecasts), (scores, trace) = readings, scratch
+    (rows, rule_rows, times, local_times, forecasts), (scores, trace, reaches) = readings, scratch
     score, count = scores[0], 0
     for i in range(len(rows)):
         if rows[i] < 0:
@@ -77,6 +85,8 @@ def _detect(
         if forecast["flags"] & FORESEEN and _is_unusual(state, forecast):
             continue
         is_past_gate = _observe(state, forecast, rule, ts, local_times[i])
+        if not forecast["flags"] & FORESEEN:
+            reaches[i] = span.reach_of_stray(state.baseline, forecast, local_times[i])
         gathered = trace[min(i, len(trace) - 1)]
         evidence.gather_timing(state.baseline, forecast, rule, gathered)
         scorer.score_timing(gathered, rule.sensitivity, score)
@@ -87,6 +97,7 @@ def _detect(
             continue
         trigger = _trigger(state, forecast, rule, score, ts)
         if STAGES[state.phase, trigger] != NO_STAGE:
+            findings[count].span = span.span_of(state.baseline, local_times[i])
             _step(state, trigger, forecast, score, ts, findings[count])
             findings[count]["index"] = i
             count += 1

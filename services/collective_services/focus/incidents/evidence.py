@@ -14,6 +14,7 @@ Discount: TypeAlias = Literal[
     "routine",
     "precedent",
     "youth",
+    "first_day",
     "explained",
     "brief",
     "few_events",
@@ -30,6 +31,7 @@ class PageEvidence:
     witnesses: float = 0.0
     best_witness: float = 0.0
     company: float = 0.0  # the most that any member had
+    extent: float = 0.0  # likewise
     is_lasting: bool = False
     discount: Discount | None = None  # the main reason why its lead counts for less
 

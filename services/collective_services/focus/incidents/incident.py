@@ -82,6 +82,7 @@ class IncidentMember:
     own_delta: float = 0.0  # of its strongest gap that is not a `relation`
     lasting_delta: float = 0.0  # of the latest `ongoing` event
     swing: float = 0.0  # the largest actual - predicted, with its sign
+    span: float | None = None  # how far its series was known to move before
     seconds_left: float | None = None  # of a `projected` gap
     predictor: str | None = None  # whose prediction failed
     level: float | None = None  # where it settled

@@ -20,8 +20,9 @@ WEEK_SECONDS = 7 * DAY_SECONDS
 LOW_SHARE = 0.1
 #: Up to this many `high` series are each judged as if alone. More share what those would get.
 HIGH_SERIES = 16
-#: A series that has never departed counts for this share of one that has.
-CALM_SHARE = 0.2
+#: A series that has never departed counts for this share of one that has. A young one has had no
+#: time to, so its calm is only half believed at this age.
+CALM_SHARE, CALM_READINGS = 0.2, 1440
 #: Sizes are divided by `page_bar`, and the threshold rises by this many times its logarithm.
 PAGE_BAR_POWER = 2.0
 
@@ -85,7 +86,12 @@ class Budget:
         self._high, self._others = NearMisses(**stored["high"]), NearMisses(**stored["others"])
 
     def threshold(
-        self, priority: Priority, time: float, departed_series: int, chance_per_week: float
+        self,
+        priority: Priority,
+        time: float,
+        age_readings: float,
+        departed_series: int,
+        chance_per_week: float,
     ) -> float:
         """The evidence that an incident needs. `departed_series` have ever had a gap."""
         counts = self._progress.series_by_priority
@@ -97,7 +103,8 @@ class Budget:
         # Rounded down to a power of two, so that the result seldom depends on the timing of ticks.
         fleet = 1 << max(counts.total(), 1).bit_length() - 1
         departed = min(departed_series, 2 * fleet - 1)
-        series = max(share * (departed + CALM_SHARE * max(fleet - departed, 0)), 1)
+        calm_share = CALM_SHARE + (1 - CALM_SHARE) * CALM_READINGS / (CALM_READINGS + age_readings)
+        series = max(share * (departed + calm_share * max(fleet - departed, 0)), 1)
         misses = self._others.per_week(time, max(share * fleet, 1))
         return self._threshold(chance_per_week * series, misses) + _handicap(priority)
 

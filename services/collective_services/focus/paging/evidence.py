@@ -3,12 +3,17 @@
     size      = ln(how many times its threshold a series is off)
     hold      = size² × readings for which that size has held
     habit     = 1 + precedents
-    strength  = (size^size_power + exp(duration_rate × hold / habit) − 1) / habit^precedent_power
-    evidence  = ln(the greatest strength) + breadth_power × ln(witnesses + company × strays)
+    lasting   = exp(duration_rate × hold / habit^habit_power) − 1
+    strength  = (size^size_power + lasting) / habit^precedent_power
+    breadth   = witnesses + company × strays
+    by_room   = (extent / extent_unit)^extent_power
+    evidence  = ln(the greatest strength × breadth^breadth_power + by_room)
 
 Size counts for little, because healthy series have heavy tails. Hold is the exponent of a Gaussian
 mean's tail. A witness is a member that is not there by chance or by schedule. Strays are the
-other series of a member's room that left their forecasts with it.
+other series of a member's room that left their forecasts with it. Both count by their reach, from
+0 to 1, which is a half for a move as large as the series is known to make. The extent is the reach
+of a member and its strays together: a whole room that moves far needs no strong gap.
 
 The fitting script compiles these functions with Numba, so they use plain arithmetic.
 """
@@ -24,6 +29,8 @@ LARGE_SIZE = 1.5
 EXPONENT_MAX = 40.0  # Beyond any threshold.
 STRENGTH_MIN = 1e-9
 SILENCE_GRACE = 1.0  # Holes in a feed are common: a silence holds only beyond this size.
+#: A reading of a slower series stands for so long that even a marginal gap is seldom a blip.
+SLOW_SECONDS = 300.0
 WARM_UP_READINGS = 50.0  # Until then, only silence and an abrupt change that lasts count.
 TRUST_READINGS = 100.0  # At this age a series' band is half trusted.
 CADENCE_TRUST_READINGS = 16.0  # Its cadence is known much sooner.
@@ -40,6 +47,8 @@ class Observation(NamedTuple):
     held_size: float  # the size that it has kept up
     held_readings: float  # and for how long
     readings: float  # since it departed
+    reach: float  # of its largest swing
+    cadence_seconds: float
     is_gradual: bool
     is_outage: bool  # silent, stuck or invalid
     is_silent: bool
@@ -48,8 +57,8 @@ class Observation(NamedTuple):
     age_readings: float
     age_seconds: float
     precedents: float
-    is_routine: bool  # it has done the same at this time of day
-    favour: float  # multiplies its strength, after `real` verdicts
+    is_routine: bool  # it has done the same at this time of day, or may well do so each day
+    favour: float  # evidence that `real` verdicts add, or that `noise` takes from its extent
 
 
 def size_of(delta: float) -> float:
@@ -73,12 +82,13 @@ def weigh(weights: Weights, seen: Observation) -> tuple[float, float, float]:
 
     by_size = is_warm * seen.size**weights.size_power * (1 if is_abrupt else weights.gradual_size)
     # Noise gives readings that only just pass the threshold.
-    clearness = seen.size**4 / (seen.size**4 + weights.marginal_size**4)
+    slowness = max(seen.cadence_seconds / SLOW_SECONDS, 1) ** weights.slow_power
+    clearness = seen.size**4 / (seen.size**4 + (weights.marginal_size / slowness) ** 4)
     by_size *= clearness * trust
 
     held_size = max(seen.held_size - SILENCE_GRACE * seen.is_silent, 0)
     hold = max(held_size**2 * seen.held_readings, is_abrupt * is_warm * seen.size**2)
-    rate = trust * weights.duration_rate / (1 + seen.precedents)
+    rate = trust * weights.duration_rate / (1 + seen.precedents) ** weights.habit_power
     rate *= weights.gradual_duration if seen.is_gradual else 1
     rate *= weights.outage_duration if seen.is_outage else 1
     by_duration = 0.0 if seen.is_routine else math.expm1(min(rate * hold, EXPONENT_MAX))
@@ -86,6 +96,7 @@ def weigh(weights: Weights, seen: Observation) -> tuple[float, float, float]:
     # The series of one room stand still together whenever it idles.
     is_full = is_abrupt or seen.is_silent or (seen.is_outage and seen.is_remote)
     witness = is_warm * seen.share * (1 if is_full else weights.gradual_witness)
+    witness *= 1 if seen.is_remote else seen.reach**weights.reach_power
     witness *= clearness if seen.is_remote and not seen.is_silent else 1
     is_lasting = seen.held_size > 0 and seen.readings >= LASTING_READINGS
     if seen.is_remote and seen.is_routine:
@@ -94,11 +105,23 @@ def weigh(weights: Weights, seen: Observation) -> tuple[float, float, float]:
         witness *= REMOTE_WITNESS * maturity
     elif not seen.is_silent:  # Silence is judged by no band.
         witness *= max(maturity, min(rate * hold / 2, 1) ** 2)
-    factor = seen.favour / (1 + seen.precedents) ** weights.precedent_power
+    factor = math.exp(max(seen.favour, 0)) / (1 + seen.precedents) ** weights.precedent_power
     return factor * by_size, factor * by_duration, witness
 
 
-def evidence_of(weights: Weights, strength: float, witnesses: float, company: float) -> float:
+def extent_of(weights: Weights, seen: Observation, strays: float) -> float:
+    """A young series has made few moves, so each of them seems to reach far."""
+    if seen.is_routine or seen.age_readings < WARM_UP_READINGS or not strays:
+        return 0.0
+    experience = seen.age_readings / (seen.age_readings + weights.span_readings)
+    favour = math.exp(seen.favour / weights.extent_power)
+    return (strays + (0.0 if seen.is_outage else seen.reach)) * experience * favour
+
+
+def evidence_of(
+    weights: Weights, strength: float, witnesses: float = 0, company: float = 0, extent: float = 0
+) -> float:
     """`witnesses` leaves out the best one, which always counts as 1."""
-    breadth = math.log1p(witnesses + weights.company * company)
-    return math.log(max(strength, STRENGTH_MIN)) + weights.breadth_power * breadth
+    breadth = 1 + witnesses + weights.company * company
+    by_room = (extent / weights.extent_unit) ** weights.extent_power
+    return math.log(max(strength, STRENGTH_MIN) * breadth**weights.breadth_power + by_room)

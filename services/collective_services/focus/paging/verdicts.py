@@ -29,13 +29,14 @@ VERDICTS_MAX = 10_000  # Past this, the oldest is forgotten.
 SERIES_PER_VERDICT = 20  # Its strongest members.
 LATEST_VERDICTS = 32  # How many of a series' own, and of its siblings', count.
 #: Likeness falls to 1/e where the logarithm of the ratio of two swings, or durations, is this.
-SWING_WIDTH, READINGS_WIDTH = 0.8, 1.5
+SWING_WIDTH, READINGS_WIDTH = 0.5, 1.5
 READINGS_SLACK = 4.0  # Departures of a few readings are all as long as one another.
 OPPOSITE_LIKENESS = 0.25  # of a rise to a fall
 #: Nothing is raised until `noise` outweighs `real` by this much: a miss costs more than a page.
 NOISE_DOUBT = 0.3
-NOISE_STEP, REAL_STEP, SIBLING_STEP = 3.0, 0.1, 0.02
+NOISE_STEP, REAL_STEP, SIBLING_STEP = 3.0, 0.3, 0.08
 SIBLING_VOTES_MAX = 4
+SIBLING_REAL = 0.25  # of a vote. A fault in one series says little of the next.
 #: A threshold rises tenfold at most, so a gross fault still pages, and falls to about a quarter.
 SHIFT_MAX, SHIFT_MIN = 2.3, -1.4
 #: Size alone counts for little, so a lowered threshold also adds this much evidence for each unit.
@@ -138,15 +139,17 @@ class Verdicts:
         noise = shortfall = 0.0  # `noise` is net of `real`
         for each in self._standing(f"series {name}"):
             likeness = each.departures[name].likeness(member, each.verdict)
-            noise += likeness if each.verdict == "noise" else -likeness
-            if each.verdict == "real":
+            if each.verdict == "noise":
+                noise += likeness
+            else:  # A real incident does not show that each of its members is at fault.
+                noise -= likeness / len(each.departures)
                 shortfall = max(shortfall, likeness * each.shortfall)
         if noise >= 0:
             return NOISE_STEP * max(noise - NOISE_DOUBT, 0)
         # After a missed fault, the threshold falls as far as it takes for its like to page.
         return REAL_STEP * noise - shortfall / FAVOUR_EVIDENCE
 
-    def _sibling_votes(self, name: str) -> int:
+    def _sibling_votes(self, name: str) -> float:
         """The siblings' `noise` verdicts less their `real` ones."""
         verdicts = {
             each.action_id: each.verdict
@@ -154,7 +157,7 @@ class Verdicts:
             for each in self._standing(key)
             if name not in each.departures
         }
-        votes = sum(1 if verdict == "noise" else -1 for verdict in verdicts.values())
+        votes = sum(1 if verdict == "noise" else -SIBLING_REAL for verdict in verdicts.values())
         return min(max(votes, -SIBLING_VOTES_MAX), SIBLING_VOTES_MAX)
 
     def _index(self, judgement: Judgement) -> None:

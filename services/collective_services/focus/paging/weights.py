@@ -12,8 +12,14 @@ class Weights(NamedTuple):
     size_power: float
     marginal_size: float  # at which size alone counts for half
     duration_rate: float
+    habit_power: float
+    slow_power: float
+    reach_power: float
+    extent_unit: float
+    extent_power: float
+    span_readings: float  # the age at which an extent counts for half
     breadth_power: float
-    company: float  # what a series that strays counts for, where one with a gap counts 1
+    company: float  # what a stray's reach counts for, where a witness counts 1
     precedent_power: float
     # What a drift or a change of volatility counts for, where an abrupt change counts 1.
     gradual_size: float

@@ -22,6 +22,7 @@ _DISCOUNTS: dict[Discount, str] = {
     "routine": "the series has done the same at this time of day",
     "precedent": "the series has often departed before",
     "youth": "the series is too young for its normal range to be known",
+    "first_day": "the series has not seen a whole day, so this may be its daily swing",
     "explained": "golden signals speak for it, or it is only new or unlike its siblings",
     "space_left": "most of the free space is still there",
     "few_events": "it may be no more than one or two events",

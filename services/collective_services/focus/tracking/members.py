@@ -93,6 +93,7 @@ def apply_gap(incident: Incident, name: str, member: IncidentMember, event: GapE
     member.last_time = max(member.last_time, event["time"])
     member.latest_gap_time = event["time"]
     member.age_readings = event["readings_seen"]
+    member.span = member.span or event.get("span")
     member.requested |= event["requested"]
     if gap["kind"] == "deviation" and not member.old_band:
         member.old_band = [each for each in (gap["lower"], gap["upper"]) if each is not None]

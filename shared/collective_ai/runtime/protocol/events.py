@@ -75,6 +75,7 @@ class GapEvent(TypedDict):
     warming_up: bool
     requested: bool  # a user's own limit or prediction failed, by a reading or by its absence
     returning: bool  # the series had settled at a new level, and this is its way back
+    span: NotRequired[float]  # how far the series is known to move, in its own unit
     label_text: NotRequired[str]  # see `runtime.labels`
     coalition_id: NotRequired[str]  # if the series is in one
     explained: NotRequired[bool]  # a workload's golden signals speak for the series
@@ -120,7 +121,7 @@ class CompanyEvent(TypedDict):
     event_type: str
     time: float
     arrival: float
-    series: float  # how many, discounted by how many usually do
+    series: float  # the sum of their reaches, discounted by what is usual for the room
 
 
 class RetiredEvent(TypedDict):

@@ -12,7 +12,7 @@ from collective_ai.runtime.times import DAY_SECONDS
 EXCURSIONS_MAX = 20
 #: An excursion is over after so many ordinary readings.
 PAUSE_READINGS = 8
-#: When room is needed, an excursion of this age counts as half its size.
+#: Among the largest, an excursion of this age counts as half its size.
 HALF_SIZE_DAYS = 30.0
 #: As a precedent it counts for half after this many readings, within one to so many days,
 #: and for half if it had this share of the size.
@@ -98,6 +98,15 @@ def habit(precedent: Record, local_ts: float, cadence: float, sign: float, is_he
 
 
 @borrowing_kernel
+def second_largest(precedent: Record, local_ts: float) -> float:
+    first = second = 0.0
+    for at in range(EXCURSIONS_MAX):
+        size = _faded_size(precedent.past[at], int(local_ts // 60))
+        first, second = max(first, size), max(second, min(first, size))
+    return second
+
+
+@borrowing_kernel
 def is_scheduled(precedent: Record, local_ts: float, offset: float) -> bool:
     """Whether the series makes such an excursion at this time by one of the `SCHEDULES`."""
     for period_days, slack_days, multiple_days in SCHEDULES:
@@ -139,12 +148,17 @@ def _keep(precedent: Record, minute: int) -> None:
     """Put the current excursion in place of the least one, if it is larger."""
     current, least, least_size = precedent.current, -1, np.float64(abs(precedent.current["size"]))
     for at in range(EXCURSIONS_MAX):
-        past = precedent.past[at]
-        size = abs(past["size"]) / (1 + abs(minute - past.start) / (HALF_SIZE_DAYS * DAY_MINUTES))
+        size = _faded_size(precedent.past[at], minute)
         if size < least_size:
             least, least_size = at, size
     if least >= 0:
         precedent.past[least] = current
+
+
+@borrowing_kernel
+def _faded_size(past: Record, minute: int) -> float:
+    age_days = abs(minute - past.start) / DAY_MINUTES
+    return float(abs(past["size"]) / (1 + age_days / HALF_SIZE_DAYS))
 
 
 @borrowing_kernel
