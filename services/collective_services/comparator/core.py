@@ -1,85 +1,51 @@
 """The comparator's core: a frame with forecasts in, events for focus out.
 
 A check takes in a whole run of readings at once, in a kernel, and returns an `Update` for the few
-that have something to report. The core sorts all updates by reading and applies them to one
-`SeriesReport` each, so events come out in log order however the readings were framed. Ticks and
-commands produce updates too, by table row.
+that have something to report. Ticks and commands produce updates too, by table row. The `Reporter`
+turns them into events.
 """
 
 import math
 from collections.abc import Callable, Iterable, Mapping
 from functools import partial
-from itertools import groupby
-from operator import itemgetter
 from typing import Any
 
 import numpy as np
 
 from collective_ai.core.open_predictions import OpenPrediction
-from collective_ai.runtime.arrays import Ints, Mask, Records, State
-from collective_ai.runtime.forecasting.status import Nature, RowStatus
+from collective_ai.runtime.arrays import Ints, State
+from collective_ai.runtime.forecasting.status import RowStatus
 from collective_ai.runtime.frames.frame import LAST_READING_KIND, Frame, RowKind
 from collective_ai.runtime.live_rooms import LiveRooms
 from collective_ai.runtime.names import split_name
 from collective_ai.runtime.protocol.commands import Command, Retire
-from collective_ai.runtime.protocol.events import Event, NoticeEvent, Retirer, finite
+from collective_ai.runtime.protocol.events import Event, NoticeEvent, Retirer
 from collective_ai.runtime.settings import Settings
-from collective_ai.runtime.state.baselines import per_mode
 from collective_ai.runtime.state.eviction import addressed_rows, runs_with_eviction
-from collective_ai.runtime.state.label_texts import LABELS
-from collective_ai.runtime.state.name_hints import NAME_HINT
 from collective_ai.runtime.state.series_rules import SeriesRules
 from collective_ai.runtime.state.table import SeriesTable
 from collective_services.comparator.checks.absence import AbsenceCheck
-from collective_services.comparator.checks.base import Check, Run, Update
-from collective_services.comparator.checks.departures import DEPARTURE, DepartureCheck
-from collective_services.comparator.checks.late import IN_ORDER, LateCheck
-from collective_services.comparator.checks.late_streaks import LATE
-from collective_services.comparator.checks.limits import LIMIT_STREAKS, LimitCheck
-from collective_services.comparator.checks.predictions.check import DEADLINE, PredictionCheck
+from collective_services.comparator.checks.base import Check, Run
+from collective_services.comparator.checks.departures import DepartureCheck
+from collective_services.comparator.checks.late import LateCheck
+from collective_services.comparator.checks.limits import LimitCheck
+from collective_services.comparator.checks.predictions.check import PredictionCheck
 from collective_services.comparator.checks.projection.check import ProjectionCheck
-from collective_services.comparator.checks.projection.time_left import PROJECTION
 from collective_services.comparator.checks.relations.check import (
-    LAST_DIVISION,
-    CulpritUpdate,
     Regrouping,
     RelationCheck,
 )
-from collective_services.comparator.checks.relations.rounds import MEMBER
-from collective_services.comparator.checks.states import STATES, StateCheck
-from collective_services.comparator.checks.wait import TIMING
+from collective_services.comparator.checks.states import StateCheck
 from collective_services.comparator.checks.workloads.check import SignalCheck
 from collective_services.comparator.checks.workloads.commands import explain, reported_updates
-from collective_services.comparator.checks.workloads.harm import HARM
+from collective_services.comparator.columns import COLUMNS, SPARSE_COLUMNS
 from collective_services.comparator.company import Company
-from collective_services.comparator.detector import DETECTOR
+from collective_services.comparator.conditions import is_abnormal
 from collective_services.comparator.off_rules import OffRuleWatch
-from collective_services.comparator.report import CONDITIONS, SeriesReport, timeliness_at
+from collective_services.comparator.report import SeriesReport
+from collective_services.comparator.reporter import Reporter
 from collective_services.comparator.stats import PartitionStats
-from collective_services.comparator.units import UNIT, UNIT_CODE, SeriesUnits
-
-COLUMNS: dict[str, np.dtype[Any]] = {
-    "conditions": CONDITIONS,
-    "timing": TIMING,
-    "name_hint": NAME_HINT,
-    "labels": LABELS,
-    "limit_streaks": LIMIT_STREAKS,
-    "late": LATE,
-    "in_order": IN_ORDER,
-    "predictions": DEADLINE,
-    "detector": DETECTOR,
-    "departure": DEPARTURE,
-    "harm": HARM,
-    "last_division": LAST_DIVISION,
-    "unit_code": UNIT_CODE,
-}
-SPARSE_COLUMNS: dict[str, np.dtype[Any]] = {
-    "detector": per_mode(DETECTOR),
-    "states": STATES,
-    "projection": PROJECTION,
-    "member": MEMBER,
-    "unit": UNIT,
-}
+from collective_services.comparator.units import SeriesUnits
 
 
 class Comparator:
@@ -113,6 +79,7 @@ class Comparator:
         self._limits = LimitCheck(table, rules)
         self._late = LateCheck(table, rules)
         self._units = SeriesUnits(table)
+        self._reporter = Reporter(table, self._units, self._relations, self._absence)
         self.off_rules = OffRuleWatch(table, rules)
         self._checks: list[Check] = [
             self._units,
@@ -169,24 +136,11 @@ class Comparator:
         run = Run(frame, rows, forecasts, status_counts, np.zeros(len(rows)))
         if run.status_counts[RowStatus.REFUSED]:
             rows[forecasts["status"] == RowStatus.REFUSED] = -1
-        # Even keys are updates of the reading's own series. The odd key after each is for the
-        # coalition member that the same reading showed to be at fault.
-        updates = [(2 * at, update) for check in self._checks for at, update in check.check(run)]
-        culprit_updates = {
-            2 * culprit_update.at + 1: culprit_update
-            for culprit_update in self._relations.check(run)
-            if not self._signals.judges(culprit_update.row)
-        }
-        updates += [
-            (order, culprit_update.update) for order, culprit_update in culprit_updates.items()
+        updates = [update for check in self._checks for update in check.check(run)]
+        culprits = [
+            each for each in self._relations.check(run) if not self._signals.judges(each.row)
         ]
-
-        def open_report(order: int) -> SeriesReport:
-            if order in culprit_updates:
-                return self._report_on_culprit(run, culprit_updates[order])
-            return self._report_on_reading(run, order // 2)
-
-        return self._company.add_to(self._events(updates, open_report), run)
+        return self._company.add_to(self._reporter.by_reading(updates, culprits, run), run)
 
     def _tick(self, tick: Frame) -> Iterable[Event]:
         now, after_outage = float(tick.arrival[0]), bool(tick.value[0])
@@ -196,13 +150,13 @@ class Comparator:
             *self._predictions.tick(now, after_outage),
             *self._late.tick(now),
         ]
-        yield from self._events_by_name(updates, tick)
+        yield from self._reporter.by_name(updates, tick)
         yield self._stats.progress(int(tick.position[0]), now, after_outage)
 
     def _retire_evicted(self, rows: Ints, cause: Frame) -> Iterable[Event]:
-        abnormal = rows[_is_abnormal(self.table.columns["conditions"][rows])].tolist()
+        abnormal = rows[is_abnormal(self.table.columns["conditions"][rows])].tolist()
         updates = [(row, lambda report: self._retire(report, "eviction")) for row in abnormal]
-        yield from self._events_by_name([*self._predictions.evict(rows), *updates], cause)
+        yield from self._reporter.by_name([*self._predictions.evict(rows), *updates], cause)
         yield from self._regrouping_events(self._relations.drop_evicted(rows), cause)
 
     def _add_prediction(self, prediction: Frame) -> Iterable[Event]:
@@ -213,7 +167,9 @@ class Comparator:
         if row < 0:
             return ()
         self._absence.stop_waiting(row)
-        return self._events_by_name([(row, lambda report: self._retire(report, "source"))], marker)
+        return self._reporter.by_name(
+            [(row, lambda report: self._retire(report, "source"))], marker
+        )
 
     def _apply_command(self, frame: Frame) -> Iterable[Event]:
         command: Command = frame.literal(0)
@@ -230,7 +186,7 @@ class Comparator:
             # A histogram's mean may be yet to come.
             explain(self.table, self.table.rows_for(frame) if event_type else rows, command)
         if command["command"] == "report_outlier" or command["command"] == "report_sibling":
-            return self._events_by_name(reported_updates(rows, command), frame)
+            return self._reporter.by_name(reported_updates(rows, command), frame)
         if command["command"] == "report_offline":
             self._absence.expect_offline(rows, float(frame.arrival[0]), command["within_seconds"])
         if command["command"] == "accept_level":
@@ -241,7 +197,7 @@ class Comparator:
             return self._set_retired(rows, command, frame)
         if command["command"] == "feedback" and command["vote"] < 0:
             suspend = partial(self._relations.accept, math.inf)
-            return self._events_by_name([(row, suspend) for row in rows.tolist()], frame)
+            return self._reporter.by_name([(row, suspend) for row in rows.tolist()], frame)
         if command["command"] == "divide" and event_type and len(rows):
             return self._regrouping_events(self._relations.divide(int(rows[0]), command), frame)
         return ()
@@ -264,8 +220,8 @@ class Comparator:
             self._states.accept(until, report)
             self._relations.accept(until, report)
 
-        abnormal = rows[_is_abnormal(self.table.columns["conditions"][rows])]
-        return self._events_by_name([(row, accept) for row in abnormal.tolist()], frame)
+        abnormal = rows[is_abnormal(self.table.columns["conditions"][rows])]
+        return self._reporter.by_name([(row, accept) for row in abnormal.tolist()], frame)
 
     def _set_retired(self, rows: Ints, command: Retire, frame: Frame) -> Iterable[Event]:
         conditions, retired = self.table.columns["conditions"], command["command"] == "retire"
@@ -274,9 +230,9 @@ class Comparator:
         if not retired:
             self._report_anew(rows[conditions["retired"][rows]], float(frame.arrival[0]))
         conditions["retired"][rows] = retired
-        abnormal = rows[_is_abnormal(conditions[rows])].tolist() if retired else []
+        abnormal = rows[is_abnormal(conditions[rows])].tolist() if retired else []
         updates = [(row, lambda report: self._retire(report, "operator")) for row in abnormal]
-        return self._events_by_name(updates, frame)
+        return self._reporter.by_name(updates, frame)
 
     def _report_anew(self, rows: Ints, now: float) -> None:
         """A fault that began during a retirement is a gap now, and not at its next reminder."""
@@ -290,85 +246,7 @@ class Comparator:
 
     def _regrouping_events(self, regrouping: Regrouping, cause: Frame) -> list[Event]:
         notices = [_notice(room, "", change, cause) for room, change in regrouping.changes]
-        return [*self._events_by_name(regrouping.updates, cause), *notices]
-
-    def _events(
-        self, updates: list[Update], open_report: Callable[[int], SeriesReport]
-    ) -> list[Event]:
-        events: list[Event] = []
-        for index, together in groupby(sorted(updates, key=itemgetter(0)), itemgetter(0)):
-            report = open_report(index)
-            report.unit = self._units.of(report.row)
-            report.label_text = self.table.label_text(report.row)
-            report.coalition_id = self._relations.membership.coalition_of(report.row)
-            for _, update in together:
-                update(report)
-            events += report.close()
-        if events:
-            self.table.totals["gaps"] += sum(event["type"] == "gap" for event in events)
-        return events
-
-    def _events_by_name(self, updates: list[Update], cause: Frame) -> list[Event]:
-        """For updates by table row. They are sorted by name, as rows differ between replicas."""
-        if not updates:
-            return []
-        names = self.table.names
-        rows = sorted({row for row, _ in updates}, key=names.__getitem__)
-        ranks = {row: rank for rank, row in enumerate(rows)}
-        ranked = [(ranks[row], update) for row, update in updates]
-        return self._events(ranked, lambda rank: self._report_on_series(rows[rank], cause))
-
-    def _report_on_reading(self, run: Run, at: int) -> SeriesReport:
-        frame, row, name = run.frame, int(run.rows[at]), run.frame.name(at)
-        readings_seen, cadence_seconds = self._absence.snapshots[at].item()
-        return SeriesReport(
-            name,
-            row,
-            self.table.columns["conditions"][row],
-            int(frame.position[at]),
-            float(frame.ts[at]),
-            float(frame.arrival[at]),
-            readings_seen,
-            cadence_seconds,
-            actual=finite(run.forecasts["observed"][at]),
-            timeliness=timeliness_at(run.forecasts, at),
-            angle_as_sent=float(frame.value[at])
-            if int(run.forecasts["nature"][at]) == Nature.ANGLE
-            else None,
-        )
-
-    def _report_on_culprit(self, run: Run, culprit_update: CulpritUpdate) -> SeriesReport:
-        frame = run.frame
-        return SeriesReport(
-            self.table.names[culprit_update.row],
-            culprit_update.row,
-            self.table.columns["conditions"][culprit_update.row],
-            int(frame.position[culprit_update.at]),
-            float(frame.ts[culprit_update.at]),
-            float(frame.arrival[culprit_update.at]),
-            culprit_update.readings_seen,
-            culprit_update.cadence_seconds,
-            actual=culprit_update.actual,
-            timeliness=timeliness_at(run.forecasts, culprit_update.at),
-        )
-
-    def _report_on_series(self, row: int, cause: Frame) -> SeriesReport:
-        timing = self.table.columns["timing"][row]
-        return SeriesReport(
-            self.table.names[row],
-            row,
-            self.table.columns["conditions"][row],
-            int(cause.position[0]),
-            float(timing["ts"]),
-            float(cause.arrival[0]),
-            int(timing["readings"]),
-            float(timing["cadence"]),
-        )
-
-
-def _is_abnormal(conditions: Records) -> Mask:
-    abnormal: Mask = (conditions["active"] > 0) | conditions["settled"]
-    return abnormal
+        return [*self._reporter.by_name(regrouping.updates, cause), *notices]
 
 
 def _notice(room: str, event_type: str, notice: Mapping[str, Any], cause: Frame) -> NoticeEvent:

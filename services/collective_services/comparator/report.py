@@ -5,14 +5,9 @@ none is left but `PROJECTED`, which is about the future.
 """
 
 from dataclasses import dataclass, field
-from enum import IntEnum
-from hashlib import blake2b
-from typing import NamedTuple
 
 import numpy as np
 
-from collective_ai.core.compare import severity_of
-from collective_ai.core.statement import Statement
 from collective_ai.runtime.arrays import Records
 from collective_ai.runtime.forecasting.forecast import Record
 from collective_ai.runtime.forecasting.status import Timeliness
@@ -25,13 +20,12 @@ from collective_ai.runtime.protocol.events import (
     EventTimeliness,
     Gap,
     GapEvent,
-    GapKind,
     Retirer,
-    Value,
     finite,
 )
 from collective_ai.runtime.settings.metric_defaults import follows_load
-from collective_ai.runtime.times import iso
+from collective_services.comparator.conditions import WITH_OWN_INCIDENTS, Condition
+from collective_services.comparator.gaps import GapDetails, public_gap
 
 #: Before this many readings, a series' gaps are marked `warming_up`.
 WARM_UP_READINGS = 50
@@ -43,66 +37,6 @@ _EVENT_TIMELINESS: dict[int, EventTimeliness] = {
     Timeliness.BUFFERED: "buffered",
     Timeliness.BACKFILL: "backfill",
 }
-
-CONDITIONS = np.dtype(
-    [
-        ("retirement_issued_at", "f8"),
-        (
-            "relief_until",
-            "f8",
-        ),  # until then, a move of `relief_sign` is away from a projected limit
-        ("explained_until", "f8"),  # see `commands.Explain`
-        ("gaps", "u4"),
-        ("silent_gaps", "u4"),  # Apart from `gaps`, so that tick timing changes no other gap's id.
-        ("active", "u2"),
-        ("settled", "?"),  # at a new level, and not back since
-        ("settling", "?"),  # settled, but the event waits for another condition to end
-        ("retired", "?"),
-        ("in_workload", "?"),  # it is of an instance whose requests give golden signals
-        ("relief_sign", "i1"),
-    ],
-    align=True,
-)
-
-
-class Condition(IntEnum):
-    """A way in which a series is wrong now, as one bit. Stored state holds these numbers."""
-
-    DEPARTED = 1
-    UNUSUAL_STATE = 2
-    INVALID = 4
-    PAST_LIMIT = 8
-    ABSENT = 16
-    MISPREDICTED = 32
-    OUT_OF_RELATION = 64
-    PROJECTED = 128  # has an incident of its own, so the series can recover from the rest meanwhile
-    LATE_FAULT = 256  # its late readings are wrong; this too has an incident of its own
-    HARMFUL = 2048  # a golden signal is off
-    UNLIKE = 8192  # its siblings; it gives way to any other, which then says when all is well
-
-
-_WITH_OWN_INCIDENTS = Condition.PROJECTED | Condition.LATE_FAULT
-
-
-class GapDetails(NamedTuple):
-    """What a check says about one gap."""
-
-    kind: GapKind
-    delta: float
-    confidence: float
-    actual: Value = None
-    predicted: Value = None
-    lower: float | None = None
-    upper: float | None = None
-    time: float | None = None  # if not the row's own
-    is_rate: bool = False
-    requested: bool = False
-    returning: bool = False
-    readings_seen: int | None = None  # if not the series' own
-    span: float | None = None
-    seconds_left: float | None = None
-    prediction: Statement | None = None  # the one that failed
-    is_explained: bool = False
 
 
 @dataclass(slots=True)
@@ -134,7 +68,7 @@ class SeriesReport:
         if self.conditions["retired"]:
             return None
         active = int(self.conditions["active"]) | condition
-        has_other = active & ~(Condition.UNLIKE | _WITH_OWN_INCIDENTS)
+        has_other = active & ~(Condition.UNLIKE | WITH_OWN_INCIDENTS)
         self.conditions["active"] = active & ~Condition.UNLIKE if has_other else active
         time = self.time if details.time is None else details.time
         readings_seen = details.readings_seen or self.readings_seen
@@ -218,9 +152,8 @@ class SeriesReport:
 
     def returned(self) -> None:
         """The series is back where it was before it settled."""
-        if self.conditions[
-            "settled"
-        ]:  # Its latest shift may be unreported, but not an earlier one.
+        # Its latest shift may be unreported, but not an earlier one.
+        if self.conditions["settled"]:
             self._status("returned")
         self.conditions["settled"] = self.conditions["settling"] = False
 
@@ -241,7 +174,7 @@ class SeriesReport:
 
     def close(self) -> list[Event]:
         """The events. Call this after the last update, which may have ended the last condition."""
-        if self._ended and not int(self.conditions["active"]) & ~_WITH_OWN_INCIDENTS:
+        if self._ended and not int(self.conditions["active"]) & ~WITH_OWN_INCIDENTS:
             self._status("settled" if self.conditions["settling"] else "recovered")
             self.conditions["settling"] = False
         return self._events
@@ -282,31 +215,7 @@ class SeriesReport:
         self._events.append(event)
 
     def _public(self, details: GapDetails, time: float) -> Gap:
-        identity = f"{self.name}\n{details.kind}\n{time!r}\n{self._serial(details)}"
-        room, event_type = split_name(self.name)
-        gap: Gap = {
-            "gap_id": blake2b(identity.encode(), digest_size=8).hexdigest(),
-            "room": room,
-            "event_type": event_type,
-            "ts": iso(time),
-            "kind": details.kind,
-            "predicted": _plain(details.predicted),
-            "lower": finite(details.lower),
-            "upper": finite(details.upper),
-            "actual": _plain(details.actual),
-            "delta": float(details.delta),
-            "confidence": float(details.confidence),
-            "severity": severity_of(details.delta).value,
-            "focus_score": float(details.confidence * details.delta),
-        }
-        if self.angle_as_sent is not None and details.actual is not None:
-            gap["actual"] = finite(self.angle_as_sent)
-        if details.seconds_left is not None:
-            gap["seconds_left"] = round(details.seconds_left)
-        if prediction := details.prediction:
-            gap["prediction_id"] = prediction["prediction_id"]
-            gap["predictor"], gap["context"] = prediction["predictor"], prediction.get("context")
-        return gap
+        return public_gap(self.name, details, time, self._serial(details), self.angle_as_sent)
 
     def _serial(self, details: GapDetails) -> str:
         """What tells gaps of one kind and time apart. A prediction changes no other gap's id."""
@@ -320,9 +229,3 @@ class SeriesReport:
 
 def timeliness_at(forecasts: Records, at: int) -> EventTimeliness | None:
     return _EVENT_TIMELINESS.get(int(forecasts["timeliness"][at]))
-
-
-def _plain(value: Value) -> Value:
-    if isinstance(value, list):
-        return [_plain(item) for item in value]
-    return finite(value) if isinstance(value, float) else value

@@ -16,9 +16,9 @@ To add a gap kind:
 
 1. Add its name to `GapKind` in `collective_ai.runtime.protocol.events`.
 2. Write a class with the `base.Check` protocol; `limits` is the shortest example. Give it a
-   `report.Condition` of its own, which it raises with `gap` and clears with `end`.
-3. List it in `Comparator._checks`, and any state that it keeps in `core.COLUMNS`. If it must act
-   on ticks or commands, call it from the core's `_tick`, `_accept` and `_retire`.
+   `Condition` of its own, which it raises with `report.gap` and clears with `report.end`.
+3. List it in `Comparator._checks`, and any state that it keeps in `columns.COLUMNS`. If it must
+   act on ticks or commands, call it from the core's `_tick`, `_accept` and `_retire`.
 4. In focus, give it a headline in `incidents.story._HAPPENED`. It is grouped, weighed and diagnosed
    as a wrong value, unless `incidents.incident.family_of` says otherwise.
 5. List it in the dashboard's `pages/gaps.js` and in docs/gaps.md.

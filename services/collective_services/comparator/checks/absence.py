@@ -18,7 +18,9 @@ from collective_ai.runtime.state.series_rules import SeriesRules, means_off
 from collective_ai.runtime.state.table import SeriesTable
 from collective_services.comparator.checks.base import Run, Update
 from collective_services.comparator.checks.wait import WAIT_SECONDS_MIN, learn_pause, next_wait
-from collective_services.comparator.report import Condition, GapDetails, SeriesReport
+from collective_services.comparator.conditions import Condition
+from collective_services.comparator.gaps import GapDetails
+from collective_services.comparator.report import SeriesReport
 
 DELTA_MIN = 0.1
 #: After this many readings, a learned wait has half of full confidence.

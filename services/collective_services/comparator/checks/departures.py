@@ -13,6 +13,7 @@ from collective_ai.runtime.state.baselines import Baselines
 from collective_ai.runtime.state.series_rules import SeriesRules
 from collective_ai.runtime.state.table import SeriesTable
 from collective_services.comparator.checks.base import Run, Update
+from collective_services.comparator.conditions import Condition
 from collective_services.comparator.detector import (
     Kind,
     Readings,
@@ -22,7 +23,8 @@ from collective_services.comparator.detector import (
     relearn_errors,
 )
 from collective_services.comparator.detector.recovery import NEAR_READINGS_MIN
-from collective_services.comparator.report import Condition, GapDetails, SeriesReport
+from collective_services.comparator.gaps import GapDetails
+from collective_services.comparator.report import SeriesReport
 
 DEPARTURE = np.dtype(
     [

@@ -34,12 +34,9 @@ from collective_services.comparator.checks.late_streaks import (
     note_fault_in_order,
 )
 from collective_services.comparator.checks.streaks import StreakStep
-from collective_services.comparator.report import (
-    WARM_UP_READINGS,
-    Condition,
-    GapDetails,
-    SeriesReport,
-)
+from collective_services.comparator.conditions import Condition
+from collective_services.comparator.gaps import GapDetails
+from collective_services.comparator.report import WARM_UP_READINGS, SeriesReport
 
 #: The detector's thresholds are for readings in order, so a plainer and stricter one serves here:
 #: so many half-bands, and so many times the largest recent error.

@@ -18,7 +18,8 @@ from collective_ai.runtime.state.series_rules import SeriesRules, is_listed
 from collective_ai.runtime.state.table import SeriesTable
 from collective_services.comparator.checks.base import Run, Update
 from collective_services.comparator.checks.streaks import StreakStep, advance_streak, report_streak
-from collective_services.comparator.report import Condition, GapDetails
+from collective_services.comparator.conditions import Condition
+from collective_services.comparator.gaps import GapDetails
 
 #: A watched breach is a new one when it is this many times as far past its limit, and further by
 #: this many of its mean errors.

@@ -17,7 +17,9 @@ from collective_ai.runtime.state.table import SeriesTable
 from collective_ai.runtime.times import DAY_SECONDS
 from collective_services.comparator.checks.base import Run, Update
 from collective_services.comparator.checks.streaks import StreakStep, advance_streak, report_streak
-from collective_services.comparator.report import Condition, GapDetails, SeriesReport
+from collective_services.comparator.conditions import Condition
+from collective_services.comparator.gaps import GapDetails
+from collective_services.comparator.report import SeriesReport
 
 #: A field with more states than this is an id or a message, and is no longer judged.
 STATES_MAX = 32

@@ -4,8 +4,10 @@ from collections.abc import Callable
 from enum import IntEnum
 
 from collective_ai.runtime.kernels import borrowing_kernel
+from collective_services.comparator.conditions import Condition
+from collective_services.comparator.gaps import GapDetails
 from collective_services.comparator.news import is_news_due
-from collective_services.comparator.report import Condition, GapDetails, SeriesReport
+from collective_services.comparator.report import SeriesReport
 
 
 class StreakStep(IntEnum):

@@ -22,7 +22,7 @@ from collective_ai.runtime.names import in_subtree, split_name
 from collective_ai.runtime.state.codec import decode_part, encode_part
 from collective_ai.runtime.state.migrations import STATE_FORMAT, Incompatible, migrate
 from collective_ai.runtime.state.table import SeriesTable
-from collective_services.comparator import core as comparator
+from collective_services.comparator import columns as comparator
 from collective_services.peers.handoff.large_notes import pieces_of
 from collective_services.peers.protocol.messages import Parcel
 from collective_services.predictor import core as predictor

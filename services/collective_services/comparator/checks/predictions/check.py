@@ -22,7 +22,8 @@ from collective_ai.runtime.state.series_rules import SeriesRules
 from collective_ai.runtime.state.table import SeriesTable
 from collective_services.comparator.checks.base import Run, Update
 from collective_services.comparator.checks.predictions.outcomes import Outcomes, refusal
-from collective_services.comparator.report import Condition, SeriesReport
+from collective_services.comparator.conditions import Condition
+from collective_services.comparator.report import SeriesReport
 
 #: Open predictions: of one predictor on one series, of a series, and of a partition.
 PREDICTOR_MAX, SERIES_MAX, PARTITION_MAX = 2_000, 100_000, 250_000

@@ -10,7 +10,9 @@ from collective_ai.runtime.frames.frame import Frame
 from collective_ai.runtime.names import split_name
 from collective_ai.runtime.protocol.events import Gap, OutcomesEvent, Value, finite
 from collective_ai.runtime.times import iso
-from collective_services.comparator.report import Condition, GapDetails, SeriesReport
+from collective_services.comparator.conditions import Condition
+from collective_services.comparator.gaps import GapDetails
+from collective_services.comparator.report import SeriesReport
 
 #: An event must fit in one entry of the results log, even if each outcome has the largest context
 #: and is repeated in a gap.

@@ -24,7 +24,9 @@ from collective_services.comparator.checks.projection.time_left import (
     UPPER,
     Change,
 )
-from collective_services.comparator.report import Condition, GapDetails, SeriesReport
+from collective_services.comparator.conditions import Condition
+from collective_services.comparator.gaps import GapDetails
+from collective_services.comparator.report import SeriesReport
 
 #: What a series' name says of its limit.
 NO_LIMIT, EMPTY_AT_ZERO, FULL_AT_100 = range(3)

@@ -32,7 +32,9 @@ from collective_services.comparator.checks.relations.rounds import (
     is_locked,
     judge,
 )
-from collective_services.comparator.report import Condition, GapDetails, SeriesReport
+from collective_services.comparator.conditions import Condition
+from collective_services.comparator.gaps import GapDetails
+from collective_services.comparator.report import SeriesReport
 
 #: The time of the latest division that a series was part of.
 LAST_DIVISION = np.dtype([("time", "f8")])

@@ -15,7 +15,9 @@ from collective_services.comparator.checks.workloads.harm import (
     HarmStep,
     follow_harm,
 )
-from collective_services.comparator.report import Condition, GapDetails, SeriesReport
+from collective_services.comparator.conditions import Condition
+from collective_services.comparator.gaps import GapDetails
+from collective_services.comparator.report import SeriesReport
 
 
 class SignalCheck:

@@ -14,7 +14,9 @@ from collective_ai.runtime.protocol.commands import Explain, ReportOutlier, Repo
 from collective_ai.runtime.protocol.events import GapKind
 from collective_ai.runtime.state.table import SeriesTable
 from collective_services.comparator.checks.base import Update
-from collective_services.comparator.report import Condition, GapDetails, SeriesReport
+from collective_services.comparator.conditions import Condition
+from collective_services.comparator.gaps import GapDetails
+from collective_services.comparator.report import SeriesReport
 
 
 def explain(table: SeriesTable, rows: Ints | Rows, command: Explain) -> None:
