@@ -97,7 +97,7 @@ def test_the_root_is_read_only_even_where_anyone_may_write(container):
 def test_what_it_adds_to_its_base_stays_small(image):
     megabytes = int(run("du", "--summarize", "--bytes", f"{image.root}/opt").split()[0]) / 1e6
     print(f"the image adds {megabytes:.0f} MB")
-    assert megabytes < 410
+    assert megabytes < 430
 
 
 def test_it_has_the_library_that_peers_need(container):

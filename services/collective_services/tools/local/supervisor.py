@@ -38,7 +38,7 @@ def run_program(
         stdout=output,
         stderr=output,
         start_new_session=True,
-        preexec_fn=end_with_parent if sys.platform == "linux" else None,
+        preexec_fn=end_with_parent,
     )
 
 
