@@ -19,7 +19,7 @@ from typing import NamedTuple
 
 import numpy as np
 
-from collective_ai.families import Model, Readings
+from collective_ai.families import Family, Model, Readings
 from collective_ai.runtime.arrays import Ints, Records, Rows, State
 from collective_ai.runtime.forecasting.status import FRESH
 from collective_ai.runtime.frames.frame import LAST_READING_KIND, Frame, RowKind
@@ -77,6 +77,7 @@ class Learner:
         state: State | None = None,
         partition: int = 0,
         partitions: int = 1,
+        families: dict[str, Family] | None = None,
     ) -> None:
         self.settings = settings
         series_max = settings.limits.series_per_partition
@@ -91,7 +92,8 @@ class Learner:
         self.warm_start = WarmStart(self.table, self.shape_of)
         self.coalitions = CoalitionFinder(settings, self.table, self.history)
         self.on_command: Callable[[Frame], None] = lambda _: None
-        self._refitter = Refitter(installed_families(), totals, settings.learner.calendar_gain_min)
+        families = families or installed_families()
+        self._refitter = Refitter(families, totals, settings.learner.calendar_gain_min)
 
     @property
     def stats(self) -> Records:

@@ -8,6 +8,7 @@ from collections.abc import Sequence
 
 import numpy as np
 
+from collective_ai.families import Family
 from collective_ai.runtime.arrays import State
 from collective_ai.runtime.frames.frame import LAST_READING_KIND, Frame
 from collective_ai.runtime.names import series_name
@@ -38,8 +39,8 @@ _NATURES_SECONDS = 6 * 3600  # of event time
 
 
 class OfflineLearner:
-    def __init__(self, settings: Settings) -> None:
-        self._settings = settings
+    def __init__(self, settings: Settings, families: dict[str, Family] | None = None) -> None:
+        self._settings, self._families = settings, families
         self._store = MemoryStore()
         self._credit, self._earned = _WORK_AT_START, 0.0
         self._review_work = 0.0
@@ -108,7 +109,7 @@ class OfflineLearner:
         return [(series_name(""), command)] if command else []
 
     def _open(self, state: State | None) -> None:
-        self.core = Learner(self._settings, state)
+        self.core = Learner(self._settings, state, families=self._families)
         self.core.keeps_published = False
         self.core.history.bytes_max = min(self.core.history.bytes_max, HISTORY_BYTES_MAX)
         self.run(self.core.history.open())

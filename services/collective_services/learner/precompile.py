@@ -14,6 +14,7 @@ from collective_services.learner.coalitions.panels import Panel
 from collective_services.learner.coalitions.relations import relation_of
 from collective_services.learner.coalitions.responses import Lag
 from collective_services.learner.families.cycles import job
+from collective_services.learner.families.registry import BUILT_IN
 from collective_services.learner.offline import OfflineLearner
 
 
@@ -25,7 +26,8 @@ def run_kernels() -> None:
     frame.forecasts = forecasts = np.zeros(len(frame), FORECAST)
     forecasts["observed"], forecasts["status"] = values, RowStatus.JUDGED
     forecasts["lower"], forecasts["upper"] = -3, 3
-    offline = OfflineLearner(Settings.model_construct())
+    # Users' families stay out: `up` runs this before it forks, and they may start threads.
+    offline = OfflineLearner(Settings.model_construct(), BUILT_IN)
     offline.core.keeps_published = True
     offline.step(frame)
     offline.restart()

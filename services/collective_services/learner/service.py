@@ -9,6 +9,7 @@ from collective_ai.runtime.shards.runtime import Runtime
 from collective_ai.runtime.shards.service import Service
 from collective_ai.runtime.shards.worker import Worker
 from collective_services.learner import precompile
+from collective_services.learner.families.registry import installed_families
 from collective_services.learner.hook import LearnerHookFactory
 from collective_services.learner.io.budget import WorkBudget
 from collective_services.learner.io.partition import LearnerPartition
@@ -21,6 +22,7 @@ class LearnerService(Service):
 
     def __init__(self, runtime: Runtime) -> None:
         super().__init__(runtime)
+        installed_families()  # A slow import must not happen while a lease is held.
         self._store = StreamStore(runtime.bus)
         self._budget = WorkBudget(self.settings.learner.cpu_share)
         # Workers of other packages that run in this process, by the name of their shard.

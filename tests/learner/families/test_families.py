@@ -10,6 +10,7 @@ import pytest
 
 from collective_ai.families import Readings
 from collective_ai.runtime.forecasting.learned import learned_model
+from collective_services.learner import precompile
 from collective_services.learner.families.registry import BUILT_IN, installed_families
 from collective_services.learner.jobs import JobRun
 from collective_services.learner.refit.backtest import ModelBacktest
@@ -122,3 +123,8 @@ def test_a_period_is_found_and_not_a_multiple_of_it(period):
     values = 5 * (STEPS % period / period) ** 2 + 0.1 * NOISE
     (found,) = periods_of_errors(readings_of(values))
     assert found == pytest.approx(10 * period, rel=0.003)
+
+
+def test_warming_up_loads_no_installed_family(example_installed):
+    precompile.run_kernels()
+    assert installed_families.cache_info().misses == 0
