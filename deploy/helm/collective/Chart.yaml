@@ -2,6 +2,6 @@ apiVersion: v2
 name: collective
 description: Predicts every stream, compares, ranks the gaps and learns, on NATS JetStream
 type: application
-version: 0.1.0
-appVersion: 0.1.0
+version: 0.2.0-dev
+appVersion: 0.2.0.dev0
 kubeVersion: ">=1.27.0-0"
