@@ -13,6 +13,7 @@ from collective_ai.runtime.forecasting.status import (
 )
 from collective_ai.runtime.frames.frame import Origin, RowKind
 from collective_ai.runtime.kernels import borrowing_kernel
+from collective_ai.runtime.prefetch import offset_of, prefetch_ahead
 from collective_ai.runtime.state.series_rules import is_listed
 from collective_services.predictor import (
     angles,
@@ -52,6 +53,8 @@ PREPROCESSOR = np.dtype(
     ],
     align=True,
 )
+#: An ordinary reading touches only so much of it.
+HOT_BYTES = offset_of(PREPROCESSOR, "clock", "late_arrival")
 
 
 @borrowing_kernel
@@ -71,6 +74,7 @@ def preprocess(
     """
     row_kinds, times, values, arrivals, origins = readings
     for at in range(len(rows)):
+        prefetch_ahead(states, rows, at, HOT_BYTES)
         forecast, row_kind, value, arrival = forecasts[at], row_kinds[at], values[at], arrivals[at]
         forecast.observed = observed[at] = np.nan
         if rows[at] < 0:

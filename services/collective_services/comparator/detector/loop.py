@@ -9,6 +9,7 @@ from collective_ai.runtime.forecasting import first_readings
 from collective_ai.runtime.forecasting.forecast import Record
 from collective_ai.runtime.forecasting.status import FORESEEN
 from collective_ai.runtime.kernels import borrowing_kernel
+from collective_ai.runtime.prefetch import offset_of, prefetch_ahead
 from collective_ai.runtime.times import WEEK_SECONDS
 from collective_services.comparator.detector import departure, recovery, scorer
 from collective_services.comparator.detector.features import (
@@ -27,6 +28,7 @@ from collective_services.comparator.detector.lifecycle import (
     Trigger,
 )
 from collective_services.comparator.detector.state import (
+    DETECTOR,
     is_departed,
     restart_warm_up,
     settle,
@@ -36,6 +38,8 @@ from collective_services.comparator.detector.weights import FITTED
 
 #: A series that has settled is on its way back when at most this share of its shift is left.
 RETURNING_SHARE = 0.75
+#: An ordinary reading touches only so much of its series' record.
+HOT_BYTES = offset_of(DETECTOR, "baseline", "usual", "table", "means")
 
 
 class Readings(NamedTuple):
@@ -79,6 +83,7 @@ def _detect(
     (rows, rule_rows, times, local_times, forecasts), (scores, trace, reaches) = readings, scratch
     score, count = scores[0], 0
     for i in range(len(rows)):
+        prefetch_ahead(states, rows, i, HOT_BYTES)
         if rows[i] < 0:
             continue
         state, forecast, rule, ts = states[rows[i]], forecasts[i], rules[rule_rows[i]], times[i]

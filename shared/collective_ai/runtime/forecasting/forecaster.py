@@ -21,6 +21,7 @@ from collective_ai.runtime.forecasting.forecast import NO_PROFILE, Record
 from collective_ai.runtime.forecasting.smoothing import clipped
 from collective_ai.runtime.forecasting.status import AT_BOUND, COUNT, HINDCAST, WRAPPED
 from collective_ai.runtime.kernels import borrowing_kernel
+from collective_ai.runtime.prefetch import offset_of, prefetch_ahead
 
 FORECASTER = np.dtype(
     [
@@ -37,6 +38,8 @@ FORECASTER = np.dtype(
     ],
     align=True,
 )
+#: An ordinary reading touches only so much of it.
+HOT_BYTES = offset_of(FORECASTER, "seasons", "day_means")
 #: Half of a 99% band, in standard deviations of Gaussian noise.
 BAND_SIGMAS = 2.58
 #: A trend is extended with a band of this share of its move, since growth seldom keeps its rate.
@@ -70,6 +73,7 @@ def forecast_readings(
     A reading that is flagged `HINDCAST` may be from any time, and changes no state.
     """
     for i in range(len(rows)):
+        prefetch_ahead(states, rows, i, HOT_BYTES)
         if rows[i] < 0:
             continue
         state, out = states[rows[i]], forecasts[i]

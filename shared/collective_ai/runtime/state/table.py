@@ -12,7 +12,7 @@ from typing import Any, Self, cast
 import numpy as np
 import orjson
 
-from collective_ai.runtime.arrays import Floats, Mask, Records, Rows, State, grown, opaque
+from collective_ai.runtime.arrays import Floats, Mask, Records, Rows, State, grown, is_blank, opaque
 from collective_ai.runtime.frames.frame import Frame
 from collective_ai.runtime.frames.name_table import NameIndex, Names
 from collective_ai.runtime.kernels import borrowing_kernel
@@ -196,7 +196,8 @@ class SeriesTable:
             self.drop(np.isin(np.arange(self.size), known))
         rows = self._place(names, _all(names), self.size + len(names))
         for name, column in self.columns.items():
-            np.put(column, rows, parts[f"column/{name}"])
+            if not is_blank(parts[f"column/{name}"]):  # Writing its zeros would take memory.
+                np.put(column, rows, parts[f"column/{name}"])
         for name, sparse in self.sparse.items():
             sparse.extend(rows[parts[f"owners/{name}"]], parts[f"sparse/{name}"])
         self.may_have_ended = True

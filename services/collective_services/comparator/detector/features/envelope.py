@@ -6,7 +6,7 @@ Nothing is assumed about the statistic's distribution.
 
 import numpy as np
 
-from collective_ai.runtime.forecasting.forecast import Record
+from collective_ai.runtime.forecasting.forecast import TINY, Record
 from collective_ai.runtime.kernels import borrowing_kernel
 
 #: The typical peak is a mean over sixty blocks.
@@ -94,5 +94,6 @@ def is_at_record(envelope: Record) -> bool:
 def set_units(envelope: Record, record_share: float, floor: float) -> None:
     """A unit is a geometric mean of the typical peak and the record."""
     for side in (RISE, FALL):
-        unit = envelope.typical ** (1 - record_share) * envelope.records[side] ** record_share
+        over_typical = (envelope.records[side] + TINY) / (envelope.typical + TINY)
+        unit = envelope.typical * np.float64(over_typical) ** record_share
         envelope.units[side] = max(unit * (1 + DOUBT_BLOCKS / (envelope.blocks + 1)), floor)

@@ -109,6 +109,11 @@ def second_largest(precedent: Record, local_ts: float) -> float:
 @borrowing_kernel
 def is_scheduled(precedent: Record, local_ts: float, offset: float) -> bool:
     """Whether the series makes such an excursion at this time by one of the `SCHEDULES`."""
+    earlier = 0
+    for at in range(EXCURSIONS_MAX):
+        earlier += _days_ago(precedent.past[at], local_ts, offset) > 0
+    if earlier < RUNS_MIN:  # It nearly always is, and the search is slow.
+        return False
     for period_days, slack_days, multiple_days in SCHEDULES:
         periods_seen = runs = alike = 0
         for at in range(EXCURSIONS_MAX):
