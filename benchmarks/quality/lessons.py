@@ -10,30 +10,19 @@ import argparse
 from collections import Counter, defaultdict
 from pathlib import Path
 
-from benchmarks.quality.labelled import labelled_rows
-from benchmarks.quality.paging.sets import page_times
-from collective_ai.runtime.frames.frame import Frame
+from benchmarks.quality.paging.sets import page_times, record, record_cold
 from collective_ai.runtime.settings import Settings
-from collective_ai.runtime.times import DAY_SECONDS
 from collective_services.focus.core import Focus
 from collective_services.peers.sharing.lessons import OFFERED_LESSONS_MAX
-from collective_services.tools.replay.files.reader import FileReader
-from collective_services.tools.replay.labels import read_labels
-from collective_services.tools.replay.loop import Loop
-from collective_services.tools.replay.options import FileOptions
 from tests.harness.peers.world import settings_of
 
-PERIOD_SECONDS, PERIODS = 3 * DAY_SECONDS, 5
+PERIODS = 5
 TAKING = settings_of("new", ["old"], rooms={"replay": {"lessons": "hold"}})
 
 
-def events_of(frame):
-    return [event for step in Loop(Settings()).feed(frame) for event in step.events]
-
-
-def lessons_from(frame, rows):
-    focus = Focus(Settings())
-    focus.step(events_of(frame))
+def lessons_from(file):
+    focus, rows = Focus(Settings()), file.labels
+    focus.step(file.events)
     for incident in [*focus.store.closed.values(), *focus.store.open.values()]:
         if incident.paged is not None and len(row := rows.scored_rows([incident.paged])):
             verdict = "real" if rows.fault_at(row)[0] >= 0 else "noise"
@@ -44,26 +33,15 @@ def lessons_from(frame, rows):
 
 
 def measure(folder):
-    machines = {}
-    with FileReader(Settings(), FileOptions()) as reader:
-        for stem, labels in read_labels(folder / "labels.json", "UTC").items():
-            path = folder / f"{stem}.csv"
-            frame = Frame.concat(list(reader.read(path, f"replay/{stem}").frames))
-            machines[stem] = frame, labelled_rows(path, labels)
-    taught = {stem: lessons_from(*machine) for stem, machine in machines.items()}
-    totals = defaultdict(Counter)
-    for stem, (frame, rows) in machines.items():
-        lessons = [each for other in taught if other != stem for each in taught[other]]
-        for period in range(PERIODS):
-            start = rows.times[rows.first] + period * PERIOD_SECONDS
-            events = events_of(
-                frame.select((start <= frame.ts) & (frame.ts < start + PERIOD_SECONDS))
-            )
-            for arm, lent in (("alone", []), ("with lessons", lessons[-OFFERED_LESSONS_MAX:])):
-                focus = Focus(TAKING)
-                focus.step([{"type": "lessons", "lessons": lent}, *events])
-                counts = rows.count_events(rows.scored_rows(page_times(focus)))
-                totals["later periods" if period else "first period", arm].update(counts)
+    taught, totals = [lessons_from(file) for file in record(folder)], defaultdict(Counter)
+    for at, file in enumerate(record_cold(folder, range(PERIODS))):
+        machine, period = divmod(at, PERIODS)
+        lessons = [each for other in taught[:machine] + taught[machine + 1 :] for each in other]
+        for arm, lent in (("alone", []), ("with lessons", lessons[-OFFERED_LESSONS_MAX:])):
+            focus = Focus(TAKING)
+            focus.step([{"type": "lessons", "lessons": lent}, *file.events])
+            counts = file.labels.count_events(file.labels.scored_rows(page_times(focus)))
+            totals["later periods" if period else "first period", arm].update(counts)
     for (period, arm), counts in totals.items():
         print(f"{folder.name}, {period}, {arm}: {counts['false']} false, {counts['caught']} caught")
 

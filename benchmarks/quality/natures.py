@@ -17,7 +17,7 @@ from collective_services.tools.replay.loop import Loop
 from tests.harness.timeline import START, name_of
 
 FIRST_SEED = 100  # Lower ones were used to design the rules.
-OLD_MINUTES, NEW_MINUTES, FAULT_MINUTES = 2160, 720, (120, 240)
+OLD_MINUTES, NEW_MINUTES, FAULT_MINUTES = 10_080, 720, (120, 240)
 
 
 def wrapping_counter(random, is_faulty):
@@ -50,13 +50,21 @@ def valve(random, is_faulty):
     return np.where(is_moving | is_faulty, position + 30 * is_faulty, np.nan)
 
 
+def fridge(random, is_faulty):
+    steps, usual = len(is_faulty), [random.integers(20, 70), random.integers(10, 40)]
+    spells = (usual * random.uniform(0.85, 1.15, (steps, 2))).astype(int)
+    is_on = np.tile([False, True], steps).repeat(spells.ravel())[random.integers(30) :][:steps]
+    power = 2 + random.normal(0, 0.1, steps) + is_on * random.normal(90, 2, steps)
+    return np.where(is_faulty, 2 * power, power).round(1)
+
+
 def level(random, is_faulty):
     return random.normal(50, 1, len(is_faulty)) + 20 * is_faulty
 
 
 CASES = {each.__name__: (each, each) for each in (wrapping_counter, energy_meter, rare_events)}
-CASES |= {each.__name__: (each, each) for each in (wind_direction, valve)}
-CASES |= {f"level beside {each.__name__}": (each, level) for each in (energy_meter, valve)}
+CASES |= {each.__name__: (each, each) for each in (wind_direction, fridge, valve)}
+CASES |= {f"level beside {each.__name__}": (each, level) for each in (energy_meter, fridge, valve)}
 
 
 def feed(loop, path, start, values):

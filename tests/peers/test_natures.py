@@ -11,6 +11,7 @@ from tests.harness.timeline import START, Timeline, name_of
 NOISE = np.random.default_rng(1).normal(0, 1, 200)
 METER, LEVEL, SWITCH = 5000 + (0.5 + 0.02 * NOISE).cumsum(), 50 + NOISE, np.arange(200) % 2.0
 VALVE = 50.25 + 0.5 * np.sign(NOISE).cumsum()
+FRIDGE = 2 + 0.1 * NOISE + 90 * (np.arange(200) % 20 > 12)
 SET_ON_CHANGE = {"plant.old0": {"type": "on_change"}}
 
 
@@ -32,8 +33,10 @@ def beside(*olds, hours=50, **settings):
         ([METER], {}, [100, 140, 180, 220, 4, 44], "counter"),
         ([VALVE], {"rooms": SET_ON_CHANGE}, VALVE[:60], "on_change"),
         ([(350 + 8 * NOISE) % 360], {}, [340, 350] * 5 + [20], "angle"),
+        ([FRIDGE], {}, LEVEL[:10], "cycle"),
         # Its own evidence and its room's setting win.
         ([METER], {}, LEVEL[:10], "gauge"),
+        ([FRIDGE], {}, np.tile(LEVEL, 8), "gauge"),
         ([METER], {}, SWITCH[:6], "count"),
         ([VALVE], {"rooms": SET_ON_CHANGE}, LEVEL[:20], "gauge"),
         ([METER], {"rooms": {"plant.new": {"type": "gauge"}}}, METER[:10], "gauge"),
@@ -47,6 +50,16 @@ def test_the_nature_of_a_new_sibling(olds, settings, new, nature):
     timeline = beside(*olds, **settings)
     timeline.readings(np.array(new, float), every=60, series="plant/new/x")
     assert nature_of(timeline.loop.predictor, "plant/new/x") == nature
+
+
+def test_a_new_fridge_has_one_start_as_a_gap_and_a_larger_one_as_another():
+    timeline = beside(FRIDGE, rooms={"plant.old0": {"silent_after_seconds": "never"}})
+    minutes = np.arange(400)
+    power = 2 + 0.1 * np.tile(NOISE, 2) + (minutes % 75 >= 45) * np.where(minutes < 300, 90, 500)
+    start = timeline.now
+    timeline.readings(power, every=60, series="plant/new/x")
+    gaps = [(e["time"] - start) / 60 for e in timeline.events if e["type"] == "gap"]
+    assert {at // 75 for at in gaps if at >= 0} == {0, 4}
 
 
 def meters(old="plant/a/energy", **settings):

@@ -22,6 +22,7 @@ from collective_ai.runtime.forecasting.status import (
 from collective_ai.runtime.frames.frame import RowKind
 from collective_ai.runtime.kernels import borrowing_kernel
 from collective_ai.runtime.state.series_rules import AUTO
+from collective_ai.runtime.times import DAY_SECONDS
 from collective_services.predictor import angles, cadence, counters, traits
 
 
@@ -59,7 +60,7 @@ def describe(state: Record, rule: Record, hint: int, out: Record) -> None:
     if state.is_state:
         out.nature = Nature.STATE
     else:
-        out.nature = _guess(state, flags) if is_guessed else rule.nature
+        out.nature = _guess(state, flags, hint) if is_guessed else rule.nature
         flags |= _number_flags(state, rule, out.nature)
         out.floor = state.amount_scale * (1.0 if flags & COUNT else traits.floor(state.traits))
     out["flags"] |= flags
@@ -106,7 +107,7 @@ def _is_sent_on_change(state: Record, timing_flags: int, hint: int) -> bool:
 
 
 @borrowing_kernel
-def _guess(state: Record, flags: int) -> int:
+def _guess(state: Record, flags: int, hint: int) -> int:
     if state.counter.is_counter:
         return Nature.COUNTER.value
     if state.angle.turn:
@@ -117,6 +118,8 @@ def _guess(state: Record, flags: int) -> int:
         return Nature.CYCLE.value
     if traits.is_count(state.traits, state.nature == Nature.COUNT):
         return Nature.COUNT.value
+    if hint == Nature.CYCLE and state.ts - state.history.first_ts < DAY_SECONDS:
+        return Nature.CYCLE.value
     return Nature.BOUNDED.value if traits.is_bounded(state.traits) else Nature.GAUGE.value
 
 

@@ -137,8 +137,8 @@ class Lessons:
 
     def holds_back(self, incident: Incident) -> bool:
         """Whether its like was more often noise than real elsewhere, and never real here."""
-        is_open_to_doubt = _is_learned(incident) and incident.evidence.priority != "high"
-        if not (is_open_to_doubt and self._has_lessons()) or not all(
+        may_hold = self._has_lessons() and incident.evidence.priority != "high"
+        if not (may_hold and _is_learned(incident)) or not all(
             each.age_seconds < YOUNG_SECONDS
             and each.state != "shifted"  # It sends no more news, so it could outlast no lesson.
             and self._settings.rooms_for(each.room, each.event_type, each.label_text).lessons

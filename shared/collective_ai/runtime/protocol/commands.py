@@ -177,7 +177,7 @@ class Tune(TypedDict):
     sensitivity: Sensitivity | None
 
 
-LentNature: TypeAlias = Literal["counter", "angle", "on_change"]
+LentNature: TypeAlias = Literal["counter", "angle", "cycle", "on_change"]
 
 
 class LendNatures(TypedDict):

@@ -7,7 +7,7 @@ import numpy as np
 
 from collective_ai.runtime.forecasting.forecast import TINY, Record
 from collective_ai.runtime.forecasting.smoothing import clipped
-from collective_ai.runtime.forecasting.status import AT_BOUND, ON_CHANGE
+from collective_ai.runtime.forecasting.status import AT_BOUND, ON_CHANGE, Nature
 from collective_ai.runtime.forecasting.status import COUNT as IS_COUNT
 from collective_ai.runtime.kernels import borrowing_kernel
 from collective_ai.runtime.times import DAY_SECONDS, WEEK_SECONDS
@@ -161,10 +161,19 @@ def _gather_onset(baseline: Record, hour_peak: float, out: Record) -> None:
 def _gather_precedent(baseline: Record, forecast: Record, local_ts: float, out: Record) -> None:
     offset = np.float64(baseline.samples[OFFSET]) + TINY
     out.over_habit = out.held_over_habit = 0.0
-    if not _is_scheduled(baseline, local_ts, offset):
+    if not (_is_scheduled(baseline, local_ts, offset) or _is_switch(baseline, forecast, local_ts)):
         when = (baseline.precedent, local_ts, forecast.cadence, np.sign(offset))
         out.over_habit = abs(offset) / (precedent.habit(*when, False) + TINY)
         out.held_over_habit = abs(baseline.samples[HELD]) / (precedent.habit(*when, True) + TINY)
+
+
+@borrowing_kernel
+def _is_switch(baseline: Record, forecast: Record, local_ts: float) -> bool:
+    """On a cycle's first day, one earlier move about as large is precedent enough."""
+    if forecast.nature != Nature.CYCLE or local_ts - baseline.first_ts > DAY_SECONDS:
+        return False
+    offset = np.float64(baseline.samples[OFFSET]) + TINY
+    return precedent.count_like(baseline.precedent, local_ts, forecast.cadence, offset) > 1 / 2
 
 
 @borrowing_kernel
