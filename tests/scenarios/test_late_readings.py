@@ -137,6 +137,22 @@ def test_a_second_publisher_at_another_level_does_not_hold_its_series_open(rng):
     assert [incident["state"] for incident in device.incidents] == ["closed"]
 
 
+def test_a_slow_second_publishers_breach_is_one_alert_once_its_step_is_known(rng):
+    device = known(rng)
+    for value in [50, 50, *[500] * 5]:
+        device.post({"value": value, "ts": device.now - 15})
+        device.live(device.calm(20))
+    assert device.alert_states() == ["firing"]
+
+
+def test_late_breaches_that_were_far_apart_each_alert_however_slowly_they_come(rng):
+    device = known(rng)
+    for value, age in [(50, 15), (50, 15), (500, 2015), (500, 15)]:
+        device.post({"value": value, "ts": device.now - age})
+        device.live(device.calm(20))
+    assert device.alert_states().count("firing") == 2
+
+
 def test_a_spike_out_of_order_is_a_gap_and_leaves_the_model_alone(rng):
     device, orderly = (known(np.random.default_rng(1), every=1) for _ in range(2))
     device.post({"value": 80, "ts": device.now - 2})

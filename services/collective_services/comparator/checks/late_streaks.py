@@ -61,11 +61,13 @@ def advance_late_streak(
     state: Record, fault: int, ts: float, arrival: float, forecast: Record, waits_to_page: bool
 ) -> int:
     """Take in a late reading, and return its `StreakStep`. `BEGINS` asks for a gap."""
+    is_over = not state.length or arrival >= state.due
+    is_over |= _is_out_of_step(state, ts, arrival, forecast.cadence)
     if arrival > state.arrival:
         state.steps[0], state.steps[1] = state.steps[1], arrival - state.arrival
         state.arrival = arrival
     is_backfill = forecast.timeliness == Timeliness.BACKFILL
-    if not state.length or arrival >= state.due or is_backfill != state.in_backfill:
+    if is_over or is_backfill != state.in_backfill:
         state.reported = state.span_late = 0
     if fault and _is_known(state, fault, ts, forecast.cadence):
         return StreakStep.NONE.value
@@ -86,10 +88,22 @@ def advance_late_streak(
 
 
 @borrowing_kernel
+def _is_out_of_step(state: Record, ts: float, arrival: float, cadence: float) -> bool:
+    """A streak outlasts a pause for a slow sender, whose timestamps move as its arrivals do."""
+    has_paused = arrival - state.arrival >= _quiet_seconds(cadence)
+    return bool(has_paused and abs(ts - state.end_ts) > state.due - state.arrival)
+
+
+@borrowing_kernel
+def _quiet_seconds(step: float) -> float:
+    return max(QUIET_STEPS * min(step, STEP_SECONDS_MAX), QUIET_SECONDS_MIN)
+
+
+@borrowing_kernel
 def _hold_open(state: Record, ts: float, arrival: float, cadence: float) -> None:
     step = min(state.steps[0], state.steps[1])  # One pause alone may be chance.
     step = max(cadence, step if step <= STEP_SECONDS_MAX else 0.0)
-    state.due = arrival + max(QUIET_STEPS * min(step, STEP_SECONDS_MAX), QUIET_SECONDS_MIN)
+    state.due = arrival + _quiet_seconds(step)
     state.end_ts = ts + cadence
 
 
