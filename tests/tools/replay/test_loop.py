@@ -39,3 +39,12 @@ def test_the_result_depends_on_neither_the_framing_nor_what_comes_later():
     earlier = [each[:3] for each in pieces.publications]
     assert len(earlier) > 5
     assert [each[:3] for each in whole.publications[: len(earlier)]] == earlier
+
+
+def test_a_collector_that_stops_for_a_while_is_one_page_although_others_go_on():
+    timeline = Timeline(learner={"refit": False})
+    columns = {f"fleet/host{n}/load": list(noise(2000, n)) for n in range(12)}
+    for name in list(columns)[:8]:
+        columns[name][1900:1925] = [None] * 25
+    timeline.readings(columns, every=60)
+    assert [each["member_count"] for each in timeline.incidents if each["paged"]] == [8]
