@@ -140,3 +140,10 @@ def test_a_target_that_is_down_is_a_failure_at_the_source():
     summary = diagnose(incident)["summary"]
     assert summary.startswith("Probably a failure at the source")
     assert "its target is down" in summary
+
+
+@pytest.mark.parametrize(("actual", "conclusive"), [(100.0, False), (95.0, True)])
+def test_a_quantity_that_is_full_is_not_called_a_broken_sensor(actual, conclusive):
+    driver = FocusDriver()
+    driver.feed(*fault(actual=actual), gap(at=START + 310, kind="stuck", actual=actual))
+    assert driver.pages[-1]["diagnosis"]["conclusive"] == conclusive

@@ -185,3 +185,26 @@ def test_a_noisy_marked_series_does_not_use_up_the_budget_of_another():
     driver.feed(progress(START, 2, priorities={"high": 2}))
     assert blips(driver, 10, delta=0.45) == 3
     assert blips(driver, 1, delta=0.45, series="plant/fan/speed") == 1
+
+
+def spent():
+    driver = FocusDriver()
+    driver.feed(progress(START))
+    assert blips(driver, 4, delta=0.45) == 3
+    assert "used up the budget" in driver.incidents[-1]["why"]
+    return driver
+
+
+def test_what_the_budget_held_back_pages_next_time_if_it_is_judged_real():
+    driver = spent()
+    incident = driver.focus.store.get(driver.incidents[-1]["incident_id"])
+    driver.focus.pager.verdicts.add("verdict", incident, "real")
+    assert blips(driver, 1, delta=0.45) == 1
+    driver.focus.pager.verdicts.undo("verdict")
+    assert blips(driver, 1, delta=0.45) == 0
+
+
+def test_what_the_budget_held_back_until_it_lasted_says_that_it_lasted():
+    driver = spent()
+    assert blips(driver, 1, delta=0.45, readings=64) == 1
+    assert driver.pages[-1]["why"].endswith("because it had lasted so long.")

@@ -3,6 +3,7 @@
 import numpy as np
 import pytest
 
+from tests.harness.focus.entries import START, FocusDriver, about, gap
 from tests.harness.timeline import Timeline
 
 READINGS, SPIKE = 1500, 1400
@@ -29,6 +30,7 @@ def paged(others, place="server", *, first=True, restless=False, restart=False, 
     timeline.readings({name: values[SPIKE:] for name, values in columns.items()}, every=60)
     [incident] = (each for each in timeline.incidents if "load" in each["headline"])
     assert restless or incident["member_count"] == 1
+    assert not incident["paged"] or "of its room moved with it" in incident["why"]
     return bool(incident["paged"])
 
 
@@ -47,3 +49,12 @@ def test_strays_of_another_room_are_no_company():
 
 def test_the_usual_strays_of_a_restless_room_are_no_company():
     assert not paged(0, restless=True)
+
+
+@pytest.mark.parametrize(("strays", "incidents"), [(8.0, 1), (0.0, 2)])
+def test_latecomers_to_a_room_that_moved_as_a_whole_do_not_page_again(strays, incidents):
+    driver = FocusDriver()
+    for name, at in (("server/load", START), ("server/heat", START + 300)):
+        company = {"type": "company", "series": strays, **about(name, at)}
+        driver.feed(gap(name, at, 0.9, readings_seen=250_000), company)
+    assert len(driver.pages) == len(driver.incidents) == incidents

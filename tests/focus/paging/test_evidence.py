@@ -233,3 +233,28 @@ def test_one_failed_request_after_a_quiet_hour_does_not_page(name, moved, paged)
     )
     assert timeline.incidents
     assert bool(timeline.pages) == paged
+
+
+@pytest.mark.parametrize(
+    ("kind", "actual", "lower", "paged"),
+    [
+        ("deviation", 0.0, 20, 1),
+        ("drift", 0.0, 20, 1),
+        ("deviation", 5.0, 20, 0),
+        ("drift", 0.0, 1, 0),
+    ],
+)
+def test_a_series_that_stays_at_zero_pages_however_wide_its_band(kind, actual, lower, paged):
+    driver = fleet()
+    for burst in range(8):
+        driver.feed(*departure(at=START + 7000 * burst, actual=200.0))
+    first, *later = departure(at=START + DAY, delta=0.3, readings=32, actual=actual, kind=kind)
+    first["gap"] |= {"lower": lower, "upper": 120 - lower}
+    driver.feed(first, *later)
+    assert [each["severity"] for each in driver.pages] == ["high"] * paged
+
+
+def test_a_silence_is_not_excused_by_a_band_that_is_young():
+    driver = fleet()
+    driver.feed(*departure(kind="silent", readings_seen=60))
+    assert driver.incidents[-1]["why"].endswith("at normal priority.")

@@ -1,3 +1,5 @@
+import pytest
+
 from collective_ai.runtime.times import iso
 from tests.harness.focus.entries import PUMP, START, FocusDriver, about, fault, gap, news, progress
 
@@ -119,3 +121,19 @@ def test_old_history_pages_but_sends_no_alert():
         "open",
         "closed",
     ]
+
+
+@pytest.mark.parametrize(("stuck_at", "incidents"), [(0.0, 1), (30.0, 2)])
+def test_a_series_that_is_stuck_where_it_failed_is_no_new_trouble(stuck_at, incidents):
+    driver = FocusDriver()
+    driver.feed(*fault(actual=0.0), news("settled", at=START + 400, actual=0.0))
+    driver.feed(gap(at=START + 7200, kind="stuck", actual=stuck_at))
+    assert len(driver.incidents) == incidents
+
+
+def test_a_gap_on_the_way_down_from_a_rise_does_not_become_the_headline():
+    driver = FocusDriver()
+    easing = gap(at=START + 100, delta=0.7, actual=110.0)
+    easing["gap"] |= {"predicted": 120.0, "lower": 119.0, "upper": 121.0}
+    driver.feed(gap(delta=0.6, actual=120.0), easing)
+    assert "read 120 °C, where 60" in driver.incidents[-1]["headline"]

@@ -16,6 +16,7 @@ RULED_OUT, DOUBTFUL, POSSIBLE, LIKELY, STRONG, TELLING = 0.02, 0.1, 0.3, 0.55, 0
 # settles, the probe is the first guess, but too weak a one to be called the cause.
 LEAP, LEAP_DELTA, SUSPECTED = 0.75, 0.9, 0.5
 FLEET_ROOMS = 3
+FULL_PERCENT = 100
 
 
 class PersonaFinding(NamedTuple):
@@ -66,6 +67,8 @@ def _symptom(evidence: IncidentEvidence) -> tuple[float, str]:
         return DOUBTFUL, "read zero, as it would if what it counts had stopped"
     if lead.actual == 0 and lead.kind != "relation":
         return SUSPECTED, "fell to exactly zero"
+    if lead.actual == FULL_PERCENT and lead.kind == "deviation" and lead.swing > 0:
+        return SUSPECTED, "rose to exactly 100, as it also would if what it measures were full"
     for kind, symptom in by_kind.items():
         if kind in lead.kinds:
             return symptom

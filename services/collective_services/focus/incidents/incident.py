@@ -26,6 +26,7 @@ _FAMILIES: dict[GapKind, Family] = {
 }
 
 WINDOW_READINGS = 2  # One cause shows in different series within a few readings.
+ZERO_MARGIN_SHARE = 0.05  # of its level. A series whose band comes nearer to zero idles at times.
 
 # (a member's state, an event of its series) -> its next state. Other pairs change nothing.
 MEMBER_TRANSITIONS: dict[tuple[MemberState, str], MemberState] = {
@@ -127,6 +128,13 @@ class IncidentMember:
     @property
     def stands_still(self) -> bool:
         return not STANDSTILL_KINDS.isdisjoint(self.kinds)
+
+    @property
+    def has_stopped(self) -> bool:
+        """Whether it fell to zero, from a band above that, and was still there at its last news."""
+        if self.kind not in ("deviation", "drift") or not self.actual == self.level == 0:
+            return False
+        return (self.lower or 0) > ZERO_MARGIN_SHARE * abs(self.swing)
 
     @property
     def strength(self) -> tuple[bool, float]:

@@ -23,7 +23,7 @@ def incident_severity(incident: Incident) -> GapSeverity:
     if deserves_page and _is_outage(lead):
         return GapSeverity.CRITICAL
     lowest = _MEDIUM if deserves_page else _LOW
-    if deserves_page and incident.member_count >= WIDE_SERIES:
+    if deserves_page and (incident.member_count >= WIDE_SERIES or lead.has_stopped):
         lowest = _HIGH
     # A page and a second reading each allow one level above `medium`.
     highest = _MEDIUM + deserves_page + incident.confirmed

@@ -12,10 +12,9 @@ import orjson
 
 from collective_ai.runtime.settings.focus import FocusSettings
 from collective_ai.runtime.settings.rooms import Priority
-from collective_ai.runtime.times import DAY_SECONDS
+from collective_ai.runtime.times import WEEK_SECONDS
 from collective_services.focus.progress import PartitionProgress
 
-WEEK_SECONDS = 7 * DAY_SECONDS
 #: A `low` series gets this share of a `normal` one's part of the budget.
 LOW_SHARE = 0.1
 #: Up to this many `high` series are each judged as if alone. More share what those would get.

@@ -9,11 +9,13 @@ from collective_services.focus.incidents.incident import Incident, IncidentMembe
 from collective_services.focus.paging import evidence as measure
 from collective_services.focus.paging.evidence import Observation, size_of
 from collective_services.focus.paging.precedents import Precedents
-from collective_services.focus.paging.verdicts import FAVOUR_EVIDENCE, Verdicts
+from collective_services.focus.paging.verdicts import FAVOUR_EVIDENCE, REAL_MIN, Verdicts
 
 #: A broken relation counts only by lasting, and at most at this size: its band is narrow. It is no
 #: witness, since it follows from the readings of the other members.
 RELATION_SIZE_MAX = 0.6
+#: Zero is as far as most quantities can fall, however wide their band. It holds at least this size.
+STOPPED_SIZE = 1.5
 #: Until each hour has been seen, a slow change is more often the day's swing than a fault. That is
 #: unlikely in a series' first hour.
 FIRST_DAY_FROM_SECONDS, FIRST_DAY_SECONDS = 3600.0, 26 * 3600.0
@@ -29,6 +31,10 @@ class Observer:
         shift, precedents = self._verdicts.shift(name, member), self._precedents.count(name, member)
         real = self._verdicts.count_real(name, member) if precedents else 0
         size, held_size, held_readings = _sizes(member, delta_now)
+        has_stopped = member.has_stopped and delta_now > 0
+        if has_stopped and held_size < STOPPED_SIZE:
+            held_size, held_readings = STOPPED_SIZE, member.readings
+        is_gradual = member.kind in ("drift", "volatility") and not has_stopped
         if (
             member.kind == "relation"
             and delta_now
@@ -50,7 +56,7 @@ class Observer:
             readings=member.readings,
             reach=_reach(member),
             cadence_seconds=member.cadence_seconds,
-            is_gradual=member.kind in ("drift", "volatility") and not _is_outage(member),
+            is_gradual=is_gradual and not _is_outage(member),
             is_outage=_is_outage(member),
             is_silent=is_silent,
             is_remote=is_remote,
@@ -59,7 +65,7 @@ class Observer:
             age_seconds=member.age_seconds,
             precedents=max(precedents - real, 0),
             is_routine=_may_be_daily_swing(member)
-            or (precedents > 0 and real < 1 / 2 and self._precedents.is_routine(name, member)),
+            or (precedents > 0 and real < REAL_MIN and self._precedents.is_routine(name, member)),
             favour=-FAVOUR_EVIDENCE * shift,
         )
 
@@ -69,10 +75,15 @@ class Observer:
             "first_day": _may_be_daily_swing(member),
             "routine": seen.is_routine,
             "precedent": seen.precedents >= 1,
-            "youth": seen.age_readings < measure.TRUST_READINGS
-            or seen.age_seconds < measure.YOUTH_SECONDS,
+            "youth": _is_young(seen),
         }
         return next((discount for discount, applies in discounts.items() if applies), None)
+
+
+def _is_young(seen: Observation) -> bool:
+    if seen.is_silent:
+        return seen.age_readings < 2 * measure.CADENCE_TRUST_READINGS
+    return seen.age_readings < measure.TRUST_READINGS or seen.age_seconds < measure.YOUTH_SECONDS
 
 
 def _may_be_daily_swing(member: IncidentMember) -> bool:

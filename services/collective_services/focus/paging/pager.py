@@ -15,7 +15,7 @@ from collective_services.focus.paging.evidence import Observation
 from collective_services.focus.paging.lessons import Lessons
 from collective_services.focus.paging.observer import Observer
 from collective_services.focus.paging.precedents import Precedents
-from collective_services.focus.paging.verdicts import Verdicts
+from collective_services.focus.paging.verdicts import REAL_MIN, Verdicts
 from collective_services.focus.paging.weights import FITTED
 from collective_services.focus.progress import PartitionProgress
 
@@ -111,7 +111,7 @@ class Pager:
             ground = self._ground(incident)
             evidence.is_over_budget = (
                 ground is not None
-                and is_doubtful(incident, self._value(incident.evidence))
+                and self._is_doubtful(incident)
                 and not self._doubtful.has_room_for(incident, time)
             )
             evidence.ground = None if evidence.is_over_budget else ground
@@ -125,12 +125,12 @@ class Pager:
         return evidence.ground is not None and has_lasted
 
     def paged(self, incident: Incident, time: float) -> None:
-        if is_doubtful(incident, self._value(incident.evidence)):
+        if self._is_doubtful(incident):
             self._doubtful.add(incident, time)
 
     def review_doubt(self, incident: Incident) -> None:
         """A page that has turned out to be beyond doubt gives its part of the budget back."""
-        if incident.paged is not None and not is_doubtful(incident, self._value(incident.evidence)):
+        if incident.paged is not None and not self._is_doubtful(incident):
             self._doubtful.clear(incident)
 
     def deserve_page_together(self, incidents: Sequence[Incident]) -> bool:
@@ -200,6 +200,13 @@ class Pager:
         if member.priority == "high" and self.verdicts.shift(name, member) <= 0:
             incident.evidence.ground = incident.evidence.ground or "harm"
 
+    def _is_doubtful(self, incident: Incident) -> bool:
+        """An operator who judged its like to be real has settled the doubt."""
+        name, lead = incident.lead, incident.members[incident.lead]
+        if self.verdicts.shift(name, lead) < 0 and self.verdicts.count_real(name, lead) >= REAL_MIN:
+            return False
+        return is_doubtful(incident, self._value(incident.evidence))
+
     def _value(self, evidence: PageEvidence) -> float:
         others = evidence.witnesses - evidence.best_witness
         return measure.evidence_of(
@@ -216,7 +223,8 @@ class Pager:
             evidence.discount = "lesson"
             return None
         if measure.evidence_of(self.weights, evidence.by_size) >= evidence.threshold:
-            return "size"
+            is_still_off = incident.members[incident.lead].lasting_delta > 0
+            return "duration" if evidence.is_over_budget and is_still_off else "size"
         if measure.evidence_of(self.weights, evidence.strength) < evidence.threshold:
             return "breadth"
         return "duration" if evidence.off_until > incident.opened else "size"

@@ -33,6 +33,8 @@ class Precedent:
 
     def weight(self, member: IncidentMember) -> float:
         """From 0 to 1. It says less of a departure that goes further or lasts longer."""
+        if member.has_stopped and self.swing > 0:  # Bursts say nothing of an outage.
+            return 0.0
         reach = min((abs(self.swing) + TINY) / (abs(member.swing) + TINY), 1)
         span = min(self.readings / member.readings, 1)
         return math.sqrt(reach * math.sqrt(span)) * (PAGED_WEIGHT if self.paged else 1)

@@ -35,6 +35,7 @@ OPPOSITE_LIKENESS = 0.25  # of a rise to a fall
 #: Nothing is raised until `noise` outweighs `real` by this much: a miss costs more than a page.
 NOISE_DOUBT = 0.3
 NOISE_STEP, REAL_STEP, SIBLING_STEP = 3.0, 0.3, 0.08
+REAL_MIN = 0.5  # From this `count_real`, a departure is taken to be like one that was real.
 SIBLING_VOTES_MAX = 4
 SIBLING_REAL = 0.25  # of a vote. A fault in one series says little of the next.
 #: A threshold rises tenfold at most, so a gross fault still pages, and falls to about a quarter.

@@ -42,6 +42,8 @@ def page_reason(incident: Incident, time: float) -> str:
         return f"It paged {when}, because the target has stayed down."
     if incident.evidence.ground in ("size", "duration") and incident.lacks_data:
         return f"It paged {when}, because there had been no valid reading for so long."
+    if incident.evidence.ground == "breadth" and incident.member_count == 1:
+        return f"It paged {when}, because other series of its room moved with it."
     return f"It paged {when}, because {_GROUNDS[incident.evidence.ground or 'storm']}."
 
 

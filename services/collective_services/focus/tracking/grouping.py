@@ -31,6 +31,7 @@ MEMORY_WINDOWS = 500  # How far back a neighbourhood's usual rate looks.
 # By how many standard deviations a count must pass the usual one, in one room and across rooms.
 SURPRISE_IN_ROOM, SURPRISE_ACROSS_ROOMS = 1.0, 4.0
 NEIGHBOURHOODS_MAX = 50_000
+WHOLE_ROOM_COMPANY = 2.0  # About four series strayed with a member, each as far as it ever goes.
 # Why a series joins, by the first word of the neighbourhood's key.
 _JOIN_REASONS = {
     "with": "just after a series of its coalition",
@@ -109,8 +110,11 @@ class Grouper:
             else:
                 neighbourhood = self._add(key)
             neighbourhoods.append(neighbourhood)
-            if neighbourhood.fade(departure.time, window_seconds) and not placement:
+            is_recent = neighbourhood.fade(departure.time, window_seconds)
+            if (is_recent or key.startswith("in ")) and not placement:
                 incident = find_open(neighbourhood.incident_id)
+                if incident and not (is_recent or _has_paged_for_its_room(incident)):
+                    continue
                 share = 1.0 if surprise is None else neighbourhood.share(surprise)
                 span_seconds = SPAN_WINDOWS * window_seconds
                 if incident and share > 0 and departure.time - incident.opened <= span_seconds:
@@ -134,6 +138,12 @@ class Grouper:
             self._neighbourhoods.popitem(last=False)
         neighbourhood = self._neighbourhoods[key] = Neighbourhood()
         return neighbourhood
+
+
+def _has_paged_for_its_room(incident: Incident) -> bool:
+    """While a whole room is off, its series cross their thresholds one by one."""
+    is_off = incident.paged is not None and bool(incident.counts.get("departed"))
+    return is_off and incident.evidence.company >= WHOLE_ROOM_COMPANY
 
 
 def _neighbourhood_keys(departure: DepartingSeries) -> Iterator[tuple[str, float | None]]:

@@ -104,7 +104,8 @@ def apply_gap(incident: Incident, name: str, member: IncidentMember, event: GapE
     if gap["kind"] not in member.kinds:
         member.kinds.append(gap["kind"])
     # A return from a shift counts as the strongest gap only if there is no other.
-    if not member.delta or (not event["returning"], gap["delta"]) > member.strength:
+    is_stronger = (not event["returning"], gap["delta"]) > member.strength
+    if not member.delta or (is_stronger and not _is_easing(member, event)):
         member.returning = event["returning"]
         member.kind, member.delta, member.worst_time = gap["kind"], gap["delta"], event["time"]
         member.predicted, member.actual = gap["predicted"], gap["actual"]
@@ -115,6 +116,16 @@ def apply_gap(incident: Incident, name: str, member: IncidentMember, event: GapE
         if member.rank > incident.members[incident.lead].rank:
             incident.lead = name
     note_swing(member, gap["actual"])
+
+
+def _is_easing(member: IncidentMember, event: GapEvent) -> bool:
+    """Whether a gap is nearer to normal than the worst, and only off a forecast that followed."""
+    expected, worst, actual = member.predicted, member.actual, event["gap"]["actual"]
+    if member.returning or not member.kind == event["gap"]["kind"] == "deviation":
+        return False
+    if not (isinstance(expected, float) and isinstance(worst, float) and isinstance(actual, float)):
+        return False
+    return min(expected, worst) < actual < max(expected, worst)
 
 
 def note_swing(member: IncidentMember, actual: Value) -> None:

@@ -197,17 +197,20 @@ class IncidentTracker:
                 self._lifecycle.advance(incident, is_small_change=True)
 
     def _shifted_in(self, name: str, event: GapEvent) -> Incident | None:
-        """The incident in which a series shifted, if this gap returns from it or drifts on."""
+        """The incident in which a series shifted, if this gap returns, drifts on or stays there."""
         for incident in reversed(self._store.following(name)):
             member = incident.members[name]
             is_back = event["returning"] or members.is_in_old_band(member, event["gap"]["actual"])
             is_back &= event["gap"]["kind"] not in STANDSTILL_KINDS
             is_held = member.holds and incident.paged is not None
-            creeps_on = is_held and event["gap"]["kind"] == "drift"
+            stays = (
+                event["gap"]["kind"] in STANDSTILL_KINDS and event["gap"]["actual"] == member.level
+            )
+            goes_on = is_held and (stays or event["gap"]["kind"] == "drift")
             is_shifted = (
                 incident.is_open and member.state == "shifted" and is_about(event, incident)
             )
-            if is_shifted and (is_back or creeps_on) and not event["requested"]:
+            if is_shifted and (is_back or goes_on) and not event["requested"]:
                 return incident
         return None
 
