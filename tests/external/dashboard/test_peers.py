@@ -39,6 +39,7 @@ def test_borrowers_withdrawals_and_a_fall_in_trust_are_explained(page):
     expect(page.get_by_role("status")).to_contain_text("Overall trust in north is now 0.84")
     row = card(page, "Why trust moved").get_by_role("row").filter(has_text="it took a room")
     expect(row).to_contain_text("Trust in handoffs rose, but is below the overall 0.84")
+    expect(card(page, "Why trust moved").get_by_text("below the overall")).to_have_count(1)
 
     serve(page, north)
     act(page, "Withdraw", reason="a bad sensor")

@@ -80,6 +80,7 @@ def model_sentence(event_type: str, decision: Mapping[str, Any]) -> str | None:
 def _story(incident: Incident, happened: str) -> str:
     sentences = [
         _opening(incident, happened),
+        _old_range(incident.members[incident.lead]),
         _predictor(incident.members[incident.lead]),
         # These come early, since a message to a receiver has room for only a story's start.
         *(note.text for note in incident.notes if is_change(note)),
@@ -118,6 +119,19 @@ def _beginning(incident: Incident) -> str | None:
     began = moment(incident.opened, incident.timezone)
     worst = moment(incident.members[incident.lead].worst_time, incident.timezone)
     return f"The incident had begun at {began}." if began != worst else None
+
+
+def _old_range(lead: IncidentMember) -> str | None:
+    """The forecast follows a fault, so a later gap's expected value may be far from normal."""
+    if lead.kind != "deviation" or len(lead.old_band) < 2 or not isinstance(lead.predicted, float):
+        return None
+    lower, upper = lead.old_band
+    if lower <= lead.predicted <= upper or lead.returning:
+        return None
+    low, high = scaled(lower, lead.scale), scaled(upper, lead.scale)
+    width = (upper - lower) * lead.scale
+    band = f"{amount(low, None, width)} to {amount(high, lead.unit, width)}"
+    return f"By then its forecast had moved: at its first gap, {band} was expected."
 
 
 def _happened(member: IncidentMember) -> str:

@@ -44,9 +44,11 @@ function gapMarks(place, { ts, kind, severity, actual, predicted, lower, upper }
 }
 
 /** The story's own numbers, in the story's own words. */
-function accountMarks(place, { account, since, until, newest }) {
+function accountMarks(place, { account, gaps, since, until, newest }) {
   const { span, ts, actual, predicted, lower, upper, words } = account;
-  const off = [account.since, account.until ?? newest];
+  // If the forecast had followed the fault, the story's range did not hold from the first gap on.
+  const hadMoved = gaps.some((gap) => gap.ts >= account.since && gap.ts < ts && isNumber(predicted) && (predicted < (gap.lower ?? predicted) || predicted > (gap.upper ?? predicted)));
+  const off = [hadMoved ? ts : account.since, account.until ?? newest];
   const range = rangeText(words.lower, words.upper);
   const expected = isNumber(predicted) ? `Expected ${words.predicted}${range && ` (${range})`}` : `Tolerated ${range}`;
   // The two labels face away from each other.

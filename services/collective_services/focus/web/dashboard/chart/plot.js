@@ -20,7 +20,7 @@ export function drawPlot(element, figure, onZoom) {
   const options = {
     width: element.clientWidth,
     height: HEIGHT_PIXELS,
-    padding: [12, 16, 0, 0],
+    padding: [12, 28, 0, 0],
     scales: { x: { time: false, range: [figure.since, figure.until] }, y: { range: (_, low, high) => valueRange(figure, low, high) } },
     axes: [timeAxis(), valueAxis(figure.own)],
     series: [{ label: "Time", value: (_, ts) => (ts == null ? "–" : localTime(ts)) }, ...lines.map((line) => line.options)],

@@ -5,6 +5,7 @@ import { refresh } from "./live.js";
 
 const root = document.documentElement;
 const systemIsDark = matchMedia("(prefers-color-scheme: dark)");
+const colours = new Map(); // Reading one makes the browser work out the page's styles.
 
 export function startTheme(button) {
   if (localStorage.theme) root.dataset.theme = localStorage.theme;
@@ -18,9 +19,15 @@ export function startTheme(button) {
 
 /** A colour of theme.css as `rgba(…)`, for what cannot read the style sheet. */
 export function colour(name, opacity = 1) {
+  const key = [name, root.dataset.theme, systemIsDark.matches].join();
+  if (!colours.has(key)) colours.set(key, channelsOf(name));
+  return `rgba(${colours.get(key)},${opacity})`;
+}
+
+function channelsOf(name) {
   const probe = document.body.appendChild(h("span"));
   probe.style.color = `var(--${name})`;
   const channels = getComputedStyle(probe).color.match(/\d+/g).slice(0, 3);
   probe.remove();
-  return `rgba(${channels},${opacity})`;
+  return channels;
 }

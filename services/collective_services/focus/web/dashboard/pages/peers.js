@@ -94,6 +94,8 @@ const reasonsOf = ({ decision, evidence, context, withdrawn, withdrawal_reason }
 function changeTable(peers) {
   const changes = peers.flatMap(({ name, trust, trust_changes }) => trust_changes.map((change) => ({ name, trust, ...change })));
   changes.sort((first, second) => Date.parse(second.ts) - Date.parse(first.ts));
+  // Only a peer's newest change can be set against its overall trust, which is today's.
+  const isNewest = (change) => change === changes.find(({ name }) => name === change.name);
   const caveat = ({ context, before, after, trust }) =>
     after > before && after < trust &&
     h("small", `Trust in ${context} rose, but is below the overall ${trust.toFixed(2)}. The claim gives it more weight, which can lower that mean.`);
@@ -101,7 +103,7 @@ function changeTable(peers) {
     ["Peer", (each) => each.name, "strong"],
     ["Context", (each) => each.context],
     ["Trust in it", (each) => `${each.before.toFixed(2)} → ${each.after.toFixed(2)}`, "number"],
-    ["Because", (each) => [each.reason, caveat(each)], "wide"],
+    ["Because", (each) => [each.reason, isNewest(each) && caveat(each)], "wide"],
     ["When", (each) => ago(each.ts), "muted"],
   ], "No claim of a peer has been tested yet.");
   return [rows, leftOut(CHANGES_SHOWN, changes.length)];
