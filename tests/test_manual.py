@@ -1,28 +1,23 @@
-"""The manual's links lead somewhere, and its examples are valid."""
+"""The manual's links lead somewhere, and its examples are valid.
 
-import ast
+tests/external/test_examples.py runs the examples.
+"""
+
+import json
 import re
 import shlex
-import textwrap
 import tomllib
+from collections import Counter
 from collections.abc import Iterator
 from pathlib import Path
 
 import typer
+import yaml
 
 from collective_ai.runtime.settings import Settings
 from collective_services.tools.cli import app
-
-ROOT = Path(__file__).parent.parent
-PAGES = {page: page.read_text("utf-8") for page in [*ROOT.glob("*.md"), *ROOT.glob("docs/**/*.md")]}
-BLOCK = re.compile(r"^ *```(\w*)\n(.*?)^ *```$", re.S | re.M)
-
-
-def blocks(*languages: str) -> Iterator[tuple[str, str]]:
-    for page, text in PAGES.items():
-        for language, code in BLOCK.findall(text):
-            if language in languages:
-                yield str(page.relative_to(ROOT)), textwrap.dedent(code)
+from tests.harness.manual import BLOCK, EXAMPLES, PAGES, examples
+from tests.harness.programs import ROOT
 
 
 def anchors(page: Path) -> set[str]:
@@ -64,7 +59,7 @@ def test_every_alerting_rule_names_its_section_of_the_runbook():
 
 def test_every_toml_block_loads_as_settings(tmp_path):
     (secret := tmp_path / "secret").write_text("secret")
-    for page, code in blocks("toml"):
+    for page, _, _, code in examples("toml"):
         values = tomllib.loads(re.sub(r"/run/secrets/[\w/-]+", str(secret), code))
         # A block from another program's file names that file in its first line.
         if not re.match(r"# \w+\.(toml|conf)\n", code):
@@ -72,11 +67,18 @@ def test_every_toml_block_loads_as_settings(tmp_path):
             Settings.model_validate(values)
 
 
-def test_every_python_block_compiles_and_those_that_need_no_server_run():
-    for page, code in blocks("python"):
-        program = compile(code, page, "exec", ast.PyCF_ALLOW_TOP_LEVEL_AWAIT)
-        if code.startswith(("import", "from")) and "connect(" not in code:
-            exec(program, {})
+def test_every_json_and_yaml_block_parses():
+    assert all(json.loads(each.code) for each in examples("json"))
+    assert all(yaml.safe_load(each.code) for each in examples("yaml"))
+
+
+def test_few_examples_are_left_unrun():
+    assert sum(text.count("```") for text in PAGES.values()) == 2 * len(EXAMPLES)
+    for each in EXAMPLES:
+        has_command = re.search(r"^(\$ )?(collective|python|make|curl|docker) ", each.code, re.M)
+        assert each.language == "sh" or not has_command, each
+    unrun = Counter(each.needs for each in EXAMPLES if each.needs)
+    assert unrun == {"install": 2, "docker": 4, "kubernetes": 1, "peers": 2, "data": 5}
 
 
 def names_in(command) -> Iterator[str]:
@@ -110,7 +112,7 @@ def parse(command, words):
 
 def test_every_command_line_parses():
     command = typer.main.get_command(app)
-    for page, code in blocks("sh", "console"):
-        for line in re.findall(r"^(?:\$ |\w+=\S+ )?collective ([^>\n]*)", code, re.M):
+    for page, _, _, code in examples("sh"):
+        for line in re.findall(r"^collective ([^>\n]*)", code, re.M):
             print(page, line)
             parse(command, shlex.split(line, comments=True))

@@ -2,6 +2,17 @@
 
 Register one under the entry point group `collective.families`. It runs in the learner only. What
 reaches the predictor is its result, which is plain data.
+
+A family runs on the learner's event loop, so keep it to milliseconds. One that fails is passed
+over, and counted as `family_failed`. tests/learner/families/test_families.py is the conformance
+suite. A model's keys are all optional:
+
+- `template`, `period_seconds`: one cycle, as up to 2,160 equal bins. The predictor follows the
+  level itself.
+- `origin`, `on_local_time`: a time at which bin 0 begins, and whether that is on the room's clock.
+- `slack_bins`: how early or late its features may come; at most 16.
+- `skips_runs`: true if a missing run should be no gap until eight in a row have come.
+- `weights`: for up to eight latest residuals, newest first.
 """
 
 from collections.abc import Callable

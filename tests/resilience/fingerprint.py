@@ -82,7 +82,7 @@ def file_of(stored_format):
 
 def require_unreleased(stored_format):
     if stored_format <= RELEASED_FORMAT:
-        sys.exit(f"Format {stored_format} is released. Begin a new one: see docs/stored-state.md.")
+        sys.exit(f"Format {stored_format} is released. Begin a new one: see `state.migrations`.")
 
 
 def backup_states(folder):

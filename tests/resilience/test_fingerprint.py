@@ -11,7 +11,7 @@ STEPS = (
     f"Add the change to runtime/state/migrations/to_format_{STATE_FORMAT}, then {RECORD}."
     if STATE_FORMAT > fingerprint.RELEASED_FORMAT
     else f"Format {STATE_FORMAT} is released, so begin format {STATE_FORMAT + 1}, with a migration "
-    "and a fixture: see docs/stored-state.md."
+    "and a fixture: see `state.migrations`."
 )
 
 

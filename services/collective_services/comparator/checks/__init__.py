@@ -22,5 +22,5 @@ To add a gap kind:
 4. In focus, give it a headline in `incidents.story._HAPPENED`. It is grouped, weighed and diagnosed
    as a wrong value, unless `incidents.incident.family_of` says otherwise.
 5. List it in the dashboard's `pages/gaps.js` and in docs/gaps.md.
-6. Kinds and columns are stored, so follow docs/stored-state.md.
+6. Kinds and columns are stored, so follow `state.migrations`.
 """

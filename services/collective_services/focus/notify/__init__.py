@@ -7,5 +7,5 @@ outbox also carries focus's commands to the comparator.
 
 A service that Apprise knows needs no code, only a `[[receivers]]` entry. For one with a JSON body
 of its own, add a subclass in `receivers` and its settings in `runtime.settings.focus`. Its queue is
-stored, so follow docs/stored-state.md.
+stored, so follow `state.migrations`.
 """

@@ -1,4 +1,14 @@
 # Admission of one offered model. The first tier that has a reason applies, with all its reasons.
+#
+# A policy defines `decision`, as at the end of this one, from this `input`:
+#
+#   offer              holds (shape, nature or lesson), room, scope, withdrawn, expired, superseded
+#   issuer             name, permitted, fresh, trust
+#   scope_differences  the parts in which the nearest local scope differs
+#   dependencies       each with name and state: a tier, missing or cyclic
+#   evidence           each with digest, checker, own, trust, verdict, reason, figures, in_scope, fresh
+#
+# If a policy fails, the tier is UNKNOWN.
 package collective.admission
 
 import rego.v1

@@ -14,7 +14,7 @@ from pydantic import TypeAdapter, ValidationError
 from collective_ai.runtime.arrays import Records
 from collective_ai.runtime.state.migrations import Incompatible
 
-_ADVICE = "A change to what is stored needs a migration: see docs/stored-state.md."
+_ADVICE = "A change to what is stored needs a migration: see `state.migrations`."
 
 Loaded = TypeVar("Loaded")
 

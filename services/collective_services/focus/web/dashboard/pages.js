@@ -3,6 +3,10 @@
 // `render` takes the place that `currentPlace` gives, and returns elements. Whatever needs the API
 // goes inside `live`, which keeps it up to date. A page with a `subject` is not made anew while
 // that stays the same: its live parts read the address themselves.
+//
+// These are plain ES modules, with no build step. Make elements with `h` of lib/dom.js: nothing
+// parses markup, so users' names stay text. The content security policy allows no inline script or
+// style, and no other host. tests/external/dashboard/ drives the pages in Chromium.
 
 import { auditPage } from "./pages/audit.js";
 import { gapsPage } from "./pages/gaps.js";

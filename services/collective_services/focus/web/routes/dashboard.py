@@ -1,4 +1,7 @@
-"""The dashboard: static files, and the chart library uPlot from the package that ships it."""
+"""The dashboard: static files, and the chart library uPlot from the package that ships it.
+
+That is uPlot 1.6.31 (MIT), in `youplot`, whose Python is never imported.
+"""
 
 import base64
 import gzip

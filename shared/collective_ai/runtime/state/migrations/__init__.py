@@ -2,7 +2,35 @@
 
 Everything that is stored carries the format it was written in. Its reader passes it through
 `migrate`, which applies the changes of each later format in turn, so the rest of the code knows
-only the current one. docs/stored-state.md has the steps for changing what is stored.
+only the current one. What names no format has format 1.
+
+To change what is stored:
+
+1. Add a line to the newest step, `to_format_N/`, in the file for that service or kind of data.
+   `changes` has what a line can do. Derive new fields from old ones, so that models stay warm.
+   Import no type or constant from the rest of the code: those will change again, and the step
+   must not.
+2. Run `python -m tests.resilience.fingerprint`, which records every stored field.
+3. Run `python -m tests.resilience.write_site`, which keeps a small site's data folder and backup
+   as a fixture.
+4. Run `pytest tests/resilience/test_fingerprint.py tests/resilience/test_stored_format.py`.
+
+Take care where the tests cannot help, or where the usual line will not do:
+
+- A field that keeps its name and type but changes its meaning needs a migration, as does JSON that
+  the fixture's site does not use.
+- A handoff's parcel has only some parts of a state, so allow for missing ones.
+- The order of a record's fields is free, unless it is stored as bare bytes, as `log/model` is. Use
+  `changes.convert` for those.
+- A step's `__init__.py` converts data that is held inside other data, history's chunks, and the
+  records of `GROUPINGS`.
+
+If the newest format is released, first begin a new one:
+
+1. Create `to_format_N/` like the step before, with empty lists, and add it to `STEPS`.
+2. Spell out the forecasts' type as it was released, and add it to `OLD_FORECAST_DTYPES`.
+3. When the format is released, raise `RELEASED_FORMAT` in tests/resilience/fingerprint.py. Its
+   step, fingerprint and fixture never change after that.
 """
 
 from collections.abc import Mapping, Sequence
