@@ -6,9 +6,10 @@ import time
 import pytest
 
 from collective_ai.runtime.times import iso
-from collective_services.focus.notify import alerts
+from collective_services.focus.actions.rules import OperatorRules
+from collective_services.focus.notify import alerts, due
 from collective_services.focus.notify.io import notifier
-from tests.harness.focus.entries import PUMP, FocusDriver, gap, news, progress, silence, undo
+from tests.harness.focus.entries import PUMP, START, FocusDriver, gap, news, progress, silence, undo
 from tests.harness.focus.notifying import notifying
 from tests.harness.receiver import Receiver
 
@@ -51,6 +52,38 @@ async def test_a_silence_holds_back_a_page_that_waits_for_a_retry_and_no_other()
             await until()
     assert [body["incident"]["room"] for body in receiver.bodies("/hook")] == ["shop", "plant/pump"]
     assert ("plant/pump", True) in at_alertmanager(receiver)
+
+
+def storm_under_a_silence(seconds):
+    driver = FocusDriver(focus={"webhook_url": "http://127.0.0.1/hook"})
+    breaches = (gap(f"plant/{n}/heat", START, 1.0, "limit", requested=True) for n in range(50))
+    driver.feed(progress(START - 1, 50), *breaches, progress(START + 20, 50))
+    driver.feed(quiet := silence("plant", START + 20, seconds))
+    return driver, quiet, lambda age: len(list(driver.focus.due.queued("webhook", START + age)))
+
+
+def test_a_storms_series_are_not_walked_at_every_look_at_its_silenced_alert(monkeypatch):
+    driver, quiet, count_due = storm_under_a_silence(3600)
+    asked, ask = [], OperatorRules._silence
+    monkeypatch.setattr(OperatorRules, "_silence", lambda *given: asked.append(1) or ask(*given))
+    assert not any(count_due(20 + look / 100) for look in range(20))
+    assert len(asked) <= 2 * 50
+    driver.feed(undo(quiet, START + 20.2))
+    assert count_due(20.2) == 1
+
+
+def test_a_waiting_alert_leaves_as_its_silence_ends():
+    *_, count_due = storm_under_a_silence(1)
+    assert [count_due(20.9), count_due(21)] == [0, 1]
+
+
+def test_a_waiting_alert_leaves_soon_after_a_series_joins_that_is_not_silenced():
+    driver = FocusDriver(focus={"webhook_url": "http://127.0.0.1/hook"})
+    driver.feed(gap("plant/pump/heat", START, 1.0, "limit", requested=True))
+    driver.feed(silence("plant/pump", START, 3600, event_type="heat"))
+    assert not list(driver.focus.due.queued("webhook", START))
+    driver.feed(gap("plant/pump/flow", START + 1))
+    assert len(list(driver.focus.due.queued("webhook", START + due.REMEMBER_SECONDS))) == 1
 
 
 async def test_a_page_fires_in_alertmanager_for_a_time_that_counts_from_its_delivery():

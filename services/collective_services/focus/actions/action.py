@@ -8,7 +8,7 @@ import orjson
 
 from collective_ai.runtime.names import series_name
 from collective_ai.runtime.settings.rooms import Priority
-from collective_services.focus.actions.window import SilenceWindow, is_over
+from collective_services.focus.actions.window import SilenceWindow, is_over, is_within
 from collective_services.focus.incidents.incident import (
     WINDOW_READINGS,
     Family,
@@ -104,6 +104,12 @@ class Action:
         if not self.is_rule:
             return []
         return list(self.shapes) or [series_name(self.room or "", self.event_type or "")]
+
+    def is_silencing(self, arrival: float) -> bool:
+        """Whether it is a silence that holds for what arrived then."""
+        return bool(
+            self.window and not self.is_void and is_within(self.window, max(arrival, self.time))
+        )
 
     def repeats(self, earlier: "Action") -> bool:
         """Whether it asks for what an earlier action did, as a retry after a lost answer does."""

@@ -12,7 +12,7 @@ from collective_ai.runtime.settings.matchers import all_match, parse_matchers
 from collective_ai.runtime.state.strict import load_json
 from collective_services.focus.actions.action import Action
 from collective_services.focus.actions.muted import MutedMembers
-from collective_services.focus.actions.window import is_over, is_within
+from collective_services.focus.actions.window import is_over
 from collective_services.focus.incidents.incident import (
     Incident,
     IncidentMember,
@@ -78,10 +78,15 @@ class OperatorRules:
                 return action
         return self._silence(room, event_type, arrival, label_text)
 
-    def silences(self, incident: Incident, now: float) -> bool:
-        """Whether every series of an incident is under a silence, even those that are back."""
-        members = incident.members.values()
-        return all(self._silence(m.room, m.event_type, now, m.label_text) for m in members)
+    def silences_over(self, incidents: Iterable[Incident], now: float) -> list[Action]:
+        """Silences that together cover all their series, even those that are back; else none."""
+        found: dict[str, Action] = {}
+        for member in (member for each in incidents for member in each.members.values()):
+            silence = self._silence(member.room, member.event_type, now, member.label_text)
+            if not silence:
+                return []
+            found[silence.action_id] = silence
+        return list(found.values())
 
     def silences_of(self, members: Iterable[IncidentMember], now: float) -> list[Action]:
         """A silence for each of these series that is under one, without repeats."""
@@ -169,8 +174,7 @@ class OperatorRules:
         self, room: str, event_type: str, arrival: float, label_text: str
     ) -> Action | None:
         for action in self._covering(room, event_type):
-            is_on = action.window and is_within(action.window, max(arrival, action.time))
-            if is_on and self._selects(action, room, event_type, label_text):
+            if action.is_silencing(arrival) and self._selects(action, room, event_type, label_text):
                 return action
         return None
 
