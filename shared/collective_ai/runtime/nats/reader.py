@@ -35,6 +35,7 @@ PULL_SECONDS = 1.0
 # The server sends no status if a pull's messages add up to exactly `PULL_BYTES`. So a pull counts
 # as expired after this long, even without one.
 PULL_TIMEOUT_SECONDS = 1.05 * PULL_SECONDS
+FILL_SECONDS_MAX, FILL_POLL_SECONDS = 0.1, 0.001
 # A consumer that has replied to no pull for this long is replaced. In a cluster, its node may
 # have gone down.
 CONSUMER_TIMEOUT_SECONDS = 3.0
@@ -90,7 +91,7 @@ class Reader:
         self._wake = asyncio.Event()
 
     async def read(self, wait_seconds: float | None = None) -> Messages | None:
-        """The messages that have arrived, as soon as there are any. None when a pull expires."""
+        """The messages that have arrived. None when a pull expires."""
         if not self._consumer or self._reconnects != self._bus.reconnects:
             if await self._is_missing():
                 return None
@@ -107,6 +108,8 @@ class Reader:
             if 0 < self._awaiting_reply_since < time.time() - CONSUMER_TIMEOUT_SECONDS:
                 self._consumer = ""
             return None
+        if self.backlog >= PULL_MESSAGES:
+            await self._let_pull_fill()
         received, self._received = self._received, _Received()
         if await self._pull():
             await asyncio.sleep(0)  # flush the request, so that the server works while we do
@@ -127,6 +130,12 @@ class Reader:
         if unsubscribe:
             with suppress(NatsError):
                 await unsubscribe()
+
+    async def _let_pull_fill(self) -> None:
+        """In a backlog the rest of a pull is on its way, and large steps cost less."""
+        deadline = time.monotonic() + FILL_SECONDS_MAX
+        while self._wanted > 0 and time.monotonic() < deadline:
+            await asyncio.sleep(FILL_POLL_SECONDS)
 
     async def _is_missing(self) -> bool:
         """A user's stream that does not exist has no backlog, and must not hold up the ticks."""
