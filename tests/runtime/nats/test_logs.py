@@ -4,6 +4,7 @@ import socket
 import pytest
 
 from collective_ai.runtime.frames.frame import Frame
+from collective_ai.runtime.nats import reader as reader_module
 from collective_ai.runtime.nats.connection import Bus
 from collective_ai.runtime.nats.frame_log import unseen_entries, write_frame
 from collective_ai.runtime.nats.high_water import HighWaterMarks
@@ -34,6 +35,18 @@ async def test_no_stored_message_can_stop_a_reader(bus, nats_server):
             b"PUB readings.a.x 1\r\n3\r\n"
         )
         assert await payloads(Reader(bus, INPUT, Position()), 3) == [b"1", b"2", b"3"]
+
+
+async def test_a_backlog_comes_in_whole_pulls(bus, monkeypatch):
+    monkeypatch.setattr(reader_module, "_PULL_MANY", {"batch": 1000})
+    monkeypatch.setattr(reader_module, "PULL_MESSAGES", 1000)
+    for limit in ("PULL_TIMEOUT_SECONDS", "FILL_SECONDS_MAX"):
+        monkeypatch.setattr(reader_module, limit, 30.0)
+    for _ in range(5999):
+        await bus.client.publish("readings.a.b", bytes(900))
+    await fill(bus, 1)
+    steps = await read(Reader(bus, INPUT, Position()), 6000)
+    assert [len(step) for step in steps[2:5]] == [1000] * 3
 
 
 async def test_a_reader_outlives_its_consumer(bus):
