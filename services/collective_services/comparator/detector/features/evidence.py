@@ -104,10 +104,9 @@ def gather_timing(baseline: Record, forecast: Record, rule: Record, out: Record)
     out.stuck = out.dwell = out.overstay = out.cycle_rate = 0.0
     if forecast["flags"] & ON_CHANGE:  # Its readings do not measure time.
         return
-    if baseline.overstay.run != 0:
+    if baseline.overstay.far_readings > 0:
         outside = baseline.samples[SEASON] / (baseline.usual.weight or 1.0)
-        is_far = abs(outside) > overstay.FAR_SWINGS * baseline.envelopes[VALUE].typical
-        out.overstay = overstay.ratio(baseline.overstay) * (is_far and _is_wanted(rule, outside))
+        out.overstay = overstay.ratio(baseline.overstay) * _is_wanted(rule, outside)
     if baseline.cycles.is_cycling:
         distance = forecast.observed - baseline.usual.table.centre
         out.dwell, out.cycle_rate = cycles.ratios(baseline.cycles, distance)

@@ -55,7 +55,7 @@ _BASELINE = [
     *_fields("u2", "block_readings block_changes"),
     ("block_departed", "u4"),
     *[("samples", "f4", 9), ("envelopes", _ENVELOPE, 9), ("offsets", "f4", 3), ("jump", "f4")],
-    ("overstay", [("run", "f4"), *_fields("f4", "longest like_stays", 2)]),
+    ("overstay", [*_fields("f4", "run far_readings"), *_fields("f4", "longest like_stays", 2)]),
     ("missed_events", _fields("f4", "events most runs")),
     ("stillness", _fields("f4", "anchor run longest readings")),
     *[("cycles", _CYCLES), ("repeats", _REPEATS), ("usual", _USUAL)],
