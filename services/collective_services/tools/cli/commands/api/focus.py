@@ -71,7 +71,7 @@ def _print_incidents(found: dict[str, Any], as_json: bool, if_none: str) -> None
         print_json(found["incidents"])
     else:
         rows = [
-            each | {"status": _status(each), "nearness": f"{each['nearness']:.0%}"}
+            each | {"status": _status(each), "nearness": f"{int(100 * each['nearness'])}%"}
             for each in found["incidents"]
         ]
         columns = ("incident_id", "focus_score", "nearness", "status", "room", "headline")
