@@ -19,6 +19,10 @@ from collective_services.tools.cli import app
 from tests.harness.manual import BLOCK, EXAMPLES, PAGES, examples
 from tests.harness.programs import ROOT
 
+# Names that belong to other programs, or to an example.
+OTHERS_NAMES = {"allowed_connection_types", "external_labels", "mosquitto_pub", "remote_clientid"}
+OTHERS_NAMES |= {"exported_severity", "x_mean"}
+
 
 def anchors(page: Path) -> set[str]:
     headings = re.findall(r"^#+ (.*)", BLOCK.sub("", PAGES[page]), re.M)
@@ -99,6 +103,21 @@ def test_every_setting_and_command_is_named():
     names = {*settings, *names_in(typer.main.get_command(app))}
     missing = sorted(names - set(re.findall(r"[\w-]+", code)))
     assert not missing
+
+
+def test_every_name_and_path_in_the_manual_is_in_the_project():
+    folders = "shared", "services", "deploy", "benchmarks", "examples"
+    files = [each for folder in folders for each in (ROOT / folder).rglob("*") if each.is_file()]
+    files = [each for each in files if each.suffix not in (".pyc", ".nbi", ".nbc")]
+    source = " ".join(f"{each} {each.read_text('utf-8')}" for each in files)
+    known = set(re.findall(r"\w+", source))
+    prose = " ".join(BLOCK.sub("", text) for page, text in PAGES.items() if page.parent != ROOT)
+    names = re.findall(r"`([a-z]+(?:_[a-z0-9]+)+)`", prose)
+    # A metric is declared with its prefix, and without `_total`.
+    stems = {name.removeprefix("collective_").removesuffix("_total") for name in names}
+    assert {stem for stem in stems if not {stem, f"collective_{stem}"} & known} <= OTHERS_NAMES
+    for path in re.findall(r"`(\w[\w/]*/\w+\.(?:py|js|yml|conf|toml))`", prose):
+        assert path in source or (ROOT / path).exists(), path
 
 
 def parse(command, words):
