@@ -19,7 +19,8 @@ CACHE_LINE_BYTES = 64
 
 def offset_of(dtype: np.dtype[Any], *path: str) -> int:
     """The bytes of a record before one of its fields, or a field of that."""
-    field, offset = (dtype.fields or {})[path[0]][:2]
+    assert dtype.fields is not None
+    field, offset = dtype.fields[path[0]][:2]
     return int(offset) + (offset_of(field, *path[1:]) if path[1:] else 0)
 
 

@@ -153,7 +153,7 @@ def _keep(precedent: Record, minute: int) -> None:
     """Put the current excursion in place of the least one, if it is larger."""
     current, least, least_size = precedent.current, -1, np.float64(abs(precedent.current["size"]))
     for at in range(EXCURSIONS_MAX):
-        size = _faded_size(precedent.past[at], minute)
+        size = np.float64(_faded_size(precedent.past[at], minute))
         if size < least_size:
             least, least_size = at, size
     if least >= 0:
