@@ -64,7 +64,7 @@ def test_a_rollout_a_scale_up_and_blips_page_nobody(fold_pods):
 
 def test_a_page_quotes_the_full_size_of_a_fault():
     [page] = pages_for(with_fault("new_code", seed=15)[0])
-    assert float(page.text.split(" read ")[1].split(",")[0]) == pytest.approx(0.05, rel=0.3)
+    assert float(page.text.split(" read ")[1].split(" %")[0]) == pytest.approx(5, rel=0.3)
 
 
 def test_a_pod_that_is_slow_from_its_birth_pages():

@@ -238,7 +238,7 @@ class Comparator:
         """A fault that began during a retirement is a gap now, and not at its next reminder."""
         self.table.columns["limit_streaks"][rows] = 0
         self.table.columns["late"]["length"][rows] = 0
-        self._absence.remind(rows, now)
+        self._absence.wait_anew(rows, now)
 
     def _retire(self, report: SeriesReport, by: Retirer) -> None:
         self.table.columns["limit_streaks"][report.row] = 0  # A later bad reading is a new gap.

@@ -62,10 +62,10 @@ class AbsenceCheck:
             return
         marks |= {"last_scan": now, "last_arrival": now, "longest_idle": 0.0}
         if after_outage:
-            _restart_waits(timings, np.ones(len(timings), np.bool_), now)
+            _restart_waits(timings, np.arange(len(timings)), now)
         if self._rules.can_be_off:
             off = self._off(timings, now)
-            _restart_waits(timings, off | timings["was_off"], now)
+            _restart_waits(timings, (off | timings["was_off"]).nonzero()[0], now)
             timings["was_off"] = off
         for row in (timings["due"] <= now).nonzero()[0].tolist():
             timing = timings[row]
@@ -84,11 +84,12 @@ class AbsenceCheck:
         timing["due"] = timing["wait"] = np.inf
         timing["silent"] = False
 
-    def remind(self, rows: Ints, now: float) -> None:
-        """At the next tick, report those that are missing as if for the first time."""
+    def wait_anew(self, rows: Ints, now: float) -> None:
+        """Give those that are missing one more wait, then report them as if for the first time."""
         timings = self._table.columns["timing"]
         missing = rows[timings["silent"][rows]]
-        timings["due"][missing], timings["silent"][missing] = now, False
+        timings["silent"][missing] = False
+        _restart_waits(timings, missing, now)
 
     def expect_offline(self, rows: Ints, now: float, within_seconds: float) -> None:
         """Unless they report in time, these series are missing, however rarely they report."""
@@ -195,8 +196,8 @@ def _note_absence(absence: Record, at: int, timing: Record, waited: float) -> No
     absence.wait = 0 if timing.silent else timing.wait
 
 
-def _restart_waits(timings: Records, chosen: Mask, now: float) -> None:
-    rows = (chosen & ~timings["silent"]).nonzero()[0]
+def _restart_waits(timings: Records, chosen: Ints, now: float) -> None:
+    rows = chosen[~timings["silent"][chosen]]
     timings["last_arrival"][rows] = now
     timings["due"][rows] = now + timings["wait"][rows].astype(np.float64)
 

@@ -16,6 +16,7 @@ from collective_ai.runtime.http.guard import Guard, is_loopback
 from collective_ai.runtime.http.settings_file import SettingsFile
 from collective_ai.runtime.nats.tasks import forever, until_one_ends
 from collective_ai.runtime.settings import SettingsError
+from collective_ai.runtime.settings.deployment import HttpSettings
 
 
 def listening_socket(host: str, port: int, port_option: str = "--port") -> socket.socket:
@@ -33,7 +34,8 @@ def listening_socket(host: str, port: int, port_option: str = "--port") -> socke
 
 class HttpServer:
     def __init__(self, file: SettingsFile, port_option: str = "--port") -> None:
-        self._file, http = file, file.started.http
+        self._file = file
+        http: HttpSettings = file.started.http
         is_shared = file.started.users or http.user_header
         if not http.secret_token() and (is_shared or not is_loopback(http.host)):
             what = "having users" if is_shared else f"listening on {http.host}"
