@@ -83,6 +83,11 @@ def documented_bridge(mqtt_port, folder):
     return f"user root\npersistence true\npersistence_location {folder}/\n{bridge}"
 
 
+def bridge_state(port):
+    topic = ["-t", "collective/bridge", "-C", 1, "-W", 10]
+    return run("mosquitto_sub", "-h", "127.0.0.1", "-p", port, *topic).strip()
+
+
 def test_the_documented_bridge_counts_a_retained_value_once(system, mqtt_port, tmp_path):
     config = documented_bridge(mqtt_port, tmp_path)
     (comparator,) = (
@@ -91,6 +96,8 @@ def test_the_documented_bridge_counts_a_retained_value_once(system, mqtt_port, t
     judged = partial(metric, comparator, 'collective_readings_total{room="factory/tank"}')
     dropped = partial(metric, system.sensor_url, 'collective_skipped_total{reason="retained"}')
     with Mosquitto(tmp_path, config) as broker:
+        # A value that is published while the bridge connects is sent twice.
+        wait_for(lambda: bridge_state(broker.port) == "1", 30)
         mosquitto_pub(broker.port, "factory/tank/level", "-r", "-m", 7)
         wait_for(judged, 30)
         for repeats in (1, 2):

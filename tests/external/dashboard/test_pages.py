@@ -38,7 +38,7 @@ def test_history_tells_joined_from_left_and_a_retirement_is_not_backdated(page, 
     closed = system.get(f"/incidents/{incident}")["closed"]
     assert datetime.fromisoformat(closed) > datetime.fromisoformat(last_news)
     card(page, "Groups").locator("a time").click()
-    expect(page.locator("main h2")).to_have_text(f"incident {incident}")
+    expect(page.get_by_role("heading", name=f"incident {incident}")).to_be_visible()
 
     page.get_by_label("Compared with").fill("2020-01-01T00:00")
     page.get_by_role("button", name="Show").click()
