@@ -237,7 +237,7 @@ class Comparator:
     def _report_anew(self, rows: Ints, now: float) -> None:
         """A fault that began during a retirement is a gap now, and not at its next reminder."""
         self.table.columns["limit_streaks"][rows] = 0
-        self.table.columns["late"]["length"][rows] = 0
+        self.table.columns["late"][rows] = 0
         self._absence.wait_anew(rows, now)
 
     def _retire(self, report: SeriesReport, by: Retirer) -> None:

@@ -377,3 +377,15 @@ def test_no_page_stays_open_after_repeated_breaches(breaches, level, readings, p
         site.near(60, pause)
     site.near(60, 1000)
     assert len(site.alerts("closed")) == len(site.alerts()) == breaches
+
+
+def test_a_late_reading_of_a_breach_that_a_retirement_hid_alerts_after_the_undo():
+    site = Site()
+    retirement = site.act("retire", room="plant")
+    site.near(500, 10)
+    during = site.now - 4.5
+    site.near(60, 10)
+    site.undo(retirement)
+    site.reading(500.0, ts=during)
+    site.near(60, 2)
+    assert len(site.breaches) == 1
