@@ -49,7 +49,7 @@ class SenderRecord:
             since = min(since, self._runs.setdefault(False, (since, arrival))[0])
         is_known = is_late and _is_within(self._breaches_taken, reading.taken)
         # A clock that is put back can date a new breach within an old one.
-        is_known |= is_late and _is_within(self._breaches_dated, ts)
+        is_known |= (is_late or ts < self._newest_ts) and _is_within(self._breaches_dated, ts)
         insort(self._breaches_taken, reading.taken)
         insort(self._breaches_dated, ts)
         return None if is_known else since
