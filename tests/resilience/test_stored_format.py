@@ -11,12 +11,13 @@ import numpy as np
 import pytest
 from typing_extensions import is_typeddict
 
+from collective_ai.runtime.forecasting.status import COUNT
 from collective_ai.runtime.frames.frame import Frame, RowKind
 from collective_ai.runtime.nats.frame_log import predicted_frames
 from collective_ai.runtime.nats.high_water import HighWaterMarks
 from collective_ai.runtime.nats.results_log import unseen_results
 from collective_ai.runtime.protocol.messages import Messages
-from collective_ai.runtime.state.migrations import STATE_FORMAT, Incompatible
+from collective_ai.runtime.state.migrations import STATE_FORMAT, Incompatible, migrate
 from collective_services.comparator.core import Comparator
 from collective_services.focus.core import Focus
 from collective_services.predictor.core import Predictor
@@ -63,6 +64,35 @@ def test_years_without_a_start_cost_no_series_and_no_page(tmp_path, stored_forma
         focus.step(comparator.step(predictor.step(tick)))
     assert predictor.table.size == comparator.table.size == size
     assert {"pumps", "boiler"} <= {each.room for each in focus.store.open.values() if each.paged}
+
+
+@pytest.mark.parametrize(
+    ("level", "noise", "is_counter", "nature", "is_poisson"),
+    [
+        (60.25, 0.25, False, "gauge", False),
+        (1500, 2.5, False, "gauge", False),
+        (-40, 1, False, "gauge", False),
+        (10, 0.01, True, "counter", False),
+        (9, 2.4, False, "count", True),
+        (0, 1e-31, False, "count", True),
+    ],
+)
+def test_only_a_count_of_format_1_gets_poissons_band(
+    tmp_path, level, noise, is_counter, nature, is_poisson
+):
+    _, states = fingerprint.backup_states(site.unpack_site(1, tmp_path))
+    old = states["predictor"]
+    forecaster = old["column/forecaster"] = old["column/forecaster"].copy()
+    intake = old["column/intake"] = old["column/intake"].copy()
+    forecaster["origin"], forecaster["band"]["noise"] = level, noise
+    forecaster["experts"]["plain"]["slow"] = 1e-30
+    intake["counter"]["base_value"], intake["counter"]["fractional"] = level, level % 1 > 0
+    intake["counter"]["is_counter"] = is_counter
+
+    predictor = Predictor(fingerprint.settings_of(tmp_path), migrate("predictor", old, 1))
+    name = "oven\x1fheat"
+    assert predictor.forecast(name, site.STEP_SECONDS)["nature"] == nature
+    assert bool(predictor.natures()["flags"][predictor.table.row(name)] & COUNT) == is_poisson
 
 
 @pytest.mark.parametrize("stored_format", RELEASED)

@@ -24,6 +24,32 @@ def _move_cadence(state: Any) -> None:
         cadence["seconds"] = changes.part(state, "column/forecaster")["interval"]
 
 
+def _start_traits(state: Any) -> None:
+    """Empty traits stand for a count, whose Poisson band is far too wide for anything else.
+
+    So a series that has had fractions, or much less noise than counts have, starts from one reading
+    that says so. A counter's amount is its rise over one step.
+    """
+    if "column/forecaster" not in state:
+        return
+    states, forecaster = (
+        changes.part(state, f"column/{name}") for name in ("preprocessor", "forecaster")
+    )
+    counter, traits, step = states["counter"], states["traits"], states["cadence"]["seconds"]
+    seconds = np.where(counter["is_counter"] & (step > 0), step, 1.0)
+    usual = (forecaster["origin"] + forecaster["experts"]["plain"]["slow"]) * seconds
+    noise = forecaster["band"]["noise"].astype("f8") * seconds
+    is_whole = ~counter["fractional"] & (counter["base_value"] == np.floor(counter["base_value"]))
+    is_calm = (forecaster["readings"] >= 30) & (usual >= 1) & (noise**2 < usual / 8)
+    is_known = (forecaster["readings"] > 0) & (is_calm | ~is_whole | (usual < -1))
+    rise = np.where(is_whole, usual.round(), usual)
+    amount = np.where(counter["is_counter"], rise, counter["base_value"])
+    first = dict.fromkeys(("latest", "mean", "low", "high"), amount)
+    for name, value in (first | {"readings": 1, "pairs": 8, "excess_dispersion": -1}).items():
+        traits[name] = np.where(is_known, value, 0).astype(traits[name].dtype)
+    states["amount_scale"] = (1 / seconds).astype("f4")
+
+
 _CADENCE = _zeros(
     value_before="f8",
     seconds="f4",
@@ -101,6 +127,7 @@ CHANGES: list[changes.Change] = [
         lambda counters: counters["rises"].clip(max=24).astype("u1"),
     ),
     changes.edit("", _move_cadence),
+    changes.edit("", _start_traits),
     *(changes.drop(f"column/forecaster.{name}") for name in ("interval", "step_ts", "late_step")),
     changes.drop("column/forecaster.first_readings.steps"),
     changes.drop("column/machine.step_seconds"),
