@@ -2,6 +2,8 @@
 
 import asyncio
 import logging
+import math
+import time
 from collections.abc import Awaitable, Callable
 from typing import Any, TypeVar
 
@@ -12,20 +14,23 @@ from collective_ai.runtime.nats.raw_client import Unpublishable
 log = logging.getLogger(__name__)
 
 RETRY_SECONDS_MIN, RETRY_SECONDS_MAX = 0.05, 0.5
+#: A shorter wait is ordinary: at a first start, one service waits for the streams of another.
+WARN_AFTER_SECONDS = 5.0
 
 Result = TypeVar("Result")
 
 
 async def retry_forever(attempt: Callable[[], Awaitable[Result]]) -> Result:
     """Try until NATS stops failing. The attempt must be safe to repeat."""
-    pause = RETRY_SECONDS_MIN
+    pause, warn_at = RETRY_SECONDS_MIN, time.monotonic() + WARN_AFTER_SECONDS
     while True:
         try:
             return await attempt()
         except Unpublishable:
             raise
         except NatsError as error:
-            if pause < RETRY_SECONDS_MAX <= 2 * pause:
+            if time.monotonic() >= warn_at:
+                warn_at = math.inf
                 log.warning("waiting for NATS: %s", error)
         await asyncio.sleep(pause)
         pause = min(2 * pause, RETRY_SECONDS_MAX)
