@@ -10,7 +10,8 @@ _HEADINGS = {"ts": "time", "first_ts": "since", "focus_score": "score", "headlin
 def print_text(text: str) -> None:
     from rich.console import Console
 
-    Console(markup=False, highlight=False, emoji=False).print(_plain(text))
+    console = Console(markup=False, highlight=False, emoji=False)
+    console.print(_plain(text), soft_wrap=not console.is_terminal)  # A pipe wants whole lines.
 
 
 def print_table(

@@ -29,7 +29,11 @@ def series(
         print_json(found)
         return
     columns = ["room", "event_type", "nature", "cadence_seconds", "unit", "readings"]
-    print_table(found["series"], columns, found["total"], "No such series.")
+    # History holds only numbers, so it has no count of a state's readings.
+    rows = [
+        row | {"readings": None} if row["nature"] == "state" else row for row in found["series"]
+    ]
+    print_table(rows, columns, found["total"], "No such series.")
 
 
 @app.command()
