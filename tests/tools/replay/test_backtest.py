@@ -85,6 +85,35 @@ def test_labels_give_precision_and_recall(tmp_path):
     assert figures["pages_per_day"] == pytest.approx(86_400 / (TIMES[-1] - TIMES[0]))
 
 
+@pytest.mark.parametrize(
+    ("header", "options"),
+    [
+        ("time (Europe/Berlin)", []),
+        ("time (UTC-5)", []),
+        ("time", ["--config", "zoned.toml"]),
+        ("time (UTC)", ["--config", "zoned.toml"]),
+        ("time (UTC-5)", ["--timezone", "Asia/Tokyo"]),
+    ],
+)
+def test_labels_are_in_the_zone_of_their_file(tmp_path, header, options):
+    write_pump()
+    file = tmp_path / "pump.csv"
+    file.write_text(file.read_text("utf-8").replace("Z,", ",").replace("time", header), "utf-8")
+    (tmp_path / "zoned.toml").write_text('[rooms.replay]\ntimezone = "Asia/Kolkata"')
+    period = [iso(ts).removesuffix("Z") for ts in TIMES[FAULT][:2]]
+    (tmp_path / "labels.json").write_text(json.dumps({"pump": {"periods": [period]}}))
+    figures = json.loads(replay("pump.csv", "--labels", "labels.json", "--json", *options).stdout)
+    assert figures["labelled"]["gaps"]["recall"] == 1
+
+
+def test_less_than_a_day_is_not_set_against_yesterday(tmp_path):
+    write_pump()
+    assert "× yesterday's" in replay("pump.csv").stdout
+    file = tmp_path / "pump.csv"
+    file.write_bytes(b"".join(file.read_bytes().splitlines(keepends=True)[:200]))
+    assert "× that of the last value\n" in replay("pump.csv").stdout
+
+
 def test_alerts_count_once_a_time_and_not_before_the_labels_begin():
     labels = Labels([(1, 2), (10, 20), (30, 40)], since=5)
     assert labels.hits([1, 10, 10, 20, 25]) == Hits(alerts=3, true_alerts=2, periods=2, caught=1)

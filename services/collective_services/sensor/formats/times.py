@@ -1,6 +1,6 @@
 """The time of a reading, from the ways in which senders write it."""
 
-from datetime import datetime
+from datetime import datetime, tzinfo
 from zoneinfo import ZoneInfo
 
 from collective_ai.runtime.kernels import borrowing_kernel
@@ -26,7 +26,7 @@ def epoch_seconds(count: float) -> float:
 compiled_epoch_seconds = borrowing_kernel(epoch_seconds)
 
 
-def parse_time(given: object, timezone: str, arrival: float = 0.0) -> float:
+def parse_time(given: object, timezone: str | tzinfo, arrival: float = 0.0) -> float:
     """`timezone` applies to ISO 8601 with no offset. `arrival` settles an hour that repeats."""
     if type(given) is int or type(given) is float:
         return epoch_seconds(float(given))
@@ -43,9 +43,9 @@ def parse_time(given: object, timezone: str, arrival: float = 0.0) -> float:
     )
 
 
-def _from_local(moment: datetime, timezone: str, arrival: float) -> float:
+def _from_local(moment: datetime, timezone: str | tzinfo, arrival: float) -> float:
     """When clocks go back, a local time comes twice. It is the second once that has come."""
-    moment = moment.replace(tzinfo=ZoneInfo(timezone))
+    moment = moment.replace(tzinfo=ZoneInfo(timezone) if isinstance(timezone, str) else timezone)
     first, second = moment.timestamp(), moment.replace(fold=1).timestamp()
     has_just_come = -DRIFT_SECONDS_MAX <= arrival - second < second - first
     return second if second > first and has_just_come else first

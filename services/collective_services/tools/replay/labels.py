@@ -1,5 +1,6 @@
 """Periods in which something is known to have been wrong, and how alerts fare against them."""
 
+import datetime as dt
 from collections.abc import Sequence
 from dataclasses import dataclass, field
 from pathlib import Path
@@ -10,6 +11,7 @@ from pydantic import BaseModel, Field, TypeAdapter, ValidationError
 
 from collective_ai.runtime.arrays import Floats, Mask
 from collective_services.sensor.formats.times import parse_time
+from collective_services.tools.replay.files.zones import Zone
 from collective_services.tools.replay.recording import RecordingError
 
 _Time = str | float
@@ -64,8 +66,9 @@ class Labels:
         return Hits(len(times), int(self.cover(times).sum()), len(periods), caught)
 
 
-def read_labels(path: Path, timezone: str) -> dict[str, Labels]:
+def read_labels(path: Path, zone: Zone) -> dict[str, Labels]:
     """Labels by recording, from `{"pump": {"periods": [[start, end], ...], "from": time}}`."""
+    timezone = dt.timezone(dt.timedelta(seconds=zone)) if isinstance(zone, int) else zone
     try:
         entries = TypeAdapter(dict[str, _Entry]).validate_json(path.read_text("utf-8-sig"))
         return {name: _labels(entry, timezone) for name, entry in entries.items()}
@@ -78,7 +81,7 @@ def read_labels(path: Path, timezone: str) -> dict[str, Labels]:
     raise RecordingError(f"cannot read the labels in {path} ({cause}). They look like {shape}")
 
 
-def _labels(entry: _Entry, timezone: str) -> Labels:
+def _labels(entry: _Entry, timezone: str | dt.tzinfo) -> Labels:
     periods = [(parse_time(a, timezone), parse_time(b, timezone)) for a, b in entry.periods]
     if any(start > end for start, end in periods):
         raise ValueError("a period ends before it starts")

@@ -20,6 +20,7 @@ class Recording:
     last_ts: float
     frames: Iterator[Frame]
     notes: list[str] = field(default_factory=list)  # what was left out or may be misread
+    zone: str | int | None = None  # of times with no offset, if an option or the file gave one
 
     def share_done(self, frame: Frame) -> float:
         """How much of the recording's time has passed by the end of this frame."""

@@ -16,12 +16,7 @@ def headline(figures: Figures) -> list[tuple[str, str]]:
         ("Incidents", f"{figures['incidents']:,}"),
         ("Pages", f"{figures['pages']:,} ({_ratio(figures['pages_per_day'])} a day)"),
         ("Band coverage", f"{_share(figures['band_coverage'], 1)} of readings in the 99% band"),
-        (
-            "Forecast error",
-            f"{_ratio(figures['error_vs_last_value'])} × that of the last value, "
-            f"{_ratio(figures['error_vs_yesterday'])} × yesterday's, "
-            f"{_ratio(figures['error_vs_best_naive'])} × the better one's",
-        ),
+        ("Forecast error", _errors(figures)),
         ("Models adopted", f"{figures['models_adopted']:,}"),
     ]
     if verdicts := figures["verdicts"]:
@@ -54,6 +49,19 @@ def table(figures: Figures) -> list[dict[str, str]]:
             row["Caught"] = f"{hits['caught']}/{hits['periods']}" if hits else "–"
         rows.append(row)
     return rows
+
+
+def _errors(figures: Figures) -> str:
+    """Less than a day of readings has no yesterday to be set against."""
+    if figures["error_vs_last_value"] is None:
+        return "–"
+    text = f"{_ratio(figures['error_vs_last_value'])} × that of the last value"
+    if figures["error_vs_yesterday"] is None:
+        return text
+    return (
+        f"{text}, {_ratio(figures['error_vs_yesterday'])} × yesterday's, "
+        f"{_ratio(figures['error_vs_best_naive'])} × the better one's"
+    )
 
 
 def _share(share: float | None, decimals: int = 0) -> str:

@@ -43,6 +43,7 @@ class LoadedFile:
     has_texts: bool
     catalog: SeriesCatalog
     notes: list[str]
+    zone: Zone | None
 
 
 def load(
@@ -93,7 +94,7 @@ def load(
         _localize_each_series(database, catalog, zone, settings)
     notes += sentinel_notes(database, catalog, settings, room)
     first_ts, last_ts = _sort(database, None if has_zones else bool(order.steps_back))
-    return LoadedFile(rows, first_ts, last_ts, bool(texts), catalog, notes)
+    return LoadedFile(rows, first_ts, last_ts, bool(texts), catalog, notes, zone)
 
 
 def _has_break(database: DuckDBPyConnection) -> bool:

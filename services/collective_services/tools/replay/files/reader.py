@@ -70,8 +70,8 @@ class FileReader:
             raise RecordingError(error.strerror or str(error)) from error
         except duckdb.Error as error:
             raise RecordingError(_cause(error)) from error
-        frames = self._frames(loaded)
-        return Recording(stem_of(path), room, loaded.first_ts, loaded.last_ts, frames, loaded.notes)
+        period, frames = (loaded.first_ts, loaded.last_ts), self._frames(loaded)
+        return Recording(stem_of(path), room, *period, frames, loaded.notes, loaded.zone)
 
     def _load(self, path: Path, file_format: str, room: str, parallel: bool) -> LoadedFile:
         scratch = Path(self._scratch.name)

@@ -1,6 +1,7 @@
 """`collective replay`."""
 
 from contextlib import ExitStack
+from functools import cache
 from pathlib import Path
 from typing import Annotated, Any, BinaryIO
 
@@ -66,13 +67,17 @@ def replay(
         fail("--verdicts needs --labels FILE, which says which pages are real")
     settings = load_settings(config, no_refit)
     inputs = Inputs(files or [], file_options, prometheus, settings)
+    labels_in = cache(lambda zone: read_labels(labels, zone) if labels else {})
     try:
-        known = read_labels(labels, file_options.timezone or "UTC") if labels else {}
+        labels_in(file_options.timezone or "UTC")
     except RecordingError as error:
         fail(str(error))
     results: list[ReplayResult] = []
 
     def run(recording: Recording) -> None:
+        # Whoever labels a file copies its times, so they are read in the same zone.
+        zone = file_options.timezone or recording.zone
+        known = labels_in(settings.rooms_for(recording.room).timezone if zone is None else zone)
         if labels and recording.name not in known:
             recording.notes.append(f"{labels} has no labels for {recording.name!r}")
         own_labels = known.get(recording.name)
