@@ -1,5 +1,9 @@
 """What commands print."""
 
+import os
+import subprocess
+import sys
+
 from typer.testing import CliRunner
 
 from collective_services.tools.cli import app
@@ -19,3 +23,13 @@ def test_a_state_is_not_said_to_have_had_no_readings(monkeypatch):
     monkeypatch.setattr(Api, "call", lambda *_, **__: {"series": series, "total": 2})
     rows = CliRunner().invoke(app, ["series"]).stdout.splitlines()[1:]
     assert [row.split()[-1] for row in rows] == ["-", "0"]
+
+
+def test_what_the_locale_cannot_encode_is_escaped(tmp_path):
+    file = tmp_path / "Kühler.toml"
+    file.write_text("")
+    command = [sys.executable, "-m", "collective_services", "config", "check", file]
+    done = subprocess.run(
+        command, env=os.environ | {"PYTHONIOENCODING": "ascii"}, capture_output=True
+    )
+    assert (done.returncode, b"K\\xfchler" in done.stdout) == (0, True)

@@ -1,6 +1,7 @@
 """The `collective` command."""
 
 import importlib
+import io
 import os
 import sys
 from typing import Annotated
@@ -58,4 +59,6 @@ def _options(
 def main() -> None:
     # Matrices here are tiny; a BLAS thread pool would only spin.
     os.environ.setdefault("OPENBLAS_NUM_THREADS", "1")
+    if isinstance(sys.stdout, io.TextIOWrapper):  # A name may be beyond the locale's encoding.
+        sys.stdout.reconfigure(errors="backslashreplace")
     app(sys.argv[1:], "collective")
