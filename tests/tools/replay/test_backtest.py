@@ -51,6 +51,14 @@ def test_the_figures_say_what_each_series_was_taken_for():
     assert "1 gauge" in replay("pump.csv").stdout
 
 
+@pytest.mark.parametrize("header", ["温度\uff08°C\uff09", "温度 \uff3b°C\uff3d", "温度【°C】"])
+def test_full_width_brackets_hold_a_unit(header):
+    write_pump(header=header)
+    replay("pump.csv", "--incidents", "incidents")
+    [headline] = [each["headline"] for each in lines("incidents") if each["paged"]]
+    assert headline.startswith("温度 read ") and " °C, where" in headline
+
+
 def test_each_file_is_a_room_with_fresh_state():
     write_pump("a.csv")
     write_pump("b.csv")

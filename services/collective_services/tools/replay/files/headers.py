@@ -24,6 +24,8 @@ EVENT_NAMES = (
 _WITH_UNIT = re.compile(r"(.*\S)\s*(?:\(([^()]+)\)|\[([^\[\]]*[^\[\]\d][^\[\]]*)\])")
 # A remark such as `(serial: 5550001)`, and a unit after a comma before it.
 _WITH_REMARK = re.compile(r"(.*?\S)(?:, *([^,()]{1,12}?))?\s*\([^()]*(?:\w: |S/N)[^()]*\)")
+# Chinese and Japanese keyboards type full-width brackets.
+_PLAIN_BRACKETS = str.maketrans("\uff08\uff09\uff3b\uff3d\u3010\u3011", "()[][]")
 
 
 def clean(text: str) -> str:
@@ -35,8 +37,8 @@ def split_unit(header: str) -> tuple[str, str]:
     """`flow (l/min)` and `flow [l/min]` are `flow`, in `l/min`. `axis[2]` has no unit."""
     if remarked := _WITH_REMARK.fullmatch(header):
         return (remarked[1], remarked[2]) if remarked[2] else split_unit(remarked[1])
-    match = _WITH_UNIT.fullmatch(header)
-    return (match[1], (match[2] or match[3]).strip()) if match else (header, "")
+    match = _WITH_UNIT.fullmatch(header.translate(_PLAIN_BRACKETS))
+    return (header[: match.end(1)], (match[2] or match[3]).strip()) if match else (header, "")
 
 
 @lru_cache(maxsize=2**14)
