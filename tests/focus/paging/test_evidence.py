@@ -118,6 +118,12 @@ def test_a_drift_on_a_first_day_waits_until_it_cannot_be_the_daily_swing(age_hou
     assert paged or "may be its daily swing" in incident["why"]
 
 
+@pytest.mark.parametrize(("span", "paged"), [(25.0, False), (4.0, True)])
+def test_a_second_day_may_differ_from_the_first_by_the_whole_swing(span, paged):
+    drift = departure(kind="drift", delta=0.7, readings=2000, readings_seen=360 * 36, span=span)
+    assert pages(drift, series=1) == paged
+
+
 def test_a_marginal_gap_pages_in_an_hourly_series_and_not_in_a_fast_one():
     marginal = (gap(delta=0.12, cadence_seconds=seconds) for seconds in (10, 3600))
     assert [pages([each], series=1) for each in marginal] == [0, 1]

@@ -4,6 +4,7 @@ import math
 
 from collective_ai.runtime.names import split_name
 from collective_ai.runtime.settings import Settings
+from collective_ai.runtime.times import DAY_SECONDS
 from collective_services.focus.incidents.evidence import Discount
 from collective_services.focus.incidents.incident import Incident, IncidentMember
 from collective_services.focus.paging import evidence as measure
@@ -19,6 +20,8 @@ STOPPED_SIZE = 1.5
 #: Until each hour has been seen, a slow change is more often the day's swing than a fault. That is
 #: unlikely in a series' first hour.
 FIRST_DAY_FROM_SECONDS, FIRST_DAY_SECONDS = 3600.0, 26 * 3600.0
+#: Until each has been seen twice, nothing says how days differ: it may be by the whole swing.
+SECOND_DAY_SECONDS = FIRST_DAY_SECONDS + DAY_SECONDS
 SILENCE_WAIT_READINGS = 5  # The comparator waits at least this long before a `silent` gap.
 
 
@@ -88,8 +91,9 @@ def _is_young(seen: Observation) -> bool:
 
 def _may_be_daily_swing(member: IncidentMember) -> bool:
     age_seconds = member.age_seconds + member.last_time - member.latest_gap_time
-    is_first_day = member.age_seconds > FIRST_DAY_FROM_SECONDS and age_seconds < FIRST_DAY_SECONDS
-    return member.kind == "drift" and is_first_day and not member.stands_still
+    until = SECOND_DAY_SECONDS if abs(member.swing) < (member.span or 0) else FIRST_DAY_SECONDS
+    is_early = member.age_seconds > FIRST_DAY_FROM_SECONDS and age_seconds < until
+    return member.kind == "drift" and is_early and not member.stands_still
 
 
 def _reach(member: IncidentMember) -> float:
