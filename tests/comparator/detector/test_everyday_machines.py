@@ -1,8 +1,13 @@
 """Machines and services whose ordinary behaviour could hide a fault, or pass for one."""
 
+from datetime import datetime
+
 import numpy as np
 import pytest
 
+from collective_ai.runtime.forecasting.forecast import FORECAST
+from collective_ai.runtime.forecasting.forecaster import FORECASTER, forecast_readings
+from collective_ai.runtime.forecasting.learned import learned_model
 from tests.harness.simulations.everyday import DAY, HOUR, switching
 from tests.harness.timeline import START, Timeline
 
@@ -117,3 +122,93 @@ def test_a_series_is_back_if_what_is_left_would_be_no_gap(left, recovers, rng):
     timeline = after(rng.normal(50 + wandering + np.r_[[0] * 6000, [12] * 3, [left] * 97]), 60)
     assert timeline.gaps
     assert any(each.get("status") == "recovered" for each in timeline.events[-4:]) == recovers
+
+
+def page_days(timeline):
+    paged = (datetime.fromisoformat(each["paged"]).timestamp() for each in timeline.pages)
+    return [(time - START) / DAY for time in paged]
+
+
+def test_a_job_on_the_hour_is_missed_by_the_daily_profile_alone(rng):
+    days, minutes = divmod(np.arange(0, 16 * 1440, 10), 1440)
+    is_on = (minutes // 60 == 2) & (days != 14)
+    timeline = Timeline(learner={"refit": False})
+    timeline.readings(rng.normal(5, 0.7, len(days)) + is_on * rng.normal(90, 5, len(days)), 600)
+    assert [int(24 * day) for day in gap_days(timeline) if day > 8] == [14 * 24 + 2]
+
+
+def test_a_fan_that_is_mended_and_shakes_half_as_much_is_not_told_as_standing(rng):
+    days = np.arange(36 * 144) / 144
+    wear = np.where((days > 20) & (days < 30), days / 10 - 1, 1)
+    is_on = abs(days % 1 - 0.5) < 0.25
+    values = (0.05 + is_on * 2.5 * wear) * rng.normal(1, 0.05, len(days))
+    assert 20 < max(gap_days(after(values, 600))) < 31
+
+
+def test_a_sump_that_is_not_pumped_down_pages_before_it_has_overflowed_for_an_hour(rng):
+    levels, is_pumping = [30.0], False
+    for at in range(4 * 720 + 180):
+        is_pumping = at < 4 * 720 and levels[-1] > (25 if is_pumping else 80)
+        levels.append(min(levels[-1] + rng.uniform(0.4, 1.2) - 12 * is_pumping, 130))
+    timeline = Timeline(learner={"refit": False})
+    timeline.readings(rng.normal(levels, 0.3), 120)
+    (paged,) = (day for day in page_days(timeline) if day > 2)
+    assert 4 < paged < (levels.index(130) + 30) / 720
+    assert "drift" not in timeline.kinds
+
+
+def test_daily_sales_with_a_weekly_pattern_recover_from_three_bad_days(rng):
+    days = np.arange(150)
+    usual = np.array([1000, 950, 1000, 1050, 1300, 1700, 600])[days % 7]
+    timeline = after(rng.normal(usual / np.where(abs(days - 121) <= 1, 3, 1), 30), DAY)
+    assert page_days(timeline)[-1] == 120
+    assert timeline.incidents[-1]["outcome"] == "recovered"
+
+
+def test_the_end_of_a_leak_that_had_settled_is_no_gap():
+    rng = np.random.default_rng(1)
+    hours = np.arange(28 * 96) / 4
+    is_open = (hours // 24 % 7 < 5) & (abs(hours % 24 - 13) < 6)
+    leak = (hours >= 22 * 24 + 21) & (hours < 24 * 24 + 21)
+    used = 6 * rng.poisson(np.where(is_open, 10, 0.05)) + 20 * leak
+    assert 22.8 < max(gap_days(after(81_000 + used.cumsum(), 900))) < 24.8
+
+
+def evening_use(rng, days, scatter):
+    hours = np.arange(days * 24) % 24
+    return (0.4 + 1.2 * np.exp(-(((hours - 19) / 2) ** 2))) * rng.lognormal(0, scatter, len(hours))
+
+
+@pytest.mark.parametrize(("hours", "is_gap"), [(1, False), (6, True)])
+def test_a_meter_may_be_read_once_before_it_is_updated(hours, is_gap, rng):
+    used = evening_use(rng, 31, 0.1)
+    used[30 * 24 + 3 :][:hours] = 0
+    assert (max(gap_days(after(5000 + used.cumsum(), HOUR)), default=0) > 30) == is_gap
+
+
+def test_a_night_of_heavy_use_leaves_no_echo_in_the_next():
+    used = evening_use(np.random.default_rng(1), 103, 0.15)
+    used[100 * 24 :][:6] += 8
+    assert max(gap_days(after(5000 + used.cumsum(), HOUR))) == 100
+
+
+@pytest.mark.parametrize(("share", "is_missing"), [(0.0, True), (0.42, False)])
+def test_a_peak_that_is_half_way_up_its_slope_has_not_failed_to_come(share, is_missing, rng):
+    cycle = np.r_[[0.0] * 17, 42, 100, 42, [0.0] * 4]
+    values = np.r_[np.tile(cycle, 12), cycle[:18], 100 * share]
+    ts, forecasts = (
+        START + HOUR * np.arange(len(values), dtype=float),
+        np.zeros(len(values), FORECAST),
+    )
+    model = learned_model(template=cycle, period_seconds=DAY, origin=START)
+    rows, states = np.zeros(len(values), np.int64), np.zeros(1, FORECASTER)
+    forecast_readings(states, rows, model, rows, ts, ts, rng.normal(values, 1), forecasts)
+    assert forecasts["missing"][-1] == is_missing
+
+
+def test_a_template_s_slack_does_not_make_a_noisy_hour_pass_for_a_steady_one():
+    timeline, used = Timeline(), evening_use(np.random.default_rng(34), 98, 0.15)
+    for two_days in (5000 + used.cumsum()).round(3).reshape(-1, 48):
+        timeline.readings(two_days, HOUR)
+    assert timeline.models[-1]["family"] == "job"
+    assert not [day for day in gap_days(timeline) if day > 7]

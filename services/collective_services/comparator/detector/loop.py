@@ -141,7 +141,7 @@ def _trigger(state: Record, forecast: Record, rule: Record, score: Record, ts: f
         if recovery.is_back(state.shift) and score.stuck <= 1:
             return Trigger.RETURNED.value
         if state.shift.near_readings and _is_returning(state, ts):  # Arriving there is no gap.
-            score.total = score.sudden = 0.0
+            score.total = score.sudden = baseline.missed_events.events = 0.0
     if not was_departed:
         if not departure.is_breach(score):
             return Trigger.NOTHING.value

@@ -1,7 +1,7 @@
 """The one test of whether a series is back, for open departures and settled ones alike.
 
 It is back when its recent readings lie within what was usual for this time before it left. That is
-the hour's range in the `usual` table. For a day, it also takes in the level that the series left,
+the hour's range in the `usual` table. At first it also takes in the level that the series left,
 moved on as the forecaster expected: that knows of other cycles, and serves while there is no table.
 """
 
@@ -19,6 +19,7 @@ from collective_services.comparator.detector.features.statistics import (
     ROUGHNESS,
     SEASON,
     STATISTICS,
+    Kind,
 )
 
 #: So many readings in a row must be near the usual range, and their mean within the tolerance.
@@ -34,6 +35,9 @@ LEFT_SHARE_MAX, UNREMARKABLE_SHARE_MAX = 0.2, 0.5
 #: or when its steps are ordinary again, which shows sooner.
 NOISE_FACTOR_MAX = 1.5
 MEAN_READINGS = 16
+#: However seldom a series reports, the level that it left counts for long enough to come back to.
+#: Not after a drift, which the forecaster's seasons follow in that time.
+LEVEL_READINGS = 2 * NEAR_READINGS_MIN
 
 ORIGIN = np.dtype(
     [
@@ -70,7 +74,8 @@ def follow(
     """
     origin.level += forecast.season_step
     low, high = usual.range_at(table, baseline.usual.hour)
-    if ts - origin.since < DAY_SECONDS:
+    slow_seconds = 0.0 if origin.kind == Kind.DRIFT.value else LEVEL_READINGS * forecast.cadence
+    if ts - origin.since < max(DAY_SECONDS, slow_seconds):
         level = origin.level - table.centre
         low, high = min(low, level), max(high, level)
     value = forecast.observed - forecast.excused - table.centre

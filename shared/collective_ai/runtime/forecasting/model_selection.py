@@ -89,8 +89,10 @@ def _apply_model(model: Record, out: Record, at: int, predicted: float, usual: f
             _check_overdue(model, out, at, width)
             below, above = (0.0, 0.0) if out.missing else _slack(model, at, width)
         elif _is_feature(model, at, model.bin, width):
-            share_seen = 1 + (out.observed - usual) / step
-            out.missing = job_runs.is_missing(model, share_seen, width / abs(step))
+            # Of the whole peak: one that is half way up a slope has not failed to come.
+            peak = np.float64(model.template[at % model.bins])
+            share_seen = 1 + (out.observed - usual) / peak
+            out.missing = job_runs.is_missing(model, share_seen, width / abs(peak))
     out.lower, out.upper = out.predicted - width - below, out.predicted + width + above
     reach = 1 + job_runs.SIZE_SHARE * model.is_job
     out.excused = min(max(out.observed - out.usual, -reach * below), reach * above)

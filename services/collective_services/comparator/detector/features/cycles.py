@@ -19,6 +19,8 @@ PULL_MAX = 0.7
 SPELLS_MIN, DECLARED_SPELLS_MIN = 16, 6
 #: A spell ends this far towards the other level: past the middle, so that noise there ends none.
 CROSSING_SHARE = 0.7
+#: When a switch is overdue, one that goes only this far shows that the other level has moved.
+OVERDUE_CROSSING_SHARE = 0.3
 #: Noise changes sides every two or three readings. A cycle takes at least this many.
 CYCLE_READINGS_MIN = 10.0
 #: Two-level: readings are this near their level, as a share of the distance between the levels.
@@ -35,6 +37,8 @@ RATE_FACTOR, RATE_IRREGULARITIES = 1.5, 3.5
 DOUBTFUL_RATIO, DOUBTFUL_RATE_SHARE = 0.4, 1 / 8
 #: Shifts last this long, and an hour may hold a switch if its range spans this share of one.
 SHIFT_SECONDS_MIN, SWITCH_SHARE_MIN = 3 * 3600, 0.25
+#: Rounding alone can make a spell so many readings late.
+LATE_READINGS = 1.0
 
 LOW, HIGH = 0, 1
 SIDE = np.dtype(
@@ -77,6 +81,8 @@ def observe(cycles: Record, distance: float, is_declared: bool) -> None:
             other.level += LEVEL_RATE / 16 * (side.level - other.level)
     elif cycles.run <= side.longest:
         side.level += LEVEL_RATE * clipped(off, (high - low) / 4)
+    elif toward_other > OVERDUE_CROSSING_SHARE * (high - low) and _is_two_level(cycles):
+        other.level = distance
 
 
 @borrowing_kernel
@@ -102,6 +108,23 @@ def off_shift(cycles: Record, distance: float, usual_span: float, cadence: float
     if np.exp(min(low.length, high.length)) * cadence < SHIFT_SECONDS_MIN:
         return np.inf
     return float(distance - (low.level if 2 * distance < low.level + high.level else high.level))
+
+
+@borrowing_kernel
+def has_overrun(cycles: Record) -> bool:
+    """Whether the present spell is well past the usual length."""
+    usual = np.exp(cycles.sides[cycles.side].length)
+    return bool(cycles.is_cycling and cycles.run > RATE_FACTOR * usual)
+
+
+@borrowing_kernel
+def is_overdue(cycles: Record, offset: float, cadence: float) -> bool:
+    """Whether a spell of hours should have ended, by its length and by the forecast's `offset`."""
+    side, apart = cycles.sides[cycles.side], cycles.sides[HIGH].level - cycles.sides[LOW].level
+    due = np.exp(side.length + RATE_IRREGULARITIES * side.irregularity) + LATE_READINGS
+    is_expected = (offset if cycles.side == HIGH else -offset) > CROSSING_SHARE * apart
+    is_late = cycles.run > due and due * cadence >= SHIFT_SECONDS_MIN
+    return bool(cycles.is_cycling and is_expected and is_late)
 
 
 @borrowing_kernel

@@ -7,7 +7,7 @@ import numpy as np
 
 from collective_ai.runtime.forecasting.forecast import TINY, Record
 from collective_ai.runtime.forecasting.smoothing import clipped
-from collective_ai.runtime.forecasting.status import AT_BOUND, ON_CHANGE, Nature
+from collective_ai.runtime.forecasting.status import AT_BOUND, ON_CHANGE, RATE, Nature
 from collective_ai.runtime.forecasting.status import COUNT as IS_COUNT
 from collective_ai.runtime.kernels import borrowing_kernel
 from collective_ai.runtime.times import DAY_SECONDS, WEEK_SECONDS
@@ -76,6 +76,8 @@ MOVEMENT_SPREADS = 8.0
 #: An offset, or a distance from the centre, counts for at most this many times the distance
 #: from the hour's usual range.
 SEASON_MULTIPLE_MAX = 4.0
+#: A counter that stands still for one reading may only have been read before it was updated.
+PAUSE_SHARE = 0.5
 #: An envelope that began late is used after this many blocks.
 BLOCKS_MIN = 16
 
@@ -127,11 +129,14 @@ def gather_sizes(
 ) -> None:
     hour_peak = HOUR_PEAK * baseline.noise / (baseline.usual.weight or 1.0)
     hour_peak *= min((ts - baseline.first_ts) / HOURS_KNOWN_SECONDS, 1.0)
+    offset_max = _offset_max(baseline, forecast)
+    is_pause = forecast["flags"] & RATE and forecast.observed == 0 and baseline.repeats.run == 1
+    share = PAUSE_SHARE if is_pause else 1.0
     for at in range(COUNT):
         envelope, gain = baseline.envelopes[at], STATISTICS[at].gain
         unit = envelope.units[RISE if envelope.value > 0 else FALL]
         least = max(peak_floor(baseline, forecast, at), gain * hour_peak, TINY)
-        out.sizes[at] = _size(baseline, rule, at) / max(unit, least)
+        out.sizes[at] = share * _size(baseline, rule, at, offset_max) / max(unit, least)
         out.tails[at] = 0.0
         if out.sizes[at] > 0 and not is_mostly_flat(baseline):
             white_peak = GAUSSIAN_PEAK * np.sqrt(gain / (2 - gain)) * baseline.noise
@@ -154,6 +159,8 @@ def _gather_onset(baseline: Record, hour_peak: float, out: Record) -> None:
     ordinary = max(hour_peak, HOUR_PEAK * baseline.noise)
     abrupt = max(ABRUPT_SHARE * abs(baseline.samples[LEVEL]), ABRUPT_PEAKS * ordinary)
     out.is_abrupt = abs(offset) > abrupt and not out.is_gradual
+    if cycles.has_overrun(baseline.cycles):  # A cycle that fails to turn is no creep.
+        out.is_gradual, out.is_abrupt = False, True
 
 
 @borrowing_kernel
@@ -232,7 +239,19 @@ def _log_ratio(above: float, below: float) -> float:
 
 
 @borrowing_kernel
-def _size(baseline: Record, rule: Record, at: int) -> float:
+def _offset_max(baseline: Record, forecast: Record) -> float:
+    """How much of an offset the hour's usual range bears out."""
+    if cycles.is_overdue(baseline.cycles, np.float64(baseline.samples[OFFSET]), forecast.cadence):
+        return np.inf  # The range of a job's hour takes in its rest too.
+    hours, outside = baseline.usual, abs(np.float64(baseline.samples[SEASON]))
+    expected = forecast.usual - hours.table.centre
+    # A fault leaves the forecast off for a while, and then it is that which is unusual.
+    is_echo = hours.weight * max(hours.low - expected, expected - hours.high) > outside
+    return float(outside if is_echo else SEASON_MULTIPLE_MAX * outside)
+
+
+@borrowing_kernel
+def _size(baseline: Record, rule: Record, at: int, offset_max: float) -> float:
     """Of a statistic, as far as the latest reading bears it out and the room cares for it."""
     envelope, sample = baseline.envelopes[at], baseline.samples[at]
     if envelope.latched_blocks or not exceeds(envelope, STATISTICS[at].gate / rule.sensitivity):
@@ -247,7 +266,9 @@ def _size(baseline: Record, rule: Record, at: int) -> float:
     if sample * np.sign(envelope.value) <= 0 or not _is_wanted(rule, away):
         return 0.0
     size = min(abs(envelope.value), SAMPLE_MULTIPLE_MAX * abs(sample))
-    if at in (OFFSET, HELD, VALUE):
+    if at in (OFFSET, HELD):
+        size = min(size, offset_max)
+    elif at == VALUE:
         size = min(size, SEASON_MULTIPLE_MAX * abs(baseline.samples[SEASON]))
     elif at == LEVEL:
         size = min(size, SEASON_MULTIPLE_MAX * abs(baseline.envelopes[SEASON].value))

@@ -144,7 +144,10 @@ def _sample(baseline: Record, forecast: Record, local_ts: float, is_warm: bool) 
     off_shift = cycles.off_shift(baseline.cycles, position, span, forecast.cadence)
     error, offset = _lesser(error, off_shift), _lesser(offset, off_shift)
     outside = _lesser(outside, off_shift)
-    usual.learn(baseline.usual, position, max(abs(outside), abs(error)))
+    surprise = abs(error)
+    if excused != 0:  # Slack hides the noise too, and the series is no steadier for that.
+        surprise = max(surprise, baseline.usual.spreads[baseline.usual.hour % usual.HOURS])
+    usual.learn(baseline.usual, position, max(abs(outside), surprise))
     swing = baseline.envelopes[VALUE].typical
     is_known = baseline.usual.weight > 0
     overstay.observe(baseline.overstay, is_known * outside, swing, baseline.block_departed > 0)
@@ -164,7 +167,7 @@ def _sample(baseline: Record, forecast: Record, local_ts: float, is_warm: bool) 
         precedent.note(baseline.precedent, baseline.readings, local_ts, offset, held)
     reach = CENTRE_PEAKS_MAX * swing
     baseline.block_distance += clipped(distance, reach) if reach > 0 else distance
-    baseline.block_noise += min(abs(error), width)
+    baseline.block_noise += min(surprise, width)
     baseline.block_roughness += roughness
     baseline.block_readings += 1
     baseline.block_changes += step > 0
