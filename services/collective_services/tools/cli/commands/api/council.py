@@ -42,8 +42,8 @@ def lounge(api: Api, limit: Limit = 20, as_json: Json = False) -> None:
 def _print_deliberation(deliberation: dict[str, Any]) -> None:
     if diagnosis := deliberation["diagnosis"]:
         print_text(f"{deliberation['incident_id']}: {diagnosis['summary']}")
-        who = "It" if diagnosis["conclusive"] else "The leading persona"
-        print_text(f"{who} has {diagnosis['share']:.0%} of the vote ({diagnosis['outcome']}).\n")
+        vote = f"It has {diagnosis['share']:.0%} of the vote ({diagnosis['outcome']})."
+        print_text(f"{vote if diagnosis['conclusive'] else 'The vote is not conclusive.'}\n")
     for title, answers in zip(
         (deliberation["question"], "\nDebate"), deliberation["rounds"], strict=False
     ):
