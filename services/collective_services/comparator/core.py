@@ -193,6 +193,9 @@ class Comparator:
             return self._accept(rows, command["until"], frame)
         if command["command"] == "watch_breach":
             self._limits.watch(rows)
+        if command["command"] == "watch_faults" and event_type and len(rows):
+            self._rules.refresh()
+            self._departures.watch_faults(int(rows[0]), command["faults"])
         if command["command"] == "retire" or command["command"] == "unretire":
             return self._set_retired(rows, command, frame)
         if command["command"] == "feedback" and command["vote"] < 0:

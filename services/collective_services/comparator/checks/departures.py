@@ -8,6 +8,7 @@ import numpy as np
 
 from collective_ai.runtime.forecasting.forecast import Record
 from collective_ai.runtime.forecasting.status import FRESH, RATE
+from collective_ai.runtime.protocol.commands import KnownFault
 from collective_ai.runtime.protocol.events import GapKind
 from collective_ai.runtime.state.baselines import Baselines
 from collective_ai.runtime.state.series_rules import SeriesRules
@@ -20,6 +21,7 @@ from collective_services.comparator.detector import (
     Stage,
     accept_level,
     detect,
+    known_faults,
     relearn_errors,
 )
 from collective_services.comparator.detector.recovery import NEAR_READINGS_MIN
@@ -67,6 +69,14 @@ class DepartureCheck:
         for state in self._detectors.of(report.row):
             accept_level(state, 0)
         report.settle(Condition.DEPARTED)
+
+    def watch_faults(self, row: int, faults: list[KnownFault]) -> None:
+        since = np.array([each["since"] for each in faults], np.float64)
+        local_since = self._rules.local_times(np.full(len(faults), row), since).tolist()
+        for state in self._detectors.of(row):
+            state["known_faults"] = 0
+            for fault, local_ts in zip(faults, local_since, strict=True):
+                known_faults.watch(state[0], fault, local_ts)
 
     def relearn(self, row: int) -> None:
         """Forget the small errors of a model that is now withdrawn."""

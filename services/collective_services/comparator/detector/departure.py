@@ -174,8 +174,11 @@ def _is_steady(departure: Record, ts: float) -> bool:
 
 
 @borrowing_kernel
-def _expected(baseline: Record, forecast: Record, leader: int) -> float:
-    """The value that a statistic expected of this reading."""
+def _expected(baseline: Record, forecast: Record, score: Record) -> float:
+    """The value that the leading statistic expected of this reading."""
+    leader = int(score.leader)
+    if score.known_move:
+        return float(forecast.observed - score.known_move)
     if leader in (VALUE, LEVEL):
         return float(baseline.usual.table.centre)
     if leader == SEASON and baseline.usual.weight > 0:
@@ -188,7 +191,7 @@ def _threshold(baseline: Record, forecast: Record, score: Record) -> float:
     """The distance from what the leading statistic expected at which the score would be 1."""
     if score.kind > Kind.DRIFT.value:
         return statistics.half_band(forecast)
-    expected = _expected(baseline, forecast, int(score.leader))
+    expected = _expected(baseline, forecast, score)
     return float(abs(forecast.observed - expected) / max(score.total, 1.0))
 
 
@@ -199,7 +202,7 @@ def describe(
     """Fill in what a finding says of the reading and of its size."""
     out.predicted, out.lower, out.upper = forecast.predicted, forecast.lower, forecast.upper
     if stage == Stage.GAP.value and score.kind <= Kind.DRIFT.value:
-        out.predicted = _expected(baseline, forecast, int(score.leader))
+        out.predicted = _expected(baseline, forecast, score)
         width = _threshold(baseline, forecast, score)
         out.lower, out.upper = out.predicted - width, out.predicted + width
         if departure.is_unscaled:

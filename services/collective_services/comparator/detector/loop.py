@@ -11,7 +11,7 @@ from collective_ai.runtime.forecasting.status import FORESEEN
 from collective_ai.runtime.kernels import borrowing_kernel
 from collective_ai.runtime.prefetch import offset_of, prefetch_ahead
 from collective_ai.runtime.times import WEEK_SECONDS
-from collective_services.comparator.detector import departure, recovery, scorer
+from collective_services.comparator.detector import departure, known_faults, recovery, scorer
 from collective_services.comparator.detector.features import (
     blocks,
     evidence,
@@ -98,6 +98,8 @@ def _detect(
         if is_past_gate and not forecast["flags"] & FORESEEN:
             evidence.gather_sizes(state.baseline, forecast, rule, ts, local_times[i], gathered)
             scorer.score_sizes(gathered, weights, rule.sensitivity, score)
+        if not forecast["flags"] & FORESEEN:
+            known_faults.overrule(state.known_faults, state.baseline, forecast, rule, score)
         if state.phase == Phase.NORMAL and not departure.is_breach(score):
             continue
         trigger = _trigger(state, forecast, rule, score, ts)

@@ -37,6 +37,7 @@ SCORE = np.dtype(
         ("stuck", "f8"),  # on one value, or near one level
         ("overstay", "f8"),
         ("cycle_rate", "f8"),
+        ("known_move", "f8"),  # if it is scored as the like of a known fault
         ("leader", "i4"),  # the statistic that explains it best
         ("kind", "i4"),
     ]
@@ -46,7 +47,7 @@ SCORE = np.dtype(
 @borrowing_kernel
 def score_timing(evidence: Record, sensitivity: float, out: Record) -> None:
     """Begin a score with what time alone says."""
-    out.total = out.sudden = out.leader = 0
+    out.total = out.sudden = out.known_move = out.leader = 0
     out.stuck = sensitivity * max(evidence.stuck, evidence.dwell)
     out.cycle_rate = sensitivity * evidence.cycle_rate
     out.overstay = sensitivity * evidence.overstay

@@ -9,7 +9,7 @@ from collective_ai.runtime.arrays import Records
 from collective_ai.runtime.forecasting import first_readings
 from collective_ai.runtime.forecasting.forecast import Record
 from collective_ai.runtime.kernels import borrowing_kernel
-from collective_services.comparator.detector import departure, recovery
+from collective_services.comparator.detector import departure, known_faults, recovery
 from collective_services.comparator.detector.features import blocks, statistics, usual
 from collective_services.comparator.detector.features.envelope import FALL, RISE
 from collective_services.comparator.detector.lifecycle import Phase
@@ -17,6 +17,7 @@ from collective_services.comparator.detector.lifecycle import Phase
 DETECTOR = np.dtype(
     [
         ("phase", "i8"),
+        ("known_faults", known_faults.KNOWN_FAULTS),
         ("baseline", statistics.BASELINE),
         ("departure", departure.DEPARTURE),
         ("shift", recovery.ORIGIN),  # of the earliest departure that has settled

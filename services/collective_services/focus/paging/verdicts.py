@@ -10,12 +10,14 @@ import heapq
 import math
 from collections.abc import Iterator
 from dataclasses import dataclass
+from typing import Self
 
 import orjson
 from pydantic import TypeAdapter
 
 from collective_ai.runtime.forecasting.forecast import TINY
 from collective_ai.runtime.names import SEPARATOR, split_name
+from collective_ai.runtime.protocol.commands import KnownFault
 from collective_services.focus.incidents.incident import (
     Family,
     Incident,
@@ -42,6 +44,8 @@ SIBLING_REAL = 0.25  # of a vote. A fault in one series says little of the next.
 SHIFT_MAX, SHIFT_MIN = 2.3, -1.4
 #: Size alone counts for little, so a lowered threshold also adds this much evidence for each unit.
 FAVOUR_EVIDENCE = 3.0
+#: A move is like a known fault from this share of its swing, and like noise up to this multiple.
+LIKE_SHARE, NOISE_MARGIN = 0.8, 1.25
 
 
 @dataclass
@@ -49,6 +53,16 @@ class JudgedDeparture:
     family: Family
     swing: float
     readings: float
+    time: float
+    threshold: float  # the swing that was just a gap; 0 unless it was a `deviation`
+
+    @classmethod
+    def of(cls, member: IncidentMember) -> Self:
+        edge, threshold = member.upper if member.swing > 0 else member.lower, 0.0
+        if member.kind == "deviation" and edge is not None and isinstance(member.predicted, float):
+            threshold = abs(edge - member.predicted)
+        family = family_of(member.kind)
+        return cls(family, member.swing, member.readings_off, member.first_time, threshold)
 
     def likeness(self, member: IncidentMember, verdict: Verdict) -> float:
         if self.family != family_of(member.kind):
@@ -69,7 +83,7 @@ class Judgement:
     action_id: str
     incident_id: str
     verdict: Verdict
-    departures: dict[str, JudgedDeparture]  # by series name
+    departures: dict[str, JudgedDeparture]  # by series name, strongest first
     shortfall: float  # the evidence that the incident lacked for a page
 
 
@@ -90,10 +104,7 @@ class Verdicts:
         """A failed limit or prediction is the user's own rule, and teaches nothing."""
         learned = ((n, m) for n, m in incident.members.items() if not m.requested)
         strongest = heapq.nlargest(SERIES_PER_VERDICT, learned, key=lambda item: item[1].strength)
-        departures = {
-            name: JudgedDeparture(family_of(member.kind), member.swing, member.readings_off)
-            for name, member in strongest
-        }
+        departures = {name: JudgedDeparture.of(member) for name, member in strongest}
         shortfall = 0.0 if incident.paged is not None else incident.evidence.shortfall
         self.put(Judgement(action_id, incident.incident_id, verdict, departures, shortfall))
 
@@ -132,9 +143,33 @@ class Verdicts:
         judged = (each for each in self._standing(f"series {name}") if each.verdict == "real")
         return sum(each.departures[name].likeness(member, "real") for each in judged)
 
+    def series_of(self, action_id: str) -> list[str]:
+        judgement = self._by_action.get(action_id)
+        return list(judgement.departures) if judgement else []
+
+    def known_faults(self, name: str) -> list[KnownFault]:
+        """The rise and the fall that the detector must not learn as habits of a series."""
+        faults = (self._known_fault(name, sign) for sign in (1, -1))
+        return [each for each in faults if each]
+
     def save(self) -> bytes:
         self._encoded = self._encoded or orjson.dumps(list(self._by_action.values()))
         return self._encoded
+
+    def _known_fault(self, name: str, sign: int) -> KnownFault | None:
+        """Only an incident's strongest member is surely at fault, and only beyond any `noise`."""
+        noise, real = 0.0, []
+        for each in self._standing(f"series {name}"):
+            departure = each.departures[name]
+            if each.verdict == "noise":
+                noise = max(noise, NOISE_MARGIN * sign * departure.swing)
+            elif name == next(iter(each.departures)) and departure.threshold:
+                real.append(departure)
+        if not (real := [each for each in real if sign * each.swing > noise]):
+            return None
+        least = min(max(LIKE_SHARE * abs(each.swing), each.threshold, noise) for each in real)
+        since, threshold = min(each.time for each in real), min(each.threshold for each in real)
+        return KnownFault(since=since, least=sign * least, threshold=threshold)
 
     def _own_shift(self, name: str, member: IncidentMember) -> float:
         noise = shortfall = 0.0  # `noise` is net of `real`

@@ -2,13 +2,14 @@
 
 import math
 
-from collective_ai.runtime.names import in_subtree, series_name
+from collective_ai.runtime.names import in_subtree, series_name, split_name
 from collective_ai.runtime.protocol.commands import (
     AcceptLevel,
     Command,
     Feedback,
     Retire,
     WatchBreach,
+    WatchFaults,
 )
 from collective_ai.runtime.protocol.events import GapEvent
 from collective_services.focus.actions.action import Action, ExpectedShape
@@ -99,7 +100,9 @@ class ActionHandler:
             self._unretire(action, event["time"])
         if action.action == "tune":
             self._tunings.refresh(action.room or "", f"{action.action_id}-undo")
+        judged = self._verdicts.series_of(action.action_id)
         self._verdicts.undo(action.action_id)
+        self._watch_faults(judged, f"{action.action_id}-undo")
         for incident in self._targets(action):
             self._undo_on(incident, action, event["time"])
         for name in expected:
@@ -163,6 +166,7 @@ class ActionHandler:
         time = incident.time_at(action.time)
         if action.verdict:
             self._verdicts.add(action.action_id, incident, action.verdict)
+            self._watch_faults(self._verdicts.series_of(action.action_id), action.action_id)
             incident.verdict = action.verdict
         if action.action == "acknowledge":
             incident.acknowledged_by.append(action.action_id)
@@ -190,6 +194,11 @@ class ActionHandler:
             if member.breach_time is not None and not incident.is_late:
                 key = f"{_key(action, incident)}-{index}-watch"
                 self._command(key, member.room, member.event_type, command)
+
+    def _watch_faults(self, names: list[str], key: str) -> None:
+        for index, name in enumerate(names):
+            command = WatchFaults(command="watch_faults", faults=self._verdicts.known_faults(name))
+            self._command(f"{key}-{index}-faults", *split_name(name), command)
 
     def _vote(self, incident: Incident, key: str, vote: int, time: float) -> None:
         command = Feedback(command="feedback", vote=vote, issued_at=time)

@@ -139,7 +139,7 @@ class Backtest:
                 self._units |= frame.series_units()
         last = self._loop.tick(now)
         if self._operator:
-            last.publications.extend(self._operator.finish(self._loop.focus))
+            last.publications.extend(self._operator.catch_up(self._loop.focus))
         self._take(last)
         return self._result(now)
 

@@ -36,9 +36,9 @@ class SimulatedOperator:
             publications += caused
         return publications
 
-    def finish(self, focus: Focus) -> list[Publication]:
-        """Judge the pages at the very end of a recording."""
-        return focus.step(self._verdicts_due(math.inf))
+    def catch_up(self, focus: Focus, now: float = math.inf) -> list[Publication]:
+        """Give the verdicts that are due, although no event has come."""
+        return focus.step(self._verdicts_due(now))
 
     def _note_pages(self, focus: Focus, publications: list[Publication]) -> None:
         messages = (

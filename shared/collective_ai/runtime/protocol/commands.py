@@ -55,6 +55,19 @@ class WatchBreach(TypedDict):
     command: Literal["watch_breach"]
 
 
+class KnownFault(TypedDict):
+    since: float  # the event time of the first departure like it that was judged real
+    least: float  # the move, with its sign, from which a reading is like it
+    threshold: Annotated[float, Interval(gt=0)]  # the size of move that was just a gap then
+
+
+class WatchFaults(TypedDict):
+    """A series' faults that operators have judged real, in place of any sent before."""
+
+    command: Literal["watch_faults"]
+    faults: list[KnownFault]  # at most one rise and one fall
+
+
 class Retire(TypedDict):
     """Stop judging a series or a subtree, or start again. The latest `issued_at` decides."""
 
@@ -193,6 +206,7 @@ Command: TypeAlias = (
     | RollBack
     | AcceptLevel
     | WatchBreach
+    | WatchFaults
     | Retire
     | Divide
     | Feedback

@@ -108,15 +108,15 @@ def gather_timing(baseline: Record, forecast: Record, rule: Record, out: Record)
         return
     if baseline.overstay.far_readings > 0:
         outside = baseline.samples[SEASON] / (baseline.usual.weight or 1.0)
-        out.overstay = overstay.ratio(baseline.overstay) * _is_wanted(rule, outside)
+        out.overstay = overstay.ratio(baseline.overstay) * is_wanted(rule, outside)
     if baseline.cycles.is_cycling:
         distance = forecast.observed - baseline.usual.table.centre
         out.dwell, out.cycle_rate = cycles.ratios(baseline.cycles, distance)
     if baseline.repeats.run < baseline.stillness.run:  # An exact repeat is judged as one.
         out.dwell = max(out.dwell, stillness.ratio(baseline.stillness))
     if baseline.missed_events.events > 0 and baseline.repeats.run >= HELD_READINGS:
-        is_wanted = _is_wanted(rule, -forecast.usual)
-        out.dwell = max(out.dwell, is_wanted * missed_events.ratio(baseline.missed_events))
+        counts = is_wanted(rule, -forecast.usual)
+        out.dwell = max(out.dwell, counts * missed_events.ratio(baseline.missed_events))
     if baseline.repeats.run > 1 and not forecast["flags"] & AT_BOUND:
         spread = max(baseline.usual.mean_spread, forecast.floor)
         movement = abs(baseline.samples[SEASON]) / (MOVEMENT_SPREADS * spread + TINY)
@@ -142,7 +142,7 @@ def gather_sizes(
             white_peak = GAUSSIAN_PEAK * np.sqrt(gain / (2 - gain)) * baseline.noise
             out.tails[at] = max(_log_ratio(typical_peak(baseline, forecast, at), white_peak), 0.0)
     error = baseline.samples[ERROR]
-    is_missing = forecast.missing and _is_wanted(rule, error)
+    is_missing = forecast.missing and is_wanted(rule, error)
     missing_threshold = max(MISSING_BANDS * half_band(forecast), MISSING_PEAKS * hour_peak, TINY)
     out.missing = abs(error) / missing_threshold if is_missing else 0.0
     _gather_onset(baseline, hour_peak, out)
@@ -259,11 +259,11 @@ def _size(baseline: Record, rule: Record, at: int, offset_max: float) -> float:
     if at >= ROUGHNESS and envelope.blocks < min(baseline.envelopes[ERROR].blocks, BLOCKS_MIN):
         return 0.0  # It is younger than its series, so no context allows for that.
     if at >= ROUGHNESS and envelope.value < 0:  # Calm has no direction, and perfect calm is stuck.
-        is_wanted = rule.direction == 0 and -envelope.value >= rule.min_deviation
+        counts = rule.direction == 0 and -envelope.value >= rule.min_deviation
         is_moving = baseline.repeats.run == 1 and not is_mostly_flat(baseline)
-        return float(-envelope.value) if is_wanted and is_moving else 0.0
+        return float(-envelope.value) if counts and is_moving else 0.0
     away = sample if OFFSET <= at < ROUGHNESS else baseline.samples[ERROR]
-    if sample * np.sign(envelope.value) <= 0 or not _is_wanted(rule, away):
+    if sample * np.sign(envelope.value) <= 0 or not is_wanted(rule, away):
         return 0.0
     size = min(abs(envelope.value), SAMPLE_MULTIPLE_MAX * abs(sample))
     if at in (OFFSET, HELD):
@@ -276,5 +276,5 @@ def _size(baseline: Record, rule: Record, at: int, offset_max: float) -> float:
 
 
 @borrowing_kernel
-def _is_wanted(rule: Record, away: float) -> bool:
+def is_wanted(rule: Record, away: float) -> bool:
     return bool(away * rule.direction >= 0 and abs(away) >= rule.min_deviation)

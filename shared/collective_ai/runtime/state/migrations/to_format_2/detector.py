@@ -71,6 +71,7 @@ _DEPARTURE = [
 _DETECTOR = [
     *[("phase", "i8"), ("baseline", _BASELINE), ("departure", _DEPARTURE)],
     *[("shift", _ORIGIN), ("table_before_shift", _TABLE)],
+    ("known_faults", _fields("f4", "least threshold", 2)),
 ]
 
 
