@@ -10,11 +10,13 @@ import numpy as np
 from collective_ai.runtime.forecasting.forecast import Record
 from collective_ai.runtime.kernels import borrowing_kernel
 from collective_ai.runtime.protocol.commands import KnownFault
-from collective_services.comparator.detector.features import evidence, precedent
+from collective_services.comparator.detector.features import cycles, evidence, precedent
 from collective_services.comparator.detector.features.statistics import LEVEL, VALUE, Kind
 
 #: A series can outgrow a fault. No move within this many of its mean errors is like one.
 ORDINARY_ERRORS = 8.0
+#: The forecast learns a job, so that even its third run is remembered at only this share.
+RUN_SHARE = 0.5
 
 #: For a rise, and then for a fall. Zeros where no fault is known.
 KNOWN_FAULTS = np.dtype(
@@ -29,7 +31,8 @@ def watch(state: Record, fault: KnownFault, local_since: float) -> None:
     """Unless the series had often gone as far before: its jobs would all be taken for the fault."""
     past = state["baseline"]["precedent"]["past"]
     had_ended = past["start"] + past["minutes"] < local_since // 60
-    if np.count_nonzero(had_ended & (past["size"] / fault["least"] >= 1)) < precedent.RUNS_MIN:
+    shares = past["size"][had_ended] / fault["least"]
+    if shares.max(initial=0) < 1 or np.count_nonzero(shares >= RUN_SHARE) < precedent.RUNS_MIN:
         known, side = state["known_faults"], int(fault["least"] < 0)
         known["least"][side], known["threshold"][side] = abs(fault["least"]), fault["threshold"]
 
@@ -43,6 +46,7 @@ def overrule(
         return
     move, foreseen = _move_to(baseline, forecast.observed), _move_to(baseline, forecast.predicted)
     if _is_like(known, baseline, move) and evidence.is_wanted(rule, move):
+        cycles.forget(baseline.cycles)  # Or the end of a recurring fault would be a gap.
         ratio = abs(move) / known.threshold[int(move < 0)]
         if ratio > score.total:
             score.total, score.sudden, score.known_move = ratio, ratio, move
