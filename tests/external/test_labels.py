@@ -88,7 +88,8 @@ def site(programs):
 
     def query(expression):
         url = f"http://{addresses['prometheus']}/api/v1/query"
-        return httpx.get(url, params={"query": expression}).json()["data"]["result"]
+        answer = httpx.get(url, params={"query": expression}).raise_for_status()
+        return answer.json()["data"]["result"]
 
     config = CONFIG.format(**addresses)
     with Receiver() as routed, System(programs.folder, "--no-refit", config=config) as system:
