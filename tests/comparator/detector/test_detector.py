@@ -81,6 +81,13 @@ def test_a_noisy_spell_settles_and_recovers_when_it_is_over(around):
     assert series.findings["index"][-1] > 3 * DAY + 3000
 
 
+def test_after_a_noisy_shift_has_returned_the_old_noise_is_normal_again(around):
+    values = np.r_[around(60, 3 * DAY), around(200, 1000, 3), around(60, 500), 68]
+    series = Series(values)
+    assert series.life[-3:] == ["settled", "recovered", "deviation"]
+    assert series.gaps_at[-1] == len(values) - 1
+
+
 def test_a_frozen_sensor_is_stuck_until_it_moves_and_again_next_time(around):
     frozen = np.r_[around(50, 1000), [50.1] * 300]
     assert Series(np.r_[frozen, frozen, 50]).life == ["stuck", "recovered"] * 2

@@ -22,6 +22,7 @@ DETECTOR = np.dtype(
         ("departure", departure.DEPARTURE),
         ("shift", recovery.ORIGIN),  # of the earliest departure that has settled
         ("table_before_shift", usual.TABLE),
+        ("noise_before_shift", "f4"),  # 0 if no shift has changed it
     ],
     align=True,
 )
@@ -41,9 +42,11 @@ def settle(state: Record, forecast: Record) -> None:
         shift.kind, shift.noise = origin.kind, origin.noise
         shift.shift = shift.mean_distance = origin.mean_distance
         usual.copy(baseline.usual.table, state.table_before_shift)
+        state.noise_before_shift = origin.noise
     _adopt_level(baseline, origin)
     is_noisier = forecast.noise > recovery.NOISE_FACTOR_MAX * baseline.noise > 0
     if origin.noise > 0 or (is_noisier and not statistics.is_mostly_flat(baseline)):
+        state.noise_before_shift = state.noise_before_shift or baseline.noise
         blocks.adopt_noise(baseline, np.float64(forecast.noise))
 
 
@@ -59,8 +62,8 @@ def undo_shift(state: Record) -> None:
     baseline = state.baseline
     usual.copy(state.table_before_shift, baseline.usual.table)
     blocks.adopt_level(baseline, baseline.usual.table.centre, 0.0)
-    if state.shift.noise > 0:
-        blocks.adopt_noise(baseline, np.float64(state.shift.noise))
+    if state.noise_before_shift > 0:
+        blocks.adopt_noise(baseline, np.float64(state.noise_before_shift))
 
 
 @borrowing_kernel

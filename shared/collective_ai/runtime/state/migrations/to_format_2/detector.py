@@ -70,7 +70,7 @@ _DEPARTURE = [
 ]
 _DETECTOR = [
     *[("phase", "i8"), ("baseline", _BASELINE), ("departure", _DEPARTURE)],
-    *[("shift", _ORIGIN), ("table_before_shift", _TABLE)],
+    *[("shift", _ORIGIN), ("table_before_shift", _TABLE), ("noise_before_shift", "f4")],
     ("known_faults", _fields("f4", "least threshold", 2)),
 ]
 
@@ -142,6 +142,7 @@ def _carry_shift(was: Any, new: Any) -> None:
     shift["shift"] = shift["mean_distance"] = was["distance"]
     shift["kind"], shift["noise"] = was["kind"], was["old_roughness"] * (was["distance"] == 0)
     new["table_before_shift"]["centre"] = was["old_level"] + was["old_day_level"]
+    new["noise_before_shift"] = shift["noise"]
 
 
 CHANGES: list[changes.Change] = [
