@@ -50,6 +50,10 @@ class Site(Timeline):
         return [each for each in waiting if each["state"] == state]
 
     @property
+    def may_leave(self):
+        return list(self.loop.focus.due.queued("webhook", self.now))
+
+    @property
     def breaches(self):
         return [each for each in self.alerts() if "upper limit" in each["headline"]]
 
@@ -218,10 +222,26 @@ def test_a_silence_stops_an_alert_that_is_held_for_a_storm():
     quiet = site.silence(600)
     site.now += 1
     site.send(BREACH)
-    assert site.pages and not site.alerts()
+    assert site.pages and not site.may_leave
     site.undo(quiet)
     site.send(BREACH)
-    assert len(site.breaches) == 1
+    assert site.may_leave and len(site.breaches) == 1
+
+
+@pytest.mark.parametrize("series", [1, 8], ids=["alone", "a storm"])
+def test_a_held_breach_from_before_a_silence_alerts_after_it_even_if_it_is_over(series):
+    site = site_that_holds_alerts()
+    site.reading(500.0)
+    for index in range(1, series):
+        site.reading(500.0, series=f"plant/pump{index}/temperature")
+    site.silence(300)
+    for index in range(1, series):
+        site.reading(60.0, series=f"plant/pump{index}/temperature", ts=site.now + 0.5)
+    site.now += 1
+    site.near(60, 200)
+    assert not site.may_leave
+    site.near(60, 200)
+    assert site.may_leave and len(site.breaches) == 1
 
 
 def test_undoing_a_dismissal_sends_nothing_during_a_silence():

@@ -109,8 +109,8 @@ class AlertDispatcher:
         """Send the held alerts that have waited long enough or, with `flush`, all of them."""
         self._forget_resolved_storms(now)
         for held in filter(None, map(self._store.get, list(self.held))):
-            if self.is_silenced(held):  # It is taken again if it outlasts the silence.
-                del self.held[held.incident_id]
+            if self.is_silenced(held) and not self._would_wait_in_outbox(held):
+                del self.held[held.incident_id]  # It is taken again if it outlasts the rule.
         if not self.held and not self._store.storms:
             return
         for over in [each for each in self._store.storms.values() if _is_over(each, now)]:
@@ -125,6 +125,10 @@ class AlertDispatcher:
     def _now(self, incident: Incident) -> float:
         """The wall clock, as far as the log tells it."""
         return max(incident.last_arrival, self._progress.judged_until)
+
+    def _would_wait_in_outbox(self, incident: Incident) -> bool:
+        """A page from before a silence is still owed after it, even if its fault is over."""
+        return bool(self._rules.silences_over([incident], self._now(incident)))
 
     def _add_to_firing_storms(self) -> None:
         """An incident that turned up after a storm's alert joins the oldest that it began with."""
