@@ -2,7 +2,7 @@
 
 import math
 from bisect import bisect, insort
-from collections import Counter
+from collections import Counter, deque
 
 from tests.harness.invariants.machines import CADENCE_SECONDS, LIMIT
 
@@ -14,6 +14,7 @@ class SenderRecord:
     def __init__(self):
         self._newest_ts = self._newest_taken = -math.inf
         self._breaches_taken, self._breaches_dated = [], []
+        self._steps = deque([CADENCE_SECONDS] * 6, 6)  # between its latest readings in order
         self._fields = set()  # each (ts, name, value) that it has sent
         self._skew, self._readings_with_skew = 0, math.inf
         self._has_had_skew = False
@@ -47,9 +48,12 @@ class SenderRecord:
         self._runs[is_late] = since, arrival
         if self._has_had_skew:  # Under a corrected clock, a late reading may pass for a new one.
             since = min(since, self._runs.setdefault(False, (since, arrival))[0])
-        is_known = is_late and _is_within(self._breaches_taken, reading.taken)
+        # After three long steps, it passes for a slow sender.
+        cadence = max(sorted(self._steps)[-3], CADENCE_SECONDS)
+        is_known = is_late and _is_within(self._breaches_taken, reading.taken, cadence)
         # A clock that is put back can date a new breach within an old one.
-        is_known |= (is_late or ts < self._newest_ts) and _is_within(self._breaches_dated, ts)
+        is_old = is_late or ts < self._newest_ts
+        is_known |= is_old and _is_within(self._breaches_dated, ts, cadence)
         insort(self._breaches_taken, reading.taken)
         insort(self._breaches_dated, ts)
         return None if is_known else since
@@ -60,19 +64,21 @@ class SenderRecord:
             self._has_had_skew = True
         self._readings_with_skew += 1
         self._newest_ts = max(self._newest_ts, reading.payload["ts"])
-        self._newest_taken = max(self._newest_taken, reading.taken)
+        if reading.taken > self._newest_taken:
+            self._steps.append(reading.taken - self._newest_taken)
+            self._newest_taken = reading.taken
         self._fields |= _fields_of(reading)
 
     def _is_clock_new(self, reading):
         return reading.skew != self._skew or self._readings_with_skew < CLOCK_CHANGE_READINGS
 
 
-def _is_within(breach_times, time):
+def _is_within(breach_times, time, cadence):
     """Beside a breaching reading that came earlier, or between two, so that it is no news."""
     at = bisect(breach_times, time)
     before = breach_times[at - 1] if at else -math.inf
     after = breach_times[at] if at < len(breach_times) else math.inf
-    is_beside = min(time - before, after - time) <= CADENCE_SECONDS / 2
+    is_beside = min(time - before, after - time) <= cadence / 2
     return is_beside or after - before <= 10 * CADENCE_SECONDS
 
 
