@@ -39,6 +39,7 @@ class Oracle:
         self._limit_gaps = {}  # by gap id: room and time
         self._breaches = defaultdict(dict)  # by room and incident: the time of the latest gap
         self._owed = []
+        self._muted_until = defaultdict(float)  # by room: the latest undo that found it muted
         self._accepted_rooms = set()
         self._senders = defaultdict(SenderRecord)
         self._sent, self._may_be, self._counted = 0, Counter(), Counter()
@@ -53,9 +54,12 @@ class Oracle:
             self._sent += len(reading.payload) - 1
             self._may_be += sender.reasons(reading)
             since = sender.breaching_since(reading, arrival)
-            if since and not message.is_backfill and not self._is_muted(room, arrival):
-                self._owed.append(OwedAlert(room, since, arrival))
             sender.note(reading)
+            if not since or message.is_backfill or self._is_muted(room, arrival):
+                continue
+            # The buffered rest of a silenced breach does not show that it outlasted the silence.
+            if max(since, reading.taken) > self._muted_until[room]:
+                self._owed.append(OwedAlert(room, since, arrival))
 
     def refused(self, rejects):
         self._refusals_owed -= len(rejects)
@@ -65,6 +69,8 @@ class Oracle:
         if entry["type"] == "undo":
             # What an operator had closed was not owed then, even if the receiver was down.
             self._owed = [each for each in self._owed if not self._was_told(each)]
+            muted = (room for room in self._senders if self._is_muted(room, entry["time"]))
+            self._muted_until |= dict.fromkeys(muted, entry["time"])
             standing = self.standing.items()
             self.standing = {at: each for at, each in standing if each["action_id"] != answered_id}
             return
