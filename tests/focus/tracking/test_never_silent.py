@@ -244,6 +244,23 @@ def test_a_held_breach_from_before_a_silence_alerts_after_it_even_if_it_is_over(
     assert site.may_leave and len(site.breaches) == 1
 
 
+@pytest.mark.parametrize("verb", ["silence", "retire"])
+def test_a_held_breach_that_is_over_alerts_when_only_its_neighbour_is_muted(verb):
+    site, neighbour = site_that_holds_alerts(), "plant/pump/pressure"
+    site.reading(500.0)
+    site.reading(500.0, series=neighbour)
+    assert len(site.pages) == 1 and not site.may_leave
+    if verb == "silence":
+        site.silence(3600, room="plant/pump", event_type="pressure")
+    else:
+        site.tell_focus(action(verb, site.now, room="plant/pump", event_type="pressure"))
+    for step in range(1, 40):
+        site.reading(60.0, ts=site.now + step / 100)
+    site.now += 1
+    site.near(60, 60)
+    assert site.may_leave and len(site.breaches) == 1
+
+
 def test_undoing_a_dismissal_sends_nothing_during_a_silence():
     site = Site()
     site.send(BREACH)

@@ -109,7 +109,7 @@ class AlertDispatcher:
         """Send the held alerts that have waited long enough or, with `flush`, all of them."""
         self._forget_resolved_storms(now)
         for held in filter(None, map(self._store.get, list(self.held))):
-            if self.is_silenced(held) and not self._would_wait_in_outbox(held):
+            if self.is_silenced(held) and not self._is_still_owed(held):
                 del self.held[held.incident_id]  # It is taken again if it outlasts the rule.
         if not self.held and not self._store.storms:
             return
@@ -126,9 +126,11 @@ class AlertDispatcher:
         """The wall clock, as far as the log tells it."""
         return max(incident.last_arrival, self._progress.judged_until)
 
-    def _would_wait_in_outbox(self, incident: Incident) -> bool:
-        """A page from before a silence is still owed after it, even if its fault is over."""
-        return bool(self._rules.silences_over([incident], self._now(incident)))
+    def _is_still_owed(self, incident: Incident) -> bool:
+        """A page from before a rule is owed for a series outside it, and after a silence."""
+        now, members = self._now(incident), incident.members.values()
+        rules = (self._rules.muting(m.room, m.event_type, now, m.label_text) for m in members)
+        return not all(rules) or bool(self._rules.silences_over([incident], now))
 
     def _add_to_firing_storms(self) -> None:
         """An incident that turned up after a storm's alert joins the oldest that it began with."""
