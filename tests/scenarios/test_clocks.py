@@ -188,6 +188,34 @@ def test_two_readings_with_one_time_each_keep_their_own_switch(rng):
     assert device.alert_states("limit") == ["firing"]
 
 
+@pytest.mark.parametrize("restarts_in_buffer", [False, True])
+@pytest.mark.parametrize(
+    "rule", [{"off_when": {"field": "state", "equals": "idle"}}, {"mode_from": "state"}], ids=str
+)
+def test_a_machine_settles_while_event_time_waits_for_its_clock(rule, restarts_in_buffer, rng):
+    device = Device(rng, upper_limit=None, **rule)
+
+    def item(state, value, ahead=0):
+        return {"ts": device.now + ahead, "state": state, "temperature": value}
+
+    def live(state, values):
+        for value in values:
+            device.post(item(state, value), "readings.plant.pump")
+            device.now += 10
+
+    live("running", device.calm(400))
+    states = ["running"] * 498 + ["idle" if restarts_in_buffer else "running", "running"]
+    buffer = list(map(item, states, device.calm(500), range(0, 5000, 10)))
+    device.post(buffer, "readings.plant.pump")
+    device.now += 10
+    if not restarts_in_buffer:
+        live("idle", device.calm(5))
+    live("running", [90, 90, *device.calm(50)])
+    assert not device.gaps
+    live("running", [90] * 5)
+    assert device.kinds == ["deviation"]
+
+
 def test_a_late_buffer_that_lists_its_first_reading_twice_is_still_checked(rng):
     device = Device(rng)
     device.live(device.calm(300))

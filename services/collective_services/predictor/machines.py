@@ -12,6 +12,7 @@ from collective_ai.runtime.forecasting.status import (
     HINDCAST,
     LATE_INVALID,
     LATE_WHILE_OFF,
+    STANDS_STILL,
     RowStatus,
 )
 from collective_ai.runtime.frames.frame import Frame
@@ -58,7 +59,7 @@ def apply_machine_state(
         (modes.records, modes.slots),
         (rules.records, rules.links),
         rows,
-        (run.ts, run.value, rules.off_by_calendar(rows, local_ts)),
+        (run.ts, run.value, run.arrival, rules.off_by_calendar(rows, local_ts)),
         forecasts,
     )
 
@@ -69,10 +70,10 @@ def _apply_machine_state(
     mode_column: tuple[Records, Rows],
     rule_table: tuple[Records, Records],
     rows: Rows,
-    readings: tuple[Floats, Floats, Mask],
+    readings: tuple[Floats, Floats, Floats, Mask],
     forecasts: Records,
 ) -> None:
-    (modes, slots), (rules, links), (times, values, off_by_calendar) = (
+    (modes, slots), (rules, links), (times, values, arrivals, off_by_calendar) = (
         mode_column,
         rule_table,
         readings,
@@ -108,6 +109,11 @@ def _apply_machine_state(
         elif link.mode_from - 1 == row and status != RowStatus.INVALID:
             forecast.status = RowStatus.UNJUDGED
         elif status == RowStatus.JUDGED:
+            if forecast["flags"] & STANDS_STILL and ts > arrivals[at]:
+                ts = arrivals[at]  # Event time may wait for hours, so settling goes by arrival.
+                machine.started_ts = min(machine.started_ts, ts)
+                if in_mode:
+                    selector.changed_ts = min(selector.changed_ts, ts)
             unsettled_ts = max(machine.started_ts, selector.changed_ts if in_mode else -np.inf)
             if (rule.can_be_off or in_mode) and ts < unsettled_ts + rule.settling_seconds:
                 forecast.status = RowStatus.SETTLING

@@ -8,6 +8,7 @@ from collective_ai.runtime.forecasting.status import (
     HEARD_LIVE,
     HINDCAST,
     LATE_INVALID,
+    STANDS_STILL,
     Nature,
     RowStatus,
 )
@@ -106,6 +107,7 @@ def preprocess(
             forecast.timeliness = timeliness.timeliness_of(state, ts, arrival, origins[at])
             _advance(state, ts, value, is_valid, is_state)
             state.is_flagged = is_flagged
+            forecast["flags"] |= STANDS_STILL * (ts == newest_ts)
             if not is_valid:
                 forecast.status = RowStatus.INVALID
             elif is_state:

@@ -64,6 +64,7 @@ ON_CHANGE = 64  # the series is sent only when it changes; a state can be
 STEADY = 128  # it reports on a timer, so a reading that does not come is missing
 IRREGULAR = 256  # it does not; with neither flag, that is not known yet
 WRAPPED = 512  # an angle's `observed` has just moved to another branch, a whole turn away
+STANDS_STILL = 1 << 10  # its event time is that of the reading before
 FORESEEN = 1 << 11  # the room's trusted forecaster foresaw the reading, so it starts no departure
 HEARD_LIVE = 1 << 12  # the series has had a live sender, and not only history
 LATE_INVALID = 1 << 13  # this and the next two are for late readings: it is not valid
